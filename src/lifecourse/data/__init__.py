@@ -1,0 +1,1 @@
+"""Files, cohorts and formulas."""

@@ -1,0 +1,67 @@
+"""Find exposures and times in the column names of a wide table."""
+
+import re
+from collections import Counter
+from difflib import get_close_matches
+
+from lifecourse.data.table import Table
+from lifecourse.data.times import Time, as_time
+from lifecourse.errors import InputError, listed
+
+Match = tuple[str, Time, str]  # exposure, time and column
+
+
+def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str, Time], str]:
+    """The column of each (exposure, time) that a pattern like "{exposure}_t{time}" finds."""
+    if not isinstance(pattern, str) or pattern.count("{exposure}") + pattern.count("{time}") == 0:
+        raise InputError(
+            f"exposures must be a pattern for column names, such as '{{exposure}}_t{{time}}', "
+            f"not {pattern!r}."
+        )
+    if max(pattern.count("{exposure}"), pattern.count("{time}")) > 1:
+        raise InputError(f"The pattern {pattern!r} may hold {{exposure}} and {{time}} once each.")
+    found = [
+        (*cell, name) for name in table.names if name != id and (cell := _split(pattern, name))
+    ]
+    columns: dict[tuple[str, Time], str] = {}
+    for exposure, time, name in _without_accidents(found) if len(found) > 1 else found:
+        if (exposure, time) in columns:
+            raise InputError(
+                f"Columns {columns[exposure, time]!r} and {name!r} of {table.source} are both "
+                f"{exposure!r} at time {time}. Rename or remove one."
+            )
+        columns[exposure, time] = name
+    if not columns:
+        example = pattern.replace("{exposure}", "").replace("{time}", "1")
+        nearest = get_close_matches(example, table.names, n=4, cutoff=0) or table.names
+        raise InputError(
+            f"No columns of {table.source} fit the pattern {pattern!r}. Write it like your "
+            f"exposures' columns; the table has names such as {listed(nearest)}."
+        )
+    return columns
+
+
+def _without_accidents(found: list[Match]) -> list[Match]:
+    """Drop matches like `visit_time`, which fits "{exposure}_t{time}" with the time "ime"."""
+    sharing = Counter(time for _, time, _ in found)
+    readings = Counter(exposure for exposure, _, _ in found)
+    found = [match for match in found if sharing[match[1]] > 1 or readings[match[0]] > 1]
+    numbered = {exposure for exposure, time, _ in found if not isinstance(time, str)}
+    if not numbered:
+        return found
+    found = [match for match in found if match[0] in numbered]
+    sharing = Counter(time for _, time, _ in found)
+    return [match for match in found if sharing[match[1]] > 1 or not isinstance(match[1], str)]
+
+
+def _split(pattern: str, name: str) -> tuple[str, Time] | None:
+    """Split a name, preferring a time that is a number, then the longest exposure."""
+    for time in (r"-?\d+(?:\.\d+)?", ".+?"):
+        numeric = time != ".+?"
+        exposure = ".+?" if numeric and "{exposure}{time}" in pattern else ".+"
+        regex = re.escape(pattern).replace(r"\{exposure\}", f"(?P<exposure>{exposure})")
+        if match := re.fullmatch(regex.replace(r"\{time\}", f"(?P<time>{time})"), name):
+            parts = match.groupdict()
+            only = pattern.replace("{time}", "").strip("_.- ") or "exposure"
+            return parts.get("exposure", only), as_time(parts.get("time", 1))
+    return None

@@ -1,0 +1,1 @@
+"""One package per method. Methods do not import one another."""

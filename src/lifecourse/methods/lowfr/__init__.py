@@ -1,0 +1,1 @@
+"""Low-rank longitudinal factor regression, and its relatives with no factor model."""

@@ -1,0 +1,215 @@
+"""The chains of the models with low-rank effects: their starting state, and what they keep."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.methods.lowfr.exposure_fit import factor_analysis
+from lifecourse.methods.lowfr.kernels.covariance import Covariance, Timing
+from lifecourse.methods.lowfr.kernels.direct import Direct
+from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
+from lifecourse.methods.lowfr.kernels.gaps import expect
+from lifecourse.methods.lowfr.kernels.regression import Covariates, Features
+from lifecourse.methods.lowfr.kernels.sweep import Schedule, sweep_factor_model, sweep_low_rank
+from lifecourse.methods.lowfr.kernels.terms import Side, Terms, side_size
+from lifecourse.methods.lowfr.model import CORRELATIONS, LowFR
+from lifecourse.methods.lowfr.problem import Problem
+from lifecourse.numerics.arrays import Floats
+from lifecourse.sampling.outcome import LOGISTIC_VARIANCE, Outcome, new_outcome
+from lifecourse.sampling.runner import Draw
+
+SWEEPS_PER_DRAW = 5
+LATENT_SWEEPS_PER_DRAW = 12
+MAX_DIRECT_PRODUCTS = 100
+
+
+class LowRankChain:
+    """Low-rank effects of the exposures themselves."""
+
+    def __init__(self, problem: Problem, rng: Generator) -> None:
+        self.problem, self.rng = problem, rng
+        self.outcome = start_outcome(problem)
+        rows = problem.covariates
+        variance = problem.priors.coefficient_variance
+        self.covariates = Covariates(rows, np.zeros((1, len(rows))), variance)
+        self.terms = _start_terms(problem, rng)
+        self.direct = _start_direct(problem, rng)
+        self.moments = estimated_moments(problem)
+
+    def compile(self) -> None:
+        self._sweep(0, tuning=False)
+
+    def draw(self, tuning: bool) -> Draw:
+        kept = self._sweep(self._sweeps_per_draw(), tuning)
+        terms = self.terms
+        factors, columns = terms.factor.vectors.shape[1], terms.time.vectors.shape[1]
+        kept |= {
+            "coefficients": self.covariates.coefficients[0],
+            "outcome": self.outcome.parameters,
+            "factor_vectors": terms.factor.vectors,
+            "time_vectors": terms.time.vectors,
+        }
+        if terms.factor.matrices.size:
+            kept["factor_matrices"] = terms.factor.matrices.reshape(-1, factors, factors)
+            kept["time_matrices"] = terms.time.matrices.reshape(-1, columns, columns)
+        return {name: values.copy() for name, values in kept.items()}
+
+    def _sweeps_per_draw(self) -> int:
+        return SWEEPS_PER_DRAW
+
+    def _sweep(self, count: int, tuning: bool) -> Draw:
+        scores = self.problem.layout.smoother @ self.moments.T
+        state = self.covariates, self.terms, self.direct, self.outcome
+        sweep_low_rank(self.rng, count, self.problem.gaps, Features(scores, scores), *state)
+        return {}
+
+
+class FactorChain(LowRankChain):
+    """Low-rank effects of the factors behind the exposures."""
+
+    def __init__(self, problem: Problem, rng: Generator) -> None:
+        super().__init__(problem, rng)
+        assert isinstance(problem.model, LowFR)
+        self.exposure_model, self.covariance = _start_exposures(problem, rng)
+        self.smoother, self.sweeps = problem.layout.smoother, 0
+        subjects = problem.outcome.size
+        self.x = self.moments[:subjects]
+        self.latent: Floats | None = None
+        if problem.model.likelihood == "latent":
+            loadings, unique = self.covariance.loadings, np.exp(self.covariance.log_unique[0])
+            weights = np.linalg.solve(loadings @ loadings.T + np.diag(unique), loadings).T
+            self.latent = np.kron(weights, problem.layout.basis.T) @ self.x.T
+        # The direct effects' block can dwarf the rest, so it is visited in inverse proportion.
+        core = len(problem.covariates) + side_size(self.terms.factor)
+        ratio = (1 + self.direct.values.size / core) ** 2
+        self.direct_every = min(math.ceil(ratio / 8), 20) if self.direct.values.size else 0
+
+    def _sweeps_per_draw(self) -> int:
+        return SWEEPS_PER_DRAW if self.latent is None else LATENT_SWEEPS_PER_DRAW
+
+    def _sweep(self, count: int, tuning: bool) -> Draw:
+        rate = 1 / math.sqrt(1 + self.sweeps) if tuning else 0.0
+        weights, maps = sweep_factor_model(
+            self.rng,
+            Schedule(self.sweeps, count, self.direct_every, rate),
+            self.problem.gaps,
+            self.smoother,
+            self.exposure_model,
+            self.covariance,
+            self.x,
+            self.latent,
+            self.covariates,
+            self.terms,
+            self.direct,
+            self.outcome,
+        )
+        self.sweeps += count
+        kept = {
+            "loadings": self.covariance.loadings,
+            "unique_variances": np.exp(self.covariance.log_unique[0]),
+            "correlations": self.covariance.correlations,
+            "weights": weights,
+            "maps": maps,
+        }
+        if self.direct_every:
+            direct = self.direct
+            kept |= {"gate": direct.gate[0], "direct": direct.values, "timing": direct.timing}
+        return kept
+
+
+def start_outcome(problem: Problem) -> Outcome:
+    priors = problem.priors.outcome
+    if problem.layout.family != "binary":
+        priors = priors._replace(cluster_scale=priors.cluster_scale * _outcome_sd(problem))
+    return new_outcome(problem.layout.family, problem.outcome, problem.cluster, priors)
+
+
+def estimated_moments(problem: Problem) -> Floats:
+    """The exposures' moments under the point estimate of their distribution."""
+    between, over_time = problem.estimate.between, problem.estimate.over_time
+    return expect(problem.gaps, np.kron(np.linalg.inv(between), np.linalg.inv(over_time)))
+
+
+def _outcome_sd(problem: Problem) -> float:
+    if problem.layout.family == "binary":
+        return math.sqrt(LOGISTIC_VARIANCE)
+    return float(problem.outcome.std(ddof=1))
+
+
+def _start_terms(problem: Problem, rng: Generator) -> Terms:
+    model, factors, columns = problem.model, problem.factors, problem.layout.basis.shape[1]
+    main = min(factors, columns, *([] if isinstance(model.main_rank, str) else [model.main_rank]))
+    modifiers = np.vstack([problem.modifiers[:1]] * main + [problem.modifiers[1:]])
+    linear, rank = len(modifiers), model.interaction_rank
+    starts = np.array([0] * main + list(range(main, linear)) + [linear] * rank)
+
+    def side(size: int) -> Side:
+        return Side(rng.normal(0, 0.5, (linear, size)), rng.normal(0, 0.3, (rank * size, size)))
+
+    return Terms(
+        side(factors),
+        side(columns),
+        modifiers,
+        starts,
+        multipliers=np.full(len(starts), 2.0),
+        shapes=np.full((len(starts), 2), 2.0),
+        freedom=problem.priors.local_freedom,
+        shape_prior=problem.priors.shape,
+    )
+
+
+def _start_direct(problem: Problem, rng: Generator) -> Direct:
+    model, layout, priors = problem.model, problem.layout, problem.priors
+    scales, columns = np.empty(0), layout.basis.shape[1]
+    if isinstance(model, LowFR) and model.direct_effects:
+        sd = (layout.sd / layout.scale).reshape(len(layout.exposures), -1).mean(axis=1)
+        scales = priors.direct_main_scale / sd
+        if model.interaction_rank and len(sd) <= MAX_DIRECT_PRODUCTS:
+            products = np.outer(sd, sd)[np.tril_indices(len(sd))]
+            scales = np.append(scales, priors.direct_product_scale / products)
+    return Direct(
+        gate=np.zeros(1),
+        values=np.zeros(scales.size),
+        timing=np.zeros(columns),
+        scales=scales * _outcome_sd(problem),
+        freedom=priors.direct_freedom,
+        timing_sd=priors.direct_timing_sd / math.sqrt(columns),
+        log_prior_odds=math.log(priors.direct_probability / (1 - priors.direct_probability)),
+    )
+
+
+def _start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, Covariance]:
+    """Start about two posterior SDs from the point estimates, at a random rotation."""
+    estimate, layout, priors = problem.estimate, problem.layout, problem.priors
+    subjects, times, factors = problem.outcome.size, len(layout.times), problem.factors
+    vectors, (shape, rate) = subjects * times, priors.unique
+    loadings, unique, _ = factor_analysis(estimate.between, factors)
+    unique = (unique * vectors + 2 * rate) / (vectors + 2 * shape)
+    information = vectors * np.linalg.inv(loadings @ loadings.T + np.diag(unique))
+    information += np.eye(len(unique)) / priors.loading_variance
+    spread = np.ascontiguousarray(np.linalg.cholesky(np.linalg.inv(information)))
+    loadings = loadings + 2 * spread @ rng.standard_normal(loadings.shape)
+    loadings = loadings @ np.linalg.qr(rng.standard_normal((factors, factors)))[0]
+    log_unique = np.log(unique) + rng.normal(0, 3 / math.sqrt(vectors), (1, len(unique)))
+
+    count = times * (times - 1) // 2 if "unstructured" in problem.correlations else 1
+    correlations = np.full((len(problem.correlations), count), estimate.phi)
+    for row, kind in enumerate(problem.correlations):
+        if kind == "unstructured":
+            root = np.linalg.cholesky(estimate.over_time)
+            rest = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1])
+            below = np.tril_indices(times, -1)
+            correlations[row] = root[below] / rest[below]
+    kinds = np.array([CORRELATIONS.index(kind) for kind in problem.correlations])
+    model = ExposureModel(
+        Timing(kinds, layout.lags, layout.basis),
+        subjects,
+        priors.loading_variance,
+        shape,
+        rate,
+        spread,
+        leapfrog_step=np.array([0.3]),
+        correlation_steps=np.full(correlations.shape, 1 / math.sqrt(subjects * len(unique))),
+    )
+    return model, Covariance(loadings, log_unique, correlations)

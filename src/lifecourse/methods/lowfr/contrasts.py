@@ -1,0 +1,97 @@
+"""The changes in exposure that contrasts and surfaces compare."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.errors import InputError, unknown
+from lifecourse.methods.lowfr.layout import Layout
+from lifecourse.methods.lowfr.posterior import Posterior, Quantities
+from lifecourse.numerics.arrays import Floats
+
+ALL = "All exposures"
+
+
+def groups(posterior: Posterior) -> dict[str, Any]:
+    return {ALL: posterior.layout.exposures, **posterior.model.groups}
+
+
+def each_and_groups(posterior: Posterior) -> dict[str, Any]:
+    return {name: [name] for name in posterior.layout.exposures} | groups(posterior)
+
+
+def contrasts(
+    posterior: Posterior,
+    exposures: Any = None,
+    times: Any = None,
+    levels: Any = (-1, 1),
+    per: str = "sd",
+    scale: str = "link",
+    by: Any = None,
+    differences: bool = False,
+) -> Quantities:
+    """One row for `exposures`, or a row for each entry of a mapping; by default, the groups."""
+    layout = posterior.layout
+    if exposures is None:
+        exposures = groups(posterior)
+    elif not isinstance(exposures, Mapping):
+        exposures = {_label(exposures, " + "): exposures}
+    if np.shape(levels) != (2,) or not np.isfinite(np.array(levels, float)).all():
+        raise InputError(f"levels must be two numbers, such as (-1, 1), not {levels!r}.")
+    masks = np.array([layout.mask(_members(posterior, each), times) for each in exposures.values()])
+    keys = pd.DataFrame({"exposures": list(exposures)})
+    keys = keys.assign(times=_label(times, ", "), **{"from": levels[0], "to": levels[1]})
+    start, end = (masks * _standardised(layout, level, per) for level in levels)
+    return posterior.changes(keys, start, end, scale, by, differences)
+
+
+def surface(
+    posterior: Posterior, axes: list[Any], grid: Any, per: str, scale: str, by: Any
+) -> Quantities:
+    """The change from mean exposures to each point of a grid over two sets of cells."""
+    layout, masks = posterior.layout, []
+    for axis in axes:
+        exposures, times = split_axis(axis)
+        masks.append(layout.mask(_members(posterior, exposures), times))
+    if (masks[0] * masks[1]).any():
+        raise InputError(
+            "The surface's two axes share an exposure at the same time, which cannot be at two "
+            "levels. Give them different exposures or times."
+        )
+    grid = np.linspace(-2, 2, 21) if grid is None else np.array(grid, float)
+    keys = pd.DataFrame({"x": np.repeat(grid, len(grid)), "y": np.tile(grid, len(grid))})
+    end = sum(
+        mask * _standardised(layout, keys[name].to_numpy()[:, None], per)
+        for name, mask in zip("xy", masks, strict=True)
+    )
+    return posterior.changes(keys, np.zeros((1, layout.centre.size)), end, scale, by)
+
+
+def split_axis(axis: Any) -> tuple[Any, Any]:
+    """An axis is exposures, or the tuple (exposures, times)."""
+    return axis if isinstance(axis, tuple) and len(axis) == 2 else (axis, None)
+
+
+def axis_label(axis: Any) -> str:
+    exposures, times = split_axis(axis)
+    return f"{_label(exposures, ' + ')} at {'all times' if times is None else 'time ' + _label(times, ', ')}"
+
+
+def _standardised(layout: Layout, level: Any, per: str) -> Floats:
+    return (level - layout.centre) / layout.scale if per == "value" else level * layout.step(per)
+
+
+def _members(posterior: Posterior, names: Any) -> list[str]:
+    """Exposures, with the name of a group standing for its members."""
+    known = each_and_groups(posterior)
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names:
+        if name not in known:
+            raise unknown("exposure or group", name, known)
+    return [member for name in names for member in known[name]]
+
+
+def _label(names: Any, joint: str) -> str:
+    return "all" if names is None else joint.join(map(str, np.array(names, object).reshape(-1)))

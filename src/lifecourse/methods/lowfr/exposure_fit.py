@@ -1,0 +1,118 @@
+"""Point estimates of the exposures' distribution.
+
+They set the scale of each exposure, the number of factors and the chains' starting points.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, find_gaps
+from lifecourse.methods.lowfr.model import CORRELATIONS
+from lifecourse.numerics.arrays import Flags, Floats
+
+MAX_PASSES = 100
+PHIS = np.linspace(0.02, 0.98, 49)
+
+
+@dataclass(frozen=True)
+class ExposureFit:
+    """x is about centre + scale * z, where z has covariance `between` kron `over_time`."""
+
+    centre: Floats  # per cell
+    scale: Floats
+    scatter: Floats  # the expected mean of z z', as exposure, time, exposure, time
+    between: Floats
+    over_time: Floats
+    kind: str  # of time correlation: the better fitting of those offered
+    phi: float
+    visits: float  # how many were measured, counting a partial one in proportion
+
+
+def fit_exposures(
+    readings: Floats, below: Flags, lags: Floats, kinds: list[str], standardize: bool
+) -> ExposureFit:
+    """Expectation-maximisation of a separable normal model, from subjects by exposures by times.
+
+    Means allow for who is missing, and the SD of a cell with non-detects allows for those.
+    """
+    subjects, size, times = readings.shape
+    readings, below = readings.reshape(subjects, -1), below.reshape(subjects, -1)
+    centre, scale = np.zeros(size * times), np.ones(size * times)
+    if standardize:
+        centre, scale = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0, ddof=1)
+    raw = find_gaps(readings, below)
+    seen, censored = ~(np.isnan(readings) | below), below.any(axis=0)
+    choices = [(kind, phi) for kind in kinds for phi in PHIS]
+    matrices = np.array(
+        [
+            correlation_matrix(CORRELATIONS.index(kind), np.array([phi]), lags)
+            for kind, phi in choices
+        ]
+    )
+    inverses, log_determinants = np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
+
+    between, best = np.eye(size), 0
+    for _ in range(MAX_PASSES):
+        limits = (raw.limits - centre[raw.cells]) / scale[raw.cells]
+        observed = np.ascontiguousarray(seen * (raw.observed - centre) / scale)
+        gaps = raw._replace(observed=observed, limits=limits)
+        mean, scatter = _expected_moments(gaps, np.kron(np.linalg.inv(between), inverses[best]))
+        blocks, before = scatter.reshape(size, times, size, times), between
+        # Averaging in a little of the identity, like the prior does, keeps duplicates invertible.
+        candidates = np.tensordot(inverses, blocks, [[1, 2], [1, 3]]) / times
+        candidates += 2 * np.eye(size) / (subjects * times)
+        best = int(np.argmin(times * np.linalg.slogdet(candidates)[1] + size * log_determinants))
+        between, change = candidates[best], 0.0
+        if standardize and raw.cells.size:
+            variance = (np.diag(scatter) - mean**2) * subjects / (subjects - 1)
+            stretch = np.where(censored, np.sqrt(variance), 1.0)
+            centre, scale = centre + scale * mean, scale * stretch
+            change = max(np.abs(mean).max(), np.abs(stretch - 1).max())
+        if not raw.cells.size or max(change, np.abs(between - before).max()) < 1e-3:
+            break
+    visits = np.count_nonzero(~np.isnan(readings)) / size
+    return ExposureFit(centre, scale, blocks, between, matrices[best], *choices[best], visits)
+
+
+def _expected_moments(gaps: Gaps, precision: Floats) -> tuple[Floats, Floats]:
+    subjects, moments = len(gaps.observed), expect(gaps, precision)
+    sharing = np.repeat(np.diff(gaps.member_starts), np.diff(gaps.cell_starts))
+    weighted = moments * np.sqrt(np.append(np.ones(subjects), sharing))[:, None]
+    return moments[:subjects].mean(axis=0), weighted.T @ weighted / subjects
+
+
+def count_factors(fit: ExposureFit, rule: int | str) -> int:
+    size = len(fit.between)
+    if isinstance(rule, int):
+        return rule
+    if rule == "svd":
+        singular = np.sqrt(np.linalg.eigvalsh(np.einsum("jtmt->jm", fit.scatter)).clip(0))[::-1]
+        return int(np.argmax(singular.cumsum() > 0.9 * singular.sum())) + 1
+    scores: list[float] = []
+    for count in range(1, size + 1):
+        # Stop at more parameters than the covariance has, or well past the best score.
+        if scores and ((size - count) ** 2 < size + count or count > np.argmin(scores) + 4):
+            break
+        parameters = size * count - count * (count - 1) / 2
+        misfit = factor_analysis(fit.between, count)[2]
+        scores.append(fit.visits * misfit + parameters * np.log(fit.visits))
+    return int(np.argmin(scores)) + 1
+
+
+def factor_analysis(covariance: Floats, count: int) -> tuple[Floats, Floats, float]:
+    """Maximum likelihood loadings and unique variances, and -2 log likelihood per vector."""
+    unique, misfit = 0.5 / np.diag(np.linalg.inv(covariance)), np.inf
+    for _ in range(500):
+        root = np.sqrt(unique)
+        values, vectors = np.linalg.eigh(covariance / root / root[:, None])
+        kept = values[-count:].clip(1.0001)
+        loadings = root[:, None] * vectors[:, -count:] * np.sqrt(kept - 1)
+        previous = misfit
+        misfit = np.log(unique).sum() + np.log(kept).sum() + (values[-count:] / kept).sum()
+        misfit += values[:-count].sum()
+        if previous - misfit < 2e-5:
+            break
+        unique = (np.diag(covariance) - (loadings**2).sum(axis=1)).clip(1e-4 * np.diag(covariance))
+    return loadings, unique, float(misfit)

@@ -1,0 +1,73 @@
+"""From a model and a cohort to a fit."""
+
+from numpy.random import Generator
+from threadpoolctl import threadpool_limits
+
+from lifecourse.methods.lowfr.chains import FactorChain, LowRankChain
+from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
+from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
+from lifecourse.methods.lowfr.monitoring import reported
+from lifecourse.methods.lowfr.posterior import Posterior
+from lifecourse.methods.lowfr.prediction import gap_moments
+from lifecourse.methods.lowfr.problem import Problem, pose
+from lifecourse.methods.lowfr.result import QuadraticFit
+from lifecourse.methods.lowfr.risks import baselines
+from lifecourse.sampling.diagnostics import Diagnostics, diagnose
+from lifecourse.sampling.outcome import VARIANCE
+from lifecourse.sampling.runner import Draw, Settings, sample
+
+
+def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
+    with threadpool_limits(1, "blas"):
+        sampler = QuadraticSampler(pose(model, data))
+        draws, run, diagnostics = sample(sampler, settings)
+        return QuadraticFit.finish(
+            model, sampler.problem.facts, (sampler.complete(draws), run, diagnostics)
+        )
+
+
+class QuadraticSampler:
+    """What the runner needs of every model here."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, model = problem, problem.model
+        dense = isinstance(model, QuadraticRegression) and model.prior != "low-rank"
+        self.predictors = build_predictors(problem) if dense else None
+        self.chains: list[LowRankChain | DenseChain] = []
+
+    def start(self, rng: Generator) -> LowRankChain | DenseChain:
+        if self.predictors is not None:
+            self.chains.append(DenseChain(self.problem, self.predictors, rng))
+        else:
+            kind = FactorChain if isinstance(self.problem.model, LowFR) else LowRankChain
+            self.chains.append(kind(self.problem, rng))
+        return self.chains[-1]
+
+    def adapt(self, draws: Draw) -> None:
+        """Set the extra noise of subjects with gaps, which stays fixed after warm-up.
+
+        Were it to move with the effects, a wider spread of outcomes among those who missed a
+        visit would pass for evidence of an effect.
+        """
+        problem, model = self.problem, self.problem.model
+        if not problem.gaps.cells.size or (
+            isinstance(model, LowFR) and model.likelihood == "latent"
+        ):
+            return
+        posterior = Posterior.of(model, problem.facts, draws)
+        moments = gap_moments(posterior, problem.gaps)
+        extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, moments)
+        for chain in self.chains:
+            chain.outcome.inflation[:] = 1 + extra / draws["outcome"][..., VARIANCE].mean()
+
+    def diagnose(self, draws: Draw) -> Diagnostics:
+        posterior = Posterior.of(self.problem.model, self.problem.facts, self.complete(draws))
+        values = reported(posterior)[1]
+        return diagnose(values.reshape(len(self.chains), -1, values.shape[1]))
+
+    def complete(self, draws: Draw) -> Draw:
+        """Add what later needs the subjects' covariates, which a fit does not keep."""
+        if self.problem.layout.family != "binary":
+            return draws
+        table = self.problem.study.cohort.subjects
+        return draws | {"baseline": baselines(self.problem.layout, table, draws["coefficients"])}

@@ -1,0 +1,1 @@
+"""The compiled samplers, one block of the model per module."""

@@ -1,0 +1,168 @@
+"""The exposures' covariance, signal kron Phi_factors + noise kron Phi_noise, and its likelihood.
+
+Diagonalising either side's pair of matrices splits the data into independent *modes*. A mode's
+covariance on the other side is a blend of that side's pair, and the data enter only through a
+small scatter matrix per mode. When both time correlations are the same there is a single mode.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.linalg import (
+    add_kronecker,
+    assign,
+    blend,
+    diagonalise,
+    inner_product,
+    invert,
+    times,
+    times_transposed,
+    transposed_times,
+    zeros,
+)
+
+
+COMPOUND, AR1, UNSTRUCTURED = range(3)  # in the order of `model.CORRELATIONS`
+
+
+class Timing(NamedTuple):
+    kinds: Integers  # of the factors' correlation, then of the noise's if it has its own
+    lags: Floats  # between each two times, in units of the typical gap
+    basis: Floats  # times by the columns that effects are written in
+
+
+class Covariance(NamedTuple):
+    loadings: Floats  # exposures by factors
+    log_unique: Floats  # 1 by exposures
+    correlations: Floats  # a row of parameters per kind; partial correlations if unstructured
+
+
+class Pair(NamedTuple):
+    signal: Floats
+    noise: Floats
+
+
+class Modes(NamedTuple):
+    shares: Floats  # of signal in each mode's covariance
+    matrices: Floats  # one per mode
+
+
+class Implied(NamedTuple):
+    """What a covariance implies. The projection is the sum over modes of weights kron maps."""
+
+    precision: Floats
+    projection: Floats  # from exposures to expected factors, in the time basis
+    weights: Floats
+    maps: Floats
+
+
+@kernel
+def correlation_matrix(kind: int, parameters: Floats, lags: Floats) -> Floats:
+    size = lags.shape[0]
+    out = zeros(size, size)
+    if kind == UNSTRUCTURED:
+        for t in range(size):
+            rest = 1.0
+            for s in range(t):
+                out[t, s] = parameters[t * (t - 1) // 2 + s] * math.sqrt(rest)
+                rest -= out[t, s] * out[t, s]
+            out[t, t] = math.sqrt(rest)
+        return times_transposed(out, out)
+    decay = math.log(parameters[0])
+    for t in range(size):
+        out[t, t] = 1.0
+        for s in range(t):
+            out[t, s] = out[s, t] = math.exp(decay * lags[t, s]) if kind == AR1 else parameters[0]
+    return out
+
+
+@helper
+def time_pair(timing: Timing, covariance: Covariance) -> Pair:
+    factors = correlation_matrix(timing.kinds[0], covariance.correlations[0], timing.lags)
+    if timing.kinds.size == 1:
+        return Pair(factors, factors)
+    noise = correlation_matrix(timing.kinds[1], covariance.correlations[1], timing.lags)
+    return Pair(factors, noise)
+
+
+@helper
+def exposure_pair(covariance: Covariance) -> Pair:
+    size = covariance.loadings.shape[0]
+    noise = zeros(size, size)
+    for j in range(size):
+        noise[j, j] = math.exp(covariance.log_unique[0, j])
+    return Pair(times_transposed(covariance.loadings, covariance.loadings), noise)
+
+
+@helper
+def split(timing: Timing, pair: Pair) -> Modes:
+    """One side's modes, each with the matrix that filters it out of the data."""
+    whole = blend(1.0, pair.signal, 1.0, pair.noise)
+    size = whole.shape[0]
+    if timing.kinds.size == 1:
+        modes = Modes(np.empty(1), np.empty((1, size, size)))
+        modes.shares[0] = 0.5
+        assign(modes.matrices[0], invert(whole)[0])
+        return modes
+    shares, vectors = diagonalise(pair.signal, whole)
+    filters = np.empty((size, size, size))
+    for m in range(size):
+        for a in range(size):
+            for b in range(size):
+                filters[m, a, b] = vectors[m, a] * vectors[m, b]
+    return Modes(shares, filters)
+
+
+@helper
+def scatter_by_mode(scatter: Floats, filters: Modes, over_time: bool) -> Modes:
+    """Each mode's scatter matrix on the other side, given the filters of one side."""
+    count, filtered = filters.matrices.shape[0], filters.matrices.shape[1]
+    size = scatter.shape[0] // filtered
+    kept_stride, filtered_stride = (filtered, 1) if over_time else (1, size)
+    out = np.empty((count, size, size))
+    for m in range(count):
+        for a in range(size):
+            for b in range(a + 1):
+                total = 0.0
+                for t in range(filtered):
+                    row = a * kept_stride + t * filtered_stride
+                    for s in range(filtered):
+                        column = b * kept_stride + s * filtered_stride
+                        total += scatter[row, column] * filters.matrices[m, t, s]
+                out[m, a, b] = out[m, b, a] = total
+    return Modes(filters.shares, out)
+
+
+@helper
+def mode_density(pair: Pair, scatters: Modes, mode: int, count: float) -> tuple[float, Floats]:
+    """The log density of a mode made of `count` vectors, and its precision matrix."""
+    share = scatters.shares[mode]
+    precision, log_determinant = invert(blend(share, pair.signal, 1.0 - share, pair.noise))
+    distance = inner_product(precision, scatters.matrices[mode])
+    return -0.5 * (count * log_determinant + distance), precision
+
+
+@helper
+def imply(timing: Timing, covariance: Covariance) -> Implied:
+    over_time, exposures = time_pair(timing, covariance), exposure_pair(covariance)
+    modes = split(timing, over_time)
+    (size, factors), (visits, columns) = covariance.loadings.shape, timing.basis.shape
+    implied = Implied(
+        zeros(size * visits, size * visits),
+        zeros(factors * columns, size * visits),
+        np.empty((modes.shares.size, factors, size)),
+        np.empty((modes.shares.size, columns, visits)),
+    )
+    smoothed = transposed_times(timing.basis, over_time.signal)
+    for m in range(modes.shares.size):
+        share = modes.shares[m]
+        precision = invert(blend(share, exposures.signal, 1.0 - share, exposures.noise))[0]
+        assign(implied.weights[m], transposed_times(covariance.loadings, precision))
+        assign(implied.maps[m], times(smoothed, modes.matrices[m]))
+        add_kronecker(implied.precision, 1.0, precision, modes.matrices[m])
+        add_kronecker(implied.projection, 1.0, implied.weights[m], implied.maps[m])
+    return implied

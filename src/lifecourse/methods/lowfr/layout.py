@@ -1,0 +1,156 @@
+"""How users' names and units map to the standardised arrays that the samplers see."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.design import Design, is_missing, read_variable
+from lifecourse.data.study import require_cohort
+from lifecourse.data.table import Table
+from lifecourse.data.times import Time, locate
+from lifecourse.errors import InputError, listed
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
+from lifecourse.numerics.arrays import Floats
+
+UNITS = {"sd": "SD", "unit": "unit", "iqr": "interquartile range"}
+
+
+@dataclass(frozen=True)
+class Modifier:
+    """A covariate that changes the exposures' effects, coded to average zero."""
+
+    name: str
+    levels: list[str] | None
+    centre: list[float]
+    scale: float
+    shown: list[Any]  # the values that tables show by default: levels, or quartiles
+
+    @classmethod
+    def learn(cls, table: Table, name: str, levels: list[str] | None) -> Self:
+        if levels is not None:
+            # Three or more levels get a column each, so that no level is special.
+            shares = table.labels(name).value_counts(normalize=True)
+            return cls(name, levels, shares[levels[len(levels) == 2 :]].tolist(), 1.0, levels)
+        values = table.numbers(name)
+        if np.unique(values).size == 2:
+            return cls(name, None, [values.mean()], np.ptp(values), np.unique(values).tolist())
+        quartiles = np.unique(np.quantile(values, [0.25, 0.5, 0.75]))
+        shown = quartiles if quartiles.size > 1 else np.array([values.min(), values.max()])
+        return cls(name, None, [values.mean()], values.std(ddof=1), shown.tolist())
+
+    def rows(self, table: Table) -> Floats:
+        values = read_variable(table, self.name, self.levels)
+        if isinstance(values, pd.Categorical):
+            values = np.eye(len(values.categories))[values.codes, -len(self.centre) :]
+        return ((values.reshape(len(table), -1) - self.centre) / self.scale).T
+
+
+@dataclass(frozen=True)
+class Layout:
+    exposures: list[str]
+    times: list[Time]
+    logged: list[str]
+    outcome: str
+    event: str | None
+    family: str
+    outcome_centre: float
+    outcome_scale: float
+    centre: Floats  # this and the next three are per cell: exposures by times, flattened
+    scale: Floats
+    sd: Floats
+    iqr: Floats
+    lags: Floats
+    basis: Floats
+    design: Design
+    covariate_centre: Floats
+    covariate_scale: Floats
+    modifiers: list[Modifier]
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        modifiers = [vars(modifier) for modifier in self.modifiers]
+        return plain | {"design": self.design.to_json(), "modifiers": modifiers}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        arrays = {
+            each.name: np.array(saved[each.name]) for each in fields(cls) if each.type is Floats
+        }
+        modifiers = [Modifier(**modifier) for modifier in saved["modifiers"]]
+        return cls(
+            **saved | arrays | {"design": Design.from_json(saved["design"]), "modifiers": modifiers}
+        )
+
+    @property
+    def smoother(self) -> Floats:
+        """The map from cells to each exposure's coordinates in the time basis."""
+        return np.ascontiguousarray(np.kron(np.eye(len(self.exposures)), self.basis.T))
+
+    def cells(self, suffix: str = "") -> pd.DataFrame:
+        """The exposure and time of each cell."""
+        pairs = [(exposure, time) for exposure in self.exposures for time in self.times]
+        return pd.DataFrame(pairs, columns=[f"exposure{suffix}", f"time{suffix}"])
+
+    def mask(self, exposures: Any, times: Any) -> Floats:
+        """One on the cells of these exposures at these times, and zero elsewhere."""
+        mask = np.zeros((len(self.exposures), len(self.times)))
+        rows, columns = (
+            locate("exposure", exposures, self.exposures),
+            locate("time", times, self.times),
+        )
+        if not rows or not columns:
+            raise InputError("Name at least one exposure and one time.")
+        mask[np.ix_(rows, columns)] = 1
+        return mask.ravel()
+
+    def step(self, per: str) -> Floats:
+        """The standardised size of one SD, unit or interquartile range of each cell."""
+        if per not in UNITS:
+            raise InputError(f"per must be one of {listed(UNITS)}, not {per!r}.")
+        return {"sd": self.sd, "unit": 1.0, "iqr": self.iqr}[per] / self.scale
+
+    def covariate_rows(self, table: Table) -> Floats:
+        matrix = (self.design.matrix(table) - self.covariate_centre) / self.covariate_scale
+        return np.ascontiguousarray(matrix.T)
+
+    def modifier_rows(self, table: Table) -> Floats:
+        """Ones for the main effects, then each modifier's columns."""
+        return np.vstack([np.ones(len(table)), *(each.rows(table) for each in self.modifiers)])
+
+    def gaps(self, cohort: Cohort) -> Gaps:
+        """A cohort's exposures, standardised. A time that it lacks is a missed visit."""
+        readings, below = cohort.grid()
+        shape = len(cohort), len(self.exposures), len(self.times)
+        full, flags = np.full(shape, np.nan), np.zeros(shape, bool)
+        places = [self.times.index(time) for time in cohort.times]
+        full[:, :, places], flags[:, :, places] = readings, below
+        standardised = (full.reshape(len(cohort), -1) - self.centre) / self.scale
+        return find_gaps(standardised, flags.reshape(len(cohort), -1))
+
+    def align(self, data: object) -> Cohort:
+        """New subjects' exposures in the fit's order, once sure that the fit applies to them."""
+        columns = self.design.expression.columns
+        cohort = require_cohort(data).without_columns([*columns, self.outcome])
+        cohort = cohort.select(self.exposures)
+        measured = np.unique(cohort.visit_times[~np.isnan(cohort.readings).all(axis=1)])
+        if new := [cohort.times[t] for t in measured if cohort.times[t] not in self.times]:
+            raise InputError(
+                f"The fit has no times {listed(new)}, only {listed(self.times)}. Bin or select "
+                "the new cohort's times as the fitted one's were."
+            )
+        if differing := sorted((cohort.logged & set(self.exposures)) ^ set(self.logged)):
+            raise InputError(
+                f"log() was applied to {listed(differing)} in only one of the fitted cohort and "
+                "the new one. Prepare both the same way."
+            )
+        table = cohort.covariates(columns)
+        for name in columns:
+            for position in np.flatnonzero(is_missing(table, name))[:1]:
+                raise InputError(
+                    f"{table.place(name, position)}: the covariate is missing, so this subject "
+                    "cannot be predicted. Fill it in, or remove the row."
+                )
+        return cohort.select(times=[time for time in cohort.times if time in self.times])

@@ -1,0 +1,146 @@
+"""The models' descriptions. Importing this module is quick, so that `--help` is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+from lifecourse.errors import InputError
+from lifecourse.options import check_options, option
+
+if TYPE_CHECKING:
+    from lifecourse.data.cohort import Cohort
+    from lifecourse.methods.lowfr.result import QuadraticFit
+
+CORRELATIONS = ("compound", "ar1", "unstructured")
+
+
+@dataclass(frozen=True)
+class QuadraticModel:
+    """An outcome that is quadratic in exposures measured over time."""
+
+    formula: str = field(metadata={"about": "outcome and covariates, such as 'y ~ sex + age'"})
+    family: str = option(
+        "auto",
+        "the outcome's distribution; auto is binary for two values and otherwise gaussian",
+        words=("auto", "gaussian", "student", "binary"),
+    )
+    groups: Mapping[str, Sequence[str]] = field(
+        default_factory=dict,
+        kw_only=True,
+        hash=False,
+        metadata={"about": "named groups of exposures, which may overlap"},
+    )
+    modifiers: Sequence[str] = option((), "covariates that may change the exposures' effects")
+    cluster: str | None = option(None, "a column whose levels get random intercepts")
+    main_rank: int | str = option(
+        "full", "the most time patterns among the main effects", words=("full",), least=1
+    )
+    interaction_rank: int = option(
+        1, "the most time patterns among the interactions; 0 for no interactions", least=0
+    )
+    time_splines: int | str = option(
+        "auto",
+        "how many splines effects follow over time; 0 for none; auto is 6 above 8 times",
+        words=("auto",),
+        least=0,
+    )
+    standardize: bool = option(True, "centre and scale the data inside the fit")
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.formula, str):
+            raise InputError(f"formula must be text such as 'y ~ age', not {self.formula!r}.")
+        if not isinstance(self.groups, Mapping):
+            raise InputError("groups must map names to exposures, as in {'DBP': ['mbp', 'mcpp']}.")
+        groups = {str(name): _names(members) for name, members in self.groups.items()}
+        object.__setattr__(self, "groups", groups)
+        object.__setattr__(self, "modifiers", _names(self.modifiers))
+        check_options(self)
+
+    def fit(
+        self,
+        data: "Cohort",
+        *,
+        seed: int | None = None,
+        chains: int = 4,
+        draws: int | None = None,
+        tune: int | None = None,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> "QuadraticFit":
+        """Sample the posterior: `draws` per chain, or by default until it has converged."""
+        from lifecourse.methods.lowfr.fitting import fit_model
+        from lifecourse.sampling.runner import Settings
+
+        return fit_model(self, data, Settings(seed, chains, draws, tune, cores, progress))
+
+    def result_type(self) -> "type[QuadraticFit]":
+        from lifecourse.methods.lowfr.result import QuadraticFit
+
+        return QuadraticFit
+
+
+@dataclass(frozen=True)
+class LowFR(QuadraticModel):
+    """Low-rank longitudinal factor regression, for correlated exposures at several times."""
+
+    likelihood: str = option(
+        "conditional",
+        "regress on the factors' expectation given the exposures, or on the factors",
+        words=("conditional", "latent"),
+    )
+    factors: int | str = option(
+        "bic", "the number of factors, or the rule that picks it", words=("bic", "svd"), least=1
+    )
+    direct_effects: bool = option(True, "allow effects that bypass the factors, if the data ask")
+    time_correlation: str = option(
+        "auto",
+        "the exposures' correlation over time; auto is compound up to 3 times, then the better "
+        "fitting of compound and ar1",
+        words=("auto", *CORRELATIONS),
+    )
+    noise_correlation: str = option(
+        "same",
+        "a separate time correlation for the exposures' own noise",
+        words=("same", *CORRELATIONS),
+    )
+
+    @classmethod
+    def published(cls, formula: str, **options: Any) -> Self:
+        """The paper's own model. Any option given here overrides its setting."""
+        paper = {"likelihood": "latent", "factors": "svd", "direct_effects": False}
+        paper |= {"time_correlation": "compound", "time_splines": 0}
+        return cls(formula, **paper | options)
+
+
+@dataclass(frozen=True)
+class QuadraticRegression(QuadraticModel):
+    """Main effects and pairwise interactions of the exposures themselves, with no factor model."""
+
+    prior: str = option(
+        "low-rank",
+        "the prior on the effects",
+        words=("low-rank", "correlated", "horseshoe", "normal"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        needs_low_rank = {
+            "modifiers": bool(self.modifiers),
+            "main_rank": self.main_rank != "full",
+            "interaction_rank above 1": self.interaction_rank > 1,
+        }
+        for name, given in needs_low_rank.items():
+            if given and self.prior != "low-rank":
+                raise InputError(
+                    f"{name} cannot be combined with prior={self.prior!r}. Use prior='low-rank'."
+                )
+
+    @classmethod
+    def published(cls, formula: str, **options: Any) -> Self:
+        """The paper's own model. Any option given here overrides its setting."""
+        paper: dict[str, Any] = {"time_splines": 0}
+        return cls(formula, **paper | options)
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names or ()))

@@ -1,0 +1,35 @@
+"""The quantities that convergence is judged on: all that the default tables report."""
+
+import numpy as np
+
+from lifecourse.methods.lowfr.contrasts import contrasts, each_and_groups
+from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior, Quantities
+from lifecourse.numerics.arrays import Floats
+
+MONITORED_INTERACTIONS = 500  # the largest
+
+
+def reported(posterior: Posterior) -> tuple[list[str], Floats]:
+    """Each quantity's name, and the draws as draws by quantities."""
+    model, tables = posterior.model, []
+    views = [(None, False)] + [(name, each) for name in model.modifiers for each in (False, True)]
+    for by, differences in views:
+        tables.append(("main_effects", posterior.slopes("sd", False, by, differences)))
+        tables.append(("cumulative_effects", posterior.slopes("sd", True, by, differences)))
+        tables.append(("contrast", contrasts(posterior, by=by, differences=differences)))
+    for scale in RISK_SCALES if posterior.layout.family == "binary" else ():
+        tables.append((scale, contrasts(posterior, each_and_groups(posterior), scale=scale)))
+    if model.interaction_rank:
+        pairs = posterior.largest_pairs(MONITORED_INTERACTIONS)
+        products = Quantities(posterior.pair_keys(*pairs), posterior.products(*pairs, "sd"))
+        tables.append(("interactions", products))
+    tables.append(("covariate_effects", posterior.covariate_effects()))
+    tables.append(("parameters", posterior.parameters()))
+    if "factor_vectors" in posterior.draws:
+        tables.append(("effective_rank", posterior.rank_shares()))
+    names = [
+        f"{name}[{', '.join(map(str, key))}]"
+        for name, table in tables
+        for key in table.keys.itertuples(index=False)
+    ]
+    return names, np.hstack([table.draws for _, table in tables])

@@ -1,0 +1,165 @@
+"""Posterior draws of the outcome's mean, as a quadratic polynomial in standardised exposures.
+
+The matrix Gamma of Corollary 3.2 is kept as a sum of parts P' F P, and formed only in pieces.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, pool
+from lifecourse.methods.lowfr.layout import Layout
+from lifecourse.numerics.arrays import Floats, Integers
+
+WORKSPACE = 2_000_000  # numbers in a temporary array
+
+
+class Part(NamedTuple):
+    projection: Floats  # draws by scores by cells
+    form: Floats  # draws by scores by scores, symmetric
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    coefficients: Floats  # draws by covariate terms
+    slopes: Floats  # draws by (main effects, then modifier columns) by cells
+    parts: list[Part]
+    # For the latent likelihood: the factors' slopes, and their variance given the exposures.
+    latent: tuple[Floats, Floats] | None = None
+
+    def __len__(self) -> int:
+        return len(self.slopes)
+
+    def thinned(self, count: int) -> Self:
+        kept = slice(None, None, max(1, len(self) // count))
+        return replace(
+            self,
+            coefficients=self.coefficients[kept],
+            slopes=self.slopes[kept],
+            parts=[Part(part.projection[kept], part.form[kept]) for part in self.parts],
+            latent=self.latent and (self.latent[0][kept], self.latent[1][kept]),
+        )
+
+    def quadratic(self, points: Floats) -> Floats:
+        """x' Gamma x for each row x of `points`, as draws by points."""
+        values = np.zeros((len(self), len(points)))
+        for projection, form in self.parts:
+            for chunk in _chunks(len(self), len(points) * form.shape[1]):
+                scores = projection[chunk] @ points.T
+                values[chunk] += np.einsum("dri,dri->di", scores, form[chunk] @ scores)
+        return values
+
+    def products(self, first: Integers, second: Integers) -> Floats:
+        """The coefficient of each product of two cells, as draws by pairs."""
+        rows, row_of = np.unique(first, return_inverse=True)
+        values, cells = np.zeros((len(self), len(first))), self.slopes.shape[2]
+        for projection, form in self.parts:
+            for chunk in _chunks(len(self), len(rows) * cells):
+                left = projection[chunk][:, :, rows].transpose(0, 2, 1) @ form[chunk]
+                values[chunk] += (left @ projection[chunk])[:, row_of, second]
+        return values * np.where(first == second, 1, 2)
+
+    def mean(self, covariates: Floats, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
+        """Each subject's expected linear predictor given what was measured; draws by subjects."""
+        subjects = covariates.shape[1]
+        values, quadratic = self.coefficients @ covariates, self.quadratic(moments)
+        if len(moments) > subjects:
+            for row in quadratic:
+                pool(gaps, row, row[:subjects])
+        for column, multiplier in enumerate(modifiers):
+            values += self.slopes[:, column] @ moments[:subjects].T * multiplier
+        return values + quadratic[:, :subjects]
+
+    def gap_variance(self, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
+        """The variance that each subject's gaps add to the linear predictor, averaged over draws."""
+        subjects, cells = gaps.observed.shape
+        variance, gamma = np.zeros(subjects), np.zeros((len(self), cells, cells))
+        for projection, form in self.parts if gaps.cells.size else []:
+            gamma += projection.transpose(0, 2, 1) @ form @ projection
+        for group in range(gaps.censored.size):
+            members = gaps.members[slice(*gaps.member_starts[group : group + 2])]
+            root = moments[subjects:][slice(*gaps.cell_starts[group : group + 2])]
+            mixed = root @ gamma
+            gradient = root @ self.slopes.transpose(0, 2, 1) @ modifiers[:, members]
+            gradient += 2 * mixed @ moments[members].T
+            curved = 2 * ((mixed @ root.T) ** 2).sum()
+            variance[members] = ((gradient**2).sum(axis=(0, 1)) + curved) / len(self)
+        return variance
+
+    def latent_variance(self, modifiers: Floats, x: Floats) -> Floats:
+        """The variance that the unseen factors add, given the exposures, averaged over draws."""
+        variance = np.zeros(len(x))
+        if self.latent is not None:
+            for slopes, hidden, projection, form in zip(*self.latent, *self.parts[0], strict=True):
+                gradient = slopes.T @ modifiers + 2 * form @ projection @ x.T
+                variance += (gradient * (hidden @ gradient)).sum(axis=0)
+                variance += 2 * (form @ hidden * (hidden @ form)).sum()
+        return variance / len(self)
+
+
+def _chunks(count: int, size_each: int) -> list[slice]:
+    step = max(1, WORKSPACE // max(1, size_each))
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def kronecker_sum(left: Floats, right: Floats) -> Floats:
+    """For each draw, the sum over the second axis of left kron right."""
+    draws, terms, rows, columns = left.shape
+    flat = left.reshape(draws, terms, -1).transpose(0, 2, 1) @ right.reshape(draws, terms, -1)
+    blocks = flat.reshape(draws, rows, columns, *right.shape[2:]).transpose(0, 1, 3, 2, 4)
+    return blocks.reshape(draws, rows * right.shape[2], -1)
+
+
+def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | None) -> Polynomial:
+    """From draws with the chains joined. `over_time` is Phi under the latent likelihood."""
+    coefficients, smoother = draws["coefficients"], layout.smoother
+    count = len(coefficients)
+    projection = np.broadcast_to(smoother, (count, *smoother.shape))
+    if "effects" in draws:
+        size = len(smoother)
+        slopes, products = draws["effects"][:, None, :size] @ smoother, draws["effects"][:, size:]
+        parts = (
+            [Part(projection, _symmetric(products, np.triu_indices(size)))] if products.size else []
+        )
+        return Polynomial(coefficients, slopes, parts)
+
+    if "weights" in draws:
+        projection = kronecker_sum(draws["weights"], draws["maps"])
+    terms = draws["factor_vectors"][..., None] * draws["time_vectors"][:, :, None]
+    terms = terms.reshape(count, -1, projection.shape[1])
+    main = terms.shape[1] - sum(len(modifier.centre) for modifier in layout.modifiers)
+    terms = np.concatenate([terms[:, :main].sum(axis=1, keepdims=True), terms[:, main:]], axis=1)
+    form = np.zeros((count, terms.shape[2], terms.shape[2]))
+    if "factor_matrices" in draws:
+        form = kronecker_sum(draws["factor_matrices"], draws["time_matrices"])
+        form = (form + form.transpose(0, 2, 1)) / 2
+    slopes, parts, latent = terms @ projection, [Part(projection, form)], None
+
+    if over_time is not None:
+        smoothed, factors = (over_time @ layout.basis)[:, None], draws["loadings"].shape[2]
+        identity = np.broadcast_to(np.eye(factors), (count, 1, factors, factors))
+        hidden = kronecker_sum(identity, layout.basis.T @ smoothed)
+        hidden -= kronecker_sum(
+            draws["weights"] @ draws["loadings"][:, None], draws["maps"] @ smoothed
+        )
+        coefficients, latent = coefficients.copy(), (terms, hidden)
+        coefficients[:, 0] += (form * hidden).sum(axis=(1, 2))
+    if "direct" in draws and draws["gate"].any():
+        size, columns = len(layout.exposures), layout.basis.shape[1]
+        equal = np.full(columns, columns**-0.5)
+        timing = (equal + draws["timing"]) @ layout.basis.T
+        slopes[:, 0] += (draws["direct"][:, :size, None] * timing[:, None]).reshape(count, -1)
+        if draws["direct"].shape[1] > size:
+            sums = np.kron(np.eye(size), layout.basis @ equal)
+            form = _symmetric(draws["direct"][:, size:], np.tril_indices(size))
+            parts.append(Part(np.broadcast_to(sums, (count, *sums.shape)), form))
+    return Polynomial(coefficients, slopes, parts, latent)
+
+
+def _symmetric(products: Floats, triangle: tuple[Integers, ...]) -> Floats:
+    """The quadratic form whose products have these coefficients."""
+    size = triangle[0].max() + 1
+    form = np.zeros((len(products), size, size))
+    form[:, triangle[0], triangle[1]] = products / 2
+    return form + form.transpose(0, 2, 1)

@@ -1,0 +1,239 @@
+"""Draws of each reported quantity, in users' units, with the keys that name them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.table import Table
+from lifecourse.errors import InputError, listed, unknown
+from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
+from lifecourse.methods.lowfr.layout import Layout, Modifier
+from lifecourse.methods.lowfr.model import CORRELATIONS, LowFR, QuadraticModel
+from lifecourse.methods.lowfr.polynomial import Polynomial, from_draws, kronecker_sum
+from lifecourse.methods.lowfr.risks import mean_risk
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.sampling.outcome import CLUSTER_SD, FREEDOM, VARIANCE
+
+RISK_SCALES = ("odds_ratio", "risk_difference", "risk_ratio")
+SCALES = ("link", *RISK_SCALES)
+
+
+class Quantities(NamedTuple):
+    keys: pd.DataFrame
+    draws: Floats  # draws by keys
+
+
+class Profile(NamedTuple):
+    """The subjects an effect is for: the average, or those at one level of a modifier."""
+
+    keys: dict[str, Any]
+    columns: Floats  # the weight of the main slopes and of each modifier column's
+    baseline: int | None  # its position among the stored baseline risks
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    model: QuadraticModel
+    facts: dict[str, Any]
+    layout: Layout
+    draws: dict[str, Floats]  # with the chains joined
+
+    @classmethod
+    def of(
+        cls, model: QuadraticModel, facts: dict[str, Any], draws: dict[str, Floats]
+    ) -> "Posterior":
+        joined = {name: each.reshape(-1, *each.shape[2:]) for name, each in draws.items()}
+        return cls(model, facts, Layout.from_json(facts["layout"]), joined)
+
+    @cached_property
+    def polynomial(self) -> Polynomial:
+        latent = isinstance(self.model, LowFR) and self.model.likelihood == "latent"
+        return from_draws(self.draws, self.layout, self.over_time(0) if latent else None)
+
+    def over_time(self, row: int, kept: slice = slice(None)) -> Floats:
+        """Draws of the factors' time correlation (row 0) or the noise's (row -1)."""
+        kind, lags = CORRELATIONS.index(self.facts["correlations"][row]), self.layout.lags
+        rows = np.ascontiguousarray(self.draws["correlations"][kept, row])
+        return np.array([correlation_matrix(kind, parameters, lags) for parameters in rows])
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The posterior mean covariance of the standardised exposures."""
+        if "loadings" not in self.draws:
+            return np.kron(*self.facts["separable_estimate"])
+        kept = slice(None, None, max(1, len(self.draws["loadings"]) // 400))
+        loadings, unique = self.draws["loadings"][kept], self.draws["unique_variances"][kept]
+        between = [
+            loadings @ loadings.transpose(0, 2, 1),
+            unique[:, None] * np.eye(unique.shape[1]),
+        ]
+        over_time = [self.over_time(0, kept), self.over_time(-1, kept)]
+        total = kronecker_sum(np.concatenate(between)[None], np.concatenate(over_time)[None])
+        return total[0] / len(loadings)
+
+    def profiles(self, by: Any) -> list[Profile]:
+        """`by` is None, a modifier's name, or {name: values}."""
+        average = np.eye(self.polynomial.slopes.shape[1])[0]
+        if by is None:
+            return [Profile({}, average, 0)]
+        if not isinstance(by, str) and not (isinstance(by, dict) and len(by) == 1):
+            raise InputError(f"by must be one modifier's name, or {{name: values}}, not {by!r}.")
+        name, values = (by, None) if isinstance(by, str) else next(iter(by.items()))
+        column, stored = 1, 1
+        for modifier in self.layout.modifiers:
+            if modifier.name == name:
+                values = modifier.shown if values is None else np.atleast_1d(values).tolist()
+                return [_profile(modifier, value, average, column, stored) for value in values]
+            column, stored = column + len(modifier.centre), stored + len(modifier.shown)
+        raise unknown("modifier", name, self.model.modifiers, "this model")
+
+    def by_profile(
+        self, keys: pd.DataFrame, effect: Any, by: Any, differences: bool, ratio: bool = False
+    ) -> Quantities:
+        """`effect(profile)` for each profile, or its difference between each two."""
+        profiles = self.profiles(by)
+        blocks = [(profile.keys, effect(profile)) for profile in profiles]
+        if differences:
+            if len(blocks) < 2:
+                raise InputError("differences=True needs by= to name a modifier with two levels.")
+            compare = np.divide if ratio else np.subtract
+            blocks = [
+                (later | {"reference": earlier["level"]}, compare(b, a))
+                for (earlier, a), (later, b) in combinations(blocks, 2)
+            ]
+        frames = [keys.assign(**labels)[[*labels, *keys]] for labels, _ in blocks]
+        return Quantities(pd.concat(frames, ignore_index=True), np.hstack([d for _, d in blocks]))
+
+    def slopes(
+        self, per: str, summed: bool, by: Any = None, differences: bool = False
+    ) -> Quantities:
+        """Main effects, or their sums over time."""
+        layout = self.layout
+        step = layout.step(per) * layout.outcome_scale
+
+        def effect(profile: Profile) -> Floats:
+            slopes = profile.columns @ self.polynomial.slopes * step
+            return (
+                slopes.reshape(len(slopes), -1, len(layout.times)).sum(axis=2) if summed else slopes
+            )
+
+        keys = pd.DataFrame({"exposure": layout.exposures}) if summed else layout.cells()
+        return self.by_profile(keys, effect, by, differences)
+
+    def products(self, first: Integers, second: Integers, per: str) -> Floats:
+        step = self.layout.step(per)
+        scale = step[first] * step[second] * self.layout.outcome_scale
+        return self.polynomial.products(first, second) * scale
+
+    def pair_keys(self, first: Integers, second: Integers) -> pd.DataFrame:
+        sides = self.layout.cells("_1").iloc[first], self.layout.cells("_2").iloc[second]
+        return pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+
+    def largest_pairs(self, count: int) -> tuple[Integers, Integers]:
+        """The pairs of cells with the largest mean interaction per SD."""
+        first, second = np.triu_indices(self.layout.centre.size)
+        if first.size > count:
+            step, gamma = self.layout.step("sd"), np.zeros((self.layout.centre.size,) * 2)
+            for projection, form in self.polynomial.parts:
+                for chunk in np.array_split(np.arange(len(form)), len(form) // 200 + 1):
+                    mixed = form[chunk] @ projection[chunk]
+                    gamma += np.tensordot(projection[chunk], mixed, [[0, 1], [0, 1]])
+            size = np.abs(gamma * step * step[:, None])[first, second] * (1 + (first != second))
+            largest = np.sort(np.argsort(-size, kind="stable")[:count])
+            first, second = first[largest], second[largest]
+        return first, second
+
+    def changes(
+        self,
+        keys: pd.DataFrame,
+        start: Floats,
+        end: Floats,
+        scale: str,
+        by: Any = None,
+        differences: bool = False,
+    ) -> Quantities:
+        """The change in the outcome from each row of `start` to that of `end` (standardised)."""
+        if scale not in SCALES:
+            raise InputError(f"scale must be one of {listed(SCALES)}, not {scale!r}.")
+        if scale != "link" and self.layout.family != "binary":
+            raise InputError(f"scale={scale!r} needs a binary outcome.")
+        points = np.vstack([start, end])
+        quadratic = self.polynomial.quadratic(points)
+
+        def effect(profile: Profile) -> Floats:
+            values = profile.columns @ self.polynomial.slopes @ points.T + quadratic
+            if scale.startswith("risk"):
+                if profile.baseline is None:
+                    raise InputError("Risks are kept only for the levels that by=name shows.")
+                baseline = self.draws["baseline"][:, profile.baseline]
+                cluster_sd = self.draws["outcome"][:, CLUSTER_SD] if self.model.cluster else None
+                values = mean_risk(baseline, values, cluster_sd)
+            before, after = values[:, : len(start)], values[:, len(start) :]
+            if scale == "risk_ratio":
+                return after / before
+            change = (after - before) * self.layout.outcome_scale
+            return np.exp(change) if scale == "odds_ratio" else change
+
+        return self.by_profile(keys, effect, by, differences, ratio=scale.endswith("ratio"))
+
+    def covariate_effects(self) -> Quantities:
+        layout = self.layout
+        effects = self.polynomial.coefficients * layout.outcome_scale / layout.covariate_scale
+        effects[:, 0] += layout.outcome_centre - effects @ layout.covariate_centre
+        return Quantities(pd.DataFrame({"term": layout.design.terms}), effects)
+
+    def parameters(self) -> Quantities:
+        layout, outcome, named = self.layout, self.draws["outcome"], {}
+        sd, freedom = np.sqrt(outcome[:, VARIANCE]) * layout.outcome_scale, outcome[:, FREEDOM]
+        if layout.family == "gaussian":
+            named["sigma"] = sd
+        elif layout.family == "student":
+            named["sigma"] = sd * np.sqrt(freedom / (freedom - 2))
+            named |= {"student_scale": sd, "degrees_of_freedom": freedom}
+        if self.model.cluster:
+            named["cluster_sd"] = outcome[:, CLUSTER_SD] * layout.outcome_scale
+        if "correlations" in self.draws and len(layout.times) > 1:
+            for row, kind in enumerate(self.facts["correlations"]):
+                name = ("phi", "noise_phi")[row]
+                if kind != "unstructured":
+                    named[name] = self.draws["correlations"][:, row, 0]
+                    continue
+                matrices = self.over_time(row)
+                for (t, one), (s, other) in combinations(enumerate(layout.times), 2):
+                    named[f"{name}[{one}, {other}]"] = matrices[:, t, s]
+        if "gate" in self.draws:
+            named["direct_effects"] = self.draws["gate"]
+        draws = np.array(list(named.values())).reshape(len(named), len(outcome)).T
+        return Quantities(pd.DataFrame({"parameter": list(named)}), draws)
+
+    def rank_shares(self) -> Quantities:
+        """The share of the effects' sum of squares in each successive time pattern."""
+        draws, layout = self.draws, self.layout
+        size, count = len(layout.exposures), len(draws["outcome"])
+        matrices = {"main": self.polynomial.slopes[:, 0].reshape(count, size, -1)}
+        ranks = {"main": min(size, layout.basis.shape[1])}
+        if "factor_matrices" in draws:
+            rank = ranks["interaction"] = draws["factor_matrices"].shape[1]
+            left, right = (
+                draws[f"{side}_matrices"].reshape(count, rank, -1) for side in ("factor", "time")
+            )
+            matrices["interaction"] = left.transpose(0, 2, 1) @ right
+        keys, shares = [], []
+        for name, matrix in matrices.items():
+            squares = np.linalg.eigvalsh(matrix.transpose(0, 2, 1) @ matrix)[:, ::-1]
+            squares = squares[:, : ranks[name]]
+            shares.append((squares / squares.sum(axis=1, keepdims=True)).round(10).clip(0))
+            keys += [(name, rank + 1) for rank in range(squares.shape[1])]
+        return Quantities(pd.DataFrame(keys, columns=["effects", "rank"]), np.hstack(shares))
+
+
+def _profile(modifier: Modifier, value: Any, average: Floats, column: int, stored: int) -> Profile:
+    table = Table(pd.DataFrame({modifier.name: [value]}), "by=")
+    columns = average.copy()
+    columns[column : column + len(modifier.centre)] = modifier.rows(table)[:, 0]
+    baseline = stored + modifier.shown.index(value) if value in modifier.shown else None
+    return Profile({"modifier": modifier.name, "level": value}, columns, baseline)

@@ -1,0 +1,58 @@
+"""Predictions for subjects, from their exposures and covariates alone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
+from lifecourse.methods.lowfr.posterior import Posterior
+from lifecourse.methods.lowfr.risks import mean_risk
+from lifecourse.numerics.arrays import Floats
+from lifecourse.sampling.outcome import CLUSTER_SD, FREEDOM, LOGISTIC_VARIANCE, VARIANCE
+
+BATCH = 500  # subjects at a time, which bounds memory
+VARIANCE_DRAWS = 40  # enough for a variance that only scales the noise
+
+
+def gap_moments(posterior: Posterior, gaps: Gaps) -> Floats:
+    if not gaps.cells.size:
+        return gaps.observed
+    return expect(gaps, np.ascontiguousarray(np.linalg.inv(posterior.covariance)))
+
+
+def predictions(posterior: Posterior, cohort: Cohort, rng: Generator | None) -> Iterator[Floats]:
+    """Batches of draws by subjects: of the expected outcome, or with `rng` of the outcome itself.
+
+    A subject's cluster is treated as a new one.
+    """
+    layout, polynomial, outcome = posterior.layout, posterior.polynomial, posterior.draws["outcome"]
+    cluster_sd = outcome[:, CLUSTER_SD] if posterior.model.cluster else None
+    covariates, modifiers = (
+        layout.covariate_rows(cohort.subjects),
+        layout.modifier_rows(cohort.subjects),
+    )
+    for start in range(0, len(cohort), BATCH):
+        batch = np.arange(len(cohort)) // BATCH == start // BATCH
+        gaps = layout.gaps(cohort.take(batch))
+        moments, multipliers = gap_moments(posterior, gaps), modifiers[:, batch]
+        values = polynomial.mean(covariates[:, batch], multipliers, gaps, moments)
+        if rng is not None or layout.family == "binary":
+            few = polynomial.thinned(VARIANCE_DRAWS)
+            extra = few.gap_variance(multipliers, gaps, moments)
+            extra += few.latent_variance(multipliers, moments[: values.shape[1]])
+        if layout.family == "binary":
+            flattened = values / np.sqrt(1 + extra / LOGISTIC_VARIANCE)
+            risk = mean_risk(np.zeros((len(values), 1)), flattened, cluster_sd)
+            yield risk if rng is None else (rng.random(risk.shape) < risk).astype(float)
+            continue
+        if rng is not None:
+            student, shape = layout.family == "student", values.shape
+            noise = (
+                rng.standard_t(outcome[:, [FREEDOM]], shape) if student else rng.normal(size=shape)
+            )
+            values += noise * np.sqrt(outcome[:, [VARIANCE]] + extra)
+            if cluster_sd is not None:
+                values += cluster_sd[:, None] * rng.standard_normal(shape)
+        yield layout.outcome_centre + layout.outcome_scale * values

@@ -1,0 +1,200 @@
+"""Check a cohort against a model, and turn it into the arrays that a sampler needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.study import Study, gather
+from lifecourse.data.table import Table
+from lifecourse.data.times import locate, time_positions
+from lifecourse.errors import InputError
+from lifecourse.methods.lowfr.exposure_fit import ExposureFit, count_factors, fit_exposures
+from lifecourse.methods.lowfr.kernels.gaps import Gaps
+from lifecourse.methods.lowfr.layout import Layout, Modifier
+from lifecourse.methods.lowfr.limits import check_model, check_size
+from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
+from lifecourse.methods.lowfr.priors import Priors
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+
+MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
+NORMAL_IQR = 1.349
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: QuadraticModel
+    layout: Layout
+    study: Study
+    gaps: Gaps
+    outcome: Floats
+    covariates: Floats  # terms by subjects
+    modifiers: Floats
+    cluster: Integers
+    estimate: ExposureFit
+    factors: int  # the exposures themselves, if there is no factor model
+    correlations: list[str]  # of the factors, then of the noise if it has its own
+    facts: dict[str, Any]
+    priors: Priors
+
+
+def pose(model: QuadraticModel, data: object) -> Problem:
+    also = [*model.modifiers, *([model.cluster] if model.cluster else [])]
+    study = gather(data, model.formula, model.family, also)
+    cohort, table = study.cohort, study.cohort.subjects
+    family = "binary" if study.event is not None else model.family.replace("auto", "gaussian")
+    check_size(cohort)
+    positions = time_positions(cohort.times)
+    typical_gap = np.median(np.diff(positions)) if len(positions) > 1 else 1.0
+    lags = np.abs(positions - positions[:, None]) / typical_gap
+    basis = _time_basis(model, positions)
+    check_model(model, cohort, family, basis.shape[1])
+    _check_groups(model, cohort)
+    modifiers = [_modifier(study, name) for name in model.modifiers]
+    cluster = _clusters(table, model.cluster)
+    readings, below = cohort.grid()
+    _check_cells(cohort, readings, below)
+
+    asked = model.time_correlation if isinstance(model, LowFR) else "auto"
+    kinds = [asked] if asked in ("compound", "ar1") else ["compound", "ar1"][: 1 + (len(lags) > 3)]
+    estimate = fit_exposures(readings, below, lags, kinds, model.standardize)
+    correlations, factors = [estimate.kind if asked == "auto" else asked], len(cohort.exposures)
+    if isinstance(model, LowFR):
+        correlations += [] if model.noise_correlation == "same" else [model.noise_correlation]
+        factors = count_factors(estimate, model.factors)
+
+    flat, censored = readings.reshape(len(cohort), -1), below.any(axis=0).ravel()
+    sd = np.nanstd(flat, axis=0, ddof=1)
+    iqr = np.subtract(*np.nanquantile(flat, [0.75, 0.25], axis=0))
+    fitted_sd = estimate.scale
+    if not model.standardize:
+        fitted_sd = np.sqrt(np.einsum("jtjt->jt", estimate.scatter)).ravel()
+    scaled, spread = model.standardize and family != "binary", study.covariates.std(axis=0, ddof=1)
+    varying = model.standardize & (np.arange(spread.size) > 0)
+    layout = Layout(
+        exposures=list(cohort.exposures),
+        times=list(cohort.times),
+        logged=sorted(cohort.logged & set(cohort.exposures)),
+        outcome=study.outcome_name,
+        event=study.event,
+        family=family,
+        outcome_centre=float(study.outcome.mean()) if scaled else 0.0,
+        outcome_scale=float(study.outcome.std(ddof=1)) if scaled else 1.0,
+        centre=estimate.centre,
+        scale=estimate.scale,
+        sd=np.where(censored, fitted_sd, sd),
+        iqr=np.where(censored, NORMAL_IQR * fitted_sd, iqr),
+        lags=lags,
+        basis=basis,
+        design=study.design,
+        covariate_centre=np.where(varying, study.covariates.mean(axis=0), 0.0),
+        covariate_scale=np.where(varying, spread, 1.0),
+        modifiers=modifiers,
+    )
+    facts = {
+        "n_subjects": len(cohort),
+        "exclusions": study.exclusions,
+        "layout": layout.to_json(),
+        "factors": factors,
+        "correlations": correlations,
+        "events": int(study.outcome.sum()) if family == "binary" else None,
+        "clusters": int(cluster.max(initial=-1)) + 1,
+        "incomplete_subjects": int(np.isnan(flat).any(axis=1).sum()),
+        "missed_visits": int(np.isnan(readings).all(axis=1).sum()),
+        "missing_values": int(np.isnan(flat).sum()),
+        "non_detects": int(below.sum()),
+        "observed_correlations": _correlations(np.where(below, np.nan, readings)).tolist(),
+        "separable_estimate": [estimate.between.tolist(), estimate.over_time.tolist()],
+    }
+    return Problem(
+        model,
+        layout,
+        study,
+        gaps=layout.gaps(cohort),
+        outcome=(study.outcome - layout.outcome_centre) / layout.outcome_scale,
+        covariates=layout.covariate_rows(table),
+        modifiers=layout.modifier_rows(table),
+        cluster=cluster,
+        estimate=estimate,
+        factors=factors,
+        correlations=correlations,
+        facts=facts,
+        priors=Priors(),
+    )
+
+
+def _time_basis(model: QuadraticModel, positions: Floats) -> Floats:
+    """Times by columns. A spline column averages nearby times, so priors keep their scale."""
+    count = model.time_splines
+    if isinstance(count, str):
+        count = 6 if len(positions) > 8 else 0
+    if count == 0:
+        return np.eye(len(positions))
+    if not 2 <= count < len(positions):
+        raise InputError(
+            f"time_splines must be at least 2 and fewer than the {len(positions)} times, or 0 for "
+            f"no smoothing, not {count}."
+        )
+    from lifecourse.numerics.splines import b_splines
+
+    return b_splines(positions, count) * count / len(positions)
+
+
+def _check_groups(model: QuadraticModel, cohort: Cohort) -> None:
+    for name, members in model.groups.items():
+        if not locate("exposure", members, cohort.exposures):
+            raise InputError(f"The group {name!r} is empty. Give it at least one exposure.")
+        if name in cohort.exposures and tuple(members) != (name,):
+            raise InputError(f"The group {name!r} has the name of an exposure. Rename it.")
+
+
+def _modifier(study: Study, name: str) -> Modifier:
+    for variable, levels in zip(
+        study.design.expression.variables, study.design.levels, strict=True
+    ):
+        if variable.column == name:
+            return Modifier.learn(study.cohort.subjects, name, levels)
+    raise InputError(
+        f"The modifier {name!r} is not in the formula. Add it there, so that its own association "
+        "with the outcome is not mistaken for modification."
+    )
+
+
+def _clusters(table: Table, name: str | None) -> Integers:
+    if name is None:
+        return np.empty(0, np.int64)
+    codes, labels = pd.factorize(table.labels(name))
+    if not 1 < len(labels) < len(table):
+        raise InputError(
+            f"The cluster column {name!r} has {len(labels)} levels for {len(table)} subjects. A "
+            "random intercept needs several clusters, some with more than one subject."
+        )
+    return np.array(codes, np.int64)
+
+
+def _check_cells(cohort: Cohort, readings: Floats, below: Flags) -> None:
+    for j, exposure in enumerate(cohort.exposures):
+        for t, time in enumerate(cohort.times):
+            values = readings[~below[:, j, t] & ~np.isnan(readings[:, j, t]), j, t]
+            if values.size < MIN_READINGS:
+                problem = f"has {values.size} detected values and needs {MIN_READINGS}"
+                fix = "pool sparse times with bin_times(...) (--bin-width in the command)"
+                fix += ", or leave out that exposure or time"
+            elif np.ptp(values) <= 1e-12 * np.abs(values).max():
+                problem, fix = (
+                    f"is constant (always {values[0]:g})",
+                    "leave out that exposure or time",
+                )
+            else:
+                continue
+            raise InputError(
+                f"In {cohort.subjects.source}, {cohort.describe_cell(exposure, time)} {problem}. "
+                f"To go on, {fix} with select(...) (--select, --times)."
+            )
+
+
+def _correlations(readings: Floats) -> Floats:
+    """Between cells, each pair over the subjects who have both."""
+    return pd.DataFrame(readings.reshape(len(readings), -1)).corr().to_numpy().round(6)

@@ -1,0 +1,308 @@
+"""The result of LowFR and of QuadraticRegression: the same tables for both."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.study import gather
+from lifecourse.errors import InputError
+from lifecourse.methods.lowfr import contrasts, wording
+from lifecourse.methods.lowfr.monitoring import reported
+from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior, Quantities
+from lifecourse.methods.lowfr.prediction import predictions
+from lifecourse.numerics.arrays import Floats
+from lifecourse.results.checks import held_out_checks
+from lifecourse.results.estimates import excludes, summarise
+from lifecourse.results.fit import Fit
+
+if TYPE_CHECKING:
+    import xarray
+
+PAIRS_AT_ONCE = 1_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QuadraticFit(Fit):
+    """Tables of estimates. All take `level`, the probability that an interval holds.
+
+    Effects are in the outcome's units (log odds if it is binary) `per` "sd", "unit" or "iqr"
+    of exposure. `by` names a modifier, or is {name: values}, for effects at each of its levels;
+    `differences=True` compares those levels.
+    """
+
+    DIMENSIONS: ClassVar = {
+        "coefficients": ("term",),
+        "outcome": ("outcome_parameter",),
+        "baseline": ("profile", "bin"),
+        "effects": ("effect",),
+        "factor_vectors": ("linear_term", "factor"),
+        "time_vectors": ("linear_term", "column"),
+        "factor_matrices": ("quadratic_term", "factor", "factor_2"),
+        "time_matrices": ("quadratic_term", "column", "column_2"),
+        "loadings": ("exposure", "factor"),
+        "unique_variances": ("exposure",),
+        "correlations": ("correlation", "correlation_parameter"),
+        "weights": ("mode", "factor", "exposure"),
+        "maps": ("mode", "column", "time"),
+        "gate": (),
+        "direct": ("direct_term",),
+        "timing": ("column",),
+    }
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior.of(self.model, self.facts, self.draws)
+
+    @property
+    def factors(self) -> int:
+        """The number of factors; with no factor model, the number of exposures."""
+        return int(self.facts["factors"])
+
+    def main_effects(
+        self, *, per: str = "sd", by: Any = None, differences: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The slope of each exposure at each time, with all exposures at their means."""
+        about = wording.about(self, "Slope at each time", per, differences=differences)
+        return self._table(self.posterior.slopes(per, False, by, differences), level, about, per)
+
+    def cumulative_effects(
+        self, *, per: str = "sd", by: Any = None, differences: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The sum of each exposure's slopes over time."""
+        about = wording.about(self, "Sum of slopes over time", per, differences=differences)
+        return self._table(self.posterior.slopes(per, True, by, differences), level, about, per)
+
+    def interactions(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
+        """The coefficient of each product of two centred exposures, squares included."""
+        first, second = np.triu_indices(self.posterior.layout.centre.size)
+        pieces = (
+            self.posterior.products(
+                first[at : at + PAIRS_AT_ONCE], second[at : at + PAIRS_AT_ONCE], per
+            )
+            for at in range(0, first.size, PAIRS_AT_ONCE)
+        )
+        about = wording.about(self, "Coefficient of each product", per)
+        return self._table((self.posterior.pair_keys(first, second), pieces), level, about, per)
+
+    def contrast(
+        self,
+        exposures: Any = None,
+        times: Any = None,
+        *,
+        levels: Any = (-1, 1),
+        per: str = "sd",
+        scale: str = "link",
+        by: Any = None,
+        differences: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The change in the outcome when `exposures` move together between two `levels`.
+
+        They move at `times` (by default all), and everything else stays at its mean. Levels
+        count from the mean, or are the exposures' own values with `per="value"`. `exposures`
+        may name exposures and groups, or map labels to those for a row each; by default there
+        is a row for all exposures together and one per group. For a binary outcome `scale`
+        may be "odds_ratio", "risk_difference" or "risk_ratio".
+        """
+        found = contrasts.contrasts(
+            self.posterior, exposures, times, levels, per, scale, by, differences
+        )
+        about = wording.about(self, "Joint change", per, scale, differences, levels=True)
+        return self._table(found, level, about, per, scale)
+
+    def surface(
+        self,
+        x: Any,
+        y: Any,
+        *,
+        grid: Any = None,
+        per: str = "sd",
+        scale: str = "link",
+        by: Any = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The change from mean exposures over a grid of levels, by default -2 to 2.
+
+        Each axis is exposures or groups, or the tuple (exposures, times). `masked` is the
+        estimate where its interval excludes no change, and NaN elsewhere.
+        """
+        found = contrasts.surface(self.posterior, [x, y], grid, per, scale, by)
+        about = wording.about(self, "Change from mean exposures", per, scale, levels=True)
+        table = self._table(found, level, about, per, scale)
+        table["masked"] = table["estimate"].where(excludes(table, table.attrs["null"]))
+        table.attrs |= {"x": contrasts.axis_label(x), "y": contrasts.axis_label(y)}
+        return table
+
+    def risks(self, *, levels: Any = (-1, 1), per: str = "sd", level: float = 0.95) -> pd.DataFrame:
+        """For a binary outcome, each exposure's and group's contrast on every scale of risk."""
+        sets = contrasts.each_and_groups(self.posterior)
+        tables = [
+            self.contrast(sets, levels=levels, per=per, scale=scale, level=level).assign(
+                scale=scale
+            )
+            for scale in RISK_SCALES
+        ]
+        return _stack(
+            tables, "scale", wording.about(self, "Joint change", per, "risk", levels=True)
+        )
+
+    def modified_effects(self, *, differences: bool = False, level: float = 0.95) -> pd.DataFrame:
+        """Cumulative effects at each level of every modifier."""
+        if not self.model.modifiers:
+            raise InputError("This model has no modifiers. Name them with modifiers=[...].")
+        tables = [
+            self.cumulative_effects(by=name, differences=differences, level=level)
+            for name in self.model.modifiers
+        ]
+        return _stack(tables, "modifier", tables[0].attrs["about"])
+
+    def modifier_differences(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The differences in cumulative effects between the levels of every modifier."""
+        return self.modified_effects(differences=True, level=level)
+
+    def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The coefficient of each term of the formula, per unit of that term."""
+        about = f"Change in {wording.outcome(self)} per unit of each term"
+        return self._table(self.posterior.covariate_effects(), level, about)
+
+    def parameters(self, *, level: float = 0.95) -> pd.DataFrame:
+        """`sigma` is the residual SD; `direct_effects` is the probability that they are on."""
+        return self._table(self.posterior.parameters(), level, "Other parameters of the model")
+
+    def effective_rank(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each time pattern's share of the effects' sum of squares.
+
+        `probability` is that of exactly this many patterns being needed to reach 95% of it.
+        """
+        if "factor_vectors" not in self.draws:
+            raise InputError(f"Effects have no rank under prior={self.model.prior!r}.")
+        found = self.posterior.rank_shares()
+        table = self._table(found, level, "Share of the effects in each successive time pattern")
+        reached = pd.DataFrame(found.draws.T).groupby(found.keys["effects"]).cumsum()
+        needed = (reached >= 0.95) & (reached - found.draws.T < 0.95)
+        return table.assign(probability=needed.mean(axis=1))
+
+    def exposure_correlations(self) -> pd.DataFrame:
+        """The correlation of each two exposures: as observed, and as the fitted model implies."""
+        covariance = self.posterior.covariance
+        sd, (first, second) = np.sqrt(np.diag(covariance)), np.triu_indices(len(covariance), 1)
+        table = self.posterior.pair_keys(first, second).assign(
+            observed=np.array(self.facts["observed_correlations"])[first, second],
+            implied=covariance[first, second] / sd[first] / sd[second],
+        )
+        table.attrs["about"] = "Correlations of the exposures, observed and implied by the model"
+        return table
+
+    def predict(self, data: Cohort, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
+        """Each subject's expected outcome (or risk), in the input's order. No outcome is needed.
+
+        With `noise=True` the interval is for the subject's own outcome, not its expectation.
+        """
+        cohort = self.posterior.layout.align(data)
+        rng = np.random.default_rng(self.run.seed) if noise else None
+        keys = pd.DataFrame(index=range(len(cohort)))
+        if cohort.id is not None:
+            keys[cohort.id] = cohort.subjects.column(cohort.id).to_numpy()
+        about = f"Predicted {self.posterior.layout.outcome}"
+        return self._table((keys, predictions(self.posterior, cohort, rng)), level, about)
+
+    def predictive_checks(
+        self, data: Cohort, *, folds: int = 10, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each subject's outcome beside its prediction by a refit that left the subject out."""
+        also = [self.model.cluster] if self.model.cluster else []
+        study = gather(data, self.model.formula, self.model.family, also)
+
+        def simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
+            return np.hstack(
+                list(predictions(fit.posterior, fit.posterior.layout.align(cohort), rng))
+            )
+
+        return held_out_checks(self, study, simulate, folds, level)
+
+    def table_names(self) -> list[str]:
+        model, layout = self.model, self.posterior.layout
+        present = {
+            "cumulative_effects": True,
+            "contrast": True,
+            "risks": layout.family == "binary",
+            "main_effects": True,
+            "modified_effects": model.modifiers,
+            "modifier_differences": model.modifiers,
+            "interactions": model.interaction_rank,
+            "covariate_effects": True,
+            "parameters": True,
+            "effective_rank": "factor_vectors" in self.draws,
+            "exposure_correlations": "loadings" in self.draws and layout.centre.size > 1,
+        }
+        return [name for name, has in present.items() if has]
+
+    def monitored(self) -> tuple[list[str], Floats]:
+        names, draws = reported(self.posterior)
+        return names, self._by_chain(draws)
+
+    def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
+        import xarray
+
+        posterior, layout = self.posterior, self.posterior.layout
+        exposure, time = {"exposure": layout.exposures}, {"time": layout.times}
+        parameters = posterior.parameters()
+        quantities: dict[str, tuple[Floats, dict[str, Any]]] = {
+            "main_effects": (posterior.slopes("sd", False).draws, exposure | time),
+            "cumulative_effects": (posterior.slopes("sd", True).draws, exposure),
+            "covariate_effects": (
+                posterior.covariate_effects().draws,
+                {"term": layout.design.terms},
+            ),
+        } | {
+            name: (parameters.draws[:, j], {})
+            for j, name in enumerate(parameters.keys["parameter"])
+        }
+        return {
+            name: xarray.DataArray(
+                draws.reshape(self.run.chains, -1, *map(len, axes.values())),
+                axes,
+                ["chain", "draw", *axes],
+            )
+            for name, (draws, axes) in quantities.items()
+        }
+
+    def description(self) -> list[str]:
+        return wording.description(self)
+
+    def findings(self) -> list[str]:
+        return wording.findings(self)
+
+    def methods(self) -> str:
+        return wording.methods(self)
+
+    def _by_chain(self, draws: Floats) -> Floats:
+        return draws.reshape(self.run.chains, len(draws) // self.run.chains, draws.shape[1])
+
+    def _table(
+        self,
+        found: Quantities | tuple[pd.DataFrame, Iterator[Floats]],
+        level: float,
+        about: str,
+        per: str | None = None,
+        scale: str = "link",
+    ) -> pd.DataFrame:
+        keys, draws = found
+        pieces = [draws] if isinstance(draws, np.ndarray) else draws
+        table = summarise(keys, map(self._by_chain, pieces), level)
+        if per is not None:
+            table["per"] = per
+        table.attrs = {"about": about, "level": level, "null": float(scale.endswith("ratio"))}
+        return table
+
+
+def _stack(tables: list[pd.DataFrame], leading: str, about: str) -> pd.DataFrame:
+    table = pd.concat(tables, ignore_index=True)
+    table = table[[leading, *table.columns.drop(leading)]]
+    table.attrs = tables[0].attrs | {"about": about}
+    return table

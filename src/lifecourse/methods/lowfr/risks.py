@@ -1,0 +1,47 @@
+"""Risks of a binary outcome, averaged over the cohort's covariates."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from lifecourse.data.table import Table
+from lifecourse.methods.lowfr.layout import Layout
+from lifecourse.numerics.arrays import Floats
+
+BINS = 25
+
+
+def baselines(layout: Layout, table: Table, coefficients: Floats) -> Floats:
+    """Each draw's log odds at mean exposures, summarised without keeping any subject's.
+
+    The summary is the mean in each of `BINS` equal shares of subjects. There is one for the
+    cohort as it is, then one for each shown level of each modifier, with everyone set to it.
+    """
+    tables = [table] + [
+        replace(table, frame=table.frame.assign(**{modifier.name: value}))
+        for modifier in layout.modifiers
+        for value in modifier.shown
+    ]
+    subjects, flat = len(table), coefficients.reshape(-1, coefficients.shape[-1])
+    edges = np.linspace(0, subjects, BINS + 1)
+    overlap = (edges - np.arange(subjects)[:, None]).clip(0, 1)
+    averaging = np.diff(overlap, axis=1) * BINS / subjects
+    out = np.empty((len(flat), len(tables), BINS))
+    for position, each in enumerate(tables):
+        rows = layout.covariate_rows(each)
+        for start in range(0, len(flat), 100):
+            chunk = slice(start, start + 100)
+            out[chunk, position] = np.sort(flat[chunk] @ rows, axis=1) @ averaging
+    return out.reshape(*coefficients.shape[:-1], *out.shape[1:])
+
+
+def mean_risk(baseline: Floats, shifts: Floats, cluster_sd: Floats | None) -> Floats:
+    """The mean risk when all log odds move by each shift; both arrays have a row per draw."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(1 if cluster_sd is None else 15)
+    risk = np.zeros_like(shifts)
+    for node, weight in zip(nodes, weights / weights.sum(), strict=True):
+        moved = baseline if cluster_sd is None else baseline + node * cluster_sd[:, None]
+        for column in moved.T:
+            risk += weight * expit(shifts + column[:, None])
+    return risk / baseline.shape[1]

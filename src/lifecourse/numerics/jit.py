@@ -1,0 +1,58 @@
+"""The two decorators that compile code, and the folder where compiled code is kept."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# Sums may be reordered, so loops vectorise. NaN and infinity keep their meaning: samplers
+# rely on them to reject a failed proposal.
+OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    folder = cache_folder()
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
+    try:
+        compiler = numba.njit(nogil=True, cache=bool(folder), no_cfunc_wrapper=True, **OPTIONS)
+        return cast(Function, compiler(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that only kernels call, which makes it quicker to compile."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
+
+
+@cache
+def cache_folder() -> Path | None:
+    """A writable folder for this version of the kernels, or None to run uncached.
+
+    Numba checks only a kernel's own file for changes, and would run stale copies of the
+    helpers it calls. Naming the folder after all compiled sources rules that out.
+    """
+    root = Path(numba.config.CACHE_DIR or user_cache_path("lifecourse"))
+    folder = root / f"kernels-{source_digest(Path(__file__).parents[1])}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def source_digest(package: Path) -> str:
+    """A hash of every module under `package` that uses Numba or these decorators."""
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    compiled = [source for source in sources if b"numba" in source or b"numerics.jit" in source]
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:16]

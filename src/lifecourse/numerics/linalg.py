@@ -1,0 +1,188 @@
+"""Dense linear algebra for kernels, on C-ordered float matrices.
+
+Fortran sees each matrix transposed, which is why arguments look swapped and our lower
+triangle is its upper one. A matrix that cannot be factorised gives NaN, never an exception.
+"""
+
+import math
+
+import numpy as np
+
+from lifecourse.numerics import lapack
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.jit import helper
+from lifecourse.numerics.lapack import NO, TRANSPOSED, UPPER, VECTORS
+
+LOOPS_WIN = 16  # up to this size a loop beats the cost of calling LAPACK
+
+
+@helper
+def times(a: Floats, b: Floats) -> Floats:
+    """a b"""
+    rows, inner, columns = a.shape[0], a.shape[1], b.shape[1]
+    out = np.empty((rows, columns))
+    lapack.dgemm((NO, NO, columns, rows, inner, 1.0, b, columns, a, inner, 0.0, out, columns))
+    return out
+
+
+@helper
+def times_transposed(a: Floats, b: Floats) -> Floats:
+    """a b'"""
+    rows, inner, columns = a.shape[0], a.shape[1], b.shape[0]
+    out = np.empty((rows, columns))
+    lapack.dgemm((TRANSPOSED, NO, columns, rows, inner, 1.0, b, inner, a, inner, 0.0, out, columns))
+    return out
+
+
+@helper
+def transposed_times(a: Floats, b: Floats) -> Floats:
+    """a' b"""
+    rows, inner, columns = a.shape[1], a.shape[0], b.shape[1]
+    out = np.empty((rows, columns))
+    lapack.dgemm(
+        (NO, TRANSPOSED, columns, rows, inner, 1.0, b, columns, a, rows, 0.0, out, columns)
+    )
+    return out
+
+
+@helper
+def lower_gram(a: Floats) -> Floats:
+    """The lower triangle of a a', with zeros above it."""
+    size, inner = a.shape
+    out = zeros(size, size)
+    lapack.dsyrk((UPPER, TRANSPOSED, size, inner, 1.0, a, inner, 0.0, out, size))
+    return out
+
+
+@helper
+def zeros(rows: int, columns: int) -> Floats:
+    out = np.empty((rows, columns))
+    for i in range(rows):
+        for j in range(columns):
+            out[i, j] = 0.0
+    return out
+
+
+@helper
+def blend(weight_a: float, a: Floats, weight_b: float, b: Floats) -> Floats:
+    """weight_a a + weight_b b"""
+    out = np.empty(a.shape)
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            out[i, j] = weight_a * a[i, j] + weight_b * b[i, j]
+    return out
+
+
+@helper
+def assign(target: Floats, source: Floats) -> None:
+    """Copy `source` into the top left of `target`."""
+    for i in range(source.shape[0]):
+        for j in range(source.shape[1]):
+            target[i, j] = source[i, j]
+
+
+@helper
+def copy(a: Floats) -> Floats:
+    out = np.empty(a.shape)
+    assign(out, a)
+    return out
+
+
+@helper
+def inner_product(a: Floats, b: Floats) -> float:
+    """tr(a' b)"""
+    total = 0.0
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            total += a[i, j] * b[i, j]
+    return total
+
+
+@helper
+def add_kronecker(target: Floats, weight: float, a: Floats, b: Floats) -> None:
+    """target += weight (a kron b)"""
+    rows, columns = b.shape
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            scale = weight * a[i, j]
+            for r in range(rows):
+                for c in range(columns):
+                    target[i * rows + r, j * columns + c] += scale * b[r, c]
+
+
+@helper
+def cholesky(a: Floats) -> Floats:
+    """The lower-triangular L with L L' = a. Only the lower triangle of `a` is read."""
+    size = a.shape[0]
+    root = zeros(size, size)
+    for i in range(size):
+        for j in range(i + 1):
+            root[i, j] = a[i, j]
+    if size > LOOPS_WIN:
+        failed = np.empty(1, np.int32)
+        lapack.dpotrf((UPPER, size, root, size, failed))
+        return blend(math.nan, root, 0.0, root) if failed[0] else root
+    for i in range(size):
+        for j in range(i + 1):
+            rest = root[i, j]
+            for m in range(j):
+                rest -= root[i, m] * root[j, m]
+            root[i, j] = math.sqrt(rest) if i == j else rest / root[j, j]
+    return root
+
+
+@helper
+def invert_lower(root: Floats) -> Floats:
+    size = root.shape[0]
+    inverse = copy(root)
+    if size > LOOPS_WIN:
+        lapack.dtrtri((UPPER, NO, size, inverse, size, np.empty(1, np.int32)))
+        return inverse
+    for i in range(size):
+        inverse[i, i] = 1.0 / root[i, i]
+        for j in range(i):
+            rest = 0.0
+            for m in range(j, i):
+                rest += root[i, m] * inverse[m, j]
+            inverse[i, j] = -rest * inverse[i, i]
+    return inverse
+
+
+@helper
+def invert(a: Floats) -> tuple[Floats, float]:
+    """The inverse and the log determinant of a positive definite matrix."""
+    root = cholesky(a)
+    half = invert_lower(root)
+    return transposed_times(half, half), 2.0 * log_diagonal(root)
+
+
+@helper
+def log_diagonal(a: Floats) -> float:
+    total = 0.0
+    for i in range(a.shape[0]):
+        total += math.log(abs(a[i, i]))
+    return total
+
+
+@helper
+def divide(b: Floats, a: Floats) -> tuple[Floats, float]:
+    """b a^-1 and log |det a|, for any square a."""
+    size = a.shape[0]
+    factors, out = copy(a), copy(b)
+    pivots, failed = np.empty(size, np.int32), np.empty(1, np.int32)
+    lapack.dgesv((size, b.shape[0], factors, size, pivots, out, size, failed))
+    return out, math.nan if failed[0] else log_diagonal(factors)
+
+
+@helper
+def diagonalise(part: Floats, whole: Floats) -> tuple[Floats, Floats]:
+    """Shares e and rows V with V part V' = diag(e) and V whole V' = I."""
+    size = part.shape[0]
+    shares, vectors = np.empty(size), copy(part)
+    work, failed = np.empty(64 * size), np.empty(1, np.int32)
+    lapack.dsygv(
+        (1, VECTORS, UPPER, size, vectors, size, copy(whole), size, shares, work, work.size, failed)
+    )
+    if failed[0]:
+        shares[0] = math.nan
+    return shares, vectors

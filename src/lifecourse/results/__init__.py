@@ -1,0 +1,1 @@
+"""What every fit offers: tables of estimates, a summary, and a file."""

@@ -1,0 +1,87 @@
+"""Posterior predictive checks in which no subject's outcome informs its own prediction."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.study import Study
+from lifecourse.errors import ConvergenceWarning, InputError
+from lifecourse.numerics.arrays import Floats
+from lifecourse.options import is_count
+from lifecourse.results.estimates import check_level, describe
+from lifecourse.results.fit import Fit
+
+# Predictions are mostly noise, so they need far fewer draws than effects do.
+REFIT = {"chains": 2, "draws": 250, "progress": False}
+
+
+def held_out_checks(
+    fit: Fit,
+    study: Study,
+    simulate: Callable[[Fit, Cohort, Generator], Floats],
+    folds: int,
+    level: float,
+) -> pd.DataFrame:
+    """Refit without each fold, and compare its subjects' outcomes with `simulate`'s draws.
+
+    A cluster stays in one fold. `percentile` is where the outcome falls among its draws, which
+    is uniform if the model is right; `replicate` is one of those draws.
+    """
+    check_level(level)
+    cohort, rng = study.cohort, np.random.default_rng(fit.run.seed)
+    units = np.arange(len(cohort))
+    if fit.model.cluster:
+        units = pd.factorize(cohort.subjects.labels(fit.model.cluster))[0]
+    if not is_count(folds, 2):
+        raise InputError(f"folds must be a whole number from 2 up, not {folds!r}.")
+    fold_of, tables = rng.permutation(units.max() + 1)[units] % folds, []
+    for fold in np.unique(fold_of):
+        held, seed = fold_of == fold, int(rng.integers(2**31))
+        try:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                refit = fit.model.fit(cohort.take(~held), seed=seed, **REFIT)
+            draws, observed = simulate(refit, cohort.take(held), rng), study.outcome[held]
+        except InputError as error:
+            raise InputError(
+                f"The predictive checks cannot leave out fold {fold + 1}. {error}"
+            ) from None
+        ties = rng.random(observed.size) * (draws == observed).mean(axis=0)
+        table = describe(draws, level).set_axis(np.flatnonzero(held))
+        table.insert(0, "observed", observed)
+        tables.append(
+            table.assign(
+                percentile=(draws < observed).mean(axis=0) + ties,
+                replicate=draws[-1],
+                fold=fold + 1,
+            )
+        )
+    table = pd.concat(tables).sort_index().reset_index(drop=True)
+    if cohort.id is not None:
+        table.insert(0, cohort.id, cohort.subjects.column(cohort.id).to_numpy())
+    table.attrs = {"about": f"Held-out predictions of {study.outcome_name}", "level": level}
+    return table
+
+
+def calibration(checks: pd.DataFrame, bins: int = 10) -> pd.DataFrame:
+    """Held-out checks in bins of the prediction, which is safe to share: it has no subject's row."""
+    level = checks.attrs["level"]
+    bins = max(1, min(bins, len(checks) // 10))
+    groups = checks.assign(
+        covered=(checks["percentile"] - 0.5).abs() <= level / 2,
+        bin=pd.qcut(checks["estimate"].rank(method="first"), bins, labels=False) + 1,
+    ).groupby("bin")
+    table = groups.agg(
+        n=("observed", "size"),
+        predicted=("estimate", "mean"),
+        observed=("observed", "mean"),
+        standard_error=("observed", "sem"),
+        coverage=("covered", "mean"),
+    ).reset_index()
+    table.attrs["about"] = (
+        f"{checks.attrs['about']}, and the coverage of their {level:.0%} intervals"
+    )
+    return table

@@ -1,0 +1,1 @@
+"""Chains, seeds, progress, the stopping rule, and the outcome models samplers share."""

@@ -1,0 +1,191 @@
+"""Outcome families and cluster intercepts, behind one Gaussian working model.
+
+Whatever the family, a regression block sees a `response` with known `weights`. Cluster
+intercepts are integrated out of that view by `whiten`, so they never slow the coefficients.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.linalg import zeros
+from lifecourse.numerics.variates import accept, gamma, normal, polya_gamma
+
+FAMILIES = ("gaussian", "student", "binary")
+GAUSSIAN, STUDENT, BINARY = range(3)
+VARIANCE, FREEDOM, CLUSTER_SD = range(3)
+LOGISTIC_VARIANCE = 1.7**2  # of the normal distribution closest to the logistic
+
+
+class OutcomePriors(NamedTuple):
+    variance_shape: float = 1.0  # inverse-gamma
+    variance_rate: float = 1.0
+    freedom_rate: float = 0.1  # degrees of freedom - 2 is gamma(2, this)
+    cluster_scale: float = 1.0  # the clusters' SD is half-normal
+
+
+class Outcome(NamedTuple):
+    family: int
+    priors: OutcomePriors
+    values: Floats
+    cluster: Integers  # each subject's cluster; empty without clusters
+    inflation: Floats  # each subject's noise variance, relative to a fully observed subject's
+    parameters: Floats  # indexed by VARIANCE, FREEDOM and CLUSTER_SD
+    intercepts: Floats  # one per cluster
+    response: Floats
+    weights: Floats
+
+
+def new_outcome(family: str, values: Floats, cluster: Integers, priors: OutcomePriors) -> Outcome:
+    """A chain's starting state."""
+    binary = family == "binary"
+    variance = LOGISTIC_VARIANCE if binary else float(values.var())
+    return Outcome(
+        FAMILIES.index(family),
+        priors,
+        values,
+        cluster,
+        inflation=np.ones(values.size),
+        parameters=np.array([variance, 10.0, 0.5 * math.sqrt(variance)]),
+        intercepts=np.zeros(cluster.max(initial=-1) + 1),
+        response=4.0 * values - 2.0 if binary else values.copy(),
+        weights=np.full(values.size, 1.0 / variance),
+    )
+
+
+@kernel
+def whiten(outcome: Outcome, rows: Floats) -> None:
+    """Rescale each row, in place, so that the noise on it is independent with unit variance."""
+    subjects, weights, cluster = outcome.values.size, outcome.weights, outcome.cluster
+    if cluster.size:
+        variance = outcome.parameters[CLUSTER_SD] * outcome.parameters[CLUSTER_SD]
+        for r in range(rows.shape[0]):
+            sums = _cluster_sums(outcome, rows[r])
+            for c in range(sums.shape[0]):
+                kept = 1.0 / math.sqrt(1.0 + variance * sums[c, 0])
+                sums[c, 1] *= (1.0 - kept) / sums[c, 0]
+            for i in range(subjects):
+                rows[r, i] -= sums[cluster[i], 1]
+    roots = np.empty(subjects)
+    for i in range(subjects):
+        roots[i] = math.sqrt(weights[i])
+    for r in range(rows.shape[0]):
+        for i in range(subjects):
+            rows[r, i] *= roots[i]
+
+
+@helper
+def log_likelihood(outcome: Outcome, fitted: Floats) -> float:
+    """Of the working model, up to terms free of `fitted`."""
+    residuals = np.empty((1, fitted.size))
+    for i in range(fitted.size):
+        residuals[0, i] = outcome.response[i] - fitted[i]
+    whiten(outcome, residuals)
+    total = 0.0
+    for i in range(fitted.size):
+        total -= 0.5 * residuals[0, i] * residuals[0, i]
+    return total
+
+
+@helper
+def cluster_intercept(outcome: Outcome, subject: int) -> float:
+    return outcome.intercepts[outcome.cluster[subject]] if outcome.cluster.size else 0.0
+
+
+@kernel
+def update_outcome(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
+    """Draw the cluster intercepts and the family's own parameters, given the regression."""
+    residuals = np.empty(fitted.size)
+    for i in range(fitted.size):
+        residuals[i] = outcome.response[i] - fitted[i]
+    if outcome.cluster.size:
+        _update_clusters(rng, outcome, residuals)
+    for i in range(fitted.size):
+        residuals[i] -= cluster_intercept(outcome, i)
+    if outcome.family == BINARY:
+        _update_logistic(rng, outcome, residuals)
+    else:
+        _update_noise(rng, outcome, residuals)
+
+
+@helper
+def _cluster_sums(outcome: Outcome, values: Floats) -> Floats:
+    """Each cluster's total weight and weighted sum."""
+    sums = zeros(outcome.intercepts.size, 2)
+    for i in range(outcome.cluster.size):
+        sums[outcome.cluster[i], 0] += outcome.weights[i]
+        sums[outcome.cluster[i], 1] += outcome.weights[i] * values[i]
+    return sums
+
+
+@helper
+def _update_clusters(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
+    """The clusters' SD by Metropolis with the intercepts integrated out, then the intercepts."""
+    sums, sd = _cluster_sums(outcome, residuals), outcome.parameters[CLUSTER_SD]
+    density = -math.inf
+    for attempt in range(5):  # the first only scores the current value
+        step = 0.0 if attempt == 0 else normal(rng) * math.exp(1.0 - attempt)
+        candidate = sd * math.exp(step)
+        variance, scale = candidate * candidate, outcome.priors.cluster_scale
+        proposed = math.log(candidate) - 0.5 * variance / (scale * scale)
+        for c in range(sums.shape[0]):
+            spread = 1.0 + variance * sums[c, 0]
+            proposed += 0.5 * (variance * sums[c, 1] * sums[c, 1] / spread - math.log(spread))
+        if accept(rng, proposed - density):
+            sd, density = candidate, proposed
+    outcome.parameters[CLUSTER_SD] = sd
+    for c in range(sums.shape[0]):
+        precision = sums[c, 0] + 1.0 / (sd * sd)
+        outcome.intercepts[c] = sums[c, 1] / precision + normal(rng) / math.sqrt(precision)
+
+
+@helper
+def _update_logistic(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
+    """Polya-Gamma weights. Inflation flattens the logistic curve by its square root."""
+    for i in range(residuals.size):
+        flattening = math.sqrt(outcome.inflation[i])
+        weight = polya_gamma(rng, (outcome.response[i] - residuals[i]) / flattening)
+        outcome.weights[i] = weight / outcome.inflation[i]
+        outcome.response[i] = (outcome.values[i] - 0.5) * flattening / weight
+
+
+@helper
+def _update_noise(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
+    """The conjugate variance, after Student's gamma weights if there are any."""
+    parameters, weights, student = outcome.parameters, outcome.weights, outcome.family == STUDENT
+    if student:
+        _update_tails(rng, outcome, residuals)
+    freedom, rate = parameters[FREEDOM], outcome.priors.variance_rate
+    for i in range(residuals.size):
+        square, weights[i] = residuals[i] * residuals[i], 1.0 / outcome.inflation[i]
+        if student:
+            surprise = square * weights[i] / parameters[VARIANCE]
+            weights[i] *= gamma(rng, 0.5 * (freedom + 1.0), 0.5 * (freedom + surprise))
+        rate += 0.5 * weights[i] * square
+    precision = gamma(rng, outcome.priors.variance_shape + 0.5 * residuals.size, rate)
+    parameters[VARIANCE] = 1.0 / precision
+    for i in range(residuals.size):
+        weights[i] *= precision
+
+
+@helper
+def _update_tails(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
+    """The degrees of freedom by Metropolis, with the gamma weights integrated out."""
+    excess, density = outcome.parameters[FREEDOM] - 2.0, -math.inf
+    for attempt in range(3):  # the first only scores the current value
+        step = 0.0 if attempt == 0 else normal(rng) * math.exp(1.5 * (1.0 - attempt))
+        candidate = excess * math.exp(step)
+        freedom = candidate + 2.0
+        constant = math.lgamma(0.5 * (freedom + 1.0)) - math.lgamma(0.5 * freedom)
+        proposed = residuals.size * (constant - 0.5 * math.log(freedom))
+        proposed += 2.0 * math.log(candidate) - outcome.priors.freedom_rate * candidate
+        for i in range(residuals.size):
+            spread = freedom * outcome.parameters[VARIANCE] * outcome.inflation[i]
+            proposed -= 0.5 * (freedom + 1.0) * math.log(1.0 + residuals[i] * residuals[i] / spread)
+        if accept(rng, proposed - density):
+            excess, density = candidate, proposed
+    outcome.parameters[FREEDOM] = excess + 2.0

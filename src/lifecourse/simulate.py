@@ -1,0 +1,5 @@
+"""Generators of data with known truth."""
+
+from lifecourse.methods.lowfr.simulate import Simulation, birth_cohort, lowfr_scenario
+
+__all__ = ["Simulation", "birth_cohort", "lowfr_scenario"]
