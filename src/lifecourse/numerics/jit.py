@@ -3,13 +3,14 @@
 import hashlib
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
 from platformdirs import user_cache_path
+
+from lifecourse.numerics.linking import link_when_called
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -24,14 +25,22 @@ def kernel(function: Function) -> Function:
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
     try:
         compiler = numba.njit(nogil=True, cache=bool(folder), no_cfunc_wrapper=True, **OPTIONS)
-        return cast(Function, compiler(function))
+        compiled = compiler(function)
     finally:
         numba.config.CACHE_DIR = users_folder
 
+    @wraps(function)
+    def entry(*arguments: object) -> object:
+        return compiled(*arguments)
+
+    link_when_called(entry, function, OPTIONS)
+    return cast(Function, entry)
+
 
 def helper(function: Function) -> Function:
-    """Mark a function that only kernels call, which makes it quicker to compile."""
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    """Mark a function that only compiled code calls. It is compiled as part of each kernel."""
+    link_when_called(function, function, OPTIONS)
+    return function
 
 
 @cache

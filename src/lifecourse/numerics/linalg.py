@@ -64,6 +64,14 @@ def zeros(rows: int, columns: int) -> Floats:
 
 
 @helper
+def identity(size: int) -> Floats:
+    out = zeros(size, size)
+    for i in range(size):
+        out[i, i] = 1.0
+    return out
+
+
+@helper
 def blend(weight_a: float, a: Floats, weight_b: float, b: Floats) -> Floats:
     """weight_a a + weight_b b"""
     out = np.empty(a.shape)

@@ -7,18 +7,19 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import cholesky, lower_gram
+from lifecourse.numerics.linalg import cholesky
 from lifecourse.numerics.variates import normal
 
 
 @helper
-def factorise(rows: Floats, prior_precision: Floats) -> Floats:
+def factorise(gram: Floats, prior_precision: Floats) -> Floats:
     """The Cholesky factor L of the coefficients' posterior precision, with L^-1 X'y below it.
 
-    `rows` holds a predictor per row and the response last, all scaled to unit noise. Its
-    leading block serves any model made of the first so many predictors.
+    `gram`, which is overwritten, is the lower Gram matrix of the predictors and then the
+    response, all scaled to unit noise. The factor's leading block serves any model made of the
+    first so many predictors.
     """
-    gram, size = lower_gram(rows), prior_precision.size
+    size = prior_precision.size
     for j in range(size):
         gram[j, j] += prior_precision[j]
     gram[size, size] = 2.0 * gram[size, size] + 1.0  # never read; it only must stay positive

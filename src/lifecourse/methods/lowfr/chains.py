@@ -11,7 +11,12 @@ from lifecourse.methods.lowfr.kernels.direct import Direct
 from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
 from lifecourse.methods.lowfr.kernels.gaps import expect
 from lifecourse.methods.lowfr.kernels.regression import Covariates, Features
-from lifecourse.methods.lowfr.kernels.sweep import Schedule, sweep_factor_model, sweep_low_rank
+from lifecourse.methods.lowfr.kernels.sweep import (
+    Schedule,
+    sweep_conditional,
+    sweep_latent,
+    sweep_low_rank,
+)
 from lifecourse.methods.lowfr.kernels.terms import Side, Terms, side_size
 from lifecourse.methods.lowfr.model import CORRELATIONS, LowFR
 from lifecourse.methods.lowfr.problem import Problem
@@ -70,16 +75,16 @@ class FactorChain(LowRankChain):
 
     def __init__(self, problem: Problem, rng: Generator) -> None:
         super().__init__(problem, rng)
-        assert isinstance(problem.model, LowFR)
         self.exposure_model, self.covariance = _start_exposures(problem, rng)
-        self.smoother, self.sweeps = problem.layout.smoother, 0
+        self.sweeps = 0
         subjects = problem.outcome.size
         self.x = self.moments[:subjects]
         self.latent: Floats | None = None
-        if problem.model.likelihood == "latent":
+        if problem.model.is_latent:
             loadings, unique = self.covariance.loadings, np.exp(self.covariance.log_unique[0])
             weights = np.linalg.solve(loadings @ loadings.T + np.diag(unique), loadings).T
-            self.latent = np.kron(weights, problem.layout.basis.T) @ self.x.T
+            self.latent = np.kron(weights, problem.layout.basis) @ self.x.T
+            self.latent += rng.normal(0, 0.3, self.latent.shape)
         # The direct effects' block can dwarf the rest, so it is visited in inverse proportion.
         core = len(problem.covariates) + side_size(self.terms.factor)
         ratio = (1 + self.direct.values.size / core) ** 2
@@ -90,20 +95,22 @@ class FactorChain(LowRankChain):
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
         rate = 1 / math.sqrt(1 + self.sweeps) if tuning else 0.0
-        weights, maps = sweep_factor_model(
+        arguments = (
             self.rng,
             Schedule(self.sweeps, count, self.direct_every, rate),
             self.problem.gaps,
-            self.smoother,
             self.exposure_model,
             self.covariance,
             self.x,
-            self.latent,
             self.covariates,
             self.terms,
             self.direct,
             self.outcome,
         )
+        if self.latent is None:
+            weights, maps = sweep_conditional(*arguments)
+        else:
+            weights, maps = sweep_latent(*arguments, self.latent)
         self.sweeps += count
         kept = {
             "loadings": self.covariance.loadings,

@@ -50,9 +50,7 @@ class QuadraticSampler:
         visit would pass for evidence of an effect.
         """
         problem, model = self.problem, self.problem.model
-        if not problem.gaps.cells.size or (
-            isinstance(model, LowFR) and model.likelihood == "latent"
-        ):
+        if not problem.gaps.cells.size or model.is_latent:
             return
         posterior = Posterior.of(model, problem.facts, draws)
         moments = gap_moments(posterior, problem.gaps)

@@ -36,10 +36,15 @@ def check_model(model: QuadraticModel, cohort: Cohort, family: str, columns: int
         blocks.append(exposures**2 * model.interaction_rank if model.prior == "low-rank" else dense)
     elif isinstance(model, LowFR):
         kinds = {model.time_correlation, model.noise_correlation}
-        if family == "binary" and model.likelihood == "latent":
+        if family == "binary" and model.is_latent:
             raise InputError(
                 "A binary outcome cannot be combined with likelihood='latent', whose effects "
                 "have no closed form on the log-odds scale. Use likelihood='conditional'."
+            )
+        if columns < times and model.is_latent:
+            raise InputError(
+                "time_splines cannot be combined with likelihood='latent'. Use "
+                "likelihood='conditional'."
             )
         if times == 1 and (kinds - {"auto", "compound", "same"} or "same" not in kinds):
             raise InputError("time_correlation and noise_correlation need more than one time.")

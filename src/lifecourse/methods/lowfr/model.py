@@ -73,6 +73,10 @@ class QuadraticModel:
 
         return fit_model(self, data, Settings(seed, chains, draws, tune, cores, progress))
 
+    @property
+    def is_latent(self) -> bool:
+        return getattr(self, "likelihood", None) == "latent"
+
     def result_type(self) -> "type[QuadraticFit]":
         from lifecourse.methods.lowfr.result import QuadraticFit
 

@@ -137,12 +137,12 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     slopes, parts, latent = terms @ projection, [Part(projection, form)], None
 
     if over_time is not None:
-        smoothed, factors = (over_time @ layout.basis)[:, None], draws["loadings"].shape[2]
-        identity = np.broadcast_to(np.eye(factors), (count, 1, factors, factors))
-        hidden = kronecker_sum(identity, layout.basis.T @ smoothed)
-        hidden -= kronecker_sum(
-            draws["weights"] @ draws["loadings"][:, None], draws["maps"] @ smoothed
+        over_time, factors = over_time[:, None], draws["loadings"].shape[2]
+        hidden = kronecker_sum(
+            np.broadcast_to(np.eye(factors), (count, 1, factors, factors)), over_time
         )
+        explained = draws["weights"] @ draws["loadings"][:, None]
+        hidden -= kronecker_sum(explained, draws["maps"] @ over_time)
         coefficients, latent = coefficients.copy(), (terms, hidden)
         coefficients[:, 0] += (form * hidden).sum(axis=(1, 2))
     if "direct" in draws and draws["gate"].any():

@@ -12,7 +12,7 @@ from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
 from lifecourse.methods.lowfr.layout import Layout, Modifier
-from lifecourse.methods.lowfr.model import CORRELATIONS, LowFR, QuadraticModel
+from lifecourse.methods.lowfr.model import CORRELATIONS, QuadraticModel
 from lifecourse.methods.lowfr.polynomial import Polynomial, from_draws, kronecker_sum
 from lifecourse.methods.lowfr.risks import mean_risk
 from lifecourse.numerics.arrays import Floats, Integers
@@ -51,8 +51,8 @@ class Posterior:
 
     @cached_property
     def polynomial(self) -> Polynomial:
-        latent = isinstance(self.model, LowFR) and self.model.likelihood == "latent"
-        return from_draws(self.draws, self.layout, self.over_time(0) if latent else None)
+        over_time = self.over_time(0) if self.model.is_latent else None
+        return from_draws(self.draws, self.layout, over_time)
 
     def over_time(self, row: int, kept: slice = slice(None)) -> Floats:
         """Draws of the factors' time correlation (row 0) or the noise's (row -1)."""

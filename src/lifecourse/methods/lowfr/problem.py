@@ -129,7 +129,7 @@ def _time_basis(model: QuadraticModel, positions: Floats) -> Floats:
     """Times by columns. A spline column averages nearby times, so priors keep their scale."""
     count = model.time_splines
     if isinstance(count, str):
-        count = 6 if len(positions) > 8 else 0
+        count = 6 if len(positions) > 8 and not model.is_latent else 0
     if count == 0:
         return np.eye(len(positions))
     if not 2 <= count < len(positions):

@@ -25,7 +25,6 @@ from lifecourse.numerics.linalg import (
     zeros,
 )
 
-
 COMPOUND, AR1, UNSTRUCTURED = range(3)  # in the order of `model.CORRELATIONS`
 
 
@@ -48,6 +47,7 @@ class Pair(NamedTuple):
 
 class Modes(NamedTuple):
     shares: Floats  # of signal in each mode's covariance
+    counts: Floats  # of vectors that each subject adds to the mode
     matrices: Floats  # one per mode
 
 
@@ -104,22 +104,26 @@ def split(timing: Timing, pair: Pair) -> Modes:
     whole = blend(1.0, pair.signal, 1.0, pair.noise)
     size = whole.shape[0]
     if timing.kinds.size == 1:
-        modes = Modes(np.empty(1), np.empty((1, size, size)))
-        modes.shares[0] = 0.5
+        modes = Modes(np.empty(1), np.empty(1), np.empty((1, size, size)))
+        modes.shares[0], modes.counts[0] = 0.5, size
         assign(modes.matrices[0], invert(whole)[0])
         return modes
     shares, vectors = diagonalise(pair.signal, whole)
-    filters = np.empty((size, size, size))
+    counts, filters = np.empty(size), np.empty((size, size, size))
     for m in range(size):
+        counts[m] = 1.0
         for a in range(size):
             for b in range(size):
                 filters[m, a, b] = vectors[m, a] * vectors[m, b]
-    return Modes(shares, filters)
+    return Modes(shares, counts, filters)
 
 
 @helper
 def scatter_by_mode(scatter: Floats, filters: Modes, over_time: bool) -> Modes:
-    """Each mode's scatter matrix on the other side, given the filters of one side."""
+    """Each mode's scatter matrix on the other side, given the filters of one side.
+
+    Only the lower triangle of `scatter` is read.
+    """
     count, filtered = filters.matrices.shape[0], filters.matrices.shape[1]
     size = scatter.shape[0] // filtered
     kept_stride, filtered_stride = (filtered, 1) if over_time else (1, size)
@@ -132,18 +136,19 @@ def scatter_by_mode(scatter: Floats, filters: Modes, over_time: bool) -> Modes:
                     row = a * kept_stride + t * filtered_stride
                     for s in range(filtered):
                         column = b * kept_stride + s * filtered_stride
-                        total += scatter[row, column] * filters.matrices[m, t, s]
+                        entry = scatter[max(row, column), min(row, column)]
+                        total += entry * filters.matrices[m, t, s]
                 out[m, a, b] = out[m, b, a] = total
-    return Modes(filters.shares, out)
+    return Modes(filters.shares, filters.counts, out)
 
 
 @helper
-def mode_density(pair: Pair, scatters: Modes, mode: int, count: float) -> tuple[float, Floats]:
-    """The log density of a mode made of `count` vectors, and its precision matrix."""
+def mode_density(pair: Pair, scatters: Modes, mode: int, subjects: int) -> tuple[float, Floats]:
+    """The log density of a mode, and its precision matrix."""
     share = scatters.shares[mode]
     precision, log_determinant = invert(blend(share, pair.signal, 1.0 - share, pair.noise))
     distance = inner_product(precision, scatters.matrices[mode])
-    return -0.5 * (count * log_determinant + distance), precision
+    return -0.5 * (subjects * scatters.counts[mode] * log_determinant + distance), precision
 
 
 @helper

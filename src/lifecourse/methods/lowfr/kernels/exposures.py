@@ -57,8 +57,9 @@ def propose_covariance(
     for turn in range(2):
         if loadings_first == (turn == 0):
             _move_loadings(rng, model, moved, scatter, tuning)
-        elif model.timing.lags.shape[0] > 1:
-            _move_correlations(rng, model, moved, scatter, tuning)
+        else:
+            scatters = scatter_by_mode(scatter, split(model.timing, exposure_pair(moved)), False)
+            move_correlations(rng, model, moved, scatters, tuning)
     return moved
 
 
@@ -106,14 +107,13 @@ def _loadings_density(
 ) -> tuple[float, Floats, Floats]:
     """The log posterior, and its gradients in the loadings and the log unique variances."""
     pair, size = exposure_pair(at), at.loadings.shape[0]
-    count = model.subjects * model.timing.lags.shape[0] / scatters.shares.size
     density = -0.5 * inner_product(at.loadings, at.loadings) / model.loading_variance
     in_signal, unique_slope = zeros(size, size), zeros(1, size)
     for m in range(scatters.shares.size):
-        part, precision = mode_density(pair, scatters, m, count)
+        part, precision = mode_density(pair, scatters, m, model.subjects)
         density += part
         observed = times(times(precision, scatters.matrices[m]), precision)
-        excess = blend(1.0, observed, -count, precision)
+        excess = blend(1.0, observed, -model.subjects * scatters.counts[m], precision)
         in_signal = blend(1.0, in_signal, scatters.shares[m], excess)
         for j in range(size):
             unique_slope[0, j] += 0.5 * (1.0 - scatters.shares[m]) * excess[j, j] * pair.noise[j, j]
@@ -126,14 +126,13 @@ def _loadings_density(
 
 
 @helper
-def _move_correlations(
-    rng: Generator, model: ExposureModel, state: Covariance, scatter: Floats, tuning: float
+def move_correlations(
+    rng: Generator, model: ExposureModel, state: Covariance, scatters: Modes, tuning: float
 ) -> None:
     """Random-scan Metropolis on the time correlations' parameters."""
     timing, values, steps = model.timing, state.correlations, model.correlation_steps
-    scatters = scatter_by_mode(scatter, split(timing, exposure_pair(state)), False)
     density = _correlations_density(model, state, scatters)
-    for _ in range(2 * values.size):
+    for _ in range(3 * values.size if timing.lags.shape[0] > 1 else 0):
         row = int(uniform(rng) * values.shape[0])
         unstructured = timing.kinds[row] == UNSTRUCTURED
         column = int(uniform(rng) * values.shape[1]) if unstructured else 0
@@ -154,10 +153,9 @@ def _move_correlations(
 def _correlations_density(model: ExposureModel, at: Covariance, scatters: Modes) -> float:
     """The log posterior, under a prior that is uniform over each kind's matrices."""
     pair, visits = time_pair(model.timing, at), model.timing.lags.shape[0]
-    count = model.subjects * at.loadings.shape[0] / scatters.shares.size
     density = 0.0
     for m in range(scatters.shares.size):
-        density += mode_density(pair, scatters, m, count)[0]
+        density += mode_density(pair, scatters, m, model.subjects)[0]
     for row in range(model.timing.kinds.size):
         if model.timing.kinds[row] == UNSTRUCTURED:
             for t in range(visits):

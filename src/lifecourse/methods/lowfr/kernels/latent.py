@@ -1,7 +1,7 @@
-"""Each subject's factors, for the likelihood that regresses on the factors themselves.
+"""The blocks of the likelihood that regresses on each subject's factors themselves.
 
 Given the exposures, a subject's factors are `expected + root @ noise` with standard normal
-noise. Moves of the exposure model hold that noise fixed.
+noise. Given the factors, the loadings and unique variances are conjugate.
 """
 
 import math
@@ -10,22 +10,34 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.covariance import Covariance, Timing, time_pair
+from lifecourse.methods.lowfr.kernels.covariance import (
+    Covariance,
+    Modes,
+    Timing,
+    scatter_by_mode,
+    time_pair,
+)
+from lifecourse.methods.lowfr.kernels.exposures import ExposureModel, move_correlations
 from lifecourse.methods.lowfr.kernels.terms import Terms, assemble
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
     add_kronecker,
+    assign,
     blend,
     cholesky,
+    identity,
     inner_product,
+    invert,
     invert_lower,
+    lower_gram,
     times,
     times_transposed,
     transposed_times,
     zeros,
 )
-from lifecourse.numerics.variates import accept, normal, normals
+from lifecourse.numerics.regression import draw_coefficients, factorise
+from lifecourse.numerics.variates import accept, gamma, normal, normals
 from lifecourse.sampling.outcome import Outcome, cluster_intercept
 
 
@@ -38,17 +50,66 @@ class Conditional(NamedTuple):
 def given_exposures(
     timing: Timing, covariance: Covariance, projection: Floats, x: Floats
 ) -> Conditional:
-    """The factors' distribution given the exposures (Theorem 3.1), in the time basis."""
-    factors, size = covariance.loadings.shape[1], projection.shape[0]
-    smoothed = times(time_pair(timing, covariance).signal, timing.basis)
+    """The factors' distribution given the exposures (Theorem 3.1)."""
+    over_time, size = time_pair(timing, covariance).signal, projection.shape[0]
     shared, variance = zeros(projection.shape[1], size), zeros(size, size)
-    identity = zeros(factors, factors)
-    for a in range(factors):
-        identity[a, a] = 1.0
-    add_kronecker(shared, 1.0, covariance.loadings, smoothed)
-    add_kronecker(variance, 1.0, identity, transposed_times(timing.basis, smoothed))
+    add_kronecker(shared, 1.0, covariance.loadings, over_time)
+    add_kronecker(variance, 1.0, identity(covariance.loadings.shape[1]), over_time)
     root = cholesky(blend(1.0, variance, -1.0, times(projection, shared)))
     return Conditional(times_transposed(projection, x), root)
+
+
+@helper
+def update_covariance(
+    rng: Generator,
+    model: ExposureModel,
+    state: Covariance,
+    x: Floats,
+    factors: Floats,
+    tuning: float,
+) -> None:
+    """Each exposure's loadings and unique variance, then the time correlations, given factors."""
+    (size, count), visits = state.loadings.shape, model.timing.lags.shape[0]
+    stacked = np.empty(((count + size) * visits, model.subjects))
+    assign(stacked, factors)
+    for cell in range(size * visits):
+        for i in range(model.subjects):
+            stacked[count * visits + cell, i] = x[i, cell]
+    scatter = lower_gram(stacked)
+    whitening = Modes(np.empty(1), np.empty(1), np.empty((1, visits, visits)))
+    assign(whitening.matrices[0], invert(time_pair(model.timing, state).noise)[0])
+    products = scatter_by_mode(scatter, whitening, True).matrices[0]
+
+    residual, prior = zeros(size, count + size), np.empty(count)
+    for a in range(count):
+        prior[a] = 1.0 / model.loading_variance
+    for j in range(size):
+        gram, precision = zeros(count + 1, count + 1), math.exp(-state.log_unique[0, j])
+        for a in range(count + 1):
+            for b in range(a + 1):
+                gram[a, b] = (
+                    precision * products[a if a < count else a + j, b if b < count else b + j]
+                )
+        loadings, row = draw_coefficients(rng, factorise(gram, prior), count), residual[j : j + 1]
+        row[0, count + j] = 1.0
+        for a in range(count):
+            state.loadings[j, a], row[0, a] = loadings[a], -loadings[a]
+        rate = model.unique_rate + 0.5 * inner_product(row, times(row, products))
+        precision = gamma(rng, model.unique_shape + 0.5 * model.subjects * visits, rate)
+        state.log_unique[0, j] = -math.log(precision)
+        assign(row, blend(math.sqrt(precision), row, 0.0, row))
+
+    filters = Modes(np.empty(2), np.empty(2), np.empty((2, count + size, count + size)))
+    filters.shares[0], filters.counts[0], filters.shares[1], filters.counts[1] = (
+        1.0,
+        count,
+        0.0,
+        size,
+    )
+    assign(filters.matrices[0], zeros(count + size, count + size))
+    assign(filters.matrices[0], identity(count))
+    assign(filters.matrices[1], transposed_times(residual, residual))
+    move_correlations(rng, model, state, scatter_by_mode(scatter, filters, False), tuning)
 
 
 @helper

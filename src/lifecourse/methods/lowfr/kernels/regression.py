@@ -25,7 +25,7 @@ from lifecourse.methods.lowfr.kernels.terms import (
 )
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import assign, times, zeros
+from lifecourse.numerics.linalg import assign, lower_gram, times, zeros
 from lifecourse.numerics.regression import draw_coefficients, factorise, log_evidence_gain
 from lifecourse.numerics.variates import uniform
 from lifecourse.sampling.outcome import Outcome, update_outcome, whiten
@@ -100,7 +100,7 @@ def update_regression(
             rows[size, i] = outcome.response[i] - held[i]
 
         whiten(outcome, rows)
-        factor = factorise(rows, precision)
+        factor = factorise(lower_gram(rows), precision)
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
         if gated:

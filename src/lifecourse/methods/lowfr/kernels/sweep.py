@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, imply
@@ -13,6 +14,7 @@ from lifecourse.methods.lowfr.kernels.latent import (
     factors_of,
     given_exposures,
     noise_of,
+    update_covariance,
     update_noise,
 )
 from lifecourse.methods.lowfr.kernels.regression import (
@@ -32,13 +34,16 @@ from lifecourse.methods.lowfr.kernels.terms import (
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import (
+    add_kronecker,
     assign,
     blend,
     copy,
     divide,
+    identity,
     times,
     times_transposed,
     transposed_times,
+    zeros,
 )
 from lifecourse.numerics.variates import accept
 from lifecourse.sampling.outcome import Outcome, log_likelihood
@@ -52,73 +57,43 @@ class Schedule(NamedTuple):
 
 
 @kernel
-def sweep_factor_model(
+def sweep_conditional(
     rng: Generator,
     schedule: Schedule,
     gaps: Gaps,
-    smoother: Floats,
     model: ExposureModel,
     covariance: Covariance,
     x: Floats,
-    latent: Floats | None,
     covariates: Covariates,
     terms: Terms,
     direct: Direct,
     outcome: Outcome,
 ) -> tuple[Floats, Floats]:
-    """Advance a LowFR chain in place, and return its projection's weights and maps.
+    """Advance a chain that regresses on expected factors; return its projection's two parts.
 
-    `x` holds the exposures with their gaps filled by draws, and `latent` the subjects' factors.
-    With `latent=None` the outcome is regressed on the factors' expectation instead, and Numba
-    compiles none of the latent branches.
+    `x` holds the exposures with their gaps filled by draws. Only the exposure model sees those.
     """
-    timing, incomplete = model.timing, gaps.cells.size > 0
-    implied = imply(timing, covariance)
+    implied, incomplete = imply(model.timing, covariance), gaps.cells.size > 0
     moments, scatter = expect(gaps, implied.precision), transposed_times(x, x)
-    if latent is None:
-        scores = times_transposed(implied.projection, moments)
-        features = Features(scores, times_transposed(smoother, moments))
-    else:
-        features = Features(latent, times_transposed(smoother, x))
-
+    scores = times_transposed(implied.projection, moments)
+    features = Features(scores, _smooth(direct, model.timing.basis, moments))
     for sweep in range(schedule.first, schedule.first + schedule.count):
         with_direct = schedule.direct_every > 0 and sweep % schedule.direct_every == 0
         fitted = update_regression(
             rng, gaps, covariates, terms, direct, outcome, features, with_direct
         )
-
-        if latent is None:
-            redraw(rng, gaps, implied.precision, moments, x)
-        else:
-            projection = imply(timing, covariance).projection
-            conditional = given_exposures(timing, covariance, projection, x)
-            noise = noise_of(conditional, features.scores)
-            update_noise(rng, terms, outcome, conditional, noise, fitted)
-            if incomplete:
-                redrawn = copy(x)
-                redraw(rng, gaps, implied.precision, moments, redrawn)
-                scores = factors_of(given_exposures(timing, covariance, projection, redrawn), noise)
-                trial = Features(scores, times_transposed(smoother, redrawn))
-                trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
-                accept_gaps(rng, outcome, gaps.members, x, fitted, redrawn, trial_fitted)
-                conditional = given_exposures(timing, covariance, projection, x)
-                assign(features.exposures, times_transposed(smoother, x))
-            features = Features(factors_of(conditional, noise), features.exposures)
         if incomplete:
+            redraw(rng, gaps, implied.precision, moments, x)
             scatter = transposed_times(x, x)
 
         proposal = propose_covariance(rng, model, covariance, scatter, schedule.tuning)
-        proposed = imply(timing, proposal)
+        proposed = imply(model.timing, proposal)
         proposed_moments, exposures = expect(gaps, proposed.precision), features.exposures
-        if latent is None:
-            scores = times_transposed(proposed.projection, proposed_moments)
-            if incomplete:
-                exposures = times_transposed(smoother, proposed_moments)
-        else:
-            scores = factors_of(given_exposures(timing, proposal, proposed.projection, x), noise)
-        trial = Features(scores, exposures)
+        if incomplete:
+            exposures = _smooth(direct, model.timing.basis, proposed_moments)
+        trial = Features(times_transposed(proposed.projection, proposed_moments), exposures)
         side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
-        log_ratio = _carry_effects(terms, features.scores, scores)
+        log_ratio = _carry_effects(terms, features.scores, trial.scores)
         trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
         log_ratio += log_likelihood(outcome, trial_fitted) - log_likelihood(outcome, fitted)
         if accept(rng, log_ratio):
@@ -128,16 +103,71 @@ def sweep_factor_model(
             implied, moments, features = proposed, proposed_moments, trial
         else:
             assign_side(terms.factor, side)
-
-        rotation = rotate_factors(rng, terms)
-        by_factor = _by_factor(terms, features.scores)
-        assign(covariance.loadings, times(covariance.loadings, rotation))
-        assign(by_factor, transposed_times(rotation, by_factor))
-
-    if latent is not None:
-        assign(latent, features.scores)
-    implied = imply(timing, covariance)
+        _rotate(rng, terms, covariance, features.scores)
+    implied = imply(model.timing, covariance)
     return implied.weights, implied.maps
+
+
+@kernel
+def sweep_latent(
+    rng: Generator,
+    schedule: Schedule,
+    gaps: Gaps,
+    model: ExposureModel,
+    covariance: Covariance,
+    x: Floats,
+    covariates: Covariates,
+    terms: Terms,
+    direct: Direct,
+    outcome: Outcome,
+    factors: Floats,
+) -> tuple[Floats, Floats]:
+    """The same for a chain that regresses on `factors`. Here the outcome informs the gaps."""
+    timing = model.timing
+    features, implied = (
+        Features(factors, _smooth(direct, timing.basis, x)),
+        imply(timing, covariance),
+    )
+    for sweep in range(schedule.first, schedule.first + schedule.count):
+        with_direct = schedule.direct_every > 0 and sweep % schedule.direct_every == 0
+        fitted = update_regression(
+            rng, gaps, covariates, terms, direct, outcome, features, with_direct
+        )
+        conditional = given_exposures(timing, covariance, implied.projection, x)
+        noise = noise_of(conditional, factors)
+        update_noise(rng, terms, outcome, conditional, noise, fitted)
+        if gaps.cells.size:
+            redrawn = copy(x)
+            redraw(rng, gaps, implied.precision, expect(gaps, implied.precision), redrawn)
+            conditional = given_exposures(timing, covariance, implied.projection, redrawn)
+            trial = Features(factors_of(conditional, noise), _smooth(direct, timing.basis, redrawn))
+            trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
+            accept_gaps(rng, outcome, gaps.members, x, fitted, redrawn, trial_fitted)
+            conditional = given_exposures(timing, covariance, implied.projection, x)
+            features = Features(factors, _smooth(direct, timing.basis, x))
+        assign(factors, factors_of(conditional, noise))
+        update_covariance(rng, model, covariance, x, factors, schedule.tuning)
+        _rotate(rng, terms, covariance, factors)
+        implied = imply(timing, covariance)
+    return implied.weights, implied.maps
+
+
+@helper
+def _smooth(direct: Direct, basis: Floats, rows: Floats) -> Floats:
+    """The exposures in the time basis, a column per row; empty if no direct effect needs them."""
+    if direct.values.size == 0:
+        return np.empty((0, 0))
+    size = rows.shape[1] // basis.shape[0]
+    smoother = zeros(size * basis.shape[1], rows.shape[1])
+    add_kronecker(smoother, 1.0, identity(size), transposed_times(basis, identity(basis.shape[0])))
+    return times_transposed(smoother, rows)
+
+
+@helper
+def _rotate(rng: Generator, terms: Terms, covariance: Covariance, scores: Floats) -> None:
+    rotation, by_factor = rotate_factors(rng, terms), _by_factor(terms, scores)
+    assign(covariance.loadings, times(covariance.loadings, rotation))
+    assign(by_factor, transposed_times(rotation, by_factor))
 
 
 @helper

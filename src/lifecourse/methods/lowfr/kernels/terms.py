@@ -18,7 +18,7 @@ from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
     add_kronecker,
     assign,
-    copy,
+    identity,
     times,
     transposed_times,
     zeros,
@@ -286,14 +286,11 @@ def rotate_factors(rng: Generator, terms: Terms) -> Floats:
     factors f by R' f.
     """
     size = terms.factor.vectors.shape[1]
-    identity = zeros(size, size)
-    for a in range(size):
-        identity[a, a] = 1.0
-    total, density = identity, log_prior(terms, terms.factor)
+    total, density = identity(size), log_prior(terms, terms.factor)
     for _ in range(size if size > 1 else 0):
         a = int(uniform(rng) * size)
         b = (a + 1 + int(uniform(rng) * (size - 1))) % size
-        angle, givens = 0.5 * normal(rng), copy(identity)
+        angle, givens = 0.5 * normal(rng), identity(size)
         givens[a, a] = givens[b, b] = math.cos(angle)
         givens[a, b] = math.sin(angle)
         givens[b, a] = -givens[a, b]
