@@ -104,7 +104,7 @@ def _parse(
             pa.BufferReader(text.encode()),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
             arrow_csv.ParseOptions(
-                separator,
+                delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged,

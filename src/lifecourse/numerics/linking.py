@@ -49,7 +49,28 @@ def link_when_called(
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = translate(tuple(signature.args))
         context.add_linking_libs([result.library])
+        if not _array_paths(signature.return_type):
+            values = [_lent(builder, *each) for each in zip(signature.args, values, strict=True)]
         return context.call_internal(builder, result.fndesc, signature, values)
 
     infer_global(name, types.Function(Template))
     lower_builtin(name, types.VarArg(types.Any))(lower)
+
+
+def _array_paths(kind: Any) -> list[list[int]]:
+    """Where the arrays are within a value of this type."""
+    if isinstance(kind, types.BaseTuple):
+        return [[place, *path] for place, item in enumerate(kind) for path in _array_paths(item)]
+    return [[]] if isinstance(kind, types.Array) else []
+
+
+def _lent(builder: Any, kind: Any, value: Any) -> Any:
+    """The value with its arrays' owners blanked, which skips their atomic reference counts.
+
+    That is safe when the callee returns no array, as the caller outlives every use.
+    """
+    for path in _array_paths(kind):
+        value = builder.insert_value(
+            value, builder.extract_value(value, [*path, 0]).type(None), [*path, 0]
+        )
+    return value

@@ -37,14 +37,18 @@ def log_evidence_gain(factor: Floats, prior_precision: Floats, first: int) -> fl
 
 
 @helper
-def draw_coefficients(rng: Generator, factor: Floats, count: int) -> Floats:
-    """A posterior draw under the model made of the first `count` predictors."""
-    draw = np.empty(count)
-    for j in range(count):
-        draw[j] = factor[factor.shape[0] - 1, j] + normal(rng)
-    for step in range(count):
-        j = count - 1 - step
-        draw[j] /= factor[j, j]
+def redraw_coefficients(rng: Generator, factor: Floats, values: Floats, relaxation: float) -> None:
+    """Redraw the coefficients of the first `values.size` predictors, in place.
+
+    The draw has correlation `relaxation` with the old one (Adler 1981). Below zero, that
+    speeds up blocks that depend strongly on one another.
+    """
+    fresh, keep = np.empty(values.size), math.sqrt(1.0 - relaxation * relaxation)
+    for j in range(values.size):
+        fresh[j] = (1.0 - relaxation) * factor[factor.shape[0] - 1, j] + keep * normal(rng)
+    for step in range(values.size):
+        j = values.size - 1 - step
+        draw = fresh[j] / factor[j, j]
+        values[j] = relaxation * values[j] + draw
         for m in range(j):
-            draw[m] -= factor[j, m] * draw[j]
-    return draw
+            fresh[m] -= factor[j, m] * draw

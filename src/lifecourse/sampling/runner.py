@@ -99,7 +99,7 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
             for window in (tune // 2, tune // 4, tune - tune // 2 - tune // 4):
                 team.advance(window, tuning=True, planned=tune + target)
                 if window and team.done < tune:
-                    sampler.adapt(team.stacked(last=10))
+                    sampler.adapt(team.stacked(last=25))
                 team.forget()
             while True:
                 diagnostics = None

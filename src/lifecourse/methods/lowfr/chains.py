@@ -85,10 +85,15 @@ class FactorChain(LowRankChain):
             weights = np.linalg.solve(loadings @ loadings.T + np.diag(unique), loadings).T
             self.latent = np.kron(weights, problem.layout.basis) @ self.x.T
             self.latent += rng.normal(0, 0.3, self.latent.shape)
-        # The direct effects' block can dwarf the rest, so it is visited in inverse proportion.
-        core = len(problem.covariates) + side_size(self.terms.factor)
-        ratio = (1 + self.direct.values.size / core) ** 2
-        self.direct_every = min(math.ceil(ratio / 8), 20) if self.direct.values.size else 0
+        self.direct_every = 0
+        self.pace_direct_effects(0.2)
+
+    def pace_direct_effects(self, probability: float) -> None:
+        """Their block can dwarf the rest, so visit it less the larger it is and the less it is on."""
+        if self.direct.values.size:
+            core = len(self.problem.covariates) + side_size(self.terms.factor)
+            cost = (1 + self.direct.values.size / core) ** 2
+            self.direct_every = min(math.ceil(cost / (1.5 + 8 * probability)), 50)
 
     def _sweeps_per_draw(self) -> int:
         return SWEEPS_PER_DRAW if self.latent is None else LATENT_SWEEPS_PER_DRAW
@@ -121,7 +126,7 @@ class FactorChain(LowRankChain):
         }
         if self.direct_every:
             direct = self.direct
-            kept |= {"gate": direct.gate[0], "direct": direct.values, "timing": direct.timing}
+            kept |= {"gate": direct.gate[1], "direct": direct.values, "timing": direct.timing}
         return kept
 
 
@@ -176,7 +181,7 @@ def _start_direct(problem: Problem, rng: Generator) -> Direct:
             products = np.outer(sd, sd)[np.tril_indices(len(sd))]
             scales = np.append(scales, priors.direct_product_scale / products)
     return Direct(
-        gate=np.zeros(1),
+        gate=np.zeros(2),
         values=np.zeros(scales.size),
         timing=np.zeros(columns),
         scales=scales * _outcome_sd(problem),
@@ -216,6 +221,7 @@ def _start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, C
         shape,
         rate,
         spread,
+        leapfrog_count=min(6 + subjects // 80, 30),
         leapfrog_step=np.array([0.3]),
         correlation_steps=np.full(correlations.shape, 1 / math.sqrt(subjects * len(unique))),
     )

@@ -44,14 +44,19 @@ class QuadraticSampler:
         return self.chains[-1]
 
     def adapt(self, draws: Draw) -> None:
+        for chain in self.chains:
+            if isinstance(chain, FactorChain) and "gate" in draws:
+                chain.pace_direct_effects(float(draws["gate"].mean()))
+        if self.problem.gaps.cells.size and not self.problem.model.is_latent:
+            self._inflate_noise(draws)
+
+    def _inflate_noise(self, draws: Draw) -> None:
         """Set the extra noise of subjects with gaps, which stays fixed after warm-up.
 
         Were it to move with the effects, a wider spread of outcomes among those who missed a
         visit would pass for evidence of an effect.
         """
         problem, model = self.problem, self.problem.model
-        if not problem.gaps.cells.size or model.is_latent:
-            return
         posterior = Posterior.of(model, problem.facts, draws)
         moments = gap_moments(posterior, problem.gaps)
         extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, moments)

@@ -3,8 +3,9 @@
 The matrix Gamma of Corollary 3.2 is kept as a sum of parts P' F P, and formed only in pieces.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,16 +31,6 @@ class Polynomial:
 
     def __len__(self) -> int:
         return len(self.slopes)
-
-    def thinned(self, count: int) -> Self:
-        kept = slice(None, None, max(1, len(self) // count))
-        return replace(
-            self,
-            coefficients=self.coefficients[kept],
-            slopes=self.slopes[kept],
-            parts=[Part(part.projection[kept], part.form[kept]) for part in self.parts],
-            latent=self.latent and (self.latent[0][kept], self.latent[1][kept]),
-        )
 
     def quadratic(self, points: Floats) -> Floats:
         """x' Gamma x for each row x of `points`, as draws by points."""
@@ -71,31 +62,37 @@ class Polynomial:
             values += self.slopes[:, column] @ moments[:subjects].T * multiplier
         return values + quadratic[:, :subjects]
 
+    @cached_property
+    def mean_gamma(self) -> Floats:
+        gamma = np.zeros((self.slopes.shape[2],) * 2)
+        for projection, form in self.parts:
+            for chunk in _chunks(len(self), projection[0].size):
+                mixed = form[chunk] @ projection[chunk]
+                gamma += np.tensordot(projection[chunk], mixed, [[0, 1], [0, 1]])
+        return gamma / len(self)
+
     def gap_variance(self, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
-        """The variance that each subject's gaps add to the linear predictor, averaged over draws."""
-        subjects, cells = gaps.observed.shape
-        variance, gamma = np.zeros(subjects), np.zeros((len(self), cells, cells))
-        for projection, form in self.parts if gaps.cells.size else []:
-            gamma += projection.transpose(0, 2, 1) @ form @ projection
+        """The variance that each subject's gaps add to the linear predictor, at the mean effects."""
+        subjects, slopes = len(gaps.observed), self.slopes.mean(axis=0)
+        variance = np.zeros(subjects)
         for group in range(gaps.censored.size):
             members = gaps.members[slice(*gaps.member_starts[group : group + 2])]
             root = moments[subjects:][slice(*gaps.cell_starts[group : group + 2])]
-            mixed = root @ gamma
-            gradient = root @ self.slopes.transpose(0, 2, 1) @ modifiers[:, members]
-            gradient += 2 * mixed @ moments[members].T
-            curved = 2 * ((mixed @ root.T) ** 2).sum()
-            variance[members] = ((gradient**2).sum(axis=(0, 1)) + curved) / len(self)
+            mixed = root @ self.mean_gamma
+            gradient = root @ slopes.T @ modifiers[:, members] + 2 * mixed @ moments[members].T
+            variance[members] = (gradient**2).sum(axis=0) + 2 * ((mixed @ root.T) ** 2).sum()
         return variance
 
     def latent_variance(self, modifiers: Floats, x: Floats) -> Floats:
         """The variance that the unseen factors add, given the exposures, averaged over draws."""
-        variance = np.zeros(len(x))
+        variance, kept = np.zeros(len(x)), range(0, len(self), max(1, len(self) // 50))
         if self.latent is not None:
-            for slopes, hidden, projection, form in zip(*self.latent, *self.parts[0], strict=True):
+            for draw in kept:
+                slopes, hidden, projection, form = (a[draw] for a in (*self.latent, *self.parts[0]))
                 gradient = slopes.T @ modifiers + 2 * form @ projection @ x.T
                 variance += (gradient * (hidden @ gradient)).sum(axis=0)
                 variance += 2 * (form @ hidden * (hidden @ form)).sum()
-        return variance / len(self)
+        return variance / len(kept)
 
 
 def _chunks(count: int, size_each: int) -> list[slice]:
@@ -145,7 +142,7 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
         hidden -= kronecker_sum(explained, draws["maps"] @ over_time)
         coefficients, latent = coefficients.copy(), (terms, hidden)
         coefficients[:, 0] += (form * hidden).sum(axis=(1, 2))
-    if "direct" in draws and draws["gate"].any():
+    if "direct" in draws and draws["direct"].any():
         size, columns = len(layout.exposures), layout.basis.shape[1]
         equal = np.full(columns, columns**-0.5)
         timing = (equal + draws["timing"]) @ layout.basis.T

@@ -137,11 +137,7 @@ class Posterior:
         """The pairs of cells with the largest mean interaction per SD."""
         first, second = np.triu_indices(self.layout.centre.size)
         if first.size > count:
-            step, gamma = self.layout.step("sd"), np.zeros((self.layout.centre.size,) * 2)
-            for projection, form in self.polynomial.parts:
-                for chunk in np.array_split(np.arange(len(form)), len(form) // 200 + 1):
-                    mixed = form[chunk] @ projection[chunk]
-                    gamma += np.tensordot(projection[chunk], mixed, [[0, 1], [0, 1]])
+            step, gamma = self.layout.step("sd"), self.polynomial.mean_gamma
             size = np.abs(gamma * step * step[:, None])[first, second] * (1 + (first != second))
             largest = np.sort(np.argsort(-size, kind="stable")[:count])
             first, second = first[largest], second[largest]

@@ -13,7 +13,6 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.outcome import CLUSTER_SD, FREEDOM, LOGISTIC_VARIANCE, VARIANCE
 
 BATCH = 500  # subjects at a time, which bounds memory
-VARIANCE_DRAWS = 40  # enough for a variance that only scales the noise
 
 
 def gap_moments(posterior: Posterior, gaps: Gaps) -> Floats:
@@ -39,9 +38,8 @@ def predictions(posterior: Posterior, cohort: Cohort, rng: Generator | None) -> 
         moments, multipliers = gap_moments(posterior, gaps), modifiers[:, batch]
         values = polynomial.mean(covariates[:, batch], multipliers, gaps, moments)
         if rng is not None or layout.family == "binary":
-            few = polynomial.thinned(VARIANCE_DRAWS)
-            extra = few.gap_variance(multipliers, gaps, moments)
-            extra += few.latent_variance(multipliers, moments[: values.shape[1]])
+            extra = polynomial.gap_variance(multipliers, gaps, moments)
+            extra += polynomial.latent_variance(multipliers, moments[: values.shape[1]])
         if layout.family == "binary":
             flattened = values / np.sqrt(1 + extra / LOGISTIC_VARIANCE)
             risk = mean_risk(np.zeros((len(values), 1)), flattened, cluster_sd)

@@ -19,7 +19,7 @@ from lifecourse.numerics.variates import gamma, normal
 
 
 class Direct(NamedTuple):
-    gate: Floats  # one number: 1 when the effects are on
+    gate: Floats  # 1 if the effects are on and 0 if not, then the probability it was drawn with
     values: Floats  # g, then any products' lower triangle by rows; empty with no direct effects
     timing: Floats  # v minus equal weights
     scales: Floats  # of each value's prior

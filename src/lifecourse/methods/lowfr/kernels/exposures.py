@@ -33,8 +33,6 @@ from lifecourse.numerics.linalg import (
 )
 from lifecourse.numerics.variates import accept, normal, normals, uniform
 
-LEAPFROG_STEPS = 6  # on average
-
 
 class ExposureModel(NamedTuple):
     timing: Timing
@@ -43,6 +41,7 @@ class ExposureModel(NamedTuple):
     unique_shape: float  # each unique variance is inverse-gamma
     unique_rate: float
     spread: Floats  # a root of the rough posterior covariance of a column of loadings
+    leapfrog_count: int  # on average
     leapfrog_step: Floats  # one number, tuned
     correlation_steps: Floats  # one per parameter, tuned
 
@@ -74,7 +73,7 @@ def _move_loadings(
     vectors = model.subjects * model.timing.lags.shape[0]
     step = model.leapfrog_step[0] * (0.5 + uniform(rng))
     unique_step = step * math.sqrt(2.0 / (vectors + 2.0 * model.unique_shape))
-    steps = LEAPFROG_STEPS // 2 + int(uniform(rng) * (LEAPFROG_STEPS + 1))
+    steps = model.leapfrog_count // 2 + int(uniform(rng) * (model.leapfrog_count + 1))
 
     at = state
     push, unique_push = normals(rng, size, factors), normals(rng, 1, size)

@@ -36,9 +36,12 @@ from lifecourse.numerics.linalg import (
     transposed_times,
     zeros,
 )
-from lifecourse.numerics.regression import draw_coefficients, factorise
+from lifecourse.numerics.regression import factorise, redraw_coefficients
 from lifecourse.numerics.variates import accept, gamma, normal, normals
 from lifecourse.sampling.outcome import Outcome, cluster_intercept
+
+LOADINGS_RELAXATION = -0.9
+NOISE_RELAXATION = -0.6
 
 
 class Conditional(NamedTuple):
@@ -90,10 +93,11 @@ def update_covariance(
                 gram[a, b] = (
                     precision * products[a if a < count else a + j, b if b < count else b + j]
                 )
-        loadings, row = draw_coefficients(rng, factorise(gram, prior), count), residual[j : j + 1]
+        redraw_coefficients(rng, factorise(gram, prior), state.loadings[j], LOADINGS_RELAXATION)
+        row = residual[j : j + 1]
         row[0, count + j] = 1.0
         for a in range(count):
-            state.loadings[j, a], row[0, a] = loadings[a], -loadings[a]
+            row[0, a] = -state.loadings[j, a]
         rate = model.unique_rate + 0.5 * inner_product(row, times(row, products))
         precision = gamma(rng, model.unique_shape + 0.5 * model.subjects * visits, rate)
         state.log_unique[0, j] = -math.log(precision)
@@ -142,7 +146,8 @@ def update_noise(
 ) -> None:
     """Metropolis on each subject's noise u, keeping `fitted` in step.
 
-    The mean is c + g'u + u'Eu. The proposal is the posterior if u'Eu were more normal noise.
+    The mean is c + g'u + u'Eu. The proposal is an over-relaxed draw from what would be the
+    posterior if u'Eu were more normal noise.
     """
     slopes, form = assemble(terms)
     root, (size, subjects) = conditional.root, noise.shape
@@ -155,18 +160,20 @@ def update_noise(
 
     old_line = _column_products(gradient, noise)
     old_curve = _column_products(noise, times(curvature, noise))
-    proposal = normals(rng, size, subjects)
+    proposal, kept = normals(rng, size, subjects), NOISE_RELAXATION
+    fresh = math.sqrt(1.0 - kept * kept)
     line, length = _column_products(gradient, proposal), _column_products(gradient, gradient)
     target, pull = np.empty(subjects), np.empty(subjects)
     for i in range(subjects):
         constant = fitted[i] - old_line[i] - old_curve[i] + cluster_intercept(outcome, i)
         target[i], variance = outcome.response[i] - constant, 1.0 / outcome.weights[i] + spread
-        miss = target[i] - trace - line[i] - math.sqrt(variance) * normal(rng)
+        miss = (1.0 - kept) * (target[i] - trace)
+        miss -= fresh * (line[i] + math.sqrt(variance) * normal(rng))
         pull[i] = miss / (length[i] + variance)
-        line[i] += pull[i] * length[i]
+        line[i] = kept * old_line[i] + fresh * line[i] + pull[i] * length[i]
     for a in range(size):
         for i in range(subjects):
-            proposal[a, i] += pull[i] * gradient[a, i]
+            proposal[a, i] = kept * noise[a, i] + fresh * proposal[a, i] + pull[i] * gradient[a, i]
     curve = _column_products(proposal, times(curvature, proposal))
 
     for i in range(subjects):

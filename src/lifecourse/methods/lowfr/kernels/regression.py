@@ -18,6 +18,7 @@ from lifecourse.methods.lowfr.kernels.terms import (
     Terms,
     add_terms,
     draw_precisions,
+    get_entries,
     set_entries,
     side_size,
     update_shrinkage,
@@ -26,9 +27,11 @@ from lifecourse.methods.lowfr.kernels.terms import (
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import assign, lower_gram, times, zeros
-from lifecourse.numerics.regression import draw_coefficients, factorise, log_evidence_gain
+from lifecourse.numerics.regression import factorise, log_evidence_gain, redraw_coefficients
 from lifecourse.numerics.variates import uniform
 from lifecourse.sampling.outcome import Outcome, update_outcome, whiten
+
+RELAXATION = -0.7
 
 
 class Covariates(NamedTuple):
@@ -103,15 +106,24 @@ def update_regression(
         factor = factorise(lower_gram(rows), precision)
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
+        was_on = direct.gate[0]
         if gated:
             log_odds = direct.log_prior_odds + log_evidence_gain(factor, precision, core)
-            direct.gate[0] = 1.0 if uniform(rng) * (1.0 + math.exp(-log_odds)) < 1.0 else 0.0
-        draw = draw_coefficients(rng, factor, size if direct.gate[0] else core)
+            direct.gate[1] = 1.0 / (1.0 + math.exp(-log_odds))
+            direct.gate[0] = 1.0 if uniform(rng) < direct.gate[1] else 0.0
+        values = np.empty(size)
         for j in range(first):
-            covariates.coefficients[0, j] = draw[j]
-        set_entries(side, draw[first:])
+            values[j] = covariates.coefficients[0, j]
+        get_entries(side, values[first:])
         for j in range(size - core):
-            extra[j] = draw[core + j] if direct.gate[0] else 0.0
+            values[core + j] = extra[j]
+        relaxation = RELAXATION if direct.gate[0] == was_on else 0.0
+        redraw_coefficients(rng, factor, values[: size if direct.gate[0] else core], relaxation)
+        for j in range(first):
+            covariates.coefficients[0, j] = values[j]
+        set_entries(side, values[first:])
+        for j in range(size - core):
+            extra[j] = values[core + j] if direct.gate[0] else 0.0
     fitted = fitted_means(gaps, covariates, terms, direct, features)
     update_outcome(rng, outcome, fitted)
     return fitted

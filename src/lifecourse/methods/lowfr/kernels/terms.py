@@ -186,8 +186,17 @@ def write_predictors(
 
 
 @helper
+def get_entries(side: Side, out: Floats) -> None:
+    """List a side's entries in the order of its predictors."""
+    linear, size = side.vectors.shape
+    for row in range(linear + side.matrices.shape[0]):
+        for a in range(size):
+            entry = side.vectors[row, a] if row < linear else side.matrices[row - linear, a]
+            out[row * size + a] = entry
+
+
+@helper
 def set_entries(side: Side, values: Floats) -> None:
-    """Fill a side from coefficients in the order of its predictors."""
     linear, size = side.vectors.shape
     for row in range(linear + side.matrices.shape[0]):
         target = side.vectors[row] if row < linear else side.matrices[row - linear]
