@@ -59,9 +59,9 @@ class Cohort:
             except InputError as error:
                 faults[column] = error
         subjects, visits = np.indices(readings.shape[:2], np.int32).reshape(2, -1)
-        readings = readings.reshape(-1, len(names))
-        below = np.zeros(readings.shape, bool)
-        return cls(table, id, names, times, subjects, visits, readings, below, columns, faults)
+        by_visit = readings.reshape(-1, len(names))
+        below = np.zeros(by_visit.shape, bool)
+        return cls(table, id, names, times, subjects, visits, by_visit, below, columns, faults)
 
     @classmethod
     def from_long(
@@ -123,8 +123,8 @@ class Cohort:
             times=tuple(kept),
             visit_subjects=self.visit_subjects[visits],
             visit_times=np.searchsorted(places, self.visit_times[visits]),
-            readings=self.readings[np.ix_(visits, columns)],
-            below=self.below[np.ix_(visits, columns)],
+            readings=self.readings[visits[:, None], columns],
+            below=self.below[visits[:, None], columns],
             columns={k: (e, t) for k, (e, t) in self.columns.items() if e in names and t in kept},
         )
 

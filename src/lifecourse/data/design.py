@@ -155,7 +155,7 @@ def check_identified(design: Design, matrix: Floats) -> None:
     for position in np.flatnonzero(np.ptp(matrix[:, 1:], axis=0) == 0)[:1]:
         raise _constant(design.terms[position + 1])
     centred = matrix[:, 1:] - matrix[:, 1:].mean(axis=0)
-    triangle = np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r")
+    triangle = np.asarray(np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r"))
     for last in np.flatnonzero(np.abs(np.diag(triangle)) < 1e-7)[:1]:
         weights = np.linalg.solve(triangle[:last, :last], triangle[:last, last])
         partners = [design.terms[j + 1] for j in np.flatnonzero(np.abs(weights) > 1e-6)]

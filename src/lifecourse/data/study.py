@@ -37,7 +37,7 @@ def require_cohort(data: object) -> Cohort:
 
 
 def gather(data: object, formula: str, family: str, also: Sequence[str] = ()) -> Study:
-    """Leave out subjects who lack the outcome, a covariate, a column in `also`, or all exposures."""
+    """Leave out those who lack the outcome, a covariate, a column in `also`, or all exposures."""
     outcome, covariates = split_formula(formula)
     for name in set(outcome.columns) & set(covariates.columns):
         if len(outcome.columns) == 1:

@@ -45,7 +45,7 @@ def locate(kind: str, wanted: object, known: Sequence[Time]) -> list[int]:
         return list(range(len(known)))
     several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
     position = {name: place for place, name in enumerate(known)}
-    found = {}
+    found: dict[int, None] = {}
     for name in wanted if several else [wanted]:  # type: ignore[attr-defined]
         key = as_time(name) if kind == "time" else name
         if key not in position:

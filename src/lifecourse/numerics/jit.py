@@ -5,29 +5,33 @@ import tempfile
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from platformdirs import user_cache_path
 
 from lifecourse.numerics.linking import link_when_called
 
+CONFIG: Any = numba.config
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Sums may be reordered, so loops vectorise. NaN and infinity keep their meaning: samplers
 # rely on them to reject a failed proposal.
-OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     folder = cache_folder()
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
+    users_folder, CONFIG.CACHE_DIR = CONFIG.CACHE_DIR, str(folder or "")
     try:
-        compiler = numba.njit(nogil=True, cache=bool(folder), no_cfunc_wrapper=True, **OPTIONS)
-        compiled = compiler(function)
+        options = OPTIONS | {"nogil": True, "cache": bool(folder), "no_cfunc_wrapper": True}
+        compiled = numba.njit(**options)(function)
     finally:
-        numba.config.CACHE_DIR = users_folder
+        CONFIG.CACHE_DIR = users_folder
 
     @wraps(function)
     def entry(*arguments: object) -> object:
@@ -50,7 +54,7 @@ def cache_folder() -> Path | None:
     Numba checks only a kernel's own file for changes, and would run stale copies of the
     helpers it calls. Naming the folder after all compiled sources rules that out.
     """
-    root = Path(numba.config.CACHE_DIR or user_cache_path("lifecourse"))
+    root = Path(CONFIG.CACHE_DIR or user_cache_path("lifecourse"))
     folder = root / f"kernels-{source_digest(Path(__file__).parents[1])}"
     try:
         folder.mkdir(parents=True, exist_ok=True)

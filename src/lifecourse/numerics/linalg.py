@@ -107,6 +107,21 @@ def inner_product(a: Floats, b: Floats) -> float:
 
 
 @helper
+def column_products(a: Floats, b: Floats) -> Floats:
+    """The diagonal of a' b."""
+    products = zeros(1, a.shape[1])[0]
+    for r in range(a.shape[0]):
+        for i in range(a.shape[1]):
+            products[i] += a[r, i] * b[r, i]
+    return products
+
+
+@helper
+def reshaped(a: Floats, rows: int) -> Floats:
+    return a.reshape((rows, a.size // rows))
+
+
+@helper
 def add_kronecker(target: Floats, weight: float, a: Floats, b: Floats) -> None:
     """target += weight (a kron b)"""
     rows, columns = b.shape

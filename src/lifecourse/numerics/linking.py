@@ -32,7 +32,8 @@ def link_when_called(
 
     @cache
     def translate(arguments: tuple[Any, ...]) -> Any:
-        flags, target = Flags(), cpu_target.target_context
+        flags: Any = Flags()
+        target = cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options | {"nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         library = _TranslatedOnly(target.codegen(), function.__name__)
@@ -60,7 +61,8 @@ def link_when_called(
 def _array_paths(kind: Any) -> list[list[int]]:
     """Where the arrays are within a value of this type."""
     if isinstance(kind, types.BaseTuple):
-        return [[place, *path] for place, item in enumerate(kind) for path in _array_paths(item)]
+        items: Any = kind
+        return [[place, *path] for place, item in enumerate(items) for path in _array_paths(item)]
     return [[]] if isinstance(kind, types.Array) else []
 
 

@@ -27,10 +27,10 @@ def factorise(gram: Floats, prior_precision: Floats) -> Floats:
 
 
 @helper
-def log_evidence_gain(factor: Floats, prior_precision: Floats, first: int) -> float:
-    """The log Bayes factor for having the predictors from `first` on."""
+def log_evidence(factor: Floats, prior_precision: Floats, first: int, stop: int) -> float:
+    """The log Bayes factor for adding predictors `first` up to `stop` to those before them."""
     size, gain = prior_precision.size, 0.0
-    for j in range(first, size):
+    for j in range(first, stop):
         gain += 0.5 * factor[size, j] * factor[size, j]
         gain += math.log(math.sqrt(prior_precision[j]) / factor[j, j])
     return gain

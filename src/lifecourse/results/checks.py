@@ -67,7 +67,7 @@ def held_out_checks(
 
 
 def calibration(checks: pd.DataFrame, bins: int = 10) -> pd.DataFrame:
-    """Held-out checks in bins of the prediction, which is safe to share: it has no subject's row."""
+    """Held-out checks in bins of the prediction, which can be shared: no row is one subject's."""
     level = checks.attrs["level"]
     bins = max(1, min(bins, len(checks) // 10))
     groups = checks.assign(

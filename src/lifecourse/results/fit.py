@@ -5,6 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -48,6 +49,7 @@ class Fit(ABC):
     convergence: Convergence
     version: str
 
+    TABLES: ClassVar[tuple[str, ...]]  # all that `table_names` can list, in order
     DIMENSIONS: ClassVar[dict[str, tuple[str, ...]]]  # of each entry of `draws`
 
     @classmethod
@@ -113,6 +115,14 @@ class Fit(ABC):
             raise unknown("table", name, self.table_names())
         return getattr(self, name)(**options)
 
+    def tables(self, **options: Any) -> dict[str, pd.DataFrame]:
+        """Every table in `table_names`. Each takes those of `options` that apply to it."""
+        makers = {name: getattr(self, name) for name in self.table_names()}
+        return {
+            name: make(**{k: v for k, v in options.items() if k in signature(make).parameters})
+            for name, make in makers.items()
+        }
+
     def verdict(self) -> str:
         """Whether the fit can be trusted, in a sentence or two."""
         run, worst = self.run, self.convergence
@@ -134,11 +144,13 @@ class Fit(ABC):
         left_out = f"{sum(counts.values())} left out ({reasons})" if counts else "none left out"
         return f"{self.n_subjects} subjects analysed; {left_out}."
 
-    def summary(self) -> str:
-        """The findings and the leading table, as text."""
-        leading = self.table(self.table_names()[0])
-        opening = [self.title, self.verdict(), self.participants(), *self.description()]
-        return "\n\n".join(["\n".join(opening), as_text(leading), "\n".join(self.findings())])
+    def heading(self) -> str:
+        return "\n".join([self.title, self.verdict(), self.participants(), *self.description()])
+
+    def summary(self, **options: Any) -> str:
+        """The findings and the leading table, as text. `options` go to that table."""
+        leading = self.table(self.table_names()[0], **options)
+        return "\n\n".join([self.heading(), as_text(leading), "\n".join(self.findings())])
 
     def __repr__(self) -> str:
         return self.summary()

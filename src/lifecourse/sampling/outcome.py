@@ -80,14 +80,11 @@ def whiten(outcome: Outcome, rows: Floats) -> None:
 
 @helper
 def log_likelihood(outcome: Outcome, fitted: Floats) -> float:
-    """Of the working model, up to terms free of `fitted`."""
-    residuals = np.empty((1, fitted.size))
-    for i in range(fitted.size):
-        residuals[0, i] = outcome.response[i] - fitted[i]
-    whiten(outcome, residuals)
+    """Of the working model given the cluster intercepts, up to terms free of `fitted`."""
     total = 0.0
     for i in range(fitted.size):
-        total -= 0.5 * residuals[0, i] * residuals[0, i]
+        residual = outcome.response[i] - fitted[i] - cluster_intercept(outcome, i)
+        total -= 0.5 * outcome.weights[i] * residual * residual
     return total
 
 

@@ -26,7 +26,8 @@ from lifecourse.sampling.runner import Draw
 
 SWEEPS_PER_DRAW = 5
 LATENT_SWEEPS_PER_DRAW = 12
-MAX_DIRECT_PRODUCTS = 100
+GUIDED_SWEEPS_PER_DRAW = 3
+GUIDE_BELOW = 0.15  # the acceptance under which guiding repays its cost
 
 
 class LowRankChain:
@@ -39,7 +40,7 @@ class LowRankChain:
         variance = problem.priors.coefficient_variance
         self.covariates = Covariates(rows, np.zeros((1, len(rows))), variance)
         self.terms = _start_terms(problem, rng)
-        self.direct = _start_direct(problem, rng)
+        self.direct = _start_direct(problem)
         self.moments = estimated_moments(problem)
 
     def compile(self) -> None:
@@ -78,31 +79,41 @@ class FactorChain(LowRankChain):
         self.exposure_model, self.covariance = _start_exposures(problem, rng)
         self.sweeps = 0
         subjects = problem.outcome.size
-        self.x = self.moments[:subjects]
+        self.x = self.moments[:subjects].copy()
         self.latent: Floats | None = None
         if problem.model.is_latent:
             loadings, unique = self.covariance.loadings, np.exp(self.covariance.log_unique[0])
             weights = np.linalg.solve(loadings @ loadings.T + np.diag(unique), loadings).T
-            self.latent = np.kron(weights, problem.layout.basis) @ self.x.T
-            self.latent += rng.normal(0, 0.3, self.latent.shape)
-        self.direct_every = 0
-        self.pace_direct_effects(0.2)
+            expected = np.kron(weights, problem.layout.basis) @ self.x.T
+            self.latent = expected + rng.normal(0, 0.3, expected.shape)
+        self.guiding = np.empty((0, 0))
+        self._pace_products(0.1)
 
-    def pace_direct_effects(self, probability: float) -> None:
-        """Their block can dwarf the rest, so visit it less the larger it is and the less it is on."""
-        if self.direct.values.size:
-            core = len(self.problem.covariates) + side_size(self.terms.factor)
-            cost = (1 + self.direct.values.size / core) ** 2
-            self.direct_every = min(math.ceil(cost / (1.5 + 8 * probability)), 50)
+    def adapt(self, products_on: float, acceptance: float) -> None:
+        """Given the share of warm-up with direct products on, and with proposals accepted."""
+        self._pace_products(products_on)
+        if acceptance < GUIDE_BELOW and self.latent is None:
+            layout, subjects = self.problem.layout, self.problem.outcome.size
+            exposures = layout.smoother @ self.moments[:subjects].T
+            self.guiding = exposures.reshape(len(layout.exposures), -1)
+
+    def _pace_products(self, share_on: float) -> None:
+        """Their block can dwarf the rest, so visit it less if it is large or mostly off."""
+        mains, everything = (
+            self.direct.counts[1:] + len(self.covariates.rows) + side_size(self.terms.factor)
+        )
+        self.products_every = math.ceil((everything / mains) ** 2 / (0.5 + 5 * share_on))
 
     def _sweeps_per_draw(self) -> int:
-        return SWEEPS_PER_DRAW if self.latent is None else LATENT_SWEEPS_PER_DRAW
+        if self.latent is not None:
+            return LATENT_SWEEPS_PER_DRAW
+        return GUIDED_SWEEPS_PER_DRAW if self.guiding.size else SWEEPS_PER_DRAW
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
         rate = 1 / math.sqrt(1 + self.sweeps) if tuning else 0.0
         arguments = (
             self.rng,
-            Schedule(self.sweeps, count, self.direct_every, rate),
+            Schedule(self.sweeps, self.sweeps + count, self.products_every, rate),
             self.problem.gaps,
             self.exposure_model,
             self.covariance,
@@ -113,7 +124,7 @@ class FactorChain(LowRankChain):
             self.outcome,
         )
         if self.latent is None:
-            weights, maps = sweep_conditional(*arguments)
+            weights, maps = sweep_conditional(*arguments, self.guiding)
         else:
             weights, maps = sweep_latent(*arguments, self.latent)
         self.sweeps += count
@@ -124,9 +135,9 @@ class FactorChain(LowRankChain):
             "weights": weights,
             "maps": maps,
         }
-        if self.direct_every:
+        if self.direct.values.size:
             direct = self.direct
-            kept |= {"gate": direct.gate[1], "direct": direct.values, "timing": direct.timing}
+            kept |= {"gate": direct.chance[0], "direct": direct.values, "timing": direct.timing}
         return kept
 
 
@@ -171,23 +182,23 @@ def _start_terms(problem: Problem, rng: Generator) -> Terms:
     )
 
 
-def _start_direct(problem: Problem, rng: Generator) -> Direct:
+def _start_direct(problem: Problem) -> Direct:
     model, layout, priors = problem.model, problem.layout, problem.priors
-    scales, columns = np.empty(0), layout.basis.shape[1]
-    if isinstance(model, LowFR) and model.direct_effects:
-        sd = (layout.sd / layout.scale).reshape(len(layout.exposures), -1).mean(axis=1)
-        scales = priors.direct_main_scale / sd
-        if model.interaction_rank and len(sd) <= MAX_DIRECT_PRODUCTS:
-            products = np.outer(sd, sd)[np.tril_indices(len(sd))]
-            scales = np.append(scales, priors.direct_product_scale / products)
+    sd = (layout.sd / layout.scale).reshape(len(layout.exposures), -1).mean(axis=1)
+    sd = sd if isinstance(model, LowFR) and model.direct_effects else np.empty(0)
+    pairs = np.outer(sd, sd)[np.tril_indices(sd.size if model.interaction_rank else 0)]
+    scales = np.append(priors.direct_main_scale / sd, priors.direct_product_scale / pairs)
+    on, columns = priors.direct_probability, layout.basis.shape[1]
     return Direct(
-        gate=np.zeros(2),
+        step=np.zeros(1, np.int64),
+        chance=np.zeros(1),
+        counts=np.array([0, sd.size, scales.size], np.int64),
+        log_priors=np.log([1 - on, on / 2 if pairs.size else on, on / 2]),
         values=np.zeros(scales.size),
         timing=np.zeros(columns),
         scales=scales * _outcome_sd(problem),
-        freedom=priors.direct_freedom,
+        freedom=np.repeat(priors.direct_freedom, [sd.size, pairs.size]),
         timing_sd=priors.direct_timing_sd / math.sqrt(columns),
-        log_prior_odds=math.log(priors.direct_probability / (1 - priors.direct_probability)),
     )
 
 
@@ -195,7 +206,7 @@ def _start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, C
     """Start about two posterior SDs from the point estimates, at a random rotation."""
     estimate, layout, priors = problem.estimate, problem.layout, problem.priors
     subjects, times, factors = problem.outcome.size, len(layout.times), problem.factors
-    vectors, (shape, rate) = subjects * times, priors.unique
+    vectors, (shape, rate) = subjects * times, priors.unique_prior(estimate.between)
     loadings, unique, _ = factor_analysis(estimate.between, factors)
     unique = (unique * vectors + 2 * rate) / (vectors + 2 * shape)
     information = vectors * np.linalg.inv(loadings @ loadings.T + np.diag(unique))
@@ -221,8 +232,9 @@ def _start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, C
         shape,
         rate,
         spread,
-        leapfrog_count=min(6 + subjects // 80, 30),
+        leapfrog_count=min(6 + subjects // 80, 18),
         leapfrog_step=np.array([0.3]),
+        acceptance=np.array([0.5]),
         correlation_steps=np.full(correlations.shape, 1 / math.sqrt(subjects * len(unique))),
     )
     return model, Covariance(loadings, log_unique, correlations)

@@ -62,10 +62,8 @@ def surface(
         )
     grid = np.linspace(-2, 2, 21) if grid is None else np.array(grid, float)
     keys = pd.DataFrame({"x": np.repeat(grid, len(grid)), "y": np.tile(grid, len(grid))})
-    end = sum(
-        mask * _standardised(layout, keys[name].to_numpy()[:, None], per)
-        for name, mask in zip("xy", masks, strict=True)
-    )
+    x, y = (_standardised(layout, keys[name].to_numpy()[:, None], per) for name in "xy")
+    end = masks[0] * x + masks[1] * y
     return posterior.changes(keys, np.zeros((1, layout.centre.size)), end, scale, by)
 
 
@@ -76,7 +74,8 @@ def split_axis(axis: Any) -> tuple[Any, Any]:
 
 def axis_label(axis: Any) -> str:
     exposures, times = split_axis(axis)
-    return f"{_label(exposures, ' + ')} at {'all times' if times is None else 'time ' + _label(times, ', ')}"
+    when = "all times" if times is None else f"time {_label(times, ', ')}"
+    return f"{_label(exposures, ' + ')} at {when}"
 
 
 def _standardised(layout: Layout, level: Any, per: str) -> Floats:

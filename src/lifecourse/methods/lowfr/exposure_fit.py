@@ -61,7 +61,7 @@ def fit_exposures(
         mean, scatter = _expected_moments(gaps, np.kron(np.linalg.inv(between), inverses[best]))
         blocks, before = scatter.reshape(size, times, size, times), between
         # Averaging in a little of the identity, like the prior does, keeps duplicates invertible.
-        candidates = np.tensordot(inverses, blocks, [[1, 2], [1, 3]]) / times
+        candidates = np.tensordot(inverses, blocks, ((1, 2), (1, 3))) / times
         candidates += 2 * np.eye(size) / (subjects * times)
         best = int(np.argmin(times * np.linalg.slogdet(candidates)[1] + size * log_determinants))
         between, change = candidates[best], 0.0

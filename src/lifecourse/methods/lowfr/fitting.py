@@ -1,5 +1,6 @@
 """From a model and a cohort to a fit."""
 
+import numpy as np
 from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
@@ -44,9 +45,13 @@ class QuadraticSampler:
         return self.chains[-1]
 
     def adapt(self, draws: Draw) -> None:
-        for chain in self.chains:
-            if isinstance(chain, FactorChain) and "gate" in draws:
-                chain.pace_direct_effects(float(draws["gate"].mean()))
+        if chains := [chain for chain in self.chains if isinstance(chain, FactorChain)]:
+            products = draws.get("direct", np.zeros((1, 1, 0)))[
+                ..., len(self.problem.layout.exposures) :
+            ]
+            acceptance = np.mean([chain.exposure_model.acceptance for chain in chains])
+            for chain in chains:
+                chain.adapt(float(products.any(axis=-1).mean()), float(acceptance))
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
 
@@ -60,8 +65,10 @@ class QuadraticSampler:
         posterior = Posterior.of(model, problem.facts, draws)
         moments = gap_moments(posterior, problem.gaps)
         extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, moments)
+        inflation = 1 + extra / draws["outcome"][..., VARIANCE].mean()
+        problem.facts["mean_inflation"] = float(inflation.mean())
         for chain in self.chains:
-            chain.outcome.inflation[:] = 1 + extra / draws["outcome"][..., VARIANCE].mean()
+            chain.outcome.inflation[:] = inflation
 
     def diagnose(self, draws: Draw) -> Diagnostics:
         posterior = Posterior.of(self.problem.model, self.problem.facts, self.complete(draws))

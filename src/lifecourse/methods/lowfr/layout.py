@@ -76,13 +76,14 @@ class Layout:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        arrays = {
+        values: dict[str, Any] = saved | {
+            "design": Design.from_json(saved["design"]),
+            "modifiers": [Modifier(**modifier) for modifier in saved["modifiers"]],
+        }
+        values |= {
             each.name: np.array(saved[each.name]) for each in fields(cls) if each.type is Floats
         }
-        modifiers = [Modifier(**modifier) for modifier in saved["modifiers"]]
-        return cls(
-            **saved | arrays | {"design": Design.from_json(saved["design"]), "modifiers": modifiers}
-        )
+        return cls(**values)
 
     @property
     def smoother(self) -> Floats:

@@ -56,7 +56,7 @@ def check_model(model: QuadraticModel, cohort: Cohort, family: str, columns: int
         if isinstance(model.factors, int):
             if model.factors > exposures:
                 raise InputError(
-                    f"factors={model.factors} is more than the {exposures} exposures. Ask for fewer."
+                    f"factors={model.factors} is more than the {exposures} exposures. Use fewer."
                 )
             blocks.append(model.factors**2 * model.interaction_rank)
     if max(blocks) > MAX_COEFFICIENTS:

@@ -111,7 +111,7 @@ class LowFR(QuadraticModel):
     @classmethod
     def published(cls, formula: str, **options: Any) -> Self:
         """The paper's own model. Any option given here overrides its setting."""
-        paper = {"likelihood": "latent", "factors": "svd", "direct_effects": False}
+        paper: dict[str, Any] = {"likelihood": "latent", "factors": "svd", "direct_effects": False}
         paper |= {"time_correlation": "compound", "time_splines": 0}
         return cls(formula, **paper | options)
 

@@ -68,11 +68,11 @@ class Polynomial:
         for projection, form in self.parts:
             for chunk in _chunks(len(self), projection[0].size):
                 mixed = form[chunk] @ projection[chunk]
-                gamma += np.tensordot(projection[chunk], mixed, [[0, 1], [0, 1]])
+                gamma += np.tensordot(projection[chunk], mixed, ((0, 1), (0, 1)))
         return gamma / len(self)
 
     def gap_variance(self, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
-        """The variance that each subject's gaps add to the linear predictor, at the mean effects."""
+        """What each subject's gaps add to the linear predictor's variance, at mean effects."""
         subjects, slopes = len(gaps.observed), self.slopes.mean(axis=0)
         variance = np.zeros(subjects)
         for group in range(gaps.censored.size):

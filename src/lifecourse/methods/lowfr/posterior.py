@@ -185,10 +185,12 @@ class Posterior:
     def parameters(self) -> Quantities:
         layout, outcome, named = self.layout, self.draws["outcome"], {}
         sd, freedom = np.sqrt(outcome[:, VARIANCE]) * layout.outcome_scale, outcome[:, FREEDOM]
-        if layout.family == "gaussian":
-            named["sigma"] = sd
-        elif layout.family == "student":
-            named["sigma"] = sd * np.sqrt(freedom / (freedom - 2))
+        if layout.family != "binary":
+            complete = sd * np.sqrt(freedom / (freedom - 2)) if layout.family == "student" else sd
+            named["sigma"] = complete * np.sqrt(self.facts.get("mean_inflation", 1))
+            if "mean_inflation" in self.facts:
+                named["sigma_complete"] = complete
+        if layout.family == "student":
             named |= {"student_scale": sd, "degrees_of_freedom": freedom}
         if self.model.cluster:
             named["cluster_sd"] = outcome[:, CLUSTER_SD] * layout.outcome_scale

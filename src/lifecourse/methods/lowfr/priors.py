@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.outcome import OutcomePriors
 
 
@@ -9,14 +12,25 @@ from lifecourse.sampling.outcome import OutcomePriors
 class Priors:
     loading_variance: float = 10.0
     coefficient_variance: float = 10.0
-    unique: tuple[float, float] = (1.0, 1.0)  # inverse-gamma
+    unique: tuple[float, float] | None = None  # inverse-gamma; None is `unique_prior`'s own
     local_freedom: float = 3.0  # the same as gamma(1.5, 1.5) local precisions
     shape: tuple[float, float] = (2.0, 1.0)  # of the multipliers' gamma shapes
     direct_probability: float = 0.5
-    direct_freedom: float = 2.0
-    direct_main_scale: float = 0.12  # outcome SDs per exposure SD
+    direct_freedom: tuple[float, float] = (1.0, 2.0)  # of main effects, and of products
+    direct_main_scale: float = 0.03  # outcome SDs per exposure SD
     direct_product_scale: float = 0.02
     direct_timing_sd: float = 0.5  # relative to an equal weight
     correlated_variance: tuple[float, float] = (1.0, 1.0)  # inverse-gamma
     horseshoe_scale: float = 1.0
     outcome: OutcomePriors = field(default_factory=OutcomePriors)
+
+    def unique_prior(self, covariance: Floats) -> tuple[float, Floats]:
+        """The shape and each exposure's rate.
+
+        By default the prior mean is the exposure's variance given the others, which bounds its
+        unique variance. The paper's rate of 1 swamps the
+        small unique variances of standardised, highly correlated exposures.
+        """
+        if self.unique is None:
+            return 2.5, 1.5 / np.diag(np.linalg.inv(covariance))
+        return self.unique[0], np.full(len(covariance), self.unique[1])

@@ -121,7 +121,7 @@ def pose(model: QuadraticModel, data: object) -> Problem:
         factors=factors,
         correlations=correlations,
         facts=facts,
-        priors=Priors(),
+        priors=Priors(unique=(1.0, 1.0)) if model.is_latent else Priors(),
     )
 
 

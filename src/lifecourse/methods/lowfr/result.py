@@ -35,6 +35,19 @@ class QuadraticFit(Fit):
     `differences=True` compares those levels.
     """
 
+    TABLES: ClassVar = (
+        "cumulative_effects",
+        "contrast",
+        "risks",
+        "main_effects",
+        "modified_effects",
+        "modifier_differences",
+        "interactions",
+        "covariate_effects",
+        "parameters",
+        "effective_rank",
+        "exposure_correlations",
+    )
     DIMENSIONS: ClassVar = {
         "coefficients": ("term",),
         "outcome": ("outcome_parameter",),
@@ -151,19 +164,21 @@ class QuadraticFit(Fit):
             tables, "scale", wording.about(self, "Joint change", per, "risk", levels=True)
         )
 
-    def modified_effects(self, *, differences: bool = False, level: float = 0.95) -> pd.DataFrame:
+    def modified_effects(
+        self, *, per: str = "sd", differences: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
         """Cumulative effects at each level of every modifier."""
         if not self.model.modifiers:
             raise InputError("This model has no modifiers. Name them with modifiers=[...].")
         tables = [
-            self.cumulative_effects(by=name, differences=differences, level=level)
+            self.cumulative_effects(per=per, by=name, differences=differences, level=level)
             for name in self.model.modifiers
         ]
         return _stack(tables, "modifier", tables[0].attrs["about"])
 
-    def modifier_differences(self, *, level: float = 0.95) -> pd.DataFrame:
+    def modifier_differences(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """The differences in cumulative effects between the levels of every modifier."""
-        return self.modified_effects(differences=True, level=level)
+        return self.modified_effects(per=per, differences=True, level=level)
 
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The coefficient of each term of the formula, per unit of that term."""
@@ -171,7 +186,10 @@ class QuadraticFit(Fit):
         return self._table(self.posterior.covariate_effects(), level, about)
 
     def parameters(self, *, level: float = 0.95) -> pd.DataFrame:
-        """`sigma` is the residual SD; `direct_effects` is the probability that they are on."""
+        """The residual SD `sigma`, time correlations, and the probability of `direct_effects`.
+
+        Gaps add noise, so with any, `sigma_complete` is the SD for a subject who has none.
+        """
         return self._table(self.posterior.parameters(), level, "Other parameters of the model")
 
     def effective_rank(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -227,20 +245,15 @@ class QuadraticFit(Fit):
 
     def table_names(self) -> list[str]:
         model, layout = self.model, self.posterior.layout
-        present = {
-            "cumulative_effects": True,
-            "contrast": True,
+        needs = {
             "risks": layout.family == "binary",
-            "main_effects": True,
             "modified_effects": model.modifiers,
             "modifier_differences": model.modifiers,
             "interactions": model.interaction_rank,
-            "covariate_effects": True,
-            "parameters": True,
             "effective_rank": "factor_vectors" in self.draws,
             "exposure_correlations": "loadings" in self.draws and layout.centre.size > 1,
         }
-        return [name for name, has in present.items() if has]
+        return [name for name in self.TABLES if needs.get(name, True)]
 
     def monitored(self) -> tuple[list[str], Floats]:
         names, draws = reported(self.posterior)
@@ -259,10 +272,9 @@ class QuadraticFit(Fit):
                 posterior.covariate_effects().draws,
                 {"term": layout.design.terms},
             ),
-        } | {
-            name: (parameters.draws[:, j], {})
-            for j, name in enumerate(parameters.keys["parameter"])
         }
+        for position, name in enumerate(parameters.keys["parameter"]):
+            quantities[name] = parameters.draws[:, position], {}
         return {
             name: xarray.DataArray(
                 draws.reshape(self.run.chains, -1, *map(len, axes.values())),

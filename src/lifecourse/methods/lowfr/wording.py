@@ -14,7 +14,7 @@ CORRELATIONS = {
     "unstructured": "unstructured",
 }
 EFFECT_PRIORS = {
-    "low-rank": "Effects were low-rank over exposures and times, under a multiplicative gamma prior.",
+    "low-rank": "Effects were low-rank over exposures and times (multiplicative gamma prior).",
     "correlated": "The effects of one exposure, or of one pair, were correlated over time "
     "(CorrQuadReg), with inverse-gamma(1, 1) variances and uniform correlations.",
     "horseshoe": "All effects had a horseshoe prior.",
@@ -121,9 +121,10 @@ def methods(fit: Any) -> str:
         )
         parts.append(
             "We used low-rank longitudinal factor regression (LowFR) with "
-            f"{counted(fit.factors, 'factor')} ({rule.get(model.factors, 'fixed in advance')}), "
+            f"{counted(fit.factors, 'factor')} ({rule.get(str(model.factors), 'prespecified')}), "
             f"regressing on the {target}. Loadings had N(0, 10) priors and unique variances "
-            "inverse-gamma(1, 1) priors."
+            f"inverse-gamma({'1, 1' if model.is_latent else '2.5, 1.5 v'}) priors"
+            f"{'' if model.is_latent else ', v being the variance given the other exposures'}."
         )
         if len(layout.times) > 1:
             separate = " for the noise" * (len(fit.facts["correlations"]) > 1)
@@ -142,7 +143,7 @@ def methods(fit: Any) -> str:
     if model.standardize:
         parts.append("Priors apply to standardised data; results are in the original units.")
     parts.append(
-        f"Estimates are posterior means with equal-tailed intervals, from lifecourse {fit.version}. "
+        f"Estimates are posterior means with equal-tailed intervals (lifecourse {fit.version}). "
         f"Effects are slopes at {_origin(fit)} of each exposure."
     )
     return " ".join(parts)

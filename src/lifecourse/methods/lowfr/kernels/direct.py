@@ -1,7 +1,8 @@
-"""Exposure-specific effects that bypass the factors, all behind one on/off gate.
+"""Exposure-specific effects that bypass the factors, all behind one gate.
 
 Exposure j has the effect g_j v_t at time t, with v near equal weights. Each pair of exposures
-has an effect on the product of their equally weighted sums over time. The priors are Student-t.
+has an effect on the product of their equally weighted sums over time. The gate opens in two
+steps, so that the many products cannot outvote one clear main effect. The priors are Student-t.
 """
 
 import math
@@ -12,81 +13,113 @@ from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, pool
 from lifecourse.methods.lowfr.kernels.terms import add_quadratic, collapse
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import zeros
-from lifecourse.numerics.variates import gamma, normal
+from lifecourse.numerics.regression import log_evidence
+from lifecourse.numerics.variates import gamma, normal, uniform
+
+SHUT, MAINS, PRODUCTS = range(3)  # the gate's steps
+# Parts of the direct effects' contribution to the mean, as weights on (equal weights, v - those).
+EVERYTHING, UNTIMED, ONLY_PRODUCTS = (1.0, 1.0), (1.0, 0.0), (0.0, 0.0)
 
 
 class Direct(NamedTuple):
-    gate: Floats  # 1 if the effects are on and 0 if not, then the probability it was drawn with
+    step: Integers  # one number: how far the gate is open
+    chance: Floats  # one number: the probability of being open that `step` was last drawn with
+    counts: Integers  # of the values in use at each step
+    log_priors: Floats  # of each step
     values: Floats  # g, then any products' lower triangle by rows; empty with no direct effects
     timing: Floats  # v minus equal weights
     scales: Floats  # of each value's prior
-    freedom: float
+    freedom: Floats
     timing_sd: float
-    log_prior_odds: float
 
 
 @helper
-def _time_weights(direct: Direct, tilt: float) -> Floats:
-    weights = np.empty(direct.timing.size)
+def _sums(direct: Direct, exposures: Floats, part: tuple[float, float]) -> Floats:
+    """Each exposure summed over time."""
+    weights, sums = (
+        np.empty(direct.timing.size),
+        np.empty((direct.counts[MAINS], exposures.shape[1])),
+    )
     for t in range(weights.size):
-        weights[t] = 1.0 / math.sqrt(weights.size) + tilt * direct.timing[t]
-    return weights
-
-
-@helper
-def _sums(direct: Direct, exposures: Floats, tilt: float) -> Floats:
-    """Each exposure summed over time: with equal weights at tilt 0, and with v at tilt 1."""
-    sums = np.empty((exposures.shape[0] // direct.timing.size, exposures.shape[1]))
-    collapse(exposures, _time_weights(direct, tilt), True, sums)
+        weights[t] = part[0] / math.sqrt(weights.size) + part[1] * direct.timing[t]
+    collapse(exposures, weights, True, sums)
     return sums
 
 
 @helper
-def add_direct(gaps: Gaps, direct: Direct, exposures: Floats, tilt: float, out: Floats) -> None:
-    """Add the direct effects' part of each subject's mean, less that of `timing` at tilt 0."""
-    if not direct.gate[0]:
-        return
-    weighted = _sums(direct, exposures, tilt)
-    size = weighted.shape[0]
-    for j in range(size):
-        for i in range(out.size):
-            out[i] += direct.values[j] * weighted[j, i]
-    if direct.values.size > size:
+def add_direct(
+    gaps: Gaps, direct: Direct, exposures: Floats, part: tuple[float, float], out: Floats
+) -> None:
+    """Add a part of the direct effects' contribution to each subject's mean."""
+    size = direct.counts[MAINS]
+    if direct.step[0] >= MAINS:
+        weighted = _sums(direct, exposures, part)
+        for j in range(size):
+            for i in range(out.size):
+                out[i] += direct.values[j] * weighted[j, i]
+    if direct.step[0] == PRODUCTS:
         form = zeros(size, size)
         for j in range(size):
             for m in range(j + 1):
                 form[j, m] = direct.values[size + j * (j + 1) // 2 + m]
-        add_quadratic(gaps, form, _sums(direct, exposures, 0.0), out)
+        add_quadratic(gaps, form, _sums(direct, exposures, UNTIMED), out)
 
 
 @helper
 def write_timing_predictors(direct: Direct, exposures: Floats, rows: Floats) -> None:
-    collapse(exposures, direct.values[: exposures.shape[0] // direct.timing.size], False, rows)
+    collapse(exposures, direct.values[: direct.counts[MAINS]], False, rows)
 
 
 @helper
-def write_direct_predictors(gaps: Gaps, direct: Direct, exposures: Floats, rows: Floats) -> None:
-    collapse(exposures, _time_weights(direct, 1.0), True, rows)
-    sums = _sums(direct, exposures, 0.0)
-    row, values = sums.shape[0], np.empty(sums.shape[1])
-    for j in range(sums.shape[0] if direct.values.size > row else 0):
-        for m in range(j + 1):
-            for i in range(values.size):
-                values[i] = sums[j, i] * sums[m, i]
-            pool(gaps, values, rows[row])
-            row += 1
+def prepare_direct(
+    rng: Generator, gaps: Gaps, direct: Direct, exposures: Floats, rows: Floats, precision: Floats
+) -> None:
+    """Write the predictors of the first `precision.size` values, and draw their precisions.
 
-
-@helper
-def draw_direct_precisions(rng: Generator, direct: Direct, out: Floats) -> None:
-    """Draw each value's prior precision. While the gate is off, they and v follow the prior."""
-    if not direct.gate[0]:
-        for t in range(direct.timing.size):
-            direct.timing[t] = direct.timing_sd * normal(rng)
-    for j in range(direct.values.size):
-        rate = direct.freedom * direct.scales[j] * direct.scales[j]
+    Whatever is not in use, v included, is drawn from its prior.
+    """
+    size, in_use = direct.counts[MAINS], direct.counts[direct.step[0]]
+    for t in range(direct.timing.size if direct.step[0] == SHUT else 0):
+        direct.timing[t] = direct.timing_sd * normal(rng)
+    for j in range(precision.size):
+        rate = direct.freedom[j] * direct.scales[j] * direct.scales[j]
         rate += direct.values[j] * direct.values[j]
-        out[j] = gamma(rng, 0.5 * (direct.freedom + direct.gate[0]), 0.5 * rate)
+        precision[j] = gamma(rng, 0.5 * (direct.freedom[j] + (j < in_use)), 0.5 * rate)
+    weighted = _sums(direct, exposures, EVERYTHING)
+    for j in range(size):
+        for i in range(rows.shape[1]):
+            rows[j, i] = weighted[j, i]
+    if precision.size > size:
+        sums, values = _sums(direct, exposures, UNTIMED), np.empty(exposures.shape[1])
+        for j in range(size):
+            for m in range(j + 1):
+                for i in range(values.size):
+                    values[i] = sums[j, i] * sums[m, i]
+                pool(gaps, values, rows[size + j * (j + 1) // 2 + m])
+
+
+@helper
+def update_gate(
+    rng: Generator, direct: Direct, factor: Floats, precision: Floats, core: int
+) -> None:
+    """Draw the gate's step among those whose predictors follow the `core` ones in `factor`."""
+    offered = precision.size - core
+    if direct.counts[direct.step[0]] > offered:
+        return
+    shut = direct.log_priors[SHUT]
+    mains = direct.log_priors[MAINS] + log_evidence(
+        factor, precision, core, core + direct.counts[MAINS]
+    )
+    products = -math.inf
+    if offered > direct.counts[MAINS]:
+        products = direct.log_priors[PRODUCTS] + log_evidence(
+            factor, precision, core, precision.size
+        )
+    top = max(shut, mains, products)
+    shut, mains, products = math.exp(shut - top), math.exp(mains - top), math.exp(products - top)
+    direct.chance[0] = (mains + products) / (shut + mains + products)
+    point = uniform(rng) * (shut + mains + products)
+    direct.step[0] = SHUT if point < shut else MAINS if point < shut + mains else PRODUCTS

@@ -1,7 +1,7 @@
-"""Moves of the exposures' covariance that are reversible for its posterior given x alone.
+"""Proposals for the exposures' covariance, which the outcome then accepts or rejects.
 
-Their cost is free of the number of subjects. Being reversible, they serve as a proposal that
-the outcome then accepts or rejects.
+Unguided, they are reversible for the posterior given x alone, and their cost is free of the
+number of subjects. When the outcome would reject most of those, a guide steers them.
 """
 
 import math
@@ -20,10 +20,10 @@ from lifecourse.methods.lowfr.kernels.covariance import (
     split,
     time_pair,
 )
+from lifecourse.methods.lowfr.kernels.guide import Guide, outcome_slopes
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
-    assign,
     blend,
     copy,
     inner_product,
@@ -39,34 +39,54 @@ class ExposureModel(NamedTuple):
     subjects: int
     loading_variance: float
     unique_shape: float  # each unique variance is inverse-gamma
-    unique_rate: float
+    unique_rates: Floats
     spread: Floats  # a root of the rough posterior covariance of a column of loadings
     leapfrog_count: int  # on average
     leapfrog_step: Floats  # one number, tuned
+    acceptance: Floats  # one number: the recent share of proposals that the outcome took
     correlation_steps: Floats  # one per parameter, tuned
 
 
 @helper
 def propose_covariance(
-    rng: Generator, model: ExposureModel, current: Covariance, scatter: Floats, tuning: float
-) -> Covariance:
-    """Move the loadings and the time correlations, in random order to stay reversible."""
+    rng: Generator,
+    model: ExposureModel,
+    guide: Guide,
+    current: Covariance,
+    scatter: Floats,
+    tuning: float,
+) -> tuple[Covariance, float]:
+    """Move the loadings and the time correlations, in random order to stay reversible.
+
+    Also returns the log acceptance ratio, less the outcome's part.
+    """
     moved = Covariance(copy(current.loadings), copy(current.log_unique), copy(current.correlations))
-    loadings_first = uniform(rng) < 0.5
+    loadings_first, log_ratio = uniform(rng) < 0.5, 0.0
     for turn in range(2):
         if loadings_first == (turn == 0):
-            _move_loadings(rng, model, moved, scatter, tuning)
+            at, log_ratio = _trajectory(rng, model, guide, moved, scatter)
+            if guide.exposures.size:
+                moved = at
+            else:
+                accepted = accept(rng, log_ratio)
+                tune_leapfrog(model, accepted, tuning)
+                moved, log_ratio = at if accepted else moved, 0.0
         else:
             scatters = scatter_by_mode(scatter, split(model.timing, exposure_pair(moved)), False)
             move_correlations(rng, model, moved, scatters, tuning)
-    return moved
+    return moved, log_ratio
 
 
 @helper
-def _move_loadings(
-    rng: Generator, model: ExposureModel, state: Covariance, scatter: Floats, tuning: float
-) -> None:
-    """Hamiltonian Monte Carlo on the loadings and the log unique variances."""
+def tune_leapfrog(model: ExposureModel, accepted: bool, tuning: float) -> None:
+    model.leapfrog_step[0] *= math.exp(tuning * (0.25 if accepted else -0.75))
+
+
+@helper
+def _trajectory(
+    rng: Generator, model: ExposureModel, guide: Guide, state: Covariance, scatter: Floats
+) -> tuple[Covariance, float]:
+    """A Hamiltonian path of the loadings and log unique variances: its end, and its log ratio."""
     filters = split(model.timing, time_pair(model.timing, state))
     scatters = scatter_by_mode(scatter, filters, True)
     size, factors = state.loadings.shape
@@ -80,6 +100,12 @@ def _move_loadings(
     log_ratio = 0.5 * (inner_product(push, push) + inner_product(unique_push, unique_push))
     for leap in range(steps + 1):
         density, slope, unique_slope = _loadings_density(model, at, scatters)
+        if guide.exposures.size:
+            pull, unique_pull = outcome_slopes(guide, at)
+            slope, unique_slope = (
+                blend(1.0, slope, 1.0, pull),
+                blend(1.0, unique_slope, 1.0, unique_pull),
+            )
         share = 0.5 if leap == 0 or leap == steps else 1.0
         push = blend(1.0, push, share * step, transposed_times(model.spread, slope))
         unique_push = blend(1.0, unique_push, share * unique_step, unique_slope)
@@ -91,13 +117,9 @@ def _move_loadings(
             loadings = blend(1.0, at.loadings, step, times(model.spread, push))
             log_unique = blend(1.0, at.log_unique, unique_step, unique_push)
             at = Covariance(loadings, log_unique, at.correlations)
-    log_ratio -= 0.5 * (inner_product(push, push) + inner_product(unique_push, unique_push))
-
-    accepted = accept(rng, log_ratio)
-    if accepted:
-        assign(state.loadings, at.loadings)
-        assign(state.log_unique, at.log_unique)
-    model.leapfrog_step[0] *= math.exp(tuning * (0.2 if accepted else -0.8))
+    return at, log_ratio - 0.5 * (
+        inner_product(push, push) + inner_product(unique_push, unique_push)
+    )
 
 
 @helper
@@ -117,7 +139,7 @@ def _loadings_density(
         for j in range(size):
             unique_slope[0, j] += 0.5 * (1.0 - scatters.shares[m]) * excess[j, j] * pair.noise[j, j]
     for j in range(size):
-        pull = model.unique_rate / pair.noise[j, j]
+        pull = model.unique_rates[j] / pair.noise[j, j]
         density -= model.unique_shape * at.log_unique[0, j] + pull
         unique_slope[0, j] += pull - model.unique_shape
     slope = blend(1.0, times(in_signal, at.loadings), -1.0 / model.loading_variance, at.loadings)

@@ -32,7 +32,7 @@ def find_gaps(readings: Floats, below: Flags) -> Gaps:
     """Group subjects by their gaps. `readings` is NaN where missing and the limit where `below`."""
     missing = np.isnan(readings)
     groups: dict[bytes | int, list[int]] = {}
-    alone = below.any(axis=1)
+    alone = np.asarray(below.any(axis=1))
     for i in np.flatnonzero(alone | missing.any(axis=1)).tolist():
         groups.setdefault(i if alone[i] else missing[i].tobytes(), []).append(i)
     firsts = [members[0] for members in groups.values()]

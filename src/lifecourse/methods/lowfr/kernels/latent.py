@@ -26,6 +26,7 @@ from lifecourse.numerics.linalg import (
     assign,
     blend,
     cholesky,
+    column_products,
     identity,
     inner_product,
     invert,
@@ -98,7 +99,7 @@ def update_covariance(
         row[0, count + j] = 1.0
         for a in range(count):
             row[0, a] = -state.loadings[j, a]
-        rate = model.unique_rate + 0.5 * inner_product(row, times(row, products))
+        rate = model.unique_rates[j] + 0.5 * inner_product(row, times(row, products))
         precision = gamma(rng, model.unique_shape + 0.5 * model.subjects * visits, rate)
         state.log_unique[0, j] = -math.log(precision)
         assign(row, blend(math.sqrt(precision), row, 0.0, row))
@@ -127,15 +128,6 @@ def factors_of(conditional: Conditional, noise: Floats) -> Floats:
 
 
 @helper
-def _column_products(a: Floats, b: Floats) -> Floats:
-    products = zeros(1, a.shape[1])[0]
-    for r in range(a.shape[0]):
-        for i in range(a.shape[1]):
-            products[i] += a[r, i] * b[r, i]
-    return products
-
-
-@helper
 def update_noise(
     rng: Generator,
     terms: Terms,
@@ -158,11 +150,11 @@ def update_noise(
     for a in range(size):
         trace += curvature[a, a]
 
-    old_line = _column_products(gradient, noise)
-    old_curve = _column_products(noise, times(curvature, noise))
+    old_line = column_products(gradient, noise)
+    old_curve = column_products(noise, times(curvature, noise))
     proposal, kept = normals(rng, size, subjects), NOISE_RELAXATION
     fresh = math.sqrt(1.0 - kept * kept)
-    line, length = _column_products(gradient, proposal), _column_products(gradient, gradient)
+    line, length = column_products(gradient, proposal), column_products(gradient, gradient)
     target, pull = np.empty(subjects), np.empty(subjects)
     for i in range(subjects):
         constant = fitted[i] - old_line[i] - old_curve[i] + cluster_intercept(outcome, i)
@@ -174,7 +166,7 @@ def update_noise(
     for a in range(size):
         for i in range(subjects):
             proposal[a, i] = kept * noise[a, i] + fresh * proposal[a, i] + pull[i] * gradient[a, i]
-    curve = _column_products(proposal, times(curvature, proposal))
+    curve = column_products(proposal, times(curvature, proposal))
 
     for i in range(subjects):
         old, new, weight = target[i] - old_line[i], target[i] - line[i], outcome.weights[i]

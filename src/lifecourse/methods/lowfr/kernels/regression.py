@@ -7,10 +7,16 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.direct import (
+    EVERYTHING,
+    MAINS,
+    ONLY_PRODUCTS,
+    PRODUCTS,
+    SHUT,
+    UNTIMED,
     Direct,
     add_direct,
-    draw_direct_precisions,
-    write_direct_predictors,
+    prepare_direct,
+    update_gate,
     write_timing_predictors,
 )
 from lifecourse.methods.lowfr.kernels.gaps import Gaps
@@ -27,8 +33,7 @@ from lifecourse.methods.lowfr.kernels.terms import (
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import assign, lower_gram, times, zeros
-from lifecourse.numerics.regression import factorise, log_evidence_gain, redraw_coefficients
-from lifecourse.numerics.variates import uniform
+from lifecourse.numerics.regression import factorise, redraw_coefficients
 from lifecourse.sampling.outcome import Outcome, update_outcome, whiten
 
 RELAXATION = -0.7
@@ -53,7 +58,7 @@ def fitted_means(
 ) -> Floats:
     fitted = times(covariates.coefficients, covariates.rows)[0]
     add_terms(gaps, terms, features.scores, fitted)
-    add_direct(gaps, direct, features.exposures, 1.0, fitted)
+    add_direct(gaps, direct, features.exposures, EVERYTHING, fitted)
     return fitted
 
 
@@ -66,39 +71,41 @@ def update_regression(
     direct: Direct,
     outcome: Outcome,
     features: Features,
-    with_direct: bool,
+    with_products: bool,
 ) -> Floats:
     """Draw every parameter of the outcome's model, and return the new fitted means.
 
     The factor side is drawn given the time side, then the reverse, each with the covariates.
-    `with_direct` adds the gate and the direct effects to the first block; they come last, so
-    one factorisation gives the gate's Bayes factor and the draw for either state. The second
-    block takes the direct effects' timing whenever they are on.
+    The direct effects come last in the first block, so one factorisation gives the gate's Bayes
+    factors and the draw for any of its steps. Their timing joins the second block.
     """
     update_shrinkage(rng, terms)
     subjects, first = outcome.values.size, covariates.rows.shape[0]
     for block in range(2):
-        factor_side = block == 0
+        factor_side, step = block == 0, direct.step[0]
         side = terms.factor if factor_side else terms.time
-        gated, timed = factor_side and with_direct, not factor_side and direct.gate[0] > 0.0
-        extra = direct.values if gated else direct.timing
+        if factor_side:
+            extra = direct.values[: direct.counts[PRODUCTS if with_products else MAINS]]
+        else:
+            extra = direct.timing[: 0 if step == SHUT else direct.timing.size]
         core = first + side_size(side)
-        size = core + (extra.size if gated or timed else 0)
-        rows, precision = np.empty((size + 1, subjects)), np.empty(size)
+        size = core + extra.size
+        rows, precision, values = np.empty((size + 1, subjects)), np.empty(size), np.empty(size)
 
         for j in range(size):
             precision[j] = 1.0 / (covariates.variance if j < first else direct.timing_sd**2.0)
         assign(rows, covariates.rows)
         draw_precisions(rng, terms, side, precision[first:])
         write_predictors(gaps, terms, features.scores, factor_side, rows[first:])
-        held = zeros(1, subjects)[0]
-        if gated:
-            draw_direct_precisions(rng, direct, precision[core:])
-            write_direct_predictors(gaps, direct, features.exposures, rows[core:])
-        else:
-            add_direct(gaps, direct, features.exposures, 0.0 if timed else 1.0, held)
-        if timed:
+        if extra.size and factor_side:
+            prepare_direct(rng, gaps, direct, features.exposures, rows[core:], precision[core:])
+        elif extra.size:
             write_timing_predictors(direct, features.exposures, rows[core:])
+        held = zeros(1, subjects)[0]
+        if not (factor_side and with_products):
+            add_direct(
+                gaps, direct, features.exposures, ONLY_PRODUCTS if factor_side else UNTIMED, held
+            )
         for i in range(subjects):
             rows[size, i] = outcome.response[i] - held[i]
 
@@ -106,24 +113,22 @@ def update_regression(
         factor = factorise(lower_gram(rows), precision)
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
-        was_on = direct.gate[0]
-        if gated:
-            log_odds = direct.log_prior_odds + log_evidence_gain(factor, precision, core)
-            direct.gate[1] = 1.0 / (1.0 + math.exp(-log_odds))
-            direct.gate[0] = 1.0 if uniform(rng) < direct.gate[1] else 0.0
-        values = np.empty(size)
+        if extra.size and factor_side:
+            update_gate(rng, direct, factor, precision, core)
+            size = min(size, core + direct.counts[direct.step[0]])
         for j in range(first):
             values[j] = covariates.coefficients[0, j]
         get_entries(side, values[first:])
-        for j in range(size - core):
+        for j in range(extra.size):
             values[core + j] = extra[j]
-        relaxation = RELAXATION if direct.gate[0] == was_on else 0.0
-        redraw_coefficients(rng, factor, values[: size if direct.gate[0] else core], relaxation)
+        redraw_coefficients(
+            rng, factor, values[:size], RELAXATION if direct.step[0] == step else 0.0
+        )
         for j in range(first):
             covariates.coefficients[0, j] = values[j]
         set_entries(side, values[first:])
-        for j in range(size - core):
-            extra[j] = values[core + j] if direct.gate[0] else 0.0
+        for j in range(extra.size):
+            extra[j] = values[core + j] if core + j < size else 0.0
     fitted = fitted_means(gaps, covariates, terms, direct, features)
     update_outcome(rng, outcome, fitted)
     return fitted

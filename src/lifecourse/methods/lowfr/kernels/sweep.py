@@ -6,9 +6,14 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, imply
-from lifecourse.methods.lowfr.kernels.direct import Direct
-from lifecourse.methods.lowfr.kernels.exposures import ExposureModel, propose_covariance
+from lifecourse.methods.lowfr.kernels.direct import EVERYTHING, Direct, add_direct
+from lifecourse.methods.lowfr.kernels.exposures import (
+    ExposureModel,
+    propose_covariance,
+    tune_leapfrog,
+)
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, redraw
+from lifecourse.methods.lowfr.kernels.guide import Guide
 from lifecourse.methods.lowfr.kernels.latent import (
     accept_gaps,
     factors_of,
@@ -26,6 +31,7 @@ from lifecourse.methods.lowfr.kernels.regression import (
 from lifecourse.methods.lowfr.kernels.terms import (
     Side,
     Terms,
+    assemble,
     assign_side,
     log_prior,
     rotate_factors,
@@ -40,19 +46,20 @@ from lifecourse.numerics.linalg import (
     copy,
     divide,
     identity,
+    reshaped,
     times,
     times_transposed,
     transposed_times,
     zeros,
 )
 from lifecourse.numerics.variates import accept
-from lifecourse.sampling.outcome import Outcome, log_likelihood
+from lifecourse.sampling.outcome import Outcome, cluster_intercept, log_likelihood
 
 
 class Schedule(NamedTuple):
-    first: int  # the number of sweeps so far
-    count: int
-    direct_every: int  # sweeps between updates of the direct effects; 0 for never
+    first: int  # sweeps are numbered from the chain's start
+    stop: int
+    products_every: int  # sweeps between updates of the direct products
     tuning: float  # the rate at which step sizes adapt; 0 after warm-up
 
 
@@ -68,35 +75,45 @@ def sweep_conditional(
     terms: Terms,
     direct: Direct,
     outcome: Outcome,
+    guiding: Floats,
 ) -> tuple[Floats, Floats]:
     """Advance a chain that regresses on expected factors; return its projection's two parts.
 
     `x` holds the exposures with their gaps filled by draws. Only the exposure model sees those.
+    `guiding` is the exposures that guide moves of the covariance, or empty.
     """
     implied, incomplete = imply(model.timing, covariance), gaps.cells.size > 0
     moments, scatter = expect(gaps, implied.precision), transposed_times(x, x)
     scores = times_transposed(implied.projection, moments)
     features = Features(scores, _smooth(direct, model.timing.basis, moments))
-    for sweep in range(schedule.first, schedule.first + schedule.count):
-        with_direct = schedule.direct_every > 0 and sweep % schedule.direct_every == 0
+    for sweep in range(schedule.first, schedule.stop):
+        with_products = sweep % schedule.products_every == 0
         fitted = update_regression(
-            rng, gaps, covariates, terms, direct, outcome, features, with_direct
+            rng, gaps, covariates, terms, direct, outcome, features, with_products
         )
         if incomplete:
             redraw(rng, gaps, implied.precision, moments, x)
             scatter = transposed_times(x, x)
 
-        proposal = propose_covariance(rng, model, covariance, scatter, schedule.tuning)
+        guide = _guide(gaps, covariates, terms, direct, outcome, guiding)
+        proposal, log_ratio = propose_covariance(
+            rng, model, guide, covariance, scatter, schedule.tuning
+        )
         proposed = imply(model.timing, proposal)
         proposed_moments, exposures = expect(gaps, proposed.precision), features.exposures
         if incomplete:
             exposures = _smooth(direct, model.timing.basis, proposed_moments)
         trial = Features(times_transposed(proposed.projection, proposed_moments), exposures)
         side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
-        log_ratio = _carry_effects(terms, features.scores, trial.scores)
+        if guiding.size == 0:
+            log_ratio += _carry_effects(terms, features.scores, trial.scores)
         trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
         log_ratio += log_likelihood(outcome, trial_fitted) - log_likelihood(outcome, fitted)
-        if accept(rng, log_ratio):
+        accepted = accept(rng, log_ratio)
+        if proposal.log_unique[0, 0] != covariance.log_unique[0, 0]:
+            model.acceptance[0] += 0.02 * (accepted - model.acceptance[0])
+        tune_leapfrog(model, accepted, schedule.tuning if guiding.size else 0.0)
+        if accepted:
             assign(covariance.loadings, proposal.loadings)
             assign(covariance.log_unique, proposal.log_unique)
             assign(covariance.correlations, proposal.correlations)
@@ -128,10 +145,10 @@ def sweep_latent(
         Features(factors, _smooth(direct, timing.basis, x)),
         imply(timing, covariance),
     )
-    for sweep in range(schedule.first, schedule.first + schedule.count):
-        with_direct = schedule.direct_every > 0 and sweep % schedule.direct_every == 0
+    for sweep in range(schedule.first, schedule.stop):
+        with_products = sweep % schedule.products_every == 0
         fitted = update_regression(
-            rng, gaps, covariates, terms, direct, outcome, features, with_direct
+            rng, gaps, covariates, terms, direct, outcome, features, with_products
         )
         conditional = given_exposures(timing, covariance, implied.projection, x)
         noise = noise_of(conditional, factors)
@@ -165,15 +182,28 @@ def _smooth(direct: Direct, basis: Floats, rows: Floats) -> Floats:
 
 @helper
 def _rotate(rng: Generator, terms: Terms, covariance: Covariance, scores: Floats) -> None:
-    rotation, by_factor = rotate_factors(rng, terms), _by_factor(terms, scores)
+    rotation, by_factor = rotate_factors(rng, terms), reshaped(scores, covariance.loadings.shape[1])
     assign(covariance.loadings, times(covariance.loadings, rotation))
     assign(by_factor, transposed_times(rotation, by_factor))
 
 
 @helper
-def _by_factor(terms: Terms, scores: Floats) -> Floats:
-    factors = terms.factor.vectors.shape[1]
-    return scores.reshape((factors, scores.size // factors))
+def _guide(
+    gaps: Gaps,
+    covariates: Covariates,
+    terms: Terms,
+    direct: Direct,
+    outcome: Outcome,
+    exposures: Floats,
+) -> Guide:
+    if exposures.size == 0:
+        return Guide(exposures, exposures, exposures, outcome.response, outcome.weights)
+    target, (slopes, form) = times(covariates.coefficients, covariates.rows)[0], assemble(terms)
+    by_column = reshaped(exposures, exposures.size // target.size)
+    add_direct(gaps, direct, by_column, EVERYTHING, target)
+    for i in range(target.size):
+        target[i] = outcome.response[i] - target[i] - cluster_intercept(outcome, i)
+    return Guide(exposures, times(slopes, terms.modifiers), form, target, outcome.weights)
 
 
 @helper
@@ -183,7 +213,8 @@ def _carry_effects(terms: Terms, scores: Floats, proposed: Floats) -> float:
     Regressing one on the other with their sum as the instrument makes the reverse move's map
     the exact inverse. Returns the change in log prior plus the log Jacobian.
     """
-    old, new = _by_factor(terms, scores), _by_factor(terms, proposed)
+    factors = terms.factor.vectors.shape[1]
+    old, new = reshaped(scores, factors), reshaped(proposed, factors)
     instrument = blend(1.0, old, 1.0, new)
     before, after = times_transposed(old, instrument), times_transposed(new, instrument)
     matrix, log_after = divide(before, after)

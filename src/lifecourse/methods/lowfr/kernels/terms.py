@@ -18,6 +18,7 @@ from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
     add_kronecker,
     assign,
+    column_products,
     identity,
     times,
     transposed_times,
@@ -118,11 +119,8 @@ def assemble(terms: Terms) -> tuple[Floats, Floats]:
 @helper
 def add_quadratic(gaps: Gaps, form: Floats, scores: Floats, out: Floats) -> None:
     """Add each subject's expected s' form s, for scores with a column per row of moments."""
-    mixed, values, pooled = times(form, scores), zeros(1, scores.shape[1]), np.empty(out.size)
-    for a in range(scores.shape[0]):
-        for i in range(scores.shape[1]):
-            values[0, i] += scores[a, i] * mixed[a, i]
-    pool(gaps, values[0], pooled)
+    pooled = np.empty(out.size)
+    pool(gaps, column_products(scores, times(form, scores)), pooled)
     for i in range(out.size):
         out[i] += pooled[i]
 

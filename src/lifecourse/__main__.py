@@ -1,0 +1,3 @@
+from lifecourse.cli.main import main
+
+raise SystemExit(main())

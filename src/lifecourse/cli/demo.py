@@ -1,0 +1,35 @@
+"""The demo: the whole main job on a cohort whose truth is known."""
+
+from argparse import Namespace
+
+from lifecourse.cli.inputs import sampling_options
+from lifecourse.data.cohort import Cohort
+from lifecourse.methods.lowfr.model import LowFR
+from lifecourse.methods.lowfr.simulate import PATTERN, birth_cohort
+from lifecourse.reporting.folder import check_folder, write_csv, write_folder
+from lifecourse.results.fit import Fit
+from lifecourse.results.wording import as_text
+from lifecourse.sampling.runner import Settings
+
+FORMULA = "glucose ~ sex + age + bmi_z"
+GROUPS = {"DBP": ["mbp", "mcpp"], "DEHP": ["mehp", "mehhp", "meohp", "mecpp"]}
+
+
+def run(arguments: Namespace) -> Fit:
+    options, path = sampling_options(arguments), arguments.out / "cohort.csv"
+    check_folder(arguments.out, [], [])
+    simulation = birth_cohort(seed=Settings(**options).seed)
+    write_csv(simulation.table, path)
+    print(f"Simulated {len(simulation.table)} children and saved them as {path}.\n")
+
+    fit = LowFR(FORMULA, groups=GROUPS).fit(Cohort.from_wide(path, PATTERN, id="id"), **options)
+    tables, layout = fit.tables(), fit.posterior.layout
+    slopes = simulation.slopes(at=layout.centre)
+    beside = tables["cumulative_effects"].copy()
+    beside.insert(1, "truth", (slopes * layout.sd.reshape(slopes.shape)).sum(axis=1))
+    covered = beside["truth"].between(beside["lower"], beside["upper"]).sum()
+    print(fit.heading(), as_text(beside), "\n".join(fit.findings()), sep="\n\n")
+    print(f"\n{covered} of the {len(beside)} intervals hold the true value.")
+    write_folder(fit, tables, arguments.out)
+    print(f"Wrote {arguments.out / 'report.html'}, with fit.nc and a CSV file per table.")
+    return fit

@@ -1,0 +1,37 @@
+"""The entry point: parse, run, and turn what went wrong into one message and a status."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from lifecourse.cli.arguments import build_parser
+from lifecourse.errors import ConvergenceWarning, InputError
+
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    try:
+        arguments = parser.parse_args(argv)
+        if arguments.version:
+            from importlib.metadata import version
+
+            print(f"lifecourse {version('lifecourse')}")
+            return 0
+        if arguments.command is None:
+            parser.print_help()
+            return 0
+        from lifecourse.cli import analyse, demo
+
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fit = (demo if arguments.command == "demo" else analyse).run(arguments)
+    except InputError as error:
+        print(f"lifecourse: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("lifecourse: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    if not fit.converged:
+        print(f"lifecourse: {fit.verdict()}", file=sys.stderr)
+    return INTERRUPTED if fit.run.interrupted else 0 if fit.converged else NOT_CONVERGED

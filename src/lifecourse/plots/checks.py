@@ -1,0 +1,68 @@
+"""Figures that show whether a fit can be trusted."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lifecourse.errors import unknown
+from lifecourse.plots.style import COLOURS, caption, new_figure
+from lifecourse.results.fit import Fit
+from lifecourse.sampling.diagnostics import diagnose
+
+TRACES = 4
+
+
+def traces(fit: Fit, quantities: list[str] | None = None) -> Figure:
+    """Each chain's draws of these rows of `fit.diagnostics()`; by default the slowest to mix."""
+    names, draws = fit.monitored()
+    if quantities is None:
+        places = np.argsort(diagnose(draws).ess_bulk, kind="stable")[:TRACES].tolist()
+    else:
+        quantities = [quantities] if isinstance(quantities, str) else quantities
+        for name in set(quantities) - set(names):
+            raise unknown("quantity", name, names)
+        places = [names.index(name) for name in quantities]
+    figure = new_figure(0.5 + 1.1 * len(places))
+    column = figure.subplots(len(places), sharex=True, squeeze=False)[:, 0]
+    steps = np.arange(1, draws.shape[1] + 1) * fit.run.thin
+    for axes, place in zip(column, places, strict=True):
+        for chain, values in enumerate(draws[:, :, place]):
+            axes.plot(steps, values, color=COLOURS[chain % len(COLOURS)], linewidth=0.5, alpha=0.7)
+        axes.set_title(names[place], loc="left")
+    column[-1].set_xlabel("Draw (a colour per chain)")
+    return figure
+
+
+def held_out(table: pd.DataFrame) -> Figure:
+    """Each subject's prediction against the outcome, and the outcome's spread beside replicas."""
+    figure = new_figure(3.4)
+    scatter, spread = figure.subplots(1, 2)
+    scatter.vlines(table["observed"], table["lower"], table["upper"], colors="0.8", linewidth=0.5)
+    scatter.plot(table["observed"], table["estimate"], ".", color=COLOURS[0], markersize=3)
+    scatter.axline((table["observed"].mean(),) * 2, slope=1, color="0.3", linewidth=0.8)
+    scatter.set(xlabel="Observed", ylabel="Predicted, with its interval")
+    edges = np.histogram_bin_edges(table[["observed", "replicate"]], 25)
+    for name, colour in zip(("observed", "replicate"), COLOURS, strict=False):
+        spread.hist(table[name], edges, histtype="step", color=colour, label=name.capitalize())
+    spread.set(xlabel="Outcome", ylabel="Subjects")
+    spread.legend()
+    figure.suptitle(caption(table), fontsize="medium")
+    return figure
+
+
+def calibration_curve(table: pd.DataFrame) -> Figure:
+    figure = new_figure(3.4)
+    axes = figure.subplots()
+    axes.errorbar(
+        table["predicted"],
+        table["observed"],
+        1.96 * table["standard_error"],
+        fmt="o",
+        color=COLOURS[0],
+    )
+    axes.axline((table["predicted"].mean(),) * 2, slope=1, color="0.3", linewidth=0.8)
+    axes.set(
+        xlabel="Mean held-out prediction in each bin of subjects",
+        ylabel="Mean outcome, with 95% interval",
+    )
+    return figure

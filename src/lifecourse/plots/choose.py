@@ -1,0 +1,45 @@
+"""Pick the figure for a table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from lifecourse.errors import InputError
+from lifecourse.plots.checks import calibration_curve, held_out, traces
+from lifecourse.plots.forest import forest
+from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
+from lifecourse.plots.style import SETTINGS
+from lifecourse.results.fit import Fit
+
+# The first figure whose column a table has.
+BY_COLUMN: dict[str, Callable[[pd.DataFrame], Figure]] = {
+    "masked": surface_map,
+    "implied": correlation_maps,
+    "replicate": held_out,
+    "coverage": calibration_curve,
+    "estimate": forest,
+}
+
+
+def plot(source: Fit | pd.DataFrame, name: str | None = None, **options: Any) -> Figure:
+    """The figure of a fit's table, or of a table itself. `options` go to the table.
+
+    Besides the tables' names, `name` may be "heat_map" (of the main effects) or "trace".
+    """
+    with rc_context(SETTINGS):  # type: ignore[arg-type]
+        if isinstance(source, pd.DataFrame):
+            table = source
+        elif name == "trace":
+            return traces(source, **options)
+        else:
+            wanted = "main_effects" if name == "heat_map" else name or source.table_names()[0]
+            table = source.table(wanted, **options)
+        if name == "heat_map":
+            return heat_map(table)
+        for column, figure in BY_COLUMN.items():
+            if column in table:
+                return figure(table)
+    raise InputError("This table has no figure. Plot a table of estimates.")

@@ -1,0 +1,46 @@
+"""The look that all figures share."""
+
+import textwrap
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DIVERGING = "RdBu_r"
+SETTINGS = {
+    "text.parse_math": False,  # a `$` in a user's label is only a dollar sign
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+WIDTH = 7.0  # inches
+
+
+def new_figure(height: float) -> Figure:
+    return Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def caption(table: pd.DataFrame, width: int = 70) -> str:
+    return textwrap.fill(table.attrs.get("about", ""), width)
+
+
+def labels(table: pd.DataFrame) -> list[str]:
+    """A label per row, from these key columns."""
+    return [", ".join(map(label, row)) for row in table.itertuples(index=False)]
+
+
+def label(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def series(table: pd.DataFrame) -> pd.Series:
+    """Which subgroup each row is for; empty text if the table has none."""
+    if "level" not in table:
+        return pd.Series("", table.index)
+    names = table["modifier"] + " " + table["level"].map(label)
+    return names + " vs " + table["reference"].map(label) if "reference" in table else names

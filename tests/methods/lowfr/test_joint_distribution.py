@@ -1,0 +1,27 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from joint_distribution import CASES, TIGHT, z_scores
+
+RUNS = 600
+LIMIT = 4.3  # among some 1,500 statistics in all, chance exceeds this about 1 time in 40
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_sampler_keeps_the_joint_distribution(case):
+    assert np.abs(z_scores(case, RUNS)).max() < LIMIT
+
+
+@pytest.mark.parametrize(
+    ("case", "fault"),
+    [
+        ("conditional", {"unique": (5.0, 2.0)}),
+        ("conditional", {"direct_probability": 0.7}),
+        ("latent", {"loading_variance": 1.0}),
+        ("latent", {"outcome": TIGHT.outcome._replace(variance_shape=6.0)}),
+        ("correlated", {"correlated_variance": (5.0, 0.5)}),
+    ],
+)
+def test_one_broken_conditional_is_caught(case, fault):
+    assert np.abs(z_scores(case, RUNS, sampler_priors=replace(TIGHT, **fault))).max() > LIMIT
