@@ -15,7 +15,7 @@ import lifecourse as lc
 from lifecourse.methods.lowfr.chains import FactorChain, LowRankChain
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
-from lifecourse.methods.lowfr.kernels.gaps import expect, find_gaps
+from lifecourse.methods.lowfr.kernels.gaps import each_group, expect, find_gaps
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.methods.lowfr.problem import pose
 from lifecourse.sampling.outcome import OutcomePriors
@@ -27,7 +27,7 @@ TIGHT = Priors(
     unique=(4.0, 2.0),
     local_freedom=6.0,
     shape=(12.0, 4.0),
-    direct_freedom=(4.0, 5.0),
+    direct_freedom=5.0,
     direct_main_scale=0.4,
     direct_product_scale=0.2,
     correlated_variance=(4.0, 0.5),
@@ -70,6 +70,10 @@ CASES = {
     "low-rank": (quadratic(), {"exposures": 2}),
     "correlated": (quadratic(prior="correlated"), {"exposures": 2, "times": 2}),
     "horseshoe": (quadratic(prior="horseshoe"), {"exposures": 2, "times": 2}),
+    "horseshoe, many subjects": (
+        quadratic(prior="horseshoe", family="student"),
+        {"exposures": 1, "times": 2},
+    ),
     "normal": (quadratic(prior="normal", cluster="site"), {"exposures": 1, "times": 2}),
 }
 
@@ -188,7 +192,7 @@ class World:
     def draw_direct(self):
         rng, direct = self.rng, self.chain.direct
         direct.step[:] = rng.choice(3, p=[0.5, 0.25, 0.25]) if direct.values.size else 0
-        direct.values[:] = direct.scales * rng.standard_t(direct.freedom)
+        direct.values[:] = direct.scales * rng.standard_t(TIGHT.direct_freedom, direct.values.size)
         direct.values[direct.counts[direct.step[0]] :] = 0
         direct.timing[:] = rng.normal(0, direct.timing_sd, direct.timing.size)
 
@@ -279,9 +283,8 @@ class World:
     def moments(self, gaps, precision):
         """Each subject's mean and covariance given what is observed; `expect` has its own test."""
         rows, spread = expect(gaps, precision), np.zeros((*self.shape, self.shape[1]))
-        for group in range(gaps.censored.size):
-            root = rows[SUBJECTS:][slice(*gaps.cell_starts[group : group + 2])]
-            spread[gaps.members[slice(*gaps.member_starts[group : group + 2])]] = root.T @ root
+        for members, root in each_group(gaps, rows):
+            spread[members] += root.T @ root
         return rows[:SUBJECTS], spread
 
     def statistics(self):

@@ -107,6 +107,21 @@ def inner_product(a: Floats, b: Floats) -> float:
 
 
 @helper
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in range(a.size):
+        total += a[j] * b[j]
+    return total
+
+
+@helper
+def add_scaled(target: Floats, weight: float, source: Floats) -> None:
+    """target += weight source, for vectors."""
+    for j in range(target.size):
+        target[j] += weight * source[j]
+
+
+@helper
 def column_products(a: Floats, b: Floats) -> Floats:
     """The diagonal of a' b."""
     products = zeros(1, a.shape[1])[0]

@@ -27,7 +27,8 @@ from lifecourse.sampling.runner import Draw
 SWEEPS_PER_DRAW = 5
 LATENT_SWEEPS_PER_DRAW = 12
 GUIDED_SWEEPS_PER_DRAW = 3
-GUIDE_BELOW = 0.15  # the acceptance under which guiding repays its cost
+# The acceptance under which a guide repays its cost. With gaps it is only approximate.
+GUIDE_BELOW, GUIDE_BELOW_WITH_GAPS = 0.5, 0.15
 
 
 class LowRankChain:
@@ -92,17 +93,20 @@ class FactorChain(LowRankChain):
     def adapt(self, products_on: float, acceptance: float) -> None:
         """Given the share of warm-up with direct products on, and with proposals accepted."""
         self._pace_products(products_on)
-        if acceptance < GUIDE_BELOW and self.latent is None:
+        threshold = GUIDE_BELOW_WITH_GAPS if self.problem.gaps.cells.size else GUIDE_BELOW
+        if acceptance < threshold and self.latent is None:
             layout, subjects = self.problem.layout, self.problem.outcome.size
             exposures = layout.smoother @ self.moments[:subjects].T
             self.guiding = exposures.reshape(len(layout.exposures), -1)
+            count = 4 + len(layout.exposures) // 5  # fewer steps, as each now costs more
+            self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
 
     def _pace_products(self, share_on: float) -> None:
         """Their block can dwarf the rest, so visit it less if it is large or mostly off."""
         mains, everything = (
             self.direct.counts[1:] + len(self.covariates.rows) + side_size(self.terms.factor)
         )
-        self.products_every = math.ceil((everything / mains) ** 2 / (0.5 + 5 * share_on))
+        self.products_every = math.ceil((everything / mains) ** 2 / (1 + 5 * share_on))
 
     def _sweeps_per_draw(self) -> int:
         if self.latent is not None:
@@ -188,16 +192,20 @@ def _start_direct(problem: Problem) -> Direct:
     sd = sd if isinstance(model, LowFR) and model.direct_effects else np.empty(0)
     pairs = np.outer(sd, sd)[np.tril_indices(sd.size if model.interaction_rank else 0)]
     scales = np.append(priors.direct_main_scale / sd, priors.direct_product_scale / pairs)
-    on, columns = priors.direct_probability, layout.basis.shape[1]
+    on, share, columns = (
+        priors.direct_probability,
+        priors.direct_product_share,
+        layout.basis.shape[1],
+    )
     return Direct(
         step=np.zeros(1, np.int64),
         chance=np.zeros(1),
         counts=np.array([0, sd.size, scales.size], np.int64),
-        log_priors=np.log([1 - on, on / 2 if pairs.size else on, on / 2]),
+        log_priors=np.log([1 - on, on * (1 - share) if pairs.size else on, on * share]),
         values=np.zeros(scales.size),
         timing=np.zeros(columns),
         scales=scales * _outcome_sd(problem),
-        freedom=np.repeat(priors.direct_freedom, [sd.size, pairs.size]),
+        freedom=priors.direct_freedom,
         timing_sd=priors.direct_timing_sd / math.sqrt(columns),
     )
 
@@ -209,8 +217,9 @@ def _start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, C
     vectors, (shape, rate) = subjects * times, priors.unique_prior(estimate.between)
     loadings, unique, _ = factor_analysis(estimate.between, factors)
     unique = (unique * vectors + 2 * rate) / (vectors + 2 * shape)
-    information = vectors * np.linalg.inv(loadings @ loadings.T + np.diag(unique))
-    information += np.eye(len(unique)) / priors.loading_variance
+    precision = np.linalg.inv(loadings @ loadings.T + np.diag(unique))
+    information = vectors * precision + np.eye(len(unique)) / priors.loading_variance
+    unique_spread = np.diag((vectors / 2 * (unique * np.diag(precision)) ** 2 + 3 * shape) ** -0.5)
     spread = np.ascontiguousarray(np.linalg.cholesky(np.linalg.inv(information)))
     loadings = loadings + 2 * spread @ rng.standard_normal(loadings.shape)
     loadings = loadings @ np.linalg.qr(rng.standard_normal((factors, factors)))[0]
@@ -232,7 +241,8 @@ def _start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, C
         shape,
         rate,
         spread,
-        leapfrog_count=min(6 + subjects // 80, 18),
+        unique_spread,
+        leapfrog_count=min(10 + subjects // 100, 18),
         leapfrog_step=np.array([0.3]),
         acceptance=np.array([0.5]),
         correlation_steps=np.full(correlations.shape, 1 / math.sqrt(subjects * len(unique))),

@@ -14,13 +14,12 @@ from scipy.linalg import solve_triangular
 
 from lifecourse.methods.lowfr.chains import estimated_moments, start_outcome
 from lifecourse.methods.lowfr.kernels.gaps import pool
+from lifecourse.methods.lowfr.kernels.horseshoe import update_local_variances
 from lifecourse.methods.lowfr.model import QuadraticRegression
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.sampling.outcome import update_outcome, whiten
+from lifecourse.sampling.outcome import VARIANCE, update_outcome, whiten
 from lifecourse.sampling.runner import Draw
-
-SWEEPS_PER_DRAW = 2
 
 
 @dataclass(frozen=True)
@@ -58,17 +57,22 @@ class DenseChain:
         self.predictors, self.rng, self.outcome = predictors, rng, start_outcome(problem)
         self.local = np.ones(len(predictors.rows))
         # The log variance of each group after the covariates.
-        self.log_variances = rng.normal(-4, 1, len(predictors.sizes) - 1)
+        self.log_variances = rng.normal(-6, 1, len(predictors.sizes) - 1)
+        self.log_variances[2:] += 4  # the correlated prior has a poor mode where little is shared
         if self.prior == "normal":
             self.log_variances[:] = math.log(self.priors.coefficient_variance)
-        self.steps, self.sweeps = np.ones(self.log_variances.size), 0
+        self.steps, self.sweeps = np.ones(self.log_variances.size + 1), 0
+        self.moving = [] if self.prior == "normal" else list(range(self.log_variances.size))
+        # With more predictors than subjects, the noise hardly moves given the coefficients.
+        if problem.layout.family != "binary" and not problem.cluster.size:
+            self.moving.append(-1)
         self.coefficients = np.zeros(len(predictors.rows))
 
     def compile(self) -> None:
         whiten(self.outcome, np.zeros((1, self.outcome.values.size)))
 
     def draw(self, tuning: bool) -> Draw:
-        for _ in range(SWEEPS_PER_DRAW):
+        for _ in range(2 if self.prior == "horseshoe" else 1):  # its local scales mix slowly
             self._sweep(tuning)
         first, sharing = self.predictors.sizes[0], self.predictors.sharing
         effects = self.coefficients[first:]
@@ -84,29 +88,46 @@ class DenseChain:
         rng, sizes = self.rng, self.predictors.sizes
         rows = np.vstack([self.predictors.rows, self.outcome.response])
         whiten(self.outcome, rows)
-        rows[:-1] *= np.sqrt(self.local)[:, None]
-        block = _GaussianBlock(rows[:-1], rows[-1], sizes)
-        density, root = self._score(block, self.log_variances)
+        block = _GaussianBlock(rows[:-1] * np.sqrt(self.local)[:, None], rows[-1], sizes)
+
+        # The last of these is the log of a factor on the noise's variance.
+        state = np.append(self.log_variances, 0.0)
+        density, root = self._score(block, state)
         self.sweeps += 1
-        for group in range(0 if self.prior == "normal" else self.steps.size):
-            proposal = self.log_variances.copy()
-            proposal[group] += self.steps[group] * rng.standard_normal()
+        for moved in self.moving:
+            proposal = state.copy()
+            proposal[moved] += self.steps[moved] * rng.standard_normal()
             proposed, proposed_root = self._score(block, proposal)
             if accepted := proposed - density > -rng.standard_exponential():
-                self.log_variances, density, root = proposal, proposed, proposed_root
-            self.steps[group] *= math.exp(tuning * (accepted - 0.44) / math.sqrt(self.sweeps))
-        draw = block.draw(rng, self._variances(self.log_variances), root)
+                state, density, root = proposal, proposed, proposed_root
+            self.steps[moved] *= math.exp(tuning * (accepted - 0.44) / math.sqrt(self.sweeps))
+        self.log_variances, noise = state[:-1], math.exp(state[-1])
+        self.outcome.parameters[VARIANCE] *= noise
+        self.outcome.weights[:] /= noise
+
+        draw = block.draw(rng, self._variances(self.log_variances), noise, root)
         self.coefficients = draw * np.sqrt(self.local)
         if self.prior == "horseshoe":
-            self._update_local_variances()
+            rows /= math.sqrt(noise)
+            residuals, effects = (
+                rows[-1] - self.coefficients @ rows[:-1],
+                slice(sizes[0], len(draw)),
+            )
+            values, shared = self.coefficients[effects], math.exp(self.log_variances[0])
+            update_local_variances(
+                rng, rows[effects], residuals, values, self.local[effects], shared
+            )
         update_outcome(rng, self.outcome, self.coefficients @ self.predictors.rows)
 
     def _variances(self, log_variances: Floats) -> Floats:
         return np.append(self.priors.coefficient_variance, np.exp(log_variances))
 
-    def _score(self, block: "_GaussianBlock", log_variances: Floats) -> tuple[float, Floats]:
-        """The log posterior of the groups' log variances, and the factorisation behind it."""
-        evidence, root = block.evidence(self._variances(log_variances))
+    def _score(self, block: "_GaussianBlock", state: Floats) -> tuple[float, Floats]:
+        """The log posterior of the log variances, and the factorisation behind it."""
+        log_variances, noise, priors = state[:-1], math.exp(state[-1]), self.outcome.priors
+        evidence, root = block.evidence(self._variances(log_variances), noise)
+        variance = noise * self.outcome.parameters[VARIANCE]
+        evidence -= priors.variance_shape * state[-1] + priors.variance_rate / variance
         if self.prior == "horseshoe":  # the square of a half-Cauchy
             relative = log_variances[0] - 2 * math.log(self.priors.horseshoe_scale)
             evidence += relative / 2 - np.logaddexp(0, relative)
@@ -116,17 +137,9 @@ class DenseChain:
             evidence += log_variances.sum() - ((shape + 2) * np.log(total) + rate / total).sum()
         return evidence, root
 
-    def _update_local_variances(self) -> None:
-        """Slice sampling of each half-Cauchy scale (Polson, Scott and Windle 2014)."""
-        first = self.predictors.sizes[0]
-        rate = self.coefficients[first:] ** 2 / (2 * math.exp(self.log_variances[0]))
-        height, quantile = 1 - self.rng.random((2, rate.size))
-        bound = (1 + 1 / self.local[first:]) / height - 1
-        self.local[first:] = rate / -np.log1p(quantile * np.expm1(-rate * bound))
-
 
 class _GaussianBlock:
-    """Coefficients under unit noise, worked out among predictors or subjects: the fewer."""
+    """Coefficients under independent noise, worked out among predictors or subjects: the fewer."""
 
     def __init__(self, rows: Floats, response: Floats, sizes: list[int]) -> None:
         self.rows, self.response, self.sizes = rows, response, sizes
@@ -136,11 +149,12 @@ class _GaussianBlock:
         else:
             self.grams, self.cross = rows @ rows.T, rows @ response
 
-    def evidence(self, variances: Floats) -> tuple[float, Floats]:
-        scales = np.sqrt(np.repeat(variances, self.sizes))
+    def evidence(self, variances: Floats, noise: float) -> tuple[float, Floats]:
+        variances = variances / noise
         if self.wide:
             matrix, vector = np.tensordot(variances, self.grams, 1), self.response
         else:
+            scales = np.sqrt(np.repeat(variances, self.sizes))
             matrix, vector = self.grams * scales * scales[:, None], self.cross * scales
         matrix.flat[:: len(matrix) + 1] += 1
         try:
@@ -148,13 +162,15 @@ class _GaussianBlock:
         except np.linalg.LinAlgError:
             return -math.inf, matrix
         solved = solve_triangular(root, vector, lower=True, check_finite=False)
-        return (-0.5 if self.wide else 0.5) * (solved @ solved) - np.log(np.diag(root)).sum(), root
+        distance = solved @ solved if self.wide else self.response @ self.response - solved @ solved
+        volume = np.log(np.diag(root)).sum() + 0.5 * self.response.size * math.log(noise)
+        return -0.5 * distance / noise - volume, root
 
-    def draw(self, rng: Generator, variances: Floats, root: Floats) -> Floats:
-        """Correct a draw from the prior by what it leaves unexplained (Bhattacharya 2016)."""
-        scales = np.sqrt(np.repeat(variances, self.sizes))
-        prior = scales * rng.standard_normal(scales.size)
-        miss = self.response - prior @ self.rows - rng.standard_normal(self.response.size)
+    def draw(self, rng: Generator, variances: Floats, noise: float, root: Floats) -> Floats:
+        """Correct a draw from the prior by what it leaves unexplained."""
+        scales, sd = np.sqrt(np.repeat(variances / noise, self.sizes)), math.sqrt(noise)
+        prior = sd * scales * rng.standard_normal(scales.size)
+        miss = self.response - prior @ self.rows - sd * rng.standard_normal(self.response.size)
         miss = miss if self.wide else scales * (self.rows @ miss)
         for transpose in "NT":
             miss = solve_triangular(root, miss, transpose, lower=True, check_finite=False)

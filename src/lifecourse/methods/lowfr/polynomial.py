@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, pool
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, pool
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -73,14 +73,11 @@ class Polynomial:
 
     def gap_variance(self, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
         """What each subject's gaps add to the linear predictor's variance, at mean effects."""
-        subjects, slopes = len(gaps.observed), self.slopes.mean(axis=0)
-        variance = np.zeros(subjects)
-        for group in range(gaps.censored.size):
-            members = gaps.members[slice(*gaps.member_starts[group : group + 2])]
-            root = moments[subjects:][slice(*gaps.cell_starts[group : group + 2])]
+        variance, slopes = np.zeros(len(gaps.observed)), self.slopes.mean(axis=0)
+        for members, root in each_group(gaps, moments):
             mixed = root @ self.mean_gamma
             gradient = root @ slopes.T @ modifiers[:, members] + 2 * mixed @ moments[members].T
-            variance[members] = (gradient**2).sum(axis=0) + 2 * ((mixed @ root.T) ** 2).sum()
+            variance[members] += (gradient**2).sum(axis=0) + 2 * ((mixed @ root.T) ** 2).sum()
         return variance
 
     def latent_variance(self, modifiers: Floats, x: Floats) -> Floats:

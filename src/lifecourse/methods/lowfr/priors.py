@@ -16,9 +16,10 @@ class Priors:
     local_freedom: float = 3.0  # the same as gamma(1.5, 1.5) local precisions
     shape: tuple[float, float] = (2.0, 1.0)  # of the multipliers' gamma shapes
     direct_probability: float = 0.5
-    direct_freedom: tuple[float, float] = (1.0, 2.0)  # of main effects, and of products
+    direct_product_share: float = 0.5  # the chance of products, given any direct effects
+    direct_freedom: float = 1.0
     direct_main_scale: float = 0.03  # outcome SDs per exposure SD
-    direct_product_scale: float = 0.02
+    direct_product_scale: float = 0.006
     direct_timing_sd: float = 0.5  # relative to an equal weight
     correlated_variance: tuple[float, float] = (1.0, 1.0)  # inverse-gamma
     horseshoe_scale: float = 1.0
@@ -27,10 +28,10 @@ class Priors:
     def unique_prior(self, covariance: Floats) -> tuple[float, Floats]:
         """The shape and each exposure's rate.
 
-        By default the prior mean is the exposure's variance given the others, which bounds its
-        unique variance. The paper's rate of 1 swamps the
-        small unique variances of standardised, highly correlated exposures.
+        By default the prior mean is half the exposure's variance given the others, which
+        bounds its unique variance. The paper's rate of 1 swamps the small unique variances of
+        standardised, highly correlated exposures.
         """
         if self.unique is None:
-            return 2.5, 1.5 / np.diag(np.linalg.inv(covariance))
+            return 2.5, 0.75 / np.diag(np.linalg.inv(covariance))
         return self.unique[0], np.full(len(covariance), self.unique[1])

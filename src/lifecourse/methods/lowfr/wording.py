@@ -123,7 +123,7 @@ def methods(fit: Any) -> str:
             "We used low-rank longitudinal factor regression (LowFR) with "
             f"{counted(fit.factors, 'factor')} ({rule.get(str(model.factors), 'prespecified')}), "
             f"regressing on the {target}. Loadings had N(0, 10) priors and unique variances "
-            f"inverse-gamma({'1, 1' if model.is_latent else '2.5, 1.5 v'}) priors"
+            f"inverse-gamma({'1, 1' if model.is_latent else '2.5, 0.75 v'}) priors"
             f"{'' if model.is_latent else ', v being the variance given the other exposures'}."
         )
         if len(layout.times) > 1:
@@ -132,7 +132,7 @@ def methods(fit: Any) -> str:
         parts.append(EFFECT_PRIORS["low-rank"].replace("exposures", "factors"))
         if model.direct_effects:
             parts.append(
-                "Exposure-specific effects, with Student-t priors, were included with prior "
+                "Exposure-specific effects, with Cauchy priors, were included with prior "
                 f"probability {priors.direct_probability:g}."
             )
     else:

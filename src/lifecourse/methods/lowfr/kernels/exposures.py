@@ -41,6 +41,7 @@ class ExposureModel(NamedTuple):
     unique_shape: float  # each unique variance is inverse-gamma
     unique_rates: Floats
     spread: Floats  # a root of the rough posterior covariance of a column of loadings
+    unique_spread: Floats  # the same for the log unique variances; diagonal
     leapfrog_count: int  # on average
     leapfrog_step: Floats  # one number, tuned
     acceptance: Floats  # one number: the recent share of proposals that the outcome took
@@ -90,9 +91,7 @@ def _trajectory(
     filters = split(model.timing, time_pair(model.timing, state))
     scatters = scatter_by_mode(scatter, filters, True)
     size, factors = state.loadings.shape
-    vectors = model.subjects * model.timing.lags.shape[0]
     step = model.leapfrog_step[0] * (0.5 + uniform(rng))
-    unique_step = step * math.sqrt(2.0 / (vectors + 2.0 * model.unique_shape))
     steps = model.leapfrog_count // 2 + int(uniform(rng) * (model.leapfrog_count + 1))
 
     at = state
@@ -108,14 +107,16 @@ def _trajectory(
             )
         share = 0.5 if leap == 0 or leap == steps else 1.0
         push = blend(1.0, push, share * step, transposed_times(model.spread, slope))
-        unique_push = blend(1.0, unique_push, share * unique_step, unique_slope)
+        unique_push = blend(
+            1.0, unique_push, share * step, times(unique_slope, model.unique_spread)
+        )
         if leap == 0:
             log_ratio -= density
         if leap == steps:
             log_ratio += density
         else:
             loadings = blend(1.0, at.loadings, step, times(model.spread, push))
-            log_unique = blend(1.0, at.log_unique, unique_step, unique_push)
+            log_unique = blend(1.0, at.log_unique, step, times(unique_push, model.unique_spread))
             at = Covariance(loadings, log_unique, at.correlations)
     return at, log_ratio - 0.5 * (
         inner_product(push, push) + inner_product(unique_push, unique_push)

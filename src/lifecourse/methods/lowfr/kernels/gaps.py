@@ -1,10 +1,12 @@
 """Missing and censored exposures, given each subject's observed ones.
 
 A *cell* is one exposure at one time. Subjects who miss the same cells form a group and share
-the algebra; a subject with a non-detect is a group alone.
+the algebra. A subject's non-detects are one more group, of that subject alone, which carries
+what they add to the uncertainty in all of the subject's gaps.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import assign, cholesky, invert, zeros
+from lifecourse.numerics.linalg import add_scaled, assign, cholesky, dot, invert_lower, zeros
 from lifecourse.numerics.variates import moments_below, normal, normal_below, uniform
 
 PROPAGATION_PASSES = 3
@@ -20,34 +22,42 @@ PROPAGATION_PASSES = 3
 
 class Gaps(NamedTuple):
     observed: Floats  # subjects by cells, with zero in each gap
-    cells: Integers  # the gaps of each group in turn, non-detects first
+    incomplete: Integers  # the subjects who have a gap
+    cells: Integers  # of each group in turn; the groups of non-detects come last
     limits: Floats  # beside `cells`
-    censored: Integers  # each group's number of non-detects
     cell_starts: Integers
-    members: Integers  # the subjects of each group in turn
+    members: Integers  # of each group in turn
     member_starts: Integers
+    parents: Integers  # for each group of non-detects, its subject's group of missing cells or -1
 
 
 def find_gaps(readings: Floats, below: Flags) -> Gaps:
     """Group subjects by their gaps. `readings` is NaN where missing and the limit where `below`."""
     missing = np.isnan(readings)
-    groups: dict[bytes | int, list[int]] = {}
-    alone = np.asarray(below.any(axis=1))
-    for i in np.flatnonzero(alone | missing.any(axis=1)).tolist():
-        groups.setdefault(i if alone[i] else missing[i].tobytes(), []).append(i)
-    firsts = [members[0] for members in groups.values()]
-    cells = [np.append(np.flatnonzero(below[i]), np.flatnonzero(missing[i])) for i in firsts]
-    sizes = [len(each) for each in cells]
-    flat = np.concatenate([np.empty(0, np.int64), *cells])
+    patterns: dict[bytes, list[int]] = {}
+    for i in np.flatnonzero(missing.any(axis=1)).tolist():
+        patterns.setdefault(missing[i].tobytes(), []).append(i)
+    censored, number = np.flatnonzero(below.any(axis=1)), {key: g for g, key in enumerate(patterns)}
+    groups = [*patterns.values(), *censored[:, None].tolist()]
+    flags = np.vstack([missing[[members[0] for members in patterns.values()]], below[censored]])
+    group, cells = np.nonzero(flags)
     return Gaps(
         observed=np.ascontiguousarray(np.where(missing | below, 0.0, readings)),
-        cells=flat,
-        limits=readings[np.repeat(np.array(firsts, np.int64), sizes), flat],
-        censored=below[firsts].sum(axis=1, dtype=np.int64),
-        cell_starts=np.cumsum([0, *sizes], dtype=np.int64),
-        members=np.array([i for members in groups.values() for i in members], np.int64),
-        member_starts=np.cumsum([0, *map(len, groups.values())], dtype=np.int64),
+        incomplete=np.flatnonzero((missing | below).any(axis=1)),
+        cells=np.ascontiguousarray(cells),
+        limits=readings[np.array([members[0] for members in groups], np.int64)[group], cells],
+        cell_starts=np.cumsum([0, *flags.sum(axis=1)], dtype=np.int64),
+        members=np.array([i for members in groups for i in members], np.int64),
+        member_starts=np.cumsum([0, *map(len, groups)], dtype=np.int64),
+        parents=np.array([number.get(missing[i].tobytes(), -1) for i in censored], np.int64),
     )
+
+
+def each_group(gaps: Gaps, moments: Floats) -> Iterator[tuple[Integers, Floats]]:
+    """Each group's members and its rows of moments."""
+    members = np.split(gaps.members, gaps.member_starts[1:])
+    roots = np.split(moments[len(gaps.observed) :], gaps.cell_starts[1:])
+    return zip(members[:-1], roots[:-1], strict=True)
 
 
 @kernel
@@ -55,51 +65,85 @@ def expect(gaps: Gaps, precision: Floats) -> Floats:
     """The *moments*: each subject's expected exposures, then a root of each group's covariance.
 
     The roots follow as extra rows, one per gap. A quadratic form's expectation is its value on
-    the subject's row plus its values on the group's extra rows, which `pool` adds up.
+    the subject's row plus its values on the rows of the subject's groups, which `pool` adds up.
     """
     subjects, size = gaps.observed.shape
     if gaps.cells.size == 0:
         return gaps.observed
     moments = zeros(subjects + gaps.cells.size, size)
     assign(moments, gaps.observed)
-    for g in range(gaps.censored.size):
+    for g in range(_missing_groups(gaps)):
         first = gaps.cell_starts[g]
         cells = gaps.cells[first : gaps.cell_starts[g + 1]]
-        block, mean = np.empty((cells.size, cells.size)), np.empty(cells.size)
-        for a in range(cells.size):
-            for b in range(cells.size):
-                block[a, b] = precision[cells[a], cells[b]]
-        covariance = invert(block)[0]
-        for member in range(gaps.member_starts[g], gaps.member_starts[g + 1]):
-            i = gaps.members[member]
-            for a in range(cells.size):
-                mean[a] = 0.0
-            for a in range(cells.size):
-                pull = _dot(precision[cells[a]], gaps.observed[i])
-                for b in range(cells.size):
-                    mean[b] -= covariance[a, b] * pull
-            if gaps.censored[g]:
-                _truncate(mean, covariance, gaps.limits[first : first + gaps.censored[g]])
-            for a in range(cells.size):
-                moments[i, cells[a]] = mean[a]
-        root = cholesky(covariance)
+        half = invert_lower(cholesky(_block(precision, cells)))
         for a in range(cells.size):
             for b in range(a + 1):
-                moments[subjects + first + b, cells[a]] = root[a, b]
+                moments[subjects + first + a, cells[b]] = half[a, b]
+        for member in range(gaps.member_starts[g], gaps.member_starts[g + 1]):
+            _fill(gaps, g, precision, moments, moments[gaps.members[member]])
+    _expect_non_detects(gaps, precision, moments)
     return moments
 
 
 @helper
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for j in range(a.size):
-        total += a[j] * b[j]
-    return total
+def _missing_groups(gaps: Gaps) -> int:
+    return gaps.cell_starts.size - 1 - gaps.parents.size
+
+
+@helper
+def _block(matrix: Floats, cells: Integers) -> Floats:
+    block = np.empty((cells.size, cells.size))
+    for a in range(cells.size):
+        for b in range(cells.size):
+            block[a, b] = matrix[cells[a], cells[b]]
+    return block
+
+
+@helper
+def _fill(gaps: Gaps, group: int, precision: Floats, moments: Floats, x: Floats) -> None:
+    """Set a group's missing cells in `x` to their expectation given the rest of `x`."""
+    first, stop = gaps.cell_starts[group], gaps.cell_starts[group + 1]
+    pull = zeros(1, x.size)[0]
+    for gap in range(first, stop):
+        pull[gaps.cells[gap]] = dot(precision[gaps.cells[gap]], x)
+    for gap in range(first, stop):
+        root = moments[gaps.observed.shape[0] + gap]
+        add_scaled(x, -dot(root, pull), root)
+
+
+@helper
+def _expect_non_detects(gaps: Gaps, precision: Floats, moments: Floats) -> None:
+    subjects, size = gaps.observed.shape
+    for position, parent in enumerate(gaps.parents):
+        g = _missing_groups(gaps) + position
+        first, x = gaps.cell_starts[g], moments[gaps.members[gaps.member_starts[g]]]
+        cells = gaps.cells[first : gaps.cell_starts[g + 1]]
+        # How x moves with each non-detect, the missing cells following it.
+        paths, block = zeros(cells.size, size), np.empty((cells.size, cells.size))
+        for a in range(cells.size):
+            paths[a, cells[a]] = 1.0
+            if parent >= 0:
+                _fill(gaps, parent, precision, moments, paths[a])
+            for b in range(a + 1):
+                block[a, b] = dot(paths[a], precision[cells[b]])
+        half = invert_lower(cholesky(block))
+        mean, covariance = zeros(1, cells.size)[0], zeros(cells.size, cells.size)
+        for a in range(cells.size):
+            for b in range(a + 1):
+                add_scaled(covariance[b], half[a, b], half[a])
+        for a in range(cells.size):
+            add_scaled(mean, -dot(precision[cells[a]], x), covariance[a])
+        _truncate(mean, covariance, gaps.limits[first : first + cells.size])
+        root = cholesky(covariance)
+        for a in range(cells.size):
+            add_scaled(x, mean[a], paths[a])
+            for b in range(a + 1):
+                add_scaled(moments[subjects + first + b], root[a, b], paths[a])
 
 
 @helper
 def _truncate(mean: Floats, covariance: Floats, limits: Floats) -> None:
-    """Condition a normal's moments on its leading entries being under `limits`.
+    """Condition a normal's moments on its entries being under `limits`.
 
     This is expectation propagation: exact for one limit, and very close for several.
     """
@@ -130,7 +174,7 @@ def pool(gaps: Gaps, values: Floats, out: Floats) -> None:
     for i in range(subjects):
         out[i] = values[i]
     if values.size > subjects:
-        for g in range(gaps.censored.size):
+        for g in range(gaps.cell_starts.size - 1):
             trace = 0.0
             for row in range(gaps.cell_starts[g], gaps.cell_starts[g + 1]):
                 trace += values[subjects + row]
@@ -144,36 +188,20 @@ def redraw(rng: Generator, gaps: Gaps, precision: Floats, moments: Floats, x: Fl
 
     The order is reversed half the time, so the move is reversible and can serve as a proposal.
     """
-    for g in range(gaps.censored.size):
-        first, censored = gaps.cell_starts[g], gaps.censored[g]
-        cells = gaps.cells[first : gaps.cell_starts[g + 1]]
-        roots = moments[x.shape[0] + first :]
-        backwards = censored > 0 and uniform(rng) < 0.5
+    groups, backwards = gaps.cell_starts.size - 1, uniform(rng) < 0.5
+    for turn in range(groups):
+        g = groups - 1 - turn if backwards else turn
+        first, stop = gaps.cell_starts[g], gaps.cell_starts[g + 1]
         for member in range(gaps.member_starts[g], gaps.member_starts[g + 1]):
-            i = gaps.members[member]
-            for turn in range(censored + 1):
-                c = censored - turn if backwards else turn
-                if c < censored:
-                    cell = cells[c]
-                    sd = 1.0 / math.sqrt(precision[cell, cell])
-                    mean = x[i, cell] - _dot(precision[cell], x[i]) * sd * sd
-                    x[i, cell] = mean + sd * normal_below(rng, (gaps.limits[first + c] - mean) / sd)
-                elif cells.size > censored:
-                    _draw_missing(rng, cells, censored, moments[i], roots, x[i])
-
-
-@helper
-def _draw_missing(
-    rng: Generator, cells: Integers, censored: int, mean: Floats, roots: Floats, x: Floats
-) -> None:
-    """Draw the missing cells given the non-detects, which lead the triangular root."""
-    scores = np.empty(cells.size)
-    for a in range(cells.size):
-        cell, value = cells[a], mean[cells[a]]
-        for b in range(a):
-            value += roots[b, cell] * scores[b]
-        if a < censored:
-            scores[a] = (x[cell] - value) / roots[a, cell]
-        else:
-            scores[a] = normal(rng)
-            x[cell] = value + roots[a, cell] * scores[a]
+            row = x[gaps.members[member]]
+            if g < _missing_groups(gaps):
+                _fill(gaps, g, precision, moments, row)
+                for gap in range(first, stop):
+                    add_scaled(row, normal(rng), moments[x.shape[0] + gap])
+                continue
+            for step in range(stop - first):
+                gap = stop - 1 - step if backwards else first + step
+                cell = gaps.cells[gap]
+                sd = 1.0 / math.sqrt(precision[cell, cell])
+                mean = row[cell] - dot(precision[cell], row) * sd * sd
+                row[cell] = mean + sd * normal_below(rng, (gaps.limits[gap] - mean) / sd)

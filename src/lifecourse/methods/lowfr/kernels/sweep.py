@@ -159,7 +159,7 @@ def sweep_latent(
             conditional = given_exposures(timing, covariance, implied.projection, redrawn)
             trial = Features(factors_of(conditional, noise), _smooth(direct, timing.basis, redrawn))
             trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
-            accept_gaps(rng, outcome, gaps.members, x, fitted, redrawn, trial_fitted)
+            accept_gaps(rng, outcome, gaps.incomplete, x, fitted, redrawn, trial_fitted)
             conditional = given_exposures(timing, covariance, implied.projection, x)
             features = Features(factors, _smooth(direct, timing.basis, x))
         assign(factors, factors_of(conditional, noise))

@@ -1,0 +1,126 @@
+"""The default LowFR against the same model written in NumPyro and sampled by NUTS.
+
+NUTS cannot move the gate, so it is pinned at each end in turn by its prior. The joint-distribution
+tests cover its moves. A quarter of subjects miss the last visit.
+"""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from arviz_stats.base import array_stats
+from common import agreement
+from numpyro import deterministic, sample
+from numpyro.infer import MCMC, NUTS, init_to_median
+
+import lifecourse as lc
+from lifecourse.methods.lowfr.fitting import QuadraticSampler
+from lifecourse.methods.lowfr.problem import pose
+from lifecourse.methods.lowfr.result import QuadraticFit
+from lifecourse.sampling import runner
+
+numpyro.enable_x64()
+EXPOSURES, TIMES, FACTORS, SUBJECTS, ABSENT = 6, 3, 2, 120, 30
+
+
+def model(x, y, z, inflation, unique_rates, direct):
+    """x is standardised, subjects by exposures by times; the first ABSENT lack the last time."""
+
+    def student(name, *shape):
+        return sample(name, dist.StudentT(3.0).expand(shape))
+
+    loadings = sample("loadings", dist.Normal(0, 10**0.5).expand([EXPOSURES, FACTORS]))
+    unique = sample("unique", dist.InverseGamma(2.5, unique_rates))
+    phi = sample("phi", dist.Uniform())
+    between = loadings @ loadings.T + jnp.diag(unique)
+    over_time = phi + (1 - phi) * jnp.eye(TIMES)
+    for name, rows, seen in (("absent", x[:ABSENT], TIMES - 1), ("present", x[ABSENT:], TIMES)):
+        covariance = jnp.kron(between, over_time[:seen, :seen])
+        observed = rows[:, :, :seen].reshape(len(rows), -1)
+        sample(name, dist.MultivariateNormal(jnp.zeros(EXPOSURES * seen), covariance), obs=observed)
+
+    shapes = sample("shapes", dist.Gamma(2.0, 1.0).expand([3]))
+    multipliers = sample("multipliers", dist.Gamma(shapes, 1.0))
+    main_sd, product_sd = jnp.cumprod(multipliers[:2])[:, None] ** -0.5, multipliers[2] ** -0.5
+    weights = jnp.linalg.solve(between, loadings)
+    alpha = (
+        weights @ (main_sd * student("beta", 2, FACTORS)).T @ (main_sd * student("omega", 2, TIMES))
+    )
+    b, w = product_sd * student("b", FACTORS, FACTORS), product_sd * student("w", TIMES, TIMES)
+    gamma = jnp.kron(weights @ b @ weights.T, w)
+    if direct:
+        timing = (1 + sample("timing", dist.Normal(0, 0.5).expand([TIMES]))) / TIMES**0.5
+        alpha += jnp.outer(sample("g", dist.Cauchy(0, 0.03).expand([EXPOSURES])), timing)
+        lower = np.tril_indices(EXPOSURES)
+        products = sample("products", dist.Cauchy(0, 0.006).expand([lower[0].size]))
+        gamma += jnp.kron(
+            jnp.zeros_like(between).at[lower].set(products), jnp.ones((TIMES, TIMES)) / TIMES
+        )
+
+    carried = jnp.linalg.solve(over_time[:-1, :-1], over_time[-1, :-1])
+    filled = jnp.asarray(x).at[:ABSENT, :, -1].set(x[:ABSENT, :, :-1] @ carried).reshape(len(x), -1)
+    left = 1 - carried @ over_time[-1, :-1]
+    trace = left * (gamma[TIMES - 1 :: TIMES, TIMES - 1 :: TIMES] * between).sum()
+    coefficients = sample("coefficients", dist.Normal(0, 10**0.5).expand([2]))
+    mean = coefficients[0] + coefficients[1] * z + filled @ alpha.ravel()
+    mean += (filled @ gamma * filled).sum(axis=1) + trace * (np.arange(len(x)) < ABSENT)
+    variance = sample("variance", dist.InverseGamma(1.0, 1.0))
+    sample("y", dist.Normal(mean, jnp.sqrt(variance * inflation)), obs=y)
+
+    products = gamma + gamma.T - jnp.diag(jnp.diag(gamma))
+    deterministic("main_effects", alpha.ravel())
+    deterministic("interactions", products[np.triu_indices(len(gamma))])
+    deterministic("parameters", jnp.array([jnp.sqrt(variance), phi]))
+
+
+def compare(direct):
+    table = lc.simulate.lowfr_scenario(3, subjects=SUBJECTS, exposures=EXPOSURES, seed=3).table
+    table.loc[: ABSENT - 1, table.columns.str.endswith("_t3")] = np.nan
+    table["z"] = np.random.default_rng(0).normal(size=SUBJECTS)
+    ours = lc.LowFR("y ~ z", factors=FACTORS, direct_effects=direct)
+    problem = pose(ours, lc.Cohort.from_wide(table, "{exposure}_t{time}"))
+    pinned = replace(problem.priors, direct_probability=1 - 1e-12, direct_product_share=1 - 1e-12)
+    sampler = QuadraticSampler(replace(problem, priors=pinned))
+    settings = runner.Settings(seed=1, draws=3000, cores=1, progress=False)
+    fit, layout = (
+        QuadraticFit.finish(ours, problem.facts, runner.sample(sampler, settings)),
+        problem.layout,
+    )
+
+    x = problem.gaps.observed.reshape(SUBJECTS, EXPOSURES, TIMES)
+    rates = 0.75 / np.diag(np.linalg.inv(problem.estimate.between))
+    data = x, problem.outcome, problem.covariates[1], sampler.chains[0].outcome.inflation, rates
+    kernel = NUTS(model, init_strategy=init_to_median, target_accept_prob=0.9)
+    nuts = MCMC(
+        kernel,
+        num_warmup=700,
+        num_samples=1500,
+        num_chains=2,
+        chain_method="sequential",
+        progress_bar=False,
+    )
+    nuts.run(jax.random.PRNGKey(0), *data, direct)
+
+    parameters = fit.parameters().set_index("parameter").loc[["sigma_complete", "phi"]]
+    tables = {
+        "main_effects": fit.main_effects(),
+        "interactions": fit.interactions(),
+        "parameters": parameters,
+    }
+    print(f"\ndirect effects {'on' if direct else 'off'}")
+    for name, found in tables.items():
+        units = [layout.outcome_scale, 1] if name == "parameters" else layout.outcome_scale
+        draws = np.asarray(nuts.get_samples(group_by_chain=True)[name]) * units
+        ess = array_stats.ess(draws, chain_axis=0, draw_axis=1).min()
+        print(
+            f"{name}: {agreement(found, draws.mean((0, 1)), draws.std((0, 1)))}; NUTS ESS {ess:.0f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    compare(direct=False)
+    compare(direct=True)
