@@ -24,9 +24,8 @@ def run(arguments: Namespace) -> Fit:
     surfaces = [_axes(pair, model, cohort) for pair in arguments.surface]
     if not np.isfinite(arguments.levels).all():
         raise InputError("--levels must be two finite numbers.")
-    extras = ["exclusions", "calibration", *(f"surface_{n + 1}" for n in range(len(surfaces)))]
     inputs = [path for path in (arguments.data, arguments.subjects) if path]
-    check_folder(arguments.out, inputs, [*model.result_type().TABLES, *extras])
+    check_folder(arguments.out, inputs, model.result_type().TABLES)
 
     fit = model.fit(cohort, **sampling_options(arguments))
     print(fit.summary(per=arguments.per))

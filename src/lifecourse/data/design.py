@@ -77,7 +77,7 @@ class Design:
         frame = pd.DataFrame(index=range(len(table)))
         for position, variable in enumerate(self.expression.variables):
             frame[alias(position)] = read_variable(table, variable.column, self.levels[position])
-        state = json.loads(json.dumps(self.state), object_hook=_integer_keys)
+        state = json.loads(json.dumps(self.state), object_hook=_revive)
         spec = ModelSpec(
             self.expression.aliased, transform_state=state, na_action="ignore", output="numpy"
         )
@@ -91,7 +91,10 @@ class Design:
             ) from None
 
 
-def _integer_keys(saved: dict[str, Any]) -> dict[Any, Any]:
+def _revive(saved: dict[str, Any]) -> dict[Any, Any]:
+    """Undo what JSON does to formulaic's state: it has arrays, and integers as keys."""
+    if isinstance(saved.get("constraints"), list):
+        saved["constraints"] = np.array(saved["constraints"])
     return {int(key) if key.isdigit() else key: value for key, value in saved.items()}
 
 

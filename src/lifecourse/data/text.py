@@ -30,7 +30,10 @@ def read_cells(path: Path) -> tuple[pd.DataFrame, str]:
     names = [name.strip() for name in openings[separator][skipped]]
 
     table, rows = _parse(text, separator, skipped + 1, len(names), path)
-    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    columns = table.columns
+    if f'{separator} "' in text:  # Arrow takes quotes after a space for part of the cell
+        columns = [pc.replace_substring_regex(each, r'^ +"(.*)" *$', r"\1") for each in columns]
+    columns = [pc.utf8_trim_whitespace(column) for column in columns]
     missing = pa.array(MISSING)
     columns = [pc.if_else(pc.is_in(column, missing), None, column) for column in columns]
     names = [name or f"(column {place})" for place, name in enumerate(names, 1)]
@@ -52,8 +55,9 @@ def _decode(path: Path) -> str:
         raise InputError(
             f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
         ) from None
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=1.0).best()
+    encodings = ["utf_8", "utf_16", "cp1252"]  # most to least sure of being what was meant
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=1.0)
+    decoded = min(readings, key=lambda reading: encodings.index(reading.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8).")
     return str(decoded)

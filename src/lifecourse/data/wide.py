@@ -24,7 +24,7 @@ def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str,
         (*cell, name) for name in table.names if name != id and (cell := _split(pattern, name))
     ]
     columns: dict[tuple[str, Time], str] = {}
-    for exposure, time, name in _without_accidents(found) if len(found) > 1 else found:
+    for exposure, time, name in _without_accidents(found):
         if (exposure, time) in columns:
             raise InputError(
                 f"Columns {columns[exposure, time]!r} and {name!r} of {table.source} are both "
@@ -45,7 +45,11 @@ def _without_accidents(found: list[Match]) -> list[Match]:
     """Drop matches like `visit_time`, which fits "{exposure}_t{time}" with the time "ime"."""
     sharing = Counter(time for _, time, _ in found)
     readings = Counter(exposure for exposure, _, _ in found)
-    found = [match for match in found if sharing[match[1]] > 1 or readings[match[0]] > 1]
+    shared = [match for match in found if sharing[match[1]] > 1 or readings[match[0]] > 1]
+    if not shared:  # one exposure at one time
+        numeric = [match for match in found if not isinstance(match[1], str)]
+        return numeric if len(numeric) == 1 else found if len(found) == 1 else []
+    found = shared
     numbered = {exposure for exposure, time, _ in found if not isinstance(time, str)}
     if not numbered:
         return found

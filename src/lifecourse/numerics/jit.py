@@ -28,7 +28,11 @@ def kernel(function: Function) -> Function:
     folder = cache_folder()
     users_folder, CONFIG.CACHE_DIR = CONFIG.CACHE_DIR, str(folder or "")
     try:
-        options = OPTIONS | {"nogil": True, "cache": bool(folder), "no_cfunc_wrapper": True}
+        options: dict[str, Any] = OPTIONS | {
+            "nogil": True,
+            "cache": bool(folder),
+            "no_cfunc_wrapper": True,
+        }
         compiled = numba.njit(**options)(function)
     finally:
         CONFIG.CACHE_DIR = users_folder

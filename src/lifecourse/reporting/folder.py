@@ -1,5 +1,6 @@
 """The folder that a command leaves: the report, the saved fit, and a CSV file per table."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,13 +18,9 @@ FORMULA = r"^(?![-+]?[\d.]+$)([-+=@\t\r])"
 
 def check_folder(folder: Path, inputs: Iterable[Path], tables: Iterable[str]) -> None:
     """Make sure, before any work, that results can be written and will replace no input."""
-    outputs = [
-        folder / "report.html",
-        folder / "fit.nc",
-        *(folder / f"{name}.csv" for name in tables),
-    ]
+    outputs = _earlier_results(folder, tables)
     for source in inputs:
-        if any(path.exists() and source.exists() and path.samefile(source) for path in outputs):
+        if source.exists() and any(path.samefile(source) for path in outputs):
             raise InputError(f"The results would overwrite {source}. Choose another --out folder.")
     try:
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -35,10 +32,22 @@ def check_folder(folder: Path, inputs: Iterable[Path], tables: Iterable[str]) ->
 
 
 def write_folder(fit: Fit, tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
+    """Tables of an earlier fit in the folder are removed, or they would pass for this one's."""
+    earlier = _earlier_results(folder, fit.TABLES)
     fit.save(folder / "fit.nc")
-    for name, table in {**tables, "exclusions": fit.exclusions()}.items():
-        write_csv(table, folder / f"{name}.csv")
     write_report(fit, tables, folder / "report.html")
+    tables = {**tables, "exclusions": fit.exclusions()}
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    for path in earlier if folder / "fit.nc" in earlier else []:
+        if path.suffix == ".csv" and path.stem not in tables:
+            path.unlink()
+
+
+def _earlier_results(folder: Path, tables: Iterable[str]) -> list[Path]:
+    names = "|".join([*tables, "exclusions", "calibration", r"surface_\d+"])
+    pattern = re.compile(rf"report\.html|fit\.nc|({names})\.csv")
+    return [path for path in folder.glob("*") if pattern.fullmatch(path.name)]
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

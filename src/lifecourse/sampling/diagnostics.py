@@ -40,6 +40,7 @@ def diagnose(draws: Floats) -> Diagnostics:
             series = draws[:, :, start : start + width].transpose(2, 0, 1)
             halves = np.concatenate([series[:, :, :half], series[:, :, -half:]], axis=1)
             out[:, start : start + width] = _diagnose_halves(np.ascontiguousarray(halves))
+    out[:, ~np.isfinite(draws).all(axis=(0, 1))] = np.nan
     return Diagnostics(*out)
 
 

@@ -44,16 +44,10 @@ def fit_exposures(
         centre, scale = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0, ddof=1)
     raw = find_gaps(readings, below)
     seen, censored = ~(np.isnan(readings) | below), below.any(axis=0)
-    choices = [(kind, phi) for kind in kinds for phi in PHIS]
-    matrices = np.array(
-        [
-            correlation_matrix(CORRELATIONS.index(kind), np.array([phi]), lags)
-            for kind, phi in choices
-        ]
-    )
+    kind, matrices, best = _time_correlation(readings.reshape(subjects, size, times), lags, kinds)
     inverses, log_determinants = np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]
 
-    between, best = np.eye(size), 0
+    between = np.eye(size)
     for _ in range(MAX_PASSES):
         limits = (raw.limits - centre[raw.cells]) / scale[raw.cells]
         observed = np.ascontiguousarray(seen * (raw.observed - centre) / scale)
@@ -73,7 +67,28 @@ def fit_exposures(
         if not raw.cells.size or max(change, np.abs(between - before).max()) < 1e-3:
             break
     visits = np.count_nonzero(~np.isnan(readings)) / size
-    return ExposureFit(centre, scale, blocks, between, matrices[best], *choices[best], visits)
+    return ExposureFit(centre, scale, blocks, between, matrices[best], kind, PHIS[best], visits)
+
+
+def _time_correlation(readings: Floats, lags: Floats, kinds: list[str]) -> tuple[str, Floats, int]:
+    """The kind that best fits each exposure's pairs of times, its matrices, and the best one.
+
+    Judging on observed pairs keeps the choice free of how the gaps are filled.
+    """
+    z = (readings - np.nanmean(readings, axis=0)) / np.nanstd(readings, axis=0)
+    seen, z = ~np.isnan(z.reshape(-1, len(lags))) * 1.0, np.nan_to_num(z.reshape(-1, len(lags)))
+    pairs = np.triu_indices(len(lags), 1)
+    counts, products, squares = (seen.T @ seen)[pairs], (z.T @ z)[pairs], (z * z).T @ seen
+    codes = [CORRELATIONS.index(kind) for kind in kinds]
+    matrices = np.array(
+        [[correlation_matrix(code, phi, lags) for phi in PHIS[:, None]] for code in codes]
+    )
+    r = matrices[:, :, *pairs]
+    misfit = counts * np.log1p(-r * r) + ((squares + squares.T)[pairs] - 2 * r * products) / (
+        1 - r * r
+    )
+    kind, best = np.unravel_index(misfit.sum(axis=2).argmin(), r.shape[:2])
+    return kinds[kind], matrices[kind], int(best)
 
 
 def _expected_moments(gaps: Gaps, precision: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lifecourse as lc
+
+PATTERN = "{exposure}_t{time}"
+WIDE = pd.DataFrame(
+    {
+        "id": ["a", "b"],
+        "y": [1.0, 2.0],
+        "lead_t10": [3.0, np.nan],
+        "lead_t2": [1.0, 2.0],
+        "zinc_t2": [5.0, 6.0],
+        "zinc_t10": [7.0, np.nan],
+    }
+)
+LONG = pd.DataFrame(
+    {
+        "id": list("aba"),
+        "week": [10, 2, 2],
+        "lead": [3.0, 2, 1],
+        "zinc": [7.0, 6, 5],
+        "y": [1.0, 2, 1],
+    }
+)
+GRID = np.array([[[1, 3], [5, 7]], [[2, np.nan], [6, np.nan]]])
+
+
+def long(table=LONG, **options):
+    return lc.Cohort.from_long(table, id="id", time="week", exposures=["lead", "zinc"], **options)
+
+
+@pytest.mark.parametrize("cohort", [lc.Cohort.from_wide(WIDE, PATTERN, id="id"), long()])
+def test_wide_and_long_give_the_same_cohort(cohort):
+    assert (cohort.exposures, cohort.times) == (("lead", "zinc"), (2, 10))
+    np.testing.assert_array_equal(cohort.grid()[0], GRID)
+    assert cohort.subjects.numbers("y").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "columns", "exposures", "times"),
+    [
+        (PATTERN, "a_t1 a_t2 visit_time sleep_time a_total", ("a",), (1, 2)),
+        (PATTERN, "a_t1 b_t1 bmi_t0", ("a", "b"), (1,)),
+        (PATTERN, "a_t1 visit_time", ("a",), (1,)),
+        (PATTERN, "a_tx_t1 a_tx_t2", ("a_tx",), (1, 2)),
+        ("{exposure}_{time}", "pm_2_5_T10 pm_2_5_T2 mother_age", ("pm_2_5",), ("T2", "T10")),
+        ("{exposure}{time}", "pred1 pred12", ("pred",), (1, 12)),
+        ("{exposure}_{time}", "a_0.5 a_1", ("a",), (0.5, 1)),
+        ("pm (µg) {time}", "", ("pm (µg)",), (-1, 3)),
+    ],
+)
+def test_patterns_take_only_real_exposures(pattern, columns, exposures, times):
+    table = pd.DataFrame(1.0, [0], columns.split() or ["pm (µg) 3", "pm (µg) -1"])
+    cohort = lc.Cohort.from_wide(table, pattern)
+    assert (cohort.exposures, cohort.times) == (exposures, times)
+
+
+def test_columns_that_a_formula_names_are_not_exposures():
+    cohort = lc.Cohort.from_wide(WIDE.assign(smoked_t2=["yes", "no"]), PATTERN)
+    with pytest.raises(lc.InputError, match="'yes' is not a number"):
+        cohort.grid()
+    np.testing.assert_array_equal(cohort.without_columns(["smoked_t2"]).grid()[0], GRID)
+
+
+def test_a_separate_table_of_subjects_sets_their_order():
+    cohort = long(
+        LONG.drop(columns="y"), subjects=pd.DataFrame({"id": list("cba"), "y": [9, 2, 1]})
+    )
+    np.testing.assert_array_equal(cohort.grid()[0][:0:-1], GRID)
+    assert np.isnan(cohort.grid()[0][0]).all()
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (
+            lambda: long(pd.concat([LONG, LONG[:1]], ignore_index=True)),
+            "rows 0 and 3.*'a'.*week 10",
+        ),
+        (lambda: long(LONG.assign(week=[1, None, 2])), "row 1: the time is missing"),
+        (lambda: long(LONG.assign(week="01/02/2020")), "is a date"),
+        (lambda: long(LONG.assign(id=["a", None, "b"])), "row 1: the subject's ID is missing"),
+        (lambda: long(LONG.assign(lead=[1, np.inf, 2])), "'lead', row 1: the value is infinite"),
+        (lambda: long(LONG.assign(y=[1, 2, 3])).covariates(["y"]), "changes within subject 'a'"),
+        (lambda: long(subjects=WIDE[:1]), "'b' have visits"),
+        (lambda: long(LONG.rename(columns={"zinc": "Zink"})), "Did you mean 'Zink'"),
+        (lambda: lc.Cohort.from_wide(WIDE.assign(id="a"), PATTERN, "id"), "'a' is repeated"),
+        (lambda: lc.Cohort.from_wide(WIDE, "{exposure}_v{time}"), "No columns.*fit the pattern"),
+        (lambda: lc.Cohort.from_wide(WIDE.assign(lead_t02=1), PATTERN), "both 'lead' at time 2"),
+        (lambda: long().select("led"), "Did you mean 'lead'"),
+        (
+            lambda: long(LONG.assign(lead=[1, 0, 2])).log(),
+            "'lead' at time 2, subject 'b'.*log of 0",
+        ),
+        (lambda: long().bin_times(edges=[0, 5]), "Times 10 lie outside"),
+        (lambda: long().with_detection_limits({"lead": np.nan}), "finite number"),
+    ],
+)
+def test_bad_input_names_its_place(build, message):
+    with pytest.raises(lc.InputError, match=message):
+        build()
+
+
+def test_non_detects_keep_their_flag_and_limit_through_steps():
+    original = long()
+    cohort = original.with_detection_limits({"lead": 1.5}).log()
+    readings, below = cohort.grid()
+    assert np.argwhere(below).tolist() == [[0, 0, 0]]
+    assert readings[0, 0, 0] == np.log(1.5)
+    readings, below = cohort.bin_times(20).grid()
+    assert below[:, 0, 0].tolist() == [True, False]
+    assert readings[:, 0, 0] == pytest.approx([np.log(1.5 * 3) / 2, np.log(2)])
+    np.testing.assert_array_equal(original.grid()[0], GRID)
+
+
+@given(st.lists(st.integers(0, 40), min_size=1, unique=True), st.integers(1, 12))
+def test_bins_average_the_readings_they_hold(weeks, width):
+    table = pd.DataFrame({"id": "a", "week": weeks, "lead": weeks, "zinc": 1.0})
+    cohort = long(table).bin_times(width)
+    means = table.groupby(table["week"] // width)["lead"].mean()
+    assert cohort.times == tuple((means.index + 0.5) * width)
+    np.testing.assert_allclose(cohort.grid()[0][0, 0], means)

@@ -1,0 +1,143 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lifecourse as lc
+from lifecourse.data.design import Design
+from lifecourse.data.study import gather
+from lifecourse.data.syntax import parse
+from lifecourse.data.table import as_table
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "y": RNG.normal(size=40),
+        "a b": RNG.normal(size=40),
+        "a-b": RNG.normal(5, 3, size=40),
+        "mother.age": RNG.uniform(20, 40, size=40),
+        "class": np.tile(["T10", "T2"], 20),
+        "k": np.arange(40) % 4,
+        "x_t1": RNG.normal(size=40),
+    }
+)
+
+
+def design(text, frame=FRAME):
+    learned = Design.learn(parse(text), as_table(frame))
+    return learned, pd.DataFrame(learned.matrix(as_table(frame)), columns=learned.terms)
+
+
+def study(formula, frame=FRAME, family="auto"):
+    return gather(lc.Cohort.from_wide(frame, "{exposure}_t{time}"), formula, family)
+
+
+def test_names_factors_and_powers_mean_what_r_users_expect():
+    _, matrix = design("class + factor(k, ref=2) + I(k^2) + np.log(mother.age) + class:`a b`")
+    np.testing.assert_array_equal(matrix["class[T.T10]"], FRAME["class"] == "T10")
+    np.testing.assert_array_equal(matrix["factor(k, ref=2)[T.0]"], FRAME["k"] == 0)
+    np.testing.assert_array_equal(matrix["I(k ** 2)"], FRAME["k"] ** 2)
+    np.testing.assert_allclose(matrix["log(mother.age)"], np.log(FRAME["mother.age"]))
+
+
+def test_similar_names_do_not_share_state():
+    _, matrix = design("center(`a b`) + center(`a-b`)")
+    np.testing.assert_allclose(matrix.iloc[:, 1:].mean(), 0, atol=1e-12)
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="`"), min_size=1))
+def test_any_column_name_works_in_backticks(name):
+    _, matrix = design(f"`{name}`", pd.DataFrame({name: [1.0, 2, 4]}))
+    assert matrix.iloc[:, 1].tolist() == [1, 2, 4]
+    assert matrix.columns[1] == name
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ns(mother.age, df=4) * class",
+        "ns(mother.age, knots=c(25, 30))",
+        "bs(mother.age, df=5)",
+        "cr(mother.age, 3)",
+        "poly(mother.age, 3) + scale(`a b`) + C(k)",
+    ],
+)
+def test_a_saved_design_repeats_on_a_few_new_rows(text):
+    learned, matrix = design(text)
+    restored = Design.from_json(json.loads(json.dumps(learned.to_json())))
+    np.testing.assert_allclose(restored.matrix(as_table(FRAME[:1])), matrix[:1])
+    assert np.linalg.matrix_rank(matrix) == matrix.shape[1]
+
+
+def test_natural_splines_are_linear_beyond_the_data():
+    learned, matrix = design("ns(mother.age, df=4)")
+    beyond = learned.matrix(as_table(pd.DataFrame({"mother.age": [50, 60, 70]})))
+    assert matrix.shape[1] == 5
+    np.testing.assert_allclose(beyond[2] - beyond[1], beyond[1] - beyond[0], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["print(k)", "I(k.sum())", "I([k][0])", "I((lambda: k)())", "I(k * 9**9**9)", "k +", "."],
+)
+def test_formulas_are_not_general_python(text):
+    with pytest.raises(lc.InputError):
+        design(text)
+
+
+def test_an_unseen_level_is_refused():
+    learned, _ = design("class")
+    with pytest.raises(lc.InputError, match="never saw the level 'T3'"):
+        learned.matrix(as_table(pd.DataFrame({"class": ["T3"]})))
+
+
+@pytest.mark.parametrize(
+    ("formula", "changes", "message"),
+    [
+        ("y ~ mother_age", {}, "no column 'mother_age'.*Did you mean 'mother.age'"),
+        (
+            "y ~ k",
+            {"k": ["two", *range(39)]},
+            r"column 'k', row 0: 'two' is not a number.*factor\(",
+        ),
+        ("y ~ k", {"y": ["<1", *range(39)]}, "column 'y', row 0: '<1' is not a number"),
+        ("y ~ k", {"k": [np.inf, *range(39)]}, "row 0: the value is infinite"),
+        ("y ~ log(k)", {}, r"row 0: log\(k\) is not a finite"),
+        ("y ~ k + z", {"z": 3 - 2 * FRAME["k"]}, "'z' is aliased with 'k'"),
+        ("y ~ z", {"z": "same"}, "'z' is constant"),
+        ("y ~ z", {"z": 0.1}, "'z' is constant"),
+        ("y ~ z", {"z": ["Male", "male "] * 20}, "both 'Male' and 'male'"),
+        ("y ~ 0 + k", {}, "needs its intercept"),
+        ("y ~ y", {}, "both sides"),
+        ("poly(y, 2) ~ 1", {}, "one column or one expression"),
+        ("y", {}, "must look like"),
+        ("y ~ 1", {"y": 1.0}, "is constant"),
+        ("y ~ 1", {"y": np.nan}, "Only 0 of 40.*missing outcome y: 40"),
+    ],
+)
+def test_bad_formulas_and_covariates_are_refused(formula, changes, message):
+    with pytest.raises(lc.InputError, match=message):
+        study(formula, FRAME.assign(**changes))
+
+
+def test_each_excluded_subject_is_counted_once():
+    frame = FRAME.assign(unused=np.nan)
+    frame.loc[0:1, "y"] = frame.loc[1:3, "a b"] = frame.loc[9, "x_t1"] = np.nan
+    found = study("y ~ `a b`", frame)
+    assert found.exclusions == {"missing outcome y": 2, "missing a b": 2, "no exposure measured": 1}
+    assert len(found.outcome) == 35
+
+
+@pytest.mark.parametrize(
+    ("no", "yes"), [(0, 1), (1, 2), (False, True), ("No", "Yes"), ("control", "case")]
+)
+def test_binary_outcomes_name_their_event(no, yes):
+    found = study("y ~ 1", FRAME.assign(y=[yes, no, no, no] * 10))
+    assert (found.event, found.outcome.mean()) == (str(yes), 0.25)
+
+
+def test_an_outcome_may_be_an_expression():
+    np.testing.assert_allclose(study("log(mother.age) ~ 1").outcome, np.log(FRAME["mother.age"]))

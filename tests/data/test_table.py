@@ -1,0 +1,106 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lifecourse as lc
+from lifecourse.data.table import as_table
+
+CLEAN = "id,site,PM2.5 (µg/m³),age\n007,Évry,1.5,30\n008,Oslo,,41\n009,Évry,-0.25,29\n"
+EXPECTED = {
+    "id": ["007", "008", "009"],
+    "site": ["Évry", "Oslo", "Évry"],
+    "PM2.5 (µg/m³)": [1.5, np.nan, -0.25],
+    "age": [30, 41, 29],
+}
+EUROPEAN = CLEAN.replace(",", ";").replace("1.5", "1,5").replace("0.25", "0,25")
+SPELLINGS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": EUROPEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "Windows lines": CLEAN.replace("\n", "\r\n"),
+    "old Mac lines": CLEAN.replace("\n", "\r"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows text": CLEAN.encode("cp1252"),
+    "a title": "Births, 2020\n\n" + CLEAN,
+    "a padded title": "Births,,,\n,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n008", "\n\n,,,\n  \n008") + "\n\n",
+    "an empty column": CLEAN.replace("\n", ",\n"),
+    "stray spaces": CLEAN.replace(",", " , "),
+    "quotes after spaces": CLEAN.replace(",Oslo", ', "Oslo"'),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "a dot": CLEAN.replace(",,", ",.,"),
+    "a typographic minus": CLEAN.replace("-0", "−0"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_way_of_saving_a_file_reads_the_same(write, spelling):
+    frame = lc.read_table(write(SPELLINGS[spelling]))
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(EXPECTED), check_dtype=False)
+
+
+def test_gzip(write):
+    assert lc.read_table(write(gzip.compress(CLEAN.encode()), "a.csv.gz"))["age"].sum() == 100
+
+
+def test_polars_frames_are_tables():
+    assert as_table(polars.DataFrame({"a": [1.5, None]})).numbers("a")[0] == 1.5
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20))
+def test_numbers_survive_text_exactly_under_either_mark(values):
+    for mark in ".,":
+        frame = pd.DataFrame({"a": [repr(value).replace(".", mark) for value in values]})
+        assert as_table(frame, mark).numbers("a").tolist() == values
+
+
+def test_an_ambiguous_number_asks_for_the_mark(write):
+    path = write('a,b\n"1,234",1\n"2,500",2\n')
+    with pytest.raises(lc.InputError, match=r"column 'a', row 2: '1,234'.*decimal="):
+        as_table(path).numbers("a")
+    assert as_table(path, ".").numbers("a").tolist() == [1234, 2500]
+    assert as_table(path, ",").numbers("a").tolist() == [1.234, 2.5]
+
+
+def test_other_columns_settle_the_mark(write):
+    assert as_table(write('a,b\n"1,234",1.5\n')).numbers("a")[0] == 1234
+
+
+def test_errors_give_the_row_as_a_spreadsheet_shows_it(write):
+    with pytest.raises(
+        lc.InputError, match=r"data\.csv, column 'b', row 6: 'high' is not a number"
+    ):
+        as_table(write("Title\n\na,b,c\n1,2,3\n\n4,high,6\n")).numbers("b")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "row 3: expected 3 cells"),
+        ("a,b,c\n1,2,3\n4,5,5,5\n6,7,8\n", "row 3: expected 3 cells"),
+        (b"PK\x03\x04\x00\x00\x08\x00\x81\x8d", "not a text table"),
+    ],
+)
+def test_unreadable_files_are_refused(write, content, message):
+    with pytest.raises(lc.InputError, match=message):
+        lc.read_table(write(content))
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(lc.InputError, match=r"absent\.csv"):
+        lc.read_table(tmp_path / "absent.csv")
+
+
+def test_a_repeated_column_is_refused_when_used(write):
+    table = as_table(write("a,a,b\n1,2,3\n"))
+    assert table.numbers("b")[0] == 3
+    with pytest.raises(lc.InputError, match="more than one column 'a'"):
+        table.numbers("a")

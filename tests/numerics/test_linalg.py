@@ -1,0 +1,39 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lifecourse.numerics import linalg
+from lifecourse.numerics.jit import kernel, source_digest
+
+
+@kernel
+def everything(a, b, square):
+    inverse, log_determinant = linalg.invert(square)
+    products = linalg.times_transposed(a, b), linalg.transposed_times(a, b), linalg.lower_gram(a)
+    return inverse, log_determinant, linalg.divide(a, linalg.transposed_times(a, b))[0], products
+
+
+@given(st.integers(1, 2 * linalg.LOOPS_WIN), st.integers(0, 2**32))
+def test_loops_and_lapack_agree_with_numpy(size, seed):
+    a, b = np.random.default_rng(seed).normal(size=(2, size + 5, size))
+    square = a.T @ a
+    inverse, log_determinant, quotient, products = everything(a, b, square)
+    np.testing.assert_allclose(inverse @ square, np.eye(size), atol=1e-8)
+    np.testing.assert_allclose(log_determinant, np.linalg.slogdet(square)[1], atol=1e-8)
+    np.testing.assert_allclose(quotient @ a.T @ b, a, atol=1e-6)
+    for found, expected in zip(products, (a @ b.T, a.T @ b, np.tril(a @ a.T)), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
+def test_a_failed_factorisation_is_nan():
+    for size in (2, 2 * linalg.LOOPS_WIN):
+        assert np.isnan(everything(np.eye(size), np.eye(size), -np.eye(size))[1])
+
+
+def test_the_cache_key_follows_compiled_sources_only(tmp_path):
+    (tmp_path / "compiled.py").write_text("from lifecourse.numerics.jit import helper\n")
+    before = source_digest(tmp_path)
+    (tmp_path / "plain.py").write_text("x = 1\n")
+    assert source_digest(tmp_path) == before
+    (tmp_path / "compiled.py").write_text("from lifecourse.numerics.jit import helper\nx = 1\n")
+    assert source_digest(tmp_path) != before

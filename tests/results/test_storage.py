@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import h5py
+import pandas as pd
+import pytest
+import xarray
+
+import lifecourse as lc
+
+SAVED = Path(__file__).parent / "saved"
+MODELS = [
+    lc.LowFR(
+        "high ~ ns(age, df=3) + sex", modifiers=["sex"], groups={"G": ["mep"]}, cluster="site"
+    ),
+    lc.LowFR.published("log(glucose) ~ 1", family="student", time_correlation="unstructured"),
+    lc.QuadraticRegression("glucose ~ sex", prior="horseshoe", interaction_rank=0),
+]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_loaded_fit_is_the_saved_one(quick, table, tmp_path, model):
+    table = table.assign(
+        high=table["glucose"] > 90, site=table["id"] % 7, id="patient-" + table["id"].astype(str)
+    )
+    cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}", id="id").select(["mep", "mbp", "bpa"])
+    fit = quick(model, cohort, draws=20)
+    fit.save(tmp_path / "fit.nc")
+    loaded = lc.load(tmp_path / "fit.nc")
+    assert (loaded.model, str(loaded)) == (model, str(fit))
+    for name, expected in fit.tables().items():
+        pd.testing.assert_frame_equal(loaded.table(name), expected)
+    pd.testing.assert_frame_equal(loaded.predict(cohort), fit.predict(cohort))
+    assert b"patient-" not in (tmp_path / "fit.nc").read_bytes()
+    with xarray.open_datatree(tmp_path / "fit.nc", engine="h5netcdf") as tree:
+        assert len(table) not in tree["posterior"].sizes.values()
+
+
+@pytest.mark.parametrize("name", ["lowfr-1", "published-1", "quadratic-1"])
+def test_files_of_every_released_format_open(name):
+    fit = lc.load(SAVED / f"{name}.nc")
+    expected = json.loads((SAVED / "estimates.json").read_text())[name]
+    new = lc.Cohort.from_wide(SAVED / "new_subjects.csv", "{exposure}_t{time}")
+    for table, estimates in expected.items():
+        found = fit.predict(new) if table == "predict" else fit.table(table)
+        assert found["estimate"].tolist() == pytest.approx(estimates)
+
+
+def test_damaged_newer_and_absent_files_are_explained(fit, tmp_path):
+    path = tmp_path / "fit.nc"
+    with pytest.raises(lc.InputError, match="no file"):
+        lc.load(path)
+    fit.save(path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["lifecourse_format"] = 99
+    with pytest.raises(lc.InputError, match="newer lifecourse"):
+        lc.load(path)
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(lc.InputError, match="damaged"):
+        lc.load(path)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from lifecourse.sampling.diagnostics import diagnose
+
+
+@given(st.floats(-0.5, 0.95), st.integers(2, 4), st.integers(150, 400), st.booleans())
+def test_diagnostics_agree_with_arviz(correlation, chains, length, tied):
+    noise = np.random.default_rng(length).standard_t(4, (chains, length, 3))
+    draws = lfilter([1], [1, -correlation], noise, axis=1) + 0.1 * np.arange(chains)[:, None, None]
+    draws = draws.round() if tied else draws
+    ours, axes = diagnose(draws), {"chain_axis": 0, "draw_axis": 1}
+    assert ours.r_hat == pytest.approx(array_stats.rhat(draws, **axes), abs=1e-3)
+    assert ours.ess_bulk == pytest.approx(array_stats.ess(draws, **axes), rel=0.02)
+    tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **axes)
+    assert ours.ess_tail == pytest.approx(tail, rel=0.1)
+
+
+def test_a_constant_has_converged_but_stuck_chains_have_not():
+    assert diagnose(np.ones((4, 200, 1))).shortfall <= 1
+    assert diagnose(np.ones((4, 200, 1)) * np.arange(4)[:, None, None]).shortfall > 1
+
+
+def test_draws_that_are_not_numbers_have_not_converged():
+    draws = np.random.default_rng(0).normal(size=(4, 1000, 1))
+    draws[0, 5] = np.nan
+    assert diagnose(draws).shortfall > 1
