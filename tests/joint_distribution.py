@@ -27,7 +27,7 @@ TIGHT = Priors(
     unique=(4.0, 2.0),
     local_freedom=6.0,
     shape=(12.0, 4.0),
-    direct_freedom=5.0,
+    direct_freedom=(4.0, 5.0),
     direct_main_scale=0.4,
     direct_product_scale=0.2,
     correlated_variance=(4.0, 0.5),
@@ -192,7 +192,7 @@ class World:
     def draw_direct(self):
         rng, direct = self.rng, self.chain.direct
         direct.step[:] = rng.choice(3, p=[0.5, 0.25, 0.25]) if direct.values.size else 0
-        direct.values[:] = direct.scales * rng.standard_t(TIGHT.direct_freedom, direct.values.size)
+        direct.values[:] = direct.scales * rng.standard_t(direct.freedom)
         direct.values[direct.counts[direct.step[0]] :] = 0
         direct.timing[:] = rng.normal(0, direct.timing_sd, direct.timing.size)
 

@@ -53,7 +53,7 @@ def model(x, y, z, inflation, unique_rates, direct):
     gamma = jnp.kron(weights @ b @ weights.T, w)
     if direct:
         timing = (1 + sample("timing", dist.Normal(0, 0.5).expand([TIMES]))) / TIMES**0.5
-        alpha += jnp.outer(sample("g", dist.Cauchy(0, 0.03).expand([EXPOSURES])), timing)
+        alpha += jnp.outer(sample("g", dist.StudentT(2.0, 0, 0.04).expand([EXPOSURES])), timing)
         lower = np.tril_indices(EXPOSURES)
         products = sample("products", dist.Cauchy(0, 0.006).expand([lower[0].size]))
         gamma += jnp.kron(
@@ -115,10 +115,8 @@ def compare(direct):
         units = [layout.outcome_scale, 1] if name == "parameters" else layout.outcome_scale
         draws = np.asarray(nuts.get_samples(group_by_chain=True)[name]) * units
         ess = array_stats.ess(draws, chain_axis=0, draw_axis=1).min()
-        print(
-            f"{name}: {agreement(found, draws.mean((0, 1)), draws.std((0, 1)))}; NUTS ESS {ess:.0f}",
-            flush=True,
-        )
+        verdict = agreement(found, draws.mean((0, 1)), draws.std((0, 1)))
+        print(f"{name}: {verdict}; NUTS ESS {ess:.0f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The entry point: parse, run, and turn what went wrong into one message and a status."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.command is None:
             parser.print_help()
             return 0
+        gc.set_threshold(20_000)  # importing and compiling make millions of lasting objects
         from lifecourse.cli import analyse, demo
 
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -18,11 +18,11 @@ from numba.extending import lower_builtin
 
 
 class _TranslatedOnly(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def with_callees(self) -> list[Any]:
+        return list(dict.fromkeys([self, *self._linking_libraries]))
 
 
 def link_when_called(
@@ -37,22 +37,22 @@ def link_when_called(
         cpu_target.options.parse_as_flags(flags, options | {"nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         library = _TranslatedOnly(target.codegen(), function.__name__)
-        return compile_extra(
-            cpu_target.typing_context, target, function, arguments, None, flags, {}, library
-        )
+        typing = cpu_target.typing_context
+        result = compile_extra(typing, target, function, arguments, None, flags, {}, library)
+        return result.signature, result.fndesc, library  # the rest would only hold memory
 
     class Template(AbstractTemplate):
         key = name
 
         def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
-            return translate(tuple(map(types.unliteral, arguments))).signature
+            return translate(tuple(map(types.unliteral, arguments)))[0]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = translate(tuple(signature.args))
-        context.add_linking_libs([result.library])
+        _, descriptor, library = translate(tuple(signature.args))
+        context.add_linking_libs(library.with_callees())
         if not _array_paths(signature.return_type):
             values = [_lent(builder, *each) for each in zip(signature.args, values, strict=True)]
-        return context.call_internal(builder, result.fndesc, signature, values)
+        return context.call_internal(builder, descriptor, signature, values)
 
     infer_global(name, types.Function(Template))
     lower_builtin(name, types.VarArg(types.Any))(lower)

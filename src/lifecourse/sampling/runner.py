@@ -19,7 +19,7 @@ from lifecourse.sampling.progress import Report, progress_bar
 
 TUNE = 100  # per chain, like the counts below
 FIRST_CHECK = 400
-MAX_DRAWS = 16_000
+MAX_DRAWS = 10_000
 MAX_KEPT = 1_500  # past this many, evenly spaced draws are dropped, which bounds memory
 BLOCK = 20  # draws between updates of the progress bar
 

@@ -17,8 +17,8 @@ class Priors:
     shape: tuple[float, float] = (2.0, 1.0)  # of the multipliers' gamma shapes
     direct_probability: float = 0.5
     direct_product_share: float = 0.5  # the chance of products, given any direct effects
-    direct_freedom: float = 1.0
-    direct_main_scale: float = 0.03  # outcome SDs per exposure SD
+    direct_freedom: tuple[float, float] = (2.0, 1.0)  # of main effects, and of products
+    direct_main_scale: float = 0.04  # outcome SDs per exposure SD
     direct_product_scale: float = 0.006
     direct_timing_sd: float = 0.5  # relative to an equal weight
     correlated_variance: tuple[float, float] = (1.0, 1.0)  # inverse-gamma

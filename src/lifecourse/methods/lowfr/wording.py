@@ -132,7 +132,7 @@ def methods(fit: Any) -> str:
         parts.append(EFFECT_PRIORS["low-rank"].replace("exposures", "factors"))
         if model.direct_effects:
             parts.append(
-                "Exposure-specific effects, with Cauchy priors, were included with prior "
+                "Exposure-specific effects, with Student-t priors, were included with prior "
                 f"probability {priors.direct_probability:g}."
             )
     else:

@@ -32,7 +32,7 @@ class Direct(NamedTuple):
     values: Floats  # g, then any products' lower triangle by rows; empty with no direct effects
     timing: Floats  # v minus equal weights
     scales: Floats  # of each value's prior
-    freedom: float
+    freedom: Floats
     timing_sd: float
 
 
@@ -85,9 +85,9 @@ def prepare_direct(
     for t in range(direct.timing.size if direct.step[0] == SHUT else 0):
         direct.timing[t] = direct.timing_sd * normal(rng)
     for j in range(precision.size):
-        rate = direct.freedom * direct.scales[j] * direct.scales[j]
+        rate = direct.freedom[j] * direct.scales[j] * direct.scales[j]
         rate += direct.values[j] * direct.values[j]
-        precision[j] = gamma(rng, 0.5 * (direct.freedom + (j < in_use)), 0.5 * rate)
+        precision[j] = gamma(rng, 0.5 * (direct.freedom[j] + (j < in_use)), 0.5 * rate)
     weighted = _sums(direct, exposures, EVERYTHING)
     for j in range(size):
         for i in range(rows.shape[1]):

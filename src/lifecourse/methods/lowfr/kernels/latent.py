@@ -1,11 +1,9 @@
 """The blocks of the likelihood that regresses on each subject's factors themselves.
 
-Given the exposures, a subject's factors are `expected + root @ noise` with standard normal
-noise. Given the factors, the loadings and unique variances are conjugate.
+Given the factors, the loadings and unique variances are conjugate.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -30,10 +28,8 @@ from lifecourse.numerics.linalg import (
     identity,
     inner_product,
     invert,
-    invert_lower,
     lower_gram,
     times,
-    times_transposed,
     transposed_times,
     zeros,
 )
@@ -42,25 +38,17 @@ from lifecourse.numerics.variates import accept, gamma, normal, normals
 from lifecourse.sampling.outcome import Outcome, cluster_intercept
 
 LOADINGS_RELAXATION = -0.9
-NOISE_RELAXATION = -0.6
-
-
-class Conditional(NamedTuple):
-    expected: Floats  # (factor, time) by subjects
-    root: Floats
+FACTORS_RELAXATION = -0.6
 
 
 @helper
-def given_exposures(
-    timing: Timing, covariance: Covariance, projection: Floats, x: Floats
-) -> Conditional:
-    """The factors' distribution given the exposures (Theorem 3.1)."""
+def factor_variance(timing: Timing, covariance: Covariance, projection: Floats) -> Floats:
+    """The factors' variance V given the exposures (Theorem 3.1)."""
     over_time, size = time_pair(timing, covariance).signal, projection.shape[0]
     shared, variance = zeros(projection.shape[1], size), zeros(size, size)
     add_kronecker(shared, 1.0, covariance.loadings, over_time)
     add_kronecker(variance, 1.0, identity(covariance.loadings.shape[1]), over_time)
-    root = cholesky(blend(1.0, variance, -1.0, times(projection, shared)))
-    return Conditional(times_transposed(projection, x), root)
+    return blend(1.0, variance, -1.0, times(projection, shared))
 
 
 @helper
@@ -118,64 +106,52 @@ def update_covariance(
 
 
 @helper
-def noise_of(conditional: Conditional, factors: Floats) -> Floats:
-    return times(invert_lower(conditional.root), blend(1.0, factors, -1.0, conditional.expected))
-
-
-@helper
-def factors_of(conditional: Conditional, noise: Floats) -> Floats:
-    return blend(1.0, conditional.expected, 1.0, times(conditional.root, noise))
-
-
-@helper
-def update_noise(
+def update_factors(
     rng: Generator,
     terms: Terms,
     outcome: Outcome,
-    conditional: Conditional,
-    noise: Floats,
+    expected: Floats,
+    variance: Floats,
+    factors: Floats,
     fitted: Floats,
 ) -> None:
-    """Metropolis on each subject's noise u, keeping `fitted` in step.
+    """Metropolis on each subject's factors, `expected` + d, keeping `fitted` in step.
 
-    The mean is c + g'u + u'Eu. The proposal is an over-relaxed draw from what would be the
-    posterior if u'Eu were more normal noise.
+    The mean is c + g'd + d' Omega d. The proposal is an over-relaxed draw from what would be the
+    posterior if the last term were more normal noise.
     """
-    slopes, form = assemble(terms)
-    root, (size, subjects) = conditional.root, noise.shape
-    mixed = transposed_times(root, form)
-    curvature, linear = times(mixed, root), times(transposed_times(root, slopes), terms.modifiers)
-    gradient = blend(1.0, linear, 2.0, times(mixed, conditional.expected))
-    trace, spread = 0.0, 2.0 * inner_product(curvature, curvature)
-    for a in range(size):
-        trace += curvature[a, a]
+    (slopes, form), (size, subjects) = assemble(terms), factors.shape
+    gradient = blend(1.0, times(slopes, terms.modifiers), 2.0, times(form, expected))
+    squared = times(times(form, variance), form)
+    trace, spread = inner_product(form, variance), 2.0 * inner_product(squared, variance)
 
-    old_line = column_products(gradient, noise)
-    old_curve = column_products(noise, times(curvature, noise))
-    proposal, kept = normals(rng, size, subjects), NOISE_RELAXATION
-    fresh = math.sqrt(1.0 - kept * kept)
-    line, length = column_products(gradient, proposal), column_products(gradient, gradient)
+    old = blend(1.0, factors, -1.0, expected)
+    old_line, old_curve = column_products(gradient, old), column_products(old, times(form, old))
+    new, along = times(cholesky(variance), normals(rng, size, subjects)), times(variance, gradient)
+    line, length = column_products(gradient, new), column_products(gradient, along)
     target, pull = np.empty(subjects), np.empty(subjects)
+    kept, fresh = FACTORS_RELAXATION, math.sqrt(1.0 - FACTORS_RELAXATION * FACTORS_RELAXATION)
     for i in range(subjects):
         constant = fitted[i] - old_line[i] - old_curve[i] + cluster_intercept(outcome, i)
-        target[i], variance = outcome.response[i] - constant, 1.0 / outcome.weights[i] + spread
+        target[i], noise = outcome.response[i] - constant, 1.0 / outcome.weights[i] + spread
         miss = (1.0 - kept) * (target[i] - trace)
-        miss -= fresh * (line[i] + math.sqrt(variance) * normal(rng))
-        pull[i] = miss / (length[i] + variance)
+        miss -= fresh * (line[i] + math.sqrt(noise) * normal(rng))
+        pull[i] = miss / (length[i] + noise)
         line[i] = kept * old_line[i] + fresh * line[i] + pull[i] * length[i]
     for a in range(size):
         for i in range(subjects):
-            proposal[a, i] = kept * noise[a, i] + fresh * proposal[a, i] + pull[i] * gradient[a, i]
-    curve = column_products(proposal, times(curvature, proposal))
+            new[a, i] = kept * old[a, i] + fresh * new[a, i] + pull[i] * along[a, i]
+    curve, taken = column_products(new, times(form, new)), np.empty(subjects)
 
     for i in range(subjects):
-        old, new, weight = target[i] - old_line[i], target[i] - line[i], outcome.weights[i]
-        exact = weight * ((old - old_curve[i]) ** 2.0 - (new - curve[i]) ** 2.0)
-        assumed = ((old - trace) ** 2.0 - (new - trace) ** 2.0) / (1.0 / weight + spread)
-        if accept(rng, 0.5 * (exact - assumed)):
-            fitted[i] += line[i] + curve[i] - old_line[i] - old_curve[i]
-            for a in range(size):
-                noise[a, i] = proposal[a, i]
+        before, after, weight = target[i] - old_line[i], target[i] - line[i], outcome.weights[i]
+        exact = weight * ((before - old_curve[i]) ** 2.0 - (after - curve[i]) ** 2.0)
+        assumed = ((before - trace) ** 2.0 - (after - trace) ** 2.0) / (1.0 / weight + spread)
+        taken[i] = exact > assumed or accept(rng, 0.5 * (exact - assumed))
+        fitted[i] += taken[i] * (line[i] + curve[i] - old_line[i] - old_curve[i])
+    for a in range(size):
+        for i in range(subjects):
+            factors[a, i] += taken[i] * (new[a, i] - old[a, i])
 
 
 @helper

@@ -16,11 +16,9 @@ from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, redraw
 from lifecourse.methods.lowfr.kernels.guide import Guide
 from lifecourse.methods.lowfr.kernels.latent import (
     accept_gaps,
-    factors_of,
-    given_exposures,
-    noise_of,
+    factor_variance,
     update_covariance,
-    update_noise,
+    update_factors,
 )
 from lifecourse.methods.lowfr.kernels.regression import (
     Covariates,
@@ -150,19 +148,18 @@ def sweep_latent(
         fitted = update_regression(
             rng, gaps, covariates, terms, direct, outcome, features, with_products
         )
-        conditional = given_exposures(timing, covariance, implied.projection, x)
-        noise = noise_of(conditional, factors)
-        update_noise(rng, terms, outcome, conditional, noise, fitted)
-        if gaps.cells.size:
-            redrawn = copy(x)
+        expected = times_transposed(implied.projection, x)
+        variance = factor_variance(timing, covariance, implied.projection)
+        update_factors(rng, terms, outcome, expected, variance, factors, fitted)
+        if gaps.cells.size:  # the factors move with the gaps, keeping their own deviation
+            redrawn, deviation = copy(x), blend(1.0, factors, -1.0, expected)
             redraw(rng, gaps, implied.precision, expect(gaps, implied.precision), redrawn)
-            conditional = given_exposures(timing, covariance, implied.projection, redrawn)
-            trial = Features(factors_of(conditional, noise), _smooth(direct, timing.basis, redrawn))
+            moved = blend(1.0, deviation, 1.0, times_transposed(implied.projection, redrawn))
+            trial = Features(moved, _smooth(direct, timing.basis, redrawn))
             trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
             accept_gaps(rng, outcome, gaps.incomplete, x, fitted, redrawn, trial_fitted)
-            conditional = given_exposures(timing, covariance, implied.projection, x)
+            assign(factors, blend(1.0, deviation, 1.0, times_transposed(implied.projection, x)))
             features = Features(factors, _smooth(direct, timing.basis, x))
-        assign(factors, factors_of(conditional, noise))
         update_covariance(rng, model, covariance, x, factors, schedule.tuning)
         _rotate(rng, terms, covariance, factors)
         implied = imply(timing, covariance)
