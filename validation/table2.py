@@ -8,7 +8,7 @@ import lifecourse as lc
 
 FRESH_SEEDS = 100_000  # the priors were chosen on seeds below this
 MODELS = {
-    "published": (lc.LowFR.published("y ~ 1", standardize=False), 120),
+    "published": (lc.LowFR.published("y ~ 1", standardize=False), 200),
     "default": (lc.LowFR("y ~ 1"), 400),
     "correlated": (lc.QuadraticRegression("y ~ 1", prior="correlated", standardize=False), 150),
     "horseshoe": (lc.QuadraticRegression("y ~ 1", prior="horseshoe", standardize=False), 100),

@@ -86,6 +86,7 @@ def test_errors_give_the_row_as_a_spreadsheet_shows_it(write):
         ("a,b\n", "no rows"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "row 3: expected 3 cells"),
         ("a,b,c\n1,2,3\n4,5,5,5\n6,7,8\n", "row 3: expected 3 cells"),
+        ("id,b\n1,2\n2,3\nTotal,5\n", "row 4: 'Total' is a summary"),
         (b"PK\x03\x04\x00\x00\x08\x00\x81\x8d", "not a text table"),
     ],
 )

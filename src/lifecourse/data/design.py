@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -118,10 +119,11 @@ def find_levels(table: Table, variable: Variable) -> list[str] | None:
         )
     spellings: dict[str, str] = {}
     for level in levels:
-        if spellings.setdefault(level.casefold(), level) != level:
+        first = spellings.setdefault(normalize("NFKC", level).casefold().rstrip("."), level)
+        if first != level:
             raise InputError(
-                f"Column {name!r} of {table.source} has both {spellings[level.casefold()]!r} and "
-                f"{level!r}. Spell each level one way, or rename one if they differ."
+                f"Column {name!r} of {table.source} has both {first!r} and {level!r}. Spell each "
+                "level one way, or rename one if they differ."
             )
     if variable.reference is not None:
         if variable.reference not in levels:

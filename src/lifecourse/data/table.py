@@ -87,7 +87,7 @@ class Table:
         column = self.column(name)
         if pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all():
             column = column.astype("Int64")
-        return column.astype("string[pyarrow]").str.strip().replace("", None)
+        return column.astype("string[pyarrow]").str.normalize("NFC").str.strip().replace("", None)
 
     def typed(self) -> pd.DataFrame:
         """The frame with each column of numbers converted. Codes such as 007 stay text."""

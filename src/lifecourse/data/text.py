@@ -18,6 +18,7 @@ from lifecourse.errors import InputError, listed
 
 SEPARATORS = ("\t", ";", ",", "|")
 OPENING_ROWS = 60  # enough to get past any title and see the table's shape
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 MISSING = ["", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 
 
@@ -44,7 +45,20 @@ def read_cells(path: Path) -> tuple[pd.DataFrame, str]:
     ]
     frame = pd.DataFrame({place: pd.array(columns[place], "string[pyarrow]") for place in used})
     frame.columns, frame.index = [names[place] for place in used], rows
-    return frame.dropna(how="all"), separator
+    frame = frame.dropna(how="all")
+    _refuse_summary_row(frame, path)
+    return frame, separator
+
+
+def _refuse_summary_row(frame: pd.DataFrame, path: Path) -> None:
+    """A spreadsheet's closing row of totals would otherwise pass for a subject."""
+    for row, cells in frame.tail(1).iterrows():
+        place = int(cells.notna().argmax())
+        label = cells.iloc[place]
+        if label.casefold().rstrip(":") in SUMMARIES and (frame.iloc[:, place] == label).sum() == 1:
+            raise InputError(
+                f"{path}, row {row}: {label!r} is a summary, not data. Remove the row."
+            )
 
 
 def _decode(path: Path) -> str:

@@ -132,6 +132,15 @@ def column_products(a: Floats, b: Floats) -> Floats:
 
 
 @helper
+def transposed(a: Floats) -> Floats:
+    out = np.empty((a.shape[1], a.shape[0]))
+    for j in range(a.shape[1]):
+        for i in range(a.shape[0]):
+            out[j, i] = a[i, j]
+    return out
+
+
+@helper
 def reshaped(a: Floats, rows: int) -> Floats:
     return a.reshape((rows, a.size // rows))
 

@@ -25,7 +25,7 @@ from lifecourse.sampling.outcome import LOGISTIC_VARIANCE, Outcome, new_outcome
 from lifecourse.sampling.runner import Draw
 
 SWEEPS_PER_DRAW = 5
-LATENT_SWEEPS_PER_DRAW = 22
+LATENT_SWEEPS_PER_DRAW = 12
 GUIDED_SWEEPS_PER_DRAW = 3
 # The acceptance under which a guide repays its cost. With gaps it is only approximate.
 GUIDE_BELOW, GUIDE_BELOW_WITH_GAPS = 0.5, 0.15
@@ -48,7 +48,7 @@ class LowRankChain:
         self._sweep(0, tuning=False)
 
     def draw(self, tuning: bool) -> Draw:
-        kept = self._sweep(self._sweeps_per_draw(tuning), tuning)
+        kept = self._sweep(self._sweeps_per_draw(), tuning)
         terms = self.terms
         factors, columns = terms.factor.vectors.shape[1], terms.time.vectors.shape[1]
         kept |= {
@@ -62,7 +62,7 @@ class LowRankChain:
             kept["time_matrices"] = terms.time.matrices.reshape(-1, columns, columns)
         return {name: values.copy() for name, values in kept.items()}
 
-    def _sweeps_per_draw(self, tuning: bool) -> int:
+    def _sweeps_per_draw(self) -> int:
         return SWEEPS_PER_DRAW
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
@@ -108,8 +108,8 @@ class FactorChain(LowRankChain):
         )
         self.products_every = math.ceil((everything / mains) ** 2 / (1 + 5 * share_on))
 
-    def _sweeps_per_draw(self, tuning: bool) -> int:
-        if self.latent is not None and not tuning:
+    def _sweeps_per_draw(self) -> int:
+        if self.latent is not None:
             return LATENT_SWEEPS_PER_DRAW
         return GUIDED_SWEEPS_PER_DRAW if self.guiding.size else SWEEPS_PER_DRAW
 

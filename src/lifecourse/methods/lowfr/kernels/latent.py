@@ -30,6 +30,7 @@ from lifecourse.numerics.linalg import (
     invert,
     lower_gram,
     times,
+    transposed,
     transposed_times,
     zeros,
 )
@@ -64,9 +65,7 @@ def update_covariance(
     (size, count), visits = state.loadings.shape, model.timing.lags.shape[0]
     stacked = np.empty(((count + size) * visits, model.subjects))
     assign(stacked, factors)
-    for cell in range(size * visits):
-        for i in range(model.subjects):
-            stacked[count * visits + cell, i] = x[i, cell]
+    assign(stacked[count * visits :], transposed(x))
     scatter = lower_gram(stacked)
     whitening = Modes(np.empty(1), np.empty(1), np.empty((1, visits, visits)))
     assign(whitening.matrices[0], invert(time_pair(model.timing, state).noise)[0])

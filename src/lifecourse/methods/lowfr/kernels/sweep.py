@@ -47,6 +47,7 @@ from lifecourse.numerics.linalg import (
     reshaped,
     times,
     times_transposed,
+    transposed,
     transposed_times,
     zeros,
 )
@@ -173,7 +174,7 @@ def _smooth(direct: Direct, basis: Floats, rows: Floats) -> Floats:
         return np.empty((0, 0))
     size = rows.shape[1] // basis.shape[0]
     smoother = zeros(size * basis.shape[1], rows.shape[1])
-    add_kronecker(smoother, 1.0, identity(size), transposed_times(basis, identity(basis.shape[0])))
+    add_kronecker(smoother, 1.0, identity(size), transposed(basis))
     return times_transposed(smoother, rows)
 
 
