@@ -96,7 +96,9 @@ def test_bad_input_is_one_message_and_writes_nothing(capsys, folder, more, optio
 def test_an_input_is_never_overwritten(capsys, folder):
     (folder / "births.csv").rename("parameters.csv")
     assert lowfr("--out", ".", data="parameters.csv") == 2
-    assert "would overwrite" in capsys.readouterr().err
+    (folder / "cohort.csv").write_text("mine")
+    assert main(["demo", "--out", "."]) == 2
+    assert capsys.readouterr().err.count("would overwrite") == 2
 
 
 def test_a_rerun_leaves_no_table_of_the_earlier_one(folder):

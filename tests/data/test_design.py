@@ -72,6 +72,13 @@ def test_a_saved_design_repeats_on_a_few_new_rows(text):
     assert np.linalg.matrix_rank(matrix) == matrix.shape[1]
 
 
+def test_b_splines_continue_beyond_the_data():
+    learned, _ = design("bs(mother.age, 4)")
+    edge = FRAME["mother.age"].max()
+    inside, beyond = learned.matrix(as_table(pd.DataFrame({"mother.age": [edge, edge + 1e-6]})))
+    np.testing.assert_allclose(beyond, inside, atol=1e-5)
+
+
 def test_natural_splines_are_linear_beyond_the_data():
     learned, matrix = design("ns(mother.age, df=4)")
     beyond = learned.matrix(as_table(pd.DataFrame({"mother.age": [50, 60, 70]})))

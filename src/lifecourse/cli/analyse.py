@@ -28,7 +28,6 @@ def run(arguments: Namespace) -> Fit:
     check_folder(arguments.out, inputs, model.result_type().TABLES)
 
     fit = model.fit(cohort, **sampling_options(arguments))
-    print(fit.summary(per=arguments.per))
     tables = fit.tables(per=arguments.per, levels=arguments.levels)
     for exposures, times in contrasts:
         extra = fit.contrast(exposures, times, levels=arguments.levels, per=arguments.per)
@@ -40,6 +39,7 @@ def run(arguments: Namespace) -> Fit:
             tables["calibration"] = calibration(fit.predictive_checks(cohort))
     finally:  # a failed or interrupted check must not cost the fit
         write_folder(fit, tables, arguments.out)
+        print(fit.summary(per=arguments.per))
         print(f"\nWrote {arguments.out / 'report.html'}, with fit.nc and a CSV file per table.")
     return fit
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from lifecourse.cli.inputs import sampling_options
 from lifecourse.data.cohort import Cohort
+from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.model import LowFR
 from lifecourse.methods.lowfr.simulate import PATTERN, birth_cohort
 from lifecourse.reporting.folder import check_folder, write_csv, write_folder
@@ -19,6 +20,8 @@ def run(arguments: Namespace) -> Fit:
     options, path = sampling_options(arguments), arguments.out / "cohort.csv"
     check_folder(arguments.out, [], [])
     simulation = birth_cohort(seed=Settings(**options).seed)
+    if path.exists() and not path.read_bytes().startswith(",".join(simulation.table).encode()):
+        raise InputError(f"The demo would overwrite {path}. Choose another --out folder.")
     write_csv(simulation.table, path)
     print(f"Simulated {len(simulation.table)} children and saved them as {path}.\n")
 

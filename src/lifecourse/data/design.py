@@ -30,7 +30,14 @@ def natural_spline(x: Any, df: int | None = None, knots: Any = None, _state: Any
     return TRANSFORMS["cr"](x, knots=knots, constraints="center", _state=_state)
 
 
+@stateful_transform
+def b_spline(x: Any, *arguments: Any, _state: Any = None, **options: Any) -> Any:
+    """As in R, the end pieces continue beyond the fitted range."""
+    return TRANSFORMS["bs"](x, *arguments, _state=_state, **{"extrapolation": "extend"} | options)
+
+
 CONTEXT = {
+    "bs": b_spline,
     "ns": natural_spline,
     "cr": natural_spline,
     "c": lambda *values: list(values),
@@ -86,7 +93,7 @@ class Design:
             with np.errstate(all="ignore"):
                 return spec.get_model_matrix(frame, context=CONTEXT)
         except (FormulaicError, ValueError, TypeError) as error:
-            reason = self.expression.restore(str(error.__cause__ or error)).split(" Pass a ")[0]
+            reason = self.expression.restore(str(error.__cause__ or error))
             raise InputError(
                 f"Cannot work out {self.expression.text!r} on {table.source}: {reason}"
             ) from None

@@ -271,3 +271,15 @@ def test_duplicated_exposures_share_their_effect(quick, rng):
     table["y"] += 0.3 * x[:, 0].sum(axis=1)
     table[["copy_t1", "copy_t2", "copy_t3"]] = x[:, 0]
     assert near(quick(lc.LowFR("y ~ 1"), table).contrast(["x0", "copy"], per="unit"), 1.8)
+
+
+@pytest.mark.parametrize(
+    ("model", "count", "message"),
+    [
+        (lc.LowFR("y ~ 1"), 101, "past the limit of 100 exposures"),
+        (lc.QuadraticRegression("y ~ 1", prior="horseshoe"), 40, "7,260 interaction coefficients"),
+    ],
+)
+def test_oversized_jobs_are_refused(quick, rng, model, count, message):
+    with pytest.raises(lc.InputError, match=message):
+        quick(model, exposures(rng, 50, count)[0])

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import solve_triangular
 
-from lifecourse.methods.lowfr.chains import estimated_moments, start_outcome
 from lifecourse.methods.lowfr.kernels.gaps import pool
 from lifecourse.methods.lowfr.kernels.horseshoe import update_local_variances
 from lifecourse.methods.lowfr.model import QuadraticRegression
 from lifecourse.methods.lowfr.problem import Problem
+from lifecourse.methods.lowfr.start import estimated_moments, start_outcome
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.sampling.outcome import VARIANCE, update_outcome, whiten
 from lifecourse.sampling.runner import Draw

@@ -9,6 +9,7 @@ import numpy as np
 
 from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, find_gaps
+from lifecourse.methods.lowfr.limits import check_gaps
 from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.numerics.arrays import Flags, Floats
 
@@ -43,6 +44,7 @@ def fit_exposures(
     if standardize:
         centre, scale = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0, ddof=1)
     raw = find_gaps(readings, below)
+    check_gaps(raw)
     seen, censored = ~(np.isnan(readings) | below), below.any(axis=0)
     kind, matrices, best = _time_correlation(readings.reshape(subjects, size, times), lags, kinds)
     inverses, log_determinants = np.linalg.inv(matrices), np.linalg.slogdet(matrices)[1]

@@ -46,12 +46,11 @@ class QuadraticSampler:
 
     def adapt(self, draws: Draw) -> None:
         if chains := [chain for chain in self.chains if isinstance(chain, FactorChain)]:
-            products = draws.get("direct", np.zeros((1, 1, 0)))[
-                ..., len(self.problem.layout.exposures) :
-            ]
+            mains = len(self.problem.layout.exposures)
+            on = draws["direct"][..., mains:].any(axis=-1).mean() if "direct" in draws else 0
             acceptance = np.mean([chain.exposure_model.acceptance for chain in chains])
             for chain in chains:
-                chain.adapt(float(products.any(axis=-1).mean()), float(acceptance))
+                chain.adapt(float(on), float(acceptance))
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
 

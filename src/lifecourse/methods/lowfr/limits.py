@@ -2,13 +2,15 @@
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
+from lifecourse.methods.lowfr.kernels.gaps import Gaps
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 
 MAX_EXPOSURES = 100
 MAX_CELLS = 600  # exposures times times
 MAX_VALUES = 30_000_000  # subjects times cells
 MAX_UNSTRUCTURED_TIMES = 12
-MAX_COEFFICIENTS = 4_500  # drawn in one block
+MAX_COEFFICIENTS = 6_000  # drawn in one block
+MAX_PREDICTOR_VALUES = 200_000_000  # subjects times those
 
 
 def check_size(cohort: Cohort) -> None:
@@ -26,42 +28,55 @@ def check_size(cohort: Cohort) -> None:
         )
 
 
-def check_model(model: QuadraticModel, cohort: Cohort, family: str, columns: int) -> None:
-    """`columns` is the size of the time basis."""
-    exposures, times = len(cohort.exposures), len(cohort.times)
-    blocks = [columns**2 * model.interaction_rank]
-    if isinstance(model, QuadraticRegression):
-        size = exposures * columns
-        dense = size + size * (size + 1) // 2 * model.interaction_rank
-        blocks.append(exposures**2 * model.interaction_rank if model.prior == "low-rank" else dense)
-    elif isinstance(model, LowFR):
-        kinds = {model.time_correlation, model.noise_correlation}
-        if family == "binary" and model.is_latent:
-            raise InputError(
-                "A binary outcome cannot be combined with likelihood='latent', whose effects "
-                "have no closed form on the log-odds scale. Use likelihood='conditional'."
-            )
-        if columns < times and model.is_latent:
-            raise InputError(
-                "time_splines cannot be combined with likelihood='latent'. Use "
-                "likelihood='conditional'."
-            )
-        if times == 1 and (kinds - {"auto", "compound", "same"} or "same" not in kinds):
-            raise InputError("time_correlation and noise_correlation need more than one time.")
-        if "unstructured" in kinds and times > MAX_UNSTRUCTURED_TIMES:
-            raise InputError(
-                f"An 'unstructured' time correlation allows {MAX_UNSTRUCTURED_TIMES} times, not "
-                f"{times}. Use 'ar1', or bin the times."
-            )
-        if isinstance(model.factors, int):
-            if model.factors > exposures:
-                raise InputError(
-                    f"factors={model.factors} is more than the {exposures} exposures. Use fewer."
-                )
-            blocks.append(model.factors**2 * model.interaction_rank)
-    if max(blocks) > MAX_COEFFICIENTS:
+def check_gaps(gaps: Gaps) -> None:
+    if gaps.cells.size * gaps.observed.shape[1] > MAX_VALUES:
         raise InputError(
-            f"This model would draw {max(blocks):,} coefficients at once, and the limit is "
-            f"{MAX_COEFFICIENTS:,}. Use fewer exposures or factors, time_splines, a lower "
-            "interaction_rank, or LowFR's defaults."
+            f"The subjects' distinct patterns of gaps hold {gaps.cells.size:,} exposure-times in "
+            f"all, past the limit of {MAX_VALUES // gaps.observed.shape[1]:,} for this many "
+            "exposures and times. Use wider bins of time, or fewer exposures."
+        )
+
+
+def check_model(model: QuadraticModel, cohort: Cohort, family: str) -> None:
+    if not isinstance(model, LowFR):
+        return
+    exposures, times = len(cohort.exposures), len(cohort.times)
+    kinds = {model.time_correlation, model.noise_correlation}
+    if model.is_latent and family == "binary":
+        raise InputError(
+            "A binary outcome cannot be combined with likelihood='latent', whose effects have no "
+            "closed form on the log-odds scale. Use likelihood='conditional'."
+        )
+    if model.is_latent and model.time_splines not in ("auto", 0):
+        raise InputError(
+            "time_splines cannot be combined with likelihood='latent'. Use "
+            "likelihood='conditional'."
+        )
+    if times == 1 and (kinds - {"auto", "compound", "same"} or "same" not in kinds):
+        raise InputError("time_correlation and noise_correlation need more than one time.")
+    if "unstructured" in kinds and times > MAX_UNSTRUCTURED_TIMES:
+        raise InputError(
+            f"An 'unstructured' time correlation allows {MAX_UNSTRUCTURED_TIMES} times, not "
+            f"{times}. Use 'ar1', or bin the times."
+        )
+    if isinstance(model.factors, int) and model.factors > exposures:
+        raise InputError(
+            f"factors={model.factors} is more than the {exposures} exposures. Use fewer."
+        )
+
+
+def check_blocks(model: QuadraticModel, cohort: Cohort, factors: int, columns: int) -> None:
+    """Bound the widest Gaussian block. `columns` is the size of the time basis."""
+    exposures, rank = len(cohort.exposures), model.interaction_rank
+    widest = max(factors, columns) ** 2 * rank
+    if isinstance(model, QuadraticRegression) and model.prior != "low-rank":
+        widest = exposures * columns * (exposures * columns + 1) // 2 * rank
+    elif isinstance(model, LowFR) and model.direct_effects and rank:
+        widest = max(widest, factors**2 * rank + exposures * (exposures + 1) // 2)
+    limit = min(MAX_COEFFICIENTS, MAX_PREDICTOR_VALUES // len(cohort))
+    if widest > limit:
+        raise InputError(
+            f"This model would draw {widest:,} interaction coefficients at once, and the limit "
+            f"for {len(cohort):,} subjects is {limit:,}. Use fewer exposures or factors, "
+            "time_splines, or a lower interaction_rank."
         )

@@ -14,7 +14,7 @@ from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.exposure_fit import ExposureFit, count_factors, fit_exposures
 from lifecourse.methods.lowfr.kernels.gaps import Gaps
 from lifecourse.methods.lowfr.layout import Layout, Modifier
-from lifecourse.methods.lowfr.limits import check_model, check_size
+from lifecourse.methods.lowfr.limits import check_blocks, check_model, check_size
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
@@ -50,7 +50,7 @@ def pose(model: QuadraticModel, data: object) -> Problem:
     typical_gap = np.median(np.diff(positions)) if len(positions) > 1 else 1.0
     lags = np.abs(positions - positions[:, None]) / typical_gap
     basis = _time_basis(model, positions)
-    check_model(model, cohort, family, basis.shape[1])
+    check_model(model, cohort, family)
     _check_groups(model, cohort)
     modifiers = [_modifier(study, name) for name in model.modifiers]
     cluster = _clusters(table, model.cluster)
@@ -64,6 +64,7 @@ def pose(model: QuadraticModel, data: object) -> Problem:
     if isinstance(model, LowFR):
         correlations += [] if model.noise_correlation == "same" else [model.noise_correlation]
         factors = count_factors(estimate, model.factors)
+    check_blocks(model, cohort, factors, basis.shape[1])
 
     flat, censored = readings.reshape(len(cohort), -1), below.any(axis=0).ravel()
     sd = np.nanstd(flat, axis=0, ddof=1)
