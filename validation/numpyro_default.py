@@ -29,8 +29,8 @@ EXPOSURES, TIMES, FACTORS, SUBJECTS, ABSENT = 6, 3, 2, 120, 30
 def model(x, y, z, inflation, unique_rates, direct):
     """x is standardised, subjects by exposures by times; the first ABSENT lack the last time."""
 
-    def student(name, *shape):
-        return sample(name, dist.StudentT(3.0).expand(shape))
+    def student(name, *shape, freedom=3.0):
+        return sample(name, dist.StudentT(freedom).expand(shape))
 
     loadings = sample("loadings", dist.Normal(0, 10**0.5).expand([EXPOSURES, FACTORS]))
     unique = sample("unique", dist.InverseGamma(2.5, unique_rates))
@@ -38,9 +38,13 @@ def model(x, y, z, inflation, unique_rates, direct):
     between = loadings @ loadings.T + jnp.diag(unique)
     over_time = phi + (1 - phi) * jnp.eye(TIMES)
     for name, rows, seen in (("absent", x[:ABSENT], TIMES - 1), ("present", x[ABSENT:], TIMES)):
-        covariance = jnp.kron(between, over_time[:seen, :seen])
-        observed = rows[:, :, :seen].reshape(len(rows), -1)
-        sample(name, dist.MultivariateNormal(jnp.zeros(EXPOSURES * seen), covariance), obs=observed)
+        within = over_time[:seen, :seen]
+        scatter = np.einsum("ijt,ims->jmts", rows[:, :, :seen], rows[:, :, :seen])
+        distance = jnp.einsum(
+            "jmts,jm,ts->", scatter, jnp.linalg.inv(between), jnp.linalg.inv(within)
+        )
+        volume = seen * jnp.linalg.slogdet(between)[1] + EXPOSURES * jnp.linalg.slogdet(within)[1]
+        numpyro.factor(name, -0.5 * (len(rows) * volume + distance))
 
     shapes = sample("shapes", dist.Gamma(2.0, 1.0).expand([3]))
     multipliers = sample("multipliers", dist.Gamma(shapes, 1.0))
@@ -53,9 +57,10 @@ def model(x, y, z, inflation, unique_rates, direct):
     gamma = jnp.kron(weights @ b @ weights.T, w)
     if direct:
         timing = (1 + sample("timing", dist.Normal(0, 0.5).expand([TIMES]))) / TIMES**0.5
-        alpha += jnp.outer(sample("g", dist.StudentT(2.0, 0, 0.04).expand([EXPOSURES])), timing)
+        alpha += jnp.outer(0.04 * student("g", EXPOSURES, freedom=2.0), timing)
         lower = np.tril_indices(EXPOSURES)
-        products = sample("products", dist.Cauchy(0, 0.006).expand([lower[0].size]))
+        angles = sample("angles", dist.Uniform(-np.pi / 2, np.pi / 2).expand([lower[0].size]))
+        products = 0.006 * jnp.tan(angles)  # Cauchy
         gamma += jnp.kron(
             jnp.zeros_like(between).at[lower].set(products), jnp.ones((TIMES, TIMES)) / TIMES
         )
@@ -93,16 +98,16 @@ def compare(direct):
     x = problem.gaps.observed.reshape(SUBJECTS, EXPOSURES, TIMES)
     rates = 0.75 / np.diag(np.linalg.inv(problem.estimate.between))
     data = x, problem.outcome, problem.covariates[1], sampler.chains[0].outcome.inflation, rates
-    kernel = NUTS(model, init_strategy=init_to_median, target_accept_prob=0.9)
+    kernel = NUTS(lambda: model(*data, direct), init_strategy=init_to_median, max_tree_depth=8)
     nuts = MCMC(
         kernel,
         num_warmup=700,
-        num_samples=1500,
+        num_samples=2000,
         num_chains=2,
         chain_method="sequential",
         progress_bar=False,
     )
-    nuts.run(jax.random.PRNGKey(0), *data, direct)
+    nuts.run(jax.random.PRNGKey(0))
 
     parameters = fit.parameters().set_index("parameter").loc[["sigma_complete", "phi"]]
     tables = {

@@ -60,9 +60,7 @@ def check_model(model: QuadraticModel, cohort: Cohort, family: str) -> None:
             f"{times}. Use 'ar1', or bin the times."
         )
     if isinstance(model.factors, int) and model.factors > exposures:
-        raise InputError(
-            f"factors={model.factors} is more than the {exposures} exposures. Use fewer."
-        )
+        raise InputError(f"factors={model.factors} is more than the {exposures} exposures.")
 
 
 def check_blocks(model: QuadraticModel, cohort: Cohort, factors: int, columns: int) -> None:
