@@ -108,6 +108,7 @@ def update_gate(
     """Draw the gate's step among those whose predictors follow the `core` ones in `factor`."""
     offered = precision.size - core
     if direct.counts[direct.step[0]] > offered:
+        direct.chance[0] = 1.0
         return
     shut = direct.log_priors[SHUT]
     mains = direct.log_priors[MAINS] + log_evidence(
