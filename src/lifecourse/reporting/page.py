@@ -65,7 +65,8 @@ def _section(name: str, table: pd.DataFrame) -> Section:
         shown = table.loc[size.nlargest(20).index]
         note = f"These are the {len(shown)} of {len(table)} rows {which}."
     heading, about = name.replace("_", " ").capitalize(), table.attrs.get("about", "")
-    return Section(heading, about, image, formatted(shown) if len(shown) else None, note)
+    cells = formatted(shown.drop(columns="per", errors="ignore"))  # the caption says it
+    return Section(heading, about, image, cells if len(cells) else None, note)
 
 
 def _image(figure: Figure) -> str:

@@ -87,7 +87,8 @@ def findings(fit: Any) -> list[str]:
         for row in found.itertuples()
     ]
     if rest := len(cumulative) - len(found):
-        which = f"the other {counted(rest, 'exposure')}" if lines else "every exposure"
+        others = f"the other {rest} exposures" if rest > 1 else "the other exposure"
+        which = others if lines else "every exposure"
         lines.append(f"For {which}, the interval of the cumulative association includes zero.")
     lines += [
         f"{row.exposures} rising together from -1 to +1 SD at every time: a difference in {name} "
