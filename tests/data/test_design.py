@@ -118,6 +118,7 @@ def test_an_unseen_level_is_refused():
         ("y ~ z", {"z": 0.1}, "'z' is constant"),
         ("y ~ z", {"z": ["Male", "male "] * 20}, "both 'Male' and 'male'"),
         ("y ~ z", {"z": ["male", "male."] * 20}, "both 'male' and 'male.'"),
+        ("y ~ z", {"z": pd.date_range("2020", periods=40)}, "'z' has 40 levels"),
         ("y ~ 0 + k", {}, "needs its intercept"),
         ("y ~ y", {}, "both sides"),
         ("poly(y, 2) ~ 1", {}, "one column or one expression"),

@@ -49,6 +49,12 @@ def test_gzip(write):
     assert lc.read_table(write(gzip.compress(CLEAN.encode()), "a.csv.gz"))["age"].sum() == 100
 
 
+def test_blank_text_in_a_frame_is_missing():
+    np.testing.assert_array_equal(
+        as_table(pd.DataFrame({"a": ["1", " "]})).numbers("a"), [1, np.nan]
+    )
+
+
 def test_polars_frames_are_tables():
     assert as_table(polars.DataFrame({"a": [1.5, None]})).numbers("a")[0] == 1.5
 

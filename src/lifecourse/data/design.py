@@ -160,9 +160,13 @@ def check_identified(design: Design, matrix: Floats) -> None:
     if design.terms[:1] != ["Intercept"]:
         raise InputError("The model needs its intercept. Remove '0 +' or '- 1' from the formula.")
     if len(matrix) <= matrix.shape[1]:
+        factors = zip(design.expression.variables, design.levels, strict=True)
+        sizes = "".join(
+            f"; {each.column!r} has {len(levels)} levels" for each, levels in factors if levels
+        )
         raise InputError(
-            f"{len(matrix)} subjects are too few for {matrix.shape[1]} covariate terms. Simplify "
-            "the formula."
+            f"{len(matrix)} subjects are too few for {matrix.shape[1]} covariate terms{sizes}. "
+            "Simplify the formula."
         )
     for position in np.flatnonzero(np.ptp(matrix[:, 1:], axis=0) == 0)[:1]:
         raise _constant(design.terms[position + 1])

@@ -50,7 +50,7 @@ class Table:
         if is_numeric_dtype(column):
             return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
         values = parse_numbers(column, self.decimal)
-        return values, np.isnan(values) & column.notna().to_numpy()
+        return values, np.isnan(values) & matches(column, r"\S")
 
     def numbers(self, name: str, advice: str = "") -> Floats:
         """A column as finite numbers, with NaN where missing."""
