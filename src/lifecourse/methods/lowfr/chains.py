@@ -1,6 +1,7 @@
 """The chains of the models with low-rank effects, and what they keep of each draw."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -62,13 +63,17 @@ class LowRankChain:
             kept["time_matrices"] = terms.time.matrices.reshape(-1, columns, columns)
         return {name: values.copy() for name, values in kept.items()}
 
+    @cached_property
+    def _features(self) -> Features:
+        scores = self.problem.layout.smoother @ self.moments.T
+        return Features(scores, scores)
+
     def _sweeps_per_draw(self) -> int:
         return SWEEPS_PER_DRAW
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
-        scores = self.problem.layout.smoother @ self.moments.T
         state = self.covariates, self.terms, self.direct, self.outcome
-        sweep_low_rank(self.rng, count, self.problem.gaps, Features(scores, scores), *state)
+        sweep_low_rank(self.rng, count, self.problem.gaps, self._features, *state)
         return {}
 
 
