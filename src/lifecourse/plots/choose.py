@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, listed
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
@@ -31,6 +31,8 @@ def plot(source: Fit | pd.DataFrame, name: str | None = None, **options: Any) ->
     """
     with rc_context(SETTINGS):  # type: ignore[arg-type]
         if isinstance(source, pd.DataFrame):
+            if options:
+                raise InputError(f"Give {listed(options)} when making the table, not to plot.")
             table = source
         elif name == "trace":
             return traces(source, **options)

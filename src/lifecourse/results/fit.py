@@ -117,10 +117,14 @@ class Fit(ABC):
 
     def tables(self, **options: Any) -> dict[str, pd.DataFrame]:
         """Every table in `table_names`. Each takes those of `options` that apply to it."""
-        makers = {name: getattr(self, name) for name in self.table_names()}
+        takes = {name: signature(getattr(self, name)).parameters for name in self.table_names()}
+        known = sorted({option for each in takes.values() for option in each})
+        for option in options:
+            if option not in known:
+                raise unknown("option", option, known, "this fit's tables")
         return {
-            name: make(**{k: v for k, v in options.items() if k in signature(make).parameters})
-            for name, make in makers.items()
+            name: self.table(name, **{k: v for k, v in options.items() if k in taken})
+            for name, taken in takes.items()
         }
 
     def verdict(self) -> str:

@@ -43,6 +43,8 @@ def test_a_surface_is_masked_where_its_interval_covers_zero(fit):
         (lambda fit: fit.surface("DBP", "mbp"), "share an exposure"),
         (lambda fit: fit.main_effects(by="sex"), "no modifier 'sex'"),
         (lambda fit: fit.main_effects(per="decile"), "per must be"),
+        (lambda fit: fit.tables(pre="iqr"), "no option 'pre'"),
+        (lambda fit: lc.plot(fit.contrast(), per="iqr"), "'per' when making the table"),
         (lambda fit: fit.main_effects(level=95), "between 0 and 1"),
     ],
 )
