@@ -15,10 +15,10 @@ def load(path: str | os.PathLike[str]) -> "Fit":
     """Open a fit written by `fit.save`."""
     from lifecourse.results import storage
 
-    record, draws = storage.read(path)
+    saved = storage.read(path)
     try:
-        kind = {model.__name__: model for model in MODELS.values()}[record["model"]]
-        model = kind(**record["options"])
-        return model.result_type().restore(model, record, draws)
+        kind = {model.__name__: model for model in MODELS.values()}[saved.record["model"]]
+        model = kind(**saved.record["options"])
+        return model.result_type().restore(model, saved)
     except (KeyError, TypeError):
         raise storage.damaged(path) from None

@@ -1,34 +1,88 @@
 """Model options. Each is declared once, as a field that the command line also reads."""
 
-from dataclasses import field, fields
-from numbers import Integral
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import MISSING, Field, field, fields
+from numbers import Integral, Real
 from typing import Any
 
 from lifecourse.errors import InputError, listed
 
 
+def required(about: str, *, many: bool = False) -> Any:
+    """A field with no default: text, or with `many`, names."""
+    return field(metadata={"about": about, "many": many})
+
+
 def option(
-    default: Any, about: str, *, words: tuple[str, ...] = (), least: int | None = None
+    default: Any,
+    about: str,
+    *,
+    words: tuple[str, ...] = (),
+    least: int | None = None,
+    within: tuple[float, float] | None = None,
 ) -> Any:
-    """A keyword field. It takes one of `words`, or a whole number from `least` up."""
-    return field(
-        default=default, kw_only=True, metadata={"about": about, "words": words, "least": least}
-    )
+    """A keyword field, whose kind follows from its default and these limits.
+
+    It takes one of `words`, a whole number from `least` up, or any number `within` two bounds
+    (both allowed). Otherwise it takes True or False, names if the default is (), names by
+    label if it is {}, or text.
+    """
+    metadata = {"about": about, "words": words, "least": least, "within": within}
+    if default == {}:
+        return field(default_factory=dict, kw_only=True, hash=False, metadata=metadata)
+    return field(default=default, kw_only=True, metadata=metadata | {"many": default == ()})
 
 
 def check_options(model: Any) -> None:
+    """Refuse a value that its field does not take, and store the rest in one plain form."""
     for each in fields(model):
-        value, words = getattr(model, each.name), each.metadata.get("words", ())
-        least = each.metadata.get("least")
-        if isinstance(each.default, bool) and not isinstance(value, bool):
-            raise InputError(f"{each.name} must be True or False, not {value!r}.")
-        if least is not None and is_count(value, least):
-            object.__setattr__(model, each.name, int(value))
-        elif (words or least is not None) and value not in words:
-            allowed = [f"one of {listed(words)}"] if words else []
-            allowed += [] if least is None else [f"a whole number from {least} up"]
-            raise InputError(f"{each.name} must be {' or '.join(allowed)}, not {value!r}.")
+        object.__setattr__(model, each.name, _checked(each, getattr(model, each.name)))
+
+
+def _checked(option: Field[Any], value: Any) -> Any:
+    words, least, within = (option.metadata.get(key) for key in ("words", "least", "within"))
+    if value is None and option.default is None:
+        return value
+    if option.default_factory is not MISSING:
+        if not isinstance(value, Mapping):
+            raise InputError(
+                f"{option.name} must map labels to names, as in {{'DBP': ['mbp', 'mcpp']}}."
+            )
+        return {str(label): _names(option, members) for label, members in value.items()}
+    if option.metadata.get("many"):
+        return _names(option, value)
+    if least is not None and is_count(value, least):
+        return int(value)
+    if within and is_number(value) and within[0] <= value <= within[1]:
+        return float(value)
+    if isinstance(option.default, bool):
+        fits, allowed = isinstance(value, bool), ["True or False"]
+    elif words or within or least is not None:
+        fits = isinstance(value, str) and value in (words or ())
+        allowed = [f"one of {listed(words)}"] if words else []
+        allowed += [] if least is None else [f"a whole number from {least} up"]
+        allowed += [f"a number from {within[0]:g} to {within[1]:g}"] if within else []
+    else:
+        fits, allowed = isinstance(value, str), ["text"]
+    if not fits:
+        raise InputError(f"{option.name} must be {' or '.join(allowed)}, not {value!r}.")
+    return value
+
+
+def _names(option: Field[Any], names: Any) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    names = list(names) if several else [names]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{option.name} must be a name or a list of names, not {names!r}.")
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 def is_count(value: object, least: int) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

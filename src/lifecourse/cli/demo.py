@@ -2,22 +2,22 @@
 
 from argparse import Namespace
 
-from lifecourse.cli.inputs import sampling_options
+from lifecourse.cli.inputs import fit_options
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.model import LowFR
 from lifecourse.methods.lowfr.simulate import PATTERN, birth_cohort
+from lifecourse.model import Settings
 from lifecourse.reporting.folder import check_folder, write_csv, write_folder
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import as_text
-from lifecourse.sampling.runner import Settings
 
 FORMULA = "glucose ~ sex + age + bmi_z"
 GROUPS = {"DBP": ["mbp", "mcpp"], "DEHP": ["mehp", "mehhp", "meohp", "mecpp"]}
 
 
 def run(arguments: Namespace) -> Fit:
-    options, path = sampling_options(arguments), arguments.out / "cohort.csv"
+    options, path = fit_options(arguments), arguments.out / "cohort.csv"
     check_folder(arguments.out, [], [])
     simulation = birth_cohort(seed=Settings(**options).seed)
     if path.exists() and not path.read_bytes().startswith(",".join(simulation.table).encode()):

@@ -1,13 +1,14 @@
-"""From arguments to a model and a cohort."""
+"""From arguments to a model and its data."""
 
 import dataclasses
 from argparse import Namespace
-from collections.abc import Container
+from pathlib import Path
 from typing import Any
 
 from lifecourse.catalog import MODELS
+from lifecourse.cli.words import names, pairs
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.syntax import split_formula
+from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError
 
 
@@ -17,22 +18,25 @@ def build_model(arguments: Namespace) -> Any:
         if field.name in arguments:
             value = getattr(arguments, field.name)
             if field.default_factory is dict:
-                value = {name: names([text]) for name, text in _pairs(value, field.name).items()}
-            options[field.name] = names(value) if field.default == () else value
+                value = {name: names([text]) for name, text in pairs(value, field.name).items()}
+            options[field.name] = names(value) if field.metadata.get("many") else value
     return (kind.published if arguments.published else kind)(**options)
 
 
-def build_cohort(arguments: Namespace, formula: str) -> Cohort:
+def build_data(arguments: Namespace, model: Any) -> Cohort | Table:
+    if model.FITS_COHORT:
+        return _build_cohort(arguments, model.columns())
+    return as_table(arguments.data, arguments.decimal)
+
+
+def _build_cohort(arguments: Namespace, named: list[str]) -> Cohort:
     """Read the file, then select, mark non-detects, take logs and bin, in that order."""
-    cohort = _read(arguments)
-    cohort = cohort.without_columns(
-        name for side in split_formula(formula) for name in side.columns
-    )
+    cohort = _read(arguments).without_columns(named)
     if arguments.select or arguments.times:
         exposures = arguments.select and names(arguments.select, cohort.exposures)
         cohort = cohort.select(exposures, arguments.times and names(arguments.times))
     limits = {}
-    for name, text in _pairs(arguments.detection_limits or [], "detection-limits").items():
+    for name, text in pairs(arguments.detection_limits or [], "detection-limits").items():
         try:
             limits[name] = float(text)
         except ValueError:
@@ -45,27 +49,17 @@ def build_cohort(arguments: Namespace, formula: str) -> Cohort:
     return cohort
 
 
-def sampling_options(arguments: Namespace) -> dict[str, Any]:
-    return {
-        name: getattr(arguments, name)
-        for name in ("seed", "chains", "draws", "tune", "cores", "progress")
-    }
+def fit_options(arguments: Namespace) -> dict[str, Any]:
+    options = ("seed", "chains", "draws", "tune", "cores", "progress")
+    return {name: getattr(arguments, name) for name in options if name in arguments}
 
 
-def names(words: list[str], whole: Container[str] = ()) -> list[str]:
-    """Names given apart or joined by commas. Those in `whole` have commas of their own."""
-    parts = (part for word in words for part in ([word] if word in whole else word.split(",")))
-    return [part.strip() for part in parts if part.strip()]
-
-
-def _pairs(words: list[str], option: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for word in words:
-        name, equals, value = word.rpartition("=")
-        if not equals or name in pairs:
-            raise InputError(f"--{option} takes NAME=VALUE, once for each name, not {word!r}.")
-        pairs[name] = value
-    return pairs
+def input_files(arguments: Namespace) -> list[Path]:
+    return [
+        value
+        for name, value in vars(arguments).items()
+        if isinstance(value, Path) and name != "out"
+    ]
 
 
 def _read(arguments: Namespace) -> Cohort:

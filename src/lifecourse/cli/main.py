@@ -36,4 +36,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     if not fit.converged:
         print(f"lifecourse: {fit.verdict()}", file=sys.stderr)
-    return INTERRUPTED if fit.run.interrupted else 0 if fit.converged else NOT_CONVERGED
+    return INTERRUPTED if fit.interrupted else 0 if fit.converged else NOT_CONVERGED

@@ -21,7 +21,7 @@ def read_outcome(expression: Expression, table: Table, family: str) -> tuple[Flo
     name = expression.text
     levels = find_levels(table, expression.variables[0]) if expression.aliased == alias(0) else None
     if levels is None:
-        values = _evaluate(expression, table)
+        values = evaluate(expression, table)
         levels = [f"{value:g}" for value in np.unique(values)[:3]]
     elif len(levels) > 2:
         raise InputError(
@@ -41,12 +41,19 @@ def read_outcome(expression: Expression, table: Table, family: str) -> tuple[Flo
             f"A binary outcome takes two values, but {name!r} takes {np.unique(values).size}, "
             f"such as {', '.join(levels)}. Recode it, or choose another family."
         )
+    uncountable = (family == "count") & ((values < 0) | (values % 1 != 0))
+    for position in np.flatnonzero(uncountable)[:1]:
+        raise InputError(
+            f"{table.source}, row {table.frame.index[position]}: the outcome {name!r} is "
+            f"{values[position]:g}, which is not a count. Correct it, or choose another family."
+        )
     if len(levels) == 2 and family in ("auto", "binary"):
         return (values == values.max()).astype(float), levels[-1]
     return values, None
 
 
-def _evaluate(expression: Expression, table: Table) -> Floats:
+def evaluate(expression: Expression, table: Table) -> Floats:
+    """One column, or one expression such as log(y)."""
     if expression.aliased == alias(0):
         return table.numbers(expression.columns[0])
     design = Design.learn(parse(f"0 + I({expression.text})"), table)

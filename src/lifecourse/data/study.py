@@ -1,6 +1,6 @@
 """The subjects that a formula can use, and the count of those it cannot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_identified, is_missing
 from lifecourse.data.outcome import read_outcome
-from lifecourse.data.syntax import split_formula
+from lifecourse.data.syntax import formula_columns, split_formula
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats
 
@@ -16,15 +17,22 @@ MIN_SUBJECTS = 10
 
 
 @dataclass(frozen=True)
-class Study:
-    cohort: Cohort  # of the subjects used
+class Regression:
+    """An outcome and its covariates, for the subjects who can be used."""
+
+    table: Table  # of the subjects used
     used: Flags  # among all subjects
-    exclusions: dict[str, int]  # each subject counts once, under the first reason that applies
+    exclusions: dict[str, int]
     outcome_name: str
     outcome: Floats
     event: str | None  # the level coded as 1, for a binary outcome
     design: Design
     covariates: Floats
+
+
+@dataclass(frozen=True)
+class Study(Regression):
+    cohort: Cohort  # of the subjects used
 
 
 def require_cohort(data: object) -> Cohort:
@@ -36,24 +44,53 @@ def require_cohort(data: object) -> Cohort:
     return data
 
 
-def gather(data: object, formula: str, family: str, also: Sequence[str] = ()) -> Study:
-    """Leave out those who lack the outcome, a covariate, a column in `also`, or all exposures."""
+def gather(
+    data: object,
+    formula: str,
+    family: str,
+    also: Sequence[str] = (),
+    reasons: Callable[[Cohort], Mapping[str, Flags]] = lambda cohort: {},
+) -> Study:
+    """As `regress`, on a cohort. Those with no exposure measured are left out too."""
+    names = formula_columns(formula, *also)
+    cohort = require_cohort(data).without_columns(names)
+    table = cohort.covariates(names)
+    cohort.check_readable()
+    visited = cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]
+    unseen = {"no exposure measured": np.bincount(visited, minlength=len(cohort)) == 0}
+    regression = regress(table, formula, family, also, {**unseen, **reasons(cohort)})
+    return Study(**vars(regression), cohort=cohort.take(regression.used))
+
+
+def regress(
+    table: Table,
+    formula: str,
+    family: str,
+    also: Sequence[str] = (),
+    reasons: Mapping[str, Flags] | None = None,
+) -> Regression:
+    """Leave out rows that lack a column of the formula or of `also`, or meet one of `reasons`."""
     outcome, covariates = split_formula(formula)
     for name in set(outcome.columns) & set(covariates.columns):
         if len(outcome.columns) == 1:
             raise InputError(f"{name!r} is on both sides of the formula. Remove it from the right.")
-    names = list(dict.fromkeys([*outcome.columns, *covariates.columns, *also]))
-    cohort = require_cohort(data).without_columns(names)
-    table = cohort.covariates(names)
-
-    reasons = {
+    gaps = {
         f"missing {'outcome ' if name in outcome.columns else ''}{name}": is_missing(table, name)
-        for name in names
+        for name in formula_columns(formula, *also)
     }
-    cohort.check_readable()
-    visited = cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]
-    reasons["no exposure measured"] = np.bincount(visited, minlength=len(cohort)) == 0
-    used, exclusions = np.ones(len(cohort), bool), {}
+    used, exclusions = screen(table, {**gaps, **(reasons or {})})
+    table = table.rows(used)
+    values, event = read_outcome(outcome, table, family)
+    design = Design.learn(covariates, table)
+    matrix = design.matrix(table)
+    check_identified(design, matrix)
+    name = outcome.restore(outcome.aliased)
+    return Regression(table, used, exclusions, name, values, event, design, matrix)
+
+
+def screen(table: Table, reasons: Mapping[str, Flags]) -> tuple[Flags, dict[str, int]]:
+    """The rows that meet no reason, and the rest counted under the first that applies."""
+    used, exclusions = np.ones(len(table), bool), {}
     for reason, lacking in reasons.items():
         if count := int((used & lacking).sum()):
             exclusions[reason] = count
@@ -61,14 +98,7 @@ def gather(data: object, formula: str, family: str, also: Sequence[str] = ()) ->
     if used.sum() < MIN_SUBJECTS:
         left_out = "".join(f"; {reason}: {count}" for reason, count in exclusions.items())
         raise InputError(
-            f"Only {used.sum()} of {len(cohort)} subjects in {table.source} can be used{left_out}. "
+            f"Only {used.sum()} of {len(table)} subjects in {table.source} can be used{left_out}. "
             f"A fit needs at least {MIN_SUBJECTS}."
         )
-
-    cohort = cohort.take(used)
-    values, event = read_outcome(outcome, cohort.subjects, family)
-    design = Design.learn(covariates, cohort.subjects)
-    matrix = design.matrix(cohort.subjects)
-    check_identified(design, matrix)
-    name = outcome.restore(outcome.aliased)
-    return Study(cohort, used, exclusions, name, values, event, design, matrix)
+    return used, exclusions

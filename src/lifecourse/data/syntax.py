@@ -73,6 +73,12 @@ def split_formula(formula: str) -> tuple[Expression, Expression]:
     return parse(formula[: len(left)].strip()), parse(formula[len(left) + 1 :].strip())
 
 
+def formula_columns(formula: str, *others: str | None) -> list[str]:
+    """The columns that a formula names, then any `others` that are given."""
+    named = [name for side in split_formula(formula) for name in side.columns]
+    return list(dict.fromkeys([*named, *filter(None, others)]))
+
+
 def parse(text: str) -> Expression:
     variables: dict[Variable, int] = {}
 

@@ -108,6 +108,8 @@ def as_table(data: Any, decimal: str | None = None) -> Table:
     """A path to delimited text, or a pandas or polars frame."""
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str | os.PathLike):
         frame, separator = read_cells(Path(data).expanduser())
         table = Table(frame, Path(data).name, decimal or find_decimal_mark(frame, separator))

@@ -6,13 +6,13 @@ from matplotlib.figure import Figure
 
 from lifecourse.errors import unknown
 from lifecourse.plots.style import COLOURS, caption, new_figure
-from lifecourse.results.fit import Fit
+from lifecourse.results.sampled import SampledFit
 from lifecourse.sampling.diagnostics import diagnose
 
 TRACES = 4
 
 
-def traces(fit: Fit, quantities: list[str] | None = None) -> Figure:
+def traces(fit: SampledFit, quantities: list[str] | None = None) -> Figure:
     """Each chain's draws of these rows of `fit.diagnostics()`; by default the slowest to mix."""
     names, draws = fit.monitored()
     if quantities is None:

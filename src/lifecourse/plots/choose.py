@@ -1,6 +1,5 @@
 """Pick the figure for a table."""
 
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -11,11 +10,17 @@ from lifecourse.errors import InputError, listed
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
-from lifecourse.plots.style import SETTINGS
+from lifecourse.plots.style import SETTINGS, Drawing
 from lifecourse.results.fit import Fit
+from lifecourse.results.sampled import SampledFit
 
-# The first figure whose column a table has.
-BY_COLUMN: dict[str, Callable[[pd.DataFrame], Figure]] = {
+# A table names its figure in `attrs["figure"]`.
+FIGURES: dict[str, Drawing] = {
+    "forest": forest,
+    "heat_map": heat_map,
+}
+# Or else it gets the first figure whose column it has.
+BY_COLUMN: dict[str, Drawing] = {
     "masked": surface_map,
     "implied": correlation_maps,
     "replicate": held_out,
@@ -34,14 +39,19 @@ def plot(source: Fit | pd.DataFrame, name: str | None = None, **options: Any) ->
             if options:
                 raise InputError(f"Give {listed(options)} when making the table, not to plot.")
             table = source
-        elif name == "trace":
+        elif name == "trace" and isinstance(source, SampledFit):
             return traces(source, **options)
         else:
             wanted = "main_effects" if name == "heat_map" else name or source.table_names()[0]
             table = source.table(wanted, **options)
-        if name == "heat_map":
-            return heat_map(table)
-        for column, figure in BY_COLUMN.items():
-            if column in table:
-                return figure(table)
+        if drawing := heat_map if name == "heat_map" else drawing_for(table):
+            return drawing(table)
     raise InputError("This table has no figure. Plot a table of estimates.")
+
+
+def drawing_for(table: pd.DataFrame) -> Drawing | None:
+    if table.empty:
+        return None
+    if "figure" in table.attrs:
+        return FIGURES.get(table.attrs["figure"])
+    return next((drawing for column, drawing in BY_COLUMN.items() if column in table), None)

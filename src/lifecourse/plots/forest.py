@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lifecourse.plots.style import COLOURS, caption, labels, new_figure, series
+from lifecourse.results.estimates import null_values
 
 MOST_ROWS = 60
 NOT_LABELS = ("modifier", "level", "reference", "scale", "from", "to")
@@ -19,9 +20,7 @@ def forest(table: pd.DataFrame) -> Figure:
     rows, title = pd.Series(labels(table[keys]), table.index), ""
     if rows.nunique() > MOST_ROWS:
         strength = (
-            ((table["estimate"] - table.attrs.get("null", 0)).abs() / table["sd"])
-            .groupby(rows)
-            .max()
+            ((table["estimate"] - null_values(table)).abs() / table["sd"]).groupby(rows).max()
         )
         title = f"The {MOST_ROWS // 2} clearest of {rows.nunique()}"
         table = table[rows.isin(strength.nlargest(MOST_ROWS // 2).index)]
@@ -30,9 +29,7 @@ def forest(table: pd.DataFrame) -> Figure:
     figure = new_figure(1.1 + len(names) * (0.12 + 0.1 * series(table).nunique()))
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for panel, (name, part) in zip(axes, panels, strict=True):
-        null = (
-            float(str(name).endswith("ratio")) if "scale" in table else table.attrs.get("null", 0)
-        )
+        null = null_values(part).iloc[0]
         _intervals(panel, part.assign(row=pd.Index(names).get_indexer(rows[part.index])), null)
         panel.set_title(str(name).replace("_", " "))
     axes[0].set_yticks(range(len(names)), names)

@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import textwrap
+from collections.abc import Callable
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -19,6 +20,8 @@ SETTINGS = {
     "legend.frameon": False,
 }
 WIDTH = 7.0  # inches
+
+Drawing = Callable[[pd.DataFrame], Figure]
 
 
 def new_figure(height: float) -> Figure:

@@ -11,13 +11,15 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.plots.choose import plot
+from lifecourse.plots.choose import drawing_for, plot
 from lifecourse.results.checks import calibration
+from lifecourse.results.estimates import null_values
 from lifecourse.results.fit import Fit
+from lifecourse.results.sampled import SampledFit
 from lifecourse.results.storage import replacing
 from lifecourse.results.wording import formatted
 
-MOST_ROWS = 150
+MOST_ROWS, SHORT = 150, 20
 FIGURES = {"main_effects": "heat_map"}
 # Their rows are in different units, or say it all as numbers.
 NO_FIGURE = ("covariate_effects", "parameters", "effective_rank", "interactions")
@@ -44,8 +46,9 @@ def write_report(
     fit: Fit, tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
 ) -> None:
     sections = [_section(name, table) for name, table in tables.items()]
-    traces = _image(plot(fit, "trace"))
-    sections.append(Section("Chains", "The quantities that mixed most slowly", traces, None, ""))
+    if isinstance(fit, SampledFit):
+        about = "The quantities that mixed most slowly"
+        sections.append(Section("Chains", about, _image(plot(fit, "trace")), None, ""))
     environment = Environment(loader=PackageLoader("lifecourse", "reporting"), autoescape=True)
     page = environment.get_template("page.html").render(fit=fit, sections=sections)
     with replacing(path) as scratch:
@@ -53,20 +56,34 @@ def write_report(
 
 
 def _section(name: str, table: pd.DataFrame) -> Section:
-    image = None if name in NO_FIGURE else _image(plot(table, FIGURES.get(name)))
-    shown, note = table, ""
-    if "masked" in table:
-        shown = table.head(0)
-    elif len(table) > MOST_ROWS:
-        if "implied" in table:
-            size, which = (table["observed"] - table["implied"]).abs(), "that the model fits worst"
-        else:
-            size, which = (table["estimate"] / table["sd"]).abs(), "furthest from zero, in SDs"
-        shown = table.loc[size.nlargest(20).index]
-        note = f"These are the {len(shown)} of {len(table)} rows {which}."
+    drawn = name not in NO_FIGURE and drawing_for(table)
+    image = _image(plot(table, FIGURES.get(name))) if drawn else None
+    shown, note = _shortened(table)
     heading, about = name.replace("_", " ").capitalize(), table.attrs.get("about", "")
     cells = formatted(shown.drop(columns="per", errors="ignore"))  # the caption says it
     return Section(heading, about, image, cells if len(cells) else None, note)
+
+
+def _shortened(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The rows that the page shows, and a note if they are not all.
+
+    `attrs["shown"]` is False on a table that only its figure makes readable.
+    """
+    if table.empty:
+        return table, "None."
+    if "masked" in table or not table.attrs.get("shown", True):
+        return table.head(0), ""
+    if len(table) <= MOST_ROWS:
+        return table, ""
+    if "implied" in table:
+        size, which = (table["observed"] - table["implied"]).abs(), "that the model fits worst"
+    elif {"estimate", "sd"} <= set(table):
+        size = ((table["estimate"] - null_values(table)) / table["sd"]).abs()
+        which = "furthest from no association, in SDs"
+    else:
+        return table.head(SHORT), f"These are the first {SHORT} of {len(table)} rows."
+    shown = table.loc[size.nlargest(SHORT).index]
+    return shown, f"These are the {len(shown)} of {len(table)} rows {which}."
 
 
 def _image(figure: Figure) -> str:

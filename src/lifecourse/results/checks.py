@@ -32,7 +32,7 @@ def held_out_checks(
     is uniform if the model is right; `replicate` is one of those draws.
     """
     check_level(level)
-    cohort, rng = study.cohort, np.random.default_rng(fit.run.seed)
+    cohort, rng = study.cohort, np.random.default_rng(fit.seed)
     units = np.arange(len(cohort))
     if fit.model.cluster:
         units = pd.factorize(cohort.subjects.labels(fit.model.cluster))[0]

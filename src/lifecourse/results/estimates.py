@@ -43,3 +43,10 @@ def check_level(level: float) -> None:
 def excludes(table: pd.DataFrame, null: float = 0.0) -> pd.Series:
     """Whether each interval leaves out `null`."""
     return (table["lower"] > null) | (table["upper"] < null)
+
+
+def null_values(table: pd.DataFrame) -> pd.Series:
+    """Each row's value under no association: 1 for a ratio, and otherwise 0."""
+    if "scale" in table:
+        return table["scale"].str.endswith("ratio").astype(float)
+    return pd.Series(table.attrs.get("null", 0.0), table.index)

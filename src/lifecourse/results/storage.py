@@ -6,12 +6,23 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Contents(NamedTuple):
+    record: dict[str, Any]
+    arrays: Arrays
+    draws: dict[str, Floats]  # chains by draws by ...
+    dimensions: dict[str, tuple[str, ...]]  # of the draws, past those two
 
 
 @contextmanager
@@ -29,26 +40,30 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         ) from None
 
 
-def write(
-    path: str | os.PathLike[str],
-    record: dict[str, Any],
-    draws: dict[str, Floats],
-    dimensions: dict[str, tuple[str, ...]],
-) -> None:
+def write(path: str | os.PathLike[str], contents: Contents) -> None:
     import h5netcdf
 
     with replacing(path) as scratch, h5netcdf.File(scratch, "w") as file:
-        file.attrs.update(lifecourse_format=FORMAT_VERSION, record=json.dumps(record))
-        group = file.create_group("posterior")
-        for name, values in draws.items():
-            names = ("chain", "draw", *dimensions[name])
-            for dimension, size in zip(names, values.shape, strict=True):
-                if dimension not in group.dimensions:
-                    group.dimensions[dimension] = size
-            group.create_variable(name, names, data=values, fletcher32=True)
+        file.attrs.update(lifecourse_format=FORMAT_VERSION, record=json.dumps(contents.record))
+        posterior, arrays = file.create_group("posterior"), file.create_group("arrays")
+        for name, values in contents.draws.items():
+            _store(posterior, name, ("chain", "draw", *contents.dimensions[name]), values)
+        for name, array in contents.arrays.items():
+            _store(arrays, name, tuple(f"{name}_{axis}" for axis in range(array.ndim)), array)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Floats]]:
+def _store(group: Any, name: str, dimensions: tuple[str, ...], values: NDArray[Any]) -> None:
+    for dimension, size in zip(dimensions, values.shape, strict=True):
+        if dimension not in group.dimensions:
+            group.dimensions[dimension] = size
+    group.create_variable(name, dimensions, data=values, fletcher32=bool(dimensions))
+
+
+def _variables(group: Any) -> Arrays:
+    return {name: variable[...] for name, variable in group.variables.items()}
+
+
+def read(path: str | os.PathLike[str]) -> Contents:
     import h5netcdf
 
     source = Path(path).expanduser()
@@ -58,9 +73,10 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Floats
         with h5netcdf.File(source, "r") as file:
             version = int(file.attrs["lifecourse_format"])
             if version <= FORMAT_VERSION:
-                variables = file["posterior"].variables
-                draws = {name: variables[name][...] for name in variables}
-                return json.loads(file.attrs["record"]), draws
+                record, draws = json.loads(file.attrs["record"]), _variables(file["posterior"])
+                return Contents(
+                    record, _variables(file["arrays"]) if version > 1 else {}, draws, {}
+                )
     except (OSError, KeyError, ValueError, RuntimeError):
         raise damaged(source) from None
     raise InputError(

@@ -1,8 +1,6 @@
 """Run chains on threads until they converge."""
 
 import math
-import os
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,9 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
-from lifecourse.errors import InputError
+from lifecourse.model import Settings, available_cores
 from lifecourse.numerics.arrays import Floats
-from lifecourse.options import is_count
 from lifecourse.sampling.diagnostics import MIN_DRAWS, Diagnostics
 from lifecourse.sampling.progress import Report, progress_bar
 
@@ -46,25 +43,6 @@ class Sampler(Protocol):
 
 
 @dataclass(frozen=True)
-class Settings:
-    seed: int | None = None
-    chains: int = 4
-    draws: int | None = None
-    tune: int | None = None
-    cores: int | None = None
-    progress: bool = True
-
-    def __post_init__(self) -> None:
-        least = {"seed": 0, "chains": 1, "draws": 1, "tune": 0, "cores": 1}
-        for name, smallest in least.items():
-            value = getattr(self, name)
-            if not is_count(value, smallest) and (value is not None or name == "chains"):
-                raise InputError(
-                    f"{name} must be a whole number from {smallest} up, not {value!r}."
-                )
-
-
-@dataclass(frozen=True)
 class Run:
     """How a fit's draws were made. `draws` and `tune` count per chain, before thinning."""
 
@@ -82,9 +60,9 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
     Each chain has its own generator, so the draws do not depend on the number of cores.
     After warm-up, Ctrl-C ends sampling and keeps the draws so far.
     """
-    seed = secrets.randbelow(2**31) if settings.seed is None else int(settings.seed)
+    seed = settings.chosen_seed()
     tune = TUNE if settings.tune is None else int(settings.tune)
-    cores = min(settings.cores or _available_cores(), settings.chains)
+    cores = min(settings.cores or available_cores(), settings.chains)
     with (
         threadpool_limits(1, "blas"),
         progress_bar(settings.progress) as report,
@@ -119,12 +97,6 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
             diagnostics = sampler.diagnose(draws)
     run = Run(seed, int(settings.chains), tune, team.length * team.thin, team.thin, team.stopped)
     return draws, run, diagnostics
-
-
-def _available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class _Team:

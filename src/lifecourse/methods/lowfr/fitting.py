@@ -13,9 +13,10 @@ from lifecourse.methods.lowfr.prediction import gap_moments
 from lifecourse.methods.lowfr.problem import Problem, pose
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
+from lifecourse.model import Settings
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.outcome import VARIANCE
-from lifecourse.sampling.runner import Draw, Settings, sample
+from lifecourse.sampling.runner import Draw, sample
 
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:

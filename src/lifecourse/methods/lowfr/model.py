@@ -1,35 +1,30 @@
 """The models' descriptions. Importing this module is quick, so that `--help` is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from lifecourse.errors import InputError
-from lifecourse.options import check_options, option
+from lifecourse.model import SampledModel, Settings
+from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.data.cohort import Cohort
     from lifecourse.methods.lowfr.result import QuadraticFit
 
 CORRELATIONS = ("compound", "ar1", "unstructured")
 
 
 @dataclass(frozen=True)
-class QuadraticModel:
+class QuadraticModel(SampledModel["QuadraticFit"]):
     """An outcome that is quadratic in exposures measured over time."""
 
-    formula: str = field(metadata={"about": "outcome and covariates, such as 'y ~ sex + age'"})
+    formula: str = required("outcome and covariates, such as 'y ~ sex + age'")
     family: str = option(
         "auto",
         "the outcome's distribution; auto is binary for two values and otherwise gaussian",
         words=("auto", "gaussian", "student", "binary"),
     )
-    groups: Mapping[str, Sequence[str]] = field(
-        default_factory=dict,
-        kw_only=True,
-        hash=False,
-        metadata={"about": "named groups of exposures, which may overlap"},
-    )
+    groups: Mapping[str, Sequence[str]] = option({}, "named groups of exposures, which may overlap")
     modifiers: Sequence[str] = option((), "covariates that may change the exposures' effects")
     cluster: str | None = option(None, "a column whose levels get random intercepts")
     main_rank: int | str = option(
@@ -46,32 +41,18 @@ class QuadraticModel:
     )
     standardize: bool = option(True, "centre and scale the data inside the fit")
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.formula, str):
-            raise InputError(f"formula must be text such as 'y ~ age', not {self.formula!r}.")
-        if not isinstance(self.groups, Mapping):
-            raise InputError("groups must map names to exposures, as in {'DBP': ['mbp', 'mcpp']}.")
-        groups = {str(name): _names(members) for name, members in self.groups.items()}
-        object.__setattr__(self, "groups", groups)
-        object.__setattr__(self, "modifiers", _names(self.modifiers))
-        check_options(self)
+    def label(self) -> str:
+        return self.formula
 
-    def fit(
-        self,
-        data: "Cohort",
-        *,
-        seed: int | None = None,
-        chains: int = 4,
-        draws: int | None = None,
-        tune: int | None = None,
-        cores: int | None = None,
-        progress: bool = True,
-    ) -> "QuadraticFit":
-        """Sample the posterior: `draws` per chain, or by default until it has converged."""
+    def columns(self) -> list[str]:
+        from lifecourse.data.syntax import formula_columns
+
+        return formula_columns(self.formula, *self.modifiers, self.cluster)
+
+    def _fit(self, data: Any, settings: Settings) -> "QuadraticFit":
         from lifecourse.methods.lowfr.fitting import fit_model
-        from lifecourse.sampling.runner import Settings
 
-        return fit_model(self, data, Settings(seed, chains, draws, tune, cores, progress))
+        return fit_model(self, data, settings)
 
     @property
     def is_latent(self) -> bool:
@@ -144,7 +125,3 @@ class QuadraticRegression(QuadraticModel):
         """The paper's own model. Any option given here overrides its setting."""
         paper: dict[str, Any] = {"time_splines": 0}
         return cls(formula, **paper | options)
-
-
-def _names(names: Any) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names or ()))

@@ -18,7 +18,7 @@ from lifecourse.methods.lowfr.prediction import predictions
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.checks import held_out_checks
 from lifecourse.results.estimates import excludes, summarise
-from lifecourse.results.fit import Fit
+from lifecourse.results.sampled import SampledFit
 
 if TYPE_CHECKING:
     import xarray
@@ -27,7 +27,7 @@ PAIRS_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QuadraticFit(Fit):
+class QuadraticFit(SampledFit):
     """Tables of estimates. All take `level`, the probability that an interval holds.
 
     Effects are in the outcome's units (log odds if it is binary) `per` "sd", "unit" or "iqr"
@@ -257,7 +257,7 @@ class QuadraticFit(Fit):
 
     def monitored(self) -> tuple[list[str], Floats]:
         names, draws = reported(self.posterior)
-        return names, self._by_chain(draws)
+        return names, self.by_chain(draws)
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
         import xarray
@@ -293,9 +293,6 @@ class QuadraticFit(Fit):
     def methods(self) -> str:
         return wording.methods(self)
 
-    def _by_chain(self, draws: Floats) -> Floats:
-        return draws.reshape(self.run.chains, len(draws) // self.run.chains, draws.shape[1])
-
     def _table(
         self,
         found: Quantities | tuple[pd.DataFrame, Iterator[Floats]],
@@ -306,7 +303,7 @@ class QuadraticFit(Fit):
     ) -> pd.DataFrame:
         keys, draws = found
         pieces = [draws] if isinstance(draws, np.ndarray) else draws
-        table = summarise(keys, map(self._by_chain, pieces), level)
+        table = summarise(keys, map(self.by_chain, pieces), level)
         if per is not None:
             table["per"] = per
         table.attrs = {"about": about, "level": level, "null": float(scale.endswith("ratio"))}

@@ -1,0 +1,44 @@
+"""Lists and pairs, as they are typed."""
+
+from collections.abc import Container
+
+from lifecourse.errors import InputError
+
+
+def names(words: list[str], whole: Container[str] = ()) -> list[str]:
+    """Names given apart or joined by commas.
+
+    Commas in brackets or backticks do not separate, nor do those of the names in `whole`.
+    """
+    parts = (part for word in words for part in ([word] if word in whole else _split(word)))
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _split(word: str) -> list[str]:
+    parts = [""]
+    for piece in word.split(","):
+        last = parts[-1]
+        if last.count("(") > last.count(")") or last.count("`") % 2:
+            parts[-1] += f",{piece}"
+        else:
+            parts.append(piece)
+    return parts
+
+
+def pairs(words: list[str], option: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for word in words:
+        name, equals, value = word.rpartition("=")
+        if not equals or name in found:
+            raise InputError(f"--{option} takes NAME=VALUE, once for each name, not {word!r}.")
+        found[name] = value
+    return found
+
+
+def number_or_word(text: str) -> int | float | str:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text

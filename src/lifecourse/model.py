@@ -1,0 +1,95 @@
+"""What every model has in common. A model is a frozen description, and quick to import."""
+
+import os
+import secrets
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from lifecourse.errors import InputError
+from lifecourse.options import check_options, is_count
+
+if TYPE_CHECKING:
+    from lifecourse.results.fit import Fit
+
+Result = TypeVar("Result", bound="Fit")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a fit is to be run."""
+
+    seed: int | None = None
+    chains: int = 4
+    draws: int | None = None
+    tune: int | None = None
+    cores: int | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        least = {"seed": 0, "chains": 1, "draws": 1, "tune": 0, "cores": 1}
+        for name, smallest in least.items():
+            value = getattr(self, name)
+            if not is_count(value, smallest) and (value is not None or name == "chains"):
+                raise InputError(
+                    f"{name} must be a whole number from {smallest} up, not {value!r}."
+                )
+
+    def chosen_seed(self) -> int:
+        """The seed given, or else a new one."""
+        return secrets.randbelow(2**31) if self.seed is None else int(self.seed)
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Model(ABC, Generic[Result]):
+    FITS_COHORT: ClassVar[bool] = True  # or else a plain table
+
+    def __post_init__(self) -> None:
+        check_options(self)
+
+    @abstractmethod
+    def result_type(self) -> type[Result]:
+        """The class of this model's fits."""
+
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """The columns that the model names."""
+
+    @abstractmethod
+    def label(self) -> str:
+        """What is fitted on what, for titles."""
+
+    @abstractmethod
+    def _fit(self, data: Any, settings: Settings) -> Result: ...
+
+
+@dataclass(frozen=True)
+class SampledModel(Model[Result]):
+    def fit(
+        self,
+        data: Any,
+        *,
+        seed: int | None = None,
+        chains: int = 4,
+        draws: int | None = None,
+        tune: int | None = None,
+        cores: int | None = None,
+        progress: bool = True,
+    ) -> Result:
+        """Sample the posterior: `draws` per chain, or by default until it has converged."""
+        return self._fit(data, Settings(seed, chains, draws, tune, cores, progress))
+
+
+@dataclass(frozen=True)
+class ResampledModel(Model[Result]):
+    def fit(
+        self, data: Any, *, seed: int | None = None, cores: int | None = None, progress: bool = True
+    ) -> Result:
+        """Fit the model. One seed gives the same result on any number of cores."""
+        return self._fit(data, Settings(seed, cores=cores, progress=progress))

@@ -1,0 +1,129 @@
+"""What the result of every sampled model has in common."""
+
+import warnings
+from abc import abstractmethod
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import pandas as pd
+
+from lifecourse.errors import ConvergenceWarning
+from lifecourse.numerics.arrays import Floats
+from lifecourse.results import storage
+from lifecourse.results.fit import Fit
+from lifecourse.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
+from lifecourse.sampling.runner import Run
+
+if TYPE_CHECKING:
+    import xarray
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The worst diagnostics over all reported quantities."""
+
+    converged: bool
+    r_hat: float
+    ess_bulk: float
+    ess_tail: float
+
+    @classmethod
+    def of(cls, diagnostics: Diagnostics) -> Self:
+        r_hat, bulk, tail = diagnostics
+        worst = (float(value) for value in (r_hat.max(), bulk.min(), tail.min()))
+        return cls(diagnostics.shortfall <= 1, *worst)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampledFit(Fit):
+    """A fit made of posterior draws."""
+
+    draws: dict[str, Floats]  # chains by draws by ...
+    run: Run
+    convergence: Convergence
+
+    DIMENSIONS: ClassVar[dict[str, tuple[str, ...]]]  # of each entry of `draws`
+    GLOSSARY: ClassVar = (
+        "In the tables, sd is the posterior standard deviation, lower and upper bound a 95% "
+        "interval, ess is the bulk effective sample size, and r_hat compares the chains."
+    )
+
+    @classmethod
+    def finish(
+        cls,
+        model: Any,
+        facts: dict[str, Any],
+        sampled: tuple[dict[str, Floats], Run, Diagnostics],
+        arrays: storage.Arrays | None = None,
+    ) -> Self:
+        """The result of a run, with a warning if it cannot be trusted."""
+        draws, run, diagnostics = sampled
+        fit = cls(model, facts, draws, run, Convergence.of(diagnostics), arrays=arrays or {})
+        if not fit.converged:
+            warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=5)
+        return fit
+
+    @abstractmethod
+    def monitored(self) -> tuple[list[str], Floats]:
+        """The name and the draws of each quantity that convergence is judged on."""
+
+    @abstractmethod
+    def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
+        """The main reported quantities, with their coordinates."""
+
+    @property
+    def converged(self) -> bool:
+        return self.convergence.converged
+
+    @property
+    def interrupted(self) -> bool:
+        return self.run.interrupted
+
+    @property
+    def seed(self) -> int:
+        return self.run.seed
+
+    def diagnostics(self) -> pd.DataFrame:
+        """R-hat and effective sample sizes of each quantity that convergence is judged on."""
+        names, draws = self.monitored()
+        return pd.DataFrame({"quantity": names, **diagnose(draws)._asdict()})
+
+    def verdict(self) -> str:
+        """Whether the fit can be trusted, in a sentence or two."""
+        run, worst = self.run, self.convergence
+        figures = (
+            f"{run.chains} chains of {run.draws} draws{', interrupted' * run.interrupted}; largest "
+            f"R-hat {worst.r_hat:.3f}, smallest bulk ESS {worst.ess_bulk:.0f} and tail ESS "
+            f"{worst.ess_tail:.0f}; seed {run.seed}"
+        )
+        if self.converged:
+            return f"Converged ({figures})."
+        return (
+            f"NOT CONVERGED ({figures}). R-hat must be at most {MAX_R_HAT} and ESS at least "
+            f"{MIN_ESS}, so do not report these estimates. Take more draws, or simplify the model."
+        )
+
+    def to_datatree(self) -> "xarray.DataTree":
+        """The posterior as ArviZ reads it."""
+        import xarray
+
+        posterior = xarray.Dataset(self.labelled_draws())
+        posterior = posterior.assign_coords(
+            {d: range(posterior.sizes[d]) for d in ("chain", "draw")}
+        )
+        return xarray.DataTree.from_dict({"posterior": posterior})
+
+    def by_chain(self, draws: Floats) -> Floats:
+        """Pooled draws by quantities, as chains by draws by quantities."""
+        return draws.reshape(self.run.chains, len(draws) // self.run.chains, draws.shape[1])
+
+    def _contents(self) -> storage.Contents:
+        record = super()._contents().record
+        record |= {"run": asdict(self.run), "convergence": asdict(self.convergence)}
+        return storage.Contents(record, self.arrays, self.draws, self.DIMENSIONS)
+
+    @classmethod
+    def restore(cls, model: Any, saved: storage.Contents) -> Self:
+        record = saved.record
+        made = saved.draws, Run(**record["run"]), Convergence(**record["convergence"])
+        return cls(model, record["facts"], *made, arrays=saved.arrays, version=record["version"])
