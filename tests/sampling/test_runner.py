@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from lifecourse.errors import InputError
+from lifecourse.model import Settings
 from lifecourse.sampling import runner
 from lifecourse.sampling.diagnostics import diagnose
-from lifecourse.sampling.runner import Settings, sample
+from lifecourse.sampling.runner import sample
 
 
 class Autoregressive:

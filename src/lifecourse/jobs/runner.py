@@ -10,7 +10,9 @@ from threadpoolctl import threadpool_limits
 from lifecourse.model import available_cores
 from lifecourse.sampling.progress import progress_bar
 
-Shared, Task, Result = TypeVar("Shared"), TypeVar("Task"), TypeVar("Result")
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 def run_tasks(

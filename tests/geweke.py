@@ -1,0 +1,15 @@
+"""Geweke's joint-distribution test, for any sampler.
+
+Parameters are drawn from the prior and data from the model, both in plain NumPy. Sweeps of a
+correct sampler, alternating with fresh data, leave every statistic's distribution unchanged.
+Many short independent runs make the comparison of start and end a simple paired test.
+"""
+
+import pandas as pd
+
+
+def paired_z_scores(run, runs):
+    """`run()` gives two mappings of statistics: at a draw from the prior, and after sweeps."""
+    starts, ends = zip(*(run() for _ in range(runs)), strict=True)
+    changes = pd.DataFrame(ends) - pd.DataFrame(starts)
+    return (changes.mean() / changes.sem()).dropna()
