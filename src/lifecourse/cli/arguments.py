@@ -59,6 +59,8 @@ def add_data(parser: argparse.ArgumentParser, model: Any) -> None:
     add("--subjects", type=Path, metavar="FILE", help="with --time, outcomes and covariates by ID")
     add("--select", **names, metavar="EXPOSURE", help="use only these exposures")
     add("--times", **names, metavar="TIME", help="use only these times")
+    add("--span-start", metavar="COLUMN", help="when each subject's own span of time starts")
+    add("--span-end", metavar="COLUMN", help="and when it ends, such as the length of gestation")
     add("--detection-limits", **names, metavar="EXPOSURE=LIMIT", help="in the file's units")
     add("--log", nargs="*", metavar="EXPOSURE", help="take logs of these exposures, or of all")
     add("--bin-width", type=float, metavar="WIDTH", help="place times in bins this wide")

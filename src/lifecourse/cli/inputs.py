@@ -30,11 +30,13 @@ def build_data(arguments: Namespace, model: Any) -> Cohort | Table:
 
 
 def _build_cohort(arguments: Namespace, named: list[str]) -> Cohort:
-    """Read the file, then select, mark non-detects, take logs and bin, in that order."""
+    """Read the file, then select, set spans, mark non-detects, take logs and bin, in that order."""
     cohort = _read(arguments).without_columns(named)
     if arguments.select or arguments.times:
         exposures = arguments.select and names(arguments.select, cohort.exposures)
         cohort = cohort.select(exposures, arguments.times and names(arguments.times))
+    if arguments.span_start or arguments.span_end:
+        cohort = cohort.with_spans(start=arguments.span_start, end=arguments.span_end)
     limits = {}
     for name, text in pairs(arguments.detection_limits or [], "detection-limits").items():
         try:

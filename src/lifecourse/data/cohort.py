@@ -39,6 +39,8 @@ class Cohort:
     faults: Mapping[str, InputError] = field(default_factory=dict)
     varying: Mapping[str, InputError] = field(default_factory=dict)  # unfit as covariates
     logged: frozenset[str] = frozenset()
+    span_columns: Mapping[str, str] = field(default_factory=dict)  # of the start and the end
+    set_aside: int = 0  # readings that lay outside their subjects' spans
 
     @classmethod
     def from_wide(
@@ -146,15 +148,11 @@ class Cohort:
 
     def take(self, which: Flags) -> "Cohort":
         """Keep only the subjects flagged in `which`."""
-        visits = which[self.visit_subjects]
-        return replace(
-            self,
-            subjects=self.subjects.rows(which),
-            visit_subjects=(np.cumsum(which) - 1)[self.visit_subjects[visits]],
-            visit_times=self.visit_times[visits],
-            readings=self.readings[visits],
-            below=self.below[visits],
-        )
+        if which.all():
+            return self
+        cohort = self._visits(which[self.visit_subjects])
+        renumbered = (np.cumsum(which) - 1)[cohort.visit_subjects]
+        return replace(cohort, subjects=self.subjects.rows(which), visit_subjects=renumbered)
 
     def log(self, exposures: Any = None) -> "Cohort":
         """Take natural logs of these exposures (by default all), and of their limits."""
@@ -204,6 +202,44 @@ class Cohort:
             columns={name: (each, moved[time]) for name, (each, time) in self.columns.items()},
         )
 
+    def with_spans(self, *, start: str | None = None, end: str | None = None) -> "Cohort":
+        """Give each subject a span of time, from columns such as the length of gestation.
+
+        Times outside it are not missing: they do not exist. Readings there are set aside.
+        """
+        named = {edge: name for edge, name in {"start": start, "end": end}.items() if name}
+        if labels := [time for time in self.times if isinstance(time, str)]:
+            raise InputError(f"Spans need numeric times, not {listed(labels)}.")
+        cohort = replace(
+            self.without_columns(named.values()), span_columns={**self.span_columns, **named}
+        )
+        starts, ends = cohort.spans()
+        for subject in np.flatnonzero(starts >= ends)[:1]:
+            raise InputError(
+                f"{self.subjects.place(cohort.span_columns['end'], subject)}: the span ends at "
+                f"{ends[subject]:g}, which is not after its start, {starts[subject]:g}. Correct it."
+            )
+        times = np.array(cohort.times, float)
+        first = np.searchsorted(times, np.nan_to_num(starts, nan=-np.inf)).astype(np.int32)
+        stop = np.searchsorted(times, np.nan_to_num(ends, nan=np.inf), "right").astype(np.int32)
+        inside = cohort.visit_times >= first[cohort.visit_subjects]
+        inside &= cohort.visit_times < stop[cohort.visit_subjects]
+        outside = int(np.count_nonzero(~np.isnan(cohort.readings[~inside])))
+        if not outside:
+            return cohort
+        return replace(cohort._visits(inside), set_aside=cohort.set_aside + outside)
+
+    def spans(self) -> tuple[Floats, Floats]:
+        """Each subject's start and end: NaN if missing, and infinite if no column gives it."""
+        table = self.covariates(self.span_columns.values())
+        start, end = (
+            table.numbers(self.span_columns[edge])
+            if edge in self.span_columns
+            else np.full(len(self), open_end)
+            for edge, open_end in (("start", -np.inf), ("end", np.inf))
+        )
+        return start, end
+
     def check_readable(self) -> None:
         for name in self.columns:
             if name in self.faults:
@@ -229,6 +265,15 @@ class Cohort:
         columns = [name for name, cell in self.columns.items() if cell == (exposure, time)]
         source = f" (column {columns[0]!r})" if len(columns) == 1 else ""
         return f"exposure {exposure!r} at time {time}{source}"
+
+    def _visits(self, which: Flags) -> "Cohort":
+        return replace(
+            self,
+            visit_subjects=self.visit_subjects[which],
+            visit_times=self.visit_times[which],
+            readings=self.readings[which],
+            below=self.below[which],
+        )
 
     def _place(self, visit: int, exposure: int) -> str:
         subject = self.visit_subjects[visit]

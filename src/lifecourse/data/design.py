@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 from unicodedata import normalize
 
@@ -36,7 +37,17 @@ def b_spline(x: Any, *arguments: Any, _state: Any = None, **options: Any) -> Any
     return TRANSFORMS["bs"](x, *arguments, _state=_state, **{"extrapolation": "extend"} | options)
 
 
+def linear_spline(x: Any, knots: Any) -> dict[str, Any]:
+    """A continuous broken line, whose coefficients are the slopes between the knots."""
+    edges = np.unique(np.asarray(knots, float))
+    pieces = {f"up to {edges[0]:g}": np.minimum(x, edges[0])}
+    for start, end in pairwise(edges):
+        pieces[f"{start:g} to {end:g}"] = np.clip(x, start, end) - start
+    return pieces | {f"from {edges[-1]:g}": np.maximum(x - edges[-1], 0)}
+
+
 CONTEXT = {
+    "lspline": linear_spline,
     "bs": b_spline,
     "ns": natural_spline,
     "cr": natural_spline,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,12 @@ class Regression:
 
 @dataclass(frozen=True)
 class Study(Regression):
-    cohort: Cohort  # of the subjects used
+    everyone: Cohort
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """Of the subjects used."""
+        return self.everyone.take(self.used)
 
 
 def require_cohort(data: object) -> Cohort:
@@ -52,14 +58,16 @@ def gather(
     reasons: Callable[[Cohort], Mapping[str, Flags]] = lambda cohort: {},
 ) -> Study:
     """As `regress`, on a cohort. Those with no exposure measured are left out too."""
+    also = [*also, *require_cohort(data).span_columns.values()]
     names = formula_columns(formula, *also)
     cohort = require_cohort(data).without_columns(names)
     table = cohort.covariates(names)
     cohort.check_readable()
-    visited = cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]
-    unseen = {"no exposure measured": np.bincount(visited, minlength=len(cohort)) == 0}
-    regression = regress(table, formula, family, also, {**unseen, **reasons(cohort)})
-    return Study(**vars(regression), cohort=cohort.take(regression.used))
+    unseen = np.ones(len(cohort), bool)
+    unseen[cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]] = False
+    lacking = {"no exposure measured": unseen, **reasons(cohort)}
+    regression = regress(table, formula, family, also, lacking)
+    return Study(**vars(regression), everyone=cohort)
 
 
 def regress(

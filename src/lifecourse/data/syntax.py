@@ -16,7 +16,7 @@ from lifecourse.errors import InputError, unknown
 
 FUNCTIONS = frozenset(
     {"I", "abs", "bs", "center", "cr", "exp", "log", "log10", "log1p", "log2", "ns", "poly"}
-    | {"scale", "sqrt", "factor", "C"}
+    | {"lspline", "scale", "sqrt", "factor", "C"}
 )
 NODES = (ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List)
 NODES += (ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop)  # type: ignore[assignment]

@@ -39,6 +39,8 @@ class Table:
         return column
 
     def rows(self, which: Flags | Integers) -> "Table":
+        if which.dtype == bool and which.all():
+            return self
         return replace(self, frame=self.frame.iloc[which])
 
     def place(self, name: str, position: int) -> str:
@@ -110,7 +112,9 @@ def as_table(data: Any, decimal: str | None = None) -> Table:
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike) and Path(data).suffix == ".parquet":
+        table = Table(pd.read_parquet(data), Path(data).name, decimal or ".")
+    elif isinstance(data, str | os.PathLike):
         frame, separator = read_cells(Path(data).expanduser())
         table = Table(frame, Path(data).name, decimal or find_decimal_mark(frame, separator))
     elif isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas"):

@@ -7,6 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
+from lifecourse.plots import curves
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
@@ -16,6 +17,7 @@ from lifecourse.results.sampled import SampledFit
 
 # A table names its figure in `attrs["figure"]`.
 FIGURES: dict[str, Drawing] = {
+    **curves.FIGURES,
     "forest": forest,
     "heat_map": heat_map,
 }

@@ -1,0 +1,90 @@
+"""Estimates over time, or over a covariate: a panel per curve."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
+
+MOST_PANELS = 48
+
+
+def curves(table: pd.DataFrame) -> Figure:
+    """Each curve with its intervals, and any band, step function and `attrs["windows"]`."""
+    across = "time" if "time" in table else "value"
+    figure, found = panels(table, across)
+    for axes, key, part in found:
+        x = _positions(axes, part[across])
+        place = dict(zip(part[across], x, strict=True))
+        axes.axhline(table.attrs.get("null", 0), color="0.6", linewidth=0.8)
+        shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0}
+        if "band_lower" in part:
+            band = part["band_lower"], part["band_upper"]
+            axes.fill_between(x, *band, alpha=0.13, label="Simultaneous band", **shade)
+        bounds = part["lower"], part["upper"]
+        axes.fill_between(x, *bounds, alpha=0.28, label="Pointwise interval", **shade)
+        axes.plot(x, part["estimate"], color=COLOURS[0], label="Estimate")
+        if "step" in part:
+            axes.step(x, part["step"], where="mid", color=COLOURS[1], label="Step summary")
+        half = np.diff(x).min() / 2 if len(x) > 1 else 0.5
+        for window in table.attrs.get("windows", []):
+            if all(window.get(name, value) == value for name, value in key.items()):
+                start, end = (place.get(window[edge], window[edge]) for edge in ("start", "end"))
+                axes.axvspan(start - half, end + half, color="0.92", zorder=0, label="Window")
+    entries = {
+        name: handle
+        for axes in figure.axes
+        for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=5)
+    figure.suptitle(caption(table, 100), fontsize="medium")
+    return figure
+
+
+def panels(
+    table: pd.DataFrame, across: str, height: float = 2.0
+) -> tuple[Figure, Iterator[tuple[Axes, dict[str, Any], pd.DataFrame]]]:
+    """A titled panel for each value of the columns before `across`, with its key and rows."""
+    keys = list(table.loc[:, :across].columns[:-1])
+    groups = list(table.groupby(keys, sort=False)) if keys else [((), table)]
+    shown = groups[:MOST_PANELS]
+    columns = 1 if len(shown) < 3 else 2 if len(shown) < 9 else 3
+    rows = -(-len(shown) // columns)
+    figure = new_figure(1.0 + height * rows * (1.2 if rows == 1 else 0.9))
+    found = []
+    for place, (values, part) in enumerate(shown, 1):
+        axes, key = figure.add_subplot(rows, columns, place), dict(zip(keys, values, strict=True))
+        title = _title(key)
+        if place == 1 and len(groups) > len(shown):
+            title += f" (the first {len(shown)} of {len(groups)} are shown)"
+        if across == "value":
+            axes.set_xlabel(title)
+        else:
+            axes.set_title(title, loc="left")
+            axes.set_xlabel(across.capitalize() if place > len(shown) - columns else "")
+        found.append((axes, key, part))
+    return figure, iter(found)
+
+
+def _title(key: dict[str, Any]) -> str:
+    words = [label(key[name]) for name in key if name not in ("modifier", "level", "reference")]
+    if "level" in key:
+        against = f" vs {label(key['reference'])}" if "reference" in key else ""
+        words.append(f"{key['modifier']} {label(key['level'])}{against}")
+    return ", ".join(words)
+
+
+def _positions(axes: Axes, values: pd.Series) -> np.ndarray:
+    """Numbers are their own positions. Labels are equally spaced, and name the ticks."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values.to_numpy(float)
+    x, step = np.arange(len(values), dtype=float), -(-len(values) // 8)
+    axes.set_xticks(x[::step], [label(value) for value in values[::step]])
+    return x
+
+
+FIGURES: dict[str, Drawing] = {"curve": curves}
