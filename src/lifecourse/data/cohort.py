@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -118,6 +119,8 @@ class Cohort:
         if not columns or not places:
             raise InputError("The selection is empty. Keep at least one exposure and one time.")
         names, kept = [self.exposures[j] for j in columns], [self.times[t] for t in places]
+        if tuple(names) == self.exposures and tuple(kept) == self.times:
+            return self
         visits = np.flatnonzero(np.isin(self.visit_times, places))
         return replace(
             self,
@@ -240,6 +243,18 @@ class Cohort:
         )
         return start, end
 
+    def check_whole_spans(self) -> None:
+        """For models that fill gaps in, and so would invent exposures outside a span."""
+        if not self.span_columns:
+            return
+        starts, ends = self.spans()
+        for subject in np.flatnonzero((starts > self.times[0]) | (ends < self.times[-1]))[:1]:
+            raise InputError(
+                f"{self.describe_subject(subject)}: the span does not cover times {self.times[0]} "
+                f"to {self.times[-1]}, and this model would treat the rest as missing. Keep the "
+                "times that all subjects share with select(times=...) (--times), or use BASOFR."
+            )
+
     def check_readable(self) -> None:
         for name in self.columns:
             if name in self.faults:
@@ -261,6 +276,23 @@ class Cohort:
                 raise self.varying[name]
         return self.subjects
 
+    def measured_times(self) -> list[Time]:
+        """Those at which anyone has a reading."""
+        measured = np.zeros(len(self.times), bool)
+        measured[self.visit_times[~np.isnan(self.readings).all(axis=1)]] = True
+        return list(compress(self.times, measured))
+
+    def keys(self) -> pd.DataFrame:
+        """A row per subject, with the ID if there is one."""
+        ids = {self.id: self.subjects.column(self.id).to_numpy()} if self.id else {}
+        return pd.DataFrame(ids, index=range(len(self)))
+
+    def describe_subject(self, subject: int) -> str:
+        where = [self.subjects.source]
+        where += [f"row {self.subjects.frame.index[subject]}"] if self.columns else []
+        where += [f"subject {self.subjects.labels(self.id).iloc[subject]!r}"] if self.id else []
+        return ", ".join(where)
+
     def describe_cell(self, exposure: str, time: Time) -> str:
         columns = [name for name, cell in self.columns.items() if cell == (exposure, time)]
         source = f" (column {columns[0]!r})" if len(columns) == 1 else ""
@@ -276,9 +308,5 @@ class Cohort:
         )
 
     def _place(self, visit: int, exposure: int) -> str:
-        subject = self.visit_subjects[visit]
         cell = self.describe_cell(self.exposures[exposure], self.times[self.visit_times[visit]])
-        where = [self.subjects.source, cell]
-        where += [f"row {self.subjects.frame.index[subject]}"] if self.columns else []
-        where += [f"subject {self.subjects.labels(self.id).iloc[subject]!r}"] if self.id else []
-        return ", ".join(where)
+        return f"{self.describe_subject(self.visit_subjects[visit])}, {cell}"

@@ -1,6 +1,6 @@
 """The subjects that a formula can use, and the count of those it cannot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from lifecourse.data.design import Design, check_identified, is_missing
 from lifecourse.data.outcome import read_outcome
 from lifecourse.data.syntax import formula_columns, split_formula
 from lifecourse.data.table import Table
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Flags, Floats
 
 MIN_SUBJECTS = 10
@@ -48,6 +48,30 @@ def require_cohort(data: object) -> Cohort:
             "lc.Cohort.from_wide(...) or lc.Cohort.from_long(...)."
         )
     return data
+
+
+def ready_to_predict(
+    data: object, exposures: list[str], logged: list[str], covariates: list[str], outcome: str
+) -> Cohort:
+    """New subjects with a fit's exposures in its order, once sure that they were prepared alike."""
+    cohort = require_cohort(data).without_columns([*covariates, outcome]).select(exposures)
+    cohort.check_readable()
+    if differing := sorted((cohort.logged & set(exposures)) ^ set(logged)):
+        raise InputError(
+            f"log() was applied to {listed(differing)} in only one of the fitted cohort and "
+            "the new one. Prepare both the same way."
+        )
+    require_present(cohort.covariates(covariates), covariates)
+    return cohort
+
+
+def require_present(table: Table, columns: Iterable[str]) -> None:
+    for name in columns:
+        for position in np.flatnonzero(is_missing(table, name))[:1]:
+            raise InputError(
+                f"{table.place(name, position)}: the covariate is missing, so this subject "
+                "cannot be predicted. Fill it in, or remove the row."
+            )
 
 
 def gather(

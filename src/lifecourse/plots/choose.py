@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
-from lifecourse.plots import curves
+from lifecourse.plots import basofr, curves
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
@@ -20,6 +20,7 @@ FIGURES: dict[str, Drawing] = {
     **curves.FIGURES,
     "forest": forest,
     "heat_map": heat_map,
+    **basofr.FIGURES,
 }
 # Or else it gets the first figure whose column it has.
 BY_COLUMN: dict[str, Drawing] = {
@@ -44,8 +45,8 @@ def plot(source: Fit | pd.DataFrame, name: str | None = None, **options: Any) ->
         elif name == "trace" and isinstance(source, SampledFit):
             return traces(source, **options)
         else:
-            wanted = "main_effects" if name == "heat_map" else name or source.table_names()[0]
-            table = source.table(wanted, **options)
+            wanted = name or source.LEADING_FIGURE or source.table_names()[0]
+            table = source.table("main_effects" if name == "heat_map" else wanted, **options)
         if drawing := heat_map if name == "heat_map" else drawing_for(table):
             return drawing(table)
     raise InputError("This table has no figure. Plot a table of estimates.")

@@ -45,7 +45,8 @@ def report(fit: Fit, path: str | os.PathLike[str], *, data: Cohort | None = None
 def write_report(
     fit: Fit, tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
 ) -> None:
-    sections = [_section(name, table) for name, table in tables.items()]
+    shareable = {name: table for name, table in tables.items() if not table.attrs.get("private")}
+    sections = [_section(name, table) for name, table in shareable.items()]
     if isinstance(fit, SampledFit):
         about = "The quantities that mixed most slowly"
         sections.append(Section("Chains", about, _image(plot(fit, "trace")), None, ""))

@@ -1,14 +1,32 @@
 """The one table of estimates behind every summary, CSV file, plot and report."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.diagnostics import diagnose
+
+UNITS = {"sd": "SD", "unit": "unit", "iqr": "interquartile range"}  # that effects are `per`
+
+
+class Quantities(NamedTuple):
+    keys: pd.DataFrame
+    draws: Floats  # draws by keys
+
+
+def labelled(tables: Iterable[tuple[str, Quantities]]) -> tuple[list[str], Floats]:
+    """Each quantity's name, such as "curve[pm25, 3]", and all their draws side by side."""
+    tables = list(tables)
+    names = [
+        f"{name}[{', '.join(map(str, key))}]"
+        for name, table in tables
+        for key in table.keys.itertuples(index=False)
+    ]
+    return names, np.hstack([table.draws for _, table in tables])
 
 
 def summarise(
@@ -23,7 +41,7 @@ def summarise(
     for piece in [draws] if isinstance(draws, np.ndarray) else draws:
         diagnostics = diagnose(piece)
         checks = {"ess": diagnostics.ess_bulk, "r_hat": diagnostics.r_hat}
-        pieces.append(describe(piece.reshape(-1, piece.shape[2]), level).assign(**checks))
+        pieces.append(describe(np.concatenate(list(piece)), level).assign(**checks))
     return pd.concat([pd.DataFrame(keys), pd.concat(pieces, ignore_index=True)], axis=1)
 
 
@@ -33,6 +51,23 @@ def describe(draws: Floats, level: float) -> pd.DataFrame:
     lower, upper = np.quantile(series, [(1 - level) / 2, (1 + level) / 2], axis=1)
     sd = series.std(axis=1, ddof=1) if len(draws) > 1 else np.nan
     return pd.DataFrame({"estimate": series.mean(axis=1), "sd": sd, "lower": lower, "upper": upper})
+
+
+def simultaneous_band(draws: Floats, level: float) -> Floats:
+    """Lower and upper limits that hold every column of a draw at once, with probability `level`.
+
+    They stretch the pointwise intervals about the medians, and so keep their skew.
+    """
+    lower, median, upper = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0)
+    reach = np.where(draws > median, upper - median, lower - median)
+    stretches = np.divide(draws - median, reach, out=np.zeros(draws.shape), where=reach != 0)
+    stretch = max(1.0, np.quantile(stretches.max(axis=1), level))
+    return median + stretch * (np.array([lower, upper]) - median)
+
+
+def check_per(per: str) -> None:
+    if per not in UNITS:
+        raise InputError(f"per must be one of {listed(UNITS)}, not {per!r}.")
 
 
 def check_level(level: float) -> None:

@@ -26,6 +26,7 @@ class Fit(ABC):
     version: str = field(default_factory=partial(version, "lifecourse"), kw_only=True)
 
     TABLES: ClassVar[tuple[str, ...]]  # all that `table_names` can list, in order
+    LEADING_FIGURE: ClassVar[str | None] = None  # the table that `plot` draws, if not the first
     GLOSSARY: ClassVar = (
         "In the tables, sd is the standard error, and lower and upper bound a 95% interval."
     )

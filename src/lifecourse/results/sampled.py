@@ -2,14 +2,17 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from lifecourse.errors import ConvergenceWarning
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
+from lifecourse.results.estimates import summarise
 from lifecourse.results.fit import Fit
 from lifecourse.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
 from lifecourse.sampling.runner import Run
@@ -116,6 +119,39 @@ class SampledFit(Fit):
     def by_chain(self, draws: Floats) -> Floats:
         """Pooled draws by quantities, as chains by draws by quantities."""
         return draws.reshape(self.run.chains, len(draws) // self.run.chains, draws.shape[1])
+
+    def tabulate(
+        self,
+        found: tuple[pd.DataFrame, Floats | Iterable[Floats]],
+        level: float,
+        about: str,
+        *,
+        per: str | None = None,
+        **attrs: Any,
+    ) -> pd.DataFrame:
+        """The table of keys and their pooled draws, which may come in consecutive pieces."""
+        keys, draws = found
+        pieces = [draws] if isinstance(draws, np.ndarray) else draws
+        table = summarise(keys, map(self.by_chain, pieces), level)
+        if per is not None:
+            table["per"] = per
+        table.attrs = {"about": about, "level": level, **attrs}
+        return table
+
+    def label_axes(
+        self, quantities: dict[str, tuple[Floats, dict[str, Any]]]
+    ) -> dict[str, "xarray.DataArray"]:
+        """From each quantity's pooled draws and the labels along its axes."""
+        import xarray
+
+        return {
+            name: xarray.DataArray(
+                draws.reshape(self.run.chains, -1, *map(len, axes.values())),
+                axes,
+                ["chain", "draw", *axes],
+            )
+            for name, (draws, axes) in quantities.items()
+        }
 
     def _contents(self) -> storage.Contents:
         record = super()._contents().record

@@ -35,7 +35,7 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_text(table: pd.DataFrame) -> str:
-    body = formatted(table).to_string(index=False)
+    body = formatted(table).to_string(index=False) if len(table) else "None."
     return f"{table.attrs['about']}\n{body}" if "about" in table.attrs else body
 
 

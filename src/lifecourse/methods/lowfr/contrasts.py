@@ -8,8 +8,9 @@ import pandas as pd
 
 from lifecourse.errors import InputError, unknown
 from lifecourse.methods.lowfr.layout import Layout
-from lifecourse.methods.lowfr.posterior import Posterior, Quantities
+from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
+from lifecourse.results.estimates import Quantities
 
 ALL = "All exposures"
 

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.design import Design, is_missing, read_variable
-from lifecourse.data.study import require_cohort
+from lifecourse.data.design import Design, read_variable
+from lifecourse.data.study import ready_to_predict
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, locate
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
-
-UNITS = {"sd": "SD", "unit": "unit", "iqr": "interquartile range"}
+from lifecourse.results.estimates import check_per
 
 
 @dataclass(frozen=True)
@@ -109,8 +108,7 @@ class Layout:
 
     def step(self, per: str) -> Floats:
         """The standardised size of one SD, unit or interquartile range of each cell."""
-        if per not in UNITS:
-            raise InputError(f"per must be one of {listed(UNITS)}, not {per!r}.")
+        check_per(per)
         return {"sd": self.sd, "unit": 1.0, "iqr": self.iqr}[per] / self.scale
 
     def covariate_rows(self, table: Table) -> Floats:
@@ -134,24 +132,11 @@ class Layout:
     def align(self, data: object) -> Cohort:
         """New subjects' exposures in the fit's order, once sure that the fit applies to them."""
         columns = self.design.expression.columns
-        cohort = require_cohort(data).without_columns([*columns, self.outcome])
-        cohort = cohort.select(self.exposures)
-        measured = np.unique(cohort.visit_times[~np.isnan(cohort.readings).all(axis=1)])
-        if new := [cohort.times[t] for t in measured if cohort.times[t] not in self.times]:
+        cohort = ready_to_predict(data, self.exposures, self.logged, columns, self.outcome)
+        if new := [time for time in cohort.measured_times() if time not in self.times]:
             raise InputError(
                 f"The fit has no times {listed(new)}, only {listed(self.times)}. Bin or select "
                 "the new cohort's times as the fitted one's were."
             )
-        if differing := sorted((cohort.logged & set(self.exposures)) ^ set(self.logged)):
-            raise InputError(
-                f"log() was applied to {listed(differing)} in only one of the fitted cohort and "
-                "the new one. Prepare both the same way."
-            )
-        table = cohort.covariates(columns)
-        for name in columns:
-            for position in np.flatnonzero(is_missing(table, name))[:1]:
-                raise InputError(
-                    f"{table.place(name, position)}: the covariate is missing, so this subject "
-                    "cannot be predicted. Fill it in, or remove the row."
-                )
+        cohort.check_whole_spans()
         return cohort.select(times=[time for time in cohort.times if time in self.times])

@@ -1,10 +1,9 @@
 """The quantities that convergence is judged on: all that the default tables report."""
 
-import numpy as np
-
 from lifecourse.methods.lowfr.contrasts import contrasts, each_and_groups
-from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior, Quantities
+from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
 from lifecourse.numerics.arrays import Floats
+from lifecourse.results.estimates import Quantities, labelled
 
 MONITORED_INTERACTIONS = 500  # the largest
 
@@ -27,9 +26,4 @@ def reported(posterior: Posterior) -> tuple[list[str], Floats]:
     tables.append(("parameters", posterior.parameters()))
     if "factor_vectors" in posterior.draws:
         tables.append(("effective_rank", posterior.rank_shares()))
-    names = [
-        f"{name}[{', '.join(map(str, key))}]"
-        for name, table in tables
-        for key in table.keys.itertuples(index=False)
-    ]
-    return names, np.hstack([table.draws for _, table in tables])
+    return labelled(tables)

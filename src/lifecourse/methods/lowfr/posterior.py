@@ -16,15 +16,11 @@ from lifecourse.methods.lowfr.model import CORRELATIONS, QuadraticModel
 from lifecourse.methods.lowfr.polynomial import Polynomial, from_draws, kronecker_sum
 from lifecourse.methods.lowfr.risks import mean_risk
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.results.estimates import Quantities
 from lifecourse.sampling.outcome import CLUSTER_SD, FREEDOM, VARIANCE
 
 RISK_SCALES = ("odds_ratio", "risk_difference", "risk_ratio")
 SCALES = ("link", *RISK_SCALES)
-
-
-class Quantities(NamedTuple):
-    keys: pd.DataFrame
-    draws: Floats  # draws by keys
 
 
 class Profile(NamedTuple):

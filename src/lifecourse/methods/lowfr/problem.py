@@ -46,6 +46,7 @@ def pose(model: QuadraticModel, data: object) -> Problem:
     cohort, table = study.cohort, study.cohort.subjects
     family = "binary" if study.event is not None else model.family.replace("auto", "gaussian")
     check_size(cohort)
+    cohort.check_whole_spans()
     positions = time_positions(cohort.times)
     typical_gap = np.median(np.diff(positions)) if len(positions) > 1 else 1.0
     lags = np.abs(positions - positions[:, None]) / typical_gap

@@ -13,11 +13,11 @@ from lifecourse.data.study import gather
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr import contrasts, wording
 from lifecourse.methods.lowfr.monitoring import reported
-from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior, Quantities
+from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
 from lifecourse.methods.lowfr.prediction import predictions
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.checks import held_out_checks
-from lifecourse.results.estimates import excludes, summarise
+from lifecourse.results.estimates import Quantities, excludes
 from lifecourse.results.sampled import SampledFit
 
 if TYPE_CHECKING:
@@ -223,11 +223,8 @@ class QuadraticFit(SampledFit):
         """
         cohort = self.posterior.layout.align(data)
         rng = np.random.default_rng(self.run.seed) if noise else None
-        keys = pd.DataFrame(index=range(len(cohort)))
-        if cohort.id is not None:
-            keys[cohort.id] = cohort.subjects.column(cohort.id).to_numpy()
         about = f"Predicted {self.posterior.layout.outcome}"
-        return self._table((keys, predictions(self.posterior, cohort, rng)), level, about)
+        return self._table((cohort.keys(), predictions(self.posterior, cohort, rng)), level, about)
 
     def predictive_checks(
         self, data: Cohort, *, folds: int = 10, level: float = 0.95
@@ -260,8 +257,6 @@ class QuadraticFit(SampledFit):
         return names, self.by_chain(draws)
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
-        import xarray
-
         posterior, layout = self.posterior, self.posterior.layout
         exposure, time = {"exposure": layout.exposures}, {"time": layout.times}
         parameters = posterior.parameters()
@@ -275,14 +270,7 @@ class QuadraticFit(SampledFit):
         }
         for position, name in enumerate(parameters.keys["parameter"]):
             quantities[name] = parameters.draws[:, position], {}
-        return {
-            name: xarray.DataArray(
-                draws.reshape(self.run.chains, -1, *map(len, axes.values())),
-                axes,
-                ["chain", "draw", *axes],
-            )
-            for name, (draws, axes) in quantities.items()
-        }
+        return self.label_axes(quantities)
 
     def description(self) -> list[str]:
         return wording.description(self)
@@ -301,13 +289,7 @@ class QuadraticFit(SampledFit):
         per: str | None = None,
         scale: str = "link",
     ) -> pd.DataFrame:
-        keys, draws = found
-        pieces = [draws] if isinstance(draws, np.ndarray) else draws
-        table = summarise(keys, map(self.by_chain, pieces), level)
-        if per is not None:
-            table["per"] = per
-        table.attrs = {"about": about, "level": level, "null": float(scale.endswith("ratio"))}
-        return table
+        return self.tabulate(found, level, about, per=per, null=float(scale.endswith("ratio")))
 
 
 def _stack(tables: list[pd.DataFrame], leading: str, about: str) -> pd.DataFrame:

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from lifecourse.methods.lowfr.layout import UNITS
 from lifecourse.methods.lowfr.model import LowFR
 from lifecourse.methods.lowfr.priors import Priors
-from lifecourse.results.estimates import excludes
+from lifecourse.results.estimates import UNITS, excludes
 from lifecourse.results.wording import counted, interval
 
 CORRELATIONS = {

@@ -1,0 +1,1 @@
+"""Bayesian adaptive scalar-on-function regression."""

@@ -1,0 +1,79 @@
+"""From a model and a cohort to a fit."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from lifecourse.methods.basofr.chain import CurveChain, Regression
+from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.methods.basofr.posterior import Posterior
+from lifecourse.methods.basofr.problem import Problem, pose
+from lifecourse.methods.basofr.result import CurveFit
+from lifecourse.model import Settings
+from lifecourse.numerics.arrays import Floats
+from lifecourse.sampling.diagnostics import Diagnostics, diagnose
+from lifecourse.sampling.runner import Draw, sample
+
+
+def fit_model(model: BASOFR, data: object, settings: Settings) -> CurveFit:
+    with threadpool_limits(1, "blas"):
+        sampler = CurveSampler(pose(model, data))
+        working, run, diagnostics = sample(sampler, settings)
+        arrays = {"predictor_means": sampler.means, **sampler.evidence(working)}
+        draws = sampler.regression.natural(working)
+        return CurveFit.finish(model, sampler.problem.facts(), (draws, run, diagnostics), arrays)
+
+
+class CurveSampler:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, layout, study = problem, problem.layout, problem.study
+        predictors = layout.predictors(study.table, problem.histories, layout.centred)
+        self.means = predictors.mean(axis=0)
+        self.regression = Regression.of(problem.model, layout, predictors, study.outcome)
+
+    def start(self, rng: Generator) -> CurveChain:
+        return CurveChain(self.regression, rng)
+
+    def adapt(self, draws: Draw) -> None:
+        """Nothing needs tuning."""
+
+    def diagnose(self, draws: Draw) -> Diagnostics:
+        posterior = Posterior(self.problem.layout, self.regression.natural(draws), self.means)
+        values = posterior.reported()[1]
+        return diagnose(values.reshape(len(draws["working"]), -1, values.shape[1]))
+
+    def evidence(self, draws: Draw) -> dict[str, Floats]:
+        """What the decision analysis needs of the subjects: A'A and A'r for each curve.
+
+        A is the doses and r the residuals at the posterior mean; a binary outcome's are those
+        of its weighted least-squares approximation. The sparse search lets the covariates'
+        effects follow each step function, by projecting them out of A.
+        """
+        problem, layout, regression = self.problem, self.problem.layout, self.regression
+        fitted = regression.rows @ draws["working"].mean(axis=(0, 1))
+        residuals = regression.outcome_scale * (regression.response - fitted)
+        roots = np.ones(fitted.size)
+        if regression.binary:
+            risk = expit(fitted).clip(1e-9, 1 - 1e-9)
+            roots = np.sqrt(risk * (1 - risk))
+            residuals = (regression.response - risk) / roots
+        projected = len(layout.terms) if problem.model.window_search == "sparse" else 0
+        covariates = np.linalg.qr(regression.rows[:, :projected] * roots[:, None])[0]
+        residuals -= covariates @ (residuals @ covariates)
+        others = np.column_stack([covariates, residuals])
+
+        curves, times = len(layout.curves), len(layout.grid)
+        grams, cross = np.zeros((curves, times, times)), np.zeros((curves, times, projected + 1))
+        for curve, rows, doses in layout.doses(
+            problem.study.table, problem.histories, layout.centred
+        ):
+            doses *= roots[rows, None]
+            grams[curve] += doses.T @ doses
+            cross[curve] += doses.T @ others[rows]
+        grams -= cross[..., :-1] @ cross[..., :-1].transpose(0, 2, 1)
+        return {
+            "grams": grams,
+            "scores": cross[..., -1],
+            "squares": np.array([residuals @ residuals]),
+        }

@@ -1,0 +1,130 @@
+"""Subjects' exposure histories: their spans, their gaps, and their integrals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.errors import InputError
+from lifecourse.methods.basofr.integration import integrate, survey
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.splines import b_splines
+
+AT_ONCE = 1_000_000  # numbers in a batch of doses
+MEAN_SPLINES = 8
+
+
+@dataclass(frozen=True)
+class Histories:
+    """A view of a cohort's readings, which are too large to copy for each choice of subjects."""
+
+    exposures: tuple[str, ...]
+    times: Floats
+    places: Integers  # each visit's time, among `times`
+    readings: Floats
+    first: Integers  # each subject's visits run from here up to `stop`
+    stop: Integers
+    spans: Floats  # subjects by start and end
+    counts: Floats  # exposures by subjects
+    gaps: Floats  # the longest stretch without a reading, as a share of the span
+
+    @classmethod
+    def of(cls, cohort: Cohort, times: Floats, record: tuple[float, float]) -> "Histories":
+        """Without a column to say so, a span starts with the record and ends at a last reading."""
+        if cohort.below.any():
+            name = cohort.exposures[cohort.below.any(axis=0).argmax()]
+            raise InputError(
+                f"The exposure {name!r} has non-detects, and a curve needs values to integrate. "
+                "Give them values with substitute_non_detects() (--substitute)."
+            )
+        subjects, places, readings = cohort.visit_subjects, cohort.visit_times, cohort.readings
+        same = subjects[1:] == subjects[:-1]
+        if (subjects[1:] < subjects[:-1]).any() or (same & (places[1:] < places[:-1])).any():
+            order = np.argsort(subjects.astype(np.int64) * len(times) + places)
+            subjects, places, readings = subjects[order], places[order], readings[order]
+        places, readings = (
+            np.require(places, np.int32, ["C", "W"]),
+            np.require(readings, float, ["C", "W"]),
+        )
+        edges = np.searchsorted(subjects, np.arange(len(cohort) + 1, dtype=subjects.dtype))
+        first, stop = edges[:-1], edges[1:]
+        found = np.empty((len(cohort.exposures), 4, len(cohort)))
+        for exposure, out in enumerate(found):
+            survey(first, stop, places, times, readings, exposure, out)
+        counts, earliest, latest, longest = found.transpose(1, 0, 2)
+        start, end = cohort.spans()
+        start = np.where(np.isinf(start), record[0], start)
+        end = np.where(np.isinf(end), np.fmax.reduce(latest), end)
+        low, high = np.clip([start, end], *record)
+        longest = np.max([longest, earliest - low, high - latest], axis=0)
+        gaps = np.divide(longest, high - low, out=np.ones(longest.shape), where=high > low)
+        spans = np.column_stack([start, end])
+        return cls(cohort.exposures, times, places, readings, first, stop, spans, counts, gaps)
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def take(self, which: Flags) -> "Histories":
+        kept = {name: getattr(self, name)[which] for name in ("first", "stop", "spans")}
+        return replace(self, counts=self.counts[:, which], gaps=self.gaps[:, which], **kept)
+
+    def shortcomings(self, min_readings: int, max_gap: float) -> dict[str, Flags]:
+        """Why some subjects' histories cannot be integrated."""
+        reasons = {}
+        for name, counts, gaps in zip(self.exposures, self.counts, self.gaps, strict=True):
+            reasons[f"fewer than {min_readings} readings of {name}"] = counts < min_readings
+            reasons[f"a gap in {name} over {max_gap:.0%} of the span"] = gaps > max_gap
+        return reasons
+
+    def observed(self, exposure: int) -> Iterator[tuple[Integers, Floats]]:
+        """The places and values of these subjects' readings, in batches."""
+        for rows in self.batches(int((self.stop - self.first).max())):
+            sizes = self.stop[rows] - self.first[rows]
+            visits = np.repeat(self.stop[rows] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+            values = self.readings[visits, exposure]
+            present = ~np.isnan(values)
+            yield self.places[visits[present]], values[present]
+
+    def profile(self, exposure: int) -> tuple[Floats, float, float]:
+        """The mean at each time, and the SD and interquartile range around those means.
+
+        Where fewer than half of the subjects are measured, the mean is a smooth curve's.
+        """
+        counts, sums = np.zeros((2, len(self.times)))
+        for places, values in self.observed(exposure):
+            counts += np.bincount(places, minlength=counts.size)
+            sums += np.bincount(places, values, counts.size)
+        means, sparse = sums / np.maximum(counts, 1), counts < len(self) / 2
+        if sparse.any():
+            basis, roots = b_splines(self.times, MEAN_SPLINES), np.sqrt(counts)
+            smooth = basis @ np.linalg.lstsq(basis * roots[:, None], means * roots, rcond=1e-6)[0]
+            means[sparse] = smooth[sparse]
+        deviations, filled, squares = np.empty(int(counts.sum()), np.float32), 0, 0.0
+        for places, values in self.observed(exposure):
+            values -= means[places]
+            deviations[filled : filled + values.size] = values
+            filled, squares = filled + values.size, squares + values @ values
+        deviations.sort()
+        low, high = np.interp(np.array([0.25, 0.75]) * (filled - 1), *_around_quartiles(deviations))
+        return means, float(np.sqrt(squares / max(filled - (~sparse).sum(), 1))), float(high - low)
+
+    def doses(self, rows: slice, exposure: int, grid: Floats, centre: Floats) -> Floats:
+        """Subjects by grid: times a curve on the grid, each subject's integral of the two."""
+        spans = np.clip(self.spans[rows], grid[0], grid[-1])
+        doses, centres = np.zeros((len(spans), grid.size)), np.interp(self.times, grid, centre)
+        visits = self.first[rows], self.stop[rows], self.places, self.times, self.readings
+        integrate(*visits, exposure, centres, spans, grid, doses)
+        return doses
+
+    def batches(self, width: int) -> Iterator[slice]:
+        size = max(1, AT_ONCE // max(width, 1))
+        return (slice(at, at + size) for at in range(0, len(self), size))
+
+
+def _around_quartiles(ordered: Floats) -> tuple[Integers, Floats]:
+    last = ordered.size - 1
+    ranks = np.unique(
+        np.clip([last // 4, last // 4 + 1, 3 * last // 4, 3 * last // 4 + 1], 0, last)
+    )
+    return ranks, ordered[ranks]

@@ -1,0 +1,128 @@
+"""How subjects become rows of predictors: covariates, then smooth terms, then curves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.design import Design, read_variable
+from lifecourse.data.table import Table
+from lifecourse.data.times import Time
+from lifecourse.methods.basofr.histories import Histories
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.splines import b_splines
+
+SPAN_EDGES = ("span start", "span end")
+
+
+class Smooth(NamedTuple):
+    term: str
+    edge: int | None  # of the span; None for a covariate
+    low: float
+    high: float
+    size: int
+
+    def basis(self, values: Floats) -> Floats:
+        return b_splines(values, self.size, (self.low, self.high))
+
+    def values(self, table: Table, histories: Histories) -> Floats:
+        return table.numbers(self.term) if self.edge is None else histories.spans[:, self.edge]
+
+
+@dataclass(frozen=True)
+class Layout:
+    exposures: list[str]
+    logged: list[str]
+    times: list[Time]  # at which curves are reported
+    grid: list[float]  # their positions
+    means: list[list[float]]  # exposures by grid
+    centred: bool  # whether exposures count from those means or from zero
+    sd: list[float]
+    iqr: list[float]
+    basis_size: int
+    span_columns: dict[str, str]
+    modifier: str | None
+    levels: list[str]  # one empty label without a modifier
+    outcome: str
+    event: str | None
+    design: Design
+    terms: list[str]  # the design's, less those that are smooth
+    smooths: list[Smooth]
+
+    def to_json(self) -> dict[str, Any]:
+        saved = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return saved | {"design": self.design.to_json()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Layout":
+        smooths = [Smooth(*each) for each in saved["smooths"]]
+        return replace(cls(**saved), design=Design.from_json(saved["design"]), smooths=smooths)
+
+    @cached_property
+    def positions(self) -> Floats:
+        return np.array(self.grid, float)
+
+    @cached_property
+    def widths(self) -> Floats:
+        """The share of the time axis that each time stands for."""
+        padded = np.pad(self.positions, 1, mode="edge")
+        return (padded[2:] - padded[:-2]) / 2
+
+    @cached_property
+    def basis(self) -> Floats:
+        return b_splines(self.positions, self.basis_size)
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """The key of each curve: an exposure's levels are together."""
+        keys = pd.DataFrame({"exposure": np.repeat(self.exposures, len(self.levels))})
+        if self.modifier is None:
+            return keys
+        return keys.assign(modifier=self.modifier, level=self.levels * len(self.exposures))
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        """The predictors of each smooth term, then of each curve."""
+        sizes = [smooth.size for smooth in self.smooths] + [self.basis_size] * len(self.curves)
+        ends = len(self.terms) + np.cumsum(sizes)
+        return [slice(int(end - size), int(end)) for size, end in zip(sizes, ends, strict=True)]
+
+    @property
+    def curve_blocks(self) -> list[slice]:
+        return self.blocks[len(self.smooths) :]
+
+    @property
+    def width(self) -> int:
+        return self.blocks[-1].stop
+
+    def subgroups(self, table: Table) -> Integers:
+        if self.modifier is None:
+            return np.zeros(len(table), int)
+        return np.asarray(pd.Categorical(read_variable(table, self.modifier, self.levels)).codes)
+
+    def doses(
+        self, table: Table, histories: Histories, centred: bool
+    ) -> Iterator[tuple[int, Integers, Floats]]:
+        """In batches: a curve's number, the rows of subjects it applies to, and their doses."""
+        subgroups, everyone = self.subgroups(table), np.arange(len(table))
+        for rows in histories.batches(len(self.grid)):
+            for exposure, means in enumerate(np.array(self.means)):
+                doses = histories.doses(rows, exposure, self.positions, means * centred)
+                for level in range(len(self.levels)):
+                    members = subgroups[rows] == level if self.modifier else slice(None)
+                    curve = exposure * len(self.levels) + level
+                    yield curve, everyone[rows][members], doses[members]
+
+    def predictors(self, table: Table, histories: Histories, centred: bool) -> Floats:
+        """Subjects by predictors, in the data's own units."""
+        out = np.zeros((len(table), self.width))
+        linear = [self.design.terms.index(term) for term in self.terms]
+        out[:, : len(linear)] = self.design.matrix(table)[:, linear]
+        for smooth, block in zip(self.smooths, self.blocks, strict=False):
+            out[:, block] = smooth.basis(smooth.values(table, histories))
+        for curve, rows, doses in self.doses(table, histories, centred):
+            out[rows, self.curve_blocks[curve]] = doses @ self.basis
+        return out

@@ -1,0 +1,92 @@
+"""The model's description. Importing this module is quick, so that `--help` is."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from lifecourse.model import SampledModel, Settings
+from lifecourse.options import option, required
+
+if TYPE_CHECKING:
+    from lifecourse.methods.basofr.result import CurveFit
+
+SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
+
+
+@dataclass(frozen=True)
+class BASOFR(SampledModel["CurveFit"]):
+    """Adaptive scalar-on-function regression: effect curves and windows for dense histories."""
+
+    formula: str = required("outcome and covariates, such as 'y ~ sex + s(age)'")
+    family: str = option(
+        "auto",
+        "the outcome's distribution; auto is binary for two values and otherwise gaussian",
+        words=("auto", "gaussian", "binary"),
+    )
+    modifier: str | None = option(None, "a factor in the formula; each level gets its own curves")
+    prior: str = option(
+        "dynamic-horseshoe",
+        "the prior on the curves' roughness",
+        words=("dynamic-horseshoe", "p-spline", "local-p-spline"),
+    )
+    basis_size: int | str = option(
+        "auto",
+        "B-splines per curve; auto is one for every two times, up to 53",
+        words=("auto",),
+        least=4,
+    )
+    covariate_prior: str = option(
+        "weak", "the prior on linear covariate effects", words=("weak", "shrinkage")
+    )
+    adjust_span: bool = option(True, "adjust smoothly for when subjects' spans start and end")
+    min_readings: int = option(4, "the fewest readings of each exposure a subject needs", least=1)
+    max_gap: float = option(
+        0.5, "the longest gap in a subject's readings, as a share of the span", within=(0, 1)
+    )
+    window_search: str = option(
+        "sparse",
+        "search step functions that may be zero, or only the fused-lasso path",
+        words=("sparse", "path"),
+    )
+    window_cells: int | str = option(
+        "all", "equal cells on whose edges steps may change, or every time", words=("all",), least=1
+    )
+    epsilon: float = option(
+        0.1, "the least chance of matching the best that makes steps acceptable", within=(0, 0.5)
+    )
+    standardize: bool = option(True, "centre and scale outcome, exposures and time inside the fit")
+
+    @classmethod
+    def published(cls, formula: str, **options: Any) -> Self:
+        """The paper's own model. Any option given here overrides its setting."""
+        paper: dict[str, Any] = {"covariate_prior": "shrinkage", "adjust_span": False}
+        paper |= {"window_search": "path", "window_cells": 20}
+        return cls(formula, **paper | options)
+
+    @property
+    def smooth_columns(self) -> list[str]:
+        """Those written as s(...)."""
+        return list(dict.fromkeys(name.strip("`") for name in SMOOTH.findall(self.formula)))
+
+    @property
+    def plain_formula(self) -> str:
+        """With each s(x) as x."""
+        return SMOOTH.sub(r" \1 ", self.formula)
+
+    def label(self) -> str:
+        return self.formula
+
+    def columns(self) -> list[str]:
+        from lifecourse.data.syntax import formula_columns
+
+        return formula_columns(self.plain_formula, self.modifier)
+
+    def result_type(self) -> "type[CurveFit]":
+        from lifecourse.methods.basofr.result import CurveFit
+
+        return CurveFit
+
+    def _fit(self, data: Any, settings: Settings) -> "CurveFit":
+        from lifecourse.methods.basofr.fitting import fit_model
+
+        return fit_model(self, data, settings)

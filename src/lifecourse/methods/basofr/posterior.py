@@ -1,0 +1,104 @@
+"""Draws of each reported quantity, in the user's units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.errors import InputError
+from lifecourse.methods.basofr.layout import Layout
+from lifecourse.numerics.arrays import Floats
+from lifecourse.results.estimates import Quantities, check_per, labelled
+
+SMOOTH_POINTS = 41
+
+
+@dataclass(frozen=True)
+class Posterior:
+    layout: Layout
+    draws: dict[str, Floats]
+    predictor_means: Floats
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        return self.draws["coefficients"].reshape(-1, self.layout.width)
+
+    def curve_values(self, per: str) -> Floats:
+        """Draws by curves by times."""
+        layout = self.layout
+        splines = self.coefficients[:, layout.curve_blocks[0].start :]
+        values = splines.reshape(-1, layout.basis_size) @ layout.basis.T
+        return values.reshape(len(splines), len(layout.curves), -1) * self.steps(per)[:, None]
+
+    def steps(self, per: str) -> Floats:
+        """The rise in each curve's exposure that its effects are for."""
+        layout = self.layout
+        check_per(per)
+        steps = np.ones(len(layout.exposures)) if per == "unit" else np.array(getattr(layout, per))
+        for place in np.flatnonzero(steps == 0)[:1]:
+            raise InputError(
+                f"The interquartile range of {layout.exposures[place]!r} is zero. Use per='sd'."
+            )
+        return np.repeat(steps, len(layout.levels))
+
+    def curves(self, per: str, differences: bool = False) -> Quantities:
+        keys, values = self._by_curve(self.curve_values(per), differences)
+        keys = keys.merge(pd.DataFrame({"time": self.layout.times}), how="cross")
+        return Quantities(keys, values.reshape(len(values), -1))
+
+    def cumulative_effects(self, per: str, differences: bool = False) -> Quantities:
+        return self._by_curve(self.curve_values(per) @ self.layout.widths, differences)
+
+    def _by_curve(self, values: Floats, differences: bool) -> Quantities:
+        """With `differences`, each other level less the first."""
+        keys, levels = self.layout.curves, self.layout.levels
+        if not differences:
+            return Quantities(keys, values)
+        if self.layout.modifier is None:
+            raise InputError("This model has no subgroups to compare. Name them with modifier=.")
+        others = np.flatnonzero(keys["level"] != levels[0])
+        keys = keys.iloc[others].assign(reference=levels[0]).reset_index(drop=True)
+        return Quantities(keys, values[:, others] - values[:, others - others % len(levels)])
+
+    def covariate_effects(self) -> Quantities:
+        """The intercept is at each smooth term's average, as those are reported around it."""
+        layout = self.layout
+        values = self.coefficients[:, : len(layout.terms)].copy()
+        smooth = slice(len(layout.terms), layout.curve_blocks[0].start)
+        values[:, 0] += self.coefficients[:, smooth] @ self.predictor_means[smooth]
+        return Quantities(pd.DataFrame({"term": layout.terms}), values)
+
+    def smooth_effects(self) -> Quantities:
+        if not self.layout.smooths:
+            raise InputError("This model has no smooth terms. Write one as s(age) in the formula.")
+        keys, values = [], []
+        for smooth, block in zip(self.layout.smooths, self.layout.blocks, strict=False):
+            points = np.linspace(smooth.low, smooth.high, SMOOTH_POINTS)
+            keys.append(pd.DataFrame({"term": smooth.term, "value": points}))
+            centred = smooth.basis(points) - self.predictor_means[block]
+            values.append(self.coefficients[:, block] @ centred.T)
+        return Quantities(pd.concat(keys, ignore_index=True), np.hstack(values))
+
+    def parameters(self) -> Quantities:
+        if "sigma" not in self.draws:
+            raise InputError("A binary outcome has no residual SD, so no other parameters.")
+        return Quantities(
+            pd.DataFrame({"parameter": ["sigma"]}), self.draws["sigma"].reshape(-1, 1)
+        )
+
+    def reported(self) -> tuple[list[str], Floats]:
+        """The name and draws of all that convergence is judged on."""
+        found = {
+            "curve": self.curves("sd"),
+            "cumulative_effects": self.cumulative_effects("sd"),
+            "covariate_effects": self.covariate_effects(),
+        }
+        if self.layout.modifier:
+            found["curve_differences"] = self.curves("sd", True)
+            found["modifier_differences"] = self.cumulative_effects("sd", True)
+        if self.layout.smooths:
+            found["smooth_effects"] = self.smooth_effects()
+        if "sigma" in self.draws:
+            found["parameters"] = self.parameters()
+        return labelled(found.items())

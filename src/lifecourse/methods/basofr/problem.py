@@ -1,0 +1,215 @@
+"""Check a cohort against the model, and lay out its predictors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.design import find_levels
+from lifecourse.data.study import Study, gather, require_cohort
+from lifecourse.data.syntax import Variable
+from lifecourse.data.times import Time, as_time, time_positions
+from lifecourse.errors import InputError, listed
+from lifecourse.methods.basofr.histories import Histories
+from lifecourse.methods.basofr.layout import SPAN_EDGES, Layout, Smooth
+from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.numerics.arrays import Floats
+
+MIN_TIMES, MAX_TIMES = 4, 1_000  # past the most, curves are reported on an even grid
+EVEN_GRID = 501
+AUTO_BASIS, SMOOTH_BASIS, SPAN_BASIS = 53, 20, 8
+MIN_SMOOTH_VALUES = 4
+MAX_LEVELS, MIN_IN_LEVEL = 12, 10
+MAX_COEFFICIENTS = 1_500
+MAX_PREDICTOR_VALUES = 500_000_000  # subjects times coefficients
+MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
+EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: BASOFR
+    layout: Layout
+    study: Study
+    histories: Histories
+
+    def facts(self) -> dict[str, Any]:
+        histories, grid = self.histories, self.layout.positions
+        first = np.searchsorted(histories.times, histories.spans[:, 0])
+        possible = np.searchsorted(histories.times, histories.spans[:, 1], "right") - first
+        return {
+            "n_subjects": len(histories),
+            "exclusions": self.study.exclusions,
+            "layout": self.layout.to_json(),
+            "events": int(self.study.outcome.sum()) if self.layout.event else None,
+            "shorter_spans": int(
+                ((histories.spans[:, 0] > grid[0]) | (histories.spans[:, 1] < grid[-1])).sum()
+            ),
+            "interpolated_subjects": int((histories.counts < possible).any(axis=0).sum()),
+            "set_aside": self.study.everyone.set_aside,
+        }
+
+
+def pose(model: BASOFR, data: object) -> Problem:
+    cohort = require_cohort(data).without_columns(model.columns())
+    cohort.check_readable()
+    times, grid = _axis(cohort)
+    positions = time_positions(cohort.times)
+    histories = Histories.of(cohort, positions, (grid[0], grid[-1]))
+    lacking = histories.shortcomings(model.min_readings, model.max_gap)
+    also = [model.modifier] if model.modifier else []
+    study = gather(cohort, model.plain_formula, model.family, also, lambda _: lacking)
+    histories = histories.take(study.used)
+
+    levels, basis_size = _levels(model, study), _basis_size(model, len(times))
+    smooths = [_smooth(study, name) for name in model.smooth_columns]
+    smooths += _span_terms(study, histories) if model.adjust_span else []
+    terms = [term for term in study.design.terms if term not in model.smooth_columns]
+    curves, others = len(cohort.exposures) * len(levels), len(terms) + sum(s.size for s in smooths)
+    _check_size(len(histories), curves, basis_size, others, len(times))
+
+    means, sd, iqr = zip(*map(histories.profile, range(len(cohort.exposures))), strict=True)
+    for name, mean, spread in zip(cohort.exposures, means, sd, strict=True):
+        if spread <= 1e-12 * np.abs(mean).max():
+            raise InputError(
+                f"The exposure {name!r} is the same for every subject. Leave it out with "
+                "select(...) (--select)."
+            )
+    layout = Layout(
+        exposures=list(cohort.exposures),
+        logged=sorted(cohort.logged & set(cohort.exposures)),
+        times=times,
+        grid=grid.tolist(),
+        means=[np.interp(grid, positions, mean).tolist() for mean in means],
+        centred=model.standardize,
+        sd=list(sd),
+        iqr=list(iqr),
+        basis_size=basis_size,
+        span_columns=dict(cohort.span_columns),
+        modifier=model.modifier,
+        levels=levels,
+        outcome=study.outcome_name,
+        event=study.event,
+        design=study.design,
+        terms=terms,
+        smooths=smooths,
+    )
+    return Problem(model, layout, study, histories)
+
+
+def _axis(cohort: Cohort) -> tuple[list[Time], Floats]:
+    """The times that curves are reported at, from the first reading to the last, and where."""
+    measured = cohort.measured_times()
+    if len(measured) < MIN_TIMES:
+        raise InputError(
+            f"A curve needs readings at {MIN_TIMES} times or more, but the cohort has "
+            f"{len(measured)}. For a few visits, use LowFR."
+        )
+    first, last = cohort.times.index(measured[0]), cohort.times.index(measured[-1])
+    times, grid = cohort.times[first : last + 1], time_positions(cohort.times)[first : last + 1]
+    if (np.diff(grid) <= 0).any():
+        raise InputError(f"Numeric times must be in increasing order, not {listed(times)}.")
+    if len(times) <= MAX_TIMES:
+        return list(times), grid
+    if any(isinstance(time, str) for time in times):
+        raise InputError(f"More than {MAX_TIMES:,} times must be numbers, not {listed(times)}.")
+    grid = np.linspace(grid[0], grid[-1], EVEN_GRID)
+    return [as_time(position) for position in grid], grid
+
+
+def _basis_size(model: BASOFR, times: int) -> int:
+    if isinstance(model.basis_size, str):
+        return min(AUTO_BASIS, times // 2 + 3, times)
+    if model.basis_size > times:
+        raise InputError(
+            f"basis_size={model.basis_size} is too large: readings at {times} times cannot tell "
+            f"so many splines apart. Use at most {times}, or leave it at 'auto'."
+        )
+    return model.basis_size
+
+
+def _levels(model: BASOFR, study: Study) -> list[str]:
+    name = model.modifier
+    if name is None:
+        return [""]
+    known = zip(study.design.expression.variables, study.design.levels, strict=True)
+    levels = next((found for each, found in known if each.column == name and found), None)
+    levels = levels or find_levels(study.table, Variable(name, name, True, None)) or []
+    if not 2 <= len(levels) <= MAX_LEVELS:
+        raise InputError(
+            f"The modifier {name!r} has {len(levels)} levels; it needs 2 to {MAX_LEVELS}. Give a "
+            "column of subgroups."
+        )
+    for level in levels:
+        members = (study.table.labels(name) == level).to_numpy(float)
+        if members.sum() < MIN_IN_LEVEL:
+            raise InputError(
+                f"Level {level!r} of the modifier {name!r} has {members.sum():.0f} subjects, and "
+                f"a curve needs {MIN_IN_LEVEL}. Merge it with another level."
+            )
+        if _explained(members, study.covariates) < 1 - 1e-9:
+            raise InputError(
+                f"Each level of the modifier {name!r} needs its own intercept. Add "
+                f"factor({name}) to the formula."
+            )
+    return levels
+
+
+def _smooth(study: Study, name: str) -> Smooth:
+    if name not in study.design.terms:
+        raise InputError(f"s({name}) needs numbers, but {name!r} holds categories. Remove the s().")
+    values = np.unique(study.table.numbers(name))
+    if values.size < MIN_SMOOTH_VALUES:
+        raise InputError(
+            f"s({name}) needs {MIN_SMOOTH_VALUES} distinct values, but there are {values.size}. "
+            f"Write factor({name})."
+        )
+    return Smooth(name, None, float(values[0]), float(values[-1]), min(SMOOTH_BASIS, values.size))
+
+
+def _span_terms(study: Study, histories: Histories) -> list[Smooth]:
+    """The integral runs over each span, so a span's own effect could pass for a late window."""
+    terms = []
+    for edge, (term, values) in enumerate(zip(SPAN_EDGES, histories.spans.T, strict=True)):
+        if np.ptp(values) == 0 or _explained(values, study.covariates) > EXPLAINED:
+            continue
+        if _decides(values, study):
+            raise InputError(
+                f"The outcome {study.outcome_name!r} follows from the {term}, so adjusting for it "
+                "would leave nothing to explain. Keep only times that all subjects share, with "
+                "select(times=...) (--times), and give no spans."
+            )
+        terms.append(Smooth(term, edge, float(values.min()), float(values.max()), SPAN_BASIS))
+    return terms
+
+
+def _decides(values: Floats, study: Study) -> bool:
+    if study.event is None:
+        return bool(np.corrcoef(values, study.outcome)[0, 1] ** 2 > EXPLAINED)
+    events, others = values[study.outcome == 1], values[study.outcome == 0]
+    return bool(events.max() < others.min() or others.max() < events.min())
+
+
+def _explained(values: Floats, covariates: Floats) -> float:
+    basis = np.linalg.qr(covariates)[0]
+    centred = values - values.mean()
+    return float(np.sum((centred @ basis) ** 2) / (centred @ centred))
+
+
+def _check_size(subjects: int, curves: int, basis_size: int, others: int, times: int) -> None:
+    count, limit = (
+        curves * basis_size + others,
+        min(MAX_COEFFICIENTS, MAX_PREDICTOR_VALUES // subjects),
+    )
+    if count > limit:
+        raise InputError(
+            f"{curves} curves of {basis_size} splines and the covariates make {count:,} "
+            f"coefficients, and the limit for {subjects:,} subjects is {limit:,}. Use fewer "
+            "exposures or subgroups, or a smaller basis_size."
+        )
+    if curves * times**2 > MAX_GRAM_VALUES:
+        raise InputError(
+            f"{curves} curves at {times} times are past the limit of {MAX_GRAM_VALUES // times**2} "
+            "curves. Use fewer exposures or subgroups, or bin_times(...) (--bin-width)."
+        )

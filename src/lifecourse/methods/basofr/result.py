@@ -1,0 +1,285 @@
+"""The result of BASOFR."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.methods.basofr import wording
+from lifecourse.methods.basofr.layout import Layout
+from lifecourse.methods.basofr.posterior import Posterior
+from lifecourse.methods.basofr.subjects import Subjects, linear_predictions, outcomes, read_groups
+from lifecourse.numerics.arrays import Floats
+from lifecourse.results.decision import Decision, Evidence, decide
+from lifecourse.results.estimates import simultaneous_band
+from lifecourse.results.sampled import SampledFit
+
+if TYPE_CHECKING:
+    import xarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveFit(SampledFit):
+    """Tables of estimates. All take `level`, the probability that an interval holds.
+
+    Effects are in the outcome's units (log odds if it is binary) `per` "sd", "unit" or "iqr" of
+    exposure. With a modifier there is a curve per level, and `differences=True` compares them.
+    """
+
+    TABLES: ClassVar = (
+        "windows",
+        "curve",
+        "cumulative_effects",
+        "curve_differences",
+        "modifier_differences",
+        "acceptable_family",
+        "covariate_effects",
+        "smooth_effects",
+        "parameters",
+    )
+    DIMENSIONS: ClassVar = {"coefficients": ("predictor",), "sigma": ()}
+    LEADING_FIGURE: ClassVar = "curve"
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.from_json(self.facts["layout"])
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior(self.layout, self.draws, self.arrays["predictor_means"])
+
+    def curve(
+        self, *, per: str = "sd", differences: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The effect of exposure at each time, for one unit of time.
+
+        The band holds a whole curve with probability `level`. `step` is the summary that the
+        windows come from.
+        """
+        found = self.posterior.curves(per, differences)
+        about = wording.about(self, "Effect of one unit of time", per, differences)
+        table = self.tabulate(found, level, about, per=per, figure="curve", shown=False)
+        each = np.split(found.draws, len(table) // len(self.layout.times), axis=1)
+        table["band_lower"], table["band_upper"] = np.hstack(
+            [simultaneous_band(draws, level) for draws in each]
+        )
+        if not differences:
+            steps = np.array([decision.steps for decision in self._decisions])
+            table["step"] = (steps * self.posterior.steps(per)[:, None]).ravel()
+            table.attrs["windows"] = self._window_keys().to_dict("records")
+        return table
+
+    def windows(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
+        """Each window found, with the effect of exposure that is higher throughout it."""
+        values, widths = self.posterior.curve_values(per), self.layout.widths
+        effects = [values[:, curve, times] @ widths[times] for curve, times in self._windows]
+        found = self._window_keys(), np.reshape(effects, (-1, len(values))).T
+        about = wording.about(self, "Effect over each window", per)
+        return self.tabulate(found, level, about, per=per, figure=None)
+
+    def acceptable_family(self) -> pd.DataFrame:
+        """Each curve's best step function of each size, and whether it is acceptable.
+
+        `loss` is its mean squared error, `excess` the percentage by which its predictive loss
+        exceeds the best one's, and `probability` the chance that it does not.
+        """
+        keys = self.layout.curves
+        table = pd.concat(
+            [
+                keys[curve : curve + 1].merge(decision.family, how="cross")
+                for curve, decision in enumerate(self._decisions)
+            ],
+            ignore_index=True,
+        )
+        about = "How much worse each step function predicts than the best one"
+        table.attrs = {"about": about, "figure": "acceptable_family", "shown": False}
+        return table
+
+    def cumulative_effects(
+        self, *, per: str = "sd", differences: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The effect of exposure that is higher from the first time to the last."""
+        about = wording.about(self, "Effect over all times", per, differences)
+        return self.tabulate(
+            self.posterior.cumulative_effects(per, differences), level, about, per=per
+        )
+
+    def curve_differences(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
+        """Each subgroup's curves less the first subgroup's."""
+        return self.curve(per=per, differences=True, level=level)
+
+    def modifier_differences(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
+        """Each subgroup's cumulative effects less the first subgroup's."""
+        return self.cumulative_effects(per=per, differences=True, level=level)
+
+    def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The coefficient of each linear term of the formula, per unit of that term."""
+        about = f"Change in {wording.outcome(self)} per unit of each term"
+        return self.tabulate(self.posterior.covariate_effects(), level, about)
+
+    def smooth_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each smooth term over its range, around its average among the subjects."""
+        about = f"Smooth terms: {wording.outcome(self)}, around each term's average"
+        return self.tabulate(
+            self.posterior.smooth_effects(), level, about, figure="curve", shown=False
+        )
+
+    def parameters(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The residual SD, `sigma`."""
+        return self.tabulate(self.posterior.parameters(), level, "Other parameters of the model")
+
+    def predict(self, data: Cohort, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
+        """Each subject's expected outcome (or risk), in the input's order. No outcome is needed.
+
+        With `noise=True` the interval is for the subject's own outcome, not its expectation.
+        """
+        subjects = Subjects.of(self.model, self.layout, data)
+        linear = linear_predictions(
+            self.posterior.coefficients, subjects.predictors(self.layout.centred)
+        )
+        rng = np.random.default_rng(self.seed) if noise else None
+        draws = (outcomes(batch, self._sigma, rng) for batch in linear)
+        return self.tabulate(
+            (subjects.cohort.keys(), draws), level, f"Predicted {self.layout.outcome}"
+        )
+
+    def subject_effects(
+        self, data: Cohort, *, baseline: str = "mean", level: float = 0.95
+    ) -> pd.DataFrame:
+        """The effect of each subject's whole exposure history, over the subject's own span.
+
+        It is against the fitted cohort's mean exposures, or with `baseline="zero"` against none.
+        """
+        subjects = Subjects.of(self.model, self.layout, data)
+        draws = linear_predictions(
+            self.posterior.coefficients, subjects.exposure_predictors(baseline)
+        )
+        about = wording.against(self, "Each subject's cumulative effect", baseline)
+        return self.tabulate((subjects.cohort.keys(), draws), level, about, figure="spread")
+
+    def group_effects(
+        self, data: Cohort, by: str, *, baseline: str = "mean", level: float = 0.95
+    ) -> pd.DataFrame:
+        """The mean of `subject_effects` at each level of the column `by`, such as birth month.
+
+        `share_positive` is the share of the group whose estimate is above zero.
+        """
+        subjects, coefficients = (
+            Subjects.of(self.model, self.layout, data),
+            self.posterior.coefficients,
+        )
+        groups, predictors = (
+            read_groups(subjects.cohort, by),
+            subjects.exposure_predictors(baseline),
+        )
+        means = pd.DataFrame(predictors).groupby(groups, observed=True).mean()
+        positive = pd.Series(predictors @ coefficients.mean(axis=0) > 0).groupby(
+            groups, observed=True
+        )
+        about = wording.against(self, f"Mean cumulative effect by {by}", baseline)
+        found = pd.DataFrame({"group": list(means.index)}), coefficients @ means.to_numpy().T
+        table = self.tabulate(found, level, about)
+        return table.assign(n=positive.size().to_numpy(), share_positive=positive.mean().to_numpy())
+
+    def window_exposures(self, data: Cohort, by: str) -> pd.DataFrame:
+        """Mean exposure in each window at each level of `by`.
+
+        Windows whose exposures rise and fall against each other can trade effects.
+        """
+        subjects = Subjects.of(self.model, self.layout, data)
+        groups = read_groups(subjects.cohort, by)
+        exposures = pd.DataFrame(subjects.mean_exposures(self._windows)).groupby(
+            groups, observed=True
+        )
+        table = self._window_keys().merge(pd.DataFrame({"group": groups.categories}), how="cross")
+        table["mean"] = exposures.mean().to_numpy().ravel("F")
+        table["n"] = exposures.count().to_numpy().ravel("F")
+        table.attrs = {
+            "about": f"Mean exposure in each window, by {by}",
+            "figure": "window_exposures",
+            "by": by,
+        }
+        return table
+
+    def table_names(self) -> list[str]:
+        layout = self.layout
+        needs = {
+            "curve_differences": layout.modifier,
+            "modifier_differences": layout.modifier,
+            "smooth_effects": layout.smooths,
+            "parameters": layout.event is None,
+        }
+        return [name for name in self.TABLES if needs.get(name, True)]
+
+    def monitored(self) -> tuple[list[str], Floats]:
+        names, draws = self.posterior.reported()
+        return names, self.by_chain(draws)
+
+    def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
+        posterior, layout = self.posterior, self.layout
+        curves = {"exposure": layout.exposures} | (
+            {"level": layout.levels} if layout.modifier else {}
+        )
+        quantities: dict[str, tuple[Floats, dict[str, Any]]] = {
+            "curve": (posterior.curve_values("sd"), curves | {"time": layout.times}),
+            "cumulative_effects": (posterior.cumulative_effects("sd").draws, curves),
+            "covariate_effects": (posterior.covariate_effects().draws, {"term": layout.terms}),
+        }
+        if self._sigma is not None:
+            quantities["sigma"] = self._sigma, {}
+        return self.label_axes(quantities)
+
+    def description(self) -> list[str]:
+        return wording.description(self)
+
+    def findings(self) -> list[str]:
+        return wording.findings(self)
+
+    def methods(self) -> str:
+        return wording.methods(self)
+
+    @property
+    def _sigma(self) -> Floats | None:
+        return self.draws["sigma"].ravel() if "sigma" in self.draws else None
+
+    @cached_property
+    def _decisions(self) -> list[Decision]:
+        model, grid, values = self.model, self.layout.positions, self.posterior.curve_values("unit")
+        bounds = np.arange(grid.size + 1)
+        if model.window_cells != "all":
+            cells = min(model.window_cells, 100 * grid.size)  # finer ones would change nothing
+            starts = np.searchsorted(
+                np.round((grid - grid[0]) / np.ptp(grid) * cells, 9), np.arange(cells)
+            )
+            bounds = np.unique(np.r_[starts, grid.size])
+        sigma = np.ones(len(values)) if self._sigma is None else self._sigma
+        grams, scores, (squares,) = (self.arrays[name] for name in ("grams", "scores", "squares"))
+        return [
+            decide(
+                Evidence(draws, sigma, gram, score, squares, self.n_subjects),
+                bounds,
+                model.epsilon,
+                sparse=model.window_search == "sparse",
+            )
+            for draws, gram, score in zip(values.transpose(1, 0, 2), grams, scores, strict=True)
+        ]
+
+    @property
+    def _windows(self) -> list[tuple[int, slice]]:
+        """Each window's curve and times."""
+        return [
+            (curve, times) for curve, each in enumerate(self._decisions) for times in each.windows()
+        ]
+
+    def _window_keys(self) -> pd.DataFrame:
+        windows, times = self._windows, np.array(self.layout.times, object)
+        signs = [self._decisions[curve].steps[span.start] for curve, span in windows]
+        keys = self.layout.curves.iloc[[curve for curve, _ in windows]].reset_index(drop=True)
+        return keys.assign(
+            start=[times[span.start] for _, span in windows],
+            end=[times[span.stop - 1] for _, span in windows],
+            direction=np.where(np.greater(signs, 0), "positive", "negative"),
+        )

@@ -1,0 +1,137 @@
+"""What a fit says in words. It speaks of associations, never of causes."""
+
+from typing import Any
+
+from lifecourse.methods.basofr.chain import FLAT_SD, LOGISTIC_SD, SMALL_RATE
+from lifecourse.methods.basofr.sweep import Priors
+from lifecourse.results.estimates import UNITS, excludes
+from lifecourse.results.wording import counted, interval
+
+PRIORS = {
+    "dynamic-horseshoe": "a dynamic horseshoe prior (Kowal, Matteson and Ruppert 2019)",
+    "p-spline": "one inverse-gamma(0.01, 0.01) variance (a P-spline)",
+    "local-p-spline": "independent inverse-gamma(0.01, 0.01) variances (a local P-spline)",
+}
+
+
+def outcome(fit: Any) -> str:
+    layout = fit.layout
+    return (
+        layout.outcome if layout.event is None else f"log odds of {layout.outcome} = {layout.event}"
+    )
+
+
+def about(fit: Any, what: str, per: str, differences: bool = False) -> str:
+    """A table's caption, which says the units."""
+    versus = ", level against reference" * differences
+    return f"{what}{versus}: {outcome(fit)}, per {UNITS[per]} of exposure"
+
+
+def against(fit: Any, what: str, baseline: str) -> str:
+    return f"{what}: {outcome(fit)}, against {baseline} exposure"
+
+
+def description(fit: Any) -> list[str]:
+    layout, facts = fit.layout, fit.facts
+    names = [
+        f"{'log ' * (name in layout.logged)}{name} (SD {sd:.3g})"
+        for name, sd in zip(layout.exposures, layout.sd, strict=True)
+    ]
+    first, last = (_time(time) for time in (layout.times[0], layout.times[-1]))
+    lines = [
+        f"Exposures: {', '.join(names)}.",
+        f"Times: {len(layout.times)}, from {first} to {last}.",
+    ]
+    if layout.event is not None:
+        lines.append(
+            f"The event is {layout.outcome} = {layout.event} ({facts['events']} subjects)."
+        )
+    if facts["shorter_spans"] or layout.span_columns:
+        start = layout.span_columns.get("start", f"time {first}")
+        end = layout.span_columns.get("end", "the subject's last reading")
+        lines.append(
+            f"Each span runs from {start} to {end}, and is shorter than the record for "
+            f"{counted(facts['shorter_spans'], 'subject')}."
+        )
+    if facts["set_aside"]:
+        lines.append(
+            f"Set aside, as outside their spans: {counted(facts['set_aside'], 'reading')}."
+        )
+    if adjusted := [smooth.term for smooth in layout.smooths if smooth.edge is not None]:
+        lines.append(f"Also adjusted, smoothly, for {' and '.join(adjusted)}.")
+    if count := facts["interpolated_subjects"]:
+        lines.append(f"Readings were joined across gaps for {counted(count, 'subject')}.")
+    return lines
+
+
+def findings(fit: Any) -> list[str]:
+    windows, name, lines = fit.windows(), outcome(fit), []
+    for whole in fit.cumulative_effects().itertuples():
+        own, where = windows[windows["exposure"] == whole.exposure], ""
+        if fit.model.modifier:
+            own, where = (
+                own[own["level"] == whole.level],
+                f" where {whole.modifier} is {whole.level}",
+            )
+        lines += [
+            f"One SD more {row.exposure} from time {_time(row.start)} to {_time(row.end)}"
+            f"{where} is associated with a difference in {name} of {interval(row)}."
+            for row in own.itertuples()
+        ] or [f"No window was found for {whole.exposure}{where}."]
+        lines.append(f"One SD more {whole.exposure} at every time{where}: {interval(whole)}.")
+    if fit.model.modifier:
+        differences = fit.modifier_differences()
+        lines += [
+            f"The cumulative association of {row.exposure} differs by {interval(row)} between "
+            f"{row.modifier} {row.level} and {row.reference}."
+            for row in differences[excludes(differences)].itertuples()
+        ] or [f"No cumulative association differs clearly by {fit.model.modifier}."]
+    if fit.model.window_search == "path":
+        lines.append(
+            "The paper's step functions are never zero, so they show windows even in pure noise. "
+            "Read each window with its interval."
+        )
+    elif len(windows):
+        lines.append(
+            "The windows were chosen from these data; their intervals do not allow for that."
+        )
+    return lines
+
+
+def methods(fit: Any) -> str:
+    model, layout = fit.model, fit.layout
+    binary = layout.event is not None
+    parts = [
+        "We used Bayesian adaptive scalar-on-function regression (BASOFR), with "
+        f"{'a logit link' if binary else 'normal errors'}. Each exposure, joined by straight lines "
+        "between readings, was integrated against an effect curve over the subject's own span. "
+        f"Each curve had {layout.basis_size} cubic B-splines, whose second differences had "
+        f"{PRIORS[model.prior]}."
+    ]
+    if layout.smooths:
+        parts.append(f"So had the smooth terms ({', '.join(s.term for s in layout.smooths)}).")
+    if model.covariate_prior == "shrinkage":
+        parts.append("Each linear effect had its own inverse-gamma(0.01, 0.01) variance.")
+    else:
+        sd = f"{LOGISTIC_SD:g} log odds" if binary else f"{FLAT_SD:g} times the outcome's"
+        parts.append(f"Linear effects had normal priors with an SD of {sd}.")
+    if not binary:
+        rate = SMALL_RATE if model.standardize else Priors().noise_rate
+        parts.append(f"The residual variance was inverse-gamma(0.01, {rate:g}).")
+    if model.standardize:
+        parts.append(
+            "Priors apply to standardised data, with exposures counted from their mean at each "
+            "time; results are in the original units."
+        )
+    zeros = " and their simplifications, down to the zero curve" * (model.window_search == "sparse")
+    parts.append(
+        f"Step functions on the fused-lasso path{zeros} were acceptable if they predicted as well "
+        f"as the best with probability {model.epsilon:g} or more (Kowal 2021). Windows are the "
+        "runs of one sign in the acceptable function with the fewest levels. Estimates are "
+        f"posterior means with equal-tailed intervals (lifecourse {fit.version})."
+    )
+    return " ".join(parts)
+
+
+def _time(time: object) -> str:
+    return f"{time:.6g}" if isinstance(time, float) else str(time)

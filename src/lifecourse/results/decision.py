@@ -1,0 +1,90 @@
+"""Windows from the draws of any curve, by decision analysis (Kowal 2021).
+
+The curve's part in the outcome is A @ curve, where row i of A is subject i's doses. Step
+functions are fitted to the posterior mean's predictions, and those that predict almost as well
+as the best one form the acceptable family. Every loss is quadratic, so A'A and A'r suffice.
+"""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.steps import StepSearch
+
+GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    draws: Floats  # of the curve: draws by times
+    sigma: Floats  # draws of the noise's SD
+    gram: Floats  # A'A
+    score: Floats  # A'r, where r is the residuals at the posterior mean
+    squares: float  # r'r
+    subjects: int
+
+
+@dataclass(frozen=True)
+class Decision:
+    family: pd.DataFrame  # a row per candidate, the simplest first
+    steps: Floats  # the simplest acceptable one, at each time
+
+    def windows(self) -> list[slice]:
+        """Each longest run of times at which the steps have one sign."""
+        signs = np.sign(self.steps)
+        runs = [list(run) for sign, run in groupby(range(signs.size), signs.__getitem__) if sign]
+        return [slice(run[0], run[-1] + 1) for run in runs]
+
+
+def decide(evidence: Evidence, bounds: Integers, epsilon: float, sparse: bool) -> Decision:
+    """Steps may change at `bounds`, positions from 0 to the number of times."""
+    gram, mean = evidence.gram, evidence.draws.mean(axis=0)
+    sizes, candidates = _candidates(gram, mean, bounds, sparse)
+    errors = mean - candidates
+    losses = evidence.squares + 2 * errors @ evidence.score + ((errors @ gram) * errors).sum(axis=1)
+
+    # Given a draw, a candidate's predictive loss less the best one's is normal.
+    best = candidates[losses.argmin()]
+    pulls, misses = (best - candidates) @ gram, evidence.draws - best
+    distances = np.maximum((pulls * (best - candidates)).sum(axis=1), 0)
+    centres, spreads = (
+        distances + 2 * misses @ pulls.T,
+        2 * np.outer(evidence.sigma, distances**0.5),
+    )
+    chances = np.where(distances > 0, ndtr(-centres / (spreads + 1e-300)).mean(axis=0), 1.0)
+    chosen = int((chances >= epsilon).argmax())
+
+    noise = ndtri((0.5 + GOLDEN * np.arange(len(misses))) % 1)[:, None]  # evenly spread, not random
+    floor = evidence.subjects * evidence.sigma**2 + ((misses @ gram) * misses).sum(axis=1)
+    excess = 100 * (centres + noise * spreads) / floor[:, None]
+    family = pd.DataFrame(
+        {
+            "levels": sizes,
+            "changes": np.count_nonzero(np.diff(candidates), axis=1),
+            "loss": losses / evidence.subjects,
+            "excess": (100 * centres / floor[:, None]).mean(axis=0),
+            "excess_lower": np.quantile(excess, epsilon, axis=0),
+            "excess_upper": np.quantile(excess, 1 - epsilon, axis=0),
+            "probability": chances,
+            "acceptable": chances >= epsilon,
+            "simplest": np.arange(len(sizes)) == chosen,
+        }
+    )
+    return Decision(family, candidates[chosen])
+
+
+def _candidates(
+    gram: Floats, mean: Floats, bounds: Integers, sparse: bool
+) -> tuple[list[int], Floats]:
+    """For each number of levels other than zero, the step function nearest the mean curve."""
+    search = StepSearch(gram, gram @ mean, bounds)
+    found = list(search.fused_lasso_path())
+    if sparse:
+        found += search.simplifications(found[-1])
+    nearest = {steps.size: steps for steps in sorted(found, key=lambda steps: -steps.loss)}
+    sizes = sorted(nearest)
+    return sizes, np.repeat([nearest[size].values() for size in sizes], np.diff(bounds), axis=1)
