@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import lifecourse as lc
+from lifecourse.model import available_cores
 
 PATTERN = "{exposure}_t{time}"
 # Enough for means and 95% intervals to be scored over many replicates, at a fraction of the cost.
@@ -39,7 +40,7 @@ def authors_replicate(shared, scenario, replicate):
 
 def run_all(function, tasks):
     """A frame with the row, or rows, that `function` returns for each tuple of arguments."""
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(available_cores()) as pool:
         return pd.DataFrame(pool.map(function, *zip(*tasks, strict=True)))
 
 

@@ -9,7 +9,7 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 MOST_CHANGES = 40
 ROUNDING = 1e-11  # relative to the largest sum over H
-POLISHES = 8
+POLISHES, MOST_POLISHED = 8, 12  # rounds; levels
 
 
 class Steps(NamedTuple):
@@ -101,24 +101,35 @@ class StepSearch:
         )
 
     def _polish(self, steps: Steps) -> Steps:
-        """Move each edge to its best place, then refit, until none moves."""
-        diagonal = np.diag(self.gram)
-        for _ in range(POLISHES):
+        """Move each edge in turn to its best place, until none moves."""
+        for _ in range(POLISHES if 0 < steps.size <= MOST_POLISHED else 0):
             # Empty zero segments at both ends let the outer windows draw back from them.
             edges, free = np.r_[0, steps.edges, self.cells], np.r_[False, steps.free, False]
-            jumps = -np.diff(np.r_[0.0, steps.levels, 0.0])
-            slope, moved = self.gram[:, steps.edges] @ jumps - self.target, False
-            for k, jump in enumerate(jumps, 1):
-                old, reach = edges[k], slice(edges[k - 1] + free[k - 1], edges[k + 1] - free[k] + 1)
-                distance = diagonal[reach] - 2 * self.gram[old, reach] + diagonal[old]
-                change = 2 * jump * (slope[reach] - slope[old]) + jump**2 * (distance + self.ridge)
-                if change.min() < 0:
-                    edges[k], moved = reach.start + change.argmin(), True
-                    slope += jump * (self.gram[edges[k]] - self.gram[old])
-            if not moved:
+            for k in np.flatnonzero(free[:-1] | free[1:]) + 1:
+                edges[k] = self._best_place(edges, free, k)
+            if (edges[1:-1] == steps.edges).all():
                 break
             steps = self._tidy(edges, free)
         return steps
+
+    def _best_place(self, edges: Integers, free: Flags, k: int) -> int:
+        """For edge `k`, with every level refitted: the gain from adding one column to the rest."""
+        left, right = free[k - 1], free[k]
+        rest = np.delete(edges, k)
+        fixed = np.r_[free[: k - 1], left & right, free[k + 1 :]]
+        anchor = edges[k - 1] if left else edges[k + 1]
+        places = np.arange(edges[k - 1] + left, edges[k + 1] - right + 1)
+        across = np.diff(self.gram[np.ix_(rest, places)] - self.gram[rest, anchor, None], axis=0)
+        explained = np.linalg.solve(self._segment_gram(rest, fixed), across[fixed])
+        own = self.gram[places, places] - 2 * self.gram[anchor, places] + self.gram[anchor, anchor]
+        pull = (
+            self.target[places]
+            - self.target[anchor]
+            - np.diff(self.target[rest])[fixed] @ explained
+        )
+        gains = pull**2 / (np.abs(own - (across[fixed] * explained).sum(axis=0)) + self.ridge)
+        gains[edges[k] - places[0]] *= 1 + 1e-9  # rounding is no reason to move
+        return int(places[gains.argmax()])
 
     def _tidy(self, edges: Integers, free: Flags) -> Steps:
         """Fit, without empty segments or edges between two zeros."""

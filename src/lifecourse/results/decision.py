@@ -21,6 +21,7 @@ GOLDEN = (5**0.5 - 1) / 2
 @dataclass(frozen=True)
 class Evidence:
     draws: Floats  # of the curve: draws by times
+    widths: Floats  # of time, that each stands for
     sigma: Floats  # draws of the noise's SD
     gram: Floats  # A'A
     score: Floats  # A'r, where r is the residuals at the posterior mean
@@ -40,10 +41,16 @@ class Decision:
         return [slice(run[0], run[-1] + 1) for run in runs]
 
 
-def decide(evidence: Evidence, bounds: Integers, epsilon: float, sparse: bool) -> Decision:
-    """Steps may change at `bounds`, positions from 0 to the number of times."""
+def decide(
+    evidence: Evidence, bounds: Integers, epsilon: float, zero_tail: float | None
+) -> Decision:
+    """Steps may change at `bounds`, positions from 0 to the number of times.
+
+    With `zero_tail`, steps may also be zero, but only over times whose total effect has each
+    sign with at least that posterior probability.
+    """
     gram, mean = evidence.gram, evidence.draws.mean(axis=0)
-    sizes, candidates = _candidates(gram, mean, bounds, sparse)
+    sizes, candidates = _candidates(evidence, bounds, zero_tail)
     errors = mean - candidates
     losses = evidence.squares + 2 * errors @ evidence.score + ((errors @ gram) * errors).sum(axis=1)
 
@@ -78,13 +85,17 @@ def decide(evidence: Evidence, bounds: Integers, epsilon: float, sparse: bool) -
 
 
 def _candidates(
-    gram: Floats, mean: Floats, bounds: Integers, sparse: bool
+    evidence: Evidence, bounds: Integers, zero_tail: float | None
 ) -> tuple[list[int], Floats]:
     """For each number of levels other than zero, the step function nearest the mean curve."""
-    search = StepSearch(gram, gram @ mean, bounds)
+    search = StepSearch(evidence.gram, evidence.gram @ evidence.draws.mean(axis=0), bounds)
     found = list(search.fused_lasso_path())
-    if sparse:
-        found += search.simplifications(found[-1])
+    if zero_tail is not None:
+        totals = np.pad((evidence.draws * evidence.widths).cumsum(axis=1), ((0, 0), (1, 0)))
+        for steps in search.simplifications(found[-1]):
+            positive = (np.diff(totals[:, bounds[steps.edges]]) > 0).mean(axis=0)
+            if (np.minimum(positive, 1 - positive)[~steps.free] >= zero_tail).all():
+                found.append(steps)
     nearest = {steps.size: steps for steps in sorted(found, key=lambda steps: -steps.loss)}
     sizes = sorted(nearest)
     return sizes, np.repeat([nearest[size].values() for size in sizes], np.diff(bounds), axis=1)

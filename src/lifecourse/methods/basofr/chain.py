@@ -16,6 +16,7 @@ from lifecourse.sampling.runner import Draw
 SWEEPS = 16  # in a draw
 FLAT_SD = 100.0  # of a covariate's effect, in SDs of a continuous outcome
 LOGISTIC_SD = 5.0  # the same, in log odds
+COVARIATE_BITS, SPLINE_BITS = 24, 17
 SMALL_RATE = 1e-4  # of the noise's prior, so that it allows a standardised outcome's tiny noise
 
 
@@ -31,6 +32,7 @@ class Regression:
     to_natural: Floats  # working coefficients @ this + `offset` are in the data's units
     offset: Floats
     outcome_scale: float
+    order: Integers  # of the subjects in the rows
 
     @classmethod
     def of(cls, model: BASOFR, layout: Layout, predictors: Floats, outcome: Floats) -> "Regression":
@@ -38,17 +40,21 @@ class Regression:
         centre, spread = (0.0, 1.0) if binary else (outcome.mean(), outcome.std(ddof=1))
         scale = spread if model.standardize else 1.0
         means = predictors.mean(axis=0) * (np.arange(layout.width) > 0)
-        mapping = _working_basis(model, layout, predictors)
-        rows = predictors @ mapping
-        rows -= means @ mapping
+        scales, sums = _scales(model, layout, predictors), _summing_matrix(layout)
+        rows = (predictors - means) * scales
+        _round(rows[:, 1:terms], COVARIATE_BITS)
+        _round(rows[:, terms:], SPLINE_BITS)
+        response = _round((outcome - centre) / scale, COVARIATE_BITS)
+        order = np.lexsort((rows[:, terms:].sum(axis=1), response))
+        mapping = scales[:, None] * sums
         mapping[0] -= means @ mapping
         sd = LOGISTIC_SD if binary else FLAT_SD * spread / scale
         groups, blocks = _share_variances(model, layout)
         if model.covariate_prior == "shrinkage":
             groups[1:terms] = np.arange(1, terms)
         return cls(
-            rows,
-            (outcome - centre) / scale,
+            rows[order] @ sums,
+            response[order],
             binary,
             Priors(noise_rate=SMALL_RATE) if model.standardize else Priors(),
             np.full(layout.width, sd**-2.0),
@@ -57,6 +63,7 @@ class Regression:
             scale * mapping.T,
             centre * np.eye(1, layout.width)[0],
             float(scale),
+            order,
         )
 
     @cached_property
@@ -74,22 +81,39 @@ def bordered_gram(rows: Floats, response: Floats) -> Floats:
     return np.block([[rows.T @ rows, cross[:, None]], [cross, response @ response]])
 
 
-def _working_basis(model: BASOFR, layout: Layout, predictors: Floats) -> Floats:
-    """From working coefficients to the predictors' own. Indicators are not scaled."""
-    mapping = np.eye(layout.width)
+def _round(columns: Floats, bits: int) -> Floats:
+    """Keep, in place, so many binary places below each column's SD.
+
+    A chain magnifies any difference in the last digits. With these gone and the rows in a set
+    order, data in other units or another order give the same draws, and so the same windows.
+    """
+    steps = 2.0 ** (np.round(np.log2(columns.std(axis=0) + 1e-200)) - bits)
+    columns /= steps
+    np.round(columns, out=columns)
+    columns *= steps
+    return columns
+
+
+def _scales(model: BASOFR, layout: Layout, predictors: Floats) -> Floats:
+    """What standardises each predictor. Indicators are left as they are."""
+    scales = np.ones(layout.width)
     for term, column in enumerate(predictors.T[: len(layout.terms)]):
         if not np.isin(column, (0, 1)).all():
-            mapping[term, term] = 1 / column.std(ddof=1)
+            scales[term] = 1 / column.std(ddof=1)
+    if model.standardize:
+        sd = np.repeat(layout.sd, len(layout.levels) * layout.basis_size)
+        scales[layout.curve_blocks[0].start :] = 1 / (sd * np.ptp(layout.positions))
+    return scales
+
+
+def _summing_matrix(layout: Layout) -> Floats:
+    """From each spline's two ends and second differences to its coefficients."""
+    sums = np.eye(layout.width)
     for block in layout.blocks:
         differences = np.eye(block.stop - block.start)
         differences[1:-1] = np.diff(differences, 2, axis=0)
-        mapping[block, block] = np.linalg.inv(differences)
-    if model.standardize:
-        for block, sd in zip(
-            layout.curve_blocks, np.repeat(layout.sd, len(layout.levels)), strict=True
-        ):
-            mapping[block, block] /= sd * np.ptp(layout.positions)
-    return mapping
+        sums[block, block] = np.linalg.inv(differences)
+    return sums
 
 
 def _share_variances(model: BASOFR, layout: Layout) -> tuple[Integers, Integers]:

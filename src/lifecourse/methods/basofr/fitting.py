@@ -61,7 +61,8 @@ class CurveSampler:
         projected = len(layout.terms) if problem.model.window_search == "sparse" else 0
         covariates = np.linalg.qr(regression.rows[:, :projected] * roots[:, None])[0]
         residuals -= covariates @ (residuals @ covariates)
-        others = np.column_stack([covariates, residuals])
+        places = np.argsort(regression.order)
+        others, roots = np.column_stack([covariates, residuals])[places], roots[places]
 
         curves, times = len(layout.curves), len(layout.grid)
         grams, cross = np.zeros((curves, times, times)), np.zeros((curves, times, projected + 1))

@@ -20,6 +20,9 @@ from lifecourse.results.sampled import SampledFit
 if TYPE_CHECKING:
     import xarray
 
+# Shared among the curves. Twice this is half of the 5% allowed for windows in noise.
+ZERO_TAIL = 0.0125
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CurveFit(SampledFit):
@@ -259,10 +262,10 @@ class CurveFit(SampledFit):
         grams, scores, (squares,) = (self.arrays[name] for name in ("grams", "scores", "squares"))
         return [
             decide(
-                Evidence(draws, sigma, gram, score, squares, self.n_subjects),
+                Evidence(draws, self.layout.widths, sigma, gram, score, squares, self.n_subjects),
                 bounds,
                 model.epsilon,
-                sparse=model.window_search == "sparse",
+                ZERO_TAIL / len(grams) if model.window_search == "sparse" else None,
             )
             for draws, gram, score in zip(values.transpose(1, 0, 2), grams, scores, strict=True)
         ]
