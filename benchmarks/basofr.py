@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ parser.add_argument("--peer-ess", type=float, default=np.nan, help="per CPU seco
 parser.add_argument("--peer-iteration", type=float, default=np.nan, help="seconds, at n = 100,000")
 parser.add_argument("--subjects", type=int, nargs="*", default=[100_000, 1_000_000])
 arguments = parser.parse_args()
+warnings.simplefilter("ignore", lc.ConvergenceWarning)
 model = lc.BASOFR.published("y ~ 1", basis_size=53, standardize=False)
 
 
@@ -47,8 +49,8 @@ print(f"{20_000 * arguments.peer_iteration / seconds:.0f} times the script")
 
 WRITE = """
 import sys, lifecourse as lc
-made = lc.simulate.exposure_histories("steps", int(sys.argv[1]), snr=0.05, times=295, spans=True, seed=1)
-made.table.to_parquet(sys.argv[2])
+shape = {"snr": 0.05, "times": 295, "spans": True, "seed": 1}
+lc.simulate.exposure_histories("steps", int(sys.argv[1]), **shape).table.to_parquet(sys.argv[2])
 """
 for subjects in arguments.subjects:
     with tempfile.TemporaryDirectory() as folder:

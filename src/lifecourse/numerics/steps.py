@@ -105,7 +105,7 @@ class StepSearch:
         for _ in range(POLISHES if 0 < steps.size <= MOST_POLISHED else 0):
             # Empty zero segments at both ends let the outer windows draw back from them.
             edges, free = np.r_[0, steps.edges, self.cells], np.r_[False, steps.free, False]
-            for k in np.flatnonzero(free[:-1] | free[1:]) + 1:
+            for k in (np.flatnonzero(free[:-1] | free[1:]) + 1).tolist():
                 edges[k] = self._best_place(edges, free, k)
             if (edges[1:-1] == steps.edges).all():
                 break
