@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from lifecourse import simulate as simulate
     from lifecourse.catalog import load as load
     from lifecourse.data.cohort import Cohort as Cohort
-    from lifecourse.data.table import read_table as read_table
+    from lifecourse.data.joining import read_table as read_table
     from lifecourse.errors import ConvergenceWarning as ConvergenceWarning
     from lifecourse.errors import InputError as InputError
     from lifecourse.methods.basofr.model import BASOFR as BASOFR
@@ -28,7 +28,7 @@ _HOMES = {
     "BASOFR": "methods.basofr.model",
     "load": "catalog",
     "plot": "plots.choose",
-    "read_table": "data.table",
+    "read_table": "data.joining",
     "report": "reporting.page",
     "simulate": "simulate",
 }

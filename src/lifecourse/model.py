@@ -66,7 +66,18 @@ class Model(ABC, Generic[Result]):
         """What is fitted on what, for titles."""
 
     @abstractmethod
-    def _fit(self, data: Any, settings: Settings) -> Result: ...
+    def _fit(self, data: Any, settings: Settings) -> Result:
+        """`data` is a cohort or a `Table`."""
+
+    def _run(self, data: Any, settings: Settings) -> Result:
+        from lifecourse.data.study import require_cohort, require_table
+
+        data = require_cohort(data) if self.FITS_COHORT else require_table(data)
+        fit = self._fit(data, settings)
+        fit.facts["preparation"] = list(data.notes)
+        if self.FITS_COHORT:
+            fit.facts["corrections"] = dict(data.corrections)
+        return fit
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,7 @@ class SampledModel(Model[Result]):
         progress: bool = True,
     ) -> Result:
         """Sample the posterior: `draws` per chain, or by default until it has converged."""
-        return self._fit(data, Settings(seed, chains, draws, tune, cores, progress))
+        return self._run(data, Settings(seed, chains, draws, tune, cores, progress))
 
 
 @dataclass(frozen=True)
@@ -92,4 +103,4 @@ class ResampledModel(Model[Result]):
         self, data: Any, *, seed: int | None = None, cores: int | None = None, progress: bool = True
     ) -> Result:
         """Fit the model. One seed gives the same result on any number of cores."""
-        return self._fit(data, Settings(seed, cores=cores, progress=progress))
+        return self._run(data, Settings(seed, cores=cores, progress=progress))

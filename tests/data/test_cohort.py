@@ -94,7 +94,7 @@ def test_a_separate_table_of_subjects_sets_their_order():
         (lambda: long().select("led"), "Did you mean 'lead'"),
         (
             lambda: long(LONG.assign(lead=[1, 0, 2])).log(),
-            "'lead' at time 2, subject 'b'.*log of 0",
+            "subject 'b', exposure 'lead' at time 2.*log of 0",
         ),
         (lambda: long().bin_times(edges=[0, 5]), "Times 10 lie outside"),
         (lambda: long().with_detection_limits({"lead": np.nan}), "finite number"),

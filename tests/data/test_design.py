@@ -110,7 +110,7 @@ def test_an_unseen_level_is_refused():
             {"k": ["two", *range(39)]},
             r"column 'k', row 0: 'two' is not a number.*factor\(",
         ),
-        ("y ~ k", {"y": ["<1", *range(39)]}, "column 'y', row 0: '<1' is not a number"),
+        ("y ~ k", {"y": ["<1", *range(39)]}, "column 'y', row 0: '<1' is a non-detect"),
         ("y ~ k", {"k": [np.inf, *range(39)]}, "row 0: the value is infinite"),
         ("y ~ log(k)", {}, r"row 0: log\(k\) is not a finite"),
         ("y ~ k + z", {"z": 3 - 2 * FRAME["k"]}, "'z' is aliased with 'k'"),

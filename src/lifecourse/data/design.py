@@ -118,7 +118,7 @@ def _revive(saved: dict[str, Any]) -> dict[Any, Any]:
 
 
 def is_missing(table: Table, column: str) -> Flags:
-    return table.labels(column).isna().to_numpy()
+    return table.is_missing(column)
 
 
 def find_levels(table: Table, variable: Variable) -> list[str] | None:

@@ -1,15 +1,21 @@
-"""Numbers written as text, with a decimal point or a decimal comma."""
+"""Numbers written as text: with a decimal point or comma, or as a laboratory's non-detect."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 GROUPING = {".": ", \u00a0\u202f'", ",": ". \u00a0\u202f'"}
 # Reads as a fraction under one decimal mark and as thousands under the other.
-AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+AMBIGUOUS = r"^[-+<=≤ ]*[1-9]\d{0,2}[.,]\d{3}$"
+_LIMIT = r"(l?l\.?o\.?[dq]\.?|m?dl|m?ql|m?rl|detection limit)"
+_NONE_FOUND = r"n[./]?d\.?|non[- ]?detect(ed)?|not detected|undetectable|blq"
+_WORDS = rf"((<=?|≤|b|below|under)\s*{_LIMIT}|{_NONE_FOUND})"
+NON_DETECT = rf"(?i)^\s*({_WORDS}|<=?\s*[\d.,]|≤\s*[\d.,])"
+UNKNOWN_LIMIT = np.inf  # all that is known of such a reading is that it is a non-detect
+SAMPLE = 50_000
 
 
 def _pattern(decimal: str) -> str:
@@ -19,35 +25,81 @@ def _pattern(decimal: str) -> str:
     )
 
 
-def _strings(cells: pd.Series) -> pa.Array:
-    return pa.array(cells.astype("string[pyarrow]"))
+def strings(cells: pd.Series) -> pa.ChunkedArray:
+    text = pa.array(cells.astype("string[pyarrow]"))
+    return pa.chunked_array(getattr(text, "chunks", [text]), text.type).cast(pa.large_string())
+
+
+def text_bytes(chunk: pa.LargeStringArray) -> Integers:
+    """The chunk's cells run together, which can be scanned far faster than cell by cell."""
+    offsets = _offsets(chunk)
+    return np.frombuffer(chunk.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def _offsets(chunk: pa.LargeStringArray) -> Integers:
+    return np.frombuffer(chunk.buffers()[1], np.int64)[chunk.offset :][: len(chunk) + 1]
 
 
 def matches(cells: pd.Series, pattern: str) -> Flags:
-    found = pc.match_substring_regex(_strings(cells), pattern).fill_null(False)
+    found = pc.match_substring_regex(strings(cells), pattern).fill_null(False)
     return np.asarray(found)
 
 
 def parse_numbers(cells: pd.Series, decimal: str | None) -> Floats:
     """Each cell's number, or NaN. With no known mark, ambiguous cells are NaN too."""
-    text = pc.utf8_trim_whitespace(_strings(cells))
-    if decimal == ".":
-        try:
-            return np.array(pc.cast(text, pa.float64()), float)
-        except pa.ArrowInvalid:
-            pass  # some cell is not plain, so check each one below
-    mark = decimal or "."
+    text = strings(cells)
+    if decimal and (plain := _plain_numbers(text, decimal)) is not None:
+        return plain
+    coded = text.combine_chunks().dictionary_encode()  # other columns repeat their few values
+    text, mark = pc.utf8_trim_whitespace(coded.dictionary), decimal or "."
     text = pc.if_else(pc.match_substring_regex(text, _pattern(mark)), text, None)
     if decimal is None:
         text = pc.if_else(pc.match_substring_regex(text, AMBIGUOUS), None, text)
     text = pc.replace_substring_regex(text, f"[{GROUPING[mark]}]", "")
     text = pc.replace_substring(pc.replace_substring(text, mark, "."), "\u2212", "-")
-    return np.array(pc.cast(text, pa.float64()), float)
+    return np.array(pc.cast(text, pa.float64()).take(coded.indices), float)
 
 
-def find_decimal_mark(frame: pd.DataFrame, separator: str) -> str | None:
+def _plain_numbers(text: pa.ChunkedArray, decimal: str) -> Floats | None:
+    if decimal == ",":
+        if any((text_bytes(chunk) == ord(".")).any() for chunk in text.chunks):
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    try:
+        pc.cast(text[:100], pa.float64())  # Arrow is slow to give up on a column of words
+        return np.require(pc.cast(text, pa.float64()).to_numpy(), float, ["W"])
+    except pa.ArrowInvalid:
+        return None
+
+
+def parse_non_detects(cells: pd.Series, decimal: str | None) -> Floats:
+    """The limit in each cell such as "<0.05" or "ND (0.05)"; NaN in cells of any other kind."""
+    words = cells.astype("string[pyarrow]").str.strip()
+    limits = words.str.replace(rf"(?i)^{_WORDS}[\s:=(<]*|^(<=?|≤)\s*|\s*\)$", "", regex=True)
+    values = np.where(matches(limits, "^$"), UNKNOWN_LIMIT, parse_numbers(limits, decimal))
+    return np.where(matches(words, NON_DETECT), values, np.nan)
+
+
+def holds_codes(cells: pd.Series) -> bool:
+    """Whether any cell would lose something as a number: a leading zero, or its last digits."""
+    for chunk in strings(cells).chunks:
+        offsets, characters = _offsets(chunk), text_bytes(chunk)
+        starts = (offsets[:-1] - offsets[0])[np.diff(offsets) > 1]
+        starts = starts[characters[starts] == ord("0")]
+        if (characters[starts + 1] - np.uint8(ord("0")) < 10).any():
+            return True
+    return False
+
+
+def find_decimal_mark(frame: pd.DataFrame, separator: str = ",") -> str | None:
     """The mark that the table's unambiguous numbers use, or None if nothing settles it."""
-    sample = pd.Series(frame.head(max(5, 50_000 // frame.shape[1])).to_numpy().ravel())
+    frame = frame.select_dtypes(["object", "string"])
+    rows = max(5, SAMPLE // max(frame.shape[1], 1))
+    picked = frame.iloc[:: max(1, len(frame) // rows)].to_numpy().ravel()
+    sample = pd.Series(
+        [cell for cell in set(map(str, picked)) if len(cell) < 40], dtype="string[pyarrow]"
+    )
+    sample = sample.str.strip().str.lstrip("<=≤ ")
     point, comma = (matches(sample, _pattern(mark)) for mark in ".,")
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     if points or commas:

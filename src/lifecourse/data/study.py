@@ -1,6 +1,6 @@
 """The subjects that a formula can use, and the count of those it cannot."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +10,8 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_identified, is_missing
 from lifecourse.data.outcome import read_outcome
 from lifecourse.data.syntax import formula_columns, split_formula
-from lifecourse.data.table import Table
-from lifecourse.errors import InputError, listed
+from lifecourse.data.table import Table, as_table
+from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats
 
 MIN_SUBJECTS = 10
@@ -50,19 +50,39 @@ def require_cohort(data: object) -> Cohort:
     return data
 
 
+def require_table(data: object) -> Table:
+    if isinstance(data, Cohort):
+        raise InputError("This model needs a table, not a Cohort. Give it the file or the frame.")
+    return as_table(data)
+
+
 def ready_to_predict(
-    data: object, exposures: list[str], logged: list[str], covariates: list[str], outcome: str
+    data: object, prepared: Mapping[str, str], covariates: list[str], outcome: str
 ) -> Cohort:
-    """New subjects with a fit's exposures in its order, once sure that they were prepared alike."""
-    cohort = require_cohort(data).without_columns([*covariates, outcome]).select(exposures)
+    """New subjects with a fit's exposures in its order, once sure that they were prepared alike.
+
+    `prepared` is the `preparation` of the fit's exposures.
+    """
+    cohort = require_cohort(data).without_columns([*covariates, outcome]).select(list(prepared))
     cohort.check_readable()
-    if differing := sorted((cohort.logged & set(exposures)) ^ set(logged)):
-        raise InputError(
-            f"log() was applied to {listed(differing)} in only one of the fitted cohort and "
-            "the new one. Prepare both the same way."
-        )
+    for name, how in preparation(cohort.exposures, cohort.logged, cohort.corrections).items():
+        if how != prepared[name]:
+            raise InputError(
+                f"The fit has {name!r} {prepared[name]}, but the new cohort has it {how}. Prepare "
+                "both the same way."
+            )
     require_present(cohort.covariates(covariates), covariates)
     return cohort
+
+
+def preparation(
+    exposures: Iterable[str], logged: Container[str], corrections: Mapping[str, str]
+) -> dict[str, str]:
+    """The scale that each exposure is on, in words."""
+    return {
+        name: f"{corrections.get(name, 'as measured')}{', after log()' * (name in logged)}"
+        for name in exposures
+    }
 
 
 def require_present(table: Table, columns: Iterable[str]) -> None:

@@ -1,18 +1,34 @@
 """A table that remembers where it came from, so that errors can name the cell."""
 
 import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+import pyarrow.compute as pc
+from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
-from lifecourse.data.numbers import AMBIGUOUS, find_decimal_mark, matches, parse_numbers
-from lifecourse.data.text import read_cells
-from lifecourse.errors import InputError, unknown
+from lifecourse.data.files.reading import read_file
+from lifecourse.data.numbers import (
+    AMBIGUOUS,
+    NON_DETECT,
+    find_decimal_mark,
+    holds_codes,
+    matches,
+    parse_non_detects,
+    parse_numbers,
+    strings,
+    text_bytes,
+)
+from lifecourse.errors import InputError, listed, unknown
+from lifecourse.model import available_cores
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+
+EXACT = 1e15  # whole numbers from here up lose digits as floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +38,7 @@ class Table:
     frame: pd.DataFrame  # indexed by the rows' numbers or labels in the source
     source: str
     decimal: str | None = "."
+    notes: tuple[str, ...] = ()  # on what reading and joining changed, for every summary
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -52,13 +69,34 @@ class Table:
         if is_numeric_dtype(column):
             return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
         values = parse_numbers(column, self.decimal)
-        return values, np.isnan(values) & matches(column, r"\S")
+        if column.dtype == object:  # its numbers, unlike its text, have no decimal mark
+            real = column.map(lambda cell: isinstance(cell, float)).to_numpy(bool)
+            values[real] = column[real]
+        text = np.isnan(values) & column.notna().to_numpy()
+        if text.any():
+            text[text] = matches(column[text], r"\S") & ~matches(column[text], "^(NaN|nan)$")
+        return values, text
 
     def numbers(self, name: str, advice: str = "") -> Floats:
         """A column as finite numbers, with NaN where missing."""
         values, text = self.try_numbers(name)
-        for position in np.flatnonzero(text | np.isinf(values))[:1]:
+        self._refuse(name, text, np.isinf(values), advice)
+        return values
+
+    def readings(self, name: str) -> tuple[Floats, Flags]:
+        """As `numbers`, but with each non-detect's limit, and which cells those are."""
+        values, text = self.try_numbers(name)
+        infinite, below = np.isinf(values), np.zeros(len(values), bool)
+        if text.any():
+            values[text] = parse_non_detects(self.column(name)[text], self.decimal)
+            below = text & ~np.isnan(values)
+        self._refuse(name, text & ~below, infinite, "")
+        return values, below
+
+    def _refuse(self, name: str, text: Flags, infinite: Flags, advice: str) -> None:
+        for position in np.flatnonzero(text | infinite)[:1]:
             cell, place = self.column(name).iloc[[position]], self.place(name, position)
+            shown = repr(str(cell.iloc[0]))
             if not text[position]:
                 raise InputError(
                     f"{place}: the value is infinite. Correct it, or leave the cell empty if it "
@@ -66,67 +104,109 @@ class Table:
                 )
             if self.decimal is None and matches(cell, AMBIGUOUS)[0]:
                 raise InputError(
-                    f"{place}: {cell.iloc[0]!r} could be a fraction or thousands. Name the "
-                    "decimal mark with decimal='.' or decimal=',' (--decimal in the command)."
+                    f"{place}: {shown} could be a fraction or thousands. Name the decimal mark "
+                    "with decimal='.' or decimal=',' (--decimal in the command)."
+                )
+            if not np.isnan(parse_non_detects(cell, self.decimal)[0]):
+                raise InputError(
+                    f"{place}: {shown} is a non-detect, which only an exposure can be. Give it a "
+                    "value, or leave the column out."
                 )
             raise InputError(
-                f"{place}: {str(cell.iloc[0])!r} is not a number. Correct it, or leave the cell "
-                f"empty if it is missing.{advice}"
+                f"{place}: {shown} is not a number. Correct it, or leave the cell empty if it is "
+                f"missing.{advice}"
             )
-        return values
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column is meant as numbers, even if a few of its cells are not."""
         column = self.column(name)
-        if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
+        if isinstance(column.dtype, pd.CategoricalDtype) or is_bool_dtype(column):
             return False
-        values, text = self.try_numbers(name)
-        doubtful = text.any() and self.decimal is None and matches(column, AMBIGUOUS).any()
-        return bool(doubtful or text.sum() <= np.count_nonzero(~np.isnan(values)))
+        return self._mostly_numbers(name, *self.try_numbers(name))
+
+    def _mostly_numbers(self, name: str, values: Floats, text: Flags) -> bool:
+        numbers, words = np.count_nonzero(~np.isnan(values)), self.column(name)[text]
+        if self.decimal is None and matches(words, AMBIGUOUS).any():
+            return True
+        return bool(len(words) - (numbers and matches(words, NON_DETECT).sum()) <= numbers)
 
     def labels(self, name: str) -> pd.Series:
         """A column as text, with whole numbers written the same however they were stored."""
         column = self.column(name)
-        if pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all():
+        if is_float_dtype(column) and (column.dropna() % 1 == 0).all():
             column = column.astype("Int64")
-        return column.astype("string[pyarrow]").str.normalize("NFC").str.strip().replace("", None)
+        text = pc.utf8_trim_whitespace(strings(column))
+        if any(text_bytes(chunk).max(initial=0) > 127 for chunk in text.chunks):
+            text = pc.utf8_normalize(text, "NFC")
+        text = pc.if_else(pc.equal(text, ""), None, text)
+        return pd.Series(pd.array(text, "string[pyarrow]"), column.index, name=column.name)
 
-    def typed(self) -> pd.DataFrame:
-        """The frame with each column of numbers converted. Codes such as 007 stay text."""
-        columns = {}
+    def is_missing(self, name: str) -> Flags:
+        column = self.column(name)
+        return (column if is_numeric_dtype(column) else self.labels(name)).isna().to_numpy()
+
+    def with_missing(self, codes: Iterable[object]) -> "Table":
+        """Read cells that equal any of `codes`, as numbers or as text, as missing."""
+        words = [str(code).strip() for code in codes]
+        numbers = parse_numbers(pd.Series(words), ".")
+        frame, counts = self.frame.copy(deep=False), {}
         for name in self.names:
-            values, text = self.try_numbers(name)
-            column = self.column(name)
-            if column.dtype != "string" or text.any() or matches(column, r"^0\d|^\d{16,}$").any():
-                columns[name] = column.array
-            elif np.isnan(values).any() or not matches(column, r"^[-+]?\d+$").all():
-                columns[name] = values
-            else:
-                columns[name] = values.astype(np.int64)
-        return pd.DataFrame(columns)
+            coded = self.labels(name).isin(words).to_numpy(bool)
+            if (coded := coded | np.isin(self.try_numbers(name)[0], numbers)).any():
+                frame[name], counts[name] = frame[name].mask(coded), coded.sum()
+        where = ", ".join(f"{name}: {count}" for name, count in counts.items()) or "none found"
+        note = f"In {self.source}, {listed(words)} meant missing ({where})."
+        return replace(self, frame=frame, notes=(*self.notes, note))
+
+    def typed(self) -> "Table":
+        """With each column of numbers converted. Codes such as 007 stay text."""
+        with ThreadPoolExecutor(available_cores()) as threads:
+            columns = dict(zip(self.names, threads.map(self._typed, self.names), strict=True))
+        return replace(self, frame=pd.DataFrame(columns, self.frame.index, copy=False), decimal=".")
+
+    def _typed(self, name: str) -> Any:
+        column = self.column(name)
+        if column.dtype != "string":
+            return column.array
+        values, text = self.try_numbers(name)
+        if text.any():
+            if self.decimal == "." or not self._mostly_numbers(name, values, text):
+                return column.array
+            if self.decimal is None:
+                self._refuse(name, matches(column, AMBIGUOUS), np.zeros_like(text), "")
+                return column.array
+            # The numbers among the words will next be read with a decimal point.
+            numeric = ~text | matches(column, NON_DETECT)
+            return column.mask(
+                numeric, column.str.replace(r"\.(\d{3})", r"\1", regex=True).str.replace(",", ".")
+            ).array
+        whole = not any(
+            (text_bytes(chunk) > ord("9")).any()
+            or (text_bytes(chunk) == ord(self.decimal or ".")).any()
+            for chunk in strings(column).chunks
+        )
+        if holds_codes(column) or (whole and np.nanmax(np.abs(values), initial=0) >= EXACT):
+            return column.array
+        return values.astype(np.int64) if whole and not np.isnan(values).any() else values
 
 
-def as_table(data: Any, decimal: str | None = None) -> Table:
-    """A path to delimited text, or a pandas or polars frame."""
+def as_table(
+    data: Any, decimal: str | None = None, *, sheet: str | None = None, labels: bool = True
+) -> Table:
+    """A file's path, or a pandas or polars frame."""
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike) and Path(data).suffix == ".parquet":
-        table = Table(pd.read_parquet(data), Path(data).name, decimal or ".")
-    elif isinstance(data, str | os.PathLike):
-        frame, separator = read_cells(Path(data).expanduser())
-        table = Table(frame, Path(data).name, decimal or find_decimal_mark(frame, separator))
+    if isinstance(data, str | os.PathLike):
+        frame, decimal, notes = read_file(Path(data).expanduser(), decimal, sheet, labels)
+        table = Table(frame, Path(data).name, decimal, tuple(notes))
     elif isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas"):
-        frame = data if isinstance(data, pd.DataFrame) else data.to_pandas()
-        table = Table(frame.rename(columns=str).copy(), "the table", decimal or ".")
+        frame = (data if isinstance(data, pd.DataFrame) else data.to_pandas()).rename(columns=str)
+        notes, frame.attrs = frame.attrs.get("lifecourse_notes", []), {}
+        table = Table(frame, "the table", decimal or find_decimal_mark(frame), tuple(notes))
     else:
         raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
     if not len(table):
         raise InputError(f"There are no rows of data in {table.source}.")
     return table
-
-
-def read_table(path: Any, *, decimal: str | None = None) -> pd.DataFrame:
-    """Read a CSV or TSV file, gzipped or not, into a pandas frame."""
-    return as_table(path, decimal).typed()

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.dates import DATE
 from lifecourse.data.numbers import matches
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.numerics.arrays import Floats, Integers
 
 Time = int | float | str
-DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}"
 
 
 def as_time(value: object) -> Time:
@@ -54,16 +54,23 @@ def locate(kind: str, wanted: object, known: Sequence[Time]) -> list[int]:
     return list(found)
 
 
-def read_times(table: Table, name: str) -> tuple[tuple[Time, ...], Integers]:
-    """The distinct times in a column, in order, and each row's position among them."""
+def read_times(
+    table: Table, name: str, elapsed: Floats | None = None
+) -> tuple[tuple[Time, ...], Integers]:
+    """The distinct times in a column, in order, and each row's position among them.
+
+    `elapsed` stands in for a column of dates.
+    """
     column = table.column(name)
-    values = pd.Series(table.numbers(name)) if table.is_numeric(name) else table.labels(name)
+    if elapsed is None and table.is_numeric(name):
+        elapsed = table.numbers(name)
+    values = table.labels(name) if elapsed is None else pd.Series(elapsed)
     for position in np.flatnonzero(values.isna())[:1]:
         raise InputError(f"{table.place(name, position)}: the time is missing. Fill it in.")
     for position in np.flatnonzero(matches(values.drop_duplicates(), DATE))[:1]:
         raise InputError(
-            f"{table.source}, column {name!r}: {values.unique()[position]!r} is a date. Give "
-            "times since each subject's own origin, such as weeks of gestation."
+            f"{table.source}, column {name!r}: {values.unique()[position]!r} is a date. Name the "
+            "column of each subject's own first date, such as conception, with origin= (--origin)."
         )
     codes, distinct = pd.factorize(values)
     order = sorted(range(len(distinct)), key=lambda code: natural_key(distinct[code]))
@@ -78,8 +85,6 @@ def bin_edges(times: Sequence[Time], width: Any, edges: Any) -> tuple[Floats, Fl
         raise InputError(f"Only numeric times can be binned, not {listed(labels)}.")
     if (width is None) == (edges is None):
         raise InputError("bin_times needs either a width or edges.")
-    if isinstance(width, Iterable):
-        width, edges = None, width
     points = np.array(times, float)
     if width is not None:
         if not 0 < width < np.inf:

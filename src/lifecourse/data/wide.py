@@ -20,9 +20,7 @@ def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str,
         )
     if max(pattern.count("{exposure}"), pattern.count("{time}")) > 1:
         raise InputError(f"The pattern {pattern!r} may hold {{exposure}} and {{time}} once each.")
-    found = [
-        (*cell, name) for name in table.names if name != id and (cell := _split(pattern, name))
-    ]
+    found = [match for match in find_columns(table, pattern) if match[2] != id]
     columns: dict[tuple[str, Time], str] = {}
     for exposure, time, name in _without_accidents(found):
         if (exposure, time) in columns:
@@ -39,6 +37,10 @@ def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str,
             f"exposures' columns; the table has names such as {listed(nearest)}."
         )
     return columns
+
+
+def find_columns(table: Table, pattern: str) -> list[Match]:
+    return [(*cell, name) for name in table.names if (cell := _split(pattern, name))]
 
 
 def _without_accidents(found: list[Match]) -> list[Match]:

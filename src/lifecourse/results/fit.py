@@ -101,8 +101,12 @@ class Fit(ABC):
         left_out = f"{sum(counts.values())} left out ({reasons})" if counts else "none left out"
         return f"{self.n_subjects} subjects analysed; {left_out}."
 
+    def data_lines(self) -> list[str]:
+        """Who was analysed, how the data were prepared, and the rest of the description."""
+        return [self.participants(), *self.facts.get("preparation", []), *self.description()]
+
     def heading(self) -> str:
-        return "\n".join([self.title, self.verdict(), self.participants(), *self.description()])
+        return "\n".join([self.title, self.verdict(), *self.data_lines()])
 
     def summary(self, **options: Any) -> str:
         """The findings and the leading table, as text. `options` go to that table."""

@@ -63,7 +63,7 @@ class SampledFit(Fit):
         draws, run, diagnostics = sampled
         fit = cls(model, facts, draws, run, Convergence.of(diagnostics), arrays=arrays or {})
         if not fit.converged:
-            warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=5)
+            warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=6)
         return fit
 
     @abstractmethod

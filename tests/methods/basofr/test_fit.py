@@ -203,7 +203,7 @@ def test_spans_are_checked_and_never_filled_in(quick, weeks):
     cohort = lc.Cohort.from_wide(weeks.assign(birth=[15, 20, np.nan] * 200), PATTERN)
     fit = quick(lc.BASOFR("y ~ 1"), cohort.with_spans(end="birth"))
     assert dict(fit.exclusions().to_numpy()) == {"missing birth": 200}
-    assert "Set aside, as outside their spans: 1000 readings." in fit.description()
+    assert "Readings set aside, as outside their spans: 1000." in fit.summary()
     with pytest.raises(lc.InputError, match="would treat the rest as missing"):
         quick(lc.LowFR("y ~ 1"), cohort.with_spans(end="birth"))
     with pytest.raises(lc.InputError, match="not after its start"):

@@ -47,7 +47,6 @@ class Problem:
                 ((histories.spans[:, 0] > grid[0]) | (histories.spans[:, 1] < grid[-1])).sum()
             ),
             "interpolated_subjects": int((histories.counts < possible).any(axis=0).sum()),
-            "set_aside": self.study.everyone.set_aside,
         }
 
 

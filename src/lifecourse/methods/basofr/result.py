@@ -139,7 +139,7 @@ class CurveFit(SampledFit):
 
         With `noise=True` the interval is for the subject's own outcome, not its expectation.
         """
-        subjects = Subjects.of(self.model, self.layout, data)
+        subjects = Subjects.of(self, data)
         linear = linear_predictions(
             self.posterior.coefficients, subjects.predictors(self.layout.centred)
         )
@@ -156,7 +156,7 @@ class CurveFit(SampledFit):
 
         It is against the fitted cohort's mean exposures, or with `baseline="zero"` against none.
         """
-        subjects = Subjects.of(self.model, self.layout, data)
+        subjects = Subjects.of(self, data)
         draws = linear_predictions(
             self.posterior.coefficients, subjects.exposure_predictors(baseline)
         )
@@ -171,7 +171,7 @@ class CurveFit(SampledFit):
         `share_positive` is the share of the group whose estimate is above zero.
         """
         subjects, coefficients = (
-            Subjects.of(self.model, self.layout, data),
+            Subjects.of(self, data),
             self.posterior.coefficients,
         )
         groups, predictors = (
@@ -192,7 +192,7 @@ class CurveFit(SampledFit):
 
         Windows whose exposures rise and fall against each other can trade effects.
         """
-        subjects = Subjects.of(self.model, self.layout, data)
+        subjects = Subjects.of(self, data)
         groups = read_groups(subjects.cohort, by)
         exposures = pd.DataFrame(subjects.mean_exposures(self._windows)).groupby(
             groups, observed=True

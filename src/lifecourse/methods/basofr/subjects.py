@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,12 @@ from scipy.special import expit
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels, read_variable
-from lifecourse.data.study import ready_to_predict, require_present
+from lifecourse.data.study import preparation, ready_to_predict, require_present
 from lifecourse.data.syntax import Variable
 from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import Layout
-from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.numerics.arrays import Floats
 
 BATCH = 500  # subjects at a time, which bounds memory
@@ -29,10 +29,12 @@ class Subjects:
     histories: Histories
 
     @classmethod
-    def of(cls, model: BASOFR, layout: Layout, data: object) -> "Subjects":
+    def of(cls, fit: Any, data: object) -> "Subjects":
         """Refuses any subject whom the fit does not apply to."""
+        model, layout = fit.model, fit.layout
+        prepared = preparation(layout.exposures, layout.logged, fit.facts["corrections"])
         columns = layout.design.expression.columns
-        cohort = ready_to_predict(data, layout.exposures, layout.logged, columns, layout.outcome)
+        cohort = ready_to_predict(data, prepared, columns, layout.outcome)
         if layout.span_columns and not cohort.span_columns:
             cohort = cohort.with_spans(**layout.span_columns)
         require_present(cohort.subjects, cohort.span_columns.values())

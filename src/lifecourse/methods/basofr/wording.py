@@ -53,10 +53,6 @@ def description(fit: Any) -> list[str]:
             f"Each span runs from {start} to {end}, and is shorter than the record for "
             f"{counted(facts['shorter_spans'], 'subject')}."
         )
-    if facts["set_aside"]:
-        lines.append(
-            f"Set aside, as outside their spans: {counted(facts['set_aside'], 'reading')}."
-        )
     if adjusted := [smooth.term for smooth in layout.smooths if smooth.edge is not None]:
         lines.append(f"Also adjusted, smoothly, for {' and '.join(adjusted)}.")
     if count := facts["interpolated_subjects"]:

@@ -1,5 +1,6 @@
 """How users' names and units map to the standardised arrays that the samplers see."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, read_variable
-from lifecourse.data.study import ready_to_predict
+from lifecourse.data.study import preparation, ready_to_predict
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, locate
 from lifecourse.errors import InputError, listed
@@ -129,10 +130,11 @@ class Layout:
         standardised = (full.reshape(len(cohort), -1) - self.centre) / self.scale
         return find_gaps(standardised, flags.reshape(len(cohort), -1))
 
-    def align(self, data: object) -> Cohort:
+    def align(self, data: object, facts: Mapping[str, Any]) -> Cohort:
         """New subjects' exposures in the fit's order, once sure that the fit applies to them."""
         columns = self.design.expression.columns
-        cohort = ready_to_predict(data, self.exposures, self.logged, columns, self.outcome)
+        prepared = preparation(self.exposures, self.logged, facts.get("corrections", {}))
+        cohort = ready_to_predict(data, prepared, columns, self.outcome)
         if new := [time for time in cohort.measured_times() if time not in self.times]:
             raise InputError(
                 f"The fit has no times {listed(new)}, only {listed(self.times)}. Bin or select "

@@ -221,7 +221,7 @@ class QuadraticFit(SampledFit):
 
         With `noise=True` the interval is for the subject's own outcome, not its expectation.
         """
-        cohort = self.posterior.layout.align(data)
+        cohort = self.posterior.layout.align(data, self.facts)
         rng = np.random.default_rng(self.run.seed) if noise else None
         about = f"Predicted {self.posterior.layout.outcome}"
         return self._table((cohort.keys(), predictions(self.posterior, cohort, rng)), level, about)
@@ -235,7 +235,7 @@ class QuadraticFit(SampledFit):
 
         def simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
             return np.hstack(
-                list(predictions(fit.posterior, fit.posterior.layout.align(cohort), rng))
+                list(predictions(fit.posterior, fit.posterior.layout.align(cohort, fit.facts), rng))
             )
 
         return held_out_checks(self, study, simulate, folds, level)

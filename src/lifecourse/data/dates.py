@@ -1,0 +1,73 @@
+"""Dates, and the time since each subject's own origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype
+
+from lifecourse.data.table import Table
+from lifecourse.errors import InputError, listed
+from lifecourse.numerics.arrays import Floats
+
+DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+NUMERIC = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
+YEAR_FIRST, NAMED_MONTH = (
+    r"^\d{4}[-/.]\d",
+    r"^(?:\d{1,2}\W*[A-Za-z]{3,9}|[A-Za-z]{3,9}\W+\d{1,2}\b)\W*\d{2,4}",
+)
+DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|^\d{1,2}\W*[A-Za-z]{3}\W*\d{4}"
+
+
+@dataclass(frozen=True)
+class Clock:
+    origin: str  # the column of each subject's first day
+    unit: str
+    dayfirst: bool | None
+
+    @classmethod
+    def of(
+        cls, origin: str, unit: str, dayfirst: bool | None, columns: list[tuple[Table, str]]
+    ) -> "Clock":
+        """Without `dayfirst`, any date in `columns` with a day past 12 settles the order."""
+        if unit not in DAYS:
+            raise InputError(f"unit must be one of {listed(DAYS)}, not {unit!r}.")
+        if dayfirst is None:
+            written = pd.concat([table.labels(name).drop_duplicates() for table, name in columns])
+            first, second = written.str.extract(NUMERIC).astype(float).max()
+            dayfirst = None if (first > 12) == (second > 12) else bool(first > 12)
+        return cls(origin, unit, dayfirst)
+
+    def elapsed(self, table: Table, name: str, origins: pd.Series) -> Floats:
+        days = (self.dates(table, name).array - origins.array) / pd.Timedelta(days=1)
+        return np.asarray(days, float) / DAYS[self.unit]
+
+    def dates(self, table: Table, name: str) -> pd.Series:
+        column = table.column(name)
+        if is_datetime64_any_dtype(column):
+            return column.dt.tz_localize(None)
+        codes, written = pd.factorize(table.labels(name))
+        written = pd.Series(written)
+        parts = written.str.extract(NUMERIC).astype(float)
+        numeric = parts[0].notna()
+        if self.dayfirst is None and (doubtful := numeric & (parts[0] != parts[1])).any():
+            raise InputError(
+                f"{table.place(name, (codes == doubtful.argmax()).argmax())}: "
+                f"{written[doubtful.argmax()]!r} could have the day or the month first. Say which "
+                "with dayfirst=True or False (--dayfirst, --no-dayfirst)."
+            )
+        # pandas would swap a day and a month to make them fit.
+        sound = numeric & (parts[1 if self.dayfirst else 0] <= 12)
+        plain = written.str.contains(f"{YEAR_FIRST}|{NAMED_MONTH}")
+        dates = pd.Series(pd.NaT, written.index, "datetime64[us]")
+        for which, dayfirst in ((sound, bool(self.dayfirst)), (plain, False)):
+            text = written[which].str.replace(r"(Z|(?<=:\d\d) ?[-+]\d\d:?\d\d)$", "", regex=True)
+            dates[which] = pd.to_datetime(
+                text.astype(object), format="mixed", dayfirst=dayfirst, errors="coerce"
+            )
+        for code in np.flatnonzero(dates.isna())[:1]:
+            raise InputError(
+                f"{table.place(name, (codes == code).argmax())}: {written[code]!r} is not a date"
+                f"{' in the order of the others' * bool(numeric[code])}. Write it as 2020-03-31."
+            )
+        return dates.reindex(codes)

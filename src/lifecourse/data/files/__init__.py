@@ -1,0 +1,1 @@
+"""Each kind of file, as a frame of cells indexed by row."""

@@ -1,0 +1,50 @@
+"""The table within a sheet of cells that people laid out: its header, its gaps and its foot."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lifecourse.errors import InputError
+
+OPENING_ROWS = 60  # enough to get past any title and see the table's shape
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+MISSING = ["", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
+
+
+def header_position(rows: Sequence[Sequence[Any]], path: Path) -> int:
+    """The first row that is nearly as full as the fullest; titles and notes are sparser."""
+    filled = [sum(bool(str(cell).strip()) for cell in row) for row in rows[:OPENING_ROWS]]
+    if not any(filled):
+        raise InputError(f"{path} is empty. It needs a row of column names, then the data.")
+    fullest = max(filled)
+    return next(
+        place
+        for place, count in enumerate(filled)
+        if count > fullest / 2 and (count >= fullest - 1 or len(rows[place]) >= fullest)
+    )
+
+
+def assemble(header: list[str], columns: list[Any], rows: Any, path: Path) -> pd.DataFrame:
+    """Without empty rows, or columns that have neither a name nor a value."""
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(rows)
+    counts = [len(column) - pd.isna(column).sum() for column in columns]
+    used = [place for place, name in enumerate(header) if name.strip() or counts[place]]
+    names = [header[place].strip() or f"(column {place + 1})" for place in used]
+    frame = frame[used].set_axis(names, axis=1)
+    if max(counts) < len(frame):
+        frame = frame.dropna(how="all")
+    _refuse_summary_row(frame, path)
+    return frame
+
+
+def _refuse_summary_row(frame: pd.DataFrame, path: Path) -> None:
+    """A spreadsheet's closing row of totals would otherwise pass for a subject."""
+    for row, cells in frame.tail(1).iterrows():
+        place = int(cells.notna().argmax())
+        label = str(cells.iloc[place])
+        if label.casefold().rstrip(":") in SUMMARIES and (frame.iloc[:, place] == label).sum() == 1:
+            raise InputError(
+                f"{path}, row {row}: {label!r} is a summary, not data. Remove the row."
+            )

@@ -1,0 +1,141 @@
+"""One table from one or several files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.ids import subject_ids
+from lifecourse.data.table import Table, as_table
+from lifecourse.errors import InputError, listed
+
+
+def read_table(
+    path: Any,
+    *,
+    on: str | Sequence[str] | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    missing: Iterable[object] = (),
+    labels: bool = True,
+) -> pd.DataFrame:
+    """Read a file into a pandas frame, or a list of files or frames joined `on` ID columns.
+
+    The first table's rows are kept. `missing` lists more codes for missing values, and
+    `labels=False` keeps the codes of a SAS, Stata or SPSS file. What was recoded or unmatched is
+    in `frame.attrs["lifecourse_notes"]`, and in the summary of any fit to the frame.
+    """
+    sources = list(path) if isinstance(path, list | tuple) else [path]
+    table = load_tables(sources, on, decimal, sheet, missing, labels).typed()
+    frame = table.frame.reset_index(drop=True)
+    frame.attrs = {"lifecourse_notes": list(table.notes)} if table.notes else {}
+    return frame
+
+
+def load_tables(
+    sources: Sequence[Any],
+    on: str | Sequence[str] | None,
+    decimal: str | None,
+    sheet: str | None,
+    missing: Iterable[object],
+    labels: bool,
+) -> Table:
+    """`sheet` is the first file's."""
+    keys = [on] if isinstance(on, str) else list(on or [])
+    if not sources or bool(keys) != (len(sources) > 1):
+        raise InputError(
+            "To join, give two or more tables and the ID column that they share: "
+            "read_table([first, second], on='id'), or --join and --on."
+        )
+    codes = (
+        list(missing)
+        if isinstance(missing, Iterable) and not isinstance(missing, str)
+        else [missing]
+    )
+    tables = []
+    for place, source in enumerate(sources):
+        table = as_table(source, decimal, sheet=None if place else sheet, labels=labels)
+        if keys and table.source == "the table":
+            table = replace(table, source=f"table {place + 1}")
+        tables.append(table.with_missing(codes) if codes else table)
+    return _join(tables, keys) if keys else tables[0]
+
+
+def _join(tables: list[Table], keys: list[str]) -> Table:
+    first, wanted = tables[0], _keys(tables[0], keys)
+    notes = [note for table in tables for note in table.notes]
+    parts = [(first.source, first.typed().frame)]
+    for table in tables[1:]:
+        offered = _keys(table, keys)
+        rows = _match(first, wanted, table, offered)
+        absent, unused = (rows < 0).sum(), len(offered) - np.unique(rows[rows >= 0]).size
+        notes.append(
+            f"Joined {table.source} on {' and '.join(keys)}: {absent} of {len(first)} rows have no "
+            f"match in it, and {unused} of its {len(table)} rows match none and are not used."
+        )
+        frame = table.typed().frame.drop(columns=keys).reset_index(drop=True)
+        parts.append((table.source, frame.reindex(rows).set_axis(first.frame.index)))
+    frame, renamed = _side_by_side(parts)
+    if renamed:
+        notes.append(
+            f"Columns {listed(renamed)} differ between tables, so each has its table's name."
+        )
+    return Table(frame, f"{first.source} (joined)", ".", tuple(notes))
+
+
+def _keys(table: Table, keys: list[str]) -> pd.Index:
+    parts = [subject_ids(table, key) for key in keys]
+    return pd.Index(parts[0].str.cat(parts[1:], sep=", ") if parts[1:] else parts[0])
+
+
+def _match(first: Table, wanted: pd.Index, table: Table, offered: pd.Index) -> np.ndarray:
+    """The row of `table` for each of the first table's, or -1."""
+    for second in np.flatnonzero(offered.duplicated())[:1]:
+        raise InputError(
+            f"{table.source}, row {table.frame.index[second]}: {offered[second]!r} is repeated, so "
+            "it cannot be joined. Put the table with several rows per subject first, or join on "
+            "the visit as well."
+        )
+    rows = offered.get_indexer(wanted)
+    spare = offered.difference(wanted)
+    loose = [
+        ids.str.casefold().str.replace(r"\b0+(\d)", r"\1", regex=True)
+        for ids in (wanted[rows < 0], spare)
+    ]
+    for position in np.flatnonzero(loose[0].isin(loose[1]))[:1]:
+        other = spare[(loose[1] == loose[0][position]).argmax()]
+        raise InputError(
+            f"{first.source} has the ID {wanted[rows < 0][position]!r} and {table.source} has "
+            f"{other!r}. If they are one subject, write IDs the same way in both: a spreadsheet "
+            "may have dropped leading zeros."
+        )
+    if (rows < 0).all():
+        raise InputError(
+            f"No ID in {first.source} (such as {wanted[0]!r}) is in {table.source} (such as "
+            f"{offered[0]!r}). Check the column to join on."
+        )
+    return rows
+
+
+def _side_by_side(parts: list[tuple[str, pd.DataFrame]]) -> tuple[pd.DataFrame, list[str]]:
+    """A column in several tables is kept once if they agree wherever two have a value."""
+    versions: dict[str, list[tuple[str, pd.Series]]] = {}
+    for source, frame in parts:
+        for name, column in frame.items():
+            versions.setdefault(str(name), []).append((source, column.reset_index(drop=True)))
+    columns, renamed = {}, []
+    for name, found in versions.items():
+        merged, agree = found[0][1], True
+        for _, column in found[1:]:
+            both = merged.notna() & column.notna()
+            agree &= merged[both].tolist() == column[both].tolist()
+            if agree and (merged.isna() & column.notna()).any():
+                merged = merged.astype(object).fillna(column.astype(object)).infer_objects()
+        if agree:
+            columns[name] = merged
+        else:
+            columns |= {f"{name} ({source})": column for source, column in found}
+            renamed.append(name)
+    return pd.DataFrame(columns).set_axis(parts[0][1].index), renamed

@@ -1,0 +1,223 @@
+"""Steps that change readings: limits, dilution, substitution, sums and logs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from lifecourse.data.records import BELOW, DETECTED, SUBSTITUTED, Records
+from lifecourse.data.times import locate
+from lifecourse.data.wide import find_columns
+from lifecourse.errors import InputError, listed, unknown
+from lifecourse.numerics.arrays import Floats
+from lifecourse.options import is_number
+
+SUBSTITUTES = {"sqrt2": 2**-0.5, "half": 0.5, "limit": 1.0}  # shares of the limit
+GRAVITY = 1.0, 1.1  # urine's specific gravity lies between these
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Laboratory(Records):
+    """A non-detect stays one through every step, and its limit changes as a value would.
+
+    Where a step takes a `column`, that may be a column of a long table, a name that fills a wide
+    table's pattern ("sg" for sg_t1 and sg_t2), a pattern such as "sg{time}", or a column with
+    one value per subject. It stops being an exposure.
+    """
+
+    def with_detection_limits(self, limits: Mapping[str, float | str]) -> Self:
+        """Make each value under its exposure's limit, in the current units, a non-detect.
+
+        A limit is a number, or a column if it varies. Cells such as "<LOD" take it too.
+        """
+        part = self
+        for name, limit in limits.items():
+            values, part = part._visit_values(limit) if isinstance(limit, str) else (limit, part)
+            if not isinstance(limit, str) and not is_number(limit):
+                raise InputError(f"The limit for {name!r} must be a finite number, not {limit!r}.")
+            (j,) = locate("exposure", name, part.exposures)
+            readings, status = part.readings.copy(), part.status.copy()
+            under = (readings[:, j] < values) | (np.isinf(readings[:, j]) & ~np.isnan(values))
+            readings[under, j], status[under, j] = (
+                np.broadcast_to(values, under.shape)[under],
+                BELOW,
+            )
+            note = f"Detection limit of {name}: {limit}."
+            if unchecked := np.sum(
+                np.isnan(values) & (status[:, j] == DETECTED) & ~np.isnan(readings[:, j])
+            ):
+                note += f" It is missing for {unchecked} readings, which count as detected."
+            part = part._noting(note, readings=readings, status=status)
+        return part
+
+    def correct_specific_gravity(
+        self, column: str, exposures: Any = None, *, reference: float | None = None
+    ) -> Self:
+        """Multiply by (reference - 1) / (gravity - 1). The reference is by default the median."""
+        gravity, part = self._visit_values(column)
+        bounds = f"a specific gravity lies between {GRAVITY[0]:g} and {GRAVITY[1]:g}, as 1.015 does"
+        part._refuse_values(
+            column, gravity, (gravity <= GRAVITY[0]) | (gravity > GRAVITY[1]), bounds
+        )
+        reference = round(float(np.nanmedian(gravity)), 6) if reference is None else reference
+        if not is_number(reference) or not GRAVITY[0] < reference <= GRAVITY[1]:
+            raise InputError(f"The reference cannot be {reference!r}: {bounds}.")
+        how = f"corrected to a specific gravity of {reference:.7g}"
+        return part._corrected(exposures, (reference - 1) / (gravity - 1), how, column)
+
+    def correct_creatinine(self, column: str, exposures: Any = None) -> Self:
+        """Divide by creatinine, in whatever units it has."""
+        creatinine, part = self._visit_values(column)
+        part._refuse_values(column, creatinine, creatinine <= 0, "creatinine must be above zero")
+        return part._corrected(exposures, 1 / creatinine, "divided by creatinine", column)
+
+    def substitute_non_detects(self, rule: str = "sqrt2", exposures: Any = None) -> Self:
+        """Give each non-detect its limit over root two ("sqrt2"), "half" of it, or the "limit".
+
+        Models then take these as known values. They are still counted as non-detects.
+        """
+        if rule not in SUBSTITUTES:
+            raise unknown("rule", rule, SUBSTITUTES)
+        places = locate("exposure", exposures, self.exposures)
+        self.select(exposures).check_readable()
+        readings, status, share = self.readings.copy(), self.status.copy(), SUBSTITUTES[rule]
+        for j in places:
+            limits = readings[self.below[:, j], j]
+            logged = self.exposures[j] in self.logged
+            if not logged and share < 1 and (limits <= 0).any():
+                raise InputError(
+                    f"A limit of {self.exposures[j]!r} is {limits.min():g}, so a share of it is "
+                    "not below it. Give concentrations, and take logs with log()."
+                )
+            readings[self.below[:, j], j] = limits + np.log(share) if logged else limits * share
+            status[self.below[:, j], j] = SUBSTITUTED
+        note = f"Non-detects given {share:.3g} times their limit: {(status != self.status).sum()}."
+        return self._noting(note, readings=readings, status=status)
+
+    def sum_exposures(
+        self, sums: Mapping[str, Sequence[str]], *, molar_masses: Mapping[str, float] | None = None
+    ) -> Self:
+        """Replace each group of exposures by its sum, or with `molar_masses` by its molar sum.
+
+        A sum is missing if any part is. It is a non-detect if any part is, because all that is
+        known is that it lies under the sum of values and limits; substitute first to avoid that.
+        """
+        groups = {name: locate("exposure", parts, self.exposures) for name, parts in sums.items()}
+        used = [self.exposures[j] for j in sorted({j for each in groups.values() for j in each})]
+        kept = {name: [j] for j, name in enumerate(self.exposures) if name not in used}
+        self._check_sums(groups, used, list(kept), molar_masses)
+        masses = np.array([(molar_masses or {}).get(name, 1.0) for name in self.exposures])
+        everything = kept | groups
+        readings = np.column_stack(
+            [(self.readings[:, js] / masses[js]).sum(axis=1) for js in everything.values()]
+        )
+        status = np.column_stack([self.status[:, js].max(axis=1) for js in everything.values()])
+        status[np.isnan(readings)] = DETECTED
+        renamed = {self.exposures[j]: name for name, js in everything.items() for j in js}
+        said = [
+            f"{name} = {' + '.join(self.exposures[j] for j in js)}" for name, js in groups.items()
+        ]
+        return self._noting(
+            f"{'Molar sums' if molar_masses else 'Sums'}: {'; '.join(said)}.",
+            exposures=tuple(everything),
+            readings=readings,
+            status=status,
+            columns={name: (renamed[each], time) for name, (each, time) in self.columns.items()},
+            corrections={
+                renamed[name]: how for name, how in self.corrections.items() if name in renamed
+            },
+        )
+
+    def log(self, exposures: Any = None) -> Self:
+        """Take natural logs of these exposures (by default all), and of their limits."""
+        readings, places = self.readings.copy(), locate("exposure", exposures, self.exposures)
+        for j in places:
+            for visit in np.flatnonzero(readings[:, j] <= 0)[:1]:
+                raise InputError(
+                    f"{self.describe_reading(visit, j)}: cannot take the log of "
+                    f"{readings[visit, j]:g}. If it is a non-detect, give the detection limit "
+                    "before taking logs."
+                )
+            readings[:, j] = np.log(readings[:, j])
+        logged = self.logged | {self.exposures[j] for j in places}
+        return replace(self, readings=readings, logged=logged)
+
+    def _corrected(self, exposures: Any, factors: Floats, how: str, column: str) -> Self:
+        places = locate("exposure", exposures, self.exposures)
+        names = [self.exposures[j] for j in places]
+        self._check_concentrations(names, "correcting for dilution")
+        if twice := [name for name in names if name in self.corrections]:
+            raise InputError(f"{listed(twice)} are already corrected for dilution. Choose one way.")
+        readings, status = self.readings.copy(), self.status.copy()
+        readings[:, places] *= factors[:, None]
+        status[np.isnan(readings)] = DETECTED
+        note = f"{', '.join(names)}: {how}."
+        if lost := np.isnan(readings).sum() - np.isnan(self.readings).sum():
+            note += f" {lost} readings have no {column}, and so became missing."
+        corrections = {**self.corrections, **dict.fromkeys(names, how)}
+        return self._noting(note, readings=readings, status=status, corrections=corrections)
+
+    def _visit_values(self, column: str) -> tuple[Floats, Self]:
+        """A column's value at each visit, and the cohort without it among the exposures."""
+        if column in self.subjects.names and column not in self.varying and self.visits is None:
+            return self._by_subject(dict.fromkeys(self.times, column))
+        if self.binned:
+            raise InputError(f"Use {column!r} before binning times, as it belongs to each visit.")
+        if self.visits is not None and column in self.visits.names:
+            part = self.select([name for name in self.exposures if name != column])
+            return self.visits.numbers(column), part
+        if self.pattern is None:
+            return self._by_subject(dict.fromkeys(self.times, column))
+        pattern = column if "{time}" in column else self.pattern.replace("{exposure}", column)
+        found = {time: name for _, time, name in find_columns(self.subjects, pattern)}
+        if not found or (pattern == self.pattern and pattern != column):
+            raise unknown(
+                "column",
+                pattern if "{exposure}" in self.pattern else column,
+                self.subjects.names,
+                self.subjects.source,
+            )
+        return self._by_subject(found)
+
+    def _by_subject(self, columns: Mapping[Any, str]) -> tuple[Floats, Self]:
+        part = self.without_columns(columns.values())
+        read = {name: part.covariates([name]).numbers(name) for name in set(columns.values())}
+        absent = np.full(len(part), np.nan)
+        by_time = np.array([read.get(columns.get(time, ""), absent) for time in part.times])
+        return by_time[part.visit_times, part.visit_subjects], part
+
+    def _refuse_values(self, column: str, values: Floats, wrong: Any, rule: str) -> None:
+        if np.isnan(values).all():
+            raise InputError(f"{column!r} has no values at the cohort's visits.")
+        for visit in np.flatnonzero(wrong)[:1]:
+            raise InputError(
+                f"{self.describe_subject(self.visit_subjects[visit])}: {column} at time "
+                f"{self.times[self.visit_times[visit]]} is {values[visit]:g}, but {rule}. Correct "
+                "it, or leave the cell empty."
+            )
+
+    def _check_concentrations(self, names: list[str], doing: str) -> None:
+        if logged := [name for name in names if name in self.logged]:
+            raise InputError(f"{listed(logged)} are logs. Take logs after {doing}.")
+        self.select(names).check_readable()
+
+    def _check_sums(
+        self,
+        groups: Mapping[str, list[int]],
+        used: list[str],
+        kept: list[str],
+        masses: Mapping[str, float] | None,
+    ) -> None:
+        for name, places in groups.items():
+            if name in kept or not places:
+                raise InputError(f"The sum {name!r} needs parts, and a name that no exposure has.")
+            if len({self.corrections.get(self.exposures[j]) for j in places}) > 1:
+                raise InputError(f"Only some parts of {name!r} are corrected for dilution.")
+        self._check_concentrations(used, "summing")
+        if masses and (
+            set(masses) != set(used) or not all(is_number(m) and m > 0 for m in masses.values())
+        ):
+            raise InputError(
+                f"molar_masses needs a positive number for each of {listed(used)}, and no other."
+            )

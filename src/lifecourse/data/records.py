@@ -1,0 +1,209 @@
+"""What a cohort holds, and the ways to look at it or keep a part of it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.dates import Clock
+from lifecourse.data.table import Table
+from lifecourse.data.times import Time, locate
+from lifecourse.errors import InputError, listed
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+
+Cell = tuple[str, Time]
+# A reading's status. One made from several takes the largest of theirs.
+DETECTED, SUBSTITUTED, BELOW = range(3)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Records:
+    """Exposures are held by *visit* (one subject at one time), so irregular times cost no more
+    than regular ones. A reading is NaN if missing, and is the detection limit if `below`.
+    """
+
+    subjects: Table
+    id: str | None
+    exposures: tuple[str, ...]
+    times: tuple[Time, ...]
+    visit_subjects: Integers
+    visit_times: Integers
+    readings: Floats  # visits by exposures
+    status: Integers
+    columns: Mapping[str, Cell] = field(default_factory=dict)  # of a wide table
+    pattern: str | None = None  # that named those
+    visits: Table | None = None  # a long table's rows
+    binned: bool = False
+    # A column that cannot be read is an error only once it is used as an exposure.
+    faults: Mapping[str, InputError] = field(default_factory=dict)
+    varying: Mapping[str, InputError] = field(default_factory=dict)  # unfit as covariates
+    logged: frozenset[str] = frozenset()
+    corrections: Mapping[str, str] = field(default_factory=dict)  # by exposure
+    clock: Clock | None = None
+    span_columns: Mapping[str, str] = field(default_factory=dict)  # of the start and the end
+    notes: tuple[str, ...] = ()  # on how it was read and prepared, for every summary
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def __repr__(self) -> str:
+        return (
+            f"Cohort of {len(self)} subjects; exposures {listed(self.exposures)}; "
+            f"times {listed(self.times)}"
+        )
+
+    @cached_property
+    def below(self) -> Flags:
+        return self.status == BELOW
+
+    def select(self, exposures: Any = None, times: Any = None) -> Self:
+        """Keep only these exposures and times."""
+        columns = locate("exposure", exposures, self.exposures)
+        places = sorted(locate("time", times, self.times))
+        if not columns or not places:
+            raise InputError("The selection is empty. Keep at least one exposure and one time.")
+        names, kept = tuple(self.exposures[j] for j in columns), {self.times[t] for t in places}
+        part = self
+        if len(kept) < len(self.times):
+            part = self._visits(np.isin(self.visit_times, places))
+            part = replace(part, visit_times=np.searchsorted(places, part.visit_times))
+        if names != self.exposures:
+            part = replace(
+                part, readings=part.readings.take(columns, 1), status=part.status.take(columns, 1)
+            )
+        return replace(
+            part,
+            exposures=names,
+            times=tuple(self.times[t] for t in places),
+            columns={k: (e, t) for k, (e, t) in self.columns.items() if e in names and t in kept},
+        )
+
+    def without_columns(self, names: Iterable[str]) -> Self:
+        """Stop treating these columns of a wide table as exposures; a formula names them."""
+        taken = set(names) & set(self.columns)
+        if not taken:
+            return self
+        columns = {name: cell for name, cell in self.columns.items() if name not in taken}
+        if not columns:
+            raise InputError("The formula names every exposure column, so none is left to study.")
+        readings, status = self.readings.copy(), self.status.copy()
+        for exposure, time in {self.columns[name] for name in taken} - set(columns.values()):
+            cell = self.visit_times == self.times.index(time), self.exposures.index(exposure)
+            readings[cell], status[cell] = np.nan, DETECTED
+        exposures, times = zip(*columns.values(), strict=True)
+        part = replace(self, readings=readings, status=status, columns=columns)
+        return part.select([name for name in self.exposures if name in exposures], times)
+
+    def take(self, which: Flags) -> Self:
+        """Keep only the subjects flagged in `which`."""
+        if which.all():
+            return self
+        part = self._visits(which[self.visit_subjects])
+        renumbered = (np.cumsum(which) - 1)[part.visit_subjects]
+        return replace(part, subjects=self.subjects.rows(which), visit_subjects=renumbered)
+
+    def spans(self) -> tuple[Floats, Floats]:
+        """Each subject's start and end: NaN if missing, and infinite if no column gives it."""
+        table, clock = self.covariates(self.span_columns.values()), self.clock
+
+        def read(name: str) -> Floats:
+            if clock is None or table.is_numeric(name):
+                return table.numbers(name)
+            return clock.elapsed(table, name, clock.dates(table, clock.origin))
+
+        start, end = (
+            read(self.span_columns[edge])
+            if edge in self.span_columns
+            else np.full(len(self), open_end)
+            for edge, open_end in (("start", -np.inf), ("end", np.inf))
+        )
+        return start, end
+
+    def check_whole_spans(self) -> None:
+        """For models that fill gaps in, and so would invent exposures outside a span."""
+        if not self.span_columns:
+            return
+        starts, ends = self.spans()
+        for subject in np.flatnonzero((starts > self.times[0]) | (ends < self.times[-1]))[:1]:
+            raise InputError(
+                f"{self.describe_subject(subject)}: the span does not cover times {self.times[0]} "
+                f"to {self.times[-1]}, and this model would treat the rest as missing. Keep the "
+                "times that all subjects share with select(times=...) (--times), or use BASOFR."
+            )
+
+    def check_readable(self, limits: bool = True) -> None:
+        """With `limits`, every non-detect must have one."""
+        for name in self.columns:
+            if name in self.faults:
+                raise self.faults[name]
+        if limits and self.status.any():
+            for visit, exposure in np.argwhere(np.isinf(self.readings))[:1]:
+                raise InputError(
+                    f"{self.describe_reading(visit, exposure)}: this non-detect has no limit. Give "
+                    "one with with_detection_limits(...) (--detection-limits)."
+                )
+
+    def grid(self) -> tuple[Floats, Flags]:
+        """Readings and non-detect flags, as subjects by exposures by times."""
+        self.check_readable()
+        shape = len(self), len(self.exposures), len(self.times)
+        readings, below = np.full(shape, np.nan), np.zeros(shape, bool)
+        readings[self.visit_subjects, :, self.visit_times] = self.readings
+        below[self.visit_subjects, :, self.visit_times] = self.below
+        return readings, below
+
+    def covariates(self, names: Iterable[str]) -> Table:
+        """The subjects' table, once sure that these columns have one value per subject."""
+        for name in names:
+            if name in self.varying:
+                raise self.varying[name]
+        return self.subjects
+
+    def measured_times(self) -> list[Time]:
+        """Those at which anyone has a reading."""
+        measured = np.zeros(len(self.times), bool)
+        measured[self.visit_times[~np.isnan(self.readings).all(axis=1)]] = True
+        return list(compress(self.times, measured))
+
+    def keys(self) -> pd.DataFrame:
+        """A row per subject, with the ID if there is one."""
+        ids = {self.id: self.subjects.column(self.id).to_numpy()} if self.id else {}
+        return pd.DataFrame(ids, index=range(len(self)))
+
+    def describe_subject(self, subject: int) -> str:
+        where = [self.subjects.source]
+        where += [f"row {self.subjects.frame.index[subject]}"] if self.columns else []
+        where += [f"subject {self.subjects.labels(self.id).iloc[subject]!r}"] if self.id else []
+        return ", ".join(where)
+
+    def describe_cell(self, exposure: str, time: Time) -> str:
+        columns = [name for name, cell in self.columns.items() if cell == (exposure, time)]
+        source = f" (column {columns[0]!r})" if len(columns) == 1 else ""
+        return f"exposure {exposure!r} at time {time}{source}"
+
+    def describe_reading(self, visit: int, exposure: int) -> str:
+        where = self.describe_subject(self.visit_subjects[visit])
+        if self.visits is not None:
+            subject = self.visits.labels(str(self.id)).iloc[visit]
+            where = (
+                f"{self.visits.source}, row {self.visits.frame.index[visit]}, subject {subject!r}"
+            )
+        time = self.times[self.visit_times[visit]]
+        return f"{where}, {self.describe_cell(self.exposures[exposure], time)}"
+
+    def _visits(self, which: Flags) -> Self:
+        return replace(
+            self,
+            visit_subjects=self.visit_subjects[which],
+            visit_times=self.visit_times[which],
+            readings=self.readings[which],
+            status=self.status[which],
+            visits=None if self.visits is None else self.visits.rows(which),
+        )
+
+    def _noting(self, note: str, **changes: Any) -> Self:
+        return replace(self, notes=(*self.notes, note), **changes)
