@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lifecourse.catalog import load as load
     from lifecourse.data.cohort import Cohort as Cohort
     from lifecourse.data.joining import read_table as read_table
+    from lifecourse.description.describe import describe as describe
     from lifecourse.errors import ConvergenceWarning as ConvergenceWarning
     from lifecourse.errors import InputError as InputError
     from lifecourse.methods.basofr.model import BASOFR as BASOFR
@@ -26,6 +27,7 @@ _HOMES = {
     "LowFR": "methods.lowfr.model",
     "QuadraticRegression": "methods.lowfr.model",
     "BASOFR": "methods.basofr.model",
+    "describe": "description.describe",
     "load": "catalog",
     "plot": "plots.choose",
     "read_table": "data.joining",

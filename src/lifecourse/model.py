@@ -3,7 +3,8 @@
 import os
 import secrets
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from lifecourse.errors import InputError
@@ -11,8 +12,11 @@ from lifecourse.options import check_options, is_count
 
 if TYPE_CHECKING:
     from lifecourse.results.fit import Fit
+    from lifecourse.sampling.checkpoint import Checkpoint
 
 Result = TypeVar("Result", bound="Fit")
+
+MAX_CHAINS, MAX_DRAWS = 64, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Settings:
     tune: int | None = None
     cores: int | None = None
     progress: bool = True
+    checkpoint: "Checkpoint | None" = None
+    monitor: str | None = None  # the one table that must converge, if not all
 
     def __post_init__(self) -> None:
         least = {"seed": 0, "chains": 1, "draws": 1, "tune": 0, "cores": 1}
@@ -34,6 +40,14 @@ class Settings:
                 raise InputError(
                     f"{name} must be a whole number from {smallest} up, not {value!r}."
                 )
+        if (
+            self.chains > MAX_CHAINS
+            or self.chains * max(self.draws or 0, self.tune or 0) > MAX_DRAWS
+        ):
+            raise InputError(
+                f"The limit is {MAX_CHAINS} chains, and {MAX_DRAWS:,} draws in all. Ask for fewer, "
+                "or leave draws out to sample until convergence."
+            )
 
     def chosen_seed(self) -> int:
         """The seed given, or else a new one."""
@@ -69,10 +83,17 @@ class Model(ABC, Generic[Result]):
     def _fit(self, data: Any, settings: Settings) -> Result:
         """`data` is a cohort or a `Table`."""
 
-    def _run(self, data: Any, settings: Settings) -> Result:
+    def run(self, data: Any, settings: Settings, checkpoint: Any = None) -> Result:
+        """`fit`, for callers that hold their settings together."""
         from lifecourse.data.study import require_cohort, require_table
+        from lifecourse.sampling.checkpoint import Checkpoint
 
         data = require_cohort(data) if self.FITS_COHORT else require_table(data)
+        if checkpoint is not None:
+            inputs = self, data, replace(settings, cores=None, progress=False)
+            settings = replace(
+                settings, checkpoint=Checkpoint(Path(checkpoint).expanduser(), inputs)
+            )
         fit = self._fit(data, settings)
         fit.facts["preparation"] = list(data.notes)
         if self.FITS_COHORT:
@@ -92,9 +113,13 @@ class SampledModel(Model[Result]):
         tune: int | None = None,
         cores: int | None = None,
         progress: bool = True,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Result:
-        """Sample the posterior: `draws` per chain, or by default until it has converged."""
-        return self._run(data, Settings(seed, chains, draws, tune, cores, progress))
+        """Sample the posterior: `draws` per chain, or by default until it has converged.
+
+        A long run is saved now and then to the file `checkpoint`, and resumes from it.
+        """
+        return self.run(data, Settings(seed, chains, draws, tune, cores, progress), checkpoint)
 
 
 @dataclass(frozen=True)
@@ -103,4 +128,4 @@ class ResampledModel(Model[Result]):
         self, data: Any, *, seed: int | None = None, cores: int | None = None, progress: bool = True
     ) -> Result:
         """Fit the model. One seed gives the same result on any number of cores."""
-        return self._run(data, Settings(seed, cores=cores, progress=progress))
+        return self.run(data, Settings(seed, cores=cores, progress=progress))

@@ -1,28 +1,51 @@
-"""A model's command: fit a file, print the summary, and write the results."""
+"""The commands that fit one model to a file, or describe it."""
 
 from argparse import Namespace
 from inspect import signature
 
-from lifecourse.cli.inputs import build_data, build_model, fit_options, input_files
+from lifecourse.cli.inputs import build_cohort, build_model_and_data, fit_options, read_files
+from lifecourse.cli.output import check_out, deliver
 from lifecourse.cli.requests import TABLE_OPTIONS
-from lifecourse.reporting.folder import check_folder, write_folder
+from lifecourse.errors import InputError
+from lifecourse.model import SampledModel
+from lifecourse.reporting.folder import UNFINISHED
 from lifecourse.results.fit import Fit
+from lifecourse.results.summary import Summary
+
+DESCRIPTION = ("exposures", "missing", "correlations", "reliability", "columns", "models")
 
 
 def run(arguments: Namespace) -> Fit:
-    model = build_model(arguments)
-    data = build_data(arguments, model)
+    model, data = build_model_and_data(arguments)
     requested = arguments.requests.plan(arguments, model, data)
-    check_folder(arguments.out, input_files(arguments), model.result_type().TABLES)
+    check_out(arguments, [*model.result_type().TABLES, *arguments.requests.TABLES])
 
-    fit = model.fit(data, **fit_options(arguments))
+    resumable = isinstance(model, SampledModel)
+    checkpoint = {"checkpoint": arguments.out / UNFINISHED / "chains"} if resumable else {}
+    fit = model.fit(data, **fit_options(arguments), **checkpoint)
     options = {name: getattr(arguments, name) for name in TABLE_OPTIONS if name in arguments}
     tables = fit.tables(**options)
     try:
         tables.update(requested(fit))
     finally:  # a failed or interrupted request must not cost the fit
-        write_folder(fit, tables, arguments.out)
         leading = signature(getattr(fit, fit.table_names()[0])).parameters
-        print(fit.summary(**{name: options[name] for name in options if name in leading}))
-        print(f"\nWrote {arguments.out / 'report.html'}, with fit.nc and a CSV file per table.")
+        summary = fit.summary(**{name: options[name] for name in options if name in leading})
+        deliver(arguments, fit, tables, summary)
     return fit
+
+
+def describe(arguments: Namespace) -> Summary:
+    from lifecourse.description import describe
+
+    table = read_files(arguments)
+    check_out(arguments, DESCRIPTION, fit=False)
+    if arguments.exposures:
+        result = describe.describe(build_cohort(arguments, table, []))
+    else:
+        names = list(arguments.parser.flags())
+        for name in names[names.index("time") : names.index("out")]:
+            if getattr(arguments, name) is not None:
+                raise InputError(f"--{name.replace('_', '-')} needs --exposures.")
+        result = describe.describe(table, arguments.id)
+    deliver(arguments, result)
+    return result

@@ -1,115 +1,89 @@
-"""The command line's grammar. A model's options come from its fields."""
+"""The command line's grammar. Each command names the function that runs it."""
 
 import argparse
-import dataclasses
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
 from lifecourse.catalog import MODELS
-from lifecourse.cli.words import number_or_word
+from lifecourse.cli import flags
 from lifecourse.errors import InputError
 from lifecourse.model import SampledModel
 
+STATUS = "Exit status: 0 success, 2 bad input, 3 not converged, 130 interrupted."
+
+Filler = Callable[["Parser"], None]
+
 
 class Parser(argparse.ArgumentParser):
+    """Its flags are added on use, because all commands together have thousands."""
+
+    def __init__(self, fill: Filler | None = None, **options: Any) -> None:
+        super().__init__(epilog=STATUS, **options)
+        self._fill = fill
+
+    def filled(self) -> "Parser":
+        fill, self._fill = self._fill, None
+        if fill:
+            fill(self)
+        return self
+
+    def parse_known_args(self, *words: Any, **options: Any) -> Any:
+        return argparse.ArgumentParser.parse_known_args(self.filled(), *words, **options)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
+
+    def add_commands(
+        self, key: str, commands: dict[str, tuple[str, Filler]], required: bool
+    ) -> None:
+        made = self.add_subparsers(dest=key, metavar=key.upper(), required=required)
+        for name, (about, fill) in commands.items():
+            command = made.add_parser(name, help=about, description=about, fill=fill)
+            command.set_defaults(parser=command)
+
+    def flags(self) -> dict[str, argparse.Action]:
+        return {action.dest: action for action in self.filled()._actions if action.dest != "help"}
 
 
 def build_parser() -> Parser:
     about = "Which exposures matter, when, for which outcomes, and for whom?"
-    status = "Exit status: 0 success, 2 bad input, 3 not converged, 130 interrupted."
-    parser = Parser(prog="lifecourse", description=about, epilog=status)
+    parser = Parser(prog="lifecourse", description=about)
     parser.add_argument("--version", action="store_true", help="print the version")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-
-    about = "Simulate a birth cohort, fit LowFR, and compare the findings with the truth."
-    demo = commands.add_parser("demo", help=about, description=about)
-    demo.add_argument("--out", type=Path, default="lifecourse-demo", help="the results' folder")
-    add_fitting(demo, sampled=True)
-    demo.set_defaults(seed=1)
-
-    for name, model in MODELS.items():
-        command = commands.add_parser(
-            name, help=model.__doc__, description=model.__doc__, epilog=status
-        )
-        add_data(command, model)
-        add_model(command, model)
-        _add_results(command, model)
-        add_fitting(command, issubclass(model, SampledModel))
+    commands: dict[str, tuple[str, Filler]] = {
+        "demo": ("Simulate a birth cohort, fit LowFR, and compare it with the truth.", _demo),
+        "describe": ("Show gaps, percentiles, correlations and the models that suit.", _describe),
+        **{name: (model.__doc__, partial(_fit, model)) for name, model in MODELS.items()},
+        "run": ("Run the analysis in a TOML file, such as one that a command wrote.", _run),
+    }
+    parser.add_commands("command", commands, required=False)
     return parser
 
 
-def add_data(parser: argparse.ArgumentParser, model: Any) -> None:
-    add = parser.add_argument_group("data").add_argument
-    names: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    add("data", type=Path, help="a CSV or TSV file, gzipped or not")
-    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, if it is ambiguous")
-    if not model.FITS_COHORT:
-        return
-    add(
-        "--exposures",
-        required=True,
-        **names,
-        help="a pattern such as '{exposure}_t{time}'; with --time, columns",
-    )
-    add("--id", metavar="COLUMN", help="the subject's ID")
-    add("--time", metavar="COLUMN", help="the time, if the file has a row per subject and time")
-    add("--subjects", type=Path, metavar="FILE", help="with --time, outcomes and covariates by ID")
-    add("--select", **names, metavar="EXPOSURE", help="use only these exposures")
-    add("--times", **names, metavar="TIME", help="use only these times")
-    add("--span-start", metavar="COLUMN", help="when each subject's own span of time starts")
-    add("--span-end", metavar="COLUMN", help="and when it ends, such as the length of gestation")
-    add("--detection-limits", **names, metavar="EXPOSURE=LIMIT", help="in the file's units")
-    add("--log", nargs="*", metavar="EXPOSURE", help="take logs of these exposures, or of all")
-    add("--bin-width", type=float, metavar="WIDTH", help="place times in bins this wide")
-    add("--bin-edges", type=float, nargs="+", metavar="EDGE", help="or in bins with these edges")
+def _demo(parser: Parser) -> None:
+    flags.add_results(parser, "lifecourse-demo")
+    flags.add_fitting(parser, sampled=True)
+    parser.set_defaults(seed=1, run="demo.run")
 
 
-def add_model(parser: argparse.ArgumentParser, model: Any) -> None:
-    add = parser.add_argument_group("model", argument_default=argparse.SUPPRESS).add_argument
-    for field in dataclasses.fields(model):
-        add(f"--{field.name.replace('_', '-')}", **_flag(field))
-    about = "start from the paper's own settings"
-    add("--published", action="store_true", default=False, help=about)
+def _describe(parser: Parser) -> None:
+    flags.add_files(parser)
+    flags.add_cohort(parser, required=False)
+    flags.add_results(parser, "description")
+    parser.set_defaults(run="analyse.describe")
 
 
-def _flag(field: dataclasses.Field[Any]) -> dict[str, Any]:
-    default, facts = field.default, field.metadata
-    about = facts["about"].replace("%", "%%")
-    if isinstance(default, bool):
-        about += f" (default: {'yes' if default else 'no'})"
-        return {"action": argparse.BooleanOptionalAction, "help": about}
-    if field.default_factory is dict:
-        return {"nargs": "+", "action": "extend", "metavar": "NAME=A,B", "help": about}
-    if default not in (dataclasses.MISSING, None, ()):
-        about += f" (default: {default})"
-    flag: dict[str, Any] = {"required": default is dataclasses.MISSING, "help": about}
-    kinds = list(facts.get("words", ()))
-    kinds += ["N"] * (facts.get("least") is not None) + ["X"] * bool(facts.get("within"))
-    if kinds:
-        return flag | {"type": number_or_word, "metavar": "|".join(kinds)}
-    if facts.get("many"):
-        return flag | {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
-    return flag
+def _fit(model: Any, parser: Parser) -> None:
+    flags.add_data(parser, model)
+    flags.add_model(parser, model)
+    requests = import_module(f"lifecourse.cli.requests.{model.__module__.split('.')[-2]}")
+    requests.add_arguments(flags.add_results(parser, "results"))
+    flags.add_fitting(parser, issubclass(model, SampledModel))
+    parser.set_defaults(run="analyse.run", requests=requests)
 
 
-def _add_results(parser: argparse.ArgumentParser, model: Any) -> None:
-    add = parser.add_argument_group("results").add_argument
-    add("--out", type=Path, default="results", metavar="FOLDER", help="default: results")
-    method = model.__module__.split(".")[-2]
-    requests = import_module(f"lifecourse.cli.requests.{method}")
-    requests.add_arguments(add)
-    parser.set_defaults(requests=requests)
-
-
-def add_fitting(parser: argparse.ArgumentParser, sampled: bool) -> None:
-    add = parser.add_argument_group("fitting").add_argument
-    add("--seed", type=int, help="makes the results repeatable; the output gives the one used")
-    if sampled:
-        add("--chains", type=int, default=4, help="default: 4")
-        add("--draws", type=int, help="per chain (default: until converged)")
-        add("--tune", type=int, help="warm-up draws per chain")
-    add("--cores", type=int, help="default: all")
-    add("--progress", action=argparse.BooleanOptionalAction, default=True, help="show progress")
+def _run(parser: Parser) -> None:
+    parser.add_argument("recipe", type=Path, metavar="FILE", help="such as results/analysis.toml")
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="in place of the file's")

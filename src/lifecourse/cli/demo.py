@@ -3,12 +3,13 @@
 from argparse import Namespace
 
 from lifecourse.cli.inputs import fit_options
+from lifecourse.cli.output import check_out, deliver
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.model import LowFR
 from lifecourse.methods.lowfr.simulate import PATTERN, birth_cohort
 from lifecourse.model import Settings
-from lifecourse.reporting.folder import check_folder, write_csv, write_folder
+from lifecourse.reporting.folder import write_csv
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import as_text
 
@@ -18,7 +19,7 @@ GROUPS = {"DBP": ["mbp", "mcpp"], "DEHP": ["mehp", "mehhp", "meohp", "mecpp"]}
 
 def run(arguments: Namespace) -> Fit:
     options, path = fit_options(arguments), arguments.out / "cohort.csv"
-    check_folder(arguments.out, [], [])
+    check_out(arguments, [])
     simulation = birth_cohort(seed=Settings(**options).seed)
     if path.exists() and not path.read_bytes().startswith(",".join(simulation.table).encode()):
         raise InputError(f"The demo would overwrite {path}. Choose another --out folder.")
@@ -31,8 +32,7 @@ def run(arguments: Namespace) -> Fit:
     beside = tables["cumulative_effects"].copy()
     beside.insert(1, "truth", (slopes * layout.sd.reshape(slopes.shape)).sum(axis=1))
     covered = beside["truth"].between(beside["lower"], beside["upper"]).sum()
-    print(fit.heading(), as_text(beside), "\n".join(fit.findings()), sep="\n\n")
-    print(f"\n{covered} of the {len(beside)} intervals hold the true value.")
-    write_folder(fit, tables, arguments.out)
-    print(f"Wrote {arguments.out / 'report.html'}, with fit.nc and a CSV file per table.")
+    parts = [fit.heading(), as_text(beside), "\n".join(fit.findings())]
+    parts.append(f"{covered} of the {len(beside)} intervals hold the true value.")
+    deliver(arguments, fit, tables, "\n\n".join(parts))
     return fit

@@ -2,80 +2,124 @@
 
 import dataclasses
 from argparse import Namespace
-from pathlib import Path
+from collections.abc import Container
 from typing import Any
 
-from lifecourse.catalog import MODELS
-from lifecourse.cli.words import names, pairs
+from lifecourse.cli.words import names, number_or_word, pairs
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.joining import load_tables
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 
+# A flag that means nothing without one of these.
+NEEDS = {
+    "gravity_reference": ["specific_gravity"],
+    "corrected": ["specific_gravity", "creatinine"],
+    "molar_masses": ["sums"],
+    "bin_labels": ["bin_edges"],
+    **{name: ["time"] for name in ("subjects", "origin")},
+    **{name: ["origin"] for name in ("unit", "dayfirst")},
+}
 
-def build_model(arguments: Namespace) -> Any:
-    kind, options = MODELS[arguments.command], {}
+
+def build_model_and_data(arguments: Namespace) -> tuple[Any, Cohort | Table]:
+    table = read_files(arguments)
+    model = build_model(arguments, table.names)
+    return model, build_cohort(arguments, table, model.columns()) if model.FITS_COHORT else table
+
+
+def build_model(arguments: Namespace, columns: Container[str] = ()) -> Any:
+    kind, options = arguments.model_type, {}
     for field in dataclasses.fields(kind):
         if field.name in arguments:
             value = getattr(arguments, field.name)
             if field.default_factory is dict:
                 value = {name: names([text]) for name, text in pairs(value, field.name).items()}
-            options[field.name] = names(value) if field.metadata.get("many") else value
+            options[field.name] = names(value, columns) if field.metadata.get("many") else value
     return (kind.published if arguments.published else kind)(**options)
 
 
-def build_data(arguments: Namespace, model: Any) -> Cohort | Table:
-    if model.FITS_COHORT:
-        return _build_cohort(arguments, model.columns())
-    return as_table(arguments.data, arguments.decimal)
+def fit_options(arguments: Namespace) -> dict[str, Any]:
+    options = ("seed", "chains", "draws", "tune", "cores", "client", "progress")
+    given = {name: getattr(arguments, name, None) for name in options}
+    return {name: value for name, value in given.items() if value is not None}
 
 
-def _build_cohort(arguments: Namespace, named: list[str]) -> Cohort:
-    """Read the file, then select, set spans, mark non-detects, take logs and bin, in that order."""
-    cohort = _read(arguments).without_columns(named)
-    if arguments.select or arguments.times:
-        exposures = arguments.select and names(arguments.select, cohort.exposures)
-        cohort = cohort.select(exposures, arguments.times and names(arguments.times))
+def read_files(arguments: Namespace) -> Table:
+    subject = getattr(arguments, "id", None) or getattr(arguments, "subject", None)
+    on = names(arguments.on) if arguments.on else subject if arguments.join else None
+    return _load(arguments, [arguments.data, *(arguments.join or [])], on, arguments.sheet)
+
+
+def _load(arguments: Namespace, paths: list[Any], on: Any = None, sheet: Any = None) -> Table:
+    return load_tables(
+        paths, on, arguments.decimal, sheet, arguments.missing or (), arguments.labels
+    )
+
+
+def build_cohort(arguments: Namespace, table: Table, named: list[str]) -> Cohort:
+    """`named` are the columns that the model uses, which are not exposures."""
+    for name, needed in NEEDS.items():
+        if getattr(arguments, name) is not None and not any(
+            getattr(arguments, each) for each in needed
+        ):
+            others = " or ".join(f"--{each}" for each in needed)
+            raise InputError(f"--{name} has no effect without {others}.".replace("_", "-"))
+    cohort = _arrange(arguments, table).without_columns(named)
+    sums = {
+        name: names([text], cohort.exposures)
+        for name, text in pairs(arguments.sums or [], "sums").items()
+    }
+    chosen = names(arguments.select, [*cohort.exposures, *sums]) if arguments.select else None
+    parts = chosen and [part for name in [*chosen, *sums] for part in sums.get(name, [name])]
+    cohort = cohort.select(parts, arguments.times and names(arguments.times))
     if arguments.span_start or arguments.span_end:
         cohort = cohort.with_spans(start=arguments.span_start, end=arguments.span_end)
-    limits = {}
-    for name, text in pairs(arguments.detection_limits or [], "detection-limits").items():
-        try:
-            limits[name] = float(text)
-        except ValueError:
-            raise InputError(f"--detection-limits: {text!r} is not a number.") from None
-    cohort = cohort.with_detection_limits(limits)
+    cohort = _correct(arguments, cohort)
+    if sums:
+        masses: Any = _numbers(arguments.molar_masses, "molar-masses")
+        cohort = cohort.sum_exposures(sums, molar_masses=masses).select(chosen)
     if arguments.log is not None:
         cohort = cohort.log(names(arguments.log, cohort.exposures) or None)
     if arguments.bin_width is not None or arguments.bin_edges:
-        cohort = cohort.bin_times(arguments.bin_width, edges=arguments.bin_edges)
+        labels = arguments.bin_labels and names(arguments.bin_labels)
+        cohort = cohort.bin_times(arguments.bin_width, edges=arguments.bin_edges, labels=labels)
     return cohort
 
 
-def fit_options(arguments: Namespace) -> dict[str, Any]:
-    options = ("seed", "chains", "draws", "tune", "cores", "progress")
-    return {name: getattr(arguments, name) for name in options if name in arguments}
+def _correct(arguments: Namespace, cohort: Cohort) -> Cohort:
+    cohort = cohort.with_detection_limits(_numbers(arguments.detection_limits, "detection-limits"))
+    corrected = arguments.corrected and names(arguments.corrected, cohort.exposures)
+    if column := arguments.specific_gravity:
+        cohort = cohort.correct_specific_gravity(
+            column, corrected, reference=arguments.gravity_reference
+        )
+    if arguments.creatinine:
+        cohort = cohort.correct_creatinine(arguments.creatinine, corrected)
+    return cohort.substitute_non_detects(arguments.substitute) if arguments.substitute else cohort
 
 
-def input_files(arguments: Namespace) -> list[Path]:
-    return [
-        value
-        for name, value in vars(arguments).items()
-        if isinstance(value, Path) and name != "out"
-    ]
+def _numbers(words: list[str] | None, option: str) -> dict[str, float | str]:
+    return {name: number_or_word(text) for name, text in pairs(words or [], option).items()}
 
 
-def _read(arguments: Namespace) -> Cohort:
-    path, exposures, decimal = arguments.data, arguments.exposures, arguments.decimal
+def _arrange(arguments: Namespace, table: Table) -> Cohort:
     if arguments.time is None:
-        if len(exposures) > 1 or arguments.subjects:
+        if len(arguments.exposures) > 1:
             raise InputError(
                 "Give --exposures one pattern, such as '{exposure}_t{time}'. For a file with a row "
                 "per subject and time, add --id and --time."
             )
-        return Cohort.from_wide(path, exposures[0], arguments.id, decimal=decimal)
+        return Cohort.from_wide(table, arguments.exposures[0], arguments.id)
     if arguments.id is None:
         raise InputError("A file with a row per subject and time needs --id as well as --time.")
-    columns = names(exposures, exposures if len(exposures) > 1 else ())
     return Cohort.from_long(
-        path, arguments.id, arguments.time, columns, arguments.subjects, decimal=decimal
+        table,
+        arguments.id,
+        arguments.time,
+        names(arguments.exposures, table.names),
+        arguments.subjects and _load(arguments, [arguments.subjects]),
+        origin=arguments.origin,
+        unit=arguments.unit or "days",
+        dayfirst=arguments.dayfirst,
     )

@@ -4,6 +4,7 @@ import gc
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from lifecourse.cli.arguments import build_parser
 from lifecourse.errors import ConvergenceWarning, InputError
@@ -24,10 +25,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         gc.set_threshold(20_000)  # importing and compiling make millions of lasting objects
-        from lifecourse.cli import analyse, demo
+        if arguments.command == "run":
+            from lifecourse.cli import recipe
 
+            arguments = recipe.read(arguments.recipe, arguments.out)
+        module, function = arguments.run.split(".")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fit = (demo if arguments.command == "demo" else analyse).run(arguments)
+            fit = getattr(import_module(f"lifecourse.cli.{module}"), function)(arguments)
     except InputError as error:
         print(f"lifecourse: {error}", file=sys.stderr)
         return BAD_INPUT

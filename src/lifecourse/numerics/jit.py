@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from lifecourse.numerics.linking import link_when_called
@@ -39,6 +40,10 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def entry(*arguments: object) -> object:
+        if folder and not compiled.signatures:
+            # One process compiles, and the rest load its work.
+            with FileLock(folder / f"{function.__module__}.{function.__name__}.lock"):
+                compiled.compile(tuple(map(numba.typeof, arguments)))
         return compiled(*arguments)
 
     link_when_called(entry, function, OPTIONS)

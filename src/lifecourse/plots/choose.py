@@ -7,17 +7,19 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
-from lifecourse.plots import basofr, curves
+from lifecourse.plots import basofr, curves, description
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
 from lifecourse.plots.style import SETTINGS, Drawing
 from lifecourse.results.fit import Fit
 from lifecourse.results.sampled import SampledFit
+from lifecourse.results.summary import Summary
 
 # A table names its figure in `attrs["figure"]`.
 FIGURES: dict[str, Drawing] = {
     **curves.FIGURES,
+    **description.FIGURES,
     "forest": forest,
     "heat_map": heat_map,
     **basofr.FIGURES,
@@ -32,7 +34,7 @@ BY_COLUMN: dict[str, Drawing] = {
 }
 
 
-def plot(source: Fit | pd.DataFrame, name: str | None = None, **options: Any) -> Figure:
+def plot(source: Fit | Summary | pd.DataFrame, name: str | None = None, **options: Any) -> Figure:
     """The figure of a fit's table, or of a table itself. `options` go to the table.
 
     Besides the tables' names, `name` may be "heat_map" (of the main effects) or "trace".

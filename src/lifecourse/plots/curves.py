@@ -18,7 +18,7 @@ def curves(table: pd.DataFrame) -> Figure:
     across = "time" if "time" in table else "value"
     figure, found = panels(table, across)
     for axes, key, part in found:
-        x = _positions(axes, part[across])
+        x = positions(axes, part[across])
         place = dict(zip(part[across], x, strict=True))
         axes.axhline(table.attrs.get("null", 0), color="0.6", linewidth=0.8)
         shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0}
@@ -78,7 +78,7 @@ def _title(key: dict[str, Any]) -> str:
     return ", ".join(words)
 
 
-def _positions(axes: Axes, values: pd.Series) -> np.ndarray:
+def positions(axes: Axes, values: pd.Series) -> np.ndarray:
     """Numbers are their own positions. Labels are equally spaced, and name the ticks."""
     if pd.api.types.is_numeric_dtype(values):
         return values.to_numpy(float)

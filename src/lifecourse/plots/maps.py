@@ -27,8 +27,8 @@ def heat_map(table: pd.DataFrame) -> Figure:
         axes.plot(
             column + 0.5, row + 0.5, "o", color="black", markeredgecolor="white", markersize=4.5
         )
-        _ticks(axes.xaxis, [label(time) for time in times], 12)
-        _ticks(axes.yaxis, list(exposures), len(exposures))
+        label_cells(axes.xaxis, [label(time) for time in times], 12)
+        label_cells(axes.yaxis, list(exposures), len(exposures))
         axes.set(
             xlabel="Time (a dot marks an interval that excludes zero)", ylim=(len(exposures), 0)
         )
@@ -66,7 +66,7 @@ def correlation_maps(table: pd.DataFrame) -> Figure:
         )
         axes.set_title(name.capitalize())
         for axis in (axes.xaxis, axes.yaxis):
-            _ticks(axis, list(exposures), 20)
+            label_cells(axis, list(exposures), 20)
         axes.tick_params("x", rotation=90)
     figure.colorbar(
         image, ax=pair, label="Correlation (times run within each exposure)", shrink=0.9
@@ -82,6 +82,6 @@ def _panels(figure: Figure, table: pd.DataFrame) -> list[tuple[Axes, pd.DataFram
     return [(axes, part) for axes, (_, part) in zip(row, groups, strict=True)]
 
 
-def _ticks(axis: Any, names: Sequence[str], most: int) -> None:
+def label_cells(axis: Any, names: Sequence[str], most: int) -> None:
     step = -(-len(names) // most)
     axis.set_ticks(np.arange(len(names))[::step] + 0.5, names[::step])

@@ -1,7 +1,10 @@
-"""The folder that a command leaves: the report, the saved fit, and a CSV file per table."""
+"""The folder that a command leaves: the report, the saved fit, a CSV file per table, the recipe."""
 
+import json
 import re
+import shutil
 import tempfile
+import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -10,18 +13,19 @@ import pandas as pd
 from lifecourse.errors import InputError
 from lifecourse.reporting.page import write_report
 from lifecourse.results.fit import Fit
-from lifecourse.results.storage import replacing
+from lifecourse.results.summary import Summary
+from lifecourse.writing import SCRATCH, replacing, scratch_folder
 
+# The second name is used when the first is the user's own file.
+RECIPES = "analysis.toml", "analysis-as-run.toml"
+UNFINISHED = ".unfinished"  # checkpoints, and the tasks that a job has done
 # Text that a spreadsheet would run as a formula.
 FORMULA = r"^(?![-+]?[\d.]+$)([-+=@\t\r])"
 
 
 def check_folder(folder: Path, inputs: Iterable[Path], tables: Iterable[str]) -> None:
     """Make sure, before any work, that results can be written and will replace no input."""
-    outputs = _earlier_results(folder, tables)
-    for source in inputs:
-        if source.exists() and any(path.samefile(source) for path in outputs):
-            raise InputError(f"The results would overwrite {source}. Choose another --out folder.")
+    _protect(inputs, [*_named_like_results(folder, tables), *_recorded_files(folder)])
     try:
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=existing).close()
@@ -31,28 +35,78 @@ def check_folder(folder: Path, inputs: Iterable[Path], tables: Iterable[str]) ->
         ) from None
 
 
-def write_folder(fit: Fit, tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
-    """Tables of an earlier fit in the folder are removed, or they would pass for this one's."""
-    earlier = _earlier_results(folder, fit.TABLES)
-    fit.save(folder / "fit.nc")
-    write_report(fit, tables, folder / "report.html")
-    tables = {**tables, "exclusions": fit.exclusions()}
-    for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    for path in earlier if folder / "fit.nc" in earlier else []:
-        if path.suffix == ".csv" and path.stem not in tables:
+def write_folder(
+    result: Fit | Summary,
+    tables: Mapping[str, pd.DataFrame],
+    folder: Path,
+    recipe: str,
+    inputs: Iterable[Path],
+) -> None:
+    """Everything is written aside first, and only then takes the earlier results' place.
+
+    Those are all removed, or they would pass for this run's. `recipe` ends in its record.
+    """
+    inputs, earlier = list(inputs), _recorded_files(folder)
+    if isinstance(result, Fit) and (folder / "fit.nc").exists():
+        earlier += _named_like_results(folder, result.TABLES)
+    for leftover in folder.glob(f"{SCRATCH}*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    with scratch_folder(folder, folder) as aside:
+        write_report(result, tables, aside / "report.html")
+        if isinstance(result, Fit):
+            result.save(aside / "fit.nc")
+            tables = {**tables, "exclusions": result.exclusions()}
+        for name, table in tables.items():
+            write_csv(table, aside / f"{name}.csv")
+        names = sorted(path.name for path in aside.iterdir())
+        _protect(inputs, [folder / name for name in names])
+        recipe += f"files = {json.dumps(names)}\n"
+        names.append(RECIPES[_is_users(folder / RECIPES[0], recipe, inputs)])
+        (aside / names[-1]).write_text(recipe, encoding="utf-8")
+        for name in names:
+            (aside / name).replace(folder / name)
+    for path in {*earlier, folder / RECIPES[1]}:
+        if path.name not in names and path.exists() and not any(map(path.samefile, inputs)):
             path.unlink()
+    if not result.interrupted:
+        shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
 
 
-def _earlier_results(folder: Path, tables: Iterable[str]) -> list[Path]:
-    names = "|".join([*tables, "exclusions", "calibration", r"surface_\d+"])
-    pattern = re.compile(rf"report\.html|fit\.nc|({names})\.csv")
+def _protect(inputs: Iterable[Path], outputs: list[Path]) -> None:
+    for source in inputs:
+        if source.exists() and any(path.exists() and path.samefile(source) for path in outputs):
+            raise InputError(f"The results would overwrite {source}. Choose another --out folder.")
+
+
+def _record(path: Path) -> dict[str, list[str]]:
+    try:
+        return tomllib.loads(path.read_text("utf-8"))["record"]
+    except (OSError, ValueError, KeyError):
+        return {}
+
+
+def _is_users(path: Path, recipe: str, inputs: list[Path]) -> bool:
+    """Whether the file was written by hand, or was edited and is now being run."""
+    if not _record(path):
+        return path.exists()
+    return any(map(path.samefile, inputs)) and path.read_text("utf-8") != recipe
+
+
+def _named_like_results(folder: Path, tables: Iterable[str]) -> list[Path]:
+    pattern = re.compile(rf"report\.html|fit\.nc|({'|'.join([*tables, 'exclusions'])})\.csv")
     return [path for path in folder.glob("*") if pattern.fullmatch(path.name)]
+
+
+def _recorded_files(folder: Path) -> list[Path]:
+    named = [name for each in RECIPES for name in _record(folder / each).get("files", [])]
+    return [path for path in folder.glob("*") if path.name in named and path.is_file()]
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """An apostrophe goes before any label that a spreadsheet would otherwise evaluate."""
-    labels = table.select_dtypes(exclude=["number", "bool"])
-    safe = labels.astype(object).replace(FORMULA, r"'\1", regex=True)
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = table[name].astype(object).replace(FORMULA, r"'\1", regex=True)
+    safe.columns = [re.sub(FORMULA, r"'\1", str(name)) for name in table]
     with replacing(path) as scratch:
-        table.assign(**safe).to_csv(scratch, index=False)
+        safe.to_csv(scratch, index=False)

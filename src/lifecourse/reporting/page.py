@@ -16,8 +16,9 @@ from lifecourse.results.checks import calibration
 from lifecourse.results.estimates import null_values
 from lifecourse.results.fit import Fit
 from lifecourse.results.sampled import SampledFit
-from lifecourse.results.storage import replacing
+from lifecourse.results.summary import Summary
 from lifecourse.results.wording import formatted
+from lifecourse.writing import replacing
 
 MOST_ROWS, SHORT = 150, 20
 FIGURES = {"main_effects": "heat_map"}
@@ -34,7 +35,7 @@ class Section:
     note: str
 
 
-def report(fit: Fit, path: str | os.PathLike[str], *, data: Cohort | None = None) -> None:
+def report(fit: Fit | Summary, path: str | os.PathLike[str], *, data: Cohort | None = None) -> None:
     """Write the report. With `data` it includes held-out predictive checks, in bins of subjects."""
     tables = fit.tables()
     if data is not None:
@@ -43,7 +44,7 @@ def report(fit: Fit, path: str | os.PathLike[str], *, data: Cohort | None = None
 
 
 def write_report(
-    fit: Fit, tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
+    fit: Fit | Summary, tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
 ) -> None:
     shareable = {name: table for name, table in tables.items() if not table.attrs.get("private")}
     sections = [_section(name, table) for name, table in shareable.items()]

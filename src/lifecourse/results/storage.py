@@ -2,9 +2,6 @@
 
 import json
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +9,7 @@ from numpy.typing import NDArray
 
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
+from lifecourse.writing import replacing
 
 FORMAT_VERSION = 2
 
@@ -23,21 +21,6 @@ class Contents(NamedTuple):
     arrays: Arrays
     draws: dict[str, Floats]  # chains by draws by ...
     dimensions: dict[str, tuple[str, ...]]  # of the draws, past those two
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only once it is fully written."""
-    target = Path(path).expanduser()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".writing-") as folder:
-            yield Path(folder, target.name)
-            Path(folder, target.name).replace(target)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {target}: {error.strerror}. Choose another place."
-        ) from None
 
 
 def write(path: str | os.PathLike[str], contents: Contents) -> None:

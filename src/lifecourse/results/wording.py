@@ -28,7 +28,10 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
         if name in ("estimate", "sd", "lower", "upper", "truth", "observed") and "sd" in table:
             cells[name] = [rounded(*pair) for pair in zip(column, table["sd"], strict=True)]
         elif pd.api.types.is_float_dtype(column):
-            cells[name] = [format(value, FORMATS.get(str(name), ".4g")) for value in column]
+            cells[name] = [
+                "" if pd.isna(value) else format(value, FORMATS.get(str(name), ".4g"))
+                for value in column
+            ]
         else:
             cells[name] = [str(value) for value in column]
     return pd.DataFrame(cells)

@@ -9,15 +9,17 @@ import numpy as np
 from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
+from lifecourse.errors import InputError
 from lifecourse.model import Settings, available_cores
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.diagnostics import MIN_DRAWS, Diagnostics
-from lifecourse.sampling.progress import Report, progress_bar
+from lifecourse.sampling.progress import progress_bar
 
 TUNE = 100  # per chain, like the counts below
 FIRST_CHECK = 400
 MAX_DRAWS = 10_000
 MAX_KEPT = 1_500  # past this many, evenly spaced draws are dropped, which bounds memory
+MAX_BYTES = 4_000_000_000  # of kept draws
 BLOCK = 20  # draws between updates of the progress bar
 
 Draw = dict[str, Floats]
@@ -60,33 +62,46 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
     Each chain has its own generator, so the draws do not depend on the number of cores.
     After warm-up, Ctrl-C ends sampling and keeps the draws so far.
     """
-    seed = settings.chosen_seed()
     tune = TUNE if settings.tune is None else int(settings.tune)
-    cores = min(settings.cores or available_cores(), settings.chains)
+    cores, checkpoint = (
+        min(settings.cores or available_cores(), settings.chains),
+        settings.checkpoint,
+    )
     with (
         threadpool_limits(1, "blas"),
         progress_bar(settings.progress) as report,
         ThreadPoolExecutor(cores) as threads,
     ):
-        generators = np.random.default_rng(seed).spawn(settings.chains)
-        team = _Team([sampler.start(rng) for rng in generators], threads, report)
-        target, diagnostics = int(settings.draws or FIRST_CHECK), None
+        team = checkpoint and checkpoint.open(sampler)
+        if team:
+            report(f"Resuming from {checkpoint.path}", team.done, None)  # type: ignore[union-attr]
+        team, diagnostics = team or _Team.start(sampler, settings), None
+
+        def advance(end: int) -> None:
+            while team.done < end:
+                stage = "Warming up" if team.done < tune else "Sampling"
+                report(stage, team.done, tune + team.target)
+                team.advance(threads, end, tuning=team.done < tune)
+                if checkpoint and team.done < end:
+                    checkpoint.offer(team)
+
         try:
-            report("Loading the sampler (the first run compiles it, for about 20 s)", 0, None)
+            report("Loading the sampler (the first run compiles it, for up to 20 s)", 0, None)
             team.chains[0].compile()
-            for window in (tune // 2, tune // 4, tune - tune // 2 - tune // 4):
-                team.advance(window, tuning=True, planned=tune + target)
-                if window and team.done < tune:
-                    sampler.adapt(team.stacked(last=25))
-                team.forget()
+            for end in (tune // 2, tune // 2 + tune // 4, tune):
+                if team.done < end:
+                    advance(end)
+                    if end < tune:
+                        sampler.adapt(team.stacked(last=25))
+                    team.forget()
             while True:
                 diagnostics = None
-                team.advance(tune + target - team.done, tuning=False, planned=tune + target)
+                advance(tune + team.target)
                 diagnostics = sampler.diagnose(team.stacked())
-                if settings.draws or diagnostics.shortfall <= 1 or target >= MAX_DRAWS:
+                if settings.draws or diagnostics.shortfall <= 1 or team.target >= MAX_DRAWS:
                     break
                 growth = min(max(1.15 * diagnostics.shortfall, 1.3), 3.0)
-                target = team.make_room(min(math.ceil(target * growth), MAX_DRAWS))
+                team.aim(min(math.ceil(team.target * growth), MAX_DRAWS))
         except KeyboardInterrupt:
             team.stopped = True
             threads.shutdown()
@@ -95,24 +110,41 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
         draws = team.stacked()
         if team.stopped or diagnostics is None:
             diagnostics = sampler.diagnose(draws)
-    run = Run(seed, int(settings.chains), tune, team.length * team.thin, team.thin, team.stopped)
+    if checkpoint and not team.stopped:
+        checkpoint.discard()
+    run = Run(team.seed, len(team.chains), tune, team.length * team.thin, team.thin, team.stopped)
     return draws, run, diagnostics
 
 
+@dataclass
 class _Team:
     """Chains that advance together, a block at a time, and the draws kept from each."""
 
-    def __init__(self, chains: list[Chain], threads: ThreadPoolExecutor, report: Report) -> None:
-        self.chains, self.threads, self.report = chains, threads, report
-        self.kept: list[list[Draw]] = [[] for _ in chains]
-        self.done, self.thin, self.stopped = 0, 1, False
+    seed: int
+    chains: list[Chain]
+    kept: list[list[Draw]]
+    target: int  # draws after warm-up
+    most_kept: int
+    done: int = 0
+    thin: int = 1
+    stopped: bool = False
+
+    @classmethod
+    def start(cls, sampler: Sampler, settings: Settings) -> "_Team":
+        seed, target = settings.chosen_seed(), int(settings.draws or FIRST_CHECK)
+        chains = [sampler.start(rng) for rng in np.random.default_rng(seed).spawn(settings.chains)]
+        most_kept = max(settings.draws or MAX_KEPT, (settings.tune or 0) // 2)
+        return cls(seed, chains, [[] for _ in chains], target, most_kept)
 
     @property
     def length(self) -> int:
         return min(map(len, self.kept))
 
-    def advance(self, draws: int, tuning: bool, planned: int) -> None:
-        def run_block(chain: Chain, kept: list[Draw], size: int) -> None:
+    def advance(self, threads: ThreadPoolExecutor, end: int, tuning: bool) -> None:
+        """By one block. The first is of one draw, which shows how much memory all will take."""
+        size = min(math.ceil(BLOCK / self.thin) * self.thin, end - self.done) if self.done else 1
+
+        def run_block(chain: Chain, kept: list[Draw]) -> None:
             for step in range(1, size + 1):
                 if self.stopped:
                     return
@@ -120,23 +152,30 @@ class _Team:
                 if step % self.thin == 0:
                     kept.append(draw)
 
-        end = self.done + draws
-        while self.done < end:
-            self.report("Warming up" if tuning else "Sampling", self.done, planned)
-            size = min(math.ceil(BLOCK / self.thin) * self.thin, end - self.done)
-            list(self.threads.map(run_block, self.chains, self.kept, [size] * len(self.chains)))
-            self.done += size
+        list(threads.map(run_block, self.chains, self.kept))
+        if not self.done:
+            self._check_memory()
+        self.done += size
+
+    def _check_memory(self) -> None:
+        each = sum(np.asarray(values).nbytes for values in self.kept[0][0].values())
+        if (needed := each * self.most_kept * len(self.chains)) > MAX_BYTES:
+            raise InputError(
+                f"The draws would take {needed / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g} "
+                f"GB. Use fewer chains, a smaller model, or at most "
+                f"{MAX_BYTES * self.most_kept // needed} draws."
+            )
 
     def forget(self) -> None:
         self.kept = [[] for _ in self.chains]
 
-    def make_room(self, target: int) -> int:
-        """Thin until `target` draws fit, and return it rounded up to whole kept draws."""
+    def aim(self, target: int) -> None:
+        """Thin until `target` draws fit, and round it up to whole kept draws."""
         while target > MAX_KEPT * self.thin:
             # Counting from the end keeps the spacing even across old and new draws.
             self.kept = [kept[::-2][::-1] for kept in self.kept]
             self.thin *= 2
-        return math.ceil(target / self.thin) * self.thin
+        self.target = math.ceil(target / self.thin) * self.thin
 
     def stacked(self, last: int | None = None) -> Draw:
         window = slice(max(0, self.length - last) if last else 0, self.length)

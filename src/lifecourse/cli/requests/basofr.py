@@ -9,6 +9,8 @@ from lifecourse.errors import InputError
 if TYPE_CHECKING:
     from lifecourse.data.cohort import Cohort
 
+TABLES = ("group_effects", "window_exposures", "subject_effects")
+
 
 def add_arguments(add: Add) -> None:
     add_per(add)

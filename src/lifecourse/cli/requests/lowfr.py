@@ -11,6 +11,8 @@ from lifecourse.errors import InputError, unknown
 if TYPE_CHECKING:
     from lifecourse.data.cohort import Cohort
 
+TABLES = ("calibration", r"surface_\d+")
+
 Cells = tuple[list[str], list[str] | None]  # exposures or groups, and times
 
 

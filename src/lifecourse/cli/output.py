@@ -1,0 +1,34 @@
+"""What every command does with its result."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from lifecourse.cli import recipe
+from lifecourse.errors import InputError
+from lifecourse.reporting.folder import check_folder, write_folder
+from lifecourse.results.fit import Fit
+from lifecourse.results.summary import Summary
+
+
+def check_out(arguments: Namespace, tables: Iterable[str], fit: bool = True) -> None:
+    """Only a `fit` may take the place of another."""
+    check_folder(arguments.out, recipe.input_files(arguments), tables)
+    if not fit and (arguments.out / "fit.nc").exists():
+        raise InputError(f"{arguments.out} holds a fit, which would be lost. Choose another --out.")
+
+
+def deliver(
+    arguments: Namespace,
+    result: Fit | Summary,
+    tables: Mapping[str, pd.DataFrame] | None = None,
+    summary: str | None = None,
+) -> None:
+    """Write the folder and print the summary; by default, the result's own tables and summary."""
+    written = recipe.compose(arguments, result.seed)
+    tables = result.tables() if tables is None else tables
+    write_folder(result, tables, arguments.out, written, recipe.input_files(arguments))
+    beside = f"{'fit.nc, ' * isinstance(result, Fit)}analysis.toml and a CSV file per table"
+    print(summary or result.summary())
+    print(f"\nWrote {arguments.out / 'report.html'}, with {beside}.")

@@ -1,0 +1,1 @@
+"""What the data look like, before any model."""

@@ -1,0 +1,99 @@
+"""The columns of a table: who is missing what, and how the values are spread."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.table import Table
+from lifecourse.errors import InputError
+from lifecourse.numerics.arrays import Flags, Floats
+
+PERCENTILES = (5, 25, 50, 75, 95)
+FEWEST = 10  # values, for percentiles not to be individuals' own
+PATTERNS = 15
+
+
+def spread(values: Floats, below: Flags) -> dict[str, float]:
+    """Counts and percentiles. Non-detects rank lowest; a percentile among them is empty."""
+    present = ~np.isnan(values)
+    count, hidden = int(present.sum()), int(below.sum())
+    points = np.full(len(PERCENTILES), np.nan)
+    if count >= FEWEST and hidden < count:
+        ranks = np.array(PERCENTILES) / 100 * (count - 1) - hidden
+        known = np.quantile(values[present & ~below], ranks.clip(0) / max(count - hidden - 1, 1))
+        points = np.where(ranks >= 0, known, np.nan)
+    detected = 100 * (1 - hidden / count) if count else np.nan
+    return {"n": count, "percent_detected": detected} | {
+        f"p{share}": point for share, point in zip(PERCENTILES, points, strict=True)
+    }
+
+
+def describe_columns(
+    table: Table, names: list[str]
+) -> tuple[pd.DataFrame, dict[str, Floats], list[str]]:
+    """A row per column; the values of those that are measurements, non-detects lowest; faults."""
+    rows, measured, faults = [], {}, []
+    for name in names:
+        missing = int(table.is_missing(name).sum())
+        row: dict[str, Any] = {"column": name, "kind": "labels", "missing": missing, "distinct": 0}
+        values = np.empty(0)
+        if table.is_numeric(name):
+            try:
+                values, below = table.readings(name)
+            except InputError as error:
+                row["kind"] = "unreadable"
+                faults.append(str(error))
+        row["distinct"] = (
+            pd.Series(values).nunique() if values.size else table.labels(name).nunique()
+        )
+        if values.size and row["distinct"] == len(table) and (values % 1 == 0).all():
+            row["kind"] = "unique codes"  # probably IDs, whose percentiles would be IDs too
+        elif values.size:
+            row |= {"kind": "numbers", **spread(values, below)}
+            if row["distinct"] > 2:
+                measured[name] = np.where(below, -np.inf, values)
+        rows.append(row | {"n": len(table) - missing})
+    frame = pd.DataFrame(rows)
+    frame.attrs = {"about": "Each column; a percentile is empty if it is under the detection limit"}
+    return frame, measured, faults
+
+
+def missing_patterns(gaps: dict[str, Flags], rows: int) -> pd.DataFrame:
+    """The commonest sets of things that are missing together."""
+    names = [name for name, lacking in gaps.items() if lacking.any()]
+    packed = np.packbits(np.array([gaps[name] for name in names], bool).reshape(-1, rows), axis=0)
+    keys = (
+        np.ascontiguousarray(np.pad(packed, ((0, 1), (0, 0))).T).view(f"V{len(packed) + 1}").ravel()
+    )
+    _, examples, counts = np.unique(keys, return_index=True, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    found = []
+    for place in order[:PATTERNS]:
+        lacking = [name for name in names if gaps[name][examples[place]]]
+        text = ", ".join(lacking[:8]) + f" and {len(lacking) - 8} more" * (len(lacking) > 8)
+        found.append((text or "nothing", counts[place]))
+    if rest := counts[order[PATTERNS:]].sum():
+        found.append((f"{len(order) - PATTERNS} other patterns", rest))
+    table = pd.DataFrame(found, columns=["missing", "n"])
+    table["percent"] = 100 * table["n"] / rows
+    table.attrs = {"about": "Who is missing what"}
+    return table
+
+
+def rank_correlations(values: dict[str, Floats], about: str) -> pd.DataFrame:
+    """Of each two columns' ranks, over the rows that have both."""
+    ranks = pd.DataFrame(values, dtype=float).rank(pct=True).to_numpy() - 0.5
+    present = (~np.isnan(ranks)).astype(float)
+    ranks = np.nan_to_num(ranks)
+    counts, sums = present.T @ present, ranks.T @ present
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variances = (ranks**2).T @ present - sums**2 / counts
+        found = (ranks.T @ ranks - sums * sums.T / counts) / np.sqrt(variances * variances.T)
+    first, second = np.triu_indices(len(values), 1)
+    names = np.array(list(values), object)
+    table = pd.DataFrame({"first": names[first], "second": names[second]})
+    table["correlation"] = np.where(counts >= FEWEST, found, np.nan)[first, second]
+    table["n"] = counts[first, second].astype(int)
+    table.attrs = {"about": about, "figure": "correlations", "shown": len(table) <= 45}
+    return table

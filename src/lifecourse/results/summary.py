@@ -1,0 +1,73 @@
+"""A result that is only tables and sentences, such as a description or the outcome of many fits."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from lifecourse.errors import InputError, listed, unknown
+from lifecourse.results.wording import as_text
+
+MOST_PRINTED = 40  # rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """It answers what the report asks of a fit. Each table is also a method of its name."""
+
+    title: str
+    frames: dict[str, pd.DataFrame]
+    lines: list[str]  # on the data
+    found: list[str]
+    how: str
+    trust: str = ""
+    converged: bool = True
+    seed: int | None = None
+    printed: list[str] = field(default_factory=list)  # tables; by default the first
+
+    interrupted: ClassVar = False
+    LEADING_FIGURE: ClassVar = None
+    GLOSSARY: ClassVar = ""
+
+    def table_names(self) -> list[str]:
+        return list(self.frames)
+
+    def table(self, name: str, **options: Any) -> pd.DataFrame:
+        if name not in self.frames:
+            raise unknown("table", name, self.frames)
+        if options:
+            raise InputError(f"This table is already made, so it cannot take {listed(options)}.")
+        return self.frames[name].copy()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: self.table(name) for name in self.frames}
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("frames", ()):
+            raise AttributeError(name)
+        return lambda: self.table(name)
+
+    def verdict(self) -> str:
+        return self.trust
+
+    def data_lines(self) -> list[str]:
+        return self.lines
+
+    def findings(self) -> list[str]:
+        return self.found
+
+    def methods(self) -> str:
+        return self.how
+
+    def summary(self) -> str:
+        heading = "\n".join(filter(None, [self.title, self.trust, *self.lines]))
+        tables = [self.frames[name] for name in self.printed or self.table_names()[:1]]
+        shown = [
+            as_text(table.head(MOST_PRINTED))
+            + f"\n... and {len(table) - MOST_PRINTED} more rows" * (len(table) > MOST_PRINTED)
+            for table in tables
+        ]
+        return "\n\n".join([heading, *shown, "\n".join(self.found)])
+
+    def __repr__(self) -> str:
+        return self.summary()

@@ -1,0 +1,33 @@
+"""Writing files so that a failure leaves what was there before."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lifecourse.errors import InputError
+
+SCRATCH = ".writing-"
+
+
+@contextmanager
+def scratch_folder(target: Path, within: Path) -> Iterator[Path]:
+    """A folder on the same disk as `target`, from which files can be renamed into place."""
+    try:
+        within.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=within, prefix=SCRATCH) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target}: {error.strerror}. Choose another place."
+        ) from None
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only once it is fully written."""
+    target = Path(path).expanduser()
+    with scratch_folder(target, target.parent) as folder:
+        yield folder / target.name
+        (folder / target.name).replace(target)
