@@ -108,8 +108,8 @@ def compose(arguments: Namespace, seed: int | None) -> str:
             return [plain(each) for each in value]
         return _relative(value, arguments.out) if isinstance(value, Path) else value
 
-    settings = settings_of(arguments) | {"out": arguments.out}
-    settings |= {"seed": seed} if "seed" in arguments and seed is not None else {}
+    seeded = Namespace(**vars(arguments) | {"seed": seed})
+    settings = {k: v for k, v in settings_of(seeded).items() if k != "out"} | {"out": arguments.out}
     kept = {key: plain(value) for key, value in settings.items() if key not in NOT_KEPT}
     record = _record(arguments, arguments.out)
     tables = "".join(f"\n[record.{kind}]\n{tomli_w.dumps(each)}" for kind, each in record.items())

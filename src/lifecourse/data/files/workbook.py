@@ -32,18 +32,18 @@ def read_workbook(
 
 
 def _cells(book: CalamineWorkbook, path: Path, sheet: str | None) -> list[list[Any]]:
-    if sheet is None:
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-        tables = [name for name, each in sheets.items() if each.height > 1 and each.width > 1]
-        if len(tables) > 1:
-            raise InputError(
-                f"{path} has tables on the sheets {listed(tables)}. Name one with "
-                "read_table(..., sheet=) (--sheet)."
-            )
-        sheet = [*tables, *sheets][0]
-    elif sheet not in book.sheet_names:
+    if sheet is not None and sheet not in book.sheet_names:
         raise unknown("sheet", sheet, book.sheet_names, str(path))
-    return book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    names = book.sheet_names if sheet is None else [sheet]
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    tables = [name for name, each in sheets.items() if each.height > 1 and each.width > 1]
+    if len(tables) > 1:
+        raise InputError(
+            f"{path} has tables on the sheets {listed(tables)}. Name one with "
+            "read_table(..., sheet=) (--sheet)."
+        )
+    fullest = tables[0] if tables else max(sheets, key=lambda name: sheets[name].height)
+    return sheets[fullest].to_python(skip_empty_area=False)
 
 
 def _column(cells: np.ndarray, decimal: str | None) -> Any:
