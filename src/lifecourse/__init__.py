@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from lifecourse.description.describe import describe as describe
     from lifecourse.errors import ConvergenceWarning as ConvergenceWarning
     from lifecourse.errors import InputError as InputError
+    from lifecourse.jobs.comparison import compare as compare
+    from lifecourse.jobs.cross_validation import cross_validate as cross_validate
+    from lifecourse.jobs.outcomes import scan_outcomes as scan_outcomes
+    from lifecourse.jobs.sensitivity import sensitivity as sensitivity
+    from lifecourse.jobs.study import simulation_study as simulation_study
     from lifecourse.methods.basofr.model import BASOFR as BASOFR
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
@@ -28,6 +33,11 @@ _HOMES = {
     "QuadraticRegression": "methods.lowfr.model",
     "BASOFR": "methods.basofr.model",
     "describe": "description.describe",
+    "compare": "jobs.comparison",
+    "cross_validate": "jobs.cross_validation",
+    "scan_outcomes": "jobs.outcomes",
+    "sensitivity": "jobs.sensitivity",
+    "simulation_study": "jobs.study",
     "load": "catalog",
     "plot": "plots.choose",
     "read_table": "data.joining",

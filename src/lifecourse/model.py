@@ -11,6 +11,7 @@ from lifecourse.errors import InputError
 from lifecourse.options import check_options, is_count
 
 if TYPE_CHECKING:
+    from lifecourse.data.study import Observations
     from lifecourse.results.fit import Fit
     from lifecourse.sampling.checkpoint import Checkpoint
 
@@ -63,6 +64,7 @@ def available_cores() -> int:
 @dataclass(frozen=True)
 class Model(ABC, Generic[Result]):
     FITS_COHORT: ClassVar[bool] = True  # or else a plain table
+    MAIN_TABLE: ClassVar[str]  # whose rows are the conclusions that a job of many fits follows
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -80,15 +82,29 @@ class Model(ABC, Generic[Result]):
         """What is fitted on what, for titles."""
 
     @abstractmethod
+    def observations(self, data: Any) -> "Observations":
+        """The rows of accepted data that a fit would use, and their outcomes."""
+
+    @property
+    def has_valid_tests(self) -> bool:
+        """False for a published procedure that finds too much in noise."""
+        return True
+
+    def accept(self, data: Any) -> Any:
+        """The cohort, or the table as a `Table`."""
+        from lifecourse.data.study import require_cohort, require_table
+
+        return require_cohort(data) if self.FITS_COHORT else require_table(data)
+
+    @abstractmethod
     def _fit(self, data: Any, settings: Settings) -> Result:
         """`data` is a cohort or a `Table`."""
 
     def run(self, data: Any, settings: Settings, checkpoint: Any = None) -> Result:
         """`fit`, for callers that hold their settings together."""
-        from lifecourse.data.study import require_cohort, require_table
         from lifecourse.sampling.checkpoint import Checkpoint
 
-        data = require_cohort(data) if self.FITS_COHORT else require_table(data)
+        data = self.accept(data)
         if checkpoint is not None:
             inputs = self, data, replace(settings, cores=None, progress=False)
             settings = replace(

@@ -1,6 +1,7 @@
 """Generators of data with known truth."""
 
+from lifecourse.data.planned import planned_study
 from lifecourse.methods.basofr.simulate import exposure_histories
 from lifecourse.methods.lowfr.simulate import Simulation, birth_cohort, lowfr_scenario
 
-__all__ = ["Simulation", "birth_cohort", "exposure_histories", "lowfr_scenario"]
+__all__ = ["Simulation", "birth_cohort", "exposure_histories", "lowfr_scenario", "planned_study"]

@@ -8,6 +8,7 @@ from typing import Any
 from lifecourse.cli.words import names, number_or_word, pairs
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.joining import load_tables
+from lifecourse.data.syntax import with_outcome
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 
@@ -23,9 +24,17 @@ NEEDS = {
 
 
 def build_model_and_data(arguments: Namespace) -> tuple[Any, Cohort | Table]:
-    table = read_files(arguments)
-    model = build_model(arguments, table.names)
-    return model, build_cohort(arguments, table, model.columns()) if model.FITS_COHORT else table
+    return set_up(arguments, read_files(arguments))
+
+
+def set_up(
+    arguments: Namespace, table: Table, scanning: bool = False
+) -> tuple[Any, Cohort | Table]:
+    """When `scanning`, the formula's outcome only holds the place of others."""
+    named = model = build_model(arguments, table.names)
+    if scanning:
+        named = dataclasses.replace(model, formula=with_outcome(model.formula, "\0"))
+    return model, build_cohort(arguments, table, named.columns()) if model.FITS_COHORT else table
 
 
 def build_model(arguments: Namespace, columns: Container[str] = ()) -> Any:

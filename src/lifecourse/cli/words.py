@@ -42,3 +42,9 @@ def number_or_word(text: str) -> int | float | str:
         except ValueError:
             continue
     return text
+
+
+def value(word: object) -> object:
+    """A typed word as a setting: yes, no, none, a number or text."""
+    named = {"yes": True, "true": True, "no": False, "false": False, "none": None}
+    return named.get(word.lower(), number_or_word(word)) if isinstance(word, str) else word

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_identified, is_missing
@@ -12,9 +14,23 @@ from lifecourse.data.outcome import read_outcome
 from lifecourse.data.syntax import formula_columns, split_formula
 from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError
-from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 MIN_SUBJECTS = 10
+
+
+class Observations(NamedTuple):
+    """What held-out predictions are judged against."""
+
+    used: Flags  # among all rows
+    values: Floats  # rows used by outcomes; NaN where missing
+    names: list[str]
+    clusters: Integers  # from 0, for the rows used; one cluster's rows are not independent
+    subjects: int
+
+
+def rows_of(data: Cohort | Table, which: Flags) -> Any:
+    return data.take(which) if isinstance(data, Cohort) else data.rows(which)
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,13 @@ class Regression:
     event: str | None  # the level coded as 1, for a binary outcome
     design: Design
     covariates: Floats
+
+    def observations(self, cluster: str | None = None) -> Observations:
+        rows = np.arange(len(self.table))
+        clusters = pd.factorize(self.table.labels(cluster))[0] if cluster else rows
+        return Observations(
+            self.used, self.outcome[:, None], [self.outcome_name], clusters, rows.size
+        )
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,25 @@ def split_formula(formula: str) -> tuple[Expression, Expression]:
     return parse(formula[: len(left)].strip()), parse(formula[len(left) + 1 :].strip())
 
 
+def with_outcome(formula: str, column: str) -> str:
+    """The formula for another outcome, which is transformed as the first was."""
+    quoted = (
+        column
+        if re.fullmatch(r"[^\W\d][\w.]*", column) and column not in ("True", "False")
+        else f"`{column}`"
+    )
+    if formula.lstrip().startswith("~"):
+        return f"{quoted} {formula.lstrip()}"
+    outcome, covariates = split_formula(formula)
+    if len(outcome.columns) != 1:
+        raise InputError(
+            f"The outcome {outcome.text!r} must hold one column for others to replace."
+        )
+    old = re.escape(outcome.columns[0])
+    left = re.sub(rf"""`{old}`|(?<![\w."']){old}(?![\w.("'])""", lambda _: quoted, outcome.text)
+    return f"{left} ~ {covariates.text}"
+
+
 def formula_columns(formula: str, *others: str | None) -> list[str]:
     """The columns that a formula names, then any `others` that are given."""
     named = [name for side in split_formula(formula) for name in side.columns]

@@ -1,22 +1,23 @@
-"""The one runner of many independent tasks."""
+"""The one runner of many independent tasks: in this process, on local cores, or on Dask."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
+from lifecourse.jobs.pools import Failure, attempt, on_cluster, on_processes
 from lifecourse.model import available_cores
+from lifecourse.sampling.fingerprint import fingerprint
 from lifecourse.sampling.progress import progress_bar
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def run_tasks(
-    work: Callable[[Shared, Task], Result],
+    work: Callable[[Shared, Task], Any],
     shared: Shared,
     tasks: Sequence[Task],
     *,
@@ -24,18 +25,62 @@ def run_tasks(
     cores: int | None = None,
     client: Any = None,
     progress: bool = True,
-) -> list[Result]:
-    """`work(shared, task)` for each task, in order.
+    resume: str | os.PathLike[str] | None = None,
+    keep_going: bool = False,
+) -> list[Any]:
+    """`work(shared, task)` for each task, in order. Each worker receives `shared` once.
 
-    `work` is a module-level function, and all three can be pickled. A task carries its own seed.
+    A task carries its own seed. With `keep_going`, one that fails gives a `Failure`. Finished
+    tasks are kept in the folder `resume`, and reused while all three inputs stay the same.
     """
-    results: list[Result] = []
+    shelf = None if resume is None else _Shelf(Path(resume).expanduser(), fingerprint(work, shared))
+    done = shelf.finished(tasks) if shelf else {}
+    left = {place: task for place, task in enumerate(tasks) if place not in done}
     with (
-        threadpool_limits(1, "blas"),
         progress_bar(progress) as report,
-        ThreadPoolExecutor(cores or available_cores()) as threads,
+        closing(_results(work, shared, left, cores or available_cores(), client)) as results,  # type: ignore[type-var]
     ):
-        for result in threads.map(partial(work, shared), tasks):
-            results.append(result)
-            report(stage, len(results), len(tasks))
-    return results
+        stage += f" ({len(done)} of {len(tasks)} were already done)" * bool(done)
+        report(stage, 0, len(left))
+        for count, (place, result) in enumerate(results, 1):
+            if isinstance(result, Failure) and not keep_going:
+                raise result.error
+            if shelf and not isinstance(result, Failure):
+                shelf.keep(tasks[place], result)
+            done[place] = result
+            report(stage, count, len(left))
+    return [done[place] for place in range(len(tasks))]
+
+
+def _results(
+    work: Any, shared: Any, tasks: dict[int, Any], cores: int, client: Any
+) -> Iterator[tuple[int, Any]]:
+    if client is not None:
+        yield from on_cluster(work, shared, tasks, client)
+    elif min(cores, len(tasks)) > 1:
+        yield from on_processes(work, shared, tasks, min(cores, len(tasks)))
+    else:
+        yield from ((place, attempt(work, shared, task)) for place, task in tasks.items())
+
+
+class _Shelf:
+    """A sealed file per finished task."""
+
+    def __init__(self, folder: Path, job: str) -> None:
+        self.folder, self.job = folder, job
+
+    def finished(self, tasks: Sequence[Any]) -> dict[int, Any]:
+        from lifecourse.sampling.vault import take_out
+
+        found = {place: take_out(*self._place(task)) for place, task in enumerate(tasks)}
+        return {place: pickle.loads(contents) for place, contents in found.items() if contents}
+
+    def keep(self, task: Any, result: Any) -> None:
+        from lifecourse.sampling.vault import lock_away
+
+        path, key = self._place(task)
+        lock_away(path, pickle.dumps(result), key)
+
+    def _place(self, task: Any) -> tuple[Path, str]:
+        key = fingerprint(self.job, task)
+        return self.folder / f"task-{fingerprint(key)[:32]}", key

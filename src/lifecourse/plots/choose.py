@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
-from lifecourse.plots import basofr, curves, description
+from lifecourse.plots import basofr, curves, description, jobs
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
@@ -19,6 +19,7 @@ from lifecourse.results.summary import Summary
 # A table names its figure in `attrs["figure"]`.
 FIGURES: dict[str, Drawing] = {
     **curves.FIGURES,
+    **jobs.FIGURES,
     **description.FIGURES,
     "forest": forest,
     "heat_map": heat_map,

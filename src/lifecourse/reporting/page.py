@@ -35,8 +35,11 @@ class Section:
     note: str
 
 
-def report(fit: Fit | Summary, path: str | os.PathLike[str], *, data: Cohort | None = None) -> None:
+def report(
+    fit: Fit | Summary | pd.DataFrame, path: str | os.PathLike[str], *, data: Cohort | None = None
+) -> None:
     """Write the report. With `data` it includes held-out predictive checks, in bins of subjects."""
+    fit = Summary.of(fit) if isinstance(fit, pd.DataFrame) else fit
     tables = fit.tables()
     if data is not None:
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))

@@ -85,3 +85,19 @@ def null_values(table: pd.DataFrame) -> pd.Series:
     if "scale" in table:
         return table["scale"].str.endswith("ratio").astype(float)
     return pd.Series(table.attrs.get("null", 0.0), table.index)
+
+
+def key_columns(table: pd.DataFrame) -> list[str]:
+    """Those that say what each row estimates."""
+    return list(table.columns[: list(table.columns).index("estimate")])
+
+
+def conclusions(table: pd.DataFrame) -> pd.Series:
+    """Each row's sign where it is clear, and otherwise 0: by its own 5% test, band or interval."""
+    null = null_values(table)
+    if "p_value" in table:
+        clear = table["p_value"] <= 0.05
+    else:
+        lower, upper = ("band_lower", "band_upper") if "band_lower" in table else ("lower", "upper")
+        clear = (table[lower] > null) | (table[upper] < null)
+    return np.sign(table["estimate"] - null).where(clear, 0).astype(int)

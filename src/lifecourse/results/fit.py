@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -11,7 +12,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from lifecourse.errors import unknown
+from lifecourse.errors import InputError, unknown
+from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
 from lifecourse.results.wording import as_text
 
@@ -71,6 +73,19 @@ class Fit(ABC):
     @property
     def n_subjects(self) -> int:
         return int(self.facts["n_subjects"])
+
+    @property
+    def has_density(self) -> bool:
+        """Whether `log_densities` applies."""
+        return False
+
+    def log_densities(self, data: Any, observed: Floats) -> Iterator[Floats]:
+        """Batches of draws by rows: the log density of each row's `observed` outcomes."""
+        raise InputError(f"{type(self.model).__name__} gives no likelihood for new subjects.")
+
+    def within_reach(self, data: Any) -> Any:
+        """Held-out data, less any part of each row that this fit knows nothing of."""
+        return data
 
     def exclusions(self) -> pd.DataFrame:
         """The subjects left out, each counted under the first reason that applies."""

@@ -29,6 +29,17 @@ class Summary:
     LEADING_FIGURE: ClassVar = None
     GLOSSARY: ClassVar = ""
 
+    @classmethod
+    def of(cls, table: pd.DataFrame, name: str = "results") -> "Summary":
+        """Of the table that a job of many fits returns."""
+        if "verdict" not in table.attrs:
+            raise InputError("A report needs a fit, or the table from a job such as scan_outcomes.")
+        title, *said = (
+            table.attrs[key]
+            for key in ("title", "lines", "findings", "methods", "verdict", "converged", "seed")
+        )
+        return cls(title, {name: table}, *said)
+
     def table_names(self) -> list[str]:
         return list(self.frames)
 

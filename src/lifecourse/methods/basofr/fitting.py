@@ -18,7 +18,7 @@ from lifecourse.sampling.runner import Draw, sample
 
 def fit_model(model: BASOFR, data: object, settings: Settings) -> CurveFit:
     with threadpool_limits(1, "blas"):
-        sampler = CurveSampler(pose(model, data))
+        sampler = CurveSampler(pose(model, data), settings.monitor)
         working, run, diagnostics = sample(sampler, settings)
         arrays = {"predictor_means": sampler.means, **sampler.evidence(working)}
         draws = sampler.regression.natural(working)
@@ -26,8 +26,9 @@ def fit_model(model: BASOFR, data: object, settings: Settings) -> CurveFit:
 
 
 class CurveSampler:
-    def __init__(self, problem: Problem) -> None:
-        self.problem, layout, study = problem, problem.layout, problem.study
+    def __init__(self, problem: Problem, monitor: str | None) -> None:
+        self.problem, self.monitor = problem, monitor
+        layout, study = problem.layout, problem.study
         predictors = layout.predictors(study.table, problem.histories, layout.centred)
         self.means = predictors.mean(axis=0)
         self.regression = Regression.of(problem.model, layout, predictors, study.outcome)
@@ -40,7 +41,7 @@ class CurveSampler:
 
     def diagnose(self, draws: Draw) -> Diagnostics:
         posterior = Posterior(self.problem.layout, self.regression.natural(draws), self.means)
-        values = posterior.reported()[1]
+        values = posterior.reported(self.monitor)[1]
         return diagnose(values.reshape(len(draws["working"]), -1, values.shape[1]))
 
     def evidence(self, draws: Draw) -> dict[str, Floats]:

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lifecourse.model import SampledModel, Settings
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
+    from lifecourse.data.study import Observations
     from lifecourse.methods.basofr.result import CurveFit
 
 SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
@@ -16,6 +17,8 @@ SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
 @dataclass(frozen=True)
 class BASOFR(SampledModel["CurveFit"]):
     """Adaptive scalar-on-function regression: effect curves and windows for dense histories."""
+
+    MAIN_TABLE: ClassVar[str] = "cumulative_effects"
 
     formula: str = required("outcome and covariates, such as 'y ~ sex + s(age)'")
     family: str = option(
@@ -85,6 +88,11 @@ class BASOFR(SampledModel["CurveFit"]):
         from lifecourse.methods.basofr.result import CurveFit
 
         return CurveFit
+
+    def observations(self, data: Any) -> "Observations":
+        from lifecourse.methods.basofr.problem import pose
+
+        return pose(self, data).study.observations()
 
     def _fit(self, data: Any, settings: Settings) -> "CurveFit":
         from lifecourse.methods.basofr.fitting import fit_model

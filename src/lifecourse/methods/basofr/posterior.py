@@ -87,8 +87,8 @@ class Posterior:
             pd.DataFrame({"parameter": ["sigma"]}), self.draws["sigma"].reshape(-1, 1)
         )
 
-    def reported(self) -> tuple[list[str], Floats]:
-        """The name and draws of all that convergence is judged on."""
+    def reported(self, only: str | None = None) -> tuple[list[str], Floats]:
+        """The name and draws of all that convergence is judged on, or of `only` one table."""
         found = {
             "curve": self.curves("sd"),
             "cumulative_effects": self.cumulative_effects("sd"),
@@ -101,4 +101,4 @@ class Posterior:
             found["smooth_effects"] = self.smooth_effects()
         if "sigma" in self.draws:
             found["parameters"] = self.parameters()
-        return labelled(found.items())
+        return labelled([(only, found[only])] if only in found else found.items())

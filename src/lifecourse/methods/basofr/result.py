@@ -1,5 +1,6 @@
 """The result of BASOFR."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,7 +12,13 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.methods.basofr import wording
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.posterior import Posterior
-from lifecourse.methods.basofr.subjects import Subjects, linear_predictions, outcomes, read_groups
+from lifecourse.methods.basofr.subjects import (
+    Subjects,
+    linear_predictions,
+    log_densities,
+    outcomes,
+    read_groups,
+)
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.decision import Decision, Evidence, decide
 from lifecourse.results.estimates import simultaneous_band
@@ -206,6 +213,21 @@ class CurveFit(SampledFit):
             "by": by,
         }
         return table
+
+    @property
+    def has_density(self) -> bool:
+        return True
+
+    def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
+        predictors = Subjects.of(self, data).predictors(self.layout.centred)
+        return log_densities(self.posterior.coefficients, self._sigma, predictors, observed[:, 0])
+
+    def within_reach(self, data: Cohort) -> Cohort:
+        """The longest span may be held out, and its last times with it."""
+        first, last = self.layout.times[0], self.layout.times[-1]
+        if any(isinstance(time, str) for time in data.times):
+            return data.select(times=[time for time in data.times if time in self.layout.times])
+        return data.select(times=[time for time in data.times if first <= time <= last])  # type: ignore[operator]
 
     def table_names(self) -> list[str]:
         layout = self.layout

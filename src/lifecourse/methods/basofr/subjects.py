@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels, read_variable
@@ -108,6 +108,19 @@ def linear_predictions(coefficients: Floats, predictors: Floats) -> Iterator[Flo
     """Batches of draws by subjects."""
     for start in range(0, len(predictors), BATCH):
         yield coefficients @ predictors[start : start + BATCH].T
+
+
+def log_densities(
+    coefficients: Floats, sigma: Floats | None, predictors: Floats, observed: Floats
+) -> Iterator[Floats]:
+    batches = np.split(observed, range(BATCH, observed.size, BATCH))
+    for y, linear in zip(batches, linear_predictions(coefficients, predictors), strict=True):
+        if sigma is None:
+            yield log_expit((2 * y - 1) * linear)
+        else:
+            yield -0.5 * (
+                ((y - linear) / sigma[:, None]) ** 2 + np.log(2 * np.pi * sigma[:, None] ** 2)
+            )
 
 
 def outcomes(linear: Floats, sigma: Floats | None, rng: np.random.Generator | None) -> Floats:

@@ -21,7 +21,7 @@ from lifecourse.sampling.runner import Draw, sample
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
     with threadpool_limits(1, "blas"):
-        sampler = QuadraticSampler(pose(model, data))
+        sampler = QuadraticSampler(pose(model, data), settings.monitor)
         draws, run, diagnostics = sample(sampler, settings)
         return QuadraticFit.finish(
             model, sampler.problem.facts, (sampler.complete(draws), run, diagnostics)
@@ -31,8 +31,8 @@ def fit_model(model: QuadraticModel, data: object, settings: Settings) -> Quadra
 class QuadraticSampler:
     """What the runner needs of every model here."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, model = problem, problem.model
+    def __init__(self, problem: Problem, monitor: str | None = None) -> None:
+        self.problem, self.monitor, model = problem, monitor, problem.model
         dense = isinstance(model, QuadraticRegression) and model.prior != "low-rank"
         self.predictors = build_predictors(problem) if dense else None
         self.chains: list[LowRankChain | DenseChain] = []
@@ -72,7 +72,7 @@ class QuadraticSampler:
 
     def diagnose(self, draws: Draw) -> Diagnostics:
         posterior = Posterior.of(self.problem.model, self.problem.facts, self.complete(draws))
-        values = reported(posterior)[1]
+        values = reported(posterior, self.monitor)[1]
         return diagnose(values.reshape(len(self.chains), -1, values.shape[1]))
 
     def complete(self, draws: Draw) -> Draw:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lifecourse.errors import InputError
 from lifecourse.model import SampledModel, Settings
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
+    from lifecourse.data.study import Observations
     from lifecourse.methods.lowfr.result import QuadraticFit
 
 CORRELATIONS = ("compound", "ar1", "unstructured")
@@ -17,6 +18,8 @@ CORRELATIONS = ("compound", "ar1", "unstructured")
 @dataclass(frozen=True)
 class QuadraticModel(SampledModel["QuadraticFit"]):
     """An outcome that is quadratic in exposures measured over time."""
+
+    MAIN_TABLE: ClassVar[str] = "cumulative_effects"
 
     formula: str = required("outcome and covariates, such as 'y ~ sex + age'")
     family: str = option(
@@ -48,6 +51,11 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
         from lifecourse.data.syntax import formula_columns
 
         return formula_columns(self.formula, *self.modifiers, self.cluster)
+
+    def observations(self, data: Any) -> "Observations":
+        from lifecourse.data.study import gather
+
+        return gather(data, self.formula, self.family, self.columns()).observations(self.cluster)
 
     def _fit(self, data: Any, settings: Settings) -> "QuadraticFit":
         from lifecourse.methods.lowfr.fitting import fit_model

@@ -8,9 +8,14 @@ from lifecourse.results.estimates import Quantities, labelled
 MONITORED_INTERACTIONS = 500  # the largest
 
 
-def reported(posterior: Posterior) -> tuple[list[str], Floats]:
-    """Each quantity's name, and the draws as draws by quantities."""
+def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], Floats]:
+    """Each quantity's name, and the draws as draws by quantities.
+
+    A job that reports `only` the main table need not wait for the rest.
+    """
     model, tables = posterior.model, []
+    if only == model.MAIN_TABLE:
+        return labelled([(model.MAIN_TABLE, posterior.slopes("sd", True))])
     views = [(None, False)] + [(name, each) for name in model.modifiers for each in (False, True)]
     for by, differences in views:
         tables.append(("main_effects", posterior.slopes("sd", False, by, differences)))

@@ -26,20 +26,9 @@ def predictions(posterior: Posterior, cohort: Cohort, rng: Generator | None) -> 
 
     A subject's cluster is treated as a new one.
     """
-    layout, polynomial, outcome = posterior.layout, posterior.polynomial, posterior.draws["outcome"]
+    layout, outcome = posterior.layout, posterior.draws["outcome"]
     cluster_sd = outcome[:, CLUSTER_SD] if posterior.model.cluster else None
-    covariates, modifiers = (
-        layout.covariate_rows(cohort.subjects),
-        layout.modifier_rows(cohort.subjects),
-    )
-    for start in range(0, len(cohort), BATCH):
-        batch = np.arange(len(cohort)) // BATCH == start // BATCH
-        gaps = layout.gaps(cohort.take(batch))
-        moments, multipliers = gap_moments(posterior, gaps), modifiers[:, batch]
-        values = polynomial.mean(covariates[:, batch], multipliers, gaps, moments)
-        if rng is not None or layout.family == "binary":
-            extra = polynomial.gap_variance(multipliers, gaps, moments)
-            extra += polynomial.latent_variance(multipliers, moments[: values.shape[1]])
+    for values, extra in _moments(posterior, cohort, rng is not None or layout.family == "binary"):
         if layout.family == "binary":
             flattened = values / np.sqrt(1 + extra / LOGISTIC_VARIANCE)
             risk = mean_risk(np.zeros((len(values), 1)), flattened, cluster_sd)
@@ -54,3 +43,41 @@ def predictions(posterior: Posterior, cohort: Cohort, rng: Generator | None) -> 
             if cluster_sd is not None:
                 values += cluster_sd[:, None] * rng.standard_normal(shape)
         yield layout.outcome_centre + layout.outcome_scale * values
+
+
+def log_densities(posterior: Posterior, cohort: Cohort, observed: Floats) -> Iterator[Floats]:
+    """Of each subject's outcome given the exposures. A new cluster's variance joins the noise."""
+    from scipy import stats
+
+    layout, outcome = posterior.layout, posterior.draws["outcome"]
+    batches = np.split(observed, range(BATCH, len(cohort), BATCH))
+    if layout.family == "binary":
+        yield from map(stats.bernoulli.logpmf, batches, predictions(posterior, cohort, None))
+        return
+    variance = (
+        outcome[:, [VARIANCE]] + bool(posterior.model.cluster) * outcome[:, [CLUSTER_SD]] ** 2
+    )
+    noise = stats.t(outcome[:, [FREEDOM]]) if layout.family == "student" else stats.norm
+    for y, (values, extra) in zip(batches, _moments(posterior, cohort, True), strict=True):
+        errors = y - layout.outcome_centre - layout.outcome_scale * values
+        scale = layout.outcome_scale * np.sqrt(variance + extra)
+        yield noise.logpdf(errors / scale) - np.log(scale)
+
+
+def _moments(posterior: Posterior, cohort: Cohort, spread: bool) -> Iterator[tuple[Floats, Floats]]:
+    """Batches of the regression's mean and, if `spread`, the variance that unknowns add to it."""
+    layout, polynomial = posterior.layout, posterior.polynomial
+    covariates = layout.covariate_rows(cohort.subjects)
+    modifiers = layout.modifier_rows(cohort.subjects)
+    for start in range(0, len(cohort), BATCH):
+        batch = np.arange(len(cohort)) // BATCH == start // BATCH
+        gaps = layout.gaps(cohort.take(batch))
+        moments, multipliers = gap_moments(posterior, gaps), modifiers[:, batch]
+        values, extra = (
+            polynomial.mean(covariates[:, batch], multipliers, gaps, moments),
+            np.zeros(1),
+        )
+        if spread:
+            extra = polynomial.gap_variance(multipliers, gaps, moments)
+            extra += polynomial.latent_variance(multipliers, moments[: values.shape[1]])
+        yield values, extra

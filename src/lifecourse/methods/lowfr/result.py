@@ -14,7 +14,7 @@ from lifecourse.errors import InputError
 from lifecourse.methods.lowfr import contrasts, wording
 from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
-from lifecourse.methods.lowfr.prediction import predictions
+from lifecourse.methods.lowfr.prediction import log_densities, predictions
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.checks import held_out_checks
 from lifecourse.results.estimates import Quantities, excludes
@@ -239,6 +239,14 @@ class QuadraticFit(SampledFit):
             )
 
         return held_out_checks(self, study, simulate, folds, level)
+
+    @property
+    def has_density(self) -> bool:
+        return True
+
+    def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
+        cohort = self.posterior.layout.align(data, self.facts)
+        return log_densities(self.posterior, cohort, observed[:, 0])
 
     def table_names(self) -> list[str]:
         model, layout = self.model, self.posterior.layout

@@ -29,6 +29,19 @@ class Simulation:
     def cohort(self) -> Cohort:
         return Cohort.from_wide(self.table, PATTERN, id="id")
 
+    data = cohort
+
+    @property
+    def truth(self) -> dict[str, pd.DataFrame]:
+        """As a default fit reports it: slopes per SD, at these subjects' mean exposures."""
+        readings = self.cohort.grid()[0]
+        slopes = self.slopes(np.nanmean(readings, axis=0)) * np.nanstd(readings, axis=0, ddof=1)
+        return {
+            "cumulative_effects": pd.DataFrame(
+                {"exposure": self.exposures, "truth": slopes.sum(axis=1)}
+            )
+        }
+
     def slopes(self, at: Floats | None = None) -> Floats:
         """The true main effects per unit, as exposures by times, at `at` (by default `centre`)."""
         shift = np.zeros(self.alpha.size) if at is None else np.ravel(at) - self.centre.ravel()

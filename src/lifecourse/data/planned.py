@@ -1,0 +1,114 @@
+"""A planned study: the user's own exposures, resampled, with an invented outcome."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.records import BELOW
+from lifecourse.data.simulated import Simulated
+from lifecourse.data.study import MIN_SUBJECTS
+from lifecourse.data.table import Table, as_table
+from lifecourse.data.times import locate
+from lifecourse.errors import InputError
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.options import is_count, is_number
+
+
+def planned_study(
+    data: Any,
+    effects: Mapping[str, float],
+    subjects: int,
+    *,
+    outcome: str = "y",
+    times: Any = None,
+    sd: float = 1.0,
+    prevalence: float | None = None,
+    seed: int | None = None,
+) -> Simulated:
+    """Draw `subjects` from a cohort or table, with replacement, and give them an `outcome`.
+
+    `effects` are per SD of each exposure; in a cohort they are cumulative, and spread evenly over
+    `times`. The noise has the SD `sd`, or with `prevalence` the outcome is binary and effects are
+    log odds. Subjects come from those with no gaps; in a cohort each then takes a random
+    subject's gaps, so that the outcome also depends on what was not measured.
+    """
+    if not is_count(subjects, MIN_SUBJECTS):
+        raise InputError(
+            f"subjects must be a whole number from {MIN_SUBJECTS} up, not {subjects!r}."
+        )
+    if not all(map(is_number, [*effects.values(), sd])) or sd <= 0:
+        raise InputError("effects must map exposures to numbers, and sd must be above zero.")
+    if prevalence is not None and not (is_number(prevalence) and 0 < prevalence < 1):
+        raise InputError(f"prevalence must lie between 0 and 1, not {prevalence!r}.")
+    rng = np.random.default_rng(seed)
+    if isinstance(data, Cohort):
+        data = data.without_columns([outcome])
+        data.check_whole_spans()
+        readings, below = data.grid()
+        values = readings[:, locate("exposure", list(effects), data.exposures)][
+            ..., locate("time", times, data.times)
+        ]
+        source, whole = data.subjects, ~np.isnan(readings).any(axis=(1, 2))
+    elif times is not None:
+        raise InputError("times needs a Cohort; a table's exposures have none.")
+    else:
+        source = as_table(data)
+        values = np.reshape([source.numbers(name) for name in effects], (-1, len(source))).T[
+            ..., None
+        ]
+        whole = ~np.isnan(values).any(axis=(1, 2))
+    if whole.sum() < MIN_SUBJECTS or not np.ptp(values[whole], axis=0).all():
+        raise InputError(
+            f"A planned study needs {MIN_SUBJECTS} subjects with no gaps, whose exposures vary; "
+            f"there are {whole.sum()}. Select or bin the times."
+        )
+    rows = rng.choice(np.flatnonzero(whole), subjects)
+    z = (values[rows] - values[whole].mean(axis=0)) / values[whole].std(axis=0)
+    frame = source.frame.iloc[rows].reset_index(drop=True)
+    frame[outcome] = _outcome(rng, z.mean(axis=2) @ list(effects.values()), sd, prevalence)
+    table = Table(frame, "the planned study", source.decimal)
+    if not isinstance(data, Cohort):
+        return Simulated(frame, table, {})
+    truth = pd.DataFrame(
+        {"exposure": data.exposures, "truth": [effects.get(name, 0.0) for name in data.exposures]}
+    )
+    return Simulated(
+        frame, _resampled(data, table, readings, below, rows, rng), {"cumulative_effects": truth}
+    )
+
+
+def _outcome(rng: np.random.Generator, signal: Floats, sd: float, prevalence: float | None) -> Any:
+    if prevalence is None:
+        return rng.normal(signal, sd)
+    reach = 50 + np.abs(signal).max()
+    intercept = brentq(lambda shift: expit(signal + shift).mean() - prevalence, -reach, reach)
+    return (rng.random(signal.size) < expit(signal + intercept)).astype(int)
+
+
+def _resampled(
+    cohort: Cohort,
+    table: Table,
+    readings: Floats,
+    below: Any,
+    rows: Integers,
+    rng: np.random.Generator,
+) -> Cohort:
+    gaps = np.isnan(readings[rng.integers(len(readings), size=rows.size)])
+    shape = -1, len(cohort.exposures)
+    subjects, times = np.indices((rows.size, len(cohort.times))).reshape(2, -1)
+    return replace(
+        cohort,
+        subjects=table,
+        id=None,
+        visits=None,
+        visit_subjects=subjects,
+        visit_times=times,
+        readings=np.where(gaps, np.nan, readings[rows]).transpose(0, 2, 1).reshape(shape),
+        status=(BELOW * (below[rows] & ~gaps)).astype(np.int8).transpose(0, 2, 1).reshape(shape),
+    )

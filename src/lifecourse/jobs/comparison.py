@@ -1,0 +1,176 @@
+"""Compare fits by how well they predict subjects that they have not seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from lifecourse.errors import InputError, unknown
+from lifecourse.jobs.cross_validation import Folded, hold_out, squared_error
+from lifecourse.jobs.job import Job
+from lifecourse.jobs.pools import Failure
+from lifecourse.numerics.arrays import Floats
+from lifecourse.results.fit import Fit
+
+METHODS = ("auto", "loo", "cv")
+LARGEST_K = 0.7  # past it, a subject's importance weights cannot be trusted
+
+
+def compare(
+    fits: Mapping[str, Fit] | Sequence[Fit],
+    data: Any,
+    *,
+    method: str = "auto",
+    folds: int | None = None,
+    cluster: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """A row per fit, the best first, with its difference from the best and that difference's error.
+
+    `data` is what they were fitted to, or a list with each one's. "loo" is PSIS-LOO, which needs
+    no refits. "cv" refits in `folds` (10), as `cross_validate` does; "auto" is "cv" if a fit has
+    clusters or no likelihood, or if `folds` or `cluster` is given.
+    """
+    named = _named(fits)
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    job = Job.of([fit.model for fit in named.values()], options)
+    each = _aligned(named, data, folds or 10, cluster, job.seed)
+    clustered = each[0].seen.clusters.max() + 1 < len(each[0].folds)
+    by_density = all(fit.has_density for fit in named.values())
+    quick = by_density and not clustered and folds is None
+    if method == "loo" and not quick:
+        raise InputError(
+            "PSIS-LOO needs posterior draws of each fit's likelihood, and takes no clusters or "
+            "folds. Use method='cv'."
+        )
+    loo = quick and method != "cv"
+    if loo:
+        if given := {"chains", "draws", "tune"} & set(options):
+            raise InputError(f"{given.pop()} has no effect on PSIS-LOO. Add method='cv' to refit.")
+        scores, doubtful = zip(*map(_leave_one_out, named.values(), each), strict=True)
+        extra = pd.DataFrame({"high_pareto_k": doubtful})
+        extra = extra.assign(converged=[fit.converged for fit in named.values()], failure="")
+    else:
+        found = [
+            _held_out(*pair, by_density) for pair in zip(each, hold_out(job, each), strict=True)
+        ]
+        scores, extra = tuple(score for score, _ in found), pd.DataFrame([row for _, row in found])
+    table = _ranked(list(named), np.array(scores), each[0].seen.clusters, by_density).join(extra)
+    how = (
+        "PSIS-LOO (Vehtari, Gelman and Gabry 2017)"
+        if loo
+        else f"{folds or 10}-fold cross-validation"
+    )
+    measure = "summed log predictive density (elpd)" if by_density else "mean squared error"
+    return job.finish(
+        table.reset_index(drop=True),
+        extra,
+        title="Comparison of fits",
+        about=f"Held-out {measure}, and each difference from the best",
+        figure="comparison",
+        lines=[f"{len(each[0].folds)} rows, the same for every fit."],
+        findings=_findings(table),
+        methods=f"Fits were compared on held-out {measure}, by {how}. Standard errors come from "
+        "the spread of the differences between subjects, or between clusters.",
+    )
+
+
+def _named(fits: Any) -> dict[str, Fit]:
+    if not isinstance(fits, Mapping):
+        fits = list(fits) if isinstance(fits, Sequence) else [fits]
+        kinds = [type(getattr(fit, "model", fit)).__name__ for fit in fits]
+        fits = {
+            kind if kinds.count(kind) == 1 else f"{kind} {place}": fit
+            for place, (kind, fit) in enumerate(zip(kinds, fits, strict=True), 1)
+        }
+    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits.values()):
+        raise InputError("compare needs two or more fits, as a list or as {name: fit}.")
+    return dict(fits)
+
+
+def _aligned(
+    fits: dict[str, Fit], data: Any, folds: int, cluster: str | None, seed: int
+) -> list[Folded]:
+    """Once sure that all were fitted to the same outcomes. The coarsest clusters serve for all."""
+    sets = list(data) if isinstance(data, list | tuple) else [data] * len(fits)
+    if len(sets) != len(fits):
+        raise InputError(f"Give one set of data, or one for each of the {len(fits)} fits.")
+    each = [
+        Folded.of(fit.model, own, folds, cluster, seed)
+        for fit, own in zip(fits.values(), sets, strict=True)
+    ]
+    first = next(iter(fits))
+    for (name, fit), folded in zip(fits.items(), each, strict=True):
+        if not np.array_equal(folded.seen.values, each[0].seen.values, equal_nan=True):
+            raise InputError(
+                f"{first!r} and {name!r} differ in their outcomes or subjects "
+                f"({len(each[0].folds)} and {len(folded.folds)} rows), so their scores cannot be "
+                "compared. Fit both to the same outcome, on the subjects that both can use."
+            )
+        if fit.n_subjects != folded.seen.subjects:
+            raise InputError(
+                f"{name!r} was fitted to {fit.n_subjects} subjects, but these data give "
+                f"{folded.seen.subjects}. Pass the data that it was fitted to."
+            )
+    coarsest = min(each, key=lambda folded: folded.seen.clusters.max())
+    return [replace(folded, seen=coarsest.seen, folds=coarsest.folds) for folded in each]
+
+
+def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, int]:
+    from arviz_stats.base import array_stats
+
+    scores, doubtful = [], 0
+    for draws in fit.log_densities(folded.data, folded.seen.values):
+        weights, k = array_stats.psislw(draws.T)
+        scores.append(logsumexp(weights + draws.T, axis=1) - logsumexp(weights, axis=1))
+        doubtful += int((k > LARGEST_K).sum())
+    return np.concatenate(scores), doubtful
+
+
+def _held_out(
+    folded: Folded, results: list[Any], by_density: bool
+) -> tuple[Floats, dict[str, Any]]:
+    scores = np.full(len(folded.folds), np.nan)
+    for fold, held in enumerate(results):
+        if isinstance(held, Failure):
+            return scores * np.nan, {
+                "converged": False,
+                "failure": f"Fold {fold + 1}: {held.reason}",
+            }
+        own = held.log_density if by_density else squared_error(held.squared_errors, folded.seen)
+        scores[folded.folds == fold] = own
+    return scores, {"converged": all(held.converged for held in results), "failure": ""}
+
+
+def _ranked(names: list[str], scores: Floats, clusters: Floats, by_density: bool) -> pd.DataFrame:
+    scores = scores if by_density else scores / scores.shape[1]
+    totals, sizes = pd.Series(scores.sum(axis=1)), np.bincount(clusters)
+    order = totals.sort_values(ascending=not by_density, kind="stable").index
+
+    def error(rows: Floats) -> list[float]:
+        sums = np.array([np.bincount(clusters, row - row.mean()) for row in rows])
+        return list(np.sqrt((sums**2).sum(axis=1) * sizes.size / (sizes.size - 1)))
+
+    table = pd.DataFrame(
+        {"model": names, "elpd" if by_density else "mse": totals, "se": error(scores)}
+    )
+    table["difference"] = totals - totals[order[0]]
+    return table.assign(difference_se=error(scores - scores[order[0]])).loc[order]
+
+
+def _findings(table: pd.DataFrame) -> list[str]:
+    best, *others = table.dropna(subset="difference").itertuples() or [None]
+    lines = [f"{best.model} predicts best."]
+    for row in others:
+        clearly = "clearly" if abs(row.difference) > 2 * row.difference_se else "not clearly"
+        lines.append(
+            f"{row.model} is {clearly} worse: {row.difference:.3g}, with a standard error of "
+            f"{row.difference_se:.2g}."
+        )
+    if "high_pareto_k" in table and (count := table["high_pareto_k"].max()):
+        lines.append(f"PSIS is unreliable for up to {count} subjects. Confirm with method='cv'.")
+    return lines

@@ -1,0 +1,116 @@
+"""What jobs of many fits share: their options, seeds, failures and the table they return."""
+
+import os
+import warnings
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.errors import ConvergenceWarning, InputError, unknown
+from lifecourse.jobs.pools import Failure
+from lifecourse.jobs.runner import run_tasks
+from lifecourse.model import Model, SampledModel, Settings
+from lifecourse.results.wording import counted
+from lifecourse.writing import replacing
+
+SAMPLING = ("chains", "draws", "tune")
+OPTIONS = ("seed", *SAMPLING, "cores", "client", "progress", "resume")
+
+
+@dataclass(frozen=True)
+class Job:
+    seed: int
+    fitting: Settings  # for each fit, which has one core
+    running: dict[str, Any]
+
+    @classmethod
+    def of(cls, models: Sequence[Any], options: dict[str, Any]) -> "Job":
+        """With no `seed`, a job that can resume keeps the one it picked."""
+        for model in models:
+            if not isinstance(model, Model):
+                raise InputError(
+                    f"Expected a model, such as lc.LowFR(...), not {type(model).__name__}."
+                )
+        sampled = any(isinstance(model, SampledModel) for model in models)
+        for name in options:
+            if name not in (known := [each for each in OPTIONS if sampled or each not in SAMPLING]):
+                raise unknown("option", name, known, "a job for this model")
+        if options.get("client") is not None and options.get("cores") is not None:
+            raise InputError("cores has no effect with a client, whose workers do the work.")
+        running: dict[str, Any] = {
+            name: options[name]
+            for name in ("cores", "client", "progress", "resume")
+            if name in options
+        }
+        settings = Settings(**{k: v for k, v in options.items() if k not in ("client", "resume")})
+        seed = settings.chosen_seed()
+        if settings.seed is None and running.get("resume") is not None:
+            seed = _remembered(running["resume"], seed)
+        return cls(seed, replace(settings, seed=None, cores=1, progress=False), running)
+
+    def settings(self, label: object, monitor: str | None = None) -> Settings:
+        """A task's seed follows from its label, so other tasks may come and go."""
+        entropy = np.random.SeedSequence([self.seed, zlib.crc32(str(label).encode())])
+        return replace(self.fitting, seed=int(entropy.generate_state(1)[0] >> 1), monitor=monitor)
+
+    def run(self, work: Any, shared: Any, tasks: Sequence[Any], stage: str) -> list[Any]:
+        """A failed task gives a `Failure`, unless all fail, when the first one's error is raised."""
+        results = run_tasks(work, shared, tasks, stage=stage, keep_going=True, **self.running)
+        if all(isinstance(result, Failure) for result in results):
+            raise results[0].error
+        return results
+
+    def finish(self, table: pd.DataFrame, fits: pd.DataFrame, **attrs: Any) -> pd.DataFrame:
+        """Attach what the report says. `fits` has `converged` and `failure` for each fit."""
+        failed = int((fits["failure"] != "").sum())
+        unsure = len(fits) - failed - int(fits["converged"].sum())
+        verdict = (
+            f"{counted(len(fits), 'fit')}: {failed} failed and {unsure} did not converge (seed "
+            f"{self.seed})."
+        )
+        if failed or unsure:
+            verdict += " The table marks them; do not report their estimates."
+            warnings.warn(verdict, ConvergenceWarning, stacklevel=3)
+        table.attrs = {
+            "verdict": verdict,
+            "converged": not (failed or unsure),
+            "seed": self.seed,
+        } | attrs
+        return table
+
+
+def fit_quietly(model: Any, data: Any, settings: Settings) -> Any:
+    """The job's table says which fits did not converge."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit = model.run(data, settings)
+    if fit.interrupted:
+        raise KeyboardInterrupt
+    return fit
+
+
+def stack(
+    keys: Sequence[dict[str, Any]], results: Sequence[Any]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """From each task's keys and its (table, converged): all their rows, and a row per fit."""
+    tables, fits = [], []
+    for key, result in zip(keys, results, strict=True):
+        failed = isinstance(result, Failure)
+        table, converged = (pd.DataFrame(index=[0]), False) if failed else result
+        fits.append({"converged": converged, "failure": result.reason if failed else ""})
+        tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1).assign(**fits[-1]))
+    whole = pd.concat(tables, ignore_index=True)
+    return whole[[*whole.columns.drop(list(fits[0])), *fits[0]]], pd.DataFrame(fits)
+
+
+def _remembered(folder: str | os.PathLike[str], fresh: int) -> int:
+    path = Path(folder).expanduser() / "seed"
+    if path.is_file() and (text := path.read_text("latin-1").strip()).isdecimal():
+        return int(text)
+    with replacing(path) as scratch:
+        scratch.write_text(str(fresh))
+    return fresh

@@ -1,0 +1,136 @@
+"""One exposure model against many outcomes, with false discovery control."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.syntax import formula_columns, with_outcome
+from lifecourse.errors import InputError, listed, unknown
+from lifecourse.jobs.job import Job, fit_quietly, stack
+from lifecourse.model import Settings
+from lifecourse.options import is_number
+from lifecourse.results.estimates import key_columns
+from lifecourse.results.wording import counted, interval
+
+MOST_SAID = 10
+
+
+def scan_outcomes(
+    model: Any, data: Any, outcomes: str | Sequence[str], *, fdr: float = 0.05, **options: Any
+) -> pd.DataFrame:
+    """The model's main table for each outcome, with `p_value`, `q_value` and `discovery`.
+
+    `outcomes` are columns, or patterns such as "met_*". Each takes the place of the formula's
+    outcome, so "log(y) ~ age" logs them all and "~ age" takes them as they are. `options` are
+    seed, chains, draws, tune, cores, client, progress and resume.
+    """
+    from scipy.stats import false_discovery_control
+
+    job = Job.of([model], options)
+    if not hasattr(model, "formula"):
+        raise InputError(
+            f"{type(model).__name__} fits its outcomes together, so it cannot scan them."
+        )
+    if not model.has_valid_tests:
+        raise InputError(
+            "This model's error rate is not controlled, so nor would a scan's be. Use its default."
+        )
+    if not is_number(fdr) or not 0 < fdr < 1:
+        raise InputError(f"fdr must lie between 0 and 1, such as 0.05, not {fdr!r}.")
+    data = model.accept(data)
+    names = _find(outcomes, model, data)
+    data = data.without_columns(names) if isinstance(data, Cohort) else data
+    tasks = [
+        (
+            replace(model, formula=with_outcome(model.formula, name)),
+            job.settings(name, model.MAIN_TABLE),
+        )
+        for name in names
+    ]
+    results = job.run(_fit_outcome, data, tasks, "Fitting each outcome")
+    table, fits = stack([{"outcome": name} for name in names], results)
+    tested, after = table["p_value"].dropna(), int(table.columns.get_indexer(["p_value"])[0]) + 1
+    table.insert(after, "q_value", pd.Series(false_discovery_control(tested), tested.index))
+    table.insert(after + 1, "discovery", table["q_value"] <= fdr)
+    permuted = "r_hat" not in table
+    return job.finish(
+        table,
+        fits,
+        title=f"Scan of {counted(len(names), 'outcome')} by {type(model).__name__}: "
+        f"{model.formula}",
+        about=f"Each outcome's {model.MAIN_TABLE.replace('_', ' ')}, in its own units",
+        figure="outcomes",
+        fdr=fdr,
+        lines=[
+            f"Subjects per outcome: {table['n'].min():.0f} to {table['n'].max():.0f}.",
+            *data.notes,
+        ],
+        findings=_findings(table, fdr, model),
+        methods="The model was fitted to each outcome in turn. "
+        + (
+            ""
+            if permuted
+            else "Each p-value is the normal tail at the posterior mean over its SD. "
+        )
+        + f"Benjamini and Hochberg's procedure held false discoveries to {fdr:.3g} over all "
+        f"{len(tested)} tests.",
+    )
+
+
+def _find(outcomes: str | Sequence[str], model: Any, data: Any) -> list[str]:
+    """A pattern passes over IDs, exposures' columns and those that the model already names."""
+    table = data.subjects if isinstance(data, Cohort) else data
+    named = set(replace(model, formula=with_outcome(model.formula, "\0")).columns())
+    taken = named | (
+        {data.id, *data.columns, *data.exposures} if isinstance(data, Cohort) else set()
+    )
+    found: list[str] = []
+    for word in [outcomes] if isinstance(outcomes, str) else outcomes:
+        matching = [name for name in table.names if fnmatchcase(name, word) and name not in taken]
+        if word in named:
+            raise InputError(f"{word!r} is in the model, so it cannot also be an outcome.")
+        if word not in table.names and not matching:
+            raise unknown("column", word, table.names, table.source)
+        found += [word] if word in table.names else matching
+    if not found:
+        raise InputError("outcomes is empty. Name at least one column.")
+    for name in formula_columns(with_outcome(model.formula, found[0])):
+        table.column(name)
+    return list(dict.fromkeys(found))
+
+
+def _fit_outcome(data: Any, task: tuple[Any, Settings]) -> tuple[pd.DataFrame, bool]:
+    fit = fit_quietly(task[0], data, task[1])
+    table = fit.table(fit.model.MAIN_TABLE)
+    if "p_value" not in table:
+        table["p_value"] = 2 * ndtr(-np.abs(table["estimate"] / table["sd"]))
+    elif "time" in table:  # a curve's p-values allow for all times, so its smallest is its test
+        others = [name for name in key_columns(table) if name != "time"]
+        table = table.sort_values("p_value", kind="stable").drop_duplicates(others).sort_index()
+    table.attrs = {}
+    return table.assign(n=fit.n_subjects), fit.converged
+
+
+def _findings(table: pd.DataFrame, fdr: float, model: Any) -> list[str]:
+    found, keys = table[table["discovery"]].sort_values("p_value"), key_columns(table)
+    lines = [
+        f"{counted(len(found), 'association')} in {counted(found['outcome'].nunique(), 'outcome')} "
+        f"at a false discovery rate of {fdr:.3g}."
+    ]
+    for (_, key), row in zip(
+        found[keys].head(MOST_SAID).iterrows(), found.itertuples(), strict=False
+    ):
+        lines.append(f"{listed(key)}: {interval(row)}; q = {row.q_value:.2g}.")
+    tests, permutations = table["p_value"].count(), getattr(model, "permutations", None)
+    if permutations and table["p_value"].min() == 1 / (permutations + 1) > fdr / tests:
+        lines.append(
+            f"Some p-values are the smallest that {permutations} permutations allow. A lone "
+            f"discovery among {tests} tests needs permutations={int(tests / fdr)}."
+        )
+    return lines

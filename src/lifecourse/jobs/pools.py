@@ -1,0 +1,133 @@
+"""The two kinds of pool. Each yields a task's place and its result, as tasks finish."""
+
+import pickle
+import signal
+import uuid
+import warnings
+from collections import Counter, deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from lifecourse.errors import InputError
+
+DEATHS = 3  # of workers, before a task that they held is given up
+QUEUED = 2_000  # tasks that a scheduler holds at a time
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+_received: dict[str, Any] = {}  # in a worker: the current job's function and shared data
+
+
+@dataclass(frozen=True)
+class Failure:
+    error: Exception
+
+    @property
+    def reason(self) -> str:
+        kind = "" if isinstance(self.error, InputError) else f"{type(self.error).__name__}: "
+        return f"{kind}{self.error}"
+
+
+def attempt(work: Any, shared: Any, task: Any) -> Any:
+    try:
+        return work(shared, task)
+    except Exception as error:
+        # A traceback would keep the failed fit's data in memory.
+        return Failure(error.with_traceback(None) if isinstance(error, InputError) else error)
+
+
+def on_processes(
+    work: Any, shared: Any, tasks: dict[int, Any], cores: int
+) -> Iterator[tuple[int, Any]]:
+    """If a worker dies the pool is rebuilt, and the tasks it held are tried again one at a time."""
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+
+    job, waiting, deaths = cloudpickle.dumps((work, shared)), deque(tasks), Counter[int]()
+    while waiting:
+        pool = ProcessPoolExecutor(cores, initializer=_receive, initargs=[job], env=ONE_THREAD)
+        running: dict[Any, int] = {}
+        try:
+            while waiting or running:
+                while waiting and len(running) < 2 * cores:
+                    if running and (deaths[waiting[0]] or any(deaths[p] for p in running.values())):
+                        break
+                    future = pool.submit(_perform, "", None, cloudpickle.dumps(tasks[waiting[0]]))
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    result = future.result()
+                    yield running.pop(future), result
+        except BrokenProcessPool:
+            deaths.update(running.values())
+            waiting.extendleft(place for place in running.values() if deaths[place] < DEATHS)
+            yield from ((place, _lost()) for place in running.values() if deaths[place] >= DEATHS)
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def on_cluster(
+    work: Any, shared: Any, tasks: dict[int, Any], client: Any
+) -> Iterator[tuple[int, Any]]:
+    """Dask itself moves a dead worker's tasks to another."""
+    with ExitStack() as stack:
+        client = _connect(client, stack)
+        from distributed import KilledWorker, as_completed
+
+        name = f"lifecourse-{uuid.uuid4().hex}"
+        # As a task, unlike scattered data, it outlives the workers that hold it.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            job = client.submit(bytes, cloudpickle.dumps((work, shared)), key=f"data-{name}")
+        futures = (
+            client.submit(_perform, name, job, cloudpickle.dumps(task), key=(name, place))
+            for place, task in tasks.items()
+        )
+        finishing = as_completed(list(islice(futures, QUEUED)), loop=client.loop)
+        stack.callback(lambda: client.cancel(list(finishing.futures)))
+        for future in finishing:
+            try:
+                result = future.result()
+            except KilledWorker:
+                result = _lost()
+            yield future.key[1], result
+            finishing.update(list(islice(futures, 1)))
+
+
+def _connect(client: Any, stack: ExitStack) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "A cluster needs Dask. Install lifecourse with its [dask] extra."
+        ) from None
+    if isinstance(client, Client):
+        return client
+    if not isinstance(client, str):
+        raise InputError(f"client must be a distributed.Client or an address, not {client!r}.")
+    try:
+        return stack.enter_context(Client(client, set_as_default=False))
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {client}: {error}.") from None
+
+
+def _lost() -> Failure:
+    return Failure(RuntimeError("Each worker that took this task died; it may need more memory."))
+
+
+def _receive(job: bytes) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool
+    _received[""] = pickle.loads(job)
+
+
+def _perform(name: str, job: bytes | None, task: bytes) -> Any:
+    if (opened := _received.get(name)) is None:
+        threadpool_limits(1, "blas")
+        _received.clear()
+        opened = _received[name] = pickle.loads(job or b"")
+    work, shared = opened
+    return attempt(work, shared, pickle.loads(task))

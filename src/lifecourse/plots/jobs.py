@@ -1,0 +1,131 @@
+"""Overviews of many fits."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lifecourse.plots.curves import panels, positions
+from lifecourse.plots.maps import label_cells
+from lifecourse.plots.style import COLOURS, Drawing, caption, labels, new_figure
+from lifecourse.results.estimates import key_columns
+
+MOST_NAMED, MOST_PANELS = 6, 24
+SIGNS = {"positive": COLOURS[1], "negative": COLOURS[0], "unclear": "0.55"}
+
+
+def outcomes(table: pd.DataFrame) -> Figure:
+    """Every test's evidence, by exposure, with the strongest discoveries named."""
+    table = table.dropna(subset="p_value")
+    keys = [key for key in key_columns(table) if key not in ("outcome", "time")]
+    rows, names = pd.factorize(pd.Series(labels(table[keys])))
+    places = pd.factorize(table["outcome"])[0]
+    heights = rows + 0.2 + 0.6 * (places + 0.5) / (places.max() + 1)
+    strength = np.sign(table["estimate"]) * -np.log10(table["p_value"].clip(1e-30))
+    colours = np.where(
+        table["discovery"], np.where(strength > 0, SIGNS["positive"], SIGNS["negative"]), "0.7"
+    )
+    figure = new_figure(min(1.6 + 0.35 * len(names), 12))
+    axes = figure.subplots()
+    axes.axvline(0, color="0.6", linewidth=0.8)
+    axes.scatter(strength, heights, s=7, c=colours, linewidths=0)
+    found = pd.DataFrame({"x": strength, "y": heights, "row": rows, "name": table["outcome"]})[
+        table["discovery"]
+    ]
+    for point in (
+        found.sort_values("x", key=abs, ascending=False)
+        .drop_duplicates("row")
+        .head(MOST_NAMED)
+        .itertuples()
+    ):
+        axes.annotate(
+            point.name,
+            (point.x, point.y),
+            (0, 4),
+            textcoords="offset points",
+            ha="center",
+            fontsize=7,
+        )
+    label_cells(axes.yaxis, list(names), 60)
+    axes.margins(x=0.1)
+    axes.set(ylim=(len(names), 0), xlabel="-log10 p, with the estimate's sign; a dot per outcome")
+    axes.set_title(
+        f"Coloured: discoveries at a false discovery rate of {table.attrs.get('fdr', 0.05):g}"
+    )
+    return figure
+
+
+def sensitivity(table: pd.DataFrame) -> Figure:
+    """A panel per quantity, those whose conclusion changes first."""
+    table = table.dropna(subset="conclusion")
+    keys = [key for key in key_columns(table) if key not in ("analysis", "time")]
+    if "time" in table:
+        return _curves(table[[*keys, "time", "estimate", "analysis"]])
+    groups = sorted(table.groupby(keys, sort=False), key=lambda each: not each[1]["changed"].any())
+    shown, analyses = groups[:MOST_PANELS], pd.Index(table["analysis"].unique())
+    columns = min(len(shown), 4)
+    rows = -(-len(shown) // columns)
+    figure = new_figure(min(0.9 + rows * (0.7 + 0.16 * len(analyses)), 40))
+    for place, (_, part) in enumerate(shown):
+        axes, heights = (
+            figure.add_subplot(rows, columns, place + 1),
+            analyses.get_indexer(part["analysis"]),
+        )
+        axes.axvline(0, color="0.6", linewidth=0.8)
+        axes.hlines(heights, part["lower"], part["upper"], colors=part["conclusion"].map(SIGNS))
+        axes.scatter(part["estimate"], heights, s=12, c=part["conclusion"].map(SIGNS))
+        axes.set_yticks(
+            range(len(analyses)),
+            [name[:60] if place % columns == 0 else "" for name in analyses],
+            fontsize=7,
+        )
+        axes.set(title=labels(part[keys].head(1))[0], ylim=(len(analyses) - 0.5, -0.5))
+    cut = f" ({len(shown)} of {len(groups)} shown)" * (len(shown) < len(groups))
+    figure.suptitle(f"{caption(table, 100)}\nGrey: no clear association{cut}", fontsize="medium")
+    return figure
+
+
+def _curves(table: pd.DataFrame) -> Figure:
+    figure, found = panels(table, "time")
+    analyses = list(table["analysis"].unique())
+    for axes, _, part in found:
+        axes.axhline(0, color="0.6", linewidth=0.8)
+        for name, curve in part.groupby("analysis", sort=False):
+            style, colour = divmod(analyses.index(name), len(COLOURS))
+            line = {
+                "color": COLOURS[colour],
+                "linestyle": ["-", "--", ":"][style % 3],
+                "label": name,
+            }
+            axes.plot(positions(axes, curve["time"]), curve["estimate"], **line)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.suptitle(caption(table, 100), fontsize="medium")
+    return figure
+
+
+def _bars(names: list[str], centres: pd.Series, errors: pd.Series, title: str) -> Figure:
+    figure = new_figure(1.2 + 0.25 * len(names))
+    axes = figure.subplots()
+    axes.errorbar(centres, range(len(names)), xerr=1.96 * errors, fmt="o", color=COLOURS[0])
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel=title, ylim=(len(names) - 0.5, -0.5))
+    return figure
+
+
+def comparison(table: pd.DataFrame) -> Figure:
+    title = f"Difference in {table.columns[1]} from the best, with its 95% interval"
+    return _bars(list(table["model"]), table["difference"], table["difference_se"], title)
+
+
+def study(table: pd.DataFrame) -> Figure:
+    """The measures that are shares, which can have one axis."""
+    shown = table[(table["quantity"] == "all") & ~table["measure"].isin(["bias", "rmse"])]
+    names = labels(shown[["model", "table", "measure"]])
+    return _bars(names, shown["estimate"], shown["mc_error"], "With 95% Monte Carlo intervals")
+
+
+FIGURES: dict[str, Drawing] = {
+    "outcomes": outcomes,
+    "sensitivity": sensitivity,
+    "comparison": comparison,
+    "study": study,
+}

@@ -1,0 +1,120 @@
+import os
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from distributed import Client
+
+import lifecourse as lc
+from lifecourse.jobs.pools import Failure
+from lifecourse.jobs.runner import run_tasks
+
+QUIET = {"stage": "Testing", "progress": False}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A scheduler and two worker processes on loopback, started as the manual says."""
+    folder = tmp_path_factory.mktemp("dask")
+    common = ["--scheduler-file", str(folder / "scheduler.json"), "--host", "127.0.0.1"]
+    common += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = ["scheduler", "--port", "0"], ["worker", "--nworkers", "2", "--nthreads", "1"]
+    started = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *words, *common], cwd=folder, stderr=subprocess.DEVNULL
+        )
+        for words in commands
+    ]
+    try:
+        with Client(scheduler_file=common[1], set_as_default=False, timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client
+    finally:
+        for process in reversed(started):
+            process.terminate()
+            process.wait(60)
+
+
+@pytest.fixture(params=["processes", "cluster"])
+def pool(request):
+    return (
+        {"cores": 2}
+        if request.param == "processes"
+        else {"client": request.getfixturevalue("cluster")}
+    )
+
+
+def test_one_core_two_cores_and_a_cluster_agree(cluster):
+    cohort = lc.simulate.exposure_histories("window", 120, times=10, seed=1).data
+    places = {"cores": 1}, {"cores": 2}, {"client": cluster.scheduler.address}
+    first, *others = (
+        lc.cross_validate(lc.BASOFR("y ~ 1"), cohort, 4, seed=1, progress=False, **place)
+        for place in places
+    )
+    for other in others:
+        pd.testing.assert_frame_equal(other, first, check_exact=True)
+
+
+def test_a_killed_worker_loses_nothing_and_data_arrive_once(pool, tmp_path):
+    def arrive():
+        with (tmp_path / f"arrived-{os.getpid()}").open("a") as file:
+            file.write("x")
+
+    class Data:
+        def __reduce__(self):
+            return arrive, ()
+
+    def square(_, number):
+        time.sleep(0.02)
+        if number == 7 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os._exit(1)
+        return number**2
+
+    assert run_tasks(square, Data(), range(20), **QUIET, **pool) == [n**2 for n in range(20)]
+    assert (tmp_path / "killed").exists()
+    assert {path.read_text() for path in tmp_path.glob("arrived-*")} == {"x"}
+
+
+def test_a_task_that_always_kills_its_worker_fails_alone():
+    found = run_tasks(
+        lambda _, n: n or os._exit(1), None, [1, 0, 2], cores=2, keep_going=True, **QUIET
+    )
+    assert found[::2] == [1, 2]
+    assert "worker that took this task died" in found[1].reason
+
+
+def test_a_failure_is_raised_or_returned():
+    def invert(_, number):
+        return 1 / number
+
+    with pytest.raises(ZeroDivisionError):
+        run_tasks(invert, None, [1, 0], cores=1, **QUIET)
+    kept, failed = run_tasks(invert, None, [2, 0], cores=1, keep_going=True, **QUIET)
+    assert (kept, isinstance(failed, Failure)) == (0.5, True)
+    assert failed.reason == "ZeroDivisionError: division by zero"
+
+
+def test_a_rerun_does_only_what_is_new_or_changed(tmp_path):
+    log = tmp_path / "log"
+
+    def add(frame, number):
+        with log.open("a") as file:
+            file.write(f"{number}")
+        return frame["x"].sum() + number
+
+    def run(values, tasks):
+        log.write_text("")
+        shared = pd.DataFrame({"x": values})
+        return run_tasks(
+            add, shared, tasks, cores=1, resume=tmp_path / "done", **QUIET
+        ), log.read_text()
+
+    assert run([10], [1, 2]) == ([11, 12], "12")
+    assert run([10], [3, 2, 1]) == ([13, 12, 11], "3")
+    assert run([20], [1, 2]) == ([21, 22], "12")
+    for path in (tmp_path / "done").iterdir():
+        path.write_bytes(path.read_bytes()[:-9])
+    assert run([20], [1]) == ([21], "1")
