@@ -15,7 +15,7 @@ _NONE_FOUND = r"n[./]?d\.?|non[- ]?detect(ed)?|not detected|undetectable|blq"
 _WORDS = rf"((<=?|≤|b|below|under)\s*{_LIMIT}|{_NONE_FOUND})"
 NON_DETECT = rf"(?i)^\s*({_WORDS}|<=?\s*[\d.,]|≤\s*[\d.,])"
 UNKNOWN_LIMIT = np.inf  # all that is known of such a reading is that it is a non-detect
-SAMPLE = 50_000
+SAMPLE = 1_000  # of each column's cells that hold a point or a comma
 
 
 def _pattern(decimal: str) -> str:
@@ -40,6 +40,18 @@ def _offsets(chunk: pa.LargeStringArray) -> Integers:
     return np.frombuffer(chunk.buffers()[1], np.int64)[chunk.offset :][: len(chunk) + 1]
 
 
+def holds_any(text: pa.ChunkedArray, characters: str) -> bool:
+    return any(
+        (text_bytes(chunk) == code).any() for chunk in text.chunks for code in characters.encode()
+    )
+
+
+def _with_points(chunk: pa.LargeStringArray) -> pa.Array:
+    *layout, characters = chunk.buffers()
+    swapped = pa.py_buffer(bytes(characters or b"").replace(b",", b"."))
+    return pa.Array.from_buffers(chunk.type, len(chunk), [*layout, swapped], offset=chunk.offset)
+
+
 def matches(cells: pd.Series, pattern: str) -> Flags:
     found = pc.match_substring_regex(strings(cells), pattern).fill_null(False)
     return np.asarray(found)
@@ -62,9 +74,9 @@ def parse_numbers(cells: pd.Series, decimal: str | None) -> Floats:
 
 def _plain_numbers(text: pa.ChunkedArray, decimal: str) -> Floats | None:
     if decimal == ",":
-        if any((text_bytes(chunk) == ord(".")).any() for chunk in text.chunks):
+        if holds_any(text, "."):
             return None
-        text = pc.replace_substring(text, ",", ".")
+        text = pa.chunked_array(map(_with_points, text.chunks), text.type)
     try:
         pc.cast(text[:100], pa.float64())  # Arrow is slow to give up on a column of words
         return np.require(pc.cast(text, pa.float64()).to_numpy(), float, ["W"])
@@ -83,23 +95,26 @@ def parse_non_detects(cells: pd.Series, decimal: str | None) -> Floats:
 def holds_codes(cells: pd.Series) -> bool:
     """Whether any cell would lose something as a number: a leading zero, or its last digits."""
     for chunk in strings(cells).chunks:
-        offsets, characters = _offsets(chunk), text_bytes(chunk)
-        starts = (offsets[:-1] - offsets[0])[np.diff(offsets) > 1]
-        starts = starts[characters[starts] == ord("0")]
-        if (characters[starts + 1] - np.uint8(ord("0")) < 10).any():
+        offsets, characters = _offsets(chunk), np.pad(text_bytes(chunk), (0, 2))
+        starts = offsets[:-1] - offsets[0]
+        zeros = np.flatnonzero(characters[starts] == ord("0"))
+        digits = zeros[characters[starts[zeros] + 1] - np.uint8(ord("0")) < 10]
+        if (offsets[digits + 1] - offsets[digits] > 1).any():
             return True
     return False
 
 
 def find_decimal_mark(frame: pd.DataFrame, separator: str = ",") -> str | None:
     """The mark that the table's unambiguous numbers use, or None if nothing settles it."""
-    frame = frame.select_dtypes(["object", "string"])
-    rows = max(5, SAMPLE // max(frame.shape[1], 1))
-    picked = frame.iloc[:: max(1, len(frame) // rows)].to_numpy().ravel()
-    sample = pd.Series(
-        [cell for cell in set(map(str, picked)) if len(cell) < 40], dtype="string[pyarrow]"
-    )
-    sample = sample.str.strip().str.lstrip("<=≤ ")
+    cells = [pa.array([], pa.large_string())]
+    for _, column in frame.select_dtypes(["object", "string"]).items():
+        if column.dtype == object:
+            column = column[[isinstance(cell, str) for cell in column]]
+        if holds_any(text := strings(column), ".,"):
+            text = text[:SAMPLE] if holds_any(text[:SAMPLE], ".,") else text
+            cells += text.filter(pc.match_substring_regex(text, "[.,]"))[:SAMPLE].chunks
+    distinct = pc.unique(pa.chunked_array(cells))
+    sample = pd.Series(pd.array(distinct, "string[pyarrow]")).str.strip().str.lstrip("<=≤ ")
     point, comma = (matches(sample, _pattern(mark)) for mark in ".,")
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     if points or commas:

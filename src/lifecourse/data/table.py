@@ -17,6 +17,7 @@ from lifecourse.data.numbers import (
     AMBIGUOUS,
     NON_DETECT,
     find_decimal_mark,
+    holds_any,
     holds_codes,
     matches,
     parse_non_detects,
@@ -74,7 +75,7 @@ class Table:
             values[real] = column[real]
         text = np.isnan(values) & column.notna().to_numpy()
         if text.any():
-            text[text] = matches(column[text], r"\S") & ~matches(column[text], "^(NaN|nan)$")
+            text[text] = ~matches(column[text], r"^\s*(NaN|nan)?\s*$")
         return values, text
 
     def numbers(self, name: str, advice: str = "") -> Floats:
@@ -168,6 +169,8 @@ class Table:
         column = self.column(name)
         if column.dtype != "string":
             return column.array
+        if self.decimal == "." and Table(column.head(50).to_frame(), "").try_numbers(name)[1].any():
+            return column.array
         values, text = self.try_numbers(name)
         if text.any():
             if self.decimal == "." or not self._mostly_numbers(name, values, text):
@@ -180,11 +183,7 @@ class Table:
             return column.mask(
                 numeric, column.str.replace(r"\.(\d{3})", r"\1", regex=True).str.replace(",", ".")
             ).array
-        whole = not any(
-            (text_bytes(chunk) > ord("9")).any()
-            or (text_bytes(chunk) == ord(self.decimal or ".")).any()
-            for chunk in strings(column).chunks
-        )
+        whole = not holds_any(strings(column), f"{self.decimal or '.,'}eEiI")
         if holds_codes(column) or (whole and np.nanmax(np.abs(values), initial=0) >= EXACT):
             return column.array
         return values.astype(np.int64) if whole and not np.isnan(values).any() else values

@@ -59,7 +59,7 @@ class Job:
         return replace(self.fitting, seed=int(entropy.generate_state(1)[0] >> 1), monitor=monitor)
 
     def run(self, work: Any, shared: Any, tasks: Sequence[Any], stage: str) -> list[Any]:
-        """A failed task gives a `Failure`, unless all fail, when the first one's error is raised."""
+        """A failed task gives a `Failure`. If all fail, the first error is raised."""
         results = run_tasks(work, shared, tasks, stage=stage, keep_going=True, **self.running)
         if all(isinstance(result, Failure) for result in results):
             raise results[0].error

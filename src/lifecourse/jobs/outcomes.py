@@ -13,12 +13,14 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.syntax import formula_columns, with_outcome
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs.job import Job, fit_quietly, stack
-from lifecourse.model import Settings
+from lifecourse.model import SampledModel, Settings
 from lifecourse.options import is_number
 from lifecourse.results.estimates import key_columns
 from lifecourse.results.wording import counted, interval
 
 MOST_SAID = 10
+# Fewer chains reach the same R-hat and ESS with half the draws.
+SHORT = {"chains": 2, "tune": 50}
 
 
 def scan_outcomes(
@@ -32,7 +34,7 @@ def scan_outcomes(
     """
     from scipy.stats import false_discovery_control
 
-    job = Job.of([model], options)
+    job = Job.of([model], (SHORT if isinstance(model, SampledModel) else {}) | options)
     if not hasattr(model, "formula"):
         raise InputError(
             f"{type(model).__name__} fits its outcomes together, so it cannot scan them."

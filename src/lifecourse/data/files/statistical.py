@@ -18,6 +18,7 @@ READERS: dict[str, Any] = {
     ".zsav": pyreadstat.read_sav,
     ".por": pyreadstat.read_por,
 }
+WIDTH = "0123456789."  # which may follow the name of a SAS format
 NO_ANSWER = re.compile(
     r"missing|refus|declin|(do ?n.t|do not|not) know|unknown|no (answer|response)"
     r"|not (applicable|answered|asked|ascertained|available|measured|recorded)|^(n/?a|dk)$",
@@ -64,7 +65,8 @@ def _catalogued(path: Path, formats: dict[str, str | None]) -> dict[str, dict[An
     """SAS keeps value labels in a second file, beside the data."""
     for stem in (path.name.partition(".sas7bdat")[0], "formats"):
         if (catalogue := path.with_name(f"{stem}.sas7bcat")).is_file():
-            known = pyreadstat.read_sas7bcat(str(catalogue))[1].value_labels
-            named = {column: re.sub(r"[\d.]+$", "", each or "") for column, each in formats.items()}
+            labels = pyreadstat.read_sas7bcat(str(catalogue))[1].value_labels
+            known = {(name or "").rstrip(WIDTH): each for name, each in labels.items()}
+            named = {column: (each or "").rstrip(WIDTH) for column, each in formats.items()}
             return {column: known[name] for column, name in named.items() if name in known}
     return {}

@@ -18,9 +18,12 @@ from lifecourse.methods.lowfr.limits import check_blocks, check_model, check_siz
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.sampling.fingerprint import fingerprint
 
 MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
 NORMAL_IQR = 1.349
+
+_latest: dict[str, tuple[ExposureFit, int]] = {}
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,11 @@ def pose(model: QuadraticModel, data: object) -> Problem:
 
     asked = model.time_correlation if isinstance(model, LowFR) else "auto"
     kinds = [asked] if asked in ("compound", "ar1") else ["compound", "ar1"][: 1 + (len(lags) > 3)]
-    estimate = fit_exposures(readings, below, lags, kinds, model.standardize)
-    correlations, factors = [estimate.kind if asked == "auto" else asked], len(cohort.exposures)
-    if isinstance(model, LowFR):
-        correlations += [] if model.noise_correlation == "same" else [model.noise_correlation]
-        factors = count_factors(estimate, model.factors)
+    rule = model.factors if isinstance(model, LowFR) else len(cohort.exposures)
+    estimate, factors = _exposure_model(readings, below, lags, kinds, model.standardize, rule)
+    correlations = [estimate.kind if asked == "auto" else asked]
+    if isinstance(model, LowFR) and model.noise_correlation != "same":
+        correlations.append(model.noise_correlation)
     check_blocks(model, cohort, factors, basis.shape[1])
 
     flat, censored = readings.reshape(len(cohort), -1), below.any(axis=0).ravel()
@@ -125,6 +128,16 @@ def pose(model: QuadraticModel, data: object) -> Problem:
         facts=facts,
         priors=Priors(unique=(1.0, 1.0)) if model.is_latent else Priors(),
     )
+
+
+def _exposure_model(*inputs: Any) -> tuple[ExposureFit, int]:
+    """From `fit_exposures`'s arguments and the rule for factors. A scan's fits share the answer."""
+    key = fingerprint(inputs)
+    if (found := _latest.get(key)) is None:
+        estimate = fit_exposures(*inputs[:-1])
+        _latest.clear()
+        found = _latest[key] = estimate, count_factors(estimate, inputs[-1])
+    return found
 
 
 def _time_basis(model: QuadraticModel, positions: Floats) -> Floats:
