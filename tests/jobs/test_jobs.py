@@ -171,9 +171,9 @@ def test_each_command_and_its_rerun(births, tmp_path, monkeypatch, command, more
     births.to_csv("births.csv", index=False)
     words = [command, "basofr", "births.csv", "--formula", "y ~ 1", "--exposures", PATTERN]
     assert main([*words, *more.split(), *FLAGS, "--out", "out"]) in (0, 3)
-    assert sorted(path.name for path in Path("out").iterdir()) == sorted(
-        ["analysis.toml", "report.html", f"{written}.csv"]
-    )
+    assert sorted(
+        path.name for path in Path("out").iterdir() if path.suffix not in (".png", ".svg")
+    ) == sorted(["analysis.toml", "report.html", f"{written}.csv"])
     table = pd.read_csv(f"out/{written}.csv")
     assert (len(table), table["failure"].count()) == (rows, 0)
     Path("out/analysis.toml").write_text("cores = 1\n" + Path("out/analysis.toml").read_text())

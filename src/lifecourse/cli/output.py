@@ -29,6 +29,6 @@ def deliver(
     written = recipe.compose(arguments, result.seed)
     tables = result.tables() if tables is None else tables
     write_folder(result, tables, arguments.out, written, recipe.input_files(arguments))
-    beside = f"{'fit.nc, ' * isinstance(result, Fit)}analysis.toml and a CSV file per table"
+    beside = f"{'fit.nc, ' * isinstance(result, Fit)}analysis.toml, the tables and their figures"
     print(summary or result.summary())
     print(f"\nWrote {arguments.out / 'report.html'}, with {beside}.")

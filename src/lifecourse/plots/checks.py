@@ -4,31 +4,23 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lifecourse.errors import unknown
 from lifecourse.plots.style import COLOURS, caption, new_figure
-from lifecourse.results.sampled import SampledFit
-from lifecourse.sampling.diagnostics import diagnose
-
-TRACES = 4
 
 
-def traces(fit: SampledFit, quantities: list[str] | None = None) -> Figure:
-    """Each chain's draws of these rows of `fit.diagnostics()`; by default the slowest to mix."""
-    names, draws = fit.monitored()
-    if quantities is None:
-        places = np.argsort(diagnose(draws).ess_bulk, kind="stable")[:TRACES].tolist()
-    else:
-        quantities = [quantities] if isinstance(quantities, str) else quantities
-        for name in set(quantities) - set(names):
-            raise unknown("quantity", name, names)
-        places = [names.index(name) for name in quantities]
-    figure = new_figure(0.5 + 1.1 * len(places))
-    column = figure.subplots(len(places), sharex=True, squeeze=False)[:, 0]
-    steps = np.arange(1, draws.shape[1] + 1) * fit.run.thin
-    for axes, place in zip(column, places, strict=True):
-        for chain, values in enumerate(draws[:, :, place]):
-            axes.plot(steps, values, color=COLOURS[chain % len(COLOURS)], linewidth=0.5, alpha=0.7)
-        axes.set_title(names[place], loc="left")
+def traces(table: pd.DataFrame) -> Figure:
+    names = table.columns.drop(["chain", "draw"])
+    figure = new_figure(0.5 + 1.1 * len(names))
+    column = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+    for axes, name in zip(column, names, strict=True):
+        for place, (_, chain) in enumerate(table.groupby("chain")):
+            axes.plot(
+                chain["draw"],
+                chain[name],
+                color=COLOURS[place % len(COLOURS)],
+                linewidth=0.5,
+                alpha=0.7,
+            )
+        axes.set_title(name, loc="left")
     column[-1].set_xlabel("Draw (a colour per chain)")
     return figure
 

@@ -22,6 +22,7 @@ FIGURES: dict[str, Drawing] = {
     **jobs.FIGURES,
     **description.FIGURES,
     "forest": forest,
+    "trace": traces,
     "heat_map": heat_map,
     **basofr.FIGURES,
 }
@@ -46,7 +47,7 @@ def plot(source: Fit | Summary | pd.DataFrame, name: str | None = None, **option
                 raise InputError(f"Give {listed(options)} when making the table, not to plot.")
             table = source
         elif name == "trace" and isinstance(source, SampledFit):
-            return traces(source, **options)
+            return traces(source.trace(**options))
         else:
             wanted = name or source.LEADING_FIGURE or source.table_names()[0]
             table = source.table("main_effects" if name == "heat_map" else wanted, **options)

@@ -1,4 +1,4 @@
-"""The folder that a command leaves: the report, the saved fit, a CSV file per table, the recipe."""
+"""The folder that a command leaves: the report, the saved fit, tables, figures and the recipe."""
 
 import json
 import re
@@ -11,7 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from lifecourse.errors import InputError
-from lifecourse.reporting.page import write_report
+from lifecourse.reporting.figures import FORMATS, render
+from lifecourse.reporting.page import with_trace, write_report
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 from lifecourse.writing import SCRATCH, replacing, scratch_folder
@@ -52,7 +53,11 @@ def write_folder(
     for leftover in folder.glob(f"{SCRATCH}*"):
         shutil.rmtree(leftover, ignore_errors=True)
     with scratch_folder(folder, folder) as aside:
-        write_report(result, tables, aside / "report.html")
+        tables = with_trace(result, tables)
+        images = dict(render(tables, list(FORMATS)))
+        write_report(result, tables, images, aside / "report.html")
+        for name, contents in images.items():
+            (aside / name).write_bytes(contents)
         if isinstance(result, Fit):
             result.save(aside / "fit.nc")
             tables = {**tables, "exclusions": result.exclusions()}
@@ -93,7 +98,9 @@ def _is_users(path: Path, recipe: str, inputs: list[Path]) -> bool:
 
 
 def _named_like_results(folder: Path, tables: Iterable[str]) -> list[Path]:
-    pattern = re.compile(rf"report\.html|fit\.nc|({'|'.join([*tables, 'exclusions'])})\.csv")
+    pattern = re.compile(
+        rf"report\.html|fit\.nc|({'|'.join([*tables, 'exclusions', 'trace'])})\.csv"
+    )
     return [path for path in folder.glob("*") if pattern.fullmatch(path.name)]
 
 

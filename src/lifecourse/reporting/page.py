@@ -1,17 +1,15 @@
 """The report: one HTML file that needs nothing else. Its sections follow the fit's tables."""
 
 import base64
-import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
-from matplotlib.figure import Figure
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.plots.choose import drawing_for, plot
+from lifecourse.reporting.figures import render
 from lifecourse.results.checks import calibration
 from lifecourse.results.estimates import null_values
 from lifecourse.results.fit import Fit
@@ -21,9 +19,7 @@ from lifecourse.results.wording import formatted
 from lifecourse.writing import replacing
 
 MOST_ROWS, SHORT = 150, 20
-FIGURES = {"main_effects": "heat_map"}
-# Their rows are in different units, or say it all as numbers.
-NO_FIGURE = ("covariate_effects", "parameters", "effective_rank", "interactions")
+HEADINGS = {"trace": "Chains", "qq": "Quantile plot"}
 
 
 @dataclass(frozen=True)
@@ -43,30 +39,40 @@ def report(
     tables = fit.tables()
     if data is not None:
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
-    write_report(fit, tables, path)
+    tables = with_trace(fit, tables)
+    write_report(fit, tables, dict(render(tables, ["png"])), path)
+
+
+def with_trace(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {**tables, "trace": fit.trace()} if isinstance(fit, SampledFit) else dict(tables)
 
 
 def write_report(
-    fit: Fit | Summary, tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
+    fit: Fit | Summary,
+    tables: Mapping[str, pd.DataFrame],
+    images: Mapping[str, bytes],
+    path: str | os.PathLike[str],
 ) -> None:
-    shareable = {name: table for name, table in tables.items() if not table.attrs.get("private")}
-    sections = [_section(name, table) for name, table in shareable.items()]
-    if isinstance(fit, SampledFit):
-        about = "The quantities that mixed most slowly"
-        sections.append(Section("Chains", about, _image(plot(fit, "trace")), None, ""))
+    sections = [
+        _section(name, table, images.get(f"{name}.png"))
+        for name, table in tables.items()
+        if not table.attrs.get("private")
+    ]
     environment = Environment(loader=PackageLoader("lifecourse", "reporting"), autoescape=True)
     page = environment.get_template("page.html").render(fit=fit, sections=sections)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 
-def _section(name: str, table: pd.DataFrame) -> Section:
-    drawn = name not in NO_FIGURE and drawing_for(table)
-    image = _image(plot(table, FIGURES.get(name))) if drawn else None
+def _section(name: str, table: pd.DataFrame, png: bytes | None) -> Section:
+    image = f"data:image/png;base64,{base64.b64encode(png).decode()}" if png else None
     shown, note = _shortened(table)
-    heading, about = name.replace("_", " ").capitalize(), table.attrs.get("about", "")
+    heading, about = (
+        HEADINGS.get(name, name.replace("_", " ").capitalize()),
+        table.attrs.get("about", ""),
+    )
     cells = formatted(shown.drop(columns="per", errors="ignore"))  # the caption says it
-    return Section(heading, about, image, cells if len(cells) else None, note)
+    return Section(heading, about.rstrip("."), image, cells if len(cells) else None, note)
 
 
 def _shortened(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -89,9 +95,3 @@ def _shortened(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         return table.head(SHORT), f"These are the first {SHORT} of {len(table)} rows."
     shown = table.loc[size.nlargest(SHORT).index]
     return shown, f"These are the {len(shown)} of {len(table)} rows {which}."
-
-
-def _image(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

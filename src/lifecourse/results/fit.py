@@ -15,7 +15,7 @@ import pandas as pd
 from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
-from lifecourse.results.wording import as_text
+from lifecourse.results.wording import as_html, as_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,6 +130,10 @@ class Fit(ABC):
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        leading = self.table(self.table_names()[0])
+        return as_html(self.heading().split("\n"), leading, self.findings())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `lifecourse.load` opens."""

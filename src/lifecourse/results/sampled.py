@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from lifecourse.errors import ConvergenceWarning
+from lifecourse.errors import ConvergenceWarning, unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
 from lifecourse.results.estimates import summarise
@@ -19,6 +19,8 @@ from lifecourse.sampling.runner import Run
 
 if TYPE_CHECKING:
     import xarray
+
+TRACES = 4
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,26 @@ class SampledFit(Fit):
         """R-hat and effective sample sizes of each quantity that convergence is judged on."""
         names, draws = self.monitored()
         return pd.DataFrame({"quantity": names, **diagnose(draws)._asdict()})
+
+    def trace(self, quantities: str | list[str] | None = None) -> pd.DataFrame:
+        """Each chain's draws of these rows of `diagnostics()`; by default the slowest to mix."""
+        names, draws = self.monitored()
+        if quantities is None:
+            places = np.argsort(diagnose(draws).ess_bulk, kind="stable")[:TRACES].tolist()
+        else:
+            quantities = [quantities] if isinstance(quantities, str) else quantities
+            for name in set(quantities) - set(names):
+                raise unknown("quantity", name, names)
+            places = [names.index(name) for name in quantities]
+        chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
+        traced = {names[place]: draws[:, :, place].ravel() for place in places}
+        table = pd.DataFrame({"chain": chain, "draw": draw * self.run.thin, **traced})
+        table.attrs = {
+            "about": "The quantities that mixed most slowly",
+            "figure": "trace",
+            "shown": False,
+        }
+        return table
 
     def verdict(self) -> str:
         """Whether the fit can be trusted, in a sentence or two."""

@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from lifecourse.errors import InputError, listed, unknown
-from lifecourse.results.wording import as_text
-
-MOST_PRINTED = 40  # rows
+from lifecourse.results.wording import as_html, as_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,14 +69,16 @@ class Summary:
         return self.how
 
     def summary(self) -> str:
-        heading = "\n".join(filter(None, [self.title, self.trust, *self.lines]))
-        tables = [self.frames[name] for name in self.printed or self.table_names()[:1]]
-        shown = [
-            as_text(table.head(MOST_PRINTED))
-            + f"\n... and {len(table) - MOST_PRINTED} more rows" * (len(table) > MOST_PRINTED)
-            for table in tables
-        ]
-        return "\n\n".join([heading, *shown, "\n".join(self.found)])
+        tables = [as_text(self.frames[name]) for name in self.printed or self.table_names()[:1]]
+        return "\n\n".join(["\n".join(self._heading()), *tables, "\n".join(self.found)])
+
+    def _heading(self) -> list[str]:
+        return list(filter(None, [self.title, self.trust, *self.lines]))
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return as_html(
+            self._heading(), self.frames[(self.printed or self.table_names())[0]], self.found
+        )

@@ -1,10 +1,12 @@
 """Tables and estimates as people read them."""
 
 import math
+from html import escape
 from typing import Any
 
 import pandas as pd
 
+MOST_PRINTED = 100  # rows
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 
 
@@ -38,8 +40,29 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_text(table: pd.DataFrame) -> str:
-    body = formatted(table).to_string(index=False) if len(table) else "None."
-    return f"{table.attrs['about']}\n{body}" if "about" in table.attrs else body
+    body = formatted(table.head(MOST_PRINTED)).to_string(index=False) if len(table) else "None."
+    return f"{table.attrs['about']}{_cut_short(table)}\n{body}" if "about" in table.attrs else body
+
+
+def as_html(lines: list[str], table: pd.DataFrame, findings: list[str]) -> str:
+    """A summary for a notebook, whose first line is the title."""
+    title, *rest = map(escape, lines)
+    body = (
+        formatted(table.head(MOST_PRINTED)).to_html(index=False, border=0)
+        if len(table)
+        else "<p>None.</p>"
+    )
+    found = "".join(f"<li>{escape(line)}</li>" for line in findings)
+    about = escape(table.attrs.get("about", "") + _cut_short(table))
+    # Both classes stop a notebook from reading users' dollar signs as mathematics.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{title}</b><br>{"<br>".join(rest)}</p>'
+        f"<ul>{found}</ul><p><i>{about}</i></p>{body}</div>"
+    )
+
+
+def _cut_short(table: pd.DataFrame) -> str:
+    return f" (the first {MOST_PRINTED} of {len(table)} rows)" * (len(table) > MOST_PRINTED)
 
 
 def counted(count: int, noun: str) -> str:

@@ -98,7 +98,8 @@ def methods(fit: Any) -> str:
     model, layout = fit.model, fit.layout
     binary = layout.event is not None
     parts = [
-        "We used Bayesian adaptive scalar-on-function regression (BASOFR), with "
+        "We used Bayesian adaptive scalar-on-function regression (BASOFR; Gao and Kowal, "
+        "'Bayesian adaptive and interpretable functional regression for exposure profiles'), with "
         f"{'a logit link' if binary else 'normal errors'}. Each exposure, joined by straight lines "
         "between readings, was integrated against an effect curve over the subject's own span. "
         f"Each curve had {layout.basis_size} cubic B-splines, whose second differences had "

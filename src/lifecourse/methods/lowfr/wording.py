@@ -120,7 +120,8 @@ def methods(fit: Any) -> str:
             else "factors' expectation given the exposures"
         )
         parts.append(
-            "We used low-rank longitudinal factor regression (LowFR) with "
+            "We used low-rank longitudinal factor regression (LowFR; Palmer, Herring and Dunson, "
+            "arXiv:2311.16470) with "
             f"{counted(fit.factors, 'factor')} ({rule.get(str(model.factors), 'prespecified')}), "
             f"regressing on the {target}. Loadings had N(0, 10) priors and unique variances "
             f"inverse-gamma({'1, 1' if model.is_latent else '2.5, 0.75 v'}) priors"
