@@ -1,12 +1,15 @@
 """BASOFR on simulated data: error and coverage, windows found, and windows in noise."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
-from common import covers, parser, run_all
+from common import PATTERN, covers, parser, study
 
 import lifecourse as lc
 
-BRIEF = {"chains": 2, "draws": 250, "tune": 50, "cores": 1, "progress": False}
+BRIEF = {"chains": 2, "draws": 250, "tune": 50}
 PRIORS = ("dynamic-horseshoe", "p-spline", "local-p-spline")
 SIZES = ((50, 10), (100, 7), (500, 5), (10_000, 0.5))
 WEEKS = {"times": 37, "subjects": 1000}
@@ -20,13 +23,9 @@ SETTINGS = {
 }
 
 
-def peaks(subjects, snr, prior, seed):
-    simulation = lc.simulate.exposure_histories("peaks", subjects, snr=snr, seed=seed)
-    curve = lc.BASOFR("y ~ 1", prior=prior).fit(simulation.data, seed=seed, **BRIEF).curve()
-    truth = simulation.truth["curve"]["truth"]
+def errors(fit, simulation):
+    curve, truth = fit.curve(), simulation.truth["curve"]["truth"]
     return {
-        "subjects": subjects,
-        "prior": prior,
         "rmse": np.sqrt(np.mean((curve["estimate"] - truth) ** 2)),
         "width": np.mean(curve["upper"] - curve["lower"]),
         "coverage": covers(curve, truth).mean(),
@@ -34,31 +33,19 @@ def peaks(subjects, snr, prior, seed):
     }
 
 
-def steps(published, seed):
-    simulation = lc.simulate.exposure_histories("steps", 100_000, snr=0.05, seed=seed)
-    model = (lc.BASOFR.published if published else lc.BASOFR)("y ~ 1")
-    curve = model.fit(simulation.data, seed=seed, **BRIEF).curve()
-    signs = np.sign(simulation.truth["curve"]["truth"])
+def signs(fit, simulation):
+    curve, truth = fit.curve(), np.sign(simulation.truth["curve"]["truth"])
     by_intervals = (curve["lower"] > 0) * 1 - (curve["upper"] < 0)
     return {
-        "published": published,
-        "decision analysis": np.mean(np.sign(curve["step"]) == signs),
-        "intervals": np.mean(by_intervals == signs),
+        "decision analysis": np.mean(np.sign(curve["step"]) == truth),
+        "intervals": np.mean(by_intervals == truth),
     }
 
 
-def windows(setting, curve, seed):
-    shape, options = SETTINGS[setting]
-    simulation = lc.simulate.exposure_histories(curve, **shape, snr=0.3, seed=seed)
-    table, formula = simulation.table.assign(group=lambda t: t["id"] % 2), "y ~ factor(group)"
-    if "span_end" in table:
-        table["y"] += 0.5 * table["y"].std() * (table["span_end"] - 33) / 2
-    cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
-    fit = lc.BASOFR(formula, **options).fit(cohort, seed=seed, **BRIEF)
+def windows(fit, simulation):
     found = fit.curve().merge(simulation.truth["curve"])
     real = found["truth"] != 0
     return {
-        "setting": setting,
         "any window": (found["step"] != 0).any(),
         "true times found": (found["step"] < 0)[real].mean(),
         "other times flagged": (found["step"] != 0)[~real].mean(),
@@ -66,26 +53,41 @@ def windows(setting, curve, seed):
     }
 
 
+def in_setting(curve, shape, seed):
+    simulation = lc.simulate.exposure_histories(curve, **shape, snr=0.3, seed=seed)
+    table = simulation.table.assign(group=lambda table: table["id"] % 2)
+    if "span_end" in table:
+        table["y"] += 0.5 * table["y"].std() * (table["span_end"] - 33) / 2
+    return replace(simulation, data=lc.Cohort.from_wide(table, PATTERN))
+
+
+def settings(curve):
+    return {
+        name: (lc.BASOFR("y ~ factor(group)", **options), partial(in_setting, curve, shape))
+        for name, (shape, options) in SETTINGS.items()
+    }
+
+
+histories = partial(partial, lc.simulate.exposure_histories)
+RIVALS = {prior: lc.BASOFR("y ~ 1", prior=prior) for prior in PRIORS}
+BOTH = {"default": lc.BASOFR("y ~ 1"), "published": lc.BASOFR.published("y ~ 1")}
+# Each study's cases (models and their data), its score, and its replicates.
 STUDIES = {
-    "peaks": (
-        peaks,
-        [(*size, prior) for size in SIZES for prior in PRIORS],
-        50,
-        ["subjects", "prior"],
-    ),
-    "steps": (steps, [(False,), (True,)], 20, "published"),
-    "noise": (windows, [(setting, "none") for setting in SETTINGS], 400, "setting"),
-    "window": (windows, [(setting, "window") for setting in SETTINGS], 40, "setting"),
+    "peaks": ({n: (RIVALS, histories("peaks", n, snr=snr)) for n, snr in SIZES}, errors, 50),
+    "steps": ({100_000: (BOTH, histories("steps", 100_000, snr=0.05))}, signs, 20),
+    "noise": (settings("none"), windows, 400),
+    "window": (settings("window"), windows, 40),
 }
 
 if __name__ == "__main__":
     options = parser(__doc__, shared=False)
     options.add_argument("study", choices=STUDIES)
     options.add_argument("--replicates", type=int)
-    options.add_argument("--first-seed", type=int, default=1)
     arguments = options.parse_args()
-    function, cases, replicates, keys = STUDIES[arguments.study]
-    seeds = arguments.first_seed + np.arange(arguments.replicates or replicates)
-    rows = run_all(function, [(*case, int(seed)) for case in cases for seed in seeds])
-    with pd.option_context("display.width", 200, "display.max_columns", None):
-        print(rows.groupby(keys, sort=False).agg(["mean", "sem"]).round(3))
+    cases, score, replicates = STUDIES[arguments.study]
+    seeds = range(1, 1 + (arguments.replicates or replicates))
+    rows = pd.concat(
+        {name: study(*case, seeds, score, **BRIEF) for name, case in cases.items()}, names=["case"]
+    )
+    summary = rows.drop(columns="seed").groupby(["case", "model"], sort=False).agg(["mean", "sem"])
+    print(summary.round(3).to_string())

@@ -1,15 +1,15 @@
-"""What the studies share: their arguments, the reference replicates, and a pool of processes."""
+"""What the studies share: their arguments, the reference replicates, and ways to run them."""
 
 import argparse
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import lifecourse as lc
-from lifecourse.model import available_cores
+from lifecourse.jobs.runner import run_tasks
+from lifecourse.jobs.study import score_replicates
 
 PATTERN = "{exposure}_t{time}"
 # Enough for means and 95% intervals to be scored over many replicates, at a fraction of the cost.
@@ -38,10 +38,18 @@ def authors_replicate(shared, scenario, replicate):
     return lc.simulate.Simulation(table, names, alpha, gamma, np.zeros_like(alpha))
 
 
+def study(models, simulate, seeds, score, **options):
+    """The scores behind `lc.simulation_study`: a row per fit and a column per measure."""
+    scores = score_replicates(models, simulate, list(seeds), score=score, **options)[1]
+    for reason, count in scores["failure"][scores["failure"] != ""].value_counts().items():
+        print(f"{count} fits failed: {reason}")
+    return scores.pivot_table("value", ["model", "seed"], "measure", sort=False).reset_index()
+
+
 def run_all(function, tasks):
-    """A frame with the row, or rows, that `function` returns for each tuple of arguments."""
-    with ProcessPoolExecutor(available_cores()) as pool:
-        return pd.DataFrame(pool.map(function, *zip(*tasks, strict=True)))
+    """A frame with the row that `function` returns for each tuple of arguments."""
+    rows = run_tasks(lambda _, task: function(*task), None, list(tasks), stage="Running")
+    return pd.DataFrame(rows)
 
 
 def covers(table, truth):

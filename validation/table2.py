@@ -1,8 +1,10 @@
 """The LowFR paper's Table 2, on the authors' replicates and on fresh ones."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
-from common import SHORT, authors_replicate, covers, parser, run_all
+from common import authors_replicate, covers, parser, study
 
 import lifecourse as lc
 
@@ -16,13 +18,19 @@ MODELS = {
 ERRORS = ["main_mse", "int_mse", "cumulative_mse"]
 
 
-def score(shared, source, name, scenario, replicate):
+def simulate(shared, source, scenario, seed):
     if source == "shared":
-        simulation = authors_replicate(shared, scenario, replicate)
-    else:
-        simulation = lc.simulate.lowfr_scenario(scenario, seed=FRESH_SEEDS * scenario + replicate)
-    model, draws = MODELS[name]
-    fit = model.fit(simulation.cohort, seed=replicate, **SHORT | {"draws": draws, "tune": 60})
+        return authors_replicate(shared, scenario, seed)
+    return lc.simulate.lowfr_scenario(scenario, seed=FRESH_SEEDS * scenario + seed)
+
+
+def score_all(shared, source, name, scenario, count):
+    (model, draws), data = MODELS[name], partial(simulate, shared, source, scenario)
+    rows = study({name: model}, data, range(count), score, chains=2, draws=draws, tune=60)
+    return rows.assign(scenario=scenario, replicate=rows.pop("seed") + 1)
+
+
+def score(fit, simulation):
     slopes = simulation.slopes(at=fit.posterior.layout.centre)
     first, second = np.triu_indices(slopes.size)
     cumulative = fit.cumulative_effects(per="unit")
@@ -36,7 +44,7 @@ def score(shared, source, name, scenario, replicate):
         ),
         "cumulative": (cumulative, 2 * slopes.sum(axis=1), simulation.alpha.sum(axis=1)),
     }
-    row = {"source": source, "model": name, "scenario": scenario, "replicate": replicate + 1}
+    row = {}
     for kind, (table, truth, at_zero) in scored.items():
         row[f"{kind}_mse"] = ((table["estimate"] - truth) ** 2).mean()
         row[f"{kind}_coverage"] = covers(table, truth).mean()
@@ -69,11 +77,11 @@ def main():
         ("shared", 30, "authors"),
         ("fresh", arguments.fresh, "published"),
     ):
-        cases = [(m, s, r) for m in arguments.models for s in (1, 2, 3) for r in range(count)]
-        scores = run_all(score, [(arguments.shared, source, *case) for case in cases])
+        cases = [(name, scenario, count) for name in arguments.models for scenario in (1, 2, 3)]
+        scores = pd.concat([score_all(arguments.shared, source, *case) for case in cases])
         if source == "shared":
             scores = pd.concat([scores, authors.assign(model="authors")])
-        means = scores.drop(columns=["source", "replicate"]).groupby(["scenario", "model"]).mean()
+        means = scores.drop(columns="replicate").groupby(["scenario", "model"]).mean()
         print(f"\n{source} replicates\n{means.to_string(float_format='{:.3g}'.format)}")
         present = set(scores["model"])
         for model in {"default", "published"} & present - {baseline} if baseline in present else ():
