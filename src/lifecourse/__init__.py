@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from lifecourse.errors import InputError as InputError
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
+    from lifecourse.methods.wqs.model import WQS as WQS
+    from lifecourse.methods.wqs.model import LaggedWQS as LaggedWQS
+    from lifecourse.methods.wqs.model import ReverseDLM as ReverseDLM
     from lifecourse.plots.choose import plot as plot
     from lifecourse.reporting.page import report as report
 
@@ -24,6 +27,9 @@ _HOMES = {
     "InputError": "errors",
     "LowFR": "methods.lowfr.model",
     "QuadraticRegression": "methods.lowfr.model",
+    "WQS": "methods.wqs.model",
+    "ReverseDLM": "methods.wqs.model",
+    "LaggedWQS": "methods.wqs.model",
     "load": "catalog",
     "plot": "plots.choose",
     "read_table": "data.table",

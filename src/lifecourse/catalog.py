@@ -4,11 +4,18 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
+from lifecourse.methods.wqs.model import WQS, LaggedWQS, ReverseDLM
 
 if TYPE_CHECKING:
     from lifecourse.results.fit import Fit
 
-MODELS: dict[str, Any] = {"lowfr": LowFR, "quadratic": QuadraticRegression}
+MODELS: dict[str, Any] = {
+    "lowfr": LowFR,
+    "quadratic": QuadraticRegression,
+    "wqs": WQS,
+    "reverse-dlm": ReverseDLM,
+    "lagged-wqs": LaggedWQS,
+}
 
 
 def load(path: str | os.PathLike[str]) -> "Fit":
