@@ -1,0 +1,1 @@
+"""Weighted quantile sums, reverse distributed lags, and the two together."""

@@ -1,0 +1,271 @@
+"""Curves over time and their windows: the result of ReverseDLM, and the base of LaggedWQS's."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.study import require_cohort
+from lifecourse.data.syntax import formula_columns
+from lifecourse.errors import InputError, listed
+from lifecourse.methods.wqs import permutation, wording
+from lifecourse.methods.wqs.ensemble import divide
+from lifecourse.methods.wqs.mixed import holm
+from lifecourse.methods.wqs.prediction import captioned, covariate_matrix, predictions
+from lifecourse.methods.wqs.table_result import keys
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.results.fit import Fit
+from lifecourse.results.wording import as_text, rounded
+
+AT_PEAK = ["estimate", "sd", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveFit(Fit):
+    """Its arrays are times by series, a series being an exposure or a direction."""
+
+    KEY: ClassVar[str]  # the column that names a series
+    UNITS: ClassVar[str]
+    GLOSSARY: ClassVar = (
+        "In the tables, sd is the standard error, and lower and upper bound a 95% interval. A "
+        "window's estimate is that at its peak, with the simultaneous band as its interval."
+    )
+
+    @property
+    @abstractmethod
+    def series(self) -> list[str]: ...
+
+    @abstractmethod
+    def _signed(self, t: Floats) -> Floats:
+        """The statistics, positive where they point the way that the series seeks."""
+
+    @abstractmethod
+    def _values(self, cohort: Cohort) -> Floats:
+        """A cohort's visits by exposures, on the scale that was fitted."""
+
+    def curve(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The association at each time, with a pointwise interval and a simultaneous band.
+
+        `p_value` is adjusted as the band is. A time that could not be analysed is left blank.
+        """
+        table = self._curve(level)
+        windows = self._windows(table, level)[[self.KEY, "start", "end"]].to_dict("records")
+        return captioned(table, self._units, "curve", windows=windows, shown=False)
+
+    def windows(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each run of times at which the band excludes zero, with its peak and adjusted p-value.
+
+        `attrs["p_value"]` is the smallest over all times, whether or not there is a window.
+        """
+        curve = self._curve(level)
+        about = f"Windows, and the association at each peak. {self._units}"
+        smallest = float(curve["p_value"].fillna(1).min())
+        return captioned(self._windows(curve, level), about, p_value=smallest)
+
+    def _curve(self, level: float) -> pd.DataFrame:
+        estimate, sd = self.arrays["estimate"], self.arrays["sd"]
+        terms = len(self.facts["design"]["terms"])
+        freedom = np.maximum(self.arrays["subjects"] - terms - 1, 1)
+        t = np.where(np.isnan(estimate), np.nan, divide(estimate, sd))
+        pointwise = permutation.t_multiplier(level, freedom)
+        if self.model.calibrated:
+            band = permutation.multiplier(self.arrays["largest"], level, freedom)
+            p_value = permutation.p_values(self.arrays["largest"], self._signed(t), freedom)
+            if (null := self.arrays.get("pointwise")) is not None:
+                pointwise = np.clip(np.quantile(null, (1 + level) / 2), pointwise, band)
+        else:
+            pointwise = permutation.t_multiplier(level, self.n_subjects - 1)
+            tests = np.array([holm(each, self.n_subjects - 1, level) for each in t.T])
+            p_value, band = tests.transpose(1, 2, 0)
+            p_value = np.where(self._signed(t) < 0, 1, p_value)
+        columns = {
+            "estimate": estimate,
+            "sd": sd,
+            "lower": estimate - pointwise * sd,
+            "upper": estimate + pointwise * sd,
+            "band_lower": estimate - band * sd,
+            "band_upper": estimate + band * sd,
+            "p_value": p_value,
+        }
+        table = keys(**{self.KEY: self.series, "time": self.facts["times"]})
+        return table.assign(**{name: values.T.ravel() for name, values in columns.items()})
+
+    def _windows(self, curve: pd.DataFrame, level: float) -> pd.DataFrame:
+        signs = np.sign(curve["estimate"]).where(curve["p_value"] <= 1 - level + 1e-12, 0)
+        runs = ((signs != signs.shift()) | (curve[self.KEY] != curve[self.KEY].shift())).cumsum()
+        found = curve.assign(
+            size=curve["estimate"].abs(), lower=curve["band_lower"], upper=curve["band_upper"]
+        )[signs != 0].groupby(runs)
+        peaks = found.obj.loc[found["size"].idxmax()].reset_index(drop=True)
+        table = peaks[[self.KEY]].assign(
+            start=found["time"].first().to_numpy(), end=found["time"].last().to_numpy()
+        )
+        if "direction" not in table or self.series == ["majority"]:
+            table["direction"] = np.where(peaks["estimate"] > 0, "positive", "negative")
+        table = table.assign(peak=peaks["time"], **peaks[AT_PEAK])
+        return table.assign(p_value=found["p_value"].min().to_numpy())
+
+    def predict(self, data: Cohort, *, level: float = 0.95) -> pd.DataFrame:
+        """Each subject's expected outcome (or risk), in the input's order. No outcome is needed.
+
+        A reading that is missing counts as typical of the subject's covariates.
+        """
+        cohort, times = self._align(data)
+        table = cohort.covariates(formula_columns(f"1 ~ {self.facts['design']['expression']}"))
+        covariates = covariate_matrix(self, table) - self.facts["covariate_centre"]
+        values, summary = self._values(cohort), np.zeros(len(cohort))
+        for t in np.unique(times[times >= 0]):
+            subjects = cohort.visit_subjects[times == t]
+            adjusted = values[times == t] - covariates[subjects] @ self.arrays["adjusters"][t].T
+            summary[subjects] += np.nan_to_num(adjusted) @ self.arrays["loadings"][t]
+        found = predictions(self, covariates, summary, level)
+        if cohort.id is not None:
+            found.insert(0, cohort.id, table.column(cohort.id).to_numpy(), allow_duplicates=True)
+        return found
+
+    def _align(self, data: object) -> tuple[Cohort, Integers]:
+        """New subjects' exposures in the fit's order, and each visit's place among its times."""
+        names, known = self.facts["exposures"], self.facts["times"]
+        cohort = require_cohort(data).without_columns(self.model.columns()).select(names)
+        cohort.check_readable()
+        place = {time: position for position, time in enumerate(known)}
+        times = np.array([place.get(time, -1) for time in cohort.times])[cohort.visit_times]
+        unknown = cohort.visit_times[(times < 0) & ~np.isnan(cohort.readings).all(axis=1)]
+        if new := [cohort.times[t] for t in np.unique(unknown)]:
+            raise InputError(
+                f"The fit has no times {listed(new)}, only {listed(known)}. Bin or select the new "
+                "cohort's times as the fitted one's were."
+            )
+        if differing := sorted((cohort.logged & set(names)) ^ set(self.facts["logged"])):
+            raise InputError(
+                f"log() was applied to {listed(differing)} in only one of the fitted cohort and "
+                "the new one. Prepare both the same way."
+            )
+        return cohort, times
+
+    @property
+    def _units(self) -> str:
+        outcome, event = self.facts["outcome"], self.facts["event"]
+        name = f"{outcome} = {event}" if event else outcome
+        return f"{self.UNITS} per SD ({self.facts['outcome_sd']:.3g}) of {name}"
+
+    def summary(self, **options: Any) -> str:
+        """The windows and the findings, as text. `options` go to `windows`."""
+        windows = self.windows(**options)
+        table = [as_text(windows)] if len(windows) else []
+        return "\n\n".join([self.heading(), *table, "\n".join(self.findings())])
+
+    def verdict(self) -> str:
+        if self.model.calibrated:
+            verdict = (
+                f"The band was calibrated on {self.model.permutations} permutations (seed "
+                f"{self.seed}): with no association, the chance of any window is 5%."
+            )
+        else:
+            verdict = (
+                "The error rate is NOT controlled: the published procedure often finds windows "
+                "where there are none. Use the default model for windows that can be trusted."
+            )
+        thin = (self.arrays["usable"] == 0).any(axis=1)
+        if times := [time for time, lost in zip(self.facts["times"], thin, strict=True) if lost]:
+            some = " for some exposures" * bool(self.arrays["usable"][thin].any())
+            verdict += (
+                f" Not analysed{some}, having under {self.facts['fewest']} subjects or almost no "
+                f"variation in the outcome: time{'s' * (len(times) > 1)} {listed(times)}."
+            )
+        return verdict
+
+    def description(self) -> list[str]:
+        times, counts = self.facts["times"], self.arrays["subjects"]
+        sizes = " to ".join(map(str, dict.fromkeys([counts.min(), counts.max()])))
+        return [
+            f"Exposures {listed(self.facts['exposures'])} at {len(times)} times from {times[0]} "
+            f"to {times[-1]}, with {sizes} subjects at each.",
+            *([f"Logs were taken of {listed(self.facts['logged'])}."] * bool(self.facts["logged"])),
+            wording.adjustment(self),
+        ]
+
+    def findings(self) -> list[str]:
+        windows = self.windows()
+        if windows.empty:
+            return [
+                f"No window was found (smallest adjusted p = {windows.attrs['p_value']:.2g}). That "
+                "does not show that there is none: the band shows what remains possible."
+            ]
+        lines = [
+            f"{self._subject(row)} has a {row.direction} association with {self.facts['outcome']} "
+            f"from time {row.start} to {row.end} (adjusted p = {row.p_value:.2g}), strongest at "
+            f"{row.peak}: {rounded(row.estimate, row.sd)} (95% band {rounded(row.lower, row.sd)} "
+            f"to {rounded(row.upper, row.sd)})."
+            for row in windows.itertuples()
+        ]
+        caution = (
+            "Windows are marginal associations, not adjusted for exposure at other times. "
+            "Smoothing, and exposures that persist over time, make them wider than the period "
+            "that matters, so read the peak too."
+        )
+        return [*lines, caution]
+
+    def _subject(self, window: Any) -> str:
+        return "The mixture" if self.KEY == "direction" else window.exposure
+
+    def _inference(self, response: str, family: str) -> str:
+        if not self.model.calibrated:
+            return (
+                f"{response} was regressed on the standardised outcome, with an intercept and a "
+                f"slope that follow up to {self.model.splines} splines in time, the covariates, "
+                "and a random intercept per subject, by maximum likelihood. Each curve's intervals "
+                "have Holm's correction over times. This does not control the rate of false "
+                "windows."
+            )
+        return (
+            f"{response} was regressed on the standardised outcome and the covariates at each "
+            f"time. The slopes were smoothed by a Gaussian kernel of SD "
+            f"{self.facts['bandwidth']:.3g}, with jackknife (CR3) errors clustered by subject. "
+            f"{self.model.permutations} Freedman-Lane permutations of the whole procedure gave the "
+            f"band and the p-values, from the largest t over times and {family}."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReverseFit(CurveFit):
+    """Tables of estimates. They take `level`, the probability that an interval holds."""
+
+    TABLES: ClassVar = ("curve", "windows", "bins")
+    KEY: ClassVar = "exposure"
+    UNITS: ClassVar = "SDs of exposure"
+
+    @property
+    def series(self) -> list[str]:
+        return self.facts["exposures"]
+
+    def bins(self) -> pd.DataFrame:
+        """How many subjects have each exposure at each time, and whether that was enough."""
+        table = keys(exposure=self.series, time=self.facts["times"]).assign(
+            subjects=self.arrays["subjects"].T.ravel(), analysed=self.arrays["usable"].T.ravel() > 0
+        )
+        return captioned(table, "Subjects at each time", "bins", shown=False)
+
+    def _signed(self, t: Floats) -> Floats:
+        return np.abs(t)
+
+    def _values(self, cohort: Cohort) -> Floats:
+        return (cohort.readings - self.arrays["centre"]) / self.arrays["scale"]
+
+    def description(self) -> list[str]:
+        held = (
+            f"{self.facts['non_detects']:,} non-detects are held at their limits, so a curve is "
+            "that of the greater of the exposure and its limit."
+        )
+        alone = "Each exposure is analysed by itself, not adjusted for the others."
+        return [*super().description(), alone, *([held] * bool(self.facts["non_detects"]))]
+
+    def methods(self) -> str:
+        response = "Each exposure, standardised over the whole record,"
+        return (
+            f"Reverse distributed lag models were fitted ({wording.PAPER}). "
+            f"{self._inference(response, 'exposures')} {wording.software(self)}"
+        )

@@ -1,0 +1,161 @@
+"""The resamples, their votes for the weights, and the index of the subjects they left out.
+
+A resample draws subjects with replacement and deals the exposures into subsets, each of which is
+a *fit*. The plain bootstrap has one subset. Subjects are the last axis of every array, and a
+*lane* is one direction for one outcome, real or shuffled.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.errors import InputError
+from lifecourse.methods.wqs.model import IndexModel
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.nnls import solve_exactly, solve_many
+
+SIGNS = np.array([1, -1], np.float32)  # of DIRECTIONS
+POWERS = {"t2": 1.0, "t": 0.5, "equal": 0.0}  # of t squared
+BLOCK = 1_000_000  # values in a scratch array
+
+
+class Votes(NamedTuple):
+    ballots: Floats  # fits by members by lanes: each fit's weights times its strength
+    strengths: Floats  # fits by lanes; zero where a fit finds nothing in the lane's direction
+
+
+def subset_shape(model: IndexModel, exposures: int) -> tuple[int, int]:
+    """How many subsets a resample has, and the size of the largest."""
+    if model.ensemble == "bootstrap":
+        return 1, exposures
+    size = model.subset_size
+    size = max(2, round(math.sqrt(exposures))) if isinstance(size, str) else size
+    if size >= exposures:
+        raise InputError(
+            f"Subsets of {size} would hold all {exposures} exposures. Use ensemble='bootstrap', "
+            "or a smaller subset_size."
+        )
+    subsets = math.ceil(exposures / size)
+    return subsets, math.ceil(exposures / subsets)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    counts: Integers  # resamples by subjects
+    members: Integers  # resamples by subsets by places; `exposures` marks an empty place
+    exposures: int
+    averaging: str
+
+    @classmethod
+    def draw(cls, model: IndexModel, subjects: int, exposures: int, rng: Generator) -> "Ensemble":
+        counts = np.empty((model.resamples, subjects), np.uint8)
+        for row in counts:
+            row[:] = np.bincount(rng.integers(subjects, size=subjects), minlength=subjects)
+        subsets, size = subset_shape(model, exposures)
+        dealt = np.tile(np.minimum(np.arange(subsets * size), exposures), (model.resamples, 1))
+        if subsets > 1:
+            dealt[:, :exposures] = rng.permuted(dealt[:, :exposures], axis=1)
+        members = np.ascontiguousarray(dealt.reshape(-1, size, subsets).transpose(0, 2, 1))
+        return cls(counts, members, exposures, model.averaging)
+
+    def per_fit(self, values: Floats) -> Floats:
+        """Repeat each resample's row for each of its subsets."""
+        return np.repeat(values, self.members.shape[1], axis=0)
+
+    def samples(self, scores: Floats) -> Iterator[tuple[Integers, Floats, Floats]]:
+        """Each resample's subjects, their counts, and their scores as subsets by members."""
+        padded = _padded(scores)
+        for counts, members in zip(self.counts, self.members, strict=True):
+            rows = np.flatnonzero(counts)
+            yield rows, counts[rows].astype(float), padded[:, rows][members]
+
+    def grams(self, scores: Floats) -> Floats:
+        """Q'Q, as fits by members by members."""
+        return np.concatenate(
+            [(part * counts) @ part.transpose(0, 2, 1) for _, counts, part in self.samples(scores)]
+        )
+
+    def products(self, scores: Floats, outcomes: Floats) -> Floats:
+        """Q'y, as fits by members by outcomes."""
+        blocks = self._blocks(scores.astype(outcomes.dtype), self.counts)
+        total = reduce(np.add, (block @ outcomes[:, columns].T for columns, block in blocks))
+        return total.reshape(-1, self.members.shape[2], len(outcomes))
+
+    def vote(
+        self, grams: Floats, products: Floats, totals: Floats, directions: Sequence[int]
+    ) -> tuple[Votes, Floats]:
+        """Solve each fit in each direction. Also gives its t squared, up to a constant.
+
+        `totals` is y'y, as resamples by outcomes. Single precision picks the quicker solver.
+        """
+        solve = solve_many if products.dtype == np.float32 else solve_exactly
+        signed = products[:, :, None, :] * SIGNS[directions, None]
+        signed = signed.reshape(*grams.shape[:2], -1)
+        slopes = solve(grams.astype(products.dtype, copy=False), signed)
+        explained = np.einsum("fml,fml->fl", slopes, signed)
+        totals = np.tile(self.per_fit(totals), len(directions))
+        squares = t_squared(explained, totals)
+        return self.cast(slopes, squares), squares
+
+    def cast(self, slopes: Floats, squares: Floats) -> Votes:
+        """Turn the fits' slopes, which are overwritten, into weights that count by their t."""
+        sizes = slopes.sum(axis=1)
+        strengths = (sizes > 0) * squares ** POWERS[self.averaging]
+        slopes *= divide(strengths, sizes)[:, None]
+        return Votes(slopes, strengths)
+
+    def tally(self, votes: Votes) -> Floats:
+        """The ballots as lanes by resamples by exposures."""
+        resamples, lanes = len(self.counts), votes.strengths.shape[1]
+        tallies = np.zeros((resamples, self.exposures + 1, lanes))
+        places = np.arange(resamples)[:, None], self.members.reshape(resamples, -1)
+        tallies[places] = votes.ballots.reshape(resamples, -1, lanes)
+        return tallies[:, :-1].transpose(2, 0, 1)
+
+    def out_of_bag(self, scores: Floats, votes: Votes) -> Floats:
+        """Each subject's index by the resamples that left it out, as lanes by subjects.
+
+        It is zero, the mean of the adjusted `scores`, if none of those found anything.
+        """
+        kind, lanes = votes.ballots.dtype, votes.strengths.shape[1]
+        ballots, absent = votes.ballots.reshape(-1, lanes).T, self.counts == 0
+        strengths = votes.strengths.reshape(len(absent), -1, lanes).sum(axis=1).T
+        return np.hstack(
+            [
+                divide(ballots @ block, strengths @ absent[:, columns].astype(kind))
+                for columns, block in self._blocks(scores.astype(kind), absent)
+            ]
+        )
+
+    def _blocks(self, scores: Floats, multipliers: Integers) -> Iterator[tuple[slice, Floats]]:
+        """Each fit's scores times its resample's multipliers, a few subjects at a time."""
+        padded, step = _padded(scores), max(16, BLOCK // self.members.size)
+        for start in range(0, scores.shape[1], step):
+            columns = slice(start, start + step)
+            block = padded[:, columns][self.members]
+            block *= multipliers[:, None, None, columns].astype(block.dtype)
+            yield columns, block.reshape(self.members.size, -1)
+
+
+def _padded(scores: Floats) -> Floats:
+    return np.pad(scores, ((0, 1), (0, 0)))
+
+
+def t_squared(explained: Floats, totals: Floats) -> Floats:
+    """Explained over residual squares. The floor keeps a perfect fit's vote finite."""
+    return divide(np.maximum(explained, 0), np.maximum(totals - explained, 1e-4 * totals))
+
+
+def divide(top: Floats, bottom: Floats) -> Floats:
+    """The ratio, or zero where `bottom` is."""
+    return top / np.where(bottom > 0, bottom, np.inf)
+
+
+def favoured(squares: Floats) -> Floats:
+    """The share of fits that are better in each of the two directions than in the other."""
+    return (squares > squares[:, ::-1]).mean(axis=0)

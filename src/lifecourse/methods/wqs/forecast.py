@@ -1,0 +1,31 @@
+"""From curves back to the outcome, which a reverse model does not predict by itself.
+
+A subject's summary is the sum, over times and series, of the curve times the subject's adjusted
+exposure or index. The outcome is then regressed on the covariates and that summary.
+"""
+
+import numpy as np
+
+from lifecourse.methods.wqs.prediction import regression_arrays
+from lifecourse.methods.wqs.record import Record
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.glm import regress
+from lifecourse.results.storage import Arrays
+
+
+def summaries(estimate: Floats, influence: Floats | float, responses: Floats) -> Floats:
+    """Each subject's summary by the curves as they would be without that subject.
+
+    `estimate` is bins by series; the others have subjects too.
+    """
+    return np.einsum("tsi,tsi->i", np.nan_to_num(estimate)[..., None] - influence, responses)
+
+
+def outcome_model(record: Record, summary: Floats) -> Arrays:
+    """A summary that points the wrong way is noise, and is left out."""
+    given = record.outcome, np.ones(summary.size)
+    found = regress(record.facts["family"], np.column_stack([record.covariates, summary]), *given)
+    if found.coefficients[-1] < 0:
+        design = np.column_stack([record.covariates, np.zeros(summary.size)])
+        found = regress(record.facts["family"], design, *given)
+    return regression_arrays(found)

@@ -1,0 +1,165 @@
+"""The result of LaggedWQS."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.methods.wqs import quantiles, wording
+from lifecourse.methods.wqs.curve_result import CurveFit
+from lifecourse.methods.wqs.ensemble import divide
+from lifecourse.methods.wqs.model import DIRECTIONS
+from lifecourse.methods.wqs.prediction import captioned
+from lifecourse.methods.wqs.record import floored
+from lifecourse.methods.wqs.table_result import cut_point_table, keys
+from lifecourse.methods.wqs.weights import describe_weights, mean_weights
+from lifecourse.numerics.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LaggedFit(CurveFit):
+    """Tables of estimates. They take `level`, the probability that an interval holds."""
+
+    TABLES: ClassVar = (
+        "curve",
+        "windows",
+        "window_weights",
+        "weights",
+        "weighted_associations",
+        "bins",
+        "cut_points",
+    )
+    KEY: ClassVar = "direction"
+    UNITS: ClassVar = "Quantiles of the index"
+
+    @property
+    def series(self) -> list[str]:
+        return list(DIRECTIONS) if self.model.direction == "both" else [self.model.direction]
+
+    def weights(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each exposure's share of the index at each time, with its spread over resamples.
+
+        They are blank where no resample found an association in that direction.
+        """
+        times, directions, _, exposures = self.arrays["tallies"].shape
+        columns = {
+            name: values.reshape(times, directions * exposures).T.ravel()
+            for name, values in describe_weights(self.arrays["tallies"], level).items()
+        }
+        about = "Weights in the index. They mean something only within a window"
+        return self._over_time(columns, about, level)
+
+    def weighted_associations(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The curve shared out by the weights.
+
+        The interval spans the products of the two intervals' ends, and `sd` takes the two as
+        independent.
+        """
+        weights, curve = self.weights(level=level), self._curve(level)
+        curve = weights[["direction", "time"]].merge(curve, how="left")
+        ends = [weights[a] * curve[b] for a in ("lower", "upper") for b in ("lower", "upper")]
+        weight, slope = weights["estimate"], curve["estimate"]
+        columns = {
+            "estimate": weight * slope,
+            "sd": np.hypot(weight * curve["sd"], weights["sd"] * np.hypot(slope, curve["sd"])),
+            "lower": np.min(ends, axis=0),
+            "upper": np.max(ends, axis=0),
+        }
+        return self._over_time(columns, f"Weight times association. {self._units}", level)
+
+    def window_weights(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The weights averaged over each window, largest first."""
+        windows, names, tables = self.windows(level=level), self.facts["exposures"], []
+        for row in windows.itertuples():
+            first, last = map(self.facts["times"].index, (row.start, row.end))
+            series = self.series.index(row.direction) if row.direction in self.series else 0
+            tallies = self.arrays["tallies"][first : last + 1, series]
+            pooled = divide(tallies, tallies.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
+            table = keys(
+                direction=[row.direction], start=[row.start], end=[row.end], exposure=names
+            )
+            table = table.assign(**describe_weights(pooled, level))
+            tables.append(table.sort_values("estimate", ascending=False))
+        columns = ["direction", "start", "end", "exposure", "estimate", "sd", "lower", "upper"]
+        table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+        return captioned(table, f"Weights within each window. {wording.READING_WEIGHTS}", "weights")
+
+    def bins(self) -> pd.DataFrame:
+        """Each time's subjects, and the share of resamples that fit better in each direction.
+
+        `incomplete` counts the visits left out for lacking some of the exposures.
+        """
+        table = keys(time=self.facts["times"]).assign(
+            subjects=self.arrays["subjects"][:, 0],
+            incomplete=self.arrays["incomplete"],
+            analysed=self.arrays["usable"][:, 0] > 0,
+            share_positive=self.arrays["shares"][:, 0],
+            share_negative=self.arrays["shares"][:, 1],
+        )
+        about = "Subjects at each time, and the share of resamples that favour each direction"
+        return captioned(table, about, "bins", shown=False)
+
+    def cut_points(self) -> pd.DataFrame:
+        """The cut points that score these and any new subjects."""
+        return cut_point_table(self)
+
+    def subject_index(self, data: Cohort) -> pd.DataFrame:
+        """The index at each visit, a column per direction; blank if an exposure is missing.
+
+        It is not for testing on the fitted subjects. Without an ID, `subject` counts from 0.
+        """
+        cohort, times = self._align(data)
+        seen = ~np.isnan(cohort.readings).all(axis=1)
+        visits = np.flatnonzero(seen)[np.lexsort((times[seen], cohort.visit_subjects[seen]))]
+        subjects, times = cohort.visit_subjects[visits], times[visits]
+        weights, scores = mean_weights(self.arrays["tallies"]), self._values(cohort)[visits]
+        table = pd.DataFrame({"time": pd.Series(self.facts["times"]).to_numpy()[times]})
+        for name, each in zip(self.series, weights.transpose(1, 0, 2), strict=True):
+            table[name] = np.where(each.any(axis=1)[times], np.vecdot(scores, each[times]), np.nan)
+        ids = cohort.subjects.column(cohort.id).to_numpy()[subjects] if cohort.id else subjects
+        table.insert(0, cohort.id or "subject", ids, allow_duplicates=True)
+        return captioned(table, "The index, in quantiles")
+
+    def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
+        facts, windows = self.facts, self.curve(level=level).attrs["windows"]
+        table = keys(direction=self.series, exposure=facts["exposures"], time=facts["times"])
+        return captioned(table.assign(**columns), about, "components", windows=windows, shown=False)
+
+    def _signed(self, t: Floats) -> Floats:
+        # The paper's curve runs through the bins of both directions, so it may take either sign.
+        either = self.model.direction == "majority" and not self.model.calibrated
+        return np.abs(t) if either else t * self.arrays["signs"]
+
+    def _values(self, cohort: Cohort) -> Floats:
+        scores = quantiles.score(floored(cohort), self.arrays["cuts"])
+        scores[np.isnan(scores).any(axis=1)] = np.nan
+        return scores
+
+    def description(self) -> list[str]:
+        lines = [*super().description(), wording.scoring(self)]
+        if count := self.facts["non_detects"]:
+            lines.append(f"{count:,} non-detects rank below every detected value.")
+        if count := self.arrays["incomplete"].sum():
+            lines.append(f"{count:,} visits that lack some of the exposures were left out.")
+        return lines
+
+    def findings(self) -> list[str]:
+        lines = super().findings()
+        windows = self.window_weights().groupby(["direction", "start"], sort=False)
+        for place, (_, weights) in enumerate(windows):
+            lines[place] += f" {wording.heaviest(weights)}"
+        return lines
+
+    def methods(self) -> str:
+        bandwidth = self.facts["bandwidth"]
+        pooling = f", pooled with its neighbours by a Gaussian kernel of SD {bandwidth:.3g}"
+        index = "The index of each subject, from the resamples that left it out,"
+        index = index if self.model.calibrated else "The index, on the same subjects,"
+        return (
+            f"Lagged weighted quantile sum regression was fitted ({wording.PAPER}). "
+            f"{wording.scoring(self)} {wording.ensemble(self)} That was done at each time"
+            f"{pooling * bool(bandwidth)}, adjusting for the covariates. "
+            f"{self._inference(index, 'directions')} {wording.software(self)}"
+        )

@@ -1,0 +1,28 @@
+"""Sizes that are refused before any work."""
+
+from lifecourse.errors import InputError
+
+MOST_BYTES = 4_000_000_000  # of the arrays that last through a fit
+WORKING_BYTES = 600_000_000  # of the permutations in progress, on all cores together
+
+
+def check_memory(
+    subjects: int, times: int, exposures: int, terms: int, resamples: int = 0, fitted: int = 0
+) -> None:
+    """`fitted` is the number of exposures in each of a resample's fits."""
+    data = subjects * times * (5 * exposures + terms) + 2 * times**2
+    ensemble = resamples * (subjects // 2 + times * exposures * (fitted + 6))
+    if (needed := 8 * (data + ensemble)) > MOST_BYTES:
+        advice = ["fewer exposures"]
+        advice += ["wider bins of time (bin_times, or --bin-width)"] * (times > 1)
+        advice += ["fewer resamples or splits", "ensemble='subsets'"] * (ensemble > data)
+        raise InputError(
+            f"{subjects:,} subjects by {times:,} times by {exposures:,} exposures would need "
+            f"{needed / 1e9:.1f} GB, past the limit of {MOST_BYTES / 1e9:.0f} GB. Use "
+            f"{', or '.join(advice)}."
+        )
+
+
+def fewest_subjects(fitted: int, terms: int) -> int:
+    """A regression on so many exposures and covariate terms needs residuals to spare."""
+    return max(10, fitted + terms + 2)

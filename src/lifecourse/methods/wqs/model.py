@@ -1,0 +1,214 @@
+"""The models' descriptions. Importing this module is quick, so that `--help` is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+from lifecourse.errors import InputError
+from lifecourse.model import ResampledModel, Settings
+from lifecourse.options import option, required
+
+if TYPE_CHECKING:
+    from lifecourse.methods.wqs.curve_result import ReverseFit
+    from lifecourse.methods.wqs.lagged_result import LaggedFit
+    from lifecourse.methods.wqs.table_result import WQSFit
+    from lifecourse.results.fit import Fit
+
+Result = TypeVar("Result", bound="Fit")
+
+OUT_OF_BAG = "out-of-bag"
+DIRECTIONS = ("positive", "negative")
+
+
+@dataclass(frozen=True)
+class PermutedModel(ResampledModel[Result]):
+    formula: str = required("outcome and covariates, such as 'y ~ sex + age'")
+    permutations: int = option(
+        999, "how many times the outcome is shuffled to calibrate the test", least=19
+    )
+
+    def label(self) -> str:
+        return self.formula
+
+    def columns(self) -> list[str]:
+        from lifecourse.data.syntax import formula_columns
+
+        return formula_columns(self.formula)
+
+    def _only_with(self, name: str, applies: bool, setting: str) -> None:
+        """Refuse an option that would have no effect."""
+        default = next(each.default for each in fields(self) if each.name == name)
+        if not applies and getattr(self, name) != default:
+            raise InputError(f"{name} has no effect without {setting}. Set that, or leave it out.")
+
+
+@dataclass(frozen=True)
+class IndexModel(PermutedModel[Result]):
+    """A model whose index is a weighted sum of quantile scores."""
+
+    direction: str = option(
+        "both",
+        "the sign of the association sought; majority is the one that most resamples favour",
+        words=("both", *DIRECTIONS, "majority"),
+    )
+    ensemble: str = option(
+        "bootstrap",
+        "fit all exposures at once in each resample, or in random subsets",
+        words=("bootstrap", "subsets"),
+    )
+    resamples: int = option(100, "the number of bootstrap resamples of subjects", least=20)
+    subset_size: int | str = option(
+        "auto",
+        "the most exposures in a subset; auto is the square root of their number",
+        words=("auto",),
+        least=2,
+    )
+    averaging: str = option(
+        "t2",
+        "how much a resample's weights count: by its t squared, by the size of its t, or equally",
+        words=("t2", "t", "equal"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._only_with("subset_size", self.ensemble == "subsets", "ensemble='subsets'")
+
+    @property
+    def sought(self) -> list[int]:
+        """The places in DIRECTIONS of those that could be reported."""
+        return [DIRECTIONS.index(self.direction)] if self.direction in DIRECTIONS else [0, 1]
+
+
+@dataclass(frozen=True)
+class CurveModel(PermutedModel[Result]):
+    """A model of exposures over time, regressed on the outcome."""
+
+    inference: str = option(
+        "permutation",
+        "a kernel smooth with a permutation band, or the paper's spline with a random intercept "
+        "and Holm's intervals, whose error rate is not controlled",
+        words=("permutation", "mixed-model"),
+    )
+    bandwidth: float | str = option(
+        "auto",
+        "the SD of the kernel that pools neighbouring times, in their units; auto is 1/16 of "
+        "their range",
+        words=("auto",),
+        within=(0, math.inf),
+    )
+    splines: int = option(6, "the size of the mixed model's spline basis", least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._only_with("permutations", self.calibrated, "inference='permutation'")
+        self._only_with("splines", not self.calibrated, "inference='mixed-model'")
+
+    @property
+    def calibrated(self) -> bool:
+        return self.inference == "permutation"
+
+
+@dataclass(frozen=True)
+class WQS(IndexModel["WQSFit"]):
+    """Weighted quantile sum regression, for a mixture of exposures measured once."""
+
+    FITS_COHORT: ClassVar[bool] = False
+
+    exposures: Sequence[str] = required("the columns that make up the mixture", many=True)
+    quantiles: int = option(4, "how many quantiles each exposure is scored into", least=2)
+    family: str = option(
+        "auto",
+        "the outcome's distribution; auto is binary for two values and otherwise gaussian",
+        words=("auto", "gaussian", "binary", "count"),
+    )
+    case_weights: str | None = option(None, "a column of sampling weights")
+    holdout: float | str = option(
+        OUT_OF_BAG,
+        "test each subject with the resamples that left it out, or hold out this share of "
+        "subjects; with 0 the error rate is not controlled",
+        words=(OUT_OF_BAG,),
+        within=(0, 0.95),
+    )
+    splits: int = option(1, "how many times the holdout is repeated", least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._only_with("permutations", self.calibrated, f"holdout={OUT_OF_BAG!r}")
+        self._only_with("splits", self.holdout not in (OUT_OF_BAG, 0), "a holdout such as 0.6")
+        if len(self.exposures) < 2:
+            raise InputError("A mixture needs at least two exposures. Name them in exposures.")
+
+    @classmethod
+    def published(cls, formula: str, exposures: Sequence[str], **options: Any) -> Self:
+        """One direction, tested on 60% of subjects. Any option given here overrides its setting."""
+        paper: dict[str, Any] = {"direction": "positive", "holdout": 0.6}
+        return cls(formula=formula, exposures=exposures, **paper | options)
+
+    @property
+    def calibrated(self) -> bool:
+        return self.holdout == OUT_OF_BAG
+
+    def columns(self) -> list[str]:
+        from lifecourse.data.syntax import formula_columns
+
+        return formula_columns(self.formula, *self.exposures, self.case_weights)
+
+    def result_type(self) -> "type[WQSFit]":
+        from lifecourse.methods.wqs.table_result import WQSFit
+
+        return WQSFit
+
+    def _fit(self, data: Any, settings: Settings) -> "WQSFit":
+        from lifecourse.methods.wqs.table_fitting import fit_table
+
+        return fit_table(self, data, settings)
+
+
+@dataclass(frozen=True)
+class ReverseDLM(CurveModel["ReverseFit"]):
+    """Reverse distributed lags: when each exposure, on its own, is associated with the outcome."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._only_with("bandwidth", self.calibrated, "inference='permutation'")
+
+    @classmethod
+    def published(cls, formula: str, **options: Any) -> Self:
+        """The paper's own model. Any option given here overrides its setting."""
+        paper: dict[str, Any] = {"inference": "mixed-model"}
+        return cls(formula, **paper | options)
+
+    def result_type(self) -> "type[ReverseFit]":
+        from lifecourse.methods.wqs.curve_result import ReverseFit
+
+        return ReverseFit
+
+    def _fit(self, data: Any, settings: Settings) -> "ReverseFit":
+        from lifecourse.methods.wqs.reverse_fitting import fit_reverse
+
+        return fit_reverse(self, data, settings)
+
+
+@dataclass(frozen=True)
+class LaggedWQS(IndexModel["LaggedFit"], CurveModel["LaggedFit"]):
+    """Lagged WQS: when a mixture is associated with the outcome, and through which exposures."""
+
+    quantiles: int = option(10, "how many quantiles each exposure is scored into", least=2)
+
+    @classmethod
+    def published(cls, formula: str, **options: Any) -> Self:
+        """The paper's four steps. Any option given here overrides its setting."""
+        paper: dict[str, Any] = {"inference": "mixed-model", "bandwidth": 0}
+        paper |= {"direction": "majority"}
+        return cls(formula, **paper | options)
+
+    def result_type(self) -> "type[LaggedFit]":
+        from lifecourse.methods.wqs.lagged_result import LaggedFit
+
+        return LaggedFit
+
+    def _fit(self, data: Any, settings: Settings) -> "LaggedFit":
+        from lifecourse.methods.wqs.lagged_fitting import fit_lagged
+
+        return fit_lagged(self, data, settings)

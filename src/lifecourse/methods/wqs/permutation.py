@@ -1,0 +1,114 @@
+"""Freedman-Lane permutations, and the tests and intervals that they calibrate."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import stdtr, stdtrit
+
+from lifecourse.data.study import Regression
+from lifecourse.errors import InputError
+from lifecourse.methods.wqs.limits import WORKING_BYTES
+from lifecourse.model import Settings, available_cores
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.glm import inverse_link, regress, variance
+from lifecourse.results.estimates import check_level
+from lifecourse.sampling.progress import progress_bar
+
+MOST_AT_ONCE = 128  # permutations in a batch
+FEWEST_EVENTS = 5
+
+
+@dataclass(frozen=True)
+class NullModel:
+    """The outcome given its covariates alone."""
+
+    pearson: Floats  # residuals of equal variance, which can be shuffled
+    spread: Floats  # each subject's SD, up to a constant
+
+    @classmethod
+    def fit(cls, family: str, covariates: Floats, outcome: Floats, weights: Floats) -> "NullModel":
+        mean = inverse_link(family, regress(family, covariates, outcome, weights).linear)
+        if np.abs(outcome - mean).max() < 1e-6 * outcome.std():
+            raise InputError(
+                "The covariates predict the outcome exactly, which leaves nothing for the "
+                "exposures to explain. Remove the covariate that is made from it."
+            )
+        spread = np.sqrt(variance(family, mean))
+        return cls((outcome - mean) / spread / outcome.std(), spread)
+
+
+def check_events(study: Regression) -> None:
+    usual = np.unique(study.outcome, return_counts=True)[1].max()
+    if study.outcome.size - usual < FEWEST_EVENTS:
+        raise InputError(
+            f"The outcome {study.outcome_name!r} has one value in all but "
+            f"{study.outcome.size - usual} subjects. A fit needs {FEWEST_EVENTS} who differ."
+        )
+
+
+def canonical_order(*keys: Floats) -> Integers:
+    """An order of subjects set by their data, so that a file's order changes no resample."""
+    return np.lexsort(np.vstack(keys)[::-1])
+
+
+def permute(
+    statistic: Callable[[Floats], Floats],
+    residuals: Floats,
+    count: int,
+    bytes_each: int,
+    rng: Generator,
+    settings: Settings,
+) -> Floats:
+    """`statistic` of `count` shuffles of `residuals`, joined along its first axis.
+
+    Batches depend only on the job's size, so the number of cores changes nothing.
+    """
+    size = int(np.clip(WORKING_BYTES // 2 // bytes_each, 1, MOST_AT_ONCE))
+    sizes = [min(size, count - start) for start in range(0, count, size)]
+    workers = min(settings.cores or available_cores(), max(1, WORKING_BYTES // (size * bytes_each)))
+
+    def batch(rows: int, own: Generator) -> Floats:
+        return statistic(own.permuted(np.tile(residuals.astype(np.float32), (rows, 1)), axis=1))
+
+    found = []
+    with progress_bar(settings.progress) as report, ThreadPoolExecutor(workers) as threads:
+        report("Permuting", 0, len(sizes))
+        for result in threads.map(batch, sizes, rng.spawn(len(sizes))):
+            found.append(result)
+            report("Permuting", len(found), len(sizes))
+    return np.concatenate(found)
+
+
+def t_multiplier(level: float, freedom: Floats | float) -> Floats:
+    check_level(level)
+    return stdtrit(freedom, (1 + level) / 2)
+
+
+def t_p_values(statistics: Floats, freedom: Floats | float) -> Floats:
+    """Twice the upper tail: two-sided, or one-sided and doubled for the two directions."""
+    return np.minimum(1, 2 * stdtr(freedom, -statistics))
+
+
+def multiplier(largest: Floats, level: float, freedom: Floats | float) -> Floats:
+    """How many standard errors reach `level`, given each permutation's `largest` statistic.
+
+    It is never under Student's, so an interval excludes zero just when `p_values` says so.
+    """
+    least = t_multiplier(level, freedom)
+    beyond = math.floor((1 - level) * (largest.size + 1) + 1e-9)
+    if beyond < 1:
+        raise InputError(
+            f"level={level} needs at least {math.ceil(1 / (1 - level) - 1 - 1e-9)} permutations, "
+            f"and this fit has {largest.size}. Lower the level, or fit again with more."
+        )
+    return np.maximum(np.sort(largest)[-min(beyond, largest.size)], least)
+
+
+def p_values(largest: Floats, statistics: Floats, freedom: Floats | float) -> Floats:
+    """The share of outcomes, the real one included, whose largest statistic is as large."""
+    as_large = largest.size - np.searchsorted(np.sort(largest), statistics)
+    return np.maximum((1 + as_large) / (1 + largest.size), t_p_values(statistics, freedom))

@@ -1,0 +1,37 @@
+"""Least-squares slopes with jackknife errors, many at once. Subjects are the last axis."""
+
+import numpy as np
+
+from lifecourse.methods.wqs.ensemble import divide
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.glm import PINNED
+
+
+def adjust(values: Floats, basis: Floats) -> Floats:
+    """What the covariates, whose orthonormal rows are `basis`, leave unexplained."""
+    basis = basis.astype(values.dtype, copy=False)
+    return values - (values @ basis.T) @ basis
+
+
+def adjust_scores(scores: Floats, basis: Floats) -> Floats:
+    """As `adjust`, but a row that they explain fully becomes zeros, and not rounding error."""
+    left = adjust(scores, basis)
+    return left * ((left**2).sum(axis=1) > 1e-16 * (scores**2).sum(axis=1))[:, None]
+
+
+def slopes(predictor: Floats, response: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """The slopes on an adjusted predictor, and how far each falls if a subject is left out."""
+    pulls = divide(predictor, (predictor**2).sum(axis=-1, keepdims=True))
+    own = pulls * predictor
+    slack = 1 - (basis**2).sum(axis=0).astype(own.dtype) - own
+    slope = np.vecdot(pulls, response)
+    influence = response - slope[..., None] * predictor
+    influence *= pulls / np.maximum(slack, PINNED)
+    # Without a subject who alone fixes the slope, there is none.
+    if (alone := (slack < PINNED) & (own > 10 * PINNED)).any():
+        influence = np.where(alone, slope[..., None], influence)
+    return slope, influence
+
+
+def standard_errors(influence: Floats) -> Floats:
+    return np.sqrt(np.vecdot(influence, influence))

@@ -1,0 +1,116 @@
+"""A table, checked and scored for WQS."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lifecourse.data import study as studies
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.syntax import formula_columns
+from lifecourse.data.table import Table, as_table
+from lifecourse.errors import InputError
+from lifecourse.methods.wqs import limits, quantiles
+from lifecourse.methods.wqs.ensemble import subset_shape
+from lifecourse.methods.wqs.model import WQS
+from lifecourse.methods.wqs.permutation import NullModel, canonical_order, check_events
+from lifecourse.methods.wqs.prediction import study_facts
+from lifecourse.methods.wqs.slopes import adjust_scores
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.glm import Regression, decompose, inverse_link, regress
+
+
+@dataclass(frozen=True)
+class Sample:
+    family: str
+    outcome: Floats
+    covariates: Floats  # subjects by terms
+    scores: Floats  # exposures by subjects
+    weights: Floats  # case weights, averaging one
+
+    def __len__(self) -> int:
+        return self.outcome.size
+
+    def take(self, rows: Flags | Integers) -> "Sample":
+        parts = self.outcome[rows], self.covariates[rows], self.scores[:, rows], self.weights[rows]
+        return Sample(self.family, *parts)
+
+    def strata(self) -> list[Integers]:
+        """The groups that a holdout divides alike, so that both parts have events."""
+        cases = (self.family == "binary") & (self.outcome == 1)
+        return [np.flatnonzero(cases), np.flatnonzero(~cases)]
+
+    @cached_property
+    def null(self) -> NullModel:
+        return NullModel.fit(self.family, self.covariates, self.outcome, self.weights)
+
+    def regress(self, indices: Floats, robust: bool) -> Regression:
+        """The outcome on the covariates, then these rows."""
+        design = np.column_stack([self.covariates, indices.T])
+        found = regress(self.family, design, self.outcome, self.weights, robust)
+        misses = np.abs(self.outcome - inverse_link(self.family, found.linear))
+        if self.family == "binary" and misses.max() < 0.01:
+            raise InputError(
+                f"The index and the covariates separate the outcome's two values completely among "
+                f"the {len(self)} subjects tested, so the odds ratio is infinite. Use fewer "
+                "covariates, or more subjects."
+            )
+        return found
+
+
+def require_table(data: object) -> Table:
+    if isinstance(data, Cohort):
+        raise InputError("WQS takes a table with a row per subject. For a Cohort, use LaggedWQS.")
+    return as_table(data)
+
+
+def pose(model: WQS, data: object, seed: int) -> tuple[Sample, dict[str, Any], Floats]:
+    """The subjects, the fit's facts and the cut points. Exposures are in the order of names."""
+    table, names = require_table(data), sorted(model.exposures)
+    for name in set(names) & set(formula_columns(model.formula)):
+        raise InputError(f"{name!r} is both an exposure and in the formula. Remove it from one.")
+    values = np.column_stack([table.numbers(name) for name in names])
+    reasons = {f"missing {name}": np.isnan(values[:, j]) for j, name in enumerate(names)}
+    weights = np.ones(len(table))
+    if column := model.case_weights:
+        weights = table.numbers(column)
+        for position in np.flatnonzero(weights < 0)[:1]:
+            raise InputError(f"{table.place(column, position)}: a case weight cannot be negative.")
+        reasons |= {f"missing {column}": np.isnan(weights), "case weight of zero": weights == 0}
+    study = studies.regress(table, model.formula, model.family, reasons=reasons)
+    check_events(study)
+    _check_size(model, *study.covariates.shape)
+
+    values, weights = values[study.used], weights[study.used] / weights[study.used].mean()
+    cuts = quantiles.cut_points(values, names, model.quantiles)
+    scores = quantiles.score(values, cuts)
+    quantiles.check_distinct(scores, names)
+    for j in np.flatnonzero(~adjust_scores(scores.T, decompose(study.covariates)[0]).any(1))[:1]:
+        raise InputError(
+            f"The scores of {names[j]!r} can be worked out from the covariates, so it can have no "
+            "weight. Leave it out, or remove that covariate."
+        )
+    family = "binary" if study.event else "count" if model.family == "count" else "gaussian"
+    sample = Sample(family, study.outcome, study.covariates, scores.T, weights)
+    sample = sample.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
+    _ = sample.null  # which refuses covariates that leave nothing to explain
+    return sample, study_facts(study, family, seed) | {"exposures": names}, cuts
+
+
+def _check_size(model: WQS, subjects: int, terms: int) -> None:
+    exposures = len(model.exposures)
+    fitted = subset_shape(model, exposures)[1]
+    held = 0 if isinstance(model.holdout, str) else round(model.holdout * subjects)
+    if subjects - held < (needed := limits.fewest_subjects(fitted, terms)):
+        raise InputError(
+            f"{subjects - held} subjects are too few to weigh {fitted} exposures at once beside "
+            f"{terms} covariate terms; that needs {needed}. Use ensemble='subsets' with a small "
+            f"subset_size, or fewer covariates{', or a smaller holdout' * bool(held)}."
+        )
+    if not model.calibrated and model.holdout and held < limits.fewest_subjects(2, terms):
+        raise InputError(
+            f"holdout={model.holdout} leaves {held} subjects to test the index on, and that needs "
+            f"{limits.fewest_subjects(2, terms)}. Raise it, or use holdout='out-of-bag'."
+        )
+    limits.check_memory(subjects, 1, exposures, terms, model.resamples * model.splits, fitted)

@@ -1,0 +1,59 @@
+"""Each resample's own regression of the outcome on covariates and sign-constrained scores."""
+
+import numpy as np
+
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, t_squared
+from lifecourse.methods.wqs.slopes import adjust_scores
+from lifecourse.methods.wqs.table_problem import Sample
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.glm import decompose, reweighted
+from lifecourse.numerics.nnls import solve_exactly
+
+RIDGE = 1e-12  # lets a resample lack every subject at some level of a factor
+
+
+def fit_weights(sample: Sample, ensemble: Ensemble) -> tuple[Votes, Floats]:
+    """The votes in both directions, and the fits' t squared up to a constant."""
+    basis = decompose(sample.covariates)[0]
+    outcome = sample.outcome
+    if sample.family == "gaussian":
+        outcome = (outcome - outcome.mean()) / (outcome.std() or 1)
+    found = []
+    for rows, counts, subsets in ensemble.samples(adjust_scores(sample.scores, basis)):
+        given = outcome[rows], counts * sample.weights[rows]
+        for scores in subsets:
+            columns = np.vstack([basis[:, rows], scores, given[0]])
+            found += [
+                _constrained(sample.family, columns, len(basis), sign, *given) for sign in SIGNS
+            ]
+    slopes, explained, totals = (np.array(each) for each in zip(*found, strict=True))
+    squares = (explained if sample.family == "binary" else t_squared(explained, totals)).reshape(
+        -1, 2
+    )
+    slopes = np.ascontiguousarray(slopes.reshape(len(squares), 2, -1).transpose(0, 2, 1))
+    return ensemble.cast(slopes, squares), squares
+
+
+def _constrained(
+    family: str, columns: Floats, terms: int, sign: float, outcome: Floats, weights: Floats
+) -> tuple[Floats, float, float]:
+    """The sizes of the scores' slopes, the squares they explain, and the squares there were.
+
+    `columns` holds a row per covariate term, then per score, then one for the working response.
+    """
+
+    def solve(working: Floats, response: Floats) -> tuple[Floats, tuple[Floats, float, float]]:
+        columns[-1] = response
+        scaled = columns * np.sqrt(working)
+        gram = scaled @ scaled.T
+        covariates = gram[:terms, :terms] + RIDGE * gram[:terms, :terms].trace() * np.eye(terms)
+        fitted = np.linalg.solve(covariates, gram[:terms, terms:])
+        left = gram[terms:, terms:] - gram[terms:, :terms] @ fitted
+        left[left.diagonal() <= 1e-9 * gram.diagonal()[terms:]] = 0
+        product = sign * left[:-1, -1]
+        sizes = solve_exactly(left[None, :-1, :-1].copy(), product[None, :, None].copy()).ravel()
+        others = fitted[:, -1] - fitted[:, :-1] @ (sign * sizes)
+        linear = np.concatenate([others, sign * sizes]) @ columns[:-1]
+        return linear, (sizes, max(sizes @ product, 0), left[-1, -1])
+
+    return reweighted(family, outcome, weights, solve)

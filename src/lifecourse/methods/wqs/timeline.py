@@ -1,0 +1,114 @@
+"""The bins of time that can be analysed, and curves of slopes smoothed across them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lifecourse.errors import InputError
+from lifecourse.methods.wqs.record import Record
+from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.glm import decompose
+
+AUTO_BANDWIDTH = 1 / 16  # of the range of times
+REACH = 4  # SDs, past which the kernel is zero
+FEWEST_UNUSUAL = 3  # subjects in a bin whose outcome is not its commonest
+BLOCK = 250_000  # values in a scratch array
+
+
+class Curves(NamedTuple):
+    """Each has bins first, then series, then outcomes."""
+
+    estimate: Floats
+    sd: Floats
+    influence: Floats  # then subjects
+
+
+def gaussian_kernel(positions: Floats, bandwidth: float) -> Floats:
+    if not bandwidth:
+        return np.eye(positions.size)
+    distance = np.minimum(np.abs(positions[:, None] - positions) / bandwidth, 2 * REACH)
+    return np.exp(-(distance**2) / 2) * (distance < REACH + 1e-6)
+
+
+def usable_bins(record: Record, present: Flags, fewest: int, what: str) -> Flags:
+    """Whether each time has enough subjects, and an outcome that varies among them."""
+    usable = present.sum(axis=1) >= fewest
+    for t in np.flatnonzero(usable):
+        counts = np.unique(record.outcome[present[t]], return_counts=True)[1]
+        usable[t] = counts.sum() - counts.max() >= FEWEST_UNUSUAL
+    if not usable.any():
+        raise InputError(
+            f"No time has the {fewest} subjects, with varied outcomes, needed for {what}; the "
+            f"fullest has {present.sum(axis=1).max()}. Use wider bins (bin_times, or --bin-width), "
+            "fewer covariates, or for a mixture ensemble='subsets'."
+        )
+    return usable
+
+
+def chosen_bandwidth(bandwidth: float | str, positions: Floats) -> float:
+    return AUTO_BANDWIDTH * float(np.ptp(positions)) if isinstance(bandwidth, str) else bandwidth
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Every array runs over the usable bins only, and is zero for a subject absent from one."""
+
+    places: Integers  # among all times
+    present: Flags  # bins by subjects
+    bases: list[Floats]  # orthonormal rows that span the covariates within each bin
+    backs: list[Floats]  # from those to the covariates' own coefficients
+    kernel: Floats
+
+    @classmethod
+    def of(cls, record: Record, present: Flags, usable: Flags, bandwidth: float) -> "Timeline":
+        parts = [decompose(record.covariates * row[:, None]) for row in present[usable]]
+        bases = [basis * row for (basis, _), row in zip(parts, present[usable], strict=True)]
+        kernel = gaussian_kernel(record.positions[usable], bandwidth)
+        return cls(np.flatnonzero(usable), present[usable], bases, [b for _, b in parts], kernel)
+
+    def adjust(self, values: Floats) -> Floats:
+        """Adjust bins by exposures by subjects in place; return the covariates' coefficients."""
+        coefficients = []
+        for rows, present, basis, back in zip(
+            values, self.present, self.bases, self.backs, strict=True
+        ):
+            rows[:, ~present] = 0
+            coefficients.append(rows @ basis.T @ back.T)
+            rows[:] = adjust_scores(rows, basis)
+        return np.array(coefficients)
+
+    def pool(self, values: Floats) -> Floats:
+        """Replace each bin's values by their kernel-weighted sum over its neighbours."""
+        return _mix(self.kernel, values)
+
+    def curves(self, outcomes: Floats, responses: Iterable[Floats], series: int) -> Curves:
+        """Smooth each bin's slope of its responses on the outcomes; errors cluster by subject.
+
+        A bin's responses are series by outcomes (or one for all) by subjects.
+        """
+        influence = np.empty((self.places.size, series, *outcomes.shape), outcomes.dtype)
+        slope = np.empty(influence.shape[:-1], outcomes.dtype)
+        for t, response in enumerate(responses):
+            predictor = adjust(outcomes * self.present[t], self.bases[t])
+            slope[t], influence[t] = slopes(predictor, response, self.bases[t])
+        smoother = self.kernel * self.present.sum(axis=1)
+        smoother /= smoother.sum(axis=1, keepdims=True)
+        influence = _mix(smoother, influence)
+        return Curves(_mix(smoother, slope), standard_errors(influence), influence)
+
+    def on_all_times(self, values: Floats, times: int, fill: float = np.nan) -> Floats:
+        full = np.full((times, *values.shape[1:]), fill, float)
+        full[self.places] = values
+        return full
+
+
+def _mix(weights: Floats, values: Floats) -> Floats:
+    """weights @ values along the first axis, overwriting them: they may fill much of memory."""
+    flat, step = values.reshape(len(values), -1), max(1, BLOCK // len(values))
+    weights = weights.astype(values.dtype)
+    for start in range(0, flat.shape[1], step):
+        flat[:, start : start + step] = weights @ flat[:, start : start + step]
+    return flat.reshape(values.shape)

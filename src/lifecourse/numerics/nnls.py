@@ -1,0 +1,173 @@
+"""Non-negative least squares from Gram matrices: minimise x'Gx - 2x'b over x >= 0.
+
+Both solvers take `grams` (problems by m by m) and `products` (problems by m by right-hand
+sides), and return x in the shape of `products`. A column of zeros gets a coefficient of zero.
+"""
+
+import math
+
+import numpy as np
+
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.jit import helper, kernel
+
+NEGLIGIBLE = 1e-11  # relative to the problem's own scale
+LANES = 128  # right-hand sides that descend together, in the processor's vector registers
+SETTLED = 1e-5  # a sweep's progress, as a share of the first sweep's
+MOST_SWEEPS = 300
+
+
+@kernel
+def solve_exactly(grams: Floats, products: Floats) -> Floats:
+    """Lawson and Hanson's active-set method, in double precision."""
+    problems, size, sides = products.shape
+    solutions, root = np.empty(products.shape), np.empty((size, size))
+    product, x, trial = np.empty(size), np.empty(size), np.empty(size)
+    active = np.empty(size, np.int64)
+    for problem in range(problems):
+        for side in range(sides):
+            for j in range(size):
+                product[j], x[j] = products[problem, j, side], 0.0
+            _active_set(grams[problem], product, x, active, root, trial)
+            for j in range(size):
+                solutions[problem, j, side] = x[j]
+    return solutions
+
+
+@helper
+def _active_set(
+    gram: Floats, product: Floats, x: Floats, active: Integers, root: Floats, trial: Floats
+) -> None:
+    count, floor = 0, 0.0
+    for _ in range(4 * x.size):
+        best, steepest = -1, floor
+        for j in range(x.size):
+            if x[j] == 0.0 and gram[j, j] > 0.0:
+                slope = product[j]
+                for a in range(count):
+                    slope -= gram[j, active[a]] * x[active[a]]
+                if slope > steepest * math.sqrt(gram[j, j]):
+                    best, steepest = j, slope / math.sqrt(gram[j, j])
+        if best < 0:
+            return
+        active[count] = best
+        if not _extend_root(gram, active, count, root):
+            return
+        count, floor = count + 1, max(floor, NEGLIGIBLE * steepest)
+        while True:
+            _solve_active(root, product, active, count, trial)
+            kept = _advance(x, active, count, trial)
+            if kept == count:
+                break
+            count = kept
+            for a in range(count):
+                _extend_root(gram, active, a, root)
+
+
+@helper
+def _extend_root(gram: Floats, active: Integers, row: int, root: Floats) -> bool:
+    """Add a row to the active columns' Cholesky factor; False if its column adds nothing."""
+    j, rest = active[row], 0.0
+    for a in range(row + 1):
+        rest = gram[j, active[a]]
+        for b in range(a):
+            rest -= root[row, b] * root[a, b]
+        root[row, a] = rest / root[a, a] if a < row else math.sqrt(abs(rest))
+    return rest > NEGLIGIBLE * gram[j, j]
+
+
+@helper
+def _solve_active(root: Floats, product: Floats, active: Integers, count: int, out: Floats) -> None:
+    for a in range(count):
+        rest = product[active[a]]
+        for b in range(a):
+            rest -= root[a, b] * out[b]
+        out[a] = rest / root[a, a]
+    for a in range(count - 1, -1, -1):
+        out[a] /= root[a, a]
+        for b in range(a):
+            out[b] -= root[a, b] * out[a]
+
+
+@helper
+def _advance(x: Floats, active: Integers, count: int, trial: Floats) -> int:
+    """Move towards `trial` until a coefficient reaches zero. Returns how many stay active."""
+    step, blocking = 1.0, -1
+    for a in range(count):
+        now = x[active[a]]
+        if trial[a] < 0.0 and now <= step * (now - trial[a]):
+            step, blocking = now / (now - trial[a]), a
+    kept = 0
+    for a in range(count):
+        j = active[a]
+        x[j] = 0.0 if a == blocking else max(x[j] + step * (trial[a] - x[j]), 0.0)
+        if x[j] > 0.0:
+            active[kept] = j
+            kept += 1
+    return kept
+
+
+@kernel
+def solve_many(grams: Floats, products: Floats) -> Floats:
+    """Coordinate descent in single precision, for hundreds of right-hand sides a problem.
+
+    It is many times quicker than `solve_exactly`, and its fitted values agree to about 1%.
+    """
+    problems, size, sides = products.shape
+    solutions = np.empty(products.shape, np.float32)
+    padded = (size + 3) // 4 * 4
+    pulls = np.empty((size, padded), np.float32)
+    alone, x = np.empty((size, LANES), np.float32), np.empty((padded, LANES), np.float32)
+    target = np.empty(LANES, np.float32)
+    for problem in range(problems):
+        gram = grams[problem]
+        for j in range(size):
+            for k in range(padded):
+                other = k < size and k != j and gram[j, j] > 0.0
+                pulls[j, k] = gram[j, k] / gram[j, j] if other else 0.0
+        for first in range(0, sides, LANES):
+            lanes = min(LANES, sides - first)
+            for j in range(padded):
+                for lane in range(lanes):
+                    x[j, lane] = 0.0
+            for j in range(size):
+                scale = np.float32(1.0 / gram[j, j] if gram[j, j] > 0.0 else 0.0)
+                given = products[problem, j, first:]
+                for lane in range(lanes):
+                    alone[j, lane] = scale * given[lane]
+            enough = 0.0
+            for _ in range(MOST_SWEEPS):
+                progress = _sweep(gram, pulls, alone, x, target, lanes)
+                enough = max(enough, SETTLED * progress)
+                if progress <= enough:
+                    break
+            for j in range(size):
+                found = solutions[problem, j, first:]
+                for lane in range(lanes):
+                    found[lane] = x[j, lane]
+    return solutions
+
+
+@helper
+def _sweep(
+    gram: Floats, pulls: Floats, alone: Floats, x: Floats, target: Floats, lanes: int
+) -> float:
+    """Set each coefficient to its best value given the others. Returns how far the fits moved."""
+    progress = 0.0
+    for j in range(alone.shape[0]):
+        for lane in range(lanes):
+            target[lane] = alone[j, lane]
+        for quad in range(x.shape[0] // 4):  # four at a time, as storing `target` is the cost
+            k = 4 * quad
+            a, b, c, d = pulls[j, k], pulls[j, k + 1], pulls[j, k + 2], pulls[j, k + 3]
+            for lane in range(lanes):
+                target[lane] -= (
+                    a * x[k, lane] + b * x[k + 1, lane] + c * x[k + 2, lane] + d * x[k + 3, lane]
+                )
+        moved = np.float32(0.0)
+        for lane in range(lanes):
+            best = target[lane] if target[lane] > 0 else np.float32(0.0)
+            moved += (best - x[j, lane]) * (best - x[j, lane])
+            x[j, lane] = best
+        progress += gram[j, j] * moved
+    return progress
