@@ -76,9 +76,10 @@ class Ensemble:
 
     def grams(self, scores: Floats) -> Floats:
         """Q'Q, as fits by members by members."""
-        return np.concatenate(
-            [(part * counts) @ part.transpose(0, 2, 1) for _, counts, part in self.samples(scores)]
-        )
+        size = self.members.shape[2]
+        blocks = self._blocks(scores, np.sqrt(self.counts, dtype=float))
+        parts = (block.reshape(-1, size, block.shape[1]) for _, block in blocks)
+        return reduce(np.add, (part @ part.transpose(0, 2, 1) for part in parts))
 
     def products(self, scores: Floats, outcomes: Floats) -> Floats:
         """Q'y, as fits by members by outcomes."""
@@ -109,6 +110,11 @@ class Ensemble:
         slopes *= divide(strengths, sizes)[:, None]
         return Votes(slopes, strengths)
 
+    def favoured(self, squares: Floats) -> Floats:
+        """The share of resamples that fit better in each of the two directions than the other."""
+        totals = squares.reshape(len(self.counts), -1, 2).sum(axis=1)
+        return (totals > totals[:, ::-1]).mean(axis=0)
+
     def tally(self, votes: Votes) -> Floats:
         """The ballots as lanes by resamples by exposures."""
         resamples, lanes = len(self.counts), votes.strengths.shape[1]
@@ -132,7 +138,7 @@ class Ensemble:
             ]
         )
 
-    def _blocks(self, scores: Floats, multipliers: Integers) -> Iterator[tuple[slice, Floats]]:
+    def _blocks(self, scores: Floats, multipliers: Floats) -> Iterator[tuple[slice, Floats]]:
         """Each fit's scores times its resample's multipliers, a few subjects at a time."""
         padded, step = _padded(scores), max(16, BLOCK // self.members.size)
         for start in range(0, scores.shape[1], step):
@@ -143,7 +149,7 @@ class Ensemble:
 
 
 def _padded(scores: Floats) -> Floats:
-    return np.pad(scores, ((0, 1), (0, 0)))
+    return np.vstack([scores, np.zeros_like(scores[:1])])
 
 
 def t_squared(explained: Floats, totals: Floats) -> Floats:
@@ -154,8 +160,3 @@ def t_squared(explained: Floats, totals: Floats) -> Floats:
 def divide(top: Floats, bottom: Floats) -> Floats:
     """The ratio, or zero where `bottom` is."""
     return top / np.where(bottom > 0, bottom, np.inf)
-
-
-def favoured(squares: Floats) -> Floats:
-    """The share of fits that are better in each of the two directions than in the other."""
-    return (squares > squares[:, ::-1]).mean(axis=0)

@@ -8,13 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits, quantiles
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide, favoured, subset_shape
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide, subset_shape
 from lifecourse.methods.wqs.forecast import outcome_model, summaries
 from lifecourse.methods.wqs.lagged_result import LaggedFit
 from lifecourse.methods.wqs.mixed import mixed_curve
 from lifecourse.methods.wqs.model import LaggedWQS
 from lifecourse.methods.wqs.permutation import permute
-from lifecourse.methods.wqs.record import Record, floored, gather_cohort, in_name_order, lay_out
+from lifecourse.methods.wqs.record import Record, floored, gather_cohort, lay_out
 from lifecourse.methods.wqs.timeline import Timeline, chosen_bandwidth, usable_bins
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
@@ -93,7 +93,7 @@ def fit_lagged(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
 
 def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Record, Timeline, Arrays]:
     study = gather_cohort(model, data, whole_visits=True)
-    cohort, terms = in_name_order(study.cohort), study.covariates.shape[1]
+    cohort, terms = study.cohort, study.covariates.shape[1]
     names = cohort.exposures
     if len(names) < 2:
         raise InputError(f"A mixture needs two exposures. For {names[0]!r} alone, use ReverseDLM.")
@@ -103,11 +103,11 @@ def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Record, Timeline, A
     values = quantiles.score(values, cuts)
     values[~whole] = np.nan
     quantiles.check_distinct(values, names)
-    record = lay_out(study, cohort, values, seed)
+    record = lay_out(study, values, seed)
 
     present, fewest = ~np.isnan(record.values[:, 0]), limits.fewest_subjects(fitted, terms)
     usable = usable_bins(record, present, fewest, f"weighing {fitted} exposures at once")
-    limits.check_memory(len(cohort), usable.sum(), len(names), terms, model.resamples, fitted)
+    limits.check_memory(len(cohort), int(usable.sum()), len(names), terms, model.resamples, fitted)
     bandwidth = chosen_bandwidth(model.bandwidth, record.positions[usable])
     record.facts.update(fewest=fewest, bandwidth=bandwidth)
     partial = cohort.visit_times[~whole & ~gaps.all(axis=1)]
@@ -124,7 +124,7 @@ def fit_curves(model: LaggedWQS, record: Record, mixture: Mixture) -> Arrays:
     """The real outcome's weights and curves, as times by reported directions."""
     timeline, ensemble, outcome = mixture.timeline, mixture.ensemble, record.residuals[None]
     found = [
-        (ensemble.tally(votes), favoured(squares), ensemble.out_of_bag(scores, votes))
+        (ensemble.tally(votes), ensemble.favoured(squares), ensemble.out_of_bag(scores, votes))
         for scores, (votes, squares) in zip(
             mixture.scores, mixture.vote(outcome, [0, 1]), strict=True
         )

@@ -11,9 +11,8 @@ from lifecourse.methods.wqs import quantiles, wording
 from lifecourse.methods.wqs.curve_result import CurveFit
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.model import DIRECTIONS
-from lifecourse.methods.wqs.prediction import captioned
 from lifecourse.methods.wqs.record import floored
-from lifecourse.methods.wqs.table_result import cut_point_table, keys
+from lifecourse.methods.wqs.tables import captioned, cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
 from lifecourse.numerics.arrays import Floats
 
@@ -30,9 +29,13 @@ class LaggedFit(CurveFit):
         "weighted_associations",
         "bins",
         "cut_points",
+        "subject_index",
     )
     KEY: ClassVar = "direction"
     UNITS: ClassVar = "Quantiles of the index"
+
+    def table_names(self) -> list[str]:
+        return [name for name in self.TABLES if name != "subject_index"]
 
     @property
     def series(self) -> list[str]:
@@ -120,7 +123,7 @@ class LaggedFit(CurveFit):
             table[name] = np.where(each.any(axis=1)[times], np.vecdot(scores, each[times]), np.nan)
         ids = cohort.subjects.column(cohort.id).to_numpy()[subjects] if cohort.id else subjects
         table.insert(0, cohort.id or "subject", ids, allow_duplicates=True)
-        return captioned(table, "The index, in quantiles")
+        return captioned(table, wording.SUBJECT_INDEX, shown=False)
 
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
         facts, windows = self.facts, self.curve(level=level).attrs["windows"]

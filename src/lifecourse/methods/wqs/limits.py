@@ -11,7 +11,7 @@ def check_memory(
 ) -> None:
     """`fitted` is the number of exposures in each of a resample's fits."""
     data = subjects * times * (5 * exposures + terms) + 2 * times**2
-    ensemble = resamples * (subjects // 2 + times * exposures * (fitted + 6))
+    ensemble = resamples * (subjects + times * exposures * (fitted + 6))
     if (needed := 8 * (data + ensemble)) > MOST_BYTES:
         advice = ["fewer exposures"]
         advice += ["wider bins of time (bin_times, or --bin-width)"] * (times > 1)

@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.design import Design, is_missing
-from lifecourse.data.study import Regression as Study
+from lifecourse.data.study import Regression as Subjects
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs.permutation import t_multiplier
+from lifecourse.methods.wqs.tables import captioned
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.glm import Regression, inverse_link, variance
 from lifecourse.results.fit import Fit
 from lifecourse.results.storage import Arrays
 
 
-def study_facts(study: Study, family: str, seed: int | None) -> dict[str, Any]:
+def study_facts(study: Subjects, family: str, seed: int | None) -> dict[str, Any]:
     return {
         "seed": seed,
         "n_subjects": study.outcome.size,
@@ -41,7 +42,7 @@ def check_present(table: Table, name: str, kind: str) -> None:
     for position in np.flatnonzero(is_missing(table, name))[:1]:
         raise InputError(
             f"{table.place(name, position)}: the {kind} is missing, so this subject cannot be "
-            "scored. Fill it in, or remove the row."
+            "predicted. Fill it in, or remove the row."
         )
 
 
@@ -63,10 +64,3 @@ def predictions(fit: Fit, covariates: Floats, indices: Floats, level: float) -> 
         {"estimate": mean, "sd": sd * variance(family, mean), "lower": lower, "upper": upper}
     )
     return captioned(table, f"Predicted {fit.facts['outcome']}")
-
-
-def captioned(
-    table: pd.DataFrame, about: str, figure: str | None = None, **attrs: Any
-) -> pd.DataFrame:
-    table.attrs = {"about": about, "figure": figure, **attrs}
-    return table

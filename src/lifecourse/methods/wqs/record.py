@@ -1,6 +1,6 @@
 """A cohort's exposures as times by exposures by subjects, checked and ready to fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.model import CurveModel
 from lifecourse.methods.wqs.permutation import NullModel, canonical_order, check_events
 from lifecourse.methods.wqs.prediction import study_facts
+from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats
 
 
@@ -41,7 +42,7 @@ def gather_cohort(model: CurveModel, data: object, whole_visits: bool) -> Study:
 
     study = gather(data, model.formula, "auto", reasons=reasons)
     check_events(study)
-    return study
+    return replace(study, everyone=study.everyone.select(by_name(study.everyone.exposures)))
 
 
 def floored(cohort: Cohort) -> Floats:
@@ -54,13 +55,9 @@ def floored(cohort: Cohort) -> Floats:
     return np.where(cohort.below & at_limit, -np.inf, cohort.readings)
 
 
-def in_name_order(cohort: Cohort) -> Cohort:
-    """So that a file's order of columns changes no resample."""
-    return cohort.select(sorted(cohort.exposures))
-
-
-def lay_out(study: Study, cohort: Cohort, values: Floats, seed: int | None) -> Record:
+def lay_out(study: Study, values: Floats, seed: int | None) -> Record:
     """`values` holds the cohort's visits by exposures, scored or standardised."""
+    cohort = study.cohort
     subjects, exposures = len(cohort), len(cohort.exposures)
     seen = ~np.isnan(values).all(axis=1)
     visits = np.bincount(cohort.visit_times[seen], minlength=len(cohort.times))

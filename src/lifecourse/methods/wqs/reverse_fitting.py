@@ -13,7 +13,7 @@ from lifecourse.methods.wqs.mixed import mixed_curve
 from lifecourse.methods.wqs.model import ReverseDLM
 from lifecourse.methods.wqs.permutation import permute
 from lifecourse.methods.wqs.quantiles import check_varied
-from lifecourse.methods.wqs.record import Record, gather_cohort, in_name_order, lay_out
+from lifecourse.methods.wqs.record import Record, gather_cohort, lay_out
 from lifecourse.methods.wqs.timeline import Curves, Timeline, chosen_bandwidth, usable_bins
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats
@@ -36,12 +36,12 @@ class Group(NamedTuple):
 
 def fit_reverse(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit:
     study = gather_cohort(model, data, whole_visits=False)
-    cohort, seed = in_name_order(study.cohort), settings.chosen_seed()
+    cohort, seed = study.cohort, settings.chosen_seed()
     check_varied(cohort.readings, cohort.exposures)
     centre, scale = np.nanmean(cohort.readings, axis=0), np.nanstd(cohort.readings, axis=0)
     with threadpool_limits(1, "blas"):
         values = (cohort.readings - centre) / scale
-        record = lay_out(study, cohort, values, seed if model.calibrated else None)
+        record = lay_out(study, values, seed if model.calibrated else None)
         groups, arrays = fit_curves(model, record)
         if model.calibrated:
 

@@ -67,7 +67,7 @@ def mixture(
 
 
 def lagged_mixture(
-    case: int = 1, *, subjects: int = 138, explained: float = 0.3, seed: int | None = None
+    case: int = 1, *, subjects: int = 138, explained: float = 0.5, seed: int | None = None
 ) -> Simulated:
     """The paper's cases, in kind, for `LaggedWQS("y ~ sex + iq + ses")`.
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
 from lifecourse.methods.wqs import permutation
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, divide, favoured
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, divide
 from lifecourse.methods.wqs.model import WQS
 from lifecourse.methods.wqs.prediction import regression_arrays
 from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
@@ -27,7 +27,7 @@ class Split(NamedTuple):
     """Weights, and the subjects that they may be tested on. Each array starts with direction."""
 
     tallies: Floats
-    shares: Floats  # of the fits that favour the direction
+    shares: Floats  # of the resamples that favour the direction
     indices: Floats  # of all subjects
     tested: Flags  # by subject
 
@@ -65,7 +65,7 @@ def held_out(model: WQS, sample: Sample, rng: Generator) -> Split:
     votes, squares = fit_weights(training, ensemble)
     tallies = ensemble.tally(votes)
     indices = mean_weights(tallies) @ sample.scores
-    return Split(tallies, favoured(squares), indices, tested if model.holdout else ~tested)
+    return Split(tallies, ensemble.favoured(squares), indices, tested if model.holdout else ~tested)
 
 
 def estimates(model: WQS, sample: Sample, splits: list[Split]) -> Arrays:
@@ -142,7 +142,8 @@ class OutOfBag:
         # Adding back what the covariates explain keeps their own coefficients meaningful.
         explained = mean_weights(tallies) @ (self.sample.scores - adjusted)
         indices = self.ensemble.out_of_bag(adjusted, votes) + explained
-        return Split(tallies, favoured(squares), indices, np.ones(len(self.sample), bool))
+        everyone = np.ones(len(self.sample), bool)
+        return Split(tallies, self.ensemble.favoured(squares), indices, everyone)
 
     def largest(self, shuffled: Floats) -> Floats:
         """Each outcome's largest t, signed by its direction."""

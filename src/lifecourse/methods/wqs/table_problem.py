@@ -17,6 +17,7 @@ from lifecourse.methods.wqs.model import WQS
 from lifecourse.methods.wqs.permutation import NullModel, canonical_order, check_events
 from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.slopes import adjust_scores
+from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.glm import Regression, decompose, inverse_link, regress
 
@@ -67,7 +68,7 @@ def require_table(data: object) -> Table:
 
 def pose(model: WQS, data: object, seed: int) -> tuple[Sample, dict[str, Any], Floats]:
     """The subjects, the fit's facts and the cut points. Exposures are in the order of names."""
-    table, names = require_table(data), sorted(model.exposures)
+    table, names = require_table(data), by_name(model.exposures)
     for name in set(names) & set(formula_columns(model.formula)):
         raise InputError(f"{name!r} is both an exposure and in the formula. Remove it from one.")
     values = np.column_stack([table.numbers(name) for name in names])

@@ -6,16 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.table import Table
 from lifecourse.methods.wqs import permutation, quantiles, wording
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
-from lifecourse.methods.wqs.prediction import (
-    captioned,
-    check_present,
-    covariate_matrix,
-    predictions,
-)
+from lifecourse.methods.wqs.prediction import check_present, covariate_matrix, predictions
 from lifecourse.methods.wqs.table_problem import require_table
+from lifecourse.methods.wqs.tables import captioned, cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.fit import Fit
@@ -24,26 +21,20 @@ from lifecourse.results.wording import counted, interval
 SCALES = {"gaussian": "{}", "binary": "the log odds of {}", "count": "the log mean of {}"}
 
 
-def keys(**levels: Any) -> pd.DataFrame:
-    """Every combination, with the last varying fastest."""
-    first, *others = (pd.DataFrame({name: values}) for name, values in levels.items())
-    for other in others:
-        first = first.merge(other, how="cross")
-    return first
-
-
-def cut_point_table(fit: Fit) -> pd.DataFrame:
-    cuts = fit.arrays["cuts"]
-    table = keys(exposure=fit.facts["exposures"], score=range(1, cuts.shape[1] + 1))
-    about = "A value earns the highest score whose cut point it is above, and otherwise 0"
-    return captioned(table.assign(above=cuts.ravel()), about, shown=cuts.size <= 30)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class WQSFit(Fit):
     """Tables of estimates. They take `level`, the probability that an interval holds."""
 
-    TABLES: ClassVar = ("mixture_effect", "weights", "covariate_effects", "cut_points")
+    TABLES: ClassVar = (
+        "mixture_effect",
+        "weights",
+        "covariate_effects",
+        "cut_points",
+        "subject_index",
+    )
+
+    def table_names(self) -> list[str]:
+        return [name for name in self.TABLES if name != "subject_index"]
 
     @property
     def directions(self) -> list[str]:
@@ -96,21 +87,25 @@ class WQSFit(Fit):
         return cut_point_table(self)
 
     def subject_index(self, data: Any) -> pd.DataFrame:
-        """Each row's index, a column per direction. Do not test it on the fitted subjects."""
-        found = self.arrays["tallies"].any(axis=(1, 2))
-        indices = np.where(found, self._indices(data), np.nan)
-        return captioned(pd.DataFrame(indices, columns=self.directions), "The index, in quantiles")
+        """Each row's index, a column per direction; blank if an exposure is missing.
+
+        It is not for testing on the fitted subjects.
+        """
+        table, found = require_table(data), self.arrays["tallies"].any(axis=(1, 2))
+        indices = np.where(found, self._indices(table), np.nan)
+        columns = {"row": table.frame.index, **dict(zip(self.directions, indices.T, strict=True))}
+        return captioned(pd.DataFrame(columns), wording.SUBJECT_INDEX, shown=False)
 
     def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Each row's expected outcome (or risk), in the input's order. No outcome is needed."""
         table = require_table(data)
-        return predictions(self, covariate_matrix(self, table), self._indices(table), level)
+        indices = self._indices(table)
+        for name in self.facts["exposures"] if np.isnan(indices).any() else []:
+            check_present(table, name, "exposure")
+        return predictions(self, covariate_matrix(self, table), indices, level)
 
-    def _indices(self, data: Any) -> Floats:
-        table, names = require_table(data), self.facts["exposures"]
-        values = np.column_stack([table.numbers(name) for name in names])
-        for j in np.flatnonzero(np.isnan(values).any(axis=0))[:1]:
-            check_present(table, names[j], "exposure")
+    def _indices(self, table: Table) -> Floats:
+        values = np.column_stack([table.numbers(name) for name in self.facts["exposures"]])
         scores = quantiles.score(values, self.arrays["cuts"])
         return scores @ mean_weights(self.arrays["tallies"]).T
 

@@ -11,6 +11,7 @@ READING_WEIGHTS = (
     "They mean something only where the association is clear. Inert exposures often pass one "
     "over the number of exposures, so go by the intervals"
 )
+SUBJECT_INDEX = "Each subject's index, in quantiles. A report leaves out its rows"
 AVERAGING = {"t2": "by their t squared", "t": "by the size of their t", "equal": "equally"}
 
 
@@ -31,7 +32,7 @@ def ensemble(fit: Fit) -> str:
     model = fit.model
     subsets, size = subset_shape(model, len(fit.facts["exposures"]))
     dealt = f", with the exposures dealt into {subsets} random subsets of up to {size}"
-    direction = {"both": "each direction", "majority": "the direction that most fits favoured"}
+    direction = {"both": "each direction", "majority": "the direction that most resamples favoured"}
     return (
         f"Non-negative weights that sum to one were fitted to {model.resamples} bootstrap "
         f"resamples of subjects{dealt * (subsets > 1)}, in "

@@ -1,0 +1,36 @@
+"""The pieces of the three models' tables."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from lifecourse.data.times import natural_key
+from lifecourse.results.fit import Fit
+
+
+def by_name(exposures: Iterable[str]) -> list[str]:
+    """The order of exposures in every fit, so that a file's own order changes no resample."""
+    return sorted(sorted(exposures), key=natural_key)
+
+
+def keys(**levels: Any) -> pd.DataFrame:
+    """Every combination, with the last varying fastest."""
+    first, *others = (pd.DataFrame({name: values}) for name, values in levels.items())
+    for other in others:
+        first = first.merge(other, how="cross")
+    return first
+
+
+def captioned(
+    table: pd.DataFrame, about: str, figure: str | None = None, **attrs: Any
+) -> pd.DataFrame:
+    table.attrs = {"about": about, "figure": figure, **attrs}
+    return table
+
+
+def cut_point_table(fit: Fit) -> pd.DataFrame:
+    cuts = fit.arrays["cuts"]
+    table = keys(exposure=fit.facts["exposures"], score=range(1, cuts.shape[1] + 1))
+    about = "A value earns the highest score whose cut point it is above, and otherwise 0"
+    return captioned(table.assign(above=cuts.ravel()), about, shown=cuts.size <= 30)

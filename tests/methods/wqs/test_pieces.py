@@ -1,0 +1,205 @@
+"""The solvers, scores and statistics, each against a plain calculation."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy.optimize import minimize, nnls
+from scipy.special import expit
+from scipy.stats import multivariate_normal
+
+import lifecourse as lc
+from lifecourse.methods.wqs import permutation, quantiles
+from lifecourse.methods.wqs.ensemble import Ensemble
+from lifecourse.methods.wqs.mixed import holm, mixed_curve
+from lifecourse.methods.wqs.slopes import adjust, slopes
+from lifecourse.methods.wqs.table_fitting import OutOfBag
+from lifecourse.methods.wqs.table_problem import pose
+from lifecourse.methods.wqs.table_weights import fit_weights
+from lifecourse.methods.wqs.weights import describe_weights
+from lifecourse.numerics.glm import decompose, regress
+from lifecourse.numerics.nnls import solve_exactly, solve_many
+
+SEEDS = st.integers(0, 2**32 - 1)
+NAMES = [f"x{j + 1}" for j in range(5)]
+
+
+@given(SEEDS, st.integers(5, 60), st.integers(1, 25), st.floats(0, 0.95))
+def test_both_solvers_match_scipy(seed, rows, columns, correlation):
+    rng = np.random.default_rng(seed)
+    design = np.sqrt(1 - correlation) * rng.normal(size=(rows, columns))
+    design += np.sqrt(correlation) * rng.normal(size=(rows, 1))
+    design[:, 1:2] = 0
+    outcomes = rng.normal(size=(rows, 150))
+    gram, products = (design.T @ design)[None], (design.T @ outcomes)[None]
+    expected = np.column_stack([nnls(design, y, maxiter=1000)[0] for y in outcomes.T])
+    exact = solve_exactly(gram, products)[0]
+    quick = solve_many(gram.astype(np.float32), products.astype(np.float32))[0]
+    assert min(exact.min(), quick.min()) >= 0
+    np.testing.assert_allclose(design @ exact, design @ expected, atol=1e-6)
+    if rows > columns + 3:
+        np.testing.assert_allclose(exact, expected, atol=1e-7)
+    assert np.linalg.norm(design @ (quick - exact)) < 0.03 * np.linalg.norm(outcomes)
+
+
+def scored(column, count):
+    values = np.array(column, float)[:, None]
+    return quantiles.score(values, quantiles.cut_points(values, ["x"], count))[:, 0]
+
+
+@given(st.lists(st.integers(-3, 6), min_size=12, max_size=60), st.integers(2, 12))
+def test_scores_keep_order_and_ties_and_never_collapse(column, count):
+    assume(len(set(column)) > 1)
+    scores, values = scored(column, count), np.array(column)
+    assert scores.min() == 0 < scores.max() < count
+    assert (np.diff(scores[values.argsort()]) >= 0).all()
+    assert len(set(zip(column, scores, strict=True))) == len(set(column))
+    np.testing.assert_array_equal(scores, scored(0.1 * np.exp(values), count))
+
+
+def test_cut_points_are_the_usual_quantiles():
+    values = np.random.default_rng(0).normal(size=(101, 1))
+    expected = np.quantile(values, np.arange(1, 7) / 7)
+    np.testing.assert_allclose(quantiles.cut_points(values, ["x"], 7)[0], expected)
+
+
+@pytest.mark.parametrize("floor", [0, -np.inf])
+def test_a_tied_floor_has_its_own_bin(floor):
+    scores = scored([floor] * 80 + list(range(1, 21)), 10)
+    assert scores.tolist() == [0] * 80 + [8] * 10 + [9] * 10
+
+
+def test_a_detect_at_the_limit_is_above_the_non_detects():
+    assert scored([-np.inf] * 8 + [2, 2], 10).tolist() == [0] * 8 + [9, 9]
+
+
+def test_influence_is_the_change_on_leaving_a_subject_out():
+    rng = np.random.default_rng(1)
+    covariates, (x, y) = np.c_[np.ones(20), rng.normal(size=20)], rng.normal(size=(2, 20))
+    design, basis = np.c_[covariates, x], decompose(covariates)[0]
+    slope, influence = slopes(adjust(x[None], basis), adjust(y[None], basis), basis)
+    without = [np.linalg.lstsq(np.delete(design, i, 0), np.delete(y, i))[0][-1] for i in range(20)]
+    np.testing.assert_allclose(slope - influence[0], without)
+    found = regress("gaussian", design, y, np.ones(20))
+    assert found.covariance[-1, -1] == pytest.approx((influence**2).sum())
+
+
+def test_a_two_by_two_table_gives_its_odds_ratio_and_error():
+    counts = np.array([30, 10, 15, 25])
+    design = np.repeat([[1.0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 0]], counts, axis=0)
+    found = regress("binary", design, np.repeat([0.0, 1, 0, 1], counts), np.ones(80), robust=False)
+    assert found.coefficients[1] == pytest.approx(np.log(5))
+    assert found.covariance[1, 1] == pytest.approx((1 / counts).sum(), rel=1e-3)
+    assert found.estimable.tolist() == [True, True, False]
+
+
+def posed(family="gaussian", effect=0.3, **options):
+    table = lc.simulate.mixture(subjects=150, exposures=5, effect=effect, family=family, seed=2)
+    table = table.table.assign(w=np.linspace(0.5, 2, 150))
+    model = lc.WQS("y ~ sex + age", NAMES, family=family, resamples=20, **options)
+    return pose(model, table, 1)[0], Ensemble.draw(model, 150, 5, np.random.default_rng(1))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binary", "count"])
+def test_a_resample_maximises_its_constrained_likelihood(family):
+    sample, ensemble = posed(family, case_weights="w")
+    design = np.c_[decompose(sample.covariates)[0].T * 12, sample.scores.T - 1.5]
+    weights = ensemble.counts[0] * sample.weights
+
+    def loss(coefficients):
+        linear = design @ coefficients
+        total, mean = {
+            "gaussian": (linear**2 / 2, linear),
+            "binary": (np.logaddexp(0, linear), expit(linear)),
+            "count": (np.exp(linear), np.exp(linear)),
+        }[family]
+        gradient = design.T @ (weights * (mean - sample.outcome))
+        return weights @ (total - sample.outcome * linear), gradient
+
+    bounds = [(None, None)] * 3 + [(0, None)] * 5
+    best = minimize(loss, np.zeros(8), jac=True, bounds=bounds, tol=1e-14).x[3:]
+    found = ensemble.tally(fit_weights(sample, ensemble)[0])[0, 0]
+    np.testing.assert_allclose(found / found.sum(), best / best.sum(), atol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"ensemble": "subsets"}, {"case_weights": "w"}])
+def test_the_permutations_compute_the_statistic_that_is_reported(options):
+    sample, ensemble = posed(**options)
+    test = OutOfBag.prepare(sample, ensemble, [0])
+    found = sample.regress(test.split().indices[:1], robust=True)
+    expected = found.coefficients[-1] / np.sqrt(found.covariance[-1, -1])
+    assert expected > 1
+    unshuffled = sample.null.pearson[None].astype(np.float32)
+    assert test.largest(unshuffled)[0] == pytest.approx(expected, rel=0.005)
+
+
+def test_a_subjects_outcome_has_no_say_in_its_own_index():
+    sample, ensemble = posed()
+    before = ensemble.out_of_bag(sample.scores, fit_weights(sample, ensemble)[0])[0]
+    sample.outcome[7] += 5
+    after = ensemble.out_of_bag(sample.scores, fit_weights(sample, ensemble)[0])[0]
+    assert after[7] == pytest.approx(before[7], abs=1e-9)
+    assert np.abs(after - before).max() > 0.01
+
+
+@given(SEEDS, st.integers(3, 40), st.integers(2, 39))
+def test_each_resample_deals_every_exposure_once(seed, exposures, size):
+    assume(size < exposures)
+    model = lc.LaggedWQS("y ~ 1", ensemble="subsets", subset_size=size, resamples=20)
+    members = Ensemble.draw(model, 10, exposures, np.random.default_rng(seed)).members
+    assert members.shape[2] <= size
+    for dealt in members:
+        assert sorted(dealt[dealt < exposures]) == list(range(exposures))
+
+
+def test_weights_count_by_strength_and_are_blank_without_votes():
+    tallies = np.zeros((2, 4, 2))
+    tallies[0, :2] = [[3, 0], [0.5, 0.5]]
+    found = describe_weights(tallies, 0.9)
+    np.testing.assert_allclose(found["estimate"], [0.875, 0.125, np.nan, np.nan])
+    np.testing.assert_allclose(found["lower"], [0.5, 0, np.nan, np.nan])
+    np.testing.assert_allclose(found["upper"], [1, 0.5, np.nan, np.nan])
+
+
+@given(SEEDS, st.integers(19, 200), st.sampled_from([0.8, 0.9, 0.95]))
+def test_intervals_and_p_values_agree(seed, count, level):
+    rng = np.random.default_rng(seed)
+    largest, t = rng.normal(1, 1, count), rng.normal(2, 1, 50)
+    beyond = t > permutation.multiplier(largest, level, 30)
+    assert (beyond == (permutation.p_values(largest, t, 30) <= 1 - level + 1e-12)).all()
+
+
+def test_holms_steps():
+    t = np.array([2.3, np.nan, -4, 0.5, 1.0])
+    p_value, multiplier = holm(t, 1e9, 0.95)
+    np.testing.assert_allclose(p_value, [0.0643, np.nan, 0.00025, 0.6346, 0.6346], atol=1e-4)
+    np.testing.assert_allclose(multiplier, [2.394, np.nan, 2.498, 2.394, 2.394], atol=1e-3)
+
+
+def test_the_mixed_model_maximises_its_likelihood():
+    rng = np.random.default_rng(3)
+    y, positions = rng.normal(size=12), np.arange(3.0)
+    y = (y - y.mean()) / y.std()
+    response = rng.normal(size=(3, 12)) + rng.normal(size=12) + positions[:, None] * y
+    response[2, :4] = np.nan
+    record = SimpleNamespace(positions=positions, outcome=y, covariates=np.ones((12, 1)))
+    times, subjects = np.nonzero(~np.isnan(response))
+    design, values = (
+        np.c_[np.eye(3)[times] * y[subjects, None], np.eye(3)[times]],
+        response[times, subjects],
+    )
+
+    def solve(logs):
+        covariance = np.exp(logs[0]) * np.eye(32) + np.exp(logs[1]) * (
+            subjects[:, None] == subjects
+        )
+        weighted = np.linalg.solve(covariance, design).T
+        errors = np.linalg.inv(weighted @ design)
+        best = errors @ weighted @ values
+        return -multivariate_normal.logpdf(values, design @ best, covariance), best, errors
+
+    _, best, errors = solve(minimize(lambda logs: solve(logs)[0], [0, 0]).x)
+    estimate, sd = mixed_curve(record, response, 3)
+    np.testing.assert_allclose([estimate, sd**2], [best[:3], errors.diagonal()[:3]], atol=1e-4)
