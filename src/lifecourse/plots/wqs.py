@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
+from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.curves import _positions, panels
 from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
 
@@ -36,39 +38,42 @@ def weights(table: pd.DataFrame) -> Figure:
 
 
 def components(table: pd.DataFrame) -> Figure:
-    """A line per exposure. Those that are largest within the windows get the colours."""
-    windows, times = table.attrs.get("windows", []), pd.Index(table["time"].unique())
-    spans = [(w["direction"], *times.get_indexer([w["start"], w["end"]])) for w in windows]
-    spans = [span for span in spans if min(span[1:]) >= 0]
-    place, inside = times.get_indexer(table["time"]), np.zeros(len(table), bool)
-    for direction, first, last in spans:
-        own = table["direction"].isin([direction, "majority"])
-        inside |= own.to_numpy() & (first <= place) & (place <= last)
-    ranked = table[inside] if inside.any() else table
-    sizes = ranked["estimate"].abs().groupby(ranked["exposure"]).mean()
-    colours = dict(zip(sizes.nlargest(len(COLOURS)).index, COLOURS, strict=False))
+    """A line per exposure, coloured if it is among the first of `attrs["leading"]`.
 
+    With `attrs["rough"]` the values are dots, and the line is a smooth of them.
+    """
+    times, present = pd.Index(table["time"].unique()), list(table["exposure"].unique())
+    leading = [name for name in table.attrs.get("leading", present) if name in present]
+    colours = dict(zip(leading, COLOURS, strict=False))
     figure, found = panels(table[["direction", "time", "exposure", "estimate"]], "time")
-    lines: dict[str, Any] = {}
+    handles: dict[str, Any] = {}
     for axes, key, part in found:
         x = _positions(axes, times.to_series())
         half = np.diff(x).min() / 2 if len(x) > 1 else 0.5
         for name, rows in part.groupby("exposure"):
-            style: dict[str, Any] = {
-                "color": colours.get(name, "0.75"),
-                "zorder": 2 + (name in colours),
-            }
-            at = x[times.get_indexer(rows["time"])]
-            (line,) = axes.plot(at, rows["estimate"], ".-", markersize=2.5, linewidth=1, **style)
-            lines[name if name in colours else "Others"] = line
-        for direction, first, last in spans:
-            if key["direction"] in (direction, "majority"):
-                lines["Window"] = axes.axvspan(x[first] - half, x[last] + half, color="0.92")
+            style: dict[str, Any] = {"color": colours.get(name, "0.75"), "markersize": 2.5}
+            style["zorder"] = 2 + (name in colours)
+            at, values = x[times.get_indexer(rows["time"])], rows["estimate"].to_numpy()
+            axes.plot(at, values, ".", alpha=0.5, **style)
+            line = _smooth(at, values) if table.attrs.get("rough") else values
+            (handles[name if name in colours else "Others"],) = axes.plot(at, line, **style)
+        for window in table.attrs.get("windows", []):
+            first, last = times.get_indexer([window["start"], window["end"]])
+            if window["direction"] == key["direction"] and min(first, last) >= 0:
+                handles["Window"] = axes.axvspan(x[first] - half, x[last] + half, color="0.92")
         axes.set_xlim(x[0] - half, x[-1] + half)
-    named = [name for name in dict.fromkeys([*colours, "Others", "Window"]) if name in lines]
-    figure.legend([lines[name] for name in named], named, loc="outside lower center", ncols=5)
+    named = [name for name in dict.fromkeys([*colours, "Others", "Window"]) if name in handles]
+    figure.legend([handles[name] for name in named], named, loc="outside lower center", ncols=5)
     figure.suptitle(caption(table, 100), fontsize="medium")
     return figure
+
+
+def _smooth(x: Floats, values: Floats) -> Floats:
+    known = ~np.isnan(values)
+    kernel = gaussian_kernel(x, chosen_bandwidth("auto", x))[known][:, known]
+    smooth = np.full(x.size, np.nan)
+    smooth[known] = kernel @ values[known] / kernel.sum(axis=1)
+    return smooth
 
 
 def bins(table: pd.DataFrame) -> Figure:

@@ -60,6 +60,7 @@ def test_the_windows_and_their_exposures_are_found(fits, name):
     if "reverse" in name:
         assert (low["exposure"], high["exposure"]) == ("b", "a")
         return
+    assert {each["direction"] for each in fit.curve().attrs["windows"]} == set(fit.series)
     leaders = fit.window_weights().groupby(["direction", "start"]).first()["exposure"]
     assert (leaders["negative", low["start"]], leaders["positive", high["start"]]) == ("b", "a")
     assert fit.bins()["share_positive"][4] > 0.8 < fit.bins()["share_negative"][12]

@@ -52,8 +52,11 @@ class CurveFit(Fit):
         `p_value` is adjusted as the band is. A time that could not be analysed is left blank.
         """
         table = self._curve(level)
-        windows = self._windows(table, level)[[self.KEY, "start", "end"]].to_dict("records")
-        return captioned(table, self._units, "curve", windows=windows, shown=False)
+        windows = self._windows(table, level)[[self.KEY, "start", "end"]]
+        if len(self.series) == 1:  # a majority's windows are named by their own directions
+            windows = windows.assign(**{self.KEY: self.series[0]})
+        shaded = windows.to_dict("records")
+        return captioned(table, self._units, "curve", windows=shaded, shown=False)
 
     def windows(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each run of times at which the band excludes zero, with its peak and adjusted p-value.
@@ -181,12 +184,15 @@ class CurveFit(Fit):
     def description(self) -> list[str]:
         times, counts = self.facts["times"], self.arrays["subjects"]
         sizes = " to ".join(map(str, dict.fromkeys([counts.min(), counts.max()])))
-        return [
+        lines = [
             f"Exposures {listed(self.facts['exposures'])} at {len(times)} times from {times[0]} "
-            f"to {times[-1]}, with {sizes} subjects at each.",
-            *([f"Logs were taken of {listed(self.facts['logged'])}."] * bool(self.facts["logged"])),
-            wording.adjustment(self),
+            f"to {times[-1]}, with {sizes} subjects at each."
         ]
+        if logged := self.facts["logged"]:
+            lines.append(f"Logs were taken of {listed(logged)}.")
+        if count := self.facts["set_aside"]:
+            lines.append(f"{count:,} readings outside their subjects' spans were set aside.")
+        return [*lines, wording.adjustment(self)]
 
     def findings(self) -> list[str]:
         windows = self.windows()

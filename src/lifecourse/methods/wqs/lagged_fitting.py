@@ -10,12 +10,13 @@ from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits, quantiles
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide, subset_shape
 from lifecourse.methods.wqs.forecast import outcome_model, summaries
+from lifecourse.methods.wqs.kernel import chosen_bandwidth
 from lifecourse.methods.wqs.lagged_result import LaggedFit
 from lifecourse.methods.wqs.mixed import mixed_curve
 from lifecourse.methods.wqs.model import LaggedWQS
 from lifecourse.methods.wqs.permutation import permute
 from lifecourse.methods.wqs.record import Record, floored, gather_cohort, lay_out
-from lifecourse.methods.wqs.timeline import Timeline, chosen_bandwidth, usable_bins
+from lifecourse.methods.wqs.timeline import Timeline, usable_bins
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats

@@ -87,7 +87,9 @@ class LaggedFit(CurveFit):
             tables.append(table.sort_values("estimate", ascending=False))
         columns = ["direction", "start", "end", "exposure", "estimate", "sd", "lower", "upper"]
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
-        return captioned(table, f"Weights within each window. {wording.READING_WEIGHTS}", "weights")
+        return captioned(
+            table, f"Shares of the index in each window. {wording.READING_WEIGHTS}", "weights"
+        )
 
     def bins(self) -> pd.DataFrame:
         """Each time's subjects, and the share of resamples that fit better in each direction.
@@ -128,7 +130,10 @@ class LaggedFit(CurveFit):
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
         facts, windows = self.facts, self.curve(level=level).attrs["windows"]
         table = keys(direction=self.series, exposure=facts["exposures"], time=facts["times"])
-        return captioned(table.assign(**columns), about, "components", windows=windows, shown=False)
+        sizes = np.abs(self.arrays["loadings"]).sum(axis=0)
+        leading = [facts["exposures"][j] for j in np.argsort(-sizes, kind="stable")]
+        drawn = {"windows": windows, "leading": leading, "rough": not facts["bandwidth"]}
+        return captioned(table.assign(**columns), about, "components", shown=False, **drawn)
 
     def _signed(self, t: Floats) -> Floats:
         # The paper's curve runs through the bins of both directions, so it may take either sign.

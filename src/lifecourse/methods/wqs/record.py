@@ -82,6 +82,7 @@ def lay_out(study: Study, values: Floats, seed: int | None) -> Record:
         "times": list(cohort.times),
         "logged": sorted(cohort.logged & set(cohort.exposures)),
         "non_detects": int((cohort.below & ~np.isnan(values)).sum()),
+        "set_aside": cohort.set_aside,
         "outcome_sd": float(outcome.std()),
         "covariate_centre": centre.tolist(),
     }

@@ -9,12 +9,13 @@ from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.curve_result import ReverseFit
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.forecast import outcome_model, summaries
+from lifecourse.methods.wqs.kernel import chosen_bandwidth
 from lifecourse.methods.wqs.mixed import mixed_curve
 from lifecourse.methods.wqs.model import ReverseDLM
 from lifecourse.methods.wqs.permutation import permute
 from lifecourse.methods.wqs.quantiles import check_varied
 from lifecourse.methods.wqs.record import Record, gather_cohort, lay_out
-from lifecourse.methods.wqs.timeline import Curves, Timeline, chosen_bandwidth, usable_bins
+from lifecourse.methods.wqs.timeline import Curves, Timeline, usable_bins
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.storage import Arrays

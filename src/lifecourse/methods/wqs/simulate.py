@@ -8,6 +8,7 @@ from scipy.special import expit, ndtr, ndtri
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.simulated import Simulated
 from lifecourse.errors import InputError
+from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
 from lifecourse.options import is_count, is_number
 
@@ -129,7 +130,6 @@ def _large_sample(slopes: Floats, between: Floats, names: list[str]) -> dict[str
 
     A direction has no rows where no exposure leans its way, unless none has any association.
     """
-    from lifecourse.methods.wqs.timeline import chosen_bandwidth, gaussian_kernel
     from lifecourse.numerics.nnls import solve_exactly
 
     cuts = ndtri(np.arange(1, 10) / 10)

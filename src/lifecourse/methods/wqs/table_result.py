@@ -68,7 +68,7 @@ class WQSFit(Fit):
         table = keys(direction=self.directions, exposure=self.facts["exposures"])
         table = table.assign(**describe_weights(self.arrays["tallies"], level))
         table = table.sort_values(["direction", "estimate"], ascending=False, ignore_index=True)
-        return captioned(table, f"Weights in the index. {wording.READING_WEIGHTS}", "weights")
+        return captioned(table, f"Shares of the index. {wording.READING_WEIGHTS}", "weights")
 
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The covariates' coefficients, beside all of the fit's indices."""
@@ -146,6 +146,11 @@ class WQSFit(Fit):
         for row in self.mixture_effect().itertuples():
             if np.isnan(row.estimate):
                 lines.append(f"The resamples gave no {row.direction} index to test.")
+            elif (row.estimate > 0) != (row.direction == "positive"):
+                lines.append(
+                    f"There is no sign of a {row.direction} association: even the index built to "
+                    "show one slopes the other way. Its weights should not be interpreted."
+                )
             elif row.p_value > 0.05:
                 lines.append(
                     f"There is no clear {row.direction} association (p = {row.p_value:.2g}), so "

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.errors import InputError
+from lifecourse.methods.wqs.kernel import gaussian_kernel
 from lifecourse.methods.wqs.record import Record
 from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.glm import decompose
 
-AUTO_BANDWIDTH = 1 / 16  # of the range of times
-REACH = 4  # SDs, past which the kernel is zero
 FEWEST_UNUSUAL = 3  # subjects in a bin whose outcome is not its commonest
 BLOCK = 250_000  # values in a scratch array
 
@@ -24,13 +23,6 @@ class Curves(NamedTuple):
     estimate: Floats
     sd: Floats
     influence: Floats  # then subjects
-
-
-def gaussian_kernel(positions: Floats, bandwidth: float) -> Floats:
-    if not bandwidth:
-        return np.eye(positions.size)
-    distance = np.minimum(np.abs(positions[:, None] - positions) / bandwidth, 2 * REACH)
-    return np.exp(-(distance**2) / 2) * (distance < REACH + 1e-6)
 
 
 def usable_bins(record: Record, present: Flags, fewest: int, what: str) -> Flags:
@@ -46,10 +38,6 @@ def usable_bins(record: Record, present: Flags, fewest: int, what: str) -> Flags
             "fewer covariates, or for a mixture ensemble='subsets'."
         )
     return usable
-
-
-def chosen_bandwidth(bandwidth: float | str, positions: Floats) -> float:
-    return AUTO_BANDWIDTH * float(np.ptp(positions)) if isinstance(bandwidth, str) else bandwidth
 
 
 @dataclass(frozen=True)

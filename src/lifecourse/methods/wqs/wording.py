@@ -8,8 +8,8 @@ from lifecourse.results.wording import counted
 
 PAPER = "as described by Gennings et al. 2020, doi:10.1016/j.envres.2020.109529"
 READING_WEIGHTS = (
-    "They mean something only where the association is clear. Inert exposures often pass one "
-    "over the number of exposures, so go by the intervals"
+    "Weights mean something only where the association is clear. Inert exposures get some too, "
+    "often over one in the number of exposures, so compare the intervals"
 )
 SUBJECT_INDEX = "Each subject's index, in quantiles. A report leaves out its rows"
 AVERAGING = {"t2": "by their t squared", "t": "by the size of their t", "equal": "equally"}

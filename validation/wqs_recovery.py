@@ -1,0 +1,102 @@
+"""Power and coverage when there is an association."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from common import covers, parser
+from wqs_scenarios import BINS, FORMULA, QUIET, WINDOW, Scenario, replicates
+
+import lifecourse as lc
+from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
+
+PERMUTATIONS = 39
+
+
+def population_slopes(scenario):
+    """Of each exposure's deciles, and of its standardised log, on y: times by exposures."""
+    people, logs = replace(scenario, subjects=100_000).draw(np.random.default_rng(0), BINS)
+    reading = np.linalg.pinv(people.assign(one=1)[["y", "sex", "z", "one"]].to_numpy(float))[0]
+    deciles = np.searchsorted(np.quantile(logs[:, 0], np.arange(1, 10) / 10), logs)
+    return np.tensordot(reading, deciles, 1), np.tensordot(reading, logs, 1) / logs.std()
+
+
+def over_time(label, scenario, count):
+    """The band's target is the smoothed slope, in new subjects, of the index that was fitted."""
+    deciles, logs = population_slopes(scenario)
+    times = np.arange(BINS, dtype=float)
+    smoother = gaussian_kernel(times, chosen_bandwidth("auto", times))
+    smoother /= smoother.sum(axis=1, keepdims=True)
+    rows = []
+    for rng, seed in replicates(label, count):
+        cohort = scenario.cohort(rng)
+        for model in (lc.LaggedWQS, lc.ReverseDLM):
+            fit = model(FORMULA, permutations=PERMUTATIONS).fit(cohort, seed=seed, **QUIET)
+            slopes = logs.T
+            if model is lc.LaggedWQS:
+                weights = fit.weights()["estimate"].fillna(0).to_numpy().reshape(2, -1, BINS)
+                slopes = (weights * deciles.T).sum(axis=1)
+            truth = fit.facts["outcome_sd"] * (slopes @ smoother.T).ravel()
+            curve, windows = fit.curve().assign(truth=truth).dropna(), fit.windows()
+            hits = windows.query("direction == 'positive'")
+            hits = (hits["start"] < WINDOW.stop) & (hits["end"] >= WINDOW.start)
+            rows.append(
+                {
+                    "model": model.__name__,
+                    "power": hits.any(),
+                    "band": curve["truth"].between(curve["band_lower"], curve["band_upper"]).all(),
+                    "pointwise": covers(curve, curve["truth"]).mean(),
+                }
+            )
+    print(label, pd.DataFrame(rows).groupby("model").mean().round(3), sep="\n", flush=True)
+
+
+def one_time(family, effect, count):
+    """The interval's target is the simulation's own effect, with its own weights."""
+    rows = []
+    for _, seed in replicates(f"{family}{effect}", count):
+        made = lc.simulate.mixture(subjects=300, effect=effect, family=family, seed=seed)
+        given = {"formula": "y ~ sex + age", "exposures": list(made.table)[3:], "family": family}
+        fit = lc.WQS(**given, permutations=PERMUTATIONS).fit(made.data, seed=seed + 1, **QUIET)
+        row, weights = fit.mixture_effect().iloc[0], fit.weights().merge(made.truth["weights"])
+        found = {
+            "estimate": row["estimate"],
+            "power": row["p_value"] <= 0.05,
+            "coverage": row["lower"] <= effect <= row["upper"],
+            "weights": covers(weights, weights["truth"])[weights["truth"] > 0].mean(),
+        }
+        if family == "gaussian":
+            held = lc.WQS.published(**given).fit(made.data, seed=seed + 1, **QUIET)
+            found["holdout power"] = held.mixture_effect()["p_value"][0] <= 0.05
+        rows.append(found)
+    print("WQS", family, effect, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
+
+
+def papers_case(case, count):
+    """How often there is a negative window around birth, and which exposures lead it."""
+    model, rows = lc.LaggedWQS("y ~ sex + iq + ses", permutations=PERMUTATIONS), []
+    for _, seed in replicates(f"case {case}", count):
+        fit = model.fit(lc.simulate.lagged_mixture(case, seed=seed).data, seed=seed + 1, **QUIET)
+        birth = fit.window_weights().query("direction == 'negative' and start <= 1 and end >= -2")
+        leaders = birth["exposure"].tolist()
+        rows.append(
+            {
+                "any window": len(fit.windows()) > 0,
+                "around birth": bool(leaders),
+                "x4 first": leaders[:1] == ["x4"],
+                "x4 and x7 first": set(leaders[:2]) == {"x4", "x7"},
+            }
+        )
+    print("Case", case, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
+
+
+if __name__ == "__main__":
+    command = parser(__doc__, shared=False)
+    command.add_argument("--replicates", type=int, default=400)
+    count = command.parse_args().replicates
+    over_time("autocorrelated", Scenario(explained=0.09), count)
+    over_time("independent", Scenario(explained=0.09, autocorrelated=False), count)
+    for each in [("gaussian", 0.25), ("gaussian", 0.6), ("binary", 0.8), ("count", 0.3)]:
+        one_time(*each, count // 2)
+    for case in (1, 2, 3):
+        papers_case(case, count // 8)
