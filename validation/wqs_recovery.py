@@ -9,6 +9,7 @@ from wqs_scenarios import BINS, FORMULA, QUIET, WINDOW, Scenario, replicates
 
 import lifecourse as lc
 from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
+from lifecourse.methods.wqs.weights import mean_weights
 
 PERMUTATIONS = 39
 
@@ -21,34 +22,32 @@ def population_slopes(scenario):
     return np.tensordot(reading, deciles, 1), np.tensordot(reading, logs, 1) / logs.std()
 
 
-def over_time(label, scenario, count):
+def over_time(model, label, scenario, count):
     """The band's target is the smoothed slope, in new subjects, of the index that was fitted."""
     deciles, logs = population_slopes(scenario)
     times = np.arange(BINS, dtype=float)
     smoother = gaussian_kernel(times, chosen_bandwidth("auto", times))
     smoother /= smoother.sum(axis=1, keepdims=True)
-    rows = []
+    rows, described = [], model(FORMULA, permutations=PERMUTATIONS)
     for rng, seed in replicates(label, count):
-        cohort = scenario.cohort(rng)
-        for model in (lc.LaggedWQS, lc.ReverseDLM):
-            fit = model(FORMULA, permutations=PERMUTATIONS).fit(cohort, seed=seed, **QUIET)
-            slopes = logs.T
-            if model is lc.LaggedWQS:
-                weights = fit.weights()["estimate"].fillna(0).to_numpy().reshape(2, -1, BINS)
-                slopes = (weights * deciles.T).sum(axis=1)
-            truth = fit.facts["outcome_sd"] * (slopes @ smoother.T).ravel()
-            curve, windows = fit.curve().assign(truth=truth).dropna(), fit.windows()
-            hits = windows.query("direction == 'positive'")
-            hits = (hits["start"] < WINDOW.stop) & (hits["end"] >= WINDOW.start)
-            rows.append(
-                {
-                    "model": model.__name__,
-                    "power": hits.any(),
-                    "band": curve["truth"].between(curve["band_lower"], curve["band_upper"]).all(),
-                    "pointwise": covers(curve, curve["truth"]).mean(),
-                }
-            )
-    print(label, pd.DataFrame(rows).groupby("model").mean().round(3), sep="\n", flush=True)
+        fit, slopes = described.fit(scenario.cohort(rng), seed=seed, **QUIET), logs.T
+        if model is lc.LaggedWQS:
+            slopes = np.einsum("tdj,tj->dt", mean_weights(fit.arrays["tallies"]), deciles)
+        truth = fit.facts["outcome_sd"] * (slopes @ smoother.T).ravel()
+        curve = fit.curve()
+        found = ((curve["p_value"] <= 0.05) & (curve["estimate"] > 0)).to_numpy().reshape(-1, BINS)
+        missed = (truth < curve["band_lower"]) | (curve["band_upper"] < truth)
+        held = ~missed.to_numpy().reshape(-1, BINS).any(axis=1)
+        rows.append(
+            {
+                "power": found[:, WINDOW].any(),
+                "first band": held[0],
+                "second band": held[1],
+                "all bands": held.all(),
+                "pointwise": covers(curve, truth)[curve["estimate"].notna()].mean(),
+            }
+        )
+    print(model.__name__, label, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
 
 
 def one_time(family, effect, count):
@@ -94,8 +93,10 @@ if __name__ == "__main__":
     command = parser(__doc__, shared=False)
     command.add_argument("--replicates", type=int, default=400)
     count = command.parse_args().replicates
-    over_time("autocorrelated", Scenario(explained=0.09), count)
-    over_time("independent", Scenario(explained=0.09, autocorrelated=False), count)
+    persistent = Scenario(explained=0.09)
+    over_time(lc.LaggedWQS, "autocorrelated", persistent, count)
+    over_time(lc.LaggedWQS, "independent", replace(persistent, autocorrelated=False), count)
+    over_time(lc.ReverseDLM, "autocorrelated", persistent, count)
     for each in [("gaussian", 0.25), ("gaussian", 0.6), ("binary", 0.8), ("count", 0.3)]:
         one_time(*each, count // 2)
     for case in (1, 2, 3):

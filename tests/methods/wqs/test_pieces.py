@@ -132,7 +132,7 @@ def test_the_permutations_compute_the_statistic_that_is_reported(options):
     expected = found.coefficients[-1] / np.sqrt(found.covariance[-1, -1])
     assert expected > 1
     unshuffled = sample.null.pearson[None].astype(np.float32)
-    assert test.largest(unshuffled)[0] == pytest.approx(expected, rel=0.005)
+    assert test.statistics(unshuffled)[0, 0] == pytest.approx(expected, rel=0.005)
 
 
 def test_a_subjects_outcome_has_no_say_in_its_own_index():
@@ -169,6 +169,12 @@ def test_intervals_and_p_values_agree(seed, count, level):
     largest, t = rng.normal(1, 1, count), rng.normal(2, 1, 50)
     beyond = t > permutation.multiplier(largest, level, 30)
     assert (beyond == (permutation.p_values(largest, t, 30) <= 1 - level + 1e-12)).all()
+
+
+def test_the_far_edge_follows_the_opposite_tail():
+    null = np.r_[[[3, -4]], np.zeros((17, 2)), [[np.nan, np.nan]]]
+    below, above = permutation.edges(permutation.extremes(null), np.array([1, -1]), 0.95, 100)
+    assert (below.tolist(), above.tolist()) == ([3, 4], [4, 3])
 
 
 def test_holms_steps():

@@ -43,6 +43,10 @@ class CurveFit(Fit):
         """The statistics, positive where they point the way that the series seeks."""
 
     @abstractmethod
+    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
+        """Standard errors in a pointwise interval, then below and above in the band."""
+
+    @abstractmethod
     def _values(self, cohort: Cohort) -> Floats:
         """A cohort's visits by exposures, on the scale that was fitted."""
 
@@ -73,24 +77,22 @@ class CurveFit(Fit):
         terms = len(self.facts["design"]["terms"])
         freedom = np.maximum(self.arrays["subjects"] - terms - 1, 1)
         t = np.where(np.isnan(estimate), np.nan, divide(estimate, sd))
-        pointwise = permutation.t_multiplier(level, freedom)
         if self.model.calibrated:
-            band = permutation.multiplier(self.arrays["largest"], level, freedom)
+            pointwise, below, above = self._multipliers(level, freedom)
             p_value = permutation.p_values(self.arrays["largest"], self._signed(t), freedom)
-            if (null := self.arrays.get("pointwise")) is not None:
-                pointwise = np.clip(np.quantile(null, (1 + level) / 2), pointwise, band)
         else:
             pointwise = permutation.t_multiplier(level, self.n_subjects - 1)
             tests = np.array([holm(each, self.n_subjects - 1, level) for each in t.T])
-            p_value, band = tests.transpose(1, 2, 0)
+            p_value, below = tests.transpose(1, 2, 0)
+            above = below
             p_value = np.where(self._signed(t) < 0, 1, p_value)
         columns = {
             "estimate": estimate,
             "sd": sd,
             "lower": estimate - pointwise * sd,
             "upper": estimate + pointwise * sd,
-            "band_lower": estimate - band * sd,
-            "band_upper": estimate + band * sd,
+            "band_lower": estimate - below * sd,
+            "band_upper": estimate + above * sd,
             "p_value": p_value,
         }
         table = keys(**{self.KEY: self.series, "time": self.facts["times"]})
@@ -203,7 +205,7 @@ class CurveFit(Fit):
             ]
         lines = [
             f"{self._subject(row)} has a {row.direction} association with {self.facts['outcome']} "
-            f"from time {row.start} to {row.end} (adjusted p = {row.p_value:.2g}), strongest at "
+            f"{wording.period(row.start, row.end)} (adjusted p = {row.p_value:.2g}), strongest at "
             f"{row.peak}: {rounded(row.estimate, row.sd)} (95% band {rounded(row.lower, row.sd)} "
             f"to {rounded(row.upper, row.sd)})."
             for row in windows.itertuples()
@@ -257,6 +259,10 @@ class ReverseFit(CurveFit):
 
     def _signed(self, t: Floats) -> Floats:
         return np.abs(t)
+
+    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
+        band = permutation.multiplier(self.arrays["largest"], level, freedom)
+        return permutation.t_multiplier(level, freedom), band, band
 
     def _values(self, cohort: Cohort) -> Floats:
         return (cohort.readings - self.arrays["centre"]) / self.arrays["scale"]

@@ -14,7 +14,7 @@ from lifecourse.methods.wqs.kernel import chosen_bandwidth
 from lifecourse.methods.wqs.lagged_result import LaggedFit
 from lifecourse.methods.wqs.mixed import mixed_curve
 from lifecourse.methods.wqs.model import LaggedWQS
-from lifecourse.methods.wqs.permutation import permute
+from lifecourse.methods.wqs.permutation import extremes, permute
 from lifecourse.methods.wqs.record import Record, floored, gather_cohort, lay_out
 from lifecourse.methods.wqs.timeline import Timeline, usable_bins
 from lifecourse.methods.wqs.weights import mean_weights
@@ -87,7 +87,7 @@ def fit_lagged(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
                 lambda shuffled: mixture.statistics(shuffled * spread, model.sought),
                 *(record.null.pearson, model.permutations, each, rng, settings),
             )
-            arrays["largest"] = np.fmax.reduce(null, axis=(1, 2), initial=0)
+            arrays |= extremes(null)
             arrays["pointwise"] = np.quantile(np.append(null[~np.isnan(null)], 0), SHARES)
     return LaggedFit(model, record.facts, arrays=arrays)
 

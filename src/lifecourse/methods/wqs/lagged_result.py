@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import quantiles, wording
+from lifecourse.methods.wqs import permutation, quantiles, wording
 from lifecourse.methods.wqs.curve_result import CurveFit
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.model import DIRECTIONS
@@ -139,6 +139,12 @@ class LaggedFit(CurveFit):
         # The paper's curve runs through the bins of both directions, so it may take either sign.
         either = self.model.direction == "majority" and not self.model.calibrated
         return np.abs(t) if either else t * self.arrays["signs"]
+
+    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
+        below, above = permutation.edges(self.arrays, self.arrays["signs"], level, freedom)
+        tails = np.quantile(self.arrays["pointwise"], [(1 - level) / 2, (1 + level) / 2])
+        pointwise = np.maximum(np.abs(tails).max(), permutation.t_multiplier(level, freedom))
+        return np.minimum(pointwise, np.minimum(below, above)), below, above
 
     def _values(self, cohort: Cohort) -> Floats:
         scores = quantiles.score(floored(cohort), self.arrays["cuts"])

@@ -16,6 +16,7 @@ from lifecourse.model import Settings, available_cores
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.glm import inverse_link, regress, variance
 from lifecourse.results.estimates import check_level
+from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
 
 MOST_AT_ONCE = 128  # permutations in a batch
@@ -106,6 +107,26 @@ def multiplier(largest: Floats, level: float, freedom: Floats | float) -> Floats
             f"and this fit has {largest.size}. Lower the level, or fit again with more."
         )
     return np.maximum(np.sort(largest)[-min(beyond, largest.size)], least)
+
+
+def edges(
+    arrays: Arrays, signs: Floats, level: float, freedom: Floats | float
+) -> tuple[Floats, Floats]:
+    """The multipliers below and above an index's slope, whose direction has these `signs`.
+
+    An out-of-bag t strays further against its direction than with it, so the edge that the test
+    does not use follows the permutations' `opposite` tail.
+    """
+    near = multiplier(arrays["largest"], level, freedom)
+    far = np.maximum(near, multiplier(arrays["opposite"], level, freedom))
+    return np.where(signs > 0, near, far), np.where(signs > 0, far, near)
+
+
+def extremes(statistics: Floats) -> Arrays:
+    """Each permutation's furthest signed t, with and against its direction, ignoring NaN."""
+    rows = statistics.reshape(len(statistics), -1)
+    tails = {"largest": rows, "opposite": -rows}
+    return {name: np.fmax.reduce(tail, axis=1, initial=0) for name, tail in tails.items()}
 
 
 def p_values(largest: Floats, statistics: Floats, freedom: Floats | float) -> Floats:

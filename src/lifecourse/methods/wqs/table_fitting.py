@@ -34,7 +34,8 @@ class Split(NamedTuple):
 
 def fit_table(model: WQS, data: object, settings: Settings) -> WQSFit:
     seed = settings.chosen_seed()
-    rng, arrays = np.random.default_rng(seed), {}
+    rng = np.random.default_rng(seed)
+    arrays: Arrays = {}
     with threadpool_limits(1, "blas"):
         sample, facts, cuts = pose(model, data, seed)
         if model.calibrated:
@@ -42,9 +43,10 @@ def fit_table(model: WQS, data: object, settings: Settings) -> WQSFit:
             test = OutOfBag.prepare(sample, ensemble, model.sought)
             splits = [test.split()]
             each = 4 * (16 * len(sample) + 8 * ensemble.members.size)
-            arrays["largest"] = permutation.permute(
-                test.largest, sample.null.pearson, model.permutations, each, rng, settings
+            null = permutation.permute(
+                test.statistics, sample.null.pearson, model.permutations, each, rng, settings
             )
+            arrays |= permutation.extremes(null)
         else:
             splits = []
             with progress_bar(settings.progress and model.splits > 1) as report:
@@ -145,8 +147,8 @@ class OutOfBag:
         everyone = np.ones(len(self.sample), bool)
         return Split(tallies, self.ensemble.favoured(squares), indices, everyone)
 
-    def largest(self, shuffled: Floats) -> Floats:
-        """Each outcome's largest t, signed by its direction."""
+    def statistics(self, shuffled: Floats) -> Floats:
+        """The t of each outcome and direction, signed by it."""
         outcomes = adjust(shuffled * np.sqrt(self.sample.weights, dtype=np.float32), self.basis)
         counts, basis = self.ensemble.counts.astype(np.float32), self.basis.astype(np.float32)
         covariate_fit = np.stack([(counts * row) @ outcomes.T for row in basis], axis=1)
@@ -157,4 +159,4 @@ class OutOfBag:
         votes, _ = self.ensemble.vote(self.grams, products, totals, self.directions)
         indices = adjust(self.ensemble.out_of_bag(self.scores, votes), basis)
         slope, influence = slopes(indices.reshape(-1, *outcomes.shape), outcomes, basis)
-        return (SIGNS[self.directions, None] * divide(slope, standard_errors(influence))).max(0)
+        return (SIGNS[self.directions, None] * divide(slope, standard_errors(influence))).T

@@ -46,18 +46,19 @@ class WQSFit(Fit):
         `share` is that of the resamples that fit better in this direction than in the other.
         """
         estimate, sd, freedom = np.array([_pool(each) for each in self.arrays["effects"]]).T
-        t = np.nan_to_num(SIGNS[self.arrays["directions"]] * divide(estimate, sd))
+        signs = SIGNS[self.arrays["directions"]]
+        t = np.nan_to_num(signs * divide(estimate, sd))
         if self.model.calibrated:
-            reach = permutation.multiplier(self.arrays["largest"], level, freedom) * sd
+            below, above = permutation.edges(self.arrays, signs, level, freedom)
             p_value = permutation.p_values(self.arrays["largest"], t, freedom)
         else:
-            reach = permutation.t_multiplier(level, freedom) * sd
+            below = above = permutation.t_multiplier(level, freedom)
             p_value = permutation.t_p_values(t, freedom)
         table = keys(direction=self.directions).assign(
             estimate=estimate,
             sd=sd,
-            lower=estimate - reach,
-            upper=estimate + reach,
+            lower=estimate - below * sd,
+            upper=estimate + above * sd,
             p_value=p_value,
             share=self.arrays["shares"],
         )

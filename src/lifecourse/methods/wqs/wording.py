@@ -8,8 +8,8 @@ from lifecourse.results.wording import counted
 
 PAPER = "as described by Gennings et al. 2020, doi:10.1016/j.envres.2020.109529"
 READING_WEIGHTS = (
-    "Weights mean something only where the association is clear. Inert exposures get some too, "
-    "often over one in the number of exposures, so compare the intervals"
+    "Intervals are the spread over resamples. Weights mean something only where the association "
+    "is clear, and inert exposures get some too"
 )
 SUBJECT_INDEX = "Each subject's index, in quantiles. A report leaves out its rows"
 AVERAGING = {"t2": "by their t squared", "t": "by the size of their t", "equal": "equally"}
@@ -41,10 +41,14 @@ def ensemble(fit: Fit) -> str:
     )
 
 
+def period(start: object, end: object) -> str:
+    return f"at time {start}" if start == end else f"from time {start} to {end}"
+
+
 def heaviest(weights: pd.DataFrame) -> str:
     """Name the largest of one index's weights."""
     named = [
-        f"{row.exposure} ({row.estimate:.2f}, interval {row.lower:.2f} to {row.upper:.2f})"
+        f"{row.exposure} ({row.estimate:.2f}, resamples {row.lower:.2f} to {row.upper:.2f})"
         for row in weights.nlargest(3, "estimate").itertuples()
     ]
     return f"The largest weights are those of {', '.join(named)}."
