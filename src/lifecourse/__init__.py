@@ -10,9 +10,16 @@ if TYPE_CHECKING:
     from lifecourse import simulate as simulate
     from lifecourse.catalog import load as load
     from lifecourse.data.cohort import Cohort as Cohort
-    from lifecourse.data.table import read_table as read_table
+    from lifecourse.data.joining import read_table as read_table
+    from lifecourse.description.describe import describe as describe
     from lifecourse.errors import ConvergenceWarning as ConvergenceWarning
     from lifecourse.errors import InputError as InputError
+    from lifecourse.jobs.comparison import compare as compare
+    from lifecourse.jobs.cross_validation import cross_validate as cross_validate
+    from lifecourse.jobs.outcomes import scan_outcomes as scan_outcomes
+    from lifecourse.jobs.sensitivity import sensitivity as sensitivity
+    from lifecourse.jobs.study import simulation_study as simulation_study
+    from lifecourse.methods.basofr.model import BASOFR as BASOFR
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
     from lifecourse.methods.wqs.model import WQS as WQS
@@ -30,9 +37,16 @@ _HOMES = {
     "WQS": "methods.wqs.model",
     "ReverseDLM": "methods.wqs.model",
     "LaggedWQS": "methods.wqs.model",
+    "BASOFR": "methods.basofr.model",
+    "describe": "description.describe",
+    "compare": "jobs.comparison",
+    "cross_validate": "jobs.cross_validation",
+    "scan_outcomes": "jobs.outcomes",
+    "sensitivity": "jobs.sensitivity",
+    "simulation_study": "jobs.study",
     "load": "catalog",
     "plot": "plots.choose",
-    "read_table": "data.table",
+    "read_table": "data.joining",
     "report": "reporting.page",
     "simulate": "simulate",
 }

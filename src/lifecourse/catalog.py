@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
 from lifecourse.methods.wqs.model import WQS, LaggedWQS, ReverseDLM
 
@@ -15,6 +16,7 @@ MODELS: dict[str, Any] = {
     "wqs": WQS,
     "reverse-dlm": ReverseDLM,
     "lagged-wqs": LaggedWQS,
+    "basofr": BASOFR,
 }
 
 

@@ -1,6 +1,16 @@
 """Generators of data with known truth."""
 
+from lifecourse.data.planned import planned_study
+from lifecourse.methods.basofr.simulate import exposure_histories
 from lifecourse.methods.lowfr.simulate import Simulation, birth_cohort, lowfr_scenario
 from lifecourse.methods.wqs.simulate import lagged_mixture, mixture
 
-__all__ = ["Simulation", "birth_cohort", "lagged_mixture", "lowfr_scenario", "mixture"]
+__all__ = [
+    "Simulation",
+    "birth_cohort",
+    "exposure_histories",
+    "lagged_mixture",
+    "lowfr_scenario",
+    "mixture",
+    "planned_study",
+]

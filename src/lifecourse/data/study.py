@@ -1,20 +1,36 @@
 """The subjects that a formula can use, and the count of those it cannot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_identified, is_missing
 from lifecourse.data.outcome import read_outcome
 from lifecourse.data.syntax import formula_columns, split_formula
-from lifecourse.data.table import Table
+from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError
-from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 MIN_SUBJECTS = 10
+
+
+class Observations(NamedTuple):
+    """What held-out predictions are judged against."""
+
+    used: Flags  # among all rows
+    values: Floats  # rows used by outcomes; NaN where missing
+    names: list[str]
+    clusters: Integers  # from 0, for the rows used; one cluster's rows are not independent
+    subjects: int
+
+
+def rows_of(data: Cohort | Table, which: Flags) -> Any:
+    return data.take(which) if isinstance(data, Cohort) else data.rows(which)
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,13 @@ class Regression:
     event: str | None  # the level coded as 1, for a binary outcome
     design: Design
     covariates: Floats
+
+    def observations(self, cluster: str | None = None) -> Observations:
+        rows = np.arange(len(self.table))
+        clusters = pd.factorize(self.table.labels(cluster))[0] if cluster else rows
+        return Observations(
+            self.used, self.outcome[:, None], [self.outcome_name], clusters, rows.size
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +71,50 @@ def require_cohort(data: object) -> Cohort:
             "lc.Cohort.from_wide(...) or lc.Cohort.from_long(...)."
         )
     return data
+
+
+def require_table(data: object) -> Table:
+    if isinstance(data, Cohort):
+        raise InputError("This model needs a table, not a Cohort. Give it the file or the frame.")
+    return as_table(data)
+
+
+def ready_to_predict(
+    data: object, prepared: Mapping[str, str], covariates: list[str], outcome: str
+) -> Cohort:
+    """New subjects with a fit's exposures in its order, once sure that they were prepared alike.
+
+    `prepared` is the `preparation` of the fit's exposures.
+    """
+    cohort = require_cohort(data).without_columns([*covariates, outcome]).select(list(prepared))
+    cohort.check_readable()
+    for name, how in preparation(cohort.exposures, cohort.logged, cohort.corrections).items():
+        if how != prepared[name]:
+            raise InputError(
+                f"The fit has {name!r} {prepared[name]}, but the new cohort has it {how}. Prepare "
+                "both the same way."
+            )
+    require_present(cohort.covariates(covariates), covariates)
+    return cohort
+
+
+def preparation(
+    exposures: Iterable[str], logged: Container[str], corrections: Mapping[str, str]
+) -> dict[str, str]:
+    """The scale that each exposure is on, in words."""
+    return {
+        name: f"{corrections.get(name, 'as measured')}{', after log()' * (name in logged)}"
+        for name in exposures
+    }
+
+
+def require_present(table: Table, columns: Iterable[str]) -> None:
+    for name in columns:
+        for position in np.flatnonzero(is_missing(table, name))[:1]:
+            raise InputError(
+                f"{table.place(name, position)}: the covariate is missing, so this subject "
+                "cannot be predicted. Fill it in, or remove the row."
+            )
 
 
 def gather(

@@ -16,8 +16,9 @@ from lifecourse.results.checks import calibration
 from lifecourse.results.estimates import null_values
 from lifecourse.results.fit import Fit
 from lifecourse.results.sampled import SampledFit
-from lifecourse.results.storage import replacing
+from lifecourse.results.summary import Summary
 from lifecourse.results.wording import formatted
+from lifecourse.writing import replacing
 
 MOST_ROWS, SHORT = 150, 20
 FIGURES = {"main_effects": "heat_map"}
@@ -34,8 +35,11 @@ class Section:
     note: str
 
 
-def report(fit: Fit, path: str | os.PathLike[str], *, data: Cohort | None = None) -> None:
+def report(
+    fit: Fit | Summary | pd.DataFrame, path: str | os.PathLike[str], *, data: Cohort | None = None
+) -> None:
     """Write the report. With `data` it includes held-out predictive checks, in bins of subjects."""
+    fit = Summary.of(fit) if isinstance(fit, pd.DataFrame) else fit
     tables = fit.tables()
     if data is not None:
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
@@ -43,9 +47,10 @@ def report(fit: Fit, path: str | os.PathLike[str], *, data: Cohort | None = None
 
 
 def write_report(
-    fit: Fit, tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
+    fit: Fit | Summary, tables: Mapping[str, pd.DataFrame], path: str | os.PathLike[str]
 ) -> None:
-    sections = [_section(name, table) for name, table in tables.items()]
+    shareable = {name: table for name, table in tables.items() if not table.attrs.get("private")}
+    sections = [_section(name, table) for name, table in shareable.items()]
     if isinstance(fit, SampledFit):
         about = "The quantities that mixed most slowly"
         sections.append(Section("Chains", about, _image(plot(fit, "trace")), None, ""))

@@ -28,14 +28,17 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
         if name in ("estimate", "sd", "lower", "upper", "truth", "observed") and "sd" in table:
             cells[name] = [rounded(*pair) for pair in zip(column, table["sd"], strict=True)]
         elif pd.api.types.is_float_dtype(column):
-            cells[name] = [format(value, FORMATS.get(str(name), ".4g")) for value in column]
+            cells[name] = [
+                "" if pd.isna(value) else format(value, FORMATS.get(str(name), ".4g"))
+                for value in column
+            ]
         else:
             cells[name] = [str(value) for value in column]
     return pd.DataFrame(cells)
 
 
 def as_text(table: pd.DataFrame) -> str:
-    body = formatted(table).to_string(index=False)
+    body = formatted(table).to_string(index=False) if len(table) else "None."
     return f"{table.attrs['about']}\n{body}" if "about" in table.attrs else body
 
 
