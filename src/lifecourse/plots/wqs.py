@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
-from lifecourse.plots.curves import _positions, panels
+from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
 
 MOST_BARS, MOST_PANELS = 20, 8
@@ -48,7 +48,7 @@ def components(table: pd.DataFrame) -> Figure:
     figure, found = panels(table[["direction", "time", "exposure", "estimate"]], "time")
     handles: dict[str, Any] = {}
     for axes, key, part in found:
-        x = _positions(axes, times.to_series())
+        x = positions(axes, times.to_series())
         half = np.diff(x).min() / 2 if len(x) > 1 else 0.5
         for name, rows in part.groupby("exposure"):
             style: dict[str, Any] = {"color": colours.get(name, "0.75"), "markersize": 2.5}
@@ -82,7 +82,7 @@ def bins(table: pd.DataFrame) -> Figure:
     shares = [name for name in ("share_positive", "share_negative") if name in table]
     figure = new_figure(3.8 if shares else 2.4)
     axes = figure.subplots(1 + bool(shares), sharex=True, squeeze=False)[:, 0]
-    x = _positions(axes[-1], by_time["time"])
+    x = positions(axes[-1], by_time["time"])
     width, analysed = 0.85 * (np.diff(x).min() if len(x) > 1 else 1), by_time["analysed"]
     axes[0].bar(x, by_time["subjects"], width, color="0.65")
     if not analysed.all():

@@ -235,11 +235,27 @@ def test_a_binary_outcome_at_labelled_times(name, tmp_path):
         assert "y = yes" in (tmp_path / "report.html").read_text()
 
 
+def test_non_detects_under_different_limits_share_the_floor():
+    table = pd.DataFrame({"id": [1, 2, 3], "time": 0, "a": ["<1", "<5", "3"]})
+    assert floored(cohort(table, ["a"])).ravel().tolist() == [-np.inf, -np.inf, 3]
+
+
+@both_defaults
+def test_cross_validation_and_scans(name):
+    table, quiet = visits(), {"seed": 1, "cores": 1, "progress": False}
+    data = cohort(table.assign(noise=np.sin(table["id"] ** 2.0)))
+    assert (lc.cross_validate(MODELS[name], data, 2, **quiet)["mse"] < 6).all()
+    scan = lc.scan_outcomes(MODELS[name], data, ["y", "noise"], **quiet)
+    assert scan.groupby("outcome")["p_value"].min().idxmin() == "y"
+    with pytest.raises(lc.InputError, match="not controlled"):
+        lc.scan_outcomes(MODELS[f"published {name}"], data, ["y"], **quiet)
+
+
 def test_bad_input_is_refused(fits):
     table = visits()
     refusals = {
         "needs a Cohort": lambda: MODELS["lagged"].fit(table),
-        "use LaggedWQS": lambda: lc.WQS("y ~ z", NAMES).fit(cohort(table)),
+        "needs a table": lambda: lc.WQS("y ~ z", NAMES).fit(cohort(table)),
         "use ReverseDLM": lambda: fitted("lagged", cohort(table, ["a"])),
         "'c' is constant": lambda: fitted("reverse", table.assign(c=2.0)),
         "never detected": lambda: fitted("lagged", cohort(table).with_detection_limits({"a": 99})),
@@ -251,7 +267,7 @@ def test_bad_input_is_refused(fits):
         "bandwidth has no effect": lambda: lc.ReverseDLM.published("y ~ z", bandwidth=2),
         "permutations has no effect": lambda: lc.LaggedWQS.published("y ~ z", permutations=99),
         "no times 16": lambda: fits["lagged"].predict(cohort(table.assign(time=table["time"] + 1))),
-        "only one of": lambda: fits["reverse"].predict(cohort(table.assign(a=1.0)).log("a")),
+        "Prepare both": lambda: fits["reverse"].predict(cohort(table.assign(a=1.0)).log("a")),
         "covariate is missing": lambda: fits["lagged"].predict(cohort(table.assign(z=np.nan))),
         "case must be": lambda: lc.simulate.lagged_mixture(4),
     }

@@ -99,7 +99,9 @@ def posed(family="gaussian", effect=0.3, **options):
     table = lc.simulate.mixture(subjects=150, exposures=5, effect=effect, family=family, seed=2)
     table = table.table.assign(w=np.linspace(0.5, 2, 150))
     model = lc.WQS("y ~ sex + age", NAMES, family=family, resamples=20, **options)
-    return pose(model, table, 1)[0], Ensemble.draw(model, 150, 5, np.random.default_rng(1))
+    return pose(model, model.accept(table), 1)[0], Ensemble.draw(
+        model, 150, 5, np.random.default_rng(1)
+    )
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binary", "count"])

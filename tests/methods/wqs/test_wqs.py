@@ -158,6 +158,22 @@ def test_new_subjects_are_scored_by_the_stored_cut_points(fit, data):
         fit.predict(data.assign(x2=np.nan))
 
 
+def test_non_detects_written_as_text_join_the_floor(data):
+    low = data["x1"] < 1
+    written = fitted(data.assign(x1=data["x1"].astype(str).mask(low, "<LOD")))
+    assert_frame_equal(written.weights(), fitted(data.assign(x1=data["x1"].mask(low, 0))).weights())
+    assert f"{low.sum()} non-detects" in written.summary()
+
+
+def test_cross_validation_passes_over_incomplete_rows(data):
+    gaps = data.assign(x3=data["x3"].mask(data.index < 8))
+    folds = lc.cross_validate(
+        lc.WQS(FORMULA, NAMES, **BRIEF), gaps, 2, seed=1, cores=1, progress=False
+    )
+    assert folds["n"].tolist() == [246, 246]
+    assert folds["mse"].mean() == pytest.approx(1, abs=0.2)
+
+
 def test_missing_exposures_are_counted(data):
     fit = fitted(data.assign(x3=data["x3"].mask(data.index < 7)))
     assert (fit.n_subjects, fit.facts["exclusions"]) == (493, {"missing x3": 7})
@@ -169,7 +185,7 @@ def test_missing_exposures_are_counted(data):
         ({"x2": 1.0}, {}, "'x2' is constant"),
         ({"x2": lambda d: 2 * d["x1"]}, {}, "'x1' and 'x2' have the same"),
         ({"x2": lambda d: d["sex"]}, {}, "'x2' can be worked out"),
-        ({"x2": "<LOD"}, {}, "'<LOD' is not a number"),
+        ({"x2": "high"}, {}, "'high' is not a number"),
         ({"y": lambda d: 2 * d["age"]}, {}, "predict the outcome exactly"),
         ({"y": lambda d: d.index < 3}, {}, "all but 3 subjects"),
         ({"y": lambda d: d["x1"] > d["x1"].median()}, {}, "separate the outcome"),

@@ -39,7 +39,7 @@ def test_wqs_gives_the_librarys_answer_and_an_index_only_on_request(capsys):
 def test_lagged_wqs_keeps_subjects_out_of_its_report(capsys):
     assert main(["lagged-wqs", *LONG, "--permutations", "99", "--subject-index"]) == 0
     assert "largest weights are those of x4" in capsys.readouterr().out
-    assert written() == set(lc.load("results/fit.nc").TABLES)
+    assert written() == {*lc.load("results/fit.nc").TABLES, "subject_index"}
     assert pd.read_csv("results/subject_index.csv")["id"][0] == "child-1"
     report = Path("results/report.html").read_text()
     assert report.count("<img") == 5

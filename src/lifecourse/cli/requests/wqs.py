@@ -7,6 +7,8 @@ from lifecourse.cli.requests import Add, Plan, Tables
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs.model import IndexModel
 
+TABLES = ("subject_index",)
+
 
 def add_arguments(add: Add) -> None:
     about = "also write a mixture's index for each subject, which is participant data"

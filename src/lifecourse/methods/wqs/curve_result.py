@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import require_cohort
-from lifecourse.data.syntax import formula_columns
+from lifecourse.data.design import Design
+from lifecourse.data.study import preparation, ready_to_predict, require_cohort
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs import permutation, wording
 from lifecourse.methods.wqs.ensemble import divide
@@ -118,9 +118,8 @@ class CurveFit(Fit):
 
         A reading that is missing counts as typical of the subject's covariates.
         """
-        cohort, times = self._align(data)
-        table = cohort.covariates(formula_columns(f"1 ~ {self.facts['design']['expression']}"))
-        covariates = covariate_matrix(self, table) - self.facts["covariate_centre"]
+        cohort, times = self._align(data, Design.from_json(self.facts["design"]).expression.columns)
+        covariates = covariate_matrix(self, cohort.subjects) - self.facts["covariate_centre"]
         values, summary = self._values(cohort), np.zeros(len(cohort))
         for t in np.unique(times[times >= 0]):
             subjects = cohort.visit_subjects[times == t]
@@ -128,14 +127,16 @@ class CurveFit(Fit):
             summary[subjects] += np.nan_to_num(adjusted) @ self.arrays["loadings"][t]
         found = predictions(self, covariates, summary, level)
         if cohort.id is not None:
-            found.insert(0, cohort.id, table.column(cohort.id).to_numpy(), allow_duplicates=True)
+            ids = cohort.subjects.column(cohort.id).to_numpy()
+            found.insert(0, cohort.id, ids, allow_duplicates=True)
         return found
 
-    def _align(self, data: object) -> tuple[Cohort, Integers]:
+    def _align(self, data: object, covariates: list[str]) -> tuple[Cohort, Integers]:
         """New subjects' exposures in the fit's order, and each visit's place among its times."""
         names, known = self.facts["exposures"], self.facts["times"]
-        cohort = require_cohort(data).without_columns(self.model.columns()).select(names)
-        cohort.check_readable()
+        prepared = preparation(names, self.facts["logged"], self.facts["corrections"])
+        exposures = require_cohort(data).without_columns(self.model.columns())
+        cohort = ready_to_predict(exposures, prepared, covariates, self.facts["outcome"])
         place = {time: position for position, time in enumerate(known)}
         times = np.array([place.get(time, -1) for time in cohort.times])[cohort.visit_times]
         unknown = cohort.visit_times[(times < 0) & ~np.isnan(cohort.readings).all(axis=1)]
@@ -143,11 +144,6 @@ class CurveFit(Fit):
             raise InputError(
                 f"The fit has no times {listed(new)}, only {listed(known)}. Bin or select the new "
                 "cohort's times as the fitted one's were."
-            )
-        if differing := sorted((cohort.logged & set(names)) ^ set(self.facts["logged"])):
-            raise InputError(
-                f"log() was applied to {listed(differing)} in only one of the fitted cohort and "
-                "the new one. Prepare both the same way."
             )
         return cohort, times
 
@@ -192,8 +188,6 @@ class CurveFit(Fit):
         ]
         if logged := self.facts["logged"]:
             lines.append(f"Logs were taken of {listed(logged)}.")
-        if count := self.facts["set_aside"]:
-            lines.append(f"{count:,} readings outside their subjects' spans were set aside.")
         return [*lines, wording.adjustment(self)]
 
     def findings(self) -> list[str]:

@@ -93,7 +93,7 @@ def fit_lagged(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
 
 
 def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Record, Timeline, Arrays]:
-    study = gather_cohort(model, data, whole_visits=True)
+    study = gather_cohort(model, data)
     cohort, terms = study.cohort, study.covariates.shape[1]
     names = cohort.exposures
     if len(names) < 2:

@@ -29,13 +29,9 @@ class LaggedFit(CurveFit):
         "weighted_associations",
         "bins",
         "cut_points",
-        "subject_index",
     )
     KEY: ClassVar = "direction"
     UNITS: ClassVar = "Quantiles of the index"
-
-    def table_names(self) -> list[str]:
-        return [name for name in self.TABLES if name != "subject_index"]
 
     @property
     def series(self) -> list[str]:
@@ -115,7 +111,7 @@ class LaggedFit(CurveFit):
 
         It is not for testing on the fitted subjects. Without an ID, `subject` counts from 0.
         """
-        cohort, times = self._align(data)
+        cohort, times = self._align(data, [])
         seen = ~np.isnan(cohort.readings).all(axis=1)
         visits = np.flatnonzero(seen)[np.lexsort((times[seen], cohort.visit_subjects[seen]))]
         subjects, times = cohort.visit_subjects[visits], times[visits]
@@ -125,7 +121,7 @@ class LaggedFit(CurveFit):
             table[name] = np.where(each.any(axis=1)[times], np.vecdot(scores, each[times]), np.nan)
         ids = cohort.subjects.column(cohort.id).to_numpy()[subjects] if cohort.id else subjects
         table.insert(0, cohort.id or "subject", ids, allow_duplicates=True)
-        return captioned(table, wording.SUBJECT_INDEX, shown=False)
+        return captioned(table, "The index, in quantiles", private=True)
 
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
         facts, windows = self.facts, self.curve(level=level).attrs["windows"]
@@ -152,9 +148,7 @@ class LaggedFit(CurveFit):
         return scores
 
     def description(self) -> list[str]:
-        lines = [*super().description(), wording.scoring(self)]
-        if count := self.facts["non_detects"]:
-            lines.append(f"{count:,} non-detects rank below every detected value.")
+        lines = [*super().description(), wording.scoring(self), *wording.non_detects(self)]
         if count := self.arrays["incomplete"].sum():
             lines.append(f"{count:,} visits that lack some of the exposures were left out.")
         return lines

@@ -10,6 +10,7 @@ from lifecourse.model import ResampledModel, Settings
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
+    from lifecourse.data.study import Observations
     from lifecourse.methods.wqs.curve_result import ReverseFit
     from lifecourse.methods.wqs.lagged_result import LaggedFit
     from lifecourse.methods.wqs.table_result import WQSFit
@@ -84,6 +85,8 @@ class IndexModel(PermutedModel[Result]):
 class CurveModel(PermutedModel[Result]):
     """A model of exposures over time, regressed on the outcome."""
 
+    MAIN_TABLE: ClassVar[str] = "curve"
+
     inference: str = option(
         "permutation",
         "a kernel smooth with a permutation band, or the paper's spline with a random intercept "
@@ -108,12 +111,22 @@ class CurveModel(PermutedModel[Result]):
     def calibrated(self) -> bool:
         return self.inference == "permutation"
 
+    @property
+    def has_valid_tests(self) -> bool:
+        return self.calibrated
+
+    def observations(self, data: Any) -> "Observations":
+        from lifecourse.methods.wqs.record import gather_cohort
+
+        return gather_cohort(self, data).observations()
+
 
 @dataclass(frozen=True)
 class WQS(IndexModel["WQSFit"]):
     """Weighted quantile sum regression, for a mixture of exposures measured once."""
 
     FITS_COHORT: ClassVar[bool] = False
+    MAIN_TABLE: ClassVar[str] = "mixture_effect"
 
     exposures: Sequence[str] = required("the columns that make up the mixture", many=True)
     quantiles: int = option(4, "how many quantiles each exposure is scored into", least=2)
@@ -148,6 +161,15 @@ class WQS(IndexModel["WQSFit"]):
     @property
     def calibrated(self) -> bool:
         return self.holdout == OUT_OF_BAG
+
+    @property
+    def has_valid_tests(self) -> bool:
+        return self.holdout != 0
+
+    def observations(self, data: Any) -> "Observations":
+        from lifecourse.methods.wqs.table_problem import gather_table
+
+        return gather_table(self, data)[0].observations()
 
     def columns(self) -> list[str]:
         from lifecourse.data.syntax import formula_columns

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.design import Design, is_missing
+from lifecourse.data.design import Design
 from lifecourse.data.study import Regression as Subjects
+from lifecourse.data.study import require_present
 from lifecourse.data.table import Table
-from lifecourse.errors import InputError
 from lifecourse.methods.wqs.permutation import t_multiplier
 from lifecourse.methods.wqs.tables import captioned
 from lifecourse.numerics.arrays import Floats
@@ -38,18 +38,9 @@ def regression_arrays(regression: Regression) -> Arrays:
     }
 
 
-def check_present(table: Table, name: str, kind: str) -> None:
-    for position in np.flatnonzero(is_missing(table, name))[:1]:
-        raise InputError(
-            f"{table.place(name, position)}: the {kind} is missing, so this subject cannot be "
-            "predicted. Fill it in, or remove the row."
-        )
-
-
 def covariate_matrix(fit: Fit, table: Table) -> Floats:
     design = Design.from_json(fit.facts["design"])
-    for name in design.expression.columns:
-        check_present(table, name, "covariate")
+    require_present(table, design.expression.columns)
     return design.matrix(table)
 
 

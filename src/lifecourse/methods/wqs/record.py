@@ -10,7 +10,7 @@ from lifecourse.data.study import Study, gather
 from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
-from lifecourse.methods.wqs.model import CurveModel
+from lifecourse.methods.wqs.model import CurveModel, IndexModel
 from lifecourse.methods.wqs.permutation import NullModel, canonical_order, check_events
 from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.tables import by_name
@@ -32,13 +32,13 @@ class Record:
         return self.null.pearson * self.null.spread
 
 
-def gather_cohort(model: CurveModel, data: object, whole_visits: bool) -> Study:
-    """The subjects who can be used. With `whole_visits`, a visit needs every exposure."""
+def gather_cohort(model: CurveModel, data: object) -> Study:
+    """The subjects who can be used. For a mixture, a visit needs every exposure."""
 
     def reasons(cohort: Cohort) -> dict[str, Flags]:
         whole = cohort.visit_subjects[~np.isnan(cohort.readings).any(axis=1)]
         lacking = np.bincount(whole, minlength=len(cohort)) == 0
-        return {"no time with every exposure measured": lacking & whole_visits}
+        return {"no time with every exposure measured": lacking & isinstance(model, IndexModel)}
 
     study = gather(data, model.formula, "auto", reasons=reasons)
     check_events(study)
@@ -50,6 +50,8 @@ def floored(cohort: Cohort) -> Floats:
 
     A bin's average of non-detects and detected values is above the limit, and keeps its place.
     """
+    if not cohort.binned:
+        return np.where(cohort.below, -np.inf, cohort.readings)
     lowest = np.fmin.reduce(cohort.readings, axis=0, initial=np.inf)
     at_limit = np.isclose(cohort.readings, lowest, rtol=1e-9, atol=0)
     return np.where(cohort.below & at_limit, -np.inf, cohort.readings)
@@ -82,7 +84,6 @@ def lay_out(study: Study, values: Floats, seed: int | None) -> Record:
         "times": list(cohort.times),
         "logged": sorted(cohort.logged & set(cohort.exposures)),
         "non_detects": int((cohort.below & ~np.isnan(values)).sum()),
-        "set_aside": cohort.set_aside,
         "outcome_sd": float(outcome.std()),
         "covariate_centre": centre.tolist(),
     }

@@ -36,7 +36,7 @@ class Group(NamedTuple):
 
 
 def fit_reverse(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit:
-    study = gather_cohort(model, data, whole_visits=False)
+    study = gather_cohort(model, data)
     cohort, seed = study.cohort, settings.chosen_seed()
     check_varied(cohort.readings, cohort.exposures)
     centre, scale = np.nanmean(cohort.readings, axis=0), np.nanstd(cohort.readings, axis=0)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
+from lifecourse.data.table import Table
 from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, divide
 from lifecourse.methods.wqs.model import WQS
@@ -32,7 +33,7 @@ class Split(NamedTuple):
     tested: Flags  # by subject
 
 
-def fit_table(model: WQS, data: object, settings: Settings) -> WQSFit:
+def fit_table(model: WQS, data: Table, settings: Settings) -> WQSFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
     arrays: Arrays = {}

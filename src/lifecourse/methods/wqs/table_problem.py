@@ -1,5 +1,6 @@
 """A table, checked and scored for WQS."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from lifecourse.data import study as studies
-from lifecourse.data.cohort import Cohort
 from lifecourse.data.syntax import formula_columns
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits, quantiles
 from lifecourse.methods.wqs.ensemble import subset_shape
@@ -60,18 +60,18 @@ class Sample:
         return found
 
 
-def require_table(data: object) -> Table:
-    if isinstance(data, Cohort):
-        raise InputError("WQS takes a table with a row per subject. For a Cohort, use LaggedWQS.")
-    return as_table(data)
+def read_exposures(table: Table, names: Sequence[str]) -> Floats:
+    """Rows by exposures, with -inf for a non-detect so that it falls in the lowest quantile."""
+    readings = map(table.readings, names)
+    return np.column_stack([np.where(below, -np.inf, values) for values, below in readings])
 
 
-def pose(model: WQS, data: object, seed: int) -> tuple[Sample, dict[str, Any], Floats]:
-    """The subjects, the fit's facts and the cut points. Exposures are in the order of names."""
-    table, names = require_table(data), by_name(model.exposures)
+def gather_table(model: WQS, table: Table) -> tuple[studies.Regression, Floats, Floats]:
+    """The subjects who can be used, their exposures in the order of names, and their weights."""
+    names = by_name(model.exposures)
     for name in set(names) & set(formula_columns(model.formula)):
         raise InputError(f"{name!r} is both an exposure and in the formula. Remove it from one.")
-    values = np.column_stack([table.numbers(name) for name in names])
+    values = read_exposures(table, names)
     reasons = {f"missing {name}": np.isnan(values[:, j]) for j, name in enumerate(names)}
     weights = np.ones(len(table))
     if column := model.case_weights:
@@ -80,10 +80,14 @@ def pose(model: WQS, data: object, seed: int) -> tuple[Sample, dict[str, Any], F
             raise InputError(f"{table.place(column, position)}: a case weight cannot be negative.")
         reasons |= {f"missing {column}": np.isnan(weights), "case weight of zero": weights == 0}
     study = studies.regress(table, model.formula, model.family, reasons=reasons)
+    return study, values[study.used], weights[study.used] / weights[study.used].mean()
+
+
+def pose(model: WQS, table: Table, seed: int) -> tuple[Sample, dict[str, Any], Floats]:
+    """The subjects, the fit's facts and the cut points."""
+    (study, values, weights), names = gather_table(model, table), by_name(model.exposures)
     check_events(study)
     _check_size(model, *study.covariates.shape)
-
-    values, weights = values[study.used], weights[study.used] / weights[study.used].mean()
     cuts = quantiles.cut_points(values, names, model.quantiles)
     scores = quantiles.score(values, cuts)
     quantiles.check_distinct(scores, names)
@@ -96,7 +100,8 @@ def pose(model: WQS, data: object, seed: int) -> tuple[Sample, dict[str, Any], F
     sample = Sample(family, study.outcome, study.covariates, scores.T, weights)
     sample = sample.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
     _ = sample.null  # which refuses covariates that leave nothing to explain
-    return sample, study_facts(study, family, seed) | {"exposures": names}, cuts
+    facts = {"exposures": names, "non_detects": int(np.isinf(values).sum())}
+    return sample, study_facts(study, family, seed) | facts, cuts
 
 
 def _check_size(model: WQS, subjects: int, terms: int) -> None:

@@ -6,12 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.study import require_table
 from lifecourse.data.table import Table
+from lifecourse.errors import InputError
 from lifecourse.methods.wqs import permutation, quantiles, wording
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
-from lifecourse.methods.wqs.prediction import check_present, covariate_matrix, predictions
-from lifecourse.methods.wqs.table_problem import require_table
+from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
+from lifecourse.methods.wqs.table_problem import read_exposures
 from lifecourse.methods.wqs.tables import captioned, cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
 from lifecourse.numerics.arrays import Floats
@@ -30,11 +32,7 @@ class WQSFit(Fit):
         "weights",
         "covariate_effects",
         "cut_points",
-        "subject_index",
     )
-
-    def table_names(self) -> list[str]:
-        return [name for name in self.TABLES if name != "subject_index"]
 
     @property
     def directions(self) -> list[str]:
@@ -95,19 +93,25 @@ class WQSFit(Fit):
         table, found = require_table(data), self.arrays["tallies"].any(axis=(1, 2))
         indices = np.where(found, self._indices(table), np.nan)
         columns = {"row": table.frame.index, **dict(zip(self.directions, indices.T, strict=True))}
-        return captioned(pd.DataFrame(columns), wording.SUBJECT_INDEX, shown=False)
+        return captioned(pd.DataFrame(columns), "The index, in quantiles", private=True)
 
     def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Each row's expected outcome (or risk), in the input's order. No outcome is needed."""
         table = require_table(data)
         indices = self._indices(table)
-        for name in self.facts["exposures"] if np.isnan(indices).any() else []:
-            check_present(table, name, "exposure")
+        for row in np.flatnonzero(np.isnan(indices).any(axis=1))[:1]:
+            names = self.facts["exposures"]
+            name = names[np.isnan(read_exposures(table, names)[row]).argmax()]
+            raise InputError(
+                f"{table.place(name, row)}: the exposure is missing, so this subject cannot be "
+                "predicted. Fill it in, or remove the row."
+            )
         return predictions(self, covariate_matrix(self, table), indices, level)
 
     def _indices(self, table: Table) -> Floats:
-        values = np.column_stack([table.numbers(name) for name in self.facts["exposures"]])
-        scores = quantiles.score(values, self.arrays["cuts"])
+        scores = quantiles.score(
+            read_exposures(table, self.facts["exposures"]), self.arrays["cuts"]
+        )
         return scores @ mean_weights(self.arrays["tallies"]).T
 
     @property
@@ -134,7 +138,7 @@ class WQSFit(Fit):
         )
 
     def description(self) -> list[str]:
-        lines = [wording.scoring(self), wording.adjustment(self)]
+        lines = [wording.scoring(self), *wording.non_detects(self), wording.adjustment(self)]
         if self.model.case_weights:
             lines.append(f"Subjects count by the sampling weights in {self.model.case_weights}.")
         for direction, effects in zip(self.directions, self.arrays["effects"], strict=True):

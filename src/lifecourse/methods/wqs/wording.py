@@ -11,7 +11,6 @@ READING_WEIGHTS = (
     "Intervals are the spread over resamples. Weights mean something only where the association "
     "is clear, and inert exposures get some too"
 )
-SUBJECT_INDEX = "Each subject's index, in quantiles. A report leaves out its rows"
 AVERAGING = {"t2": "by their t squared", "t": "by the size of their t", "equal": "equally"}
 
 
@@ -19,6 +18,11 @@ def scoring(fit: Fit) -> str:
     exposures = counted(len(fit.facts["exposures"]), "exposure")
     record = " over the whole record" * ("times" in fit.facts)
     return f"Each of {exposures} was scored into {fit.model.quantiles} quantiles{record}."
+
+
+def non_detects(fit: Fit) -> list[str]:
+    count = fit.facts["non_detects"]
+    return [f"{count:,} non-detects rank below every detected value."] * bool(count)
 
 
 def adjustment(fit: Fit) -> str:
