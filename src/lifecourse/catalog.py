@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
+from lifecourse.methods.wqs.model import WQS, LaggedWQS, ReverseDLM
 
 if TYPE_CHECKING:
     from lifecourse.results.fit import Fit
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
 MODELS: dict[str, Any] = {
     "lowfr": LowFR,
     "quadratic": QuadraticRegression,
+    "wqs": WQS,
+    "reverse-dlm": ReverseDLM,
+    "lagged-wqs": LaggedWQS,
     "basofr": BASOFR,
 }
 

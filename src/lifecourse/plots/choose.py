@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
-from lifecourse.plots import basofr, curves, description, jobs
+from lifecourse.plots import basofr, curves, description, jobs, wqs
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
@@ -24,6 +24,7 @@ FIGURES: dict[str, Drawing] = {
     "forest": forest,
     "trace": traces,
     "heat_map": heat_map,
+    **wqs.FIGURES,
     **basofr.FIGURES,
 }
 # Or else it gets the first figure whose column it has.
