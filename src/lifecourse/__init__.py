@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from lifecourse.data.table import read_table as read_table
     from lifecourse.errors import ConvergenceWarning as ConvergenceWarning
     from lifecourse.errors import InputError as InputError
+    from lifecourse.jobs.variants.scan import scan_variants as scan_variants
+    from lifecourse.methods.latent.model import LatentTrait as LatentTrait
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
     from lifecourse.plots.choose import plot as plot
@@ -24,6 +26,8 @@ _HOMES = {
     "InputError": "errors",
     "LowFR": "methods.lowfr.model",
     "QuadraticRegression": "methods.lowfr.model",
+    "LatentTrait": "methods.latent.model",
+    "scan_variants": "jobs.variants.scan",
     "load": "catalog",
     "plot": "plots.choose",
     "read_table": "data.table",
