@@ -1,0 +1,1 @@
+"""A latent trait behind several phenotypes, measured over time in families."""

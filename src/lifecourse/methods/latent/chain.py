@@ -1,0 +1,128 @@
+"""One chain: its start, the tuning of its Metropolis moves, and the draws that it keeps."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.linalg import solve_triangular
+
+from lifecourse.methods.latent.kernels.marginal import log_densities
+from lifecourse.methods.latent.kernels.nested import covariance_root
+from lifecourse.methods.latent.kernels.state import Panel, Priors, State, Walk, unpack
+from lifecourse.methods.latent.kernels.sweep import sweep
+from lifecourse.methods.latent.layout import Rows
+from lifecourse.methods.latent.panel import spread_is_sd
+from lifecourse.numerics.arrays import Floats
+from lifecourse.sampling.runner import Draw
+
+SWEEPS = 3  # per draw
+ACCEPTANCE = 0.6  # a walk that keeps its heading does best with short steps
+FIRST_STRIDE = 1.0  # in conditional SDs
+SURVEYS = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that measure the curvature
+
+
+class LatentChain:
+    def __init__(
+        self, rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: Generator
+    ) -> None:
+        self.panel, self.priors, self.rng = panel, priors, rng
+        self.state = _start(rows, panel, priors, repeated, rng)
+        free = np.ones(priors.lowest.size, bool)
+        parts = unpack(free, len(repeated))
+        parts.log_gains[: panel.continuous] = parts.sigma[panel.continuous :] = False
+        parts.log_gains[-1], parts.tau[:] = len(panel.latent) > 0, repeated
+        self.free = np.flatnonzero(free)
+        moves = self.free.size
+        self.walk = Walk(np.zeros((moves, free.size)), rng.choice([-1.0, 1.0], moves), np.zeros(moves))
+        self.curvature = np.eye(moves) * len(rows.subject)
+        self.directions, self.strides = np.zeros((moves, moves)), np.full(moves, FIRST_STRIDE)
+        self.tuned = 0
+
+    def compile(self) -> None:
+        sweep(self.rng, self.panel, self.priors, self.state, self.walk, 0)
+        log_densities(self.panel, self.priors, self.state, np.empty((0, 0)))
+
+    def draw(self, tuning: bool) -> Draw:
+        if self.tuned == 0 or (tuning and self.tuned in SURVEYS):
+            self._survey()
+        if self.tuned == 0 or tuning:
+            self.walk.steps[:, self.free] = self.strides[:, None] * self.directions
+            self.walk.accepted[:] = 0
+            self.tuned += 1
+        sweep(self.rng, self.panel, self.priors, self.state, self.walk, SWEEPS)
+        if tuning:
+            excess = self.walk.accepted / SWEEPS - ACCEPTANCE
+            self.strides = np.minimum(self.strides * np.exp(excess * 2 / self.tuned**0.5), 3)
+        return self._kept()
+
+    def _survey(self) -> None:
+        """Point the moves along directions in which the marginal posterior is uncorrelated.
+
+        They are triangular, so that the SDs, which come last and may sit at zero, join few.
+        """
+        size = self.free.size
+        widths = np.diag(self.curvature) ** -0.5
+        first, second = np.tril_indices(size)
+        shifts = 0.5 * (np.diag(widths)[first] + np.diag(widths)[second])
+        points = np.tile(self.state.point, (2 * len(shifts) + 1, 1))
+        points[1:, self.free] += np.vstack([shifts, -shifts])
+        centre, *others = log_densities(self.panel, self.priors, self.state, points)
+        drops = np.empty((size, size))
+        drops[first, second] = drops[second, first] = 2 * centre - np.reshape(others, (2, -1)).sum(0)
+        if np.isfinite(drops).all():
+            own = np.diag(drops)
+            values, vectors = np.linalg.eigh(2 * drops - (own[:, None] + own) / 2)
+            # Away from the mode some curvature is negative, but its size still sets the scale.
+            found = (vectors * np.abs(values)) @ vectors.T / np.outer(widths, widths) + np.eye(size)
+            weight = 1.0 if self.tuned <= 10 else 0.3
+            self.curvature += weight * (found - self.curvature)
+        root = np.linalg.cholesky(self.curvature)
+        self.directions = solve_triangular(root, np.eye(size), lower=True)
+
+    def _kept(self) -> Draw:
+        state, own = self.state, self.panel.nesting.subject_terms
+        at, shared = unpack(state.point, len(state.responses)), len(self.panel.nesting.terms) - own
+        kept = {
+            "loadings": at.loadings,
+            "sigma": at.sigma,
+            "tau": at.tau,
+            "subject_root": covariance_root(at.spreads, own),
+            "cluster_root": covariance_root(at.spreads[own * (own + 1) // 2 :], shared),
+            "effects": state.effects,
+            "coefficients": state.coefficients,
+            "loading_evidence": state.loading_evidence,
+            "effect_evidence": state.effect_evidence,
+        }
+        return {name: values.copy() for name, values in kept.items() if values.size}
+
+
+def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: Generator) -> State:
+    """Scattered about the first principal component of what the direct terms leave."""
+    responses = np.ascontiguousarray(np.where(np.isnan(rows.values), 0, rows.values).T)
+    binary = slice(panel.continuous, None)
+    responses[binary] = panel.signs[binary] * np.abs(rng.normal(size=responses[binary].shape))
+    coefficients = np.array(
+        [
+            np.linalg.solve(gram, panel.direct @ (seen * values))
+            for gram, seen, values in zip(panel.direct_grams, panel.observed, responses, strict=True)
+        ]
+    )
+    fitted = coefficients @ panel.direct
+    residuals = (responses - fitted) * panel.observed
+    sds = np.sqrt((residuals**2).sum(axis=1) / panel.observed.sum(axis=1)) + 1e-12
+    component = np.linalg.eigh(residuals @ residuals.T / np.outer(sds, sds))[1][:, -1]
+    noise = sds[:, None] * rng.normal(size=responses.shape)
+    responses = np.ascontiguousarray(np.where(panel.observed, responses, fitted + noise))
+
+    def scattered(size: int) -> Floats:
+        return rng.uniform(0.4, 0.9, size)
+
+    count, is_sd = len(responses), spread_is_sd(rows)
+    point = np.zeros(priors.lowest.size)
+    at = unpack(point, count)
+    component *= np.copysign(1 / np.abs(component).max(), component.sum())
+    at.loadings[:] = sds * scattered(count) * (component.clip(0.1) if priors.non_negative else component)
+    at.spreads[:] = is_sd * scattered(is_sd.size)
+    at.sigma[:], at.tau[:] = sds * scattered(count), sds * scattered(count) * repeated
+    at.sigma[:] = np.maximum(at.sigma, unpack(priors.lowest, count).sigma)
+    at.sigma[binary] = 1
+    latent = len(panel.latent)
+    return State(point, np.zeros(latent), coefficients, responses, np.zeros(count), np.zeros(latent))

@@ -1,0 +1,49 @@
+"""From a model and a table to a fit."""
+
+from typing import Any
+
+from numpy.random import Generator
+from threadpoolctl import threadpool_limits
+
+from lifecourse.data.table import as_table
+from lifecourse.methods.latent.chain import LatentChain
+from lifecourse.methods.latent.model import LatentTrait
+from lifecourse.methods.latent.panel import build_panel, build_priors
+from lifecourse.methods.latent.posterior import Posterior, orient
+from lifecourse.methods.latent.problem import Problem, pose
+from lifecourse.methods.latent.result import LatentFit
+from lifecourse.model import Settings
+from lifecourse.sampling.diagnostics import Diagnostics, diagnose
+from lifecourse.sampling.runner import Draw, Run, sample
+
+
+def fit_model(model: LatentTrait, data: object, settings: Settings) -> LatentFit:
+    problem = pose(model, as_table(data), settings.chains)
+    return LatentFit.finish(model, *sample_problem(problem, settings))
+
+
+def sample_problem(
+    problem: Problem, settings: Settings
+) -> tuple[dict[str, Any], tuple[Draw, Run, Diagnostics]]:
+    """The facts and the draws that make a fit."""
+    with threadpool_limits(1, "blas"):
+        draws, run, diagnostics = sample(LatentSampler(problem), settings)
+    draws, anchor = orient(problem.layout, draws)
+    return problem.facts | {"anchor": anchor}, (draws, run, diagnostics)
+
+
+class LatentSampler:
+    def __init__(self, problem: Problem) -> None:
+        self.layout, self.rows = problem.layout, problem.rows
+        self.panel = build_panel(self.rows, len(self.layout.model.continuous))
+        self.priors = build_priors(self.layout, self.rows)
+
+    def start(self, rng: Generator) -> LatentChain:
+        return LatentChain(self.rows, self.panel, self.priors, self.layout.repeated, rng)
+
+    def adapt(self, draws: Draw) -> None:
+        """Chains share nothing: each tunes its own moves."""
+
+    def diagnose(self, draws: Draw) -> Diagnostics:
+        values = Posterior.of(self.layout, orient(self.layout, draws)[0]).monitored()[1]
+        return diagnose(values.reshape(*draws["loadings"].shape[:2], -1))

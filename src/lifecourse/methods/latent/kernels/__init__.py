@@ -1,0 +1,1 @@
+"""The compiled blocks of the sampler; `sweep.py` gives their order."""

@@ -1,0 +1,209 @@
+"""The posterior of loadings and variances with the trait and every random effect integrated out.
+
+Given complete responses the model is Gaussian. A subject's mean response has variance
+(sigma^2 + visits tau^2) / visits about the trait's share, and deviations from it have sigma^2,
+so a density costs one pass over the subjects and none over the rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.methods.latent.kernels.nested import integrate
+from lifecourse.methods.latent.kernels.state import (
+    Panel,
+    Point,
+    Priors,
+    Split,
+    State,
+    Walk,
+    combine,
+    split,
+    unpack,
+)
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.linalg import add_scaled, dot, zeros
+from lifecourse.numerics.variates import accept, normal
+
+
+class Signal(NamedTuple):
+    """What the responses say of a shift in the trait's mean: a precision and a score.
+
+    The trait's own unit noise is integrated out, so a precision is under 1 per visit.
+    """
+
+    within: float  # the precision of a deviation from the subject's mean
+    weights: Floats  # those of the residuals' deviations in its score
+    between: Floats  # the precision of each subject's mean
+    scores: Floats
+    deviance: float  # with no shift
+
+
+@helper
+def residuals_of(panel: Panel, state: State) -> Split:
+    """The responses less their direct effects, and lastly the trait's fixed part."""
+    phenotypes, rows = state.responses.shape
+    columns = zeros(phenotypes + 1, rows)
+    for j in range(phenotypes):
+        combine(state.coefficients[j], panel.direct, columns[j])
+        for t in range(rows):
+            columns[j, t] = state.responses[j, t] - columns[j, t]
+    combine(state.effects, panel.latent, columns[phenotypes])
+    return split(panel.nesting, columns)
+
+
+@helper
+def signal_of(panel: Panel, residuals: Split, at: Point, fixed_gain: float) -> Signal:
+    """The signal about the trait, whose fixed part counts `fixed_gain` times."""
+    phenotypes, visits = at.loadings.size, panel.nesting.visits
+    weights = np.empty(phenotypes + 1)
+    between, scores = zeros(1, visits.size)[0], zeros(1, visits.size)[0]
+    repeats, within, deviance = panel.observed.shape[1] - visits.size, 0.0, 0.0
+    for j in range(phenotypes):
+        loading, gain, means = at.loadings[j], math.exp(at.log_gains[j]), residuals.means[j]
+        noise, lasting = at.sigma[j] * at.sigma[j], at.tau[j] * at.tau[j]
+        within += loading * loading / noise
+        weights[j] = gain * loading / noise
+        deviance += gain * gain * residuals.gram[j, j] / noise + repeats * math.log(noise)
+        for i in range(visits.size):
+            precision, mean = 1.0 / (noise + visits[i] * lasting), gain * means[i]
+            between[i] += precision * loading * loading
+            scores[i] += precision * loading * mean
+            deviance += precision * visits[i] * mean * mean
+
+    # Where the responses give precision p and score h, a trait that is N(m, 1) adds
+    # log(1 + p) + (p m^2 - 2 h m - h^2) / (1 + p) to the deviance.
+    fixed, kept = residuals.gram[phenotypes], 1.0 / (1.0 + within)
+    weights[phenotypes] = 0.0
+    added = fixed_gain * (within * fixed_gain * fixed[phenotypes] - 2.0 * dot(weights, fixed))
+    for j in range(phenotypes):
+        added -= weights[j] * dot(weights, residuals.gram[j])
+    deviance += kept * added - repeats * math.log(kept) + _log_variances(panel, at)
+    weights[phenotypes] = -within * fixed_gain
+    for j in range(weights.size):
+        weights[j] *= kept
+    means = residuals.means[phenotypes]
+    for i in range(visits.size):
+        p, h, m = between[i], scores[i], fixed_gain * means[i]
+        share = visits[i] / (1.0 + p)
+        deviance += share * (p * m * m - 2.0 * h * m - h * h)
+        between[i], scores[i] = share * p, share * (h - p * m)
+    return Signal(within * kept, weights, between, scores, deviance)
+
+
+@helper
+def _log_variances(panel: Panel, at: Point) -> float:
+    """The log determinant of the subjects' mean responses, which depends only on their visits."""
+    total = 0.0
+    for s in range(len(panel.schedules)):
+        precision, log_determinant = 1.0, 0.0
+        for j in range(at.loadings.size):
+            variance = at.sigma[j] * at.sigma[j] + panel.schedules[s, 0] * at.tau[j] * at.tau[j]
+            precision += at.loadings[j] * at.loadings[j] / variance
+            log_determinant += math.log(variance)
+        total += panel.schedules[s, 1] * (log_determinant + math.log(precision))
+    return total
+
+
+@helper
+def system_of(panel: Panel, residuals: Split, signal: Signal, covariates: int) -> Floats:
+    """The random terms' equations, with columns for so many covariates and then the score."""
+    terms, subjects = panel.random.means.shape
+    system = np.empty((terms, terms + covariates + 1, subjects))
+    for k in range(terms):
+        term = panel.random.means[k]
+        for c in range(k, terms + covariates):
+            source, place = (panel.random, c) if c < terms else (panel.covariates, c - terms)
+            target, cross, means = system[k, c], source.cross[k, place], source.means[place]
+            for i in range(subjects):
+                target[i] = signal.within * cross[i] + signal.between[i] * term[i] * means[i]
+        target = system[k, terms + covariates]
+        for i in range(subjects):
+            target[i] = term[i] * signal.scores[i]
+    for k in panel.nesting.varies:
+        combine(signal.weights, residuals.cross[k], system[k, terms + covariates])
+    return system
+
+
+@helper
+def log_half_t(priors: Priors, sd: float) -> float:
+    ratio = sd / priors.sd_scale
+    return -0.5 * (priors.sd_freedom + 1.0) * math.log(1.0 + ratio * ratio / priors.sd_freedom)
+
+
+@helper
+def _log_prior(panel: Panel, priors: Priors, state: State, at: Point) -> float:
+    """With the Jacobians of the gains, which scale a probit and its direct effects together."""
+    phenotypes, rows = state.responses.shape
+    total = -0.5 * priors.loading_precision * dot(at.loadings, at.loadings)
+    for j in range(phenotypes):
+        total += log_half_t(priors, at.sigma[j]) + log_half_t(priors, at.tau[j])
+        size = dot(state.coefficients[j], state.coefficients[j]) * math.exp(2.0 * at.log_gains[j])
+        total += (rows + len(panel.direct)) * at.log_gains[j] - 0.5 * priors.direct_precision * size
+    for k in range(state.effects.size):
+        if state.effects[k] != 0.0:
+            effect = state.effects[k] * math.exp(at.log_gains[phenotypes])
+            total += at.log_gains[phenotypes] - 0.5 * priors.effect_precision[k] * effect * effect
+    place, own = 0, panel.nesting.subject_terms
+    for terms in (own, len(panel.nesting.terms) - own):
+        for i in range(terms):
+            for j in range(i):
+                shape = priors.correlation_shape + 0.5 * (terms - 2 - j)
+                total -= 2.0 * shape * math.log(math.cosh(at.spreads[place + j]))
+            total += log_half_t(priors, at.spreads[place + i])
+            place += i + 1
+    return total
+
+
+@helper
+def _log_density(
+    panel: Panel, priors: Priors, state: State, residuals: Split, point: Floats
+) -> float:
+    at, explained = unpack(point, len(state.responses)), zeros(1, 1)
+    signal = signal_of(panel, residuals, at, math.exp(at.log_gains[len(state.responses)]))
+    system = system_of(panel, residuals, signal, 0)
+    _, log_determinant = integrate(panel.nesting, at.spreads, system, explained)
+    deviance = signal.deviance + log_determinant + explained[0, 0]
+    return _log_prior(panel, priors, state, at) - 0.5 * deviance
+
+
+@kernel
+def log_densities(panel: Panel, priors: Priors, state: State, points: Floats) -> Floats:
+    residuals, out = residuals_of(panel, state), np.empty(len(points))
+    for p in range(len(points)):
+        out[p] = _log_density(panel, priors, state, residuals, points[p])
+    return out
+
+
+@helper
+def update_point(
+    rng: Generator, panel: Panel, priors: Priors, state: State, residuals: Split, walk: Walk
+) -> None:
+    """A Metropolis move along each direction, which turns back only when refused (Gustafson 1998).
+
+    A loading that is in its spike stays there.
+    """
+    point, candidate = state.point, np.empty(state.point.size)
+    now, proposed = unpack(point, len(state.responses)), unpack(candidate, len(state.responses))
+    density = _log_density(panel, priors, state, residuals, point)
+    for move in range(len(walk.steps)):
+        for k in range(point.size):
+            candidate[k] = point[k]
+        add_scaled(candidate, walk.headings[move] * (1.0 + 0.3 * normal(rng)), walk.steps[move])
+        for j in range(now.loadings.size):
+            if now.loadings[j] == 0.0:
+                proposed.loadings[j] = 0.0
+        inside = True
+        for k in range(point.size):
+            inside &= candidate[k] >= priors.lowest[k]
+        new = _log_density(panel, priors, state, residuals, candidate) if inside else -math.inf
+        if accept(rng, new - density):
+            density = new
+            walk.accepted[move] += 1.0
+            for k in range(point.size):
+                point[k] = candidate[k]
+        else:
+            walk.headings[move] = -walk.headings[move]

@@ -1,0 +1,152 @@
+"""What the kernels work on. Rows are sorted by cluster and subject, and are the last axis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.linalg import dot, zeros
+
+
+class Split(NamedTuple):
+    """Columns of data, as subjects' means and the visits' deviations from them."""
+
+    means: Floats  # columns by subjects
+    deviations: Floats  # columns by rows
+    gram: Floats  # of the deviations
+    cross: Floats  # random terms by columns by subjects: sums of term times deviation
+
+
+class Nesting(NamedTuple):
+    subject: Integers  # of each row
+    first_rows: Integers  # of each subject, and then the end
+    cluster: Integers  # of each subject
+    first_subjects: Integers  # of each cluster, and then the end
+    visits: Floats  # of each subject
+    terms: Floats  # random terms by rows: the subject's, then the cluster's
+    subject_terms: int
+    varies: Integers  # the terms that are not intercepts
+
+
+class Panel(NamedTuple):
+    """The data, which chains share."""
+
+    nesting: Nesting
+    continuous: int  # so many phenotypes come before the binary ones
+    signs: Floats  # phenotypes by rows: 1 for an event and -1 for none
+    observed: Floats  # phenotypes by rows: 1 or 0
+    incomplete: Integers  # the rows that lack a phenotype
+    latent: Floats  # terms by rows
+    direct: Floats  # terms by rows, the intercept first
+    covariates: Split  # latent, then direct
+    random: Split  # of the random terms
+    direct_grams: Floats  # per phenotype, over the rows where it is observed
+    direct_sums: Floats  # phenotypes by terms by subjects, likewise
+    schedules: Floats  # each distinct number of visits, and how many subjects have it
+
+
+class Priors(NamedTuple):
+    effect_precision: Floats  # per latent term
+    effect_inclusion: Floats
+    direct_precision: float
+    loading_precision: float
+    loading_inclusion: float
+    non_negative: bool
+    sd_scale: float  # every SD is half-t
+    sd_freedom: float
+    correlation_shape: float  # LKJ
+    lowest: Floats  # the bound on each coordinate of a point
+
+
+class State(NamedTuple):
+    point: Floats  # see `Point`
+    effects: Floats  # of the latent terms
+    coefficients: Floats  # phenotypes by direct terms
+    responses: Floats  # phenotypes by rows, with probit variables and imputed values
+    loading_evidence: Floats  # log Bayes factors against zero, given the rest of the state
+    effect_evidence: Floats
+
+
+class Walk(NamedTuple):
+    """The Metropolis moves of a point: one for each coordinate that is free."""
+
+    steps: Floats  # moves by all coordinates
+    headings: Floats  # 1 or -1
+    accepted: Floats
+
+
+class Point(NamedTuple):
+    """Views of the parameters that the marginal likelihood moves together."""
+
+    log_gains: Floats  # working scales: of each probit, and lastly of the latent effects
+    loadings: Floats
+    spreads: Floats  # the subject's covariance and then the cluster's; see `covariance_root`
+    sigma: Floats
+    tau: Floats
+
+
+@helper
+def unpack(point: Floats, phenotypes: int) -> Point:
+    first, last = 2 * phenotypes + 1, point.size - 2 * phenotypes
+    return Point(
+        point[: phenotypes + 1],
+        point[phenotypes + 1 : first],
+        point[first:last],
+        point[last : last + phenotypes],
+        point[last + phenotypes :],
+    )
+
+
+@kernel
+def split(nesting: Nesting, columns: Floats) -> Split:
+    count, rows = columns.shape
+    subjects, terms = nesting.visits.size, nesting.terms.shape[0]
+    means, deviations = np.empty((count, subjects)), np.empty((count, rows))
+    gram, products = np.empty((count, count)), np.empty(rows)
+    cross = zeros(terms * count, subjects).reshape((terms, count, subjects))
+    for c in range(count):
+        sum_runs(columns[c], nesting.first_rows, means[c])
+        for i in range(subjects):
+            means[c, i] /= nesting.visits[i]
+        for t in range(rows):
+            deviations[c, t] = columns[c, t] - means[c, nesting.subject[t]]
+        for other in range(c + 1):
+            gram[c, other] = gram[other, c] = dot(deviations[c], deviations[other])
+        for k in nesting.varies:
+            multiply(nesting.terms[k], deviations[c], products)
+            sum_runs(products, nesting.first_rows, cross[k, c])
+    return Split(means, deviations, gram, cross)
+
+
+@helper
+def sum_runs(values: Floats, firsts: Integers, out: Floats) -> None:
+    """The sum of each run of consecutive values."""
+    for run in range(out.size):
+        total = 0.0
+        for t in range(firsts[run], firsts[run + 1]):
+            total += values[t]
+        out[run] = total
+
+
+@helper
+def multiply(a: Floats, b: Floats, out: Floats) -> None:
+    for t in range(out.size):
+        out[t] = a[t] * b[t]
+
+
+@helper
+def weighted_dot(weights: Floats, a: Floats, b: Floats) -> float:
+    total = 0.0
+    for t in range(weights.size):
+        total += weights[t] * a[t] * b[t]
+    return total
+
+
+@helper
+def combine(weights: Floats, columns: Floats, out: Floats) -> None:
+    """out += the first `weights.size` columns, weighted."""
+    for c in range(weights.size):
+        weight, column = weights[c], columns[c]
+        for t in range(out.size):
+            out[t] += weight * column[t]

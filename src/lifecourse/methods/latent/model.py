@@ -1,0 +1,114 @@
+"""The model's description. Importing this module is quick, so that `--help` is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from lifecourse.errors import InputError, unknown
+from lifecourse.model import SampledModel, Settings
+from lifecourse.options import option
+
+if TYPE_CHECKING:
+    from lifecourse.methods.latent.result import LatentFit
+
+FORMULAS = ("latent", "direct", "subject_slopes", "cluster_slopes")
+SCALE, CHANCE = (0.001, 1000.0), (1e-12, 1.0)
+VARIANT_SCALE = 0.2
+
+
+@dataclass(frozen=True)
+class LatentTrait(SampledModel["LatentFit"]):
+    """One latent trait behind continuous and binary phenotypes, over visits and in families."""
+
+    FITS_COHORT: ClassVar[bool] = False
+
+    continuous: Sequence[str] = option((), "continuous phenotypes, such as hdl or log(bili)")
+    binary: Sequence[str] = option((), "binary phenotypes")
+    latent: str = option("1", "covariates that act through the trait, such as 'snp + age'")
+    direct: str = option("1", "covariates with their own effect on each phenotype")
+    subject: str | None = option(None, "the subject's ID; without it, each row is a subject")
+    cluster: str | None = option(None, "the family, or another group of subjects")
+    subject_slopes: str = option("1", "covariates whose effect on the trait differs by subject")
+    cluster_slopes: str = option("1", "covariates whose effect on the trait differs by cluster")
+    variants: Sequence[str] = option((), "columns of allele counts, to be judged for pleiotropy")
+    signs: str = option(
+        "anchored",
+        "fix the sign of one phenotype's loading, or force all to be non-negative",
+        words=("anchored", "non-negative"),
+    )
+    anchor: str | None = option(
+        None, "the phenotype that rises with the trait (default: the first that clearly loads)"
+    )
+    loading_inclusion: float = option(
+        0.5, "the prior probability that a loading is not zero; 1 for no selection", within=CHANCE
+    )
+    variant_inclusion: float | None = option(
+        None,
+        "the prior probability that a variant has an effect (default: 0.5, or in a scan, odds of "
+        "1 to the number tested)",
+        within=CHANCE,
+    )
+    loading_scale: float = option(1.0, "the prior SD of a loading that is not zero", within=SCALE)
+    variant_scale: float = option(
+        VARIANT_SCALE, "the prior SD of a variant's effect per allele, if it has one", within=SCALE
+    )
+    effect_scale: float = option(
+        3.0, "the prior SD of intercepts and covariates' effects", within=SCALE
+    )
+    sd_scale: float = option(1.0, "the scale of every SD's half-t prior", within=SCALE)
+    standardize: bool = option(True, "centre and scale the data inside the fit")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in set(self.continuous) & set(self.binary):
+            raise InputError(f"{name!r} is listed as both continuous and binary. Choose one.")
+        if len(self.phenotypes) < 2:
+            raise InputError(
+                "A latent trait needs at least two phenotypes. List them in continuous and binary."
+            )
+        for group in ("subject", "cluster"):
+            if getattr(self, f"{group}_slopes").strip() != "1" and getattr(self, group) is None:
+                raise InputError(f"{group}_slopes needs {group}, the column that holds its ID.")
+        if self.subject is not None and self.subject == self.cluster:
+            raise InputError(f"{self.subject!r} is both subject and cluster. Leave cluster out.")
+        if self.anchor is not None and self.signs == "non-negative":
+            raise InputError("anchor has no effect with signs='non-negative'. Leave one out.")
+        if self.anchor is not None and self.anchor not in self.phenotypes:
+            raise unknown("phenotype", self.anchor, self.phenotypes, "the model, to be its anchor")
+
+    @classmethod
+    def published(cls, **options: Any) -> Self:
+        """The authors' own model, in which no loading is negative. Options override it."""
+        paper: dict[str, Any] = {"signs": "non-negative"}
+        return cls(**paper | options)
+
+    @property
+    def phenotypes(self) -> list[str]:
+        return [*self.continuous, *self.binary]
+
+    def label(self) -> str:
+        return ", ".join(self.phenotypes)
+
+    def columns(self) -> list[str]:
+        from lifecourse.data.syntax import parse
+
+        texts = [*self.phenotypes, *(getattr(self, name) for name in FORMULAS)]
+        named = [name for text in texts for name in parse(text).columns]
+        groups = filter(None, (self.subject, self.cluster))
+        return list(dict.fromkeys([*named, *self.variants, *groups]))
+
+    def result_type(self) -> "type[LatentFit]":
+        from lifecourse.methods.latent.result import LatentFit
+
+        return LatentFit
+
+    def _fit(self, data: Any, settings: Settings) -> "LatentFit":
+        from lifecourse.methods.latent.fitting import fit_model
+
+        given = self.variant_inclusion is not None or self.variant_scale != VARIANT_SCALE
+        if given and not self.variants:
+            raise InputError(
+                "variant_inclusion and variant_scale have no effect without variants. Name the "
+                "columns of allele counts in variants."
+            )
+        return fit_model(self, data, settings)

@@ -1,0 +1,149 @@
+"""The draws as the quantities that are reported, in the data's own units."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from lifecourse.methods.latent.layout import Layout
+from lifecourse.numerics.arrays import Floats
+from lifecourse.sampling.runner import Draw
+
+CLEAR = 4  # an anchor's loading is at least this many SDs from zero
+LEVELS = ("subject", "cluster")
+
+
+class Quantities(NamedTuple):
+    keys: pd.DataFrame
+    draws: Floats  # pooled draws by keys
+
+
+class Parameters(NamedTuple):
+    """On the standardised scale: one value of each, or pooled draws of them."""
+
+    loadings: Floats
+    sigma: Floats
+    tau: Floats
+    effects: Floats
+    coefficients: Floats
+    subject_covariance: Floats
+    cluster_covariance: Floats
+
+    def mean(self) -> "Parameters":
+        return Parameters(*(each.mean(axis=0) for each in self))
+
+    def take(self, which: object) -> "Parameters":
+        return Parameters(*(each[which] for each in self))  # type: ignore[call-overload]
+
+
+def orient(layout: Layout, draws: Draw) -> tuple[Draw, str | None]:
+    """Turn each draw's trait so that the anchor's loading is positive; and name the anchor.
+
+    The posterior is the same under a change of the trait's sign, so this equals the constraint.
+    """
+    model, loadings = layout.model, draws["loadings"]
+    if model.signs == "non-negative":
+        return draws, None
+    size = np.abs(loadings).reshape(-1, loadings.shape[2])
+    clarity = size.mean(axis=0) / (size.std(axis=0) + 1e-300)
+    clear = (clarity >= CLEAR) & size.all(axis=0)
+    anchor = int(clear.argmax() if clear.any() else clarity.argmax())
+    if model.anchor is not None:
+        anchor = model.phenotypes.index(model.anchor)
+    signs = np.sign(loadings[..., anchor])
+    # Where the anchor is in its spike, the other loadings say which way the trait points.
+    typical = (signs[..., None] * loadings).mean(axis=(0, 1))
+    signs = np.where(signs == 0, np.copysign(1, loadings @ typical), signs)[..., None]
+    turned = {name: draws[name] * signs + 0.0 for name in ("loadings", "effects") if name in draws}
+    return draws | turned, model.phenotypes[anchor]
+
+
+def weigh_evidence(evidence: Floats, prior: Floats | float) -> tuple[Floats, Floats]:
+    """Log Bayes factors against zero, and the probabilities of not being zero.
+
+    `evidence` is draws of the log Bayes factor given the other parameters. Averaging the chances
+    that it gives is less noisy than counting zeros, and with no spike is Savage and Dickey's ratio.
+    """
+    with np.errstate(divide="ignore"):
+        total = np.logaddexp(np.log(prior) + evidence, np.log1p(-prior))
+    log_factor = logsumexp(evidence - total, axis=0) - logsumexp(-total, axis=0)
+    return log_factor, np.exp(np.log(prior) + evidence - total).mean(axis=0)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    layout: Layout
+    parameters: Parameters
+    loading_evidence: Floats
+    effect_evidence: Floats
+
+    @classmethod
+    def of(cls, layout: Layout, draws: Draw) -> "Posterior":
+        pooled = {name: each.reshape(-1, *each.shape[2:]) for name, each in draws.items()}
+        none = np.empty((len(pooled["loadings"]), 0))
+        roots = (pooled.get(f"{level}_root", none[..., None][:, :, :0]) for level in LEVELS)
+        parameters = Parameters(
+            *(pooled.get(name, none) for name in Parameters._fields[:5]),
+            *(root @ root.mT for root in roots),
+        )
+        return cls(
+            layout, parameters, pooled["loading_evidence"], pooled.get("effect_evidence", none)
+        )
+
+    @property
+    def scales(self) -> Floats:
+        return np.array([each.scale for each in self.layout.phenotypes])
+
+    def latent_effects(self) -> Quantities:
+        keys = pd.DataFrame({"term": pd.Series(self.layout.latent_names, dtype=str)})
+        return Quantities(keys, self.parameters.effects / self.layout.terms["latent"].scale[1:])
+
+    def loadings(self) -> Quantities:
+        keys = pd.DataFrame({"phenotype": self.layout.model.phenotypes})
+        return Quantities(keys, self.parameters.loadings * self.scales)
+
+    def direct_effects(self) -> Quantities:
+        """An intercept is for all covariates at zero, the latent ones too."""
+        layout, direct = self.layout, self.layout.terms["direct"]
+        draws = self.parameters.coefficients * self.scales[:, None] / direct.scale
+        shift = self.latent_effects().draws @ np.array(layout.terms["latent"].centre[1:])
+        draws[..., 0] -= draws @ direct.centre + self.loadings().draws * shift[:, None]
+        draws[..., 0] += [each.centre for each in layout.phenotypes]
+        keys = pd.MultiIndex.from_product([layout.model.phenotypes, direct.names])
+        return Quantities(
+            keys.to_frame(index=False, name=["phenotype", "term"]), draws.reshape(len(draws), -1)
+        )
+
+    def variance_components(self) -> Quantities:
+        found, layout, parameters = {}, self.layout, self.parameters
+        for level, terms in reversed(layout.levels.items()):
+            covariance = getattr(parameters, f"{level}_covariance")
+            sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+            for k, name in enumerate(terms.names):
+                found[level, name, "sd"] = sds[:, k] / terms.scale[k]
+            for k, m in zip(*np.triu_indices(len(terms.names), 1), strict=True):
+                pair = f"{terms.names[k]}, {terms.names[m]}"
+                found[level, pair, "correlation"] = covariance[:, k, m] / (sds[:, k] * sds[:, m])
+        for j, each in enumerate(layout.phenotypes):
+            if layout.repeated[j]:
+                found["phenotype", each.name, "sd"] = parameters.tau[:, j] * each.scale
+        for j, each in enumerate(layout.phenotypes):
+            if each.levels is None:
+                found["residual", each.name, "sd"] = parameters.sigma[:, j] * each.scale
+        keys = pd.DataFrame(list(found), columns=["component", "term", "measure"], dtype=str)
+        return Quantities(keys, np.reshape(list(found.values()), (-1, len(parameters.tau))).T)
+
+    def reported(self) -> dict[str, Quantities]:
+        names = ("latent_effects", "loadings", "direct_effects", "variance_components")
+        return {name: getattr(self, name)() for name in names}
+
+    def monitored(self) -> tuple[list[str], Floats]:
+        reported = self.reported()
+        names = [
+            f"{name}[{', '.join(key)}]"
+            for name, each in reported.items()
+            for key in each.keys.itertuples(index=False)
+        ]
+        return names, np.hstack([each.draws for each in reported.values()])
