@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from lifecourse.catalog import MODELS
+from lifecourse.cli import variants
 from lifecourse.cli.words import number_or_word
 from lifecourse.errors import InputError
 from lifecourse.model import SampledModel
@@ -38,6 +39,10 @@ def build_parser() -> Parser:
         add_model(command, model)
         _add_results(command, model)
         add_fitting(command, issubclass(model, SampledModel))
+
+    about = variants.ABOUT
+    scan = commands.add_parser("scan-variants", help=about, description=about, epilog=status)
+    variants.add_arguments(scan)
     return parser
 
 

@@ -24,10 +24,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         gc.set_threshold(20_000)  # importing and compiling make millions of lasting objects
-        from lifecourse.cli import analyse, demo
+        from lifecourse.cli import analyse, demo, variants
 
+        special = {"demo": demo, "scan-variants": variants}
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fit = (demo if arguments.command == "demo" else analyse).run(arguments)
+            fit = special.get(arguments.command, analyse).run(arguments)
     except InputError as error:
         print(f"lifecourse: {error}", file=sys.stderr)
         return BAD_INPUT

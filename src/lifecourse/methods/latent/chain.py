@@ -14,8 +14,8 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
 
 SWEEPS = 3  # per draw
-ACCEPTANCE = 0.6  # a walk that keeps its heading does best with short steps
-FIRST_STRIDE = 1.0  # in conditional SDs
+ACCEPTANCE = 0.45
+FIRST_STRIDE = 1.5  # in conditional SDs
 SURVEYS = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that measure the curvature
 
 
@@ -31,7 +31,9 @@ class LatentChain:
         parts.log_gains[-1], parts.tau[:] = len(panel.latent) > 0, repeated
         self.free = np.flatnonzero(free)
         moves = self.free.size
-        self.walk = Walk(np.zeros((moves, free.size)), rng.choice([-1.0, 1.0], moves), np.zeros(moves))
+        self.walk = Walk(
+            np.zeros((moves, free.size)), rng.choice([-1.0, 1.0], moves), np.zeros(moves)
+        )
         self.curvature = np.eye(moves) * len(rows.subject)
         self.directions, self.strides = np.zeros((moves, moves)), np.full(moves, FIRST_STRIDE)
         self.tuned = 0
@@ -66,7 +68,9 @@ class LatentChain:
         points[1:, self.free] += np.vstack([shifts, -shifts])
         centre, *others = log_densities(self.panel, self.priors, self.state, points)
         drops = np.empty((size, size))
-        drops[first, second] = drops[second, first] = 2 * centre - np.reshape(others, (2, -1)).sum(0)
+        drops[first, second] = drops[second, first] = 2 * centre - np.reshape(others, (2, -1)).sum(
+            0
+        )
         if np.isfinite(drops).all():
             own = np.diag(drops)
             values, vectors = np.linalg.eigh(2 * drops - (own[:, None] + own) / 2)
@@ -102,7 +106,9 @@ def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: 
     coefficients = np.array(
         [
             np.linalg.solve(gram, panel.direct @ (seen * values))
-            for gram, seen, values in zip(panel.direct_grams, panel.observed, responses, strict=True)
+            for gram, seen, values in zip(
+                panel.direct_grams, panel.observed, responses, strict=True
+            )
         ]
     )
     fitted = coefficients @ panel.direct
@@ -119,10 +125,14 @@ def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: 
     point = np.zeros(priors.lowest.size)
     at = unpack(point, count)
     component *= np.copysign(1 / np.abs(component).max(), component.sum())
-    at.loadings[:] = sds * scattered(count) * (component.clip(0.1) if priors.non_negative else component)
+    at.loadings[:] = (
+        sds * scattered(count) * (component.clip(0.1) if priors.non_negative else component)
+    )
     at.spreads[:] = is_sd * scattered(is_sd.size)
     at.sigma[:], at.tau[:] = sds * scattered(count), sds * scattered(count) * repeated
     at.sigma[:] = np.maximum(at.sigma, unpack(priors.lowest, count).sigma)
     at.sigma[binary] = 1
     latent = len(panel.latent)
-    return State(point, np.zeros(latent), coefficients, responses, np.zeros(count), np.zeros(latent))
+    return State(
+        point, np.zeros(latent), coefficients, responses, np.zeros(count), np.zeros(latent)
+    )

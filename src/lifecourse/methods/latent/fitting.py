@@ -9,7 +9,7 @@ from lifecourse.data.table import as_table
 from lifecourse.methods.latent.chain import LatentChain
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.panel import build_panel, build_priors
-from lifecourse.methods.latent.posterior import Posterior, orient
+from lifecourse.methods.latent.posterior import REPORTED, Posterior, orient
 from lifecourse.methods.latent.problem import Problem, pose
 from lifecourse.methods.latent.result import LatentFit
 from lifecourse.model import Settings
@@ -23,18 +23,18 @@ def fit_model(model: LatentTrait, data: object, settings: Settings) -> LatentFit
 
 
 def sample_problem(
-    problem: Problem, settings: Settings
+    problem: Problem, settings: Settings, watched: tuple[str, ...] = REPORTED
 ) -> tuple[dict[str, Any], tuple[Draw, Run, Diagnostics]]:
-    """The facts and the draws that make a fit."""
+    """The facts and the draws that make a fit. Convergence is judged on the `watched` tables."""
     with threadpool_limits(1, "blas"):
-        draws, run, diagnostics = sample(LatentSampler(problem), settings)
+        draws, run, diagnostics = sample(LatentSampler(problem, watched), settings)
     draws, anchor = orient(problem.layout, draws)
     return problem.facts | {"anchor": anchor}, (draws, run, diagnostics)
 
 
 class LatentSampler:
-    def __init__(self, problem: Problem) -> None:
-        self.layout, self.rows = problem.layout, problem.rows
+    def __init__(self, problem: Problem, watched: tuple[str, ...] = REPORTED) -> None:
+        self.layout, self.rows, self.watched = problem.layout, problem.rows, watched
         self.panel = build_panel(self.rows, len(self.layout.model.continuous))
         self.priors = build_priors(self.layout, self.rows)
 
@@ -45,5 +45,5 @@ class LatentSampler:
         """Chains share nothing: each tunes its own moves."""
 
     def diagnose(self, draws: Draw) -> Diagnostics:
-        values = Posterior.of(self.layout, orient(self.layout, draws)[0]).monitored()[1]
+        values = Posterior.of(self.layout, orient(self.layout, draws)[0]).monitored(self.watched)[1]
         return diagnose(values.reshape(*draws["loadings"].shape[:2], -1))

@@ -1,17 +1,18 @@
 """The draws as the quantities that are reported, in the data's own units."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from lifecourse.methods.latent.layout import Layout
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.sampling.runner import Draw
 
 CLEAR = 4  # an anchor's loading is at least this many SDs from zero
+REPORTED = ("latent_effects", "loadings", "direct_effects", "variance_components")
 LEVELS = ("subject", "cluster")
 
 
@@ -34,8 +35,8 @@ class Parameters(NamedTuple):
     def mean(self) -> "Parameters":
         return Parameters(*(each.mean(axis=0) for each in self))
 
-    def take(self, which: object) -> "Parameters":
-        return Parameters(*(each[which] for each in self))  # type: ignore[call-overload]
+    def take(self, which: int | Integers) -> "Parameters":
+        return Parameters(*(each[which] for each in self))
 
 
 def orient(layout: Layout, draws: Draw) -> tuple[Draw, str | None]:
@@ -60,18 +61,6 @@ def orient(layout: Layout, draws: Draw) -> tuple[Draw, str | None]:
     return draws | turned, model.phenotypes[anchor]
 
 
-def weigh_evidence(evidence: Floats, prior: Floats | float) -> tuple[Floats, Floats]:
-    """Log Bayes factors against zero, and the probabilities of not being zero.
-
-    `evidence` is draws of the log Bayes factor given the other parameters. Averaging the chances
-    that it gives is less noisy than counting zeros, and with no spike is Savage and Dickey's ratio.
-    """
-    with np.errstate(divide="ignore"):
-        total = np.logaddexp(np.log(prior) + evidence, np.log1p(-prior))
-    log_factor = logsumexp(evidence - total, axis=0) - logsumexp(-total, axis=0)
-    return log_factor, np.exp(np.log(prior) + evidence - total).mean(axis=0)
-
-
 @dataclass(frozen=True)
 class Posterior:
     layout: Layout
@@ -83,7 +72,7 @@ class Posterior:
     def of(cls, layout: Layout, draws: Draw) -> "Posterior":
         pooled = {name: each.reshape(-1, *each.shape[2:]) for name, each in draws.items()}
         none = np.empty((len(pooled["loadings"]), 0))
-        roots = (pooled.get(f"{level}_root", none[..., None][:, :, :0]) for level in LEVELS)
+        roots = (pooled.get(f"{level}_root", none[..., None][..., :0]) for level in LEVELS)
         parameters = Parameters(
             *(pooled.get(name, none) for name in Parameters._fields[:5]),
             *(root @ root.mT for root in roots),
@@ -123,7 +112,7 @@ class Posterior:
             sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
             for k, name in enumerate(terms.names):
                 found[level, name, "sd"] = sds[:, k] / terms.scale[k]
-            for k, m in zip(*np.triu_indices(len(terms.names), 1), strict=True):
+            for k, m in combinations(range(len(terms.names)), 2):
                 pair = f"{terms.names[k]}, {terms.names[m]}"
                 found[level, pair, "correlation"] = covariance[:, k, m] / (sds[:, k] * sds[:, m])
         for j, each in enumerate(layout.phenotypes):
@@ -135,12 +124,8 @@ class Posterior:
         keys = pd.DataFrame(list(found), columns=["component", "term", "measure"], dtype=str)
         return Quantities(keys, np.reshape(list(found.values()), (-1, len(parameters.tau))).T)
 
-    def reported(self) -> dict[str, Quantities]:
-        names = ("latent_effects", "loadings", "direct_effects", "variance_components")
-        return {name: getattr(self, name)() for name in names}
-
-    def monitored(self) -> tuple[list[str], Floats]:
-        reported = self.reported()
+    def monitored(self, tables: tuple[str, ...] = REPORTED) -> tuple[list[str], Floats]:
+        reported: dict[str, Quantities] = {name: getattr(self, name)() for name in tables}
         names = [
             f"{name}[{', '.join(key)}]"
             for name, each in reported.items()

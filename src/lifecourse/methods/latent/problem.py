@@ -31,6 +31,7 @@ MAX_BYTES = 4e9
 class Problem:
     layout: Layout
     table: Table  # of the rows used
+    used: Flags  # among all rows
     rows: Rows
     facts: dict[str, Any]
 
@@ -86,11 +87,18 @@ def pose(
             1.0 if each.levels else float(each.scale * np.nanstd(values, ddof=1))
             for each, values in zip(phenotypes, rows.values.T, strict=True)
         ],
-        "term_sds": (
-            rows.covariates.latent.std(axis=0, ddof=1) * terms["latent"].scale[1:]
-        ).tolist(),
+        "term_steps": _steps(layout, rows),
     }
-    return Problem(layout, table, rows, facts)
+    return Problem(layout, table, used, rows, facts)
+
+
+def _steps(layout: Layout, rows: Rows) -> list[float]:
+    """Steps by which to compare the latent terms: 1 for counts and indicators, or else an SD."""
+    terms = layout.terms["latent"]
+    matrix = rows.covariates.latent * terms.scale[1:] + terms.centre[1:]
+    counts = np.isin(matrix.round(9), (0, 1, 2)).all(axis=0)
+    counts |= np.array([name in layout.model.variants for name in layout.latent_names], bool)
+    return list(np.where(counts, 1.0, matrix.std(axis=0, ddof=1)).tolist())
 
 
 def _repeats(subject: Integers) -> int:

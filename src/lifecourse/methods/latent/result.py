@@ -1,1 +1,212 @@
-class LatentFit: ...
+"""The result of LatentTrait."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.table import as_table
+from lifecourse.errors import InputError
+from lifecourse.methods.latent import evidence, prediction, wording
+from lifecourse.methods.latent.layout import Layout
+from lifecourse.methods.latent.posterior import REPORTED, Posterior, Quantities
+from lifecourse.numerics.arrays import Floats
+from lifecourse.results import storage
+from lifecourse.results.estimates import summarise
+from lifecourse.results.sampled import SampledFit
+
+if TYPE_CHECKING:
+    import xarray
+
+SCAN_TABLES = ("variants", "top_variants", "refits", "qq", "counts")
+FIT_TABLES = (
+    "loadings",
+    "latent_effects",
+    "pleiotropy",
+    "bayes_factors",
+    "direct_effects",
+    "variance_components",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LatentFit(SampledFit):
+    """Tables of estimates. Those with intervals take `level`, the probability that one holds.
+
+    The trait's unit is the SD of its own noise at a visit. Phenotypes keep their units, and
+    binary ones are on the probit scale.
+    """
+
+    # With those of a scan and of the command, so that no folder keeps one from an earlier run.
+    TABLES: ClassVar = (*SCAN_TABLES, *FIT_TABLES, "trait_scores")
+    DIMENSIONS: ClassVar = {
+        "loadings": ("phenotype",),
+        "sigma": ("phenotype",),
+        "tau": ("phenotype",),
+        "subject_root": ("subject_term", "subject_term_2"),
+        "cluster_root": ("cluster_term", "cluster_term_2"),
+        "effects": ("latent_term",),
+        "coefficients": ("phenotype", "direct_term"),
+        "loading_evidence": ("phenotype",),
+        "effect_evidence": ("latent_term",),
+    }
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior.of(Layout.from_json(self.model, self.facts["layout"]), self.draws)
+
+    @property
+    def anchor(self) -> str | None:
+        """The phenotype that rises with the trait; None if all are made to."""
+        return self.facts["anchor"]
+
+    @property
+    def events(self) -> dict[str, str]:
+        """The level that counts as the event, for each binary phenotype."""
+        phenotypes = self.posterior.layout.phenotypes
+        return {each.name: each.levels[-1] for each in phenotypes if each.levels}
+
+    def loadings(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The difference in each phenotype per unit of the trait.
+
+        `inclusion` is the probability that it is not zero, and the estimates allow for that.
+        `standardized` is the estimate in SDs of a continuous phenotype.
+        """
+        about = "Difference in each phenotype per unit of the trait; probit scale if binary"
+        table = self._table(self.posterior.loadings(), level, about, "loadings")
+        sds = self.facts["phenotype_sds"]
+        table["standardized"] = table["estimate"] / sds
+        if self.model.loading_inclusion < 1:
+            table["inclusion"] = evidence.inclusion(self.posterior)
+        table.attrs["sds"] = dict(zip(table["phenotype"], sds, strict=True))
+        return table
+
+    def latent_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The difference in the trait per unit of each latent covariate, or per allele."""
+        about = "Difference in the trait per unit of each term"
+        table = self._table(self.posterior.latent_effects(), level, about, "latent_effects")
+        table.attrs["steps"] = dict(zip(table["term"], self.facts["term_steps"], strict=True))
+        return table
+
+    def direct_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each phenotype's intercept, and its difference per unit of each direct covariate."""
+        about = "Difference in each phenotype per unit of each term; probit scale if binary"
+        return self._table(self.posterior.direct_effects(), level, about, None)
+
+    def variance_components(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The SDs and correlations of the random effects, and the residual SDs."""
+        about = (
+            "SDs and correlations: of cluster and subject effects on the trait, and of each "
+            "phenotype's own subject effects and residuals"
+        )
+        return self._table(self.posterior.variance_components(), level, about, None)
+
+    def bayes_factors(self) -> pd.DataFrame:
+        """The evidence against zero for each loading and each latent covariate.
+
+        Where `at_least` is true, the factor is larger than the draws can measure.
+        """
+        about = "Bayes factors against zero; at_least marks those too large to measure"
+        return captioned(evidence.bayes_factors(self.posterior), about)
+
+    def pleiotropy(self) -> pd.DataFrame:
+        """The probability that each variant acts on the trait, and on two phenotypes through it."""
+        if not self.model.variants:
+            raise InputError(
+                "This model has no variants. Name the columns of allele counts, as in "
+                "LatentTrait(..., variants=['snp']), and fit it again."
+            )
+        about = (
+            "Probability that each variant is associated with the trait, and that at least two "
+            "phenotypes load on the trait as well"
+        )
+        return captioned(evidence.pleiotropy(self.posterior), about)
+
+    def trait_scores(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
+        """The trait at each row of `data`, given all the phenotypes there of the row's cluster.
+
+        Zero is the trait of a typical subject at the fitted data's mean covariates.
+        """
+        table = prediction.trait_scores(self.posterior, as_table(data), level)
+        about = "The trait at each visit"
+        return captioned(table, about, "trait_scores", level=level, shown=False)
+
+    def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
+        """Each phenotype's expected value, or its event's probability, from covariates alone.
+
+        There is a row per input row and phenotype. Subjects and clusters count as new.
+        """
+        table = prediction.predictions(self.posterior, as_table(data), self.run.chains, level)
+        return captioned(table, "Predicted phenotypes", level=level, shown=False)
+
+    def observed(self, data: Any) -> Floats:
+        """The phenotypes in the order and coding of `predict`'s rows, with NaN where missing."""
+        table = as_table(data)
+        return np.array([each.read(table) for each in self.posterior.layout.phenotypes]).T.ravel()
+
+    def exclusions(self) -> pd.DataFrame:
+        """The subjects (`n`) and the `visits` left out, under the first reason that applies."""
+        subjects, visits = self.facts["exclusions"], self.facts["lost_visits"]
+        counts = [(reason, subjects.get(reason, 0), count) for reason, count in visits.items()]
+        table = pd.DataFrame(counts, columns=["reason", "n", "visits"])
+        return table.astype({"n": int, "visits": int})
+
+    def table_names(self) -> list[str]:
+        needs = {
+            "latent_effects": self.posterior.layout.latent_names,
+            "pleiotropy": self.model.variants,
+            "variance_components": self.model.continuous or self.posterior.layout.levels,
+        }
+        return [name for name in FIT_TABLES if needs.get(name, True)]
+
+    def monitored(self) -> tuple[list[str], Floats]:
+        names, draws = self.posterior.monitored()
+        return names, self.by_chain(draws)
+
+    def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
+        import xarray
+
+        axes = ("term", "phenotype", "direct_effect", "component")
+        labelled = {}
+        for name, axis in zip(REPORTED, axes, strict=True):
+            keys, draws = getattr(self.posterior, name)()
+            labels = [", ".join(key) for key in keys.itertuples(index=False)]
+            if labels:
+                dimensions = ["chain", "draw", axis]
+                labelled[name] = xarray.DataArray(self.by_chain(draws), {axis: labels}, dimensions)
+        return labelled
+
+    def description(self) -> list[str]:
+        return wording.description(self)
+
+    def findings(self) -> list[str]:
+        return wording.findings(self)
+
+    def methods(self) -> str:
+        return wording.methods(self)
+
+    @classmethod
+    def restore(cls, model: Any, saved: storage.Contents) -> "LatentFit":
+        """A scan is saved under its model's name too."""
+        from lifecourse.methods.latent.scan_result import VariantScan
+
+        kind: Any = VariantScan if "scan" in saved.record["facts"] else LatentFit
+        return super(LatentFit, kind).restore(model, saved)
+
+    def _table(
+        self, found: Quantities, level: float, about: str, figure: str | None
+    ) -> pd.DataFrame:
+        if found.keys.empty:
+            columns = dict.fromkeys(["estimate", "sd", "lower", "upper", "ess", "r_hat"], 0.0)
+            return captioned(found.keys.assign(**columns), about, level=level)
+        table = summarise(found.keys, self.by_chain(found.draws), level)
+        return captioned(table, about, figure, level=level)
+
+
+def captioned(
+    table: pd.DataFrame, about: str, figure: str | None = None, **more: Any
+) -> pd.DataFrame:
+    table.attrs = {"about": about, "figure": figure, **more}
+    return table

@@ -22,6 +22,8 @@ from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import assign, dot, zeros
 from lifecourse.numerics.variates import accept, gamma, normal, normal_below
 
+ROUNDS = 5
+
 
 @helper
 def update_phenotype(
@@ -131,7 +133,8 @@ def update_responses(
         for t in range(expected.size):
             precision[t] += panel.observed[j, t] * weight * loading
             score[t] += panel.observed[j, t] * weight * (responses[j, t] - offsets[j, t])
-    means, sds, limits = np.empty(expected.size), np.empty(expected.size), np.empty(expected.size)
+    means, sds = np.empty(expected.size), np.empty(expected.size)
+    limits, noise = np.empty(expected.size), np.empty(expected.size)
     for j in range(panel.continuous, len(responses)):
         loading, signs, probits, offset = at.loadings[j], panel.signs[j], responses[j], offsets[j]
         for t in range(expected.size):
@@ -139,12 +142,12 @@ def update_responses(
             others = loading / (precision[t] - own * loading)
             means[t] = offset[t] + others * (score[t] - own * (probits[t] - offset[t]))
             sds[t] = math.sqrt(1.0 + others * loading)
-            limits[t] = signs[t] * means[t] / sds[t]
+            limits[t] = signs[t] * means[t] / sds[t] if panel.observed[j, t] else math.inf
+        _draw_below(rng, limits, noise)
         for t in range(expected.size):
-            if panel.observed[j, t]:
-                probit = means[t] - signs[t] * sds[t] * _normal_below(rng, limits[t])
-                score[t] += loading * (probit - probits[t])
-                probits[t] = probit
+            probit = means[t] - signs[t] * sds[t] * noise[t]
+            score[t] += panel.observed[j, t] * loading * (probit - probits[t])
+            probits[t] = probit
     for t in panel.incomplete:
         trait = (score[t] + math.sqrt(precision[t]) * normal(rng)) / precision[t]
         for j in range(len(responses)):
@@ -153,12 +156,21 @@ def update_responses(
 
 
 @helper
-def _normal_below(rng: Generator, limit: float) -> float:
-    """Short of the tail, rejecting half-normals beats the logarithms of `normal_below`."""
-    if not limit > -1.2:
-        return normal_below(rng, limit)
-    while True:
-        z = normal(rng)
-        z = z if limit > 0.0 else -abs(z)
-        if z < limit:
-            return z
+def _draw_below(rng: Generator, limits: Floats, out: Floats) -> None:
+    """Standard normals under their limits.
+
+    Rounds of plain rejection need neither logarithms nor branches, and leave only the far tail.
+    """
+    waiting, count = np.empty(limits.size, np.uint32), limits.size
+    for t in range(count):
+        waiting[t] = t
+    for _ in range(ROUNDS):
+        refused = 0
+        for place in range(count):
+            t, z = waiting[place], normal(rng)
+            out[t] = min(z, z * math.copysign(1.0, limits[t]))  # under zero, only -|z| can pass
+            waiting[refused] = t
+            refused += not out[t] < limits[t]
+        count = refused
+    for place in range(count):
+        out[waiting[place]] = normal_below(rng, limits[waiting[place]])

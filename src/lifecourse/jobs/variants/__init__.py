@@ -1,0 +1,1 @@
+"""The scan for variants: reading genotypes, and sharing out the tests and refits."""

@@ -1,0 +1,95 @@
+"""Open a scan's genotypes, place its variants, and match its subjects."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.table import as_table
+from lifecourse.errors import InputError, listed
+from lifecourse.jobs.variants import dosages, plink
+from lifecourse.jobs.variants.genotypes import Genotypes
+from lifecourse.numerics.arrays import Integers
+
+MAP_COLUMNS = {
+    "variant": ("variant", "variant_id", "snp", "snp_id", "marker", "rsid", "id", "name"),
+    "chromosome": ("chromosome", "chrom", "chr"),
+    "position": ("position", "pos", "bp", "mbp", "mb", "cm"),
+}
+
+
+@contextmanager
+def open_genotypes(source: Any, id: str | None, default_id: str) -> Iterator[Genotypes]:
+    """A PLINK file set, or a table of dosages whose IDs are in the column `id`."""
+    if not isinstance(source, str | os.PathLike):
+        yield dosages.from_frame(source, id or default_id)
+        return
+    path = Path(source).expanduser()
+    if not path.is_file() and Path(f"{path}.bed").is_file():
+        path = Path(f"{path}.bed")
+    if path.suffix in plink.SUFFIXES:
+        if id is not None:
+            raise InputError("A PLINK file set's IDs are those of its .fam. Leave genotype_id out.")
+        yield plink.from_bed(path.with_suffix(".bed"))
+        return
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    with TemporaryDirectory(prefix="lifecourse-") as folder:
+        yield dosages.from_text(path, id or default_id, Path(folder, "dosages"))
+
+
+def read_map(source: Any) -> pd.DataFrame:
+    """Each variant's chromosome and position, indexed by its name."""
+    table, found = as_table(source), {}
+    names = {name.lower().lstrip("#"): name for name in table.names}
+    for role, spellings in MAP_COLUMNS.items():
+        if not (present := [names[each] for each in spellings if each in names]):
+            raise InputError(
+                f"The variant map {table.source} has no column for the {role}. Name it one of "
+                f"{listed(spellings)}."
+            )
+        found[role] = present[0]
+    variants, position = table.labels(found["variant"]), table.numbers(found["position"])
+    for name in variants[variants.duplicated() & variants.notna()][:1]:
+        raise InputError(f"The variant map {table.source} lists {name!r} twice. Keep one row.")
+    places = {
+        "chromosome": table.labels(found["chromosome"]).to_numpy(object, na_value=None),
+        "position": position.astype(int) if (position % 1 == 0).all() else position,
+    }
+    return pd.DataFrame(places, variants.to_numpy(object))[variants.notna().to_numpy()]
+
+
+def place_variants(genotypes: Genotypes, places: pd.DataFrame | None) -> pd.DataFrame:
+    """A variant that the map lacks is kept, with no place."""
+    variants = genotypes.variants
+    if places is None:
+        return variants
+    if "chromosome" in variants:
+        raise InputError("A PLINK file set's map is its .bim. Leave variant_map out.")
+    if not variants["variant"].isin(places.index).any():
+        raise InputError(
+            f"The variant map lists {listed(places.index, 3)}, but {genotypes.source} has "
+            f"{listed(variants['variant'], 3)}. Name the variants alike in both."
+        )
+    return variants.join(places, on="variant")
+
+
+def match_subjects(ids: pd.Series, source: str, genotypes: Genotypes) -> Integers:
+    """Each ID's row among the genotypes, or -1. IDs are compared as text."""
+    for repeated in genotypes.ids[genotypes.ids.duplicated()][:1]:
+        raise InputError(
+            f"Subject {repeated!r} is in {genotypes.source} more than once. Give each subject one "
+            "row, with an ID that is unique across families."
+        )
+    rows = pd.Index(genotypes.ids).get_indexer(ids)
+    if np.all(rows < 0):
+        raise InputError(
+            f"No subject of {source} ({listed(ids.unique(), 3)}) is in {genotypes.source} "
+            f"({listed(genotypes.ids, 3)}). Write the IDs alike in both."
+        )
+    return rows

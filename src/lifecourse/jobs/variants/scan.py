@@ -1,0 +1,148 @@
+"""Fit once without any variant, test every variant, and refit the top hits."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lifecourse.data.ids import subject_ids
+from lifecourse.data.table import Table, as_table
+from lifecourse.errors import InputError
+from lifecourse.jobs.runner import run_tasks
+from lifecourse.jobs.variants.genotypes import Reader
+from lifecourse.jobs.variants.inputs import match_subjects, open_genotypes, place_variants, read_map
+from lifecourse.methods.latent.fitting import sample_problem
+from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
+from lifecourse.methods.latent.posterior import Posterior
+from lifecourse.methods.latent.problem import pose
+from lifecourse.methods.latent.refit import Refit, refit
+from lifecourse.methods.latent.scan_result import VariantScan, record_scan, strongest
+from lifecourse.methods.latent.scores import ScoreTest, Tests, centre
+from lifecourse.model import Settings
+from lifecourse.numerics.arrays import Integers
+from lifecourse.options import is_count
+
+TASK = 8_000_000  # genotypes read at a time
+BLOCK = 250_000  # and tested at a time, to stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Testing:
+    reader: Reader
+    subjects: Integers  # the row among the genotypes of each subject of the test
+    test: ScoreTest
+
+
+@dataclass(frozen=True)
+class Refitting:
+    reader: Reader
+    subjects: Integers
+    model: LatentTrait
+    table: Table
+    subject_of_row: Integers
+
+
+def scan_variants(
+    model: LatentTrait,
+    data: Any,
+    genotypes: Any,
+    *,
+    variant_map: Any = None,
+    genotype_id: str | None = None,
+    top: int = 5,
+    seed: int | None = None,
+    chains: int = 4,
+    draws: int | None = None,
+    tune: int | None = None,
+    cores: int | None = None,
+    client: Any = None,
+    progress: bool = True,
+) -> VariantScan:
+    """Test each variant's association with `model`'s trait, and refit the `top` hits in full.
+
+    `genotypes` is a PLINK .bed file, or a table with a row per subject and a column of dosages per
+    variant. Its IDs are in the column `genotype_id`, by default named like the model's `subject`,
+    and `variant_map` is a table of its variants' chromosomes and positions.
+    """
+    settings = Settings(seed, chains, draws, tune, cores, progress)
+    settings, subject = replace(settings, seed=settings.chosen_seed()), _check(model, top)
+    table, places = as_table(data), None if variant_map is None else read_map(variant_map)
+    ids = subject_ids(table, subject)
+    pose(model, table, chains)  # finds most faults before the genotypes, which may be slow to open
+    run = partial(run_tasks, cores=cores, client=client, progress=progress)
+
+    with open_genotypes(genotypes, genotype_id, subject) as source:
+        labels = place_variants(source, places)
+        matched = match_subjects(ids, table.source, source)
+        problem = pose(model, table, chains, {"no genotypes": matched < 0})
+        facts, sampled = sample_problem(problem, settings)
+        if sampled[1].interrupted:
+            raise KeyboardInterrupt
+        subject_of_row = problem.rows.subject[np.argsort(problem.rows.order)]
+        subjects = np.empty(problem.rows.cluster.size, int)
+        subjects[subject_of_row] = matched[problem.used]
+
+        with threadpool_limits(1, "blas"):
+            test = ScoreTest.of(Posterior.of(problem.layout, sampled[0]), problem.rows)
+        chunks = _ranges(len(labels), TASK // subjects.size)
+        testing = Testing(source.reader, subjects, test)
+        tests = _joined(run(_test_chunk, testing, chunks, stage="Testing variants"))
+
+        hits = strongest(tests, top).tolist()
+        seeds = np.random.default_rng(settings.seed).integers(2**31, size=len(hits)).tolist()
+        tasks = [
+            (hit, replace(settings, seed=own, cores=1, progress=False))
+            for hit, own in zip(hits, seeds, strict=True)
+        ]
+        anchored = replace(model, anchor=facts["anchor"])
+        refitting = Refitting(source.reader, subjects, anchored, problem.table, subject_of_row)
+        refits = run(_refit_hit, refitting, tasks, stage="Refitting the top hits")
+
+    matching = {
+        "source": source.source,
+        "not_genotyped": int(ids[matched < 0].nunique()),
+        "not_phenotyped": len(source.ids) - np.unique(matched[matched >= 0]).size,
+    }
+    scanned, arrays = record_scan(labels, tests, dict(zip(hits, refits, strict=True)), matching)
+    return VariantScan.finish(model, facts | scanned, sampled, arrays)
+
+
+def _check(model: object, top: object) -> str:
+    """Returns the column of subjects' IDs."""
+    if not isinstance(model, LatentTrait):
+        raise InputError(f"A scan needs a LatentTrait model first, not {type(model).__name__}.")
+    if model.subject is None:
+        raise InputError("A scan matches genotypes by ID, so the model needs subject (--subject).")
+    if model.variants:
+        raise InputError(
+            "A scan's model holds no variants: they come from the genotypes. To adjust for a "
+            "known one, put it in latent or direct."
+        )
+    if not is_count(top, 0):
+        raise InputError(f"top must be a whole number from 0 up, not {top!r}.")
+    if not top and (model.variant_inclusion is not None or model.variant_scale != VARIANT_SCALE):
+        raise InputError("variant_inclusion and variant_scale apply to refits, but top is 0.")
+    return model.subject
+
+
+def _ranges(count: int, size: int) -> list[range]:
+    return [range(start, min(start + max(size, 1), count)) for start in range(0, count, size or 1)]
+
+
+def _joined(parts: list[Tests]) -> Tests:
+    return Tests(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _test_chunk(shared: Testing, variants: range) -> Tests:
+    dosages = shared.reader.read(shared.subjects, variants)
+    blocks = _ranges(len(variants), max(BLOCK // len(dosages), 32))
+    return _joined([shared.test.run(dosages[:, each.start : each.stop]) for each in blocks])
+
+
+def _refit_hit(shared: Refitting, task: tuple[int, Settings]) -> Refit:
+    variant, settings = task
+    centred, _, mean = centre(shared.reader.read(shared.subjects, range(variant, variant + 1)))
+    dosages = (centred + mean).clip(0, 2)[shared.subject_of_row, 0]
+    return refit(shared.model, shared.table, dosages, settings)

@@ -1,0 +1,212 @@
+"""The result of a scan: the fit without any variant, each variant's test, and the refits."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
+
+from lifecourse.errors import InputError, listed
+from lifecourse.methods.latent import evidence, scan_wording
+from lifecourse.methods.latent.refit import Refit
+from lifecourse.methods.latent.result import SCAN_TABLES, LatentFit, captioned
+from lifecourse.methods.latent.scores import STATUSES, TESTED, Tests, inflation_factor
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.options import is_count
+from lifecourse.results.estimates import check_level, summarise
+from lifecourse.results.storage import Arrays
+from lifecourse.results.wording import as_text
+
+SHOWN = 10  # top variants
+QQ_POINTS = 500
+
+
+def record_scan(
+    labels: pd.DataFrame, tests: Tests, refits: dict[int, Refit], matching: dict[str, Any]
+) -> tuple[dict[str, Any], Arrays]:
+    """The facts and the arrays that a scan adds to its fit. `refits` is by variant's position."""
+    kept = [
+        {"variant": int(place)} | {k: v for k, v in each._asdict().items() if k != "effect"}
+        for place, each in refits.items()
+    ]
+    # As bytes, because a saved array holds no text and the facts should stay small.
+    text = json.dumps({name: column.tolist() for name, column in labels.items()}).encode()
+    arrays = {"labels": np.frombuffer(text, np.uint8), **tests._asdict()}
+    arrays |= {f"refit_{place}": each.effect for place, each in refits.items()}
+    return {"scan": matching | {"refits": kept}}, arrays
+
+
+def strongest(tests: Tests, count: int) -> Integers:
+    """The positions of the variants with the smallest p-values, in that order."""
+    order = np.argsort(-np.abs(tests.estimate / tests.sd), kind="stable")
+    return order[: min(count, np.count_nonzero(tests.status == TESTED))]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VariantScan(LatentFit):
+    """The scan's tables, and after them those of the fit without any variant."""
+
+    GLOSSARY: ClassVar = (
+        f"{LatentFit.GLOSSARY} For score tests, sd is the standard error, z is the estimate over "
+        "it, and frequency is that of the counted allele."
+    )
+
+    @cached_property
+    def tests(self) -> Tests:
+        return Tests(*(self.arrays[name] for name in Tests._fields))
+
+    @cached_property
+    def _labels(self) -> pd.DataFrame:
+        return pd.DataFrame(json.loads(self.arrays["labels"].tobytes()))
+
+    @cached_property
+    def _z(self) -> Floats:
+        return (self.tests.estimate / self.tests.sd)[self.tests.status == TESTED]
+
+    @property
+    def n_tested(self) -> int:
+        return self._z.size
+
+    @property
+    def inflation(self) -> float:
+        """The genomic inflation factor: the median chi-squared over its expectation."""
+        return inflation_factor(self._z)
+
+    @property
+    def threshold(self) -> float:
+        """Bonferroni's: a p-value under it is significant at 5% over the whole scan."""
+        return 0.05 / max(self.n_tested, 1)
+
+    @property
+    def prior(self) -> float:
+        """That a variant has an effect. Even odds would flatter the best of many null variants."""
+        return float(self.model.variant_inclusion or 1 / (1 + self.n_tested))
+
+    def variants(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Each variant's score test, in the input's order. `status` says why one has none."""
+        about = "Score test of each variant's association with the trait"
+        table = self._tested(slice(None), level)
+        return captioned(table, about, "manhattan", threshold=self.threshold, shown=False)
+
+    def top_variants(self, *, count: int = SHOWN, level: float = 0.95) -> pd.DataFrame:
+        """The rows of `variants` with the smallest p-values."""
+        if not is_count(count, 1):
+            raise InputError(f"count must be a whole number from 1 up, not {count!r}.")
+        table = self._tested(strongest(self.tests, count), level).drop(columns="status")
+        about = "The smallest p-values, with the difference in the trait per allele"
+        return captioned(table, about, level=level)
+
+    def refits(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The full model for each top hit, one at a time.
+
+        The estimates suppose that the variant has an effect. `associated` is the probability of
+        that, and `pleiotropic` the probability that two phenotypes load on the trait as well.
+        """
+        found = pd.DataFrame(self.facts["scan"]["refits"])
+        if found.empty:
+            raise InputError("No variant was refitted. Scan again with top above 0.")
+        effects = (self.arrays[f"refit_{place}"][..., None] for place in found["variant"])
+        names = self._labels["variant"].to_numpy()[found["variant"]]
+        log_factor = found["log_bayes_factor"].to_numpy()
+        associated = expit(logit(self.prior) + log_factor)
+        table = summarise({"variant": names}, effects, level).assign(
+            **evidence.bounded(log_factor, "covariate"),
+            associated=associated,
+            pleiotropic=associated * found["shared"],
+        )
+        about = "The full model for each top hit: difference in the trait per allele"
+        return captioned(table, about, "refits", level=level)
+
+    def qq(self) -> pd.DataFrame:
+        """Observed against expected -log10 p, thinned where dense, with a 95% band under none."""
+        count = self.n_tested
+        ranks = np.unique(np.geomspace(1, max(count, 1), QQ_POINTS).round().astype(int))[:count]
+        ordered = np.sort(np.abs(self._z))[::-1][ranks - 1]
+        median, lower, upper = -np.log10(
+            stats.beta.ppf([[0.5], [0.975], [0.025]], ranks, count + 1 - ranks)
+        )
+        observed = -(log_ndtr(-ordered) + np.log(2)) / np.log(10)
+        columns = {"expected": median, "observed": observed, "lower": lower, "upper": upper}
+        about = f"Observed against expected p-values; the inflation factor is {self.inflation:.3f}"
+        return captioned(pd.DataFrame({"rank": ranks} | columns), about, "qq", shown=False)
+
+    def counts(self) -> pd.DataFrame:
+        """What became of every subject and every variant."""
+        scan, tests = self.facts["scan"], self.tests
+        counts = {
+            "subjects analysed": self.n_subjects,
+            "subjects with no genotypes": scan["not_genotyped"],
+            "genotyped IDs not in the data": scan["not_phenotyped"],
+            "variants read": tests.status.size,
+        }
+        for status, name in enumerate(STATUSES):
+            label = f"variants {'with ' * name.startswith('no ')}{name}"
+            counts[label] = int((tests.status == status).sum())
+        missing = self.n_subjects - tests.calls[tests.status == TESTED]
+        counts["missing calls set to the variant's mean"] = int(missing.sum())
+        table = pd.DataFrame({"what": list(counts), "n": list(counts.values())})
+        return captioned(table, "Subjects and variants")
+
+    def table_names(self) -> list[str]:
+        own = [name for name in SCAN_TABLES if name != "refits" or self.facts["scan"]["refits"]]
+        return [*own, *super().table_names()]
+
+    @property
+    def title(self) -> str:
+        return f"Scan for variants: {self.model.label()}"
+
+    @property
+    def converged(self) -> bool:
+        return self.convergence.converged and not self._unconverged()
+
+    def verdict(self) -> str:
+        null = LatentFit(self.model, self.facts, self.draws, self.run, self.convergence)
+        if failed := self._unconverged():
+            return (
+                f"NOT CONVERGED: do not report the refits of {listed(failed)}. Take more draws. "
+                f"The fit without variants: {null.verdict()}"
+            )
+        return null.verdict()
+
+    def summary(self, **options: Any) -> str:
+        """The findings, the top variants and their refits, as text. `options` go to both."""
+        names = [name for name in ("top_variants", "refits") if name in self.table_names()]
+        tables = [as_text(self.table(name, **options)) for name in names]
+        return "\n\n".join([self.heading(), *tables, "\n".join(self.findings())])
+
+    def description(self) -> list[str]:
+        return [*super().description(), *scan_wording.description(self)]
+
+    def findings(self) -> list[str]:
+        return scan_wording.findings(self)
+
+    def methods(self) -> str:
+        return f"{super().methods()} {scan_wording.methods(self)}"
+
+    def _unconverged(self) -> list[str]:
+        failed = [each["variant"] for each in self.facts["scan"]["refits"] if not each["converged"]]
+        return list(self._labels["variant"].iloc[failed]) if failed else []
+
+    def _tested(self, which: slice | Integers, level: float) -> pd.DataFrame:
+        check_level(level)
+        status, calls, frequency, estimate, sd = (each[which] for each in self.tests)
+        margin = ndtri((1 + level) / 2) * sd
+        return (
+            self._labels.iloc[which]
+            .reset_index(drop=True)
+            .assign(
+                calls=calls,
+                frequency=frequency,
+                estimate=estimate,
+                sd=sd,
+                lower=estimate - margin,
+                upper=estimate + margin,
+                z=estimate / sd,
+                p=2 * ndtr(-np.abs(estimate / sd)),
+                status=pd.Series(STATUSES).to_numpy()[status],
+            )
+        )
