@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from lifecourse.errors import ConvergenceWarning as ConvergenceWarning
     from lifecourse.errors import InputError as InputError
     from lifecourse.jobs.variants.scan import scan_variants as scan_variants
+    from lifecourse.methods.basofr.model import BASOFR as BASOFR
     from lifecourse.methods.latent.model import LatentTrait as LatentTrait
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
@@ -28,6 +29,7 @@ _HOMES = {
     "QuadraticRegression": "methods.lowfr.model",
     "LatentTrait": "methods.latent.model",
     "scan_variants": "jobs.variants.scan",
+    "BASOFR": "methods.basofr.model",
     "load": "catalog",
     "plot": "plots.choose",
     "read_table": "data.table",

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
 
@@ -13,6 +14,7 @@ MODELS: dict[str, Any] = {
     "lowfr": LowFR,
     "quadratic": QuadraticRegression,
     "latent-trait": LatentTrait,
+    "basofr": BASOFR,
 }
 
 

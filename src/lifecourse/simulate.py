@@ -1,6 +1,7 @@
 """Generators of data with known truth."""
 
+from lifecourse.methods.basofr.simulate import exposure_histories
 from lifecourse.methods.latent.simulate import families
 from lifecourse.methods.lowfr.simulate import Simulation, birth_cohort, lowfr_scenario
 
-__all__ = ["Simulation", "birth_cohort", "families", "lowfr_scenario"]
+__all__ = ["Simulation", "birth_cohort", "exposure_histories", "families", "lowfr_scenario"]

@@ -1,7 +1,8 @@
 """The subjects that a formula can use, and the count of those it cannot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from lifecourse.data.design import Design, check_identified, is_missing
 from lifecourse.data.outcome import read_outcome
 from lifecourse.data.syntax import formula_columns, split_formula
 from lifecourse.data.table import Table
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Flags, Floats
 
 MIN_SUBJECTS = 10
@@ -32,7 +33,12 @@ class Regression:
 
 @dataclass(frozen=True)
 class Study(Regression):
-    cohort: Cohort  # of the subjects used
+    everyone: Cohort
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """Of the subjects used."""
+        return self.everyone.take(self.used)
 
 
 def require_cohort(data: object) -> Cohort:
@@ -44,6 +50,30 @@ def require_cohort(data: object) -> Cohort:
     return data
 
 
+def ready_to_predict(
+    data: object, exposures: list[str], logged: list[str], covariates: list[str], outcome: str
+) -> Cohort:
+    """New subjects with a fit's exposures in its order, once sure that they were prepared alike."""
+    cohort = require_cohort(data).without_columns([*covariates, outcome]).select(exposures)
+    cohort.check_readable()
+    if differing := sorted((cohort.logged & set(exposures)) ^ set(logged)):
+        raise InputError(
+            f"log() was applied to {listed(differing)} in only one of the fitted cohort and "
+            "the new one. Prepare both the same way."
+        )
+    require_present(cohort.covariates(covariates), covariates)
+    return cohort
+
+
+def require_present(table: Table, columns: Iterable[str]) -> None:
+    for name in columns:
+        for position in np.flatnonzero(is_missing(table, name))[:1]:
+            raise InputError(
+                f"{table.place(name, position)}: the covariate is missing, so this subject "
+                "cannot be predicted. Fill it in, or remove the row."
+            )
+
+
 def gather(
     data: object,
     formula: str,
@@ -52,14 +82,16 @@ def gather(
     reasons: Callable[[Cohort], Mapping[str, Flags]] = lambda cohort: {},
 ) -> Study:
     """As `regress`, on a cohort. Those with no exposure measured are left out too."""
+    also = [*also, *require_cohort(data).span_columns.values()]
     names = formula_columns(formula, *also)
     cohort = require_cohort(data).without_columns(names)
     table = cohort.covariates(names)
     cohort.check_readable()
-    visited = cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]
-    unseen = {"no exposure measured": np.bincount(visited, minlength=len(cohort)) == 0}
-    regression = regress(table, formula, family, also, {**unseen, **reasons(cohort)})
-    return Study(**vars(regression), cohort=cohort.take(regression.used))
+    unseen = np.ones(len(cohort), bool)
+    unseen[cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]] = False
+    lacking = {"no exposure measured": unseen, **reasons(cohort)}
+    regression = regress(table, formula, family, also, lacking)
+    return Study(**vars(regression), everyone=cohort)
 
 
 def regress(
