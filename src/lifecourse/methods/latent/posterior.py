@@ -9,16 +9,12 @@ import pandas as pd
 
 from lifecourse.methods.latent.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.results.estimates import Quantities, labelled
 from lifecourse.sampling.runner import Draw
 
 CLEAR = 4  # an anchor's loading is at least this many SDs from zero
 REPORTED = ("latent_effects", "loadings", "direct_effects", "variance_components")
 LEVELS = ("subject", "cluster")
-
-
-class Quantities(NamedTuple):
-    keys: pd.DataFrame
-    draws: Floats  # pooled draws by keys
 
 
 class Parameters(NamedTuple):
@@ -125,10 +121,4 @@ class Posterior:
         return Quantities(keys, np.reshape(list(found.values()), (-1, len(parameters.tau))).T)
 
     def monitored(self, tables: tuple[str, ...] = REPORTED) -> tuple[list[str], Floats]:
-        reported: dict[str, Quantities] = {name: getattr(self, name)() for name in tables}
-        names = [
-            f"{name}[{', '.join(key)}]"
-            for name, each in reported.items()
-            for key in each.keys.itertuples(index=False)
-        ]
-        return names, np.hstack([each.draws for each in reported.values()])
+        return labelled((name, getattr(self, name)()) for name in tables)

@@ -11,10 +11,10 @@ from lifecourse.data.table import as_table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent import evidence, prediction, wording
 from lifecourse.methods.latent.layout import Layout
-from lifecourse.methods.latent.posterior import REPORTED, Posterior, Quantities
+from lifecourse.methods.latent.posterior import REPORTED, Posterior
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
-from lifecourse.results.estimates import summarise
+from lifecourse.results.estimates import Quantities
 from lifecourse.results.sampled import SampledFit
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ class LatentFit(SampledFit):
         """
         table = prediction.trait_scores(self.posterior, as_table(data), level)
         about = "The trait at each visit"
-        return captioned(table, about, "trait_scores", level=level, shown=False)
+        return captioned(table, about, "trait_scores", level=level, private=True)
 
     def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Each phenotype's expected value, or its event's probability, from covariates alone.
@@ -139,7 +139,7 @@ class LatentFit(SampledFit):
         There is a row per input row and phenotype. Subjects and clusters count as new.
         """
         table = prediction.predictions(self.posterior, as_table(data), self.run.chains, level)
-        return captioned(table, "Predicted phenotypes", level=level, shown=False)
+        return captioned(table, "Predicted phenotypes", level=level, private=True)
 
     def observed(self, data: Any) -> Floats:
         """The phenotypes in the order and coding of `predict`'s rows, with NaN where missing."""
@@ -166,17 +166,13 @@ class LatentFit(SampledFit):
         return names, self.by_chain(draws)
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
-        import xarray
-
         axes = ("term", "phenotype", "direct_effect", "component")
-        labelled = {}
+        quantities = {}
         for name, axis in zip(REPORTED, axes, strict=True):
             keys, draws = getattr(self.posterior, name)()
-            labels = [", ".join(key) for key in keys.itertuples(index=False)]
-            if labels:
-                dimensions = ["chain", "draw", axis]
-                labelled[name] = xarray.DataArray(self.by_chain(draws), {axis: labels}, dimensions)
-        return labelled
+            if labels := [", ".join(key) for key in keys.itertuples(index=False)]:
+                quantities[name] = draws, {axis: labels}
+        return self.label_axes(quantities)
 
     def description(self) -> list[str]:
         return wording.description(self)
@@ -201,8 +197,7 @@ class LatentFit(SampledFit):
         if found.keys.empty:
             columns = dict.fromkeys(["estimate", "sd", "lower", "upper", "ess", "r_hat"], 0.0)
             return captioned(found.keys.assign(**columns), about, level=level)
-        table = summarise(found.keys, self.by_chain(found.draws), level)
-        return captioned(table, about, figure, level=level)
+        return self.tabulate(found, level, about, figure=figure)
 
 
 def captioned(

@@ -175,8 +175,9 @@ class VariantScan(LatentFit):
     def summary(self, **options: Any) -> str:
         """The findings, the top variants and their refits, as text. `options` go to both."""
         names = [name for name in ("top_variants", "refits") if name in self.table_names()]
-        tables = [as_text(self.table(name, **options)) for name in names]
-        return "\n\n".join([self.heading(), *tables, "\n".join(self.findings())])
+        tables = [self.table(name, **options) for name in names]
+        tables[0] = tables[0].drop(columns=["calls", "lower", "upper", "z"])
+        return "\n\n".join([self.heading(), *map(as_text, tables), "\n".join(self.findings())])
 
     def description(self) -> list[str]:
         return [*super().description(), *scan_wording.description(self)]

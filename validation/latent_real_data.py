@@ -1,0 +1,47 @@
+"""LatentTrait on public data: liver disease, lipids in mice, and gum disease in pregnancy."""
+
+import time
+
+import pandas as pd
+from common import parser
+
+import lifecourse as lc
+
+data = parser(__doc__).parse_args().shared / "data"
+RUN = {"seed": 1, "cores": 1, "progress": False}
+
+
+def show(name, run):
+    start = time.process_time()
+    fit = run()
+    print(f"== {name}: {time.process_time() - start:.1f} CPU s\n{fit.summary()}\n", flush=True)
+
+
+liver = {
+    "continuous": ["log(bili)", "albumin", "log(protime)"],
+    "binary": ["ascites", "hepato", "spiders"],
+    "latent": "day + age + trt",
+    "subject": "id",
+}
+for name, model in {
+    "pbcseq": lc.LatentTrait(**liver),
+    "pbcseq with slopes": lc.LatentTrait(**liver, subject_slopes="day"),
+    "pbcseq, published": lc.LatentTrait.published(**liver),
+}.items():
+    show(name, lambda model=model: model.fit(data / "pbcseq/pbcseq.csv", **RUN))
+
+mice = data / "hs_mice"
+lipids = lc.LatentTrait(
+    continuous=["hdl", "ldl", "tot_cholesterol"], direct="sex", subject="id", cluster="family"
+)
+files = mice / "hs_mice.csv", mice / "genotypes.csv.gz"
+show("hs_mice", lambda: lc.scan_variants(lipids, *files, variant_map=mice / "snp_map.csv", **RUN))
+
+measures = ["gingival", "bleeding", "pd_avg", "pd_ge4", "pd_ge5", "cal_avg", "cal_ge2", "cal_ge3"]
+measures += ["calculus", "plaque"]
+wide = pd.read_csv(data / "opt_pregnancy/opt_pregnancy.csv")
+long = pd.wide_to_long(wide, measures, "id", "visit", sep="_t").reset_index()
+gums = lc.LatentTrait(
+    continuous=measures, latent="group * factor(visit) + age", direct="clinic", subject="id"
+)
+show("opt_pregnancy", lambda: gums.fit(long, **RUN))
