@@ -2,10 +2,12 @@
 
 import time
 
+import numpy as np
 import pandas as pd
 from common import parser
 
 import lifecourse as lc
+from lifecourse.methods.latent.simulate import inherit
 
 data = parser(__doc__).parse_args().shared / "data"
 RUN = {"seed": 1, "cores": 1, "progress": False}
@@ -36,6 +38,15 @@ lipids = lc.LatentTrait(
 )
 files = mice / "hs_mice.csv", mice / "genotypes.csv.gz"
 show("hs_mice", lambda: lc.scan_variants(lipids, *files, variant_map=mice / "snp_map.csv", **RUN))
+
+# The same mice with invented variants, passed to each litter from two invented parents.
+litters, rng = pd.read_csv(files[0]), np.random.default_rng(1)
+father = 2 * pd.factorize(litters["family"])[0] + 1
+founders = np.zeros(father.max() + 1, int)
+pedigree = pd.DataFrame({"father": [*founders, *father], "mother": [*founders, *father + 1]})
+nulls = pd.DataFrame(inherit(rng, pedigree, rng.uniform(0.05, 0.5, 20_000))[founders.size :])
+nulls = pd.concat([litters["id"], nulls], axis=1)
+print(f"Null variants: {lc.scan_variants(lipids, litters, nulls, top=0, **RUN).inflation:.3f}\n")
 
 measures = ["gingival", "bleeding", "pd_avg", "pd_ge4", "pd_ge5", "cal_avg", "cal_ge2", "cal_ge3"]
 measures += ["calculus", "plaque"]

@@ -20,7 +20,7 @@ def loadings(table: pd.DataFrame) -> Figure:
     if "inclusion" in table:
         names = names + table["inclusion"].map(" ({:.2f})".format)
     about = "Loading, in the phenotype's SDs or on the probit scale"
-    about += " (brackets: the probability that it is not zero)" * ("inclusion" in table)
+    about += " (brackets: probability of inclusion)" * ("inclusion" in table)
     return _forest(names, table, 1 / table["phenotype"].map(table.attrs["sds"]), about)
 
 

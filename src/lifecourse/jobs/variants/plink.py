@@ -17,7 +17,7 @@ MAGIC = b"\x6c\x1b\x01"  # of a file that is stored variant by variant
 @dataclass(frozen=True)
 class Bed:
     path: Path
-    shape: tuple[int, int]  # known, so that no chunk reads the .fam and .bim again
+    shape: tuple[int, int]  # given, or each chunk would count the .fam and .bim's lines
 
     def read(self, subjects: Integers, variants: range) -> Floats:
         from bed_reader import open_bed
@@ -29,7 +29,7 @@ class Bed:
 def from_bed(path: Path) -> Genotypes:
     """The counted allele is the first of the .bim, as in PLINK."""
     try:
-        from bed_reader import open_bed
+        import bed_reader  # noqa: F401
     except ImportError:
         raise InputError(
             "Reading PLINK files needs bed-reader. Run: pip install 'lifecourse[plink]'"
@@ -37,24 +37,30 @@ def from_bed(path: Path) -> Genotypes:
     for each in map(path.with_suffix, SUFFIXES):
         if not each.is_file():
             raise InputError(f"There is no file {each}. A PLINK set has a .bed, a .bim and a .fam.")
-    unused = dict.fromkeys(["fid", "father", "mother", "sex", "pheno", "cm_position", "allele_2"])
     try:
         with path.open("rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
                 raise ValueError("it does not start as a .bed file does")
-        with open_bed(path.absolute(), properties=unused) as bed:
-            ids, shape = pd.Series(bed.iid, dtype="string[pyarrow]"), bed.shape
-            variants = {"variant": bed.sid, "chromosome": bed.chromosome}
-            variants |= {"position": bed.bp_position, "allele": bed.allele_1}
-    except (OSError, ValueError, IndexError, AssertionError) as error:
+        ids = _columns(path.with_suffix(".fam"), {1: "id"})["id"].str.normalize("NFC")
+        names = {1: "variant", 0: "chromosome", 3: "position", 4: "allele"}
+        variants = _columns(path.with_suffix(".bim"), names).astype({"position": int})
+    except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot read {path} and its .bim and .fam: {error}. Make them again with plink "
             "--make-bed."
         ) from None
+    shape = len(ids), len(variants)
     if path.stat().st_size != len(MAGIC) + -(-shape[0] // 4) * shape[1]:
         raise InputError(
             f"{path} is the wrong size for the {shape[0]} subjects of its .fam and the {shape[1]} "
             "variants of its .bim. Use three files that were made together."
         )
-    reader = Bed(path.absolute(), shape)
-    return Genotypes(path.name, ids.str.normalize("NFC"), pd.DataFrame(variants), reader)
+    return Genotypes(path.name, ids, variants, Bed(path.absolute(), shape))
+
+
+def _columns(path: Path, names: dict[int, str]) -> pd.DataFrame:
+    """bed-reader would pad every cell to the longest allele's width, which can take gigabytes."""
+    cells = pd.read_csv(
+        path, sep=r"\s+", header=None, usecols=list(names), dtype=str, na_filter=False
+    )
+    return cells[list(names)].rename(columns=names)

@@ -55,6 +55,7 @@ def findings(scan: Any) -> list[str]:
             f"may be an overestimate. The probability that it is pleiotropic is "
             f"{best.pleiotropic:.2f}, from a prior probability of association of {scan.prior:.2g}."
         )
+        lines.append(wording.THROUGH_THE_TRAIT)
     return lines
 
 

@@ -7,6 +7,10 @@ from lifecourse.methods.latent.priors import CORRELATION_SHAPE, SD_FREEDOM, VARI
 from lifecourse.results.estimates import excludes
 from lifecourse.results.wording import counted, interval
 
+THROUGH_THE_TRAIT = (
+    "Pleiotropy here supposes that a variant acts only through the trait. One that acts on a single "
+    "phenotype can pass for it: to check, fit the variant as a direct covariate."
+)
 CITATION = "Xu, Craiu, Sun and Paterson, arXiv 1211.1405"
 
 
@@ -99,7 +103,7 @@ def findings(fit: Any) -> list[str]:
             f"The probability that {row.variant} is pleiotropic is {row.pleiotropic:.2f}, from a "
             f"prior probability of association of {row.prior:g}."
             for row in fit.pleiotropy().itertuples()
-        ]
+        ] + [THROUGH_THE_TRAIT]
     return lines
 
 
