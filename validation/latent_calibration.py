@@ -10,10 +10,12 @@ from latent_common import FAMILIES, SCENARIOS
 import lifecourse as lc
 from lifecourse.methods.latent.simulate import MEASURES
 
+EFFECT_SCALE = 0.5  # a wider prior would make most binary phenotypes constant
+
 
 def coverage(scenario, seed):
     simulated, options = SCENARIOS[scenario]
-    data = lc.simulate.families(100, seed=seed, **simulated)
+    data = lc.simulate.families(80, seed=seed, **simulated)
     fit = replace(FAMILIES, **options).fit(data.table, seed=seed, **SHORT)
     if fit.anchor == "hdl":  # the one phenotype whose true loading is negative
         fit = replace(fit.model, anchor="glucose").fit(data.table, seed=seed, **SHORT)
@@ -23,22 +25,56 @@ def coverage(scenario, seed):
     return {"scenario": scenario} | {name: each.mean() for name, each in covered.items()}
 
 
-def inclusion(seed):
-    """Loadings and the variant's effect are zero half the time, and otherwise from their slabs."""
-    rng = np.random.default_rng([seed, 1])
+def from_the_prior(rng, table, loadings, effect):
+    """Phenotypes with every other parameter drawn from its prior too."""
+    family, subject, rows = table["family"] - 1, table["id"] - 1, len(table)
+    table = table.assign(age=(table["age"] - 40) / 15)
+
+    def effects(group):
+        return abs(rng.standard_t(3)) * rng.normal(size=group.max() + 1)[group]
+
+    trait = effect * table["snp"] + rng.normal(0, EFFECT_SCALE) * table["age"]
+    trait += effects(family) + effects(subject) + rng.normal(size=rows)
+    for (name, each), loading in zip(MEASURES.items(), loadings, strict=True):
+        intercept, male = rng.normal(0, EFFECT_SCALE, 2)
+        mean = intercept + male * (table["sex"] == "male") + loading * trait + effects(subject)
+        table[name] = (
+            mean + effects(np.arange(rows)) if each.sigma else mean > rng.normal(size=rows)
+        )
+    return table
+
+
+def inclusion(truth, seed):
+    """Loadings and the variant's effect are zero half the time, and otherwise from their slabs.
+
+    A prior on standardised data is not one that data can be drawn from. So for the default model,
+    the loadings are in units of each phenotype's noise, and all else is the simulator's.
+    """
+    rng, model = np.random.default_rng([seed, 1]), replace(FAMILIES, variants=["snp"])
     sizes = rng.normal(size=6) * (rng.random(6) < 0.5)
     units = [np.hypot(each.sigma, each.tau) if each.sigma else 1 for each in MEASURES.values()]
-    loadings = dict(zip(MEASURES, sizes[:5] * units, strict=True))
-    data = lc.simulate.families(40, visits=2, effect=0.2 * sizes[5], loadings=loadings, seed=seed)
+    options = {"loadings": dict(zip(MEASURES, sizes[:5] * units, strict=True)), "seed": seed}
+    table = lc.simulate.families(40, visits=2, effect=0.2 * sizes[5], **options).table
+    if truth == "prior":
+        table = from_the_prior(rng, table, sizes[:5], 0.2 * sizes[5])
+        model = replace(model, standardize=False, effect_scale=EFFECT_SCALE)
     try:
-        fit = replace(FAMILIES, variants=["snp"]).fit(data.table, seed=seed, **SHORT)
-    except lc.InputError:  # a binary phenotype that came out constant
+        fit = model.fit(table, seed=seed, **SHORT | {"chains": 1})
+    except lc.InputError:  # a binary phenotype came out constant
         return {"pairs": []}
     variant, real = fit.pleiotropy().iloc[0], sizes != 0
     pairs = [("loading", *each) for each in zip(fit.loadings()["inclusion"], real, strict=False)]
     pairs.append(("associated", variant["associated"], real[5]))
     pairs.append(("pleiotropic", variant["pleiotropic"], real[5] and real[:5].sum() >= 2))
-    return {"pairs": pairs}
+    warned = (np.count_nonzero(fit.draws["loadings"], axis=2) >= 2).mean() < 0.95
+    return {"pairs": [(*pair, warned) for pair in pairs]}
+
+
+def reliability(found):
+    bins = pd.cut(found["probability"], [-1e-9, 0.1, 0.3, 0.7, 0.9, 1.01])
+    groups = found.groupby(["kind", bins], observed=True)
+    summary = groups.agg(n=("real", "size"), stated=("probability", "mean"), real=("real", "mean"))
+    return summary.round(3).to_string()
 
 
 def ignoring_families(seed):
@@ -65,14 +101,10 @@ if __name__ == "__main__":
         by_scenario = found.groupby("scenario", sort=False)
         print(by_scenario.mean().assign(se=by_scenario["all"].sem()).round(3).to_string())
     elif arguments.study == "inclusion":
-        pairs = run_all(inclusion, seeds)["pairs"]
-        print(f"{(pairs.str.len() == 0).sum()} data sets were refused")
-        found = pd.DataFrame(pairs.sum(), columns=["kind", "probability", "real"])
-        bins = pd.cut(found["probability"], [-1e-9, 0.1, 0.3, 0.5, 0.7, 0.9, 1.01])
-        groups = found.groupby(["kind", bins], observed=True)
-        summary = groups.agg(
-            n=("real", "size"), stated=("probability", "mean"), real=("real", "mean")
-        )
-        print(summary.round(3).to_string())
+        for truth in ("prior", "simulator"):
+            pairs = run_all(inclusion, [(truth, *seed) for seed in seeds])["pairs"]
+            found = pd.DataFrame(pairs.sum(), columns=["kind", "probability", "real", "warned"])
+            print(f"From the {truth}; {(pairs.str.len() == 0).sum()} refused", reliability(found))
+        print("Of the last, fits that were sure of a trait", reliability(found[~found["warned"]]))
     else:
         print(run_all(ignoring_families, seeds).agg(["mean", "sem"]).T.round(3).to_string())

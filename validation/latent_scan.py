@@ -74,6 +74,6 @@ if __name__ == "__main__":
         groups = found.groupby("scenario", sort=False)
         found = pd.concat([groups.mean(), groups["inflation"].agg(["min", "max"])], axis=1)
     else:
-        found = run_all(power, [(effect, seed) for effect in (0.2, 0.35) for seed in seeds])
+        found = run_all(power, [(effect, seed) for effect in (0.2, 0.4) for seed in seeds])
         found = found.groupby("effect").mean()
     print(found.round(3).to_string())

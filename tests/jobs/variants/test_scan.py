@@ -99,7 +99,9 @@ def test_every_source_gives_the_same_tests(data, few, tmp_path):
     few.to_csv(tmp_path / "dosages.csv.gz", index=False, na_rep="NA")
     few.rename(columns={"id": "IID"}).to_csv(tmp_path / "d.txt", sep=";", decimal=",", index=False)
     write_bed(tmp_path / "set.bed", few)
+    few.to_parquet(tmp_path / "d.parquet")
     sources = [(tmp_path / "dosages.csv.gz", None), (tmp_path / "d.txt", "IID")]
+    sources.append((tmp_path / "d.parquet", None))
     for source, column in [*sources, (tmp_path / "set", None), (polars.from_pandas(few), None)]:
         found = brief(data.table[::-1], source, genotype_id=column).variants()
         assert_frame_equal(found[expected.columns], expected)

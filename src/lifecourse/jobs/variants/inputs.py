@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -39,6 +40,9 @@ def open_genotypes(source: Any, id: str | None, default_id: str) -> Iterator[Gen
         return
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
+    if path.suffix == ".parquet":
+        yield replace(dosages.from_frame(as_table(path).frame, id or default_id), source=path.name)
+        return
     with TemporaryDirectory(prefix="lifecourse-") as folder:
         yield dosages.from_text(path, id or default_id, Path(folder, "dosages"))
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,7 @@ class Phenotype:
             )
         return phenotype
 
-    @property
+    @cached_property
     def expression(self) -> Expression:
         return parse(self.formula)
 

@@ -11,7 +11,7 @@ from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent.layout import Covariates
 from lifecourse.methods.latent.posterior import Parameters, Posterior
-from lifecourse.methods.latent.smoothing import smooth_draws
+from lifecourse.methods.latent.smoothing import average_over_draws
 from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.results.estimates import check_level, summarise
 
@@ -26,12 +26,16 @@ def trait_scores(posterior: Posterior, table: Table, level: float) -> pd.DataFra
     usable = layout.has_covariates(table)
     if model.cluster is not None:
         usable &= ~is_missing(table, model.cluster)
-    rows, pieces = layout.rows(_usable_rows(table, usable)), []
-    for _, each in smooth_draws(rows, len(model.continuous), posterior.parameters, SCORE_DRAWS):
-        variance = each.trait_variance.mean(axis=0) + each.trait.var(axis=0)
-        pieces.append([each.trait.mean(axis=0), np.sqrt(variance)])
+    rows = layout.rows(_usable_rows(table, usable))
+    first, second = average_over_draws(
+        rows,
+        len(model.continuous),
+        posterior.parameters,
+        SCORE_DRAWS,
+        lambda _, found: (found.trait, found.trait**2 + found.trait_variance),
+    )
     mean, sd = scores = np.full((2, len(table)), np.nan)
-    scores[:, np.flatnonzero(usable)[rows.order]] = np.hstack(pieces)
+    scores[:, np.flatnonzero(usable)[rows.order]] = first, np.sqrt(second - first**2)
     margin = ndtri((1 + level) / 2) * sd
     keys = _keys(model.subject, table)
     return keys.assign(estimate=mean, sd=sd, lower=mean - margin, upper=mean + margin)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse, stats
 
 from lifecourse.methods.latent.layout import Rows
-from lifecourse.methods.latent.posterior import Posterior
-from lifecourse.methods.latent.smoothing import smooth_draws, summing
+from lifecourse.methods.latent.posterior import Parameters, Posterior
+from lifecourse.methods.latent.smoothing import Smoothed, average_over_draws, summing
 from lifecourse.numerics.arrays import Floats, Integers
 
 DRAWS = 40  # of the parameters, over which the score and its information are averaged
@@ -39,14 +39,15 @@ class ScoreTest:
     @classmethod
     def of(cls, posterior: Posterior, rows: Rows) -> "ScoreTest":
         """Subjects are in the order of `rows`."""
-        continuous, pieces = len(posterior.layout.model.continuous), []
-        for some, each in smooth_draws(rows, continuous, posterior.parameters, DRAWS):
+        continuous, parameters = len(posterior.layout.model.continuous), posterior.parameters
+        typical = np.linalg.norm(parameters.loadings, axis=1).mean()
+
+        def rescaled(at: Parameters, found: Smoothed) -> tuple[Floats, Floats, Floats]:
             # The trait's scale is often loose, and its spread would pass for that of the score.
-            size = np.linalg.norm(some.loadings, axis=1)[:, None]
-            gain = size.mean() / np.where(size > 0, size, 1)
-            scaled = each.score * gain, each.weight * gain**2, each.shared * gain[..., None]
-            pieces.append([values.mean(axis=0) for values in scaled])
-        score, weight, links = map(np.concatenate, zip(*pieces, strict=True))
+            gain = typical / (np.linalg.norm(at.loadings) or 1)
+            return found.score * gain, found.weight * gain**2, found.shared * gain
+
+        score, weight, links = average_over_draws(rows, continuous, parameters, DRAWS, rescaled)
         by_cluster = summing(rows.cluster)
         blocks = [by_cluster[:0], *(by_cluster.multiply(link) for link in links.T)]
         shared = sparse.vstack(blocks, format="csr")

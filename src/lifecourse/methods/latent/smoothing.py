@@ -4,8 +4,9 @@ This is exact for continuous phenotypes. Each binary value is replaced by a Gaus
 by expectation propagation, so nothing here is random. It serves trait scores and the scan.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -38,19 +39,24 @@ class Smoothed(NamedTuple):
     shared: Floats  # subjects by the cluster's terms
 
 
-def smooth_draws(
-    rows: Rows, continuous: int, parameters: Parameters, count: int
-) -> Iterator[tuple[Parameters, Smoothed]]:
-    """For each piece of `rows` in order: `count` evenly spaced draws, and a result for each."""
-    total = len(parameters.loadings)
-    some = parameters.take(np.linspace(0, total - 1, min(count, total)).astype(int))
+def average_over_draws(
+    rows: Rows,
+    continuous: int,
+    parameters: Parameters,
+    count: int,
+    wanted: Callable[[Parameters, Smoothed], Sequence[Floats]],
+) -> list[Floats]:
+    """The mean of each `wanted` array, by row or by subject, over `count` evenly spaced draws."""
+    total, pieces = len(parameters.loadings), []
+    places = np.linspace(0, total - 1, min(count, total)).astype(int)
     for piece in _pieces(rows):
         sites = find_sites(piece, continuous, parameters.mean())
-        each = [
-            smooth(piece, at, _with_continuous(sites, piece, continuous, at))
-            for at in map(some.take, range(len(some.loadings)))
-        ]
-        yield some, Smoothed(*map(np.array, zip(*each, strict=True)))
+        sums: list[Any] = []
+        for at in map(parameters.take, places):
+            found = wanted(at, smooth(piece, at, _with_continuous(sites, piece, continuous, at)))
+            sums = [old + new for old, new in zip_longest(sums, found, fillvalue=0)]
+        pieces.append(sums)
+    return [np.concatenate(each) / places.size for each in zip(*pieces, strict=True)]
 
 
 def _pieces(rows: Rows) -> Iterator[Rows]:

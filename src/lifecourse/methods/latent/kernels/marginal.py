@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.nested import integrate
+from lifecourse.methods.latent.kernels.ridge import slide_along_ridge
 from lifecourse.methods.latent.kernels.state import (
     Panel,
     Point,
@@ -184,15 +185,19 @@ def update_point(
 ) -> None:
     """A Metropolis move along each direction, which turns back only when refused (Gustafson 1998).
 
-    A loading that is in its spike stays there.
+    One along the ridge comes last. A loading that is in its spike stays there.
     """
     point, candidate = state.point, np.empty(state.point.size)
     now, proposed = unpack(point, len(state.responses)), unpack(candidate, len(state.responses))
-    density = _log_density(panel, priors, state, residuals, point)
-    for move in range(len(walk.steps)):
+    density, moves = _log_density(panel, priors, state, residuals, point), len(walk.steps)
+    for move in range(moves + 1):
         for k in range(point.size):
             candidate[k] = point[k]
-        add_scaled(candidate, walk.headings[move] * (1.0 + 0.3 * normal(rng)), walk.steps[move])
+        if move < moves:
+            stride, log_jacobian = walk.headings[move] * (1.0 + 0.3 * normal(rng)), 0.0
+            add_scaled(candidate, stride, walk.steps[move])
+        else:
+            log_jacobian = slide_along_ridge(rng, panel, proposed)
         for j in range(now.loadings.size):
             if now.loadings[j] == 0.0:
                 proposed.loadings[j] = 0.0
@@ -200,10 +205,11 @@ def update_point(
         for k in range(point.size):
             inside &= candidate[k] >= priors.lowest[k]
         new = _log_density(panel, priors, state, residuals, candidate) if inside else -math.inf
-        if accept(rng, new - density):
+        accepted = accept(rng, new - density + log_jacobian)
+        if accepted:
             density = new
-            walk.accepted[move] += 1.0
             for k in range(point.size):
                 point[k] = candidate[k]
-        else:
-            walk.headings[move] = -walk.headings[move]
+        if move < moves:
+            walk.accepted[move] += accepted
+            walk.headings[move] *= 1.0 if accepted else -1.0
