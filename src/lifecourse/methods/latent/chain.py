@@ -13,7 +13,7 @@ from lifecourse.methods.latent.panel import spread_is_sd
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
 
-SWEEPS = 3  # per draw
+SWEEPS = 2  # per draw
 ACCEPTANCE = 0.45
 FIRST_STRIDE = 1.5  # in conditional SDs
 SURVEYS = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that measure the curvature

@@ -8,8 +8,8 @@ from lifecourse.results.estimates import excludes
 from lifecourse.results.wording import counted, interval
 
 THROUGH_THE_TRAIT = (
-    "Pleiotropy here supposes that a variant acts only through the trait. One that acts on a single "
-    "phenotype can pass for it: to check, fit the variant as a direct covariate."
+    "Pleiotropy here supposes that a variant acts only through the trait. One that acts on a "
+    "single phenotype can pass for it: to check, fit the variant as a direct covariate."
 )
 CITATION = "Xu, Craiu, Sun and Paterson, arXiv 1211.1405"
 

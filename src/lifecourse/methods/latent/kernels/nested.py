@@ -66,7 +66,7 @@ def _eliminate(system: Floats, root: Floats, gram: Floats) -> float:
                 precision += half[m, k] * half[m, c]
             for g in range(groups):
                 system[k, c, g] += precision
-        log_determinant += _log_product(system[k, k])
+        log_determinant += log_product(system[k, k])
         for g in range(groups):
             inverse[g] = 1.0 / system[k, k, g]
         for r in range(k + 1, terms):
@@ -81,7 +81,7 @@ def _eliminate(system: Floats, root: Floats, gram: Floats) -> float:
 
 
 @helper
-def _log_product(values: Floats) -> float:
+def log_product(values: Floats) -> float:
     """The sum of the logs, for the price of a few."""
     total, product = 0.0, 1.0
     for g in range(values.size):

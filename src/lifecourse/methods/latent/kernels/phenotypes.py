@@ -1,4 +1,4 @@
-"""Each phenotype's regression on the trait, and then its probit variables and missing values."""
+"""Each phenotype's regression on the trait."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import log_half_t
+from lifecourse.methods.latent.kernels.nested import log_product
 from lifecourse.methods.latent.kernels.selection import draw_selected
 from lifecourse.methods.latent.kernels.state import (
     Panel,
@@ -13,6 +14,7 @@ from lifecourse.methods.latent.kernels.state import (
     State,
     combine,
     multiply,
+    rescale,
     sum_runs,
     unpack,
     weighted_dot,
@@ -20,9 +22,7 @@ from lifecourse.methods.latent.kernels.state import (
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import assign, dot, zeros
-from lifecourse.numerics.variates import accept, gamma, normal, normal_below
-
-ROUNDS = 5
+from lifecourse.numerics.variates import accept, gamma, normal
 
 
 @helper
@@ -31,7 +31,7 @@ def update_phenotype(
 ) -> None:
     """Redraw phenotype j's parameters from its observed rows alone, given the trait.
 
-    `out`, which starts at zero, gets each row's direct effects and subject effect.
+    `out` gets each row's direct effects and subject effect.
     """
     nesting, at = panel.nesting, unpack(state.point, len(state.responses))
     terms, observed = len(panel.direct), panel.observed[j]
@@ -42,9 +42,16 @@ def update_phenotype(
     precision[terms], inclusion[terms] = priors.loading_precision, priors.loading_inclusion
     values[terms] = at.loadings[j]
     evidence = draw_selected(rng, gram, precision, inclusion, priors.non_negative, values)
+    if j >= panel.continuous:
+        gain = _draw_probit_scale(rng, dot(observed, observed), gram, precision, values)
+        rescale(values, gain)
+        rescale(state.responses[j], gain)
+        rescale(sums[terms + 1], gain)
     at.loadings[j], state.loading_evidence[j] = values[terms], evidence[terms]
     for k in range(terms):
         state.coefficients[j, k] = values[k]
+    for t in range(out.size):
+        out[t] = 0.0
     combine(state.coefficients[j], panel.direct, out)
 
     if at.tau[j] > 0.0:
@@ -52,6 +59,8 @@ def update_phenotype(
         combine(values, sums, effects)
         for i in range(effects.size):
             sums[terms + 1, i] -= effects[i]
+        if j >= panel.continuous:
+            at.tau[j] = _draw_tau(rng, priors, sums[0], sums[terms + 1], at.tau[j])
         at.tau[j] = _draw_subject_effects(
             rng, priors, sums[0], sums[terms + 1], at.sigma[j], at.tau[j], effects
         )
@@ -120,57 +129,38 @@ def _draw_subject_effects(
 
 
 @helper
-def update_responses(
-    rng: Generator, panel: Panel, state: State, expected: Floats, offsets: Floats
-) -> None:
-    """The probit variables in turn and then the missing values, with the trait integrated out."""
-    at, responses = unpack(state.point, len(state.responses)), state.responses
-    precision, score = np.empty(expected.size), np.empty(expected.size)
-    for t in range(expected.size):
-        precision[t], score[t] = 1.0, expected[t]
-    for j in range(len(responses)):
-        loading, weight = at.loadings[j], at.loadings[j] / (at.sigma[j] * at.sigma[j])
-        for t in range(expected.size):
-            precision[t] += panel.observed[j, t] * weight * loading
-            score[t] += panel.observed[j, t] * weight * (responses[j, t] - offsets[j, t])
-    means, sds = np.empty(expected.size), np.empty(expected.size)
-    limits, noise = np.empty(expected.size), np.empty(expected.size)
-    for j in range(panel.continuous, len(responses)):
-        loading, signs, probits, offset = at.loadings[j], panel.signs[j], responses[j], offsets[j]
-        for t in range(expected.size):
-            own = panel.observed[j, t] * loading
-            others = loading / (precision[t] - own * loading)
-            means[t] = offset[t] + others * (score[t] - own * (probits[t] - offset[t]))
-            sds[t] = math.sqrt(1.0 + others * loading)
-            limits[t] = signs[t] * means[t] / sds[t] if panel.observed[j, t] else math.inf
-        _draw_below(rng, limits, noise)
-        for t in range(expected.size):
-            probit = means[t] - signs[t] * sds[t] * noise[t]
-            score[t] += panel.observed[j, t] * loading * (probit - probits[t])
-            probits[t] = probit
-    for t in panel.incomplete:
-        trait = (score[t] + math.sqrt(precision[t]) * normal(rng)) / precision[t]
-        for j in range(len(responses)):
-            if not panel.observed[j, t]:
-                responses[j, t] = offsets[j, t] + at.loadings[j] * trait + at.sigma[j] * normal(rng)
+def _draw_probit_scale(
+    rng: Generator, count: float, gram: Floats, precision: Floats, values: Floats
+) -> float:
+    """The working scale of `count` probit variables and their coefficients (Liu and Wu 1999)."""
+    size, squares = values.size, gram[values.size, values.size]
+    for r in range(size):
+        count += values[r] != 0.0
+        squares += values[r] * ((gram[r, r] + precision[r]) * values[r] - 2.0 * gram[size, r])
+        for c in range(r):
+            squares += 2.0 * values[r] * gram[r, c] * values[c]
+    return math.sqrt(gamma(rng, 0.5 * count, 0.5 * squares))
 
 
 @helper
-def _draw_below(rng: Generator, limits: Floats, out: Floats) -> None:
-    """Standard normals under their limits.
+def _draw_tau(rng: Generator, priors: Priors, counts: Floats, totals: Floats, tau: float) -> float:
+    """A probit's tau with its subject effects integrated out, by Metropolis.
 
-    Rounds of plain rejection need neither logarithms nor branches, and leave only the far tail.
+    The steps are in the log variance of a typical subject's mean, whose posterior SD is known.
     """
-    waiting, count = np.empty(limits.size, np.uint32), limits.size
-    for t in range(count):
-        waiting[t] = t
-    for _ in range(ROUNDS):
-        refused = 0
-        for place in range(count):
-            t, z = waiting[place], normal(rng)
-            out[t] = min(z, z * math.copysign(1.0, limits[t]))  # under zero, only -|z| can pass
-            waiting[refused] = t
-            refused += not out[t] < limits[t]
-        count = refused
-    for place in range(count):
-        out[waiting[place]] = normal_below(rng, limits[waiting[place]])
+    noise, density = math.sqrt(counts.size / dot(counts, counts)), -math.inf
+    spreads, stride = np.empty(counts.size), 2.4 * math.sqrt(2.0 / counts.size)
+    for attempt in range(4):  # the first only scores the current value
+        step = stride * (math.copysign(1.0, normal(rng)) + 0.3 * normal(rng)) if attempt else 0.0
+        variance = tau * tau + (tau * tau + noise) * math.expm1(step)
+        if variance <= 0.0:
+            continue
+        candidate, explained = math.sqrt(variance), 0.0
+        for i in range(counts.size):
+            spreads[i] = 1.0 + counts[i] * variance
+            explained += totals[i] * totals[i] * variance / spreads[i]
+        proposed = 0.5 * (explained - log_product(spreads)) + log_half_t(priors, candidate)
+        proposed += math.log((variance + noise) / candidate)
+        if accept(rng, proposed - density):
+            tau, density = candidate, proposed
+    return tau

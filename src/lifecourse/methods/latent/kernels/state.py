@@ -130,6 +130,12 @@ def sum_runs(values: Floats, firsts: Integers, out: Floats) -> None:
 
 
 @helper
+def rescale(values: Floats, gain: float) -> None:
+    for t in range(values.size):
+        values[t] *= gain
+
+
+@helper
 def multiply(a: Floats, b: Floats, out: Floats) -> None:
     for t in range(out.size):
         out[t] = a[t] * b[t]

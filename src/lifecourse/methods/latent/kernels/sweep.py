@@ -1,13 +1,17 @@
 """The order of the blocks. Whatever one block integrates out is redrawn before it is next used."""
 
+import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import residuals_of, update_point
-from lifecourse.methods.latent.kernels.phenotypes import update_phenotype, update_responses
+from lifecourse.methods.latent.kernels.phenotypes import update_phenotype
+from lifecourse.methods.latent.kernels.responses import update_probits, update_responses
 from lifecourse.methods.latent.kernels.state import Panel, Priors, State, Walk
 from lifecourse.methods.latent.kernels.trait import update_trait
 from lifecourse.numerics.jit import kernel
-from lifecourse.numerics.linalg import zeros
+
+# A binary phenotype's parameters mix slowest, and a round of them costs a seventh of a sweep.
+PROBIT_ROUNDS = 3
 
 
 @kernel
@@ -19,7 +23,10 @@ def sweep(
         residuals = residuals_of(panel, state)
         update_point(rng, panel, priors, state, residuals, walk)
         expected, trait = update_trait(rng, panel, priors, state, residuals)
-        offsets = zeros(phenotypes, rows)
+        offsets = np.empty((phenotypes, rows))
         for j in range(phenotypes):
-            update_phenotype(rng, panel, priors, state, j, trait, offsets[j])
+            for turn in range(1 if j < panel.continuous else PROBIT_ROUNDS):
+                if turn:
+                    update_probits(rng, panel, state, j, trait, offsets[j])
+                update_phenotype(rng, panel, priors, state, j, trait, offsets[j])
         update_responses(rng, panel, state, expected, offsets)

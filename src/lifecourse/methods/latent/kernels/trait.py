@@ -14,6 +14,7 @@ from lifecourse.methods.latent.kernels.state import (
     Split,
     State,
     combine,
+    rescale,
     sum_runs,
     unpack,
     weighted_dot,
@@ -64,17 +65,11 @@ def _absorb_gains(state: State) -> None:
     phenotypes = len(state.responses)
     log_gains = unpack(state.point, phenotypes).log_gains
     for j in range(phenotypes):
-        _scale(state.responses[j], math.exp(log_gains[j]))
-        _scale(state.coefficients[j], math.exp(log_gains[j]))
+        rescale(state.responses[j], math.exp(log_gains[j]))
+        rescale(state.coefficients[j], math.exp(log_gains[j]))
         log_gains[j] = 0.0
-    _scale(state.effects, math.exp(log_gains[phenotypes]))
+    rescale(state.effects, math.exp(log_gains[phenotypes]))
     log_gains[phenotypes] = 0.0
-
-
-@helper
-def _scale(values: Floats, gain: float) -> None:
-    for t in range(values.size):
-        values[t] *= gain
 
 
 @helper
