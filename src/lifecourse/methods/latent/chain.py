@@ -66,11 +66,10 @@ class LatentChain:
         shifts = 0.5 * (np.diag(widths)[first] + np.diag(widths)[second])
         points = np.tile(self.state.point, (2 * len(shifts) + 1, 1))
         points[1:, self.free] += np.vstack([shifts, -shifts])
-        centre, *others = log_densities(self.panel, self.priors, self.state, points)
+        heights = log_densities(self.panel, self.priors, self.state, points)
+        forward, back = heights[1:].reshape(2, -1)
         drops = np.empty((size, size))
-        drops[first, second] = drops[second, first] = 2 * centre - np.reshape(others, (2, -1)).sum(
-            0
-        )
+        drops[first, second] = drops[second, first] = 2 * heights[0] - forward - back
         if np.isfinite(drops).all():
             own = np.diag(drops)
             values, vectors = np.linalg.eigh(2 * drops - (own[:, None] + own) / 2)
@@ -103,14 +102,8 @@ def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: 
     responses = np.ascontiguousarray(np.where(np.isnan(rows.values), 0, rows.values).T)
     binary = slice(panel.continuous, None)
     responses[binary] = panel.signs[binary] * np.abs(rng.normal(size=responses[binary].shape))
-    coefficients = np.array(
-        [
-            np.linalg.solve(gram, panel.direct @ (seen * values))
-            for gram, seen, values in zip(
-                panel.direct_grams, panel.observed, responses, strict=True
-            )
-        ]
-    )
+    products = (panel.observed * responses) @ panel.direct.T
+    coefficients = np.linalg.solve(panel.direct_grams, products[..., None])[..., 0]
     fitted = coefficients @ panel.direct
     residuals = (responses - fitted) * panel.observed
     sds = np.sqrt((residuals**2).sum(axis=1) / panel.observed.sum(axis=1)) + 1e-12
@@ -125,14 +118,11 @@ def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: 
     point = np.zeros(priors.lowest.size)
     at = unpack(point, count)
     component *= np.copysign(1 / np.abs(component).max(), component.sum())
-    at.loadings[:] = (
-        sds * scattered(count) * (component.clip(0.1) if priors.non_negative else component)
-    )
+    component = component.clip(0.1) if priors.non_negative else component
+    at.loadings[:] = sds * scattered(count) * component
     at.spreads[:] = is_sd * scattered(is_sd.size)
     at.sigma[:], at.tau[:] = sds * scattered(count), sds * scattered(count) * repeated
     at.sigma[:] = np.maximum(at.sigma, unpack(priors.lowest, count).sigma)
     at.sigma[binary] = 1
-    latent = len(panel.latent)
-    return State(
-        point, np.zeros(latent), coefficients, responses, np.zeros(count), np.zeros(latent)
-    )
+    effects = np.zeros(len(panel.latent))
+    return State(point, effects, coefficients, responses, np.zeros(count), effects.copy())
