@@ -25,7 +25,7 @@ MODEL = lc.LatentTrait(
     subject="id",
     cluster="family",
 )
-BRIEF = {"seed": 1, "chains": 1, "draws": 12, "tune": 20, "top": 0, "progress": False}
+BRIEF = {"seed": 1, "chains": 1, "draws": 12, "tune": 20, "top": 0, "cores": 1, "progress": False}
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,14 @@ def data():
 
 @pytest.fixture(scope="module")
 def scan(data):
-    options = {"variant_map": data.variant_map, "top": 2, "seed": 1, "progress": False}
+    options = {
+        "variant_map": data.variant_map,
+        "top": 2,
+        "seed": 1,
+        "chains": 2,
+        "cores": 1,
+        "progress": False,
+    }
     return lc.scan_variants(MODEL, data.table, data.genotypes, **options)
 
 
@@ -108,7 +115,7 @@ def test_every_source_gives_the_same_tests(data, few, tmp_path):
 
 
 def test_tasks_can_be_pickled_and_their_size_changes_nothing(data, few, tmp_path, monkeypatch):
-    expected, counts = brief(data.table, few, top=1, cores=2), []
+    expected, counts = brief(data.table, few, top=1), []
 
     def elsewhere(work, shared, tasks, **options):
         work, shared, tasks = pickle.loads(pickle.dumps((work, shared, tasks)))

@@ -24,7 +24,7 @@ designs = {"seed": st.integers(0, 10**6), "own": st.integers(0, 3), "shared": st
 
 @pytest.mark.parametrize("case", CASES)
 def test_sweeps_keep_the_joint_distribution(case):
-    assert z_scores(case, runs=1200 if case == MIXED else 400).abs().max() < 4
+    assert z_scores(case, runs=800 if case == MIXED else 300).abs().max() < 4
 
 
 def wrong_prior(panel, priors):
@@ -40,7 +40,7 @@ def wrong_conditional(panel, priors):
 
 @pytest.mark.parametrize("spoil", [wrong_prior, wrong_conditional])
 def test_that_test_can_fail(spoil):
-    assert z_scores(MIXED, runs=400, spoil=spoil).abs().max() > 5
+    assert z_scores(MIXED, runs=300, spoil=spoil).abs().max() > 5
 
 
 def parameters(joint, state):

@@ -5,6 +5,8 @@ from typing import Any
 
 from lifecourse.cli.requests import Add, Plan, Tables
 
+TABLES = ("trait_scores",)
+
 
 def add_arguments(add: Add) -> None:
     about = "also write trait_scores.csv, which has a row per visit with the subject's ID"

@@ -18,10 +18,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import is_numeric_dtype
 
+from lifecourse.data.files.sheet import MISSING
+from lifecourse.data.files.text import SEPARATORS
 from lifecourse.data.ids import subject_ids
 from lifecourse.data.numbers import parse_numbers
 from lifecourse.data.table import Table
-from lifecourse.data.text import MISSING, SEPARATORS
 from lifecourse.errors import InputError, unknown
 from lifecourse.jobs.variants.genotypes import Genotypes
 from lifecourse.numerics.arrays import Floats, Integers

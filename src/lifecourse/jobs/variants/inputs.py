@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.files.reading import STATISTICAL, WORKBOOKS
 from lifecourse.data.table import as_table
 from lifecourse.errors import InputError, listed
 from lifecourse.jobs.variants import dosages, plink
 from lifecourse.jobs.variants.genotypes import Genotypes
 from lifecourse.numerics.arrays import Integers
 
+READ_WHOLE = (".parquet", ".pq", *WORKBOOKS, *STATISTICAL)
 MAP_COLUMNS = {
     "variant": ("variant", "variant_id", "snp", "snp_id", "marker", "rsid", "id", "name"),
     "chromosome": ("chromosome", "chrom", "chr"),
@@ -40,7 +42,7 @@ def open_genotypes(source: Any, id: str | None, default_id: str) -> Iterator[Gen
         return
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    if path.suffix == ".parquet":
+    if Path(path.name.lower().removesuffix(".gz")).suffix in READ_WHOLE:
         yield replace(dosages.from_frame(as_table(path).frame, id or default_id), source=path.name)
         return
     with TemporaryDirectory(prefix="lifecourse-") as folder:

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lifecourse.data.ids import subject_ids
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.jobs.runner import run_tasks
 from lifecourse.jobs.variants.genotypes import Reader
@@ -68,7 +68,7 @@ def scan_variants(
     """
     settings = Settings(seed, chains, draws, tune, cores, progress)
     settings, subject = replace(settings, seed=settings.chosen_seed()), _check(model, top)
-    table, places = as_table(data), None if variant_map is None else read_map(variant_map)
+    table, places = model.accept(data), None if variant_map is None else read_map(variant_map)
     ids = subject_ids(table, subject)
     pose(model, table, chains)  # finds most faults before the genotypes, which may be slow to open
     run = partial(run_tasks, cores=cores, client=client, progress=progress)
@@ -80,7 +80,7 @@ def scan_variants(
         facts, sampled = sample_problem(problem, settings)
         if sampled[1].interrupted:
             raise KeyboardInterrupt
-        subject_of_row = problem.rows.subject[np.argsort(problem.rows.order)]
+        subject_of_row = problem.subject_of_row
         subjects = np.empty(problem.rows.cluster.size, int)
         subjects[subject_of_row] = matched[problem.used]
 
@@ -106,7 +106,8 @@ def scan_variants(
         "not_phenotyped": len(source.ids) - np.unique(matched[matched >= 0]).size,
     }
     scanned, arrays = record_scan(labels, tests, dict(zip(hits, refits, strict=True)), matching)
-    return VariantScan.finish(model, facts | scanned, sampled, arrays)
+    facts |= scanned | {"preparation": list(table.notes)}
+    return VariantScan.finish(model, facts, sampled, arrays)
 
 
 def _check(model: object, top: object) -> str:

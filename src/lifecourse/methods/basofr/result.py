@@ -1,5 +1,6 @@
 """The result of BASOFR."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,7 +12,13 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.methods.basofr import wording
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.posterior import Posterior
-from lifecourse.methods.basofr.subjects import Subjects, linear_predictions, outcomes, read_groups
+from lifecourse.methods.basofr.subjects import (
+    Subjects,
+    linear_predictions,
+    log_densities,
+    outcomes,
+    read_groups,
+)
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.decision import Decision, Evidence, decide
 from lifecourse.results.estimates import simultaneous_band
@@ -139,7 +146,7 @@ class CurveFit(SampledFit):
 
         With `noise=True` the interval is for the subject's own outcome, not its expectation.
         """
-        subjects = Subjects.of(self.model, self.layout, data)
+        subjects = Subjects.of(self, data)
         linear = linear_predictions(
             self.posterior.coefficients, subjects.predictors(self.layout.centred)
         )
@@ -156,7 +163,7 @@ class CurveFit(SampledFit):
 
         It is against the fitted cohort's mean exposures, or with `baseline="zero"` against none.
         """
-        subjects = Subjects.of(self.model, self.layout, data)
+        subjects = Subjects.of(self, data)
         draws = linear_predictions(
             self.posterior.coefficients, subjects.exposure_predictors(baseline)
         )
@@ -171,7 +178,7 @@ class CurveFit(SampledFit):
         `share_positive` is the share of the group whose estimate is above zero.
         """
         subjects, coefficients = (
-            Subjects.of(self.model, self.layout, data),
+            Subjects.of(self, data),
             self.posterior.coefficients,
         )
         groups, predictors = (
@@ -192,7 +199,7 @@ class CurveFit(SampledFit):
 
         Windows whose exposures rise and fall against each other can trade effects.
         """
-        subjects = Subjects.of(self.model, self.layout, data)
+        subjects = Subjects.of(self, data)
         groups = read_groups(subjects.cohort, by)
         exposures = pd.DataFrame(subjects.mean_exposures(self._windows)).groupby(
             groups, observed=True
@@ -206,6 +213,21 @@ class CurveFit(SampledFit):
             "by": by,
         }
         return table
+
+    @property
+    def has_density(self) -> bool:
+        return True
+
+    def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
+        predictors = Subjects.of(self, data).predictors(self.layout.centred)
+        return log_densities(self.posterior.coefficients, self._sigma, predictors, observed[:, 0])
+
+    def within_reach(self, data: Cohort) -> Cohort:
+        """The longest span may be held out, and its last times with it."""
+        first, last = self.layout.times[0], self.layout.times[-1]
+        if any(isinstance(time, str) for time in data.times):
+            return data.select(times=[time for time in data.times if time in self.layout.times])
+        return data.select(times=[time for time in data.times if first <= time <= last])  # type: ignore[operator]
 
     def table_names(self) -> list[str]:
         layout = self.layout

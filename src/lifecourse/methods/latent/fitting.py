@@ -5,7 +5,7 @@ from typing import Any
 from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
-from lifecourse.data.table import as_table
+from lifecourse.data.table import Table
 from lifecourse.methods.latent.chain import LatentChain
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.panel import build_panel, build_priors
@@ -17,24 +17,26 @@ from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.runner import Draw, Run, sample
 
 
-def fit_model(model: LatentTrait, data: object, settings: Settings) -> LatentFit:
-    problem = pose(model, as_table(data), settings.chains)
+def fit_model(model: LatentTrait, data: Table, settings: Settings) -> LatentFit:
+    problem = pose(model, data, settings.chains)
     return LatentFit.finish(model, *sample_problem(problem, settings))
 
 
 def sample_problem(
-    problem: Problem, settings: Settings, watched: tuple[str, ...] = REPORTED
+    problem: Problem, settings: Settings
 ) -> tuple[dict[str, Any], tuple[Draw, Run, Diagnostics]]:
-    """The facts and the draws that make a fit. Convergence is judged on the `watched` tables."""
+    """The facts and the draws that make a fit."""
     with threadpool_limits(1, "blas"):
-        draws, run, diagnostics = sample(LatentSampler(problem, watched), settings)
+        draws, run, diagnostics = sample(LatentSampler(problem, settings.monitor), settings)
     draws, anchor = orient(problem.layout, draws)
     return problem.facts | {"anchor": anchor}, (draws, run, diagnostics)
 
 
 class LatentSampler:
-    def __init__(self, problem: Problem, watched: tuple[str, ...] = REPORTED) -> None:
-        self.layout, self.rows, self.watched = problem.layout, problem.rows, watched
+    def __init__(self, problem: Problem, monitor: str | None = None) -> None:
+        self.layout, self.rows = problem.layout, problem.rows
+        # Latent effects are in the loadings' units, and a model may have none.
+        self.watched = ("latent_effects", "loadings") if monitor == "latent_effects" else REPORTED
         self.panel = build_panel(self.rows, len(self.layout.model.continuous))
         self.priors = build_priors(self.layout, self.rows)
 

@@ -9,6 +9,7 @@ from lifecourse.model import SampledModel, Settings
 from lifecourse.options import option
 
 if TYPE_CHECKING:
+    from lifecourse.data.study import Observations
     from lifecourse.methods.latent.result import LatentFit
 
 FORMULAS = ("latent", "direct", "subject_slopes", "cluster_slopes")
@@ -21,6 +22,7 @@ class LatentTrait(SampledModel["LatentFit"]):
     """One latent trait behind continuous and binary phenotypes, over visits and in families."""
 
     FITS_COHORT: ClassVar[bool] = False
+    MAIN_TABLE: ClassVar[str] = "latent_effects"
 
     continuous: Sequence[str] = option((), "continuous phenotypes, such as hdl or log(bili)")
     binary: Sequence[str] = option((), "binary phenotypes")
@@ -96,6 +98,11 @@ class LatentTrait(SampledModel["LatentFit"]):
         named = [name for text in texts for name in parse(text).columns]
         groups = filter(None, (self.subject, self.cluster))
         return list(dict.fromkeys([*named, *self.variants, *groups]))
+
+    def observations(self, data: Any) -> "Observations":
+        from lifecourse.methods.latent.problem import pose
+
+        return pose(self, data, chains=1).observations()
 
     def result_type(self) -> "type[LatentFit]":
         from lifecourse.methods.latent.result import LatentFit

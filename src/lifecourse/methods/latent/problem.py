@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lifecourse.data.design import check_identified, is_missing
-from lifecourse.data.study import MIN_SUBJECTS, screen
+from lifecourse.data.study import MIN_SUBJECTS, Observations, screen
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent.layout import (
@@ -34,6 +34,17 @@ class Problem:
     used: Flags  # among all rows
     rows: Rows
     facts: dict[str, Any]
+
+    @property
+    def subject_of_row(self) -> Integers:
+        """In the order of `table`."""
+        return self.rows.subject[np.argsort(self.rows.order)]
+
+    def observations(self) -> Observations:
+        """With no cluster, a subject's visits are what must stay together."""
+        values = np.column_stack([each.read(self.table) for each in self.layout.phenotypes])
+        clusters, names = self.rows.cluster[self.subject_of_row], self.layout.model.phenotypes
+        return Observations(self.used, values, names, clusters, self.facts["n_subjects"])
 
 
 def pose(

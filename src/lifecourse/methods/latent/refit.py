@@ -29,7 +29,9 @@ def refit(model: LatentTrait, table: Table, dosages: Floats, settings: Settings)
         name += "_"
     table = replace(table, frame=table.frame.assign(**{name: dosages}))
     problem = pose(replace(model, variants=[name], variant_inclusion=1.0), table, settings.chains)
-    _, (draws, _, diagnostics) = sample_problem(problem, settings, ("latent_effects", "loadings"))
+    _, (draws, _, diagnostics) = sample_problem(
+        problem, replace(settings, monitor="latent_effects")
+    )
     posterior, place = Posterior.of(problem.layout, draws), problem.layout.latent_names.index(name)
     return Refit(
         draws["effects"][..., place],

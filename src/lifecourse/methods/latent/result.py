@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from lifecourse.data.table import as_table
@@ -39,8 +38,8 @@ class LatentFit(SampledFit):
     binary ones are on the probit scale.
     """
 
-    # With those of a scan and of the command, so that no folder keeps one from an earlier run.
-    TABLES: ClassVar = (*SCAN_TABLES, *FIT_TABLES, "trait_scores")
+    # With a scan's, so that no folder keeps one from an earlier run.
+    TABLES: ClassVar = (*SCAN_TABLES, *FIT_TABLES)
     DIMENSIONS: ClassVar = {
         "loadings": ("phenotype",),
         "sigma": ("phenotype",),
@@ -140,11 +139,6 @@ class LatentFit(SampledFit):
         """
         table = prediction.predictions(self.posterior, as_table(data), self.run.chains, level)
         return captioned(table, "Predicted phenotypes", level=level, private=True)
-
-    def observed(self, data: Any) -> Floats:
-        """The phenotypes in the order and coding of `predict`'s rows, with NaN where missing."""
-        table = as_table(data)
-        return np.array([each.read(table) for each in self.posterior.layout.phenotypes]).T.ravel()
 
     def exclusions(self) -> pd.DataFrame:
         """The subjects (`n`) and the `visits` left out, under the first reason that applies."""

@@ -14,7 +14,7 @@ from lifecourse.errors import InputError
 from lifecourse.methods.lowfr import contrasts, wording
 from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
-from lifecourse.methods.lowfr.prediction import predictions
+from lifecourse.methods.lowfr.prediction import log_densities, predictions
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.checks import held_out_checks
 from lifecourse.results.estimates import Quantities, excludes
@@ -221,7 +221,7 @@ class QuadraticFit(SampledFit):
 
         With `noise=True` the interval is for the subject's own outcome, not its expectation.
         """
-        cohort = self.posterior.layout.align(data)
+        cohort = self.posterior.layout.align(data, self.facts)
         rng = np.random.default_rng(self.run.seed) if noise else None
         about = f"Predicted {self.posterior.layout.outcome}"
         return self._table((cohort.keys(), predictions(self.posterior, cohort, rng)), level, about)
@@ -235,10 +235,18 @@ class QuadraticFit(SampledFit):
 
         def simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
             return np.hstack(
-                list(predictions(fit.posterior, fit.posterior.layout.align(cohort), rng))
+                list(predictions(fit.posterior, fit.posterior.layout.align(cohort, fit.facts), rng))
             )
 
         return held_out_checks(self, study, simulate, folds, level)
+
+    @property
+    def has_density(self) -> bool:
+        return True
+
+    def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
+        cohort = self.posterior.layout.align(data, self.facts)
+        return log_densities(self.posterior, cohort, observed[:, 0])
 
     def table_names(self) -> list[str]:
         model, layout = self.model, self.posterior.layout
