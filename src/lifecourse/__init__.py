@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from lifecourse.jobs.outcomes import scan_outcomes as scan_outcomes
     from lifecourse.jobs.sensitivity import sensitivity as sensitivity
     from lifecourse.jobs.study import simulation_study as simulation_study
+    from lifecourse.jobs.variants.scan import scan_variants as scan_variants
     from lifecourse.methods.basofr.model import BASOFR as BASOFR
+    from lifecourse.methods.latent.model import LatentTrait as LatentTrait
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
     from lifecourse.methods.wqs.model import WQS as WQS
@@ -37,6 +39,8 @@ _HOMES = {
     "WQS": "methods.wqs.model",
     "ReverseDLM": "methods.wqs.model",
     "LaggedWQS": "methods.wqs.model",
+    "LatentTrait": "methods.latent.model",
+    "scan_variants": "jobs.variants.scan",
     "BASOFR": "methods.basofr.model",
     "describe": "description.describe",
     "compare": "jobs.comparison",

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
 from lifecourse.methods.wqs.model import WQS, LaggedWQS, ReverseDLM
 
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
 MODELS: dict[str, Any] = {
     "lowfr": LowFR,
     "quadratic": QuadraticRegression,
+    "basofr": BASOFR,
     "wqs": WQS,
     "reverse-dlm": ReverseDLM,
     "lagged-wqs": LaggedWQS,
-    "basofr": BASOFR,
+    "latent-trait": LatentTrait,
 }
 
 

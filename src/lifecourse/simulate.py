@@ -2,6 +2,7 @@
 
 from lifecourse.data.planned import planned_study
 from lifecourse.methods.basofr.simulate import exposure_histories
+from lifecourse.methods.latent.simulate import families
 from lifecourse.methods.lowfr.simulate import Simulation, birth_cohort, lowfr_scenario
 from lifecourse.methods.wqs.simulate import lagged_mixture, mixture
 
@@ -9,6 +10,7 @@ __all__ = [
     "Simulation",
     "birth_cohort",
     "exposure_histories",
+    "families",
     "lagged_mixture",
     "lowfr_scenario",
     "mixture",

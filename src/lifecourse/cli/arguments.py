@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from lifecourse.catalog import MODELS
-from lifecourse.cli import flags
+from lifecourse.cli import flags, variants
 from lifecourse.cli.requests import Add
 from lifecourse.errors import InputError
 from lifecourse.model import SampledModel
@@ -60,6 +60,7 @@ def build_parser() -> Parser:
         "cross-validate": ("Predict each fold of subjects from the rest.", _for_models(_folds)),
         "compare": ("Compare fits by PSIS-LOO or cross-validation.", _compare),
         "scan-outcomes": ("Fit one model to many outcomes.", _for_models(_outcomes, "formula")),
+        "scan-variants": (variants.ABOUT, variants.add_arguments),
         "sensitivity": ("Repeat an analysis over a grid of choices.", _for_models(_grid)),
         "simulation-study": ("Measure bias, coverage and power.", _for_models(_study)),
         "run": ("Run the analysis in a TOML file, such as one that a command wrote.", _run),
