@@ -1,0 +1,201 @@
+"""What every model promises."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from every_model import ANALYSES, SECRET, fitted
+
+import lifecourse as lc
+from lifecourse.catalog import MODELS
+from lifecourse.cli.arguments import build_parser
+from lifecourse.model import SampledModel
+from lifecourse.results.estimates import key_columns
+from lifecourse.sampling import checkpoint
+
+pytestmark = pytest.mark.filterwarnings("ignore::lifecourse.ConvergenceWarning")
+every_model = pytest.mark.parametrize("name", MODELS)
+every_sampler = pytest.mark.parametrize(
+    "name", [name for name in MODELS if issubclass(MODELS[name], SampledModel)]
+)
+
+FIXED_KEYS = {
+    "lowfr": {
+        "main_effects": ["exposure", "time"],
+        "interactions": ["exposure_1", "time_1", "exposure_2", "time_2"],
+        "cumulative_effects": ["exposure"],
+        "covariate_effects": ["term"],
+        "parameters": ["parameter"],
+    },
+    "basofr": {"curve": ["exposure", "time"], "windows": ["exposure", "start", "end"]},
+    "wqs": {"weights": ["direction", "exposure"], "mixture_effect": ["direction"]},
+    "reverse-dlm": {"curve": ["exposure", "time"], "windows": ["exposure", "start", "end"]},
+    "lagged-wqs": {
+        "curve": ["direction", "time"],
+        "windows": ["direction", "start", "end"],
+        "weights": ["direction", "exposure", "time"],
+    },
+    "covreg": {
+        "means": ["sex", "age_group", "outcome"],
+        "correlations": ["outcome_1", "outcome_2"],
+    },
+    "latent-trait": {
+        "latent_effects": ["term"],
+        "loadings": ["phenotype"],
+        "direct_effects": ["phenotype", "term"],
+    },
+}
+FIXED_KEYS["quadratic"] = FIXED_KEYS["lowfr"]
+
+
+def main_table(fit):
+    return fit.table(fit.model.MAIN_TABLE)
+
+
+def assert_same_tables(first, second):
+    for name, table in first.tables().items():
+        pd.testing.assert_frame_equal(second.table(name), table, check_exact=True)
+
+
+def assert_alike(first, second, scale=1.0):
+    """Within Monte Carlo error, which is a small part of the SD."""
+    both = main_table(first).merge(main_table(second), on=key_columns(main_table(first)))
+    assert len(both) == len(main_table(first))
+    gaps = (both["estimate_y"] / scale - both["estimate_x"]) / both["sd_x"]
+    assert gaps.abs().max() < 0.6
+
+
+@every_model
+def test_the_seed_decides_and_the_cores_do_not(name):
+    analysis, fit = ANALYSES[name], fitted(name)
+    assert_same_tables(fit, analysis.fit(cores=2))
+    other = analysis.fit(seed=2)
+    assert (fit.seed, other.seed) == (1, 2)
+    assert not main_table(other).equals(main_table(fit))
+
+
+@every_model
+def test_units_and_origins_change_nothing(name):
+    analysis = ANALYSES[name]
+    table = analysis.table
+    changed = table.assign(
+        **{analysis.outcome: 1000 * table[analysis.outcome] - 50},
+        **table.filter(regex=r"_t\d|^x\d") * 0.01 + 7,
+    )
+    assert_alike(fitted(name), analysis.fit(changed), 1000 if analysis.per_outcome else 1)
+
+
+@every_model
+def test_the_order_of_rows_and_columns_changes_nothing(name):
+    shuffled = ANALYSES[name].table.sample(frac=1, random_state=0).iloc[:, ::-1]
+    assert_alike(fitted(name), ANALYSES[name].fit(shuffled))
+
+
+@every_model
+def test_tables_have_the_same_columns(name):
+    fit = fitted(name)
+    sampled = {"ess", "r_hat"} if isinstance(fit.model, SampledModel) else set()
+    for table_name, keys in FIXED_KEYS[name].items():
+        table = fit.table(table_name)
+        assert set(keys) <= set(key_columns(table))
+        assert {"estimate", "sd", "lower", "upper"} | sampled <= set(table)
+        assert table.attrs["about"]
+    wide, narrow = main_table(fit), fit.table(fit.model.MAIN_TABLE, level=0.5)
+    assert (
+        ((narrow["upper"] - narrow["lower"]) / (wide["upper"] - wide["lower"])).dropna().lt(1).all()
+    )
+    assert list(fit.exclusions())[:2] == ["reason", "n"]
+
+
+@every_model
+def test_predictions_follow_the_input_and_need_no_outcome(name):
+    analysis, fit = ANALYSES[name], fitted(name)
+    table = analysis.table.drop(columns=analysis.outcome)
+    whole = fit.predict(analysis.data(table))["estimate"].to_numpy().reshape(len(table), -1)
+    for rows in ([9, 2, 30], [5]):
+        found = fit.predict(analysis.data(table.iloc[rows]))["estimate"]
+        np.testing.assert_allclose(found, whole[rows].ravel(), rtol=1e-6)
+
+
+@every_model
+def test_a_missing_covariate_is_counted_and_a_missing_column_named(name):
+    analysis = ANALYSES[name]
+    with pytest.raises(lc.InputError, match=f"no column '{analysis.outcome}'"):
+        analysis.fit(analysis.table.drop(columns=analysis.outcome))
+    gaps = analysis.table.copy()
+    gaps.loc[
+        :2,
+        analysis.model.columns()[0]
+        if name not in ("covreg", "latent-trait")
+        else ["sex", "age"][name != "covreg"],
+    ] = None
+    assert analysis.fit(gaps).exclusions()["n"].sum() > 0
+
+
+def test_saved_fits_open_in_a_new_process_and_hold_no_participant(tmp_path):
+    for name, analysis in ANALYSES.items():
+        fitted(name).save(tmp_path / f"{name}.nc")
+        pd.to_pickle(analysis.data(), tmp_path / f"{name}.data")
+        assert SECRET.encode() not in (tmp_path / f"{name}.nc").read_bytes()
+        held = [
+            *fitted(name).arrays.values(),
+            *(draws[0, 0] for draws in getattr(fitted(name), "draws", {}).values()),
+        ]
+        assert not any(len(analysis.table) in np.shape(array) for array in held)
+    script = (
+        "import sys, pandas as pd, lifecourse as lc\n"
+        "for name in sys.argv[1:]:\n"
+        "    fit, data = lc.load(name + '.nc'), pd.read_pickle(name + '.data')\n"
+        "    pd.to_pickle((fit.model, str(fit), fit.tables(), fit.predict(data)), name)"
+    )
+    subprocess.run([sys.executable, "-c", script, *ANALYSES], cwd=tmp_path, check=True)
+    for name, analysis in ANALYSES.items():
+        (model, summary, tables, predicted), fit = pd.read_pickle(tmp_path / name), fitted(name)
+        assert (model, summary, list(tables)) == (analysis.model, str(fit), fit.table_names())
+        for table_name, table in tables.items():
+            pd.testing.assert_frame_equal(table, fit.table(table_name))
+        pd.testing.assert_frame_equal(predicted, fit.predict(analysis.data()))
+
+
+@every_sampler
+def test_a_checkpoint_resumes_to_the_same_draws(name, tmp_path, monkeypatch):
+    offer, saves = checkpoint.Checkpoint.offer, []
+
+    def die_after_some(self, team):
+        offer(self, team)
+        saves.append(team.done)
+        if len(saves) == 4:
+            raise SystemExit
+
+    monkeypatch.setattr(checkpoint, "INTERVAL", 0.0)
+    monkeypatch.setattr(checkpoint.Checkpoint, "offer", die_after_some)
+    with pytest.raises(SystemExit):
+        ANALYSES[name].fit(checkpoint=tmp_path / "chains")
+    assert_same_tables(fitted(name), ANALYSES[name].fit(checkpoint=tmp_path / "chains"))
+    assert saves == sorted(set(saves))
+    assert fitted(name).to_datatree()["posterior"].sizes["chain"] == 2
+
+
+@every_model
+def test_cross_validation_and_sensitivity_run(name):
+    analysis = ANALYSES[name]
+    folds = lc.cross_validate(analysis.model, analysis.data(), 2, **analysis.brief)
+    assert (folds["failure"].tolist(), folds["n"].sum()) == (["", ""], len(analysis.table))
+    assert (folds["mse"] > 0).all()
+    grid = lc.sensitivity(
+        analysis.model, analysis.data(), {"step": {"none": None}}, **analysis.brief
+    )
+    assert len(grid) == len(main_table(fitted(name)))
+    assert lc.plot(grid).axes
+
+
+@every_model
+def test_a_notebook_and_the_command_know_it(name):
+    fit = fitted(name)
+    assert "<li>" in fit._repr_html_()
+    assert SECRET not in fit._repr_html_() + str(fit)
+    flags = build_parser().flags()["command"].choices[name].flags()
+    assert set(fit.model.__dataclass_fields__) - {"FITS_COHORT", "MAIN_TABLE"} <= set(flags)
+    assert callable(MODELS[name].published)
