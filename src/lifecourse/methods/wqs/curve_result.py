@@ -163,7 +163,7 @@ class CurveFit(Fit):
         if self.model.calibrated:
             verdict = (
                 f"The band was calibrated on {self.model.permutations} permutations (seed "
-                f"{self.seed}): with no association, the chance of any window is 5%."
+                f"{self.seed}): with no association, the chance of a window is at most 5%."
             )
         else:
             verdict = (
