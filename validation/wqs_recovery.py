@@ -22,13 +22,13 @@ def population_slopes(scenario):
     return np.tensordot(reading, deciles, 1), np.tensordot(reading, logs, 1) / logs.std()
 
 
-def over_time(model, label, scenario, count):
+def over_time(model, label, scenario, count, permutations=PERMUTATIONS):
     """The band's target is the smoothed slope, in new subjects, of the index that was fitted."""
     deciles, logs = population_slopes(scenario)
     times = np.arange(BINS, dtype=float)
     smoother = gaussian_kernel(times, chosen_bandwidth("auto", times))
     smoother /= smoother.sum(axis=1, keepdims=True)
-    rows, described = [], model(FORMULA, permutations=PERMUTATIONS)
+    rows, described = [], model(FORMULA, permutations=permutations)
     for rng, seed in replicates(label, count):
         fit, slopes = described.fit(scenario.cohort(rng), seed=seed, **QUIET), logs.T
         if model is lc.LaggedWQS:
@@ -47,7 +47,8 @@ def over_time(model, label, scenario, count):
                 "pointwise": covers(curve, truth)[curve["estimate"].notna()].mean(),
             }
         )
-    print(model.__name__, label, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
+    means = pd.DataFrame(rows).mean().round(3).to_dict()
+    print(model.__name__, label, permutations, means, flush=True)
 
 
 def one_time(family, effect, count):
@@ -95,6 +96,7 @@ if __name__ == "__main__":
     count = command.parse_args().replicates
     persistent = Scenario(explained=0.09)
     over_time(lc.LaggedWQS, "autocorrelated", persistent, count)
+    over_time(lc.LaggedWQS, "autocorrelated", persistent, count, permutations=199)
     over_time(lc.LaggedWQS, "independent", replace(persistent, autocorrelated=False), count)
     over_time(lc.ReverseDLM, "autocorrelated", persistent, count)
     for each in [("gaussian", 0.25), ("gaussian", 0.6), ("binary", 0.8), ("count", 0.3)]:
