@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lifecourse.data.table import read_table as read_table
     from lifecourse.errors import ConvergenceWarning as ConvergenceWarning
     from lifecourse.errors import InputError as InputError
+    from lifecourse.methods.covreg.model import CovarianceRegression as CovarianceRegression
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
     from lifecourse.plots.choose import plot as plot
@@ -24,6 +25,7 @@ _HOMES = {
     "InputError": "errors",
     "LowFR": "methods.lowfr.model",
     "QuadraticRegression": "methods.lowfr.model",
+    "CovarianceRegression": "methods.covreg.model",
     "load": "catalog",
     "plot": "plots.choose",
     "read_table": "data.table",

@@ -3,12 +3,17 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
 
 if TYPE_CHECKING:
     from lifecourse.results.fit import Fit
 
-MODELS: dict[str, Any] = {"lowfr": LowFR, "quadratic": QuadraticRegression}
+MODELS: dict[str, Any] = {
+    "lowfr": LowFR,
+    "quadratic": QuadraticRegression,
+    "covreg": CovarianceRegression,
+}
 
 
 def load(path: str | os.PathLike[str]) -> "Fit":

@@ -7,6 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
+from lifecourse.plots import covreg
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
@@ -18,6 +19,7 @@ from lifecourse.results.sampled import SampledFit
 FIGURES: dict[str, Drawing] = {
     "forest": forest,
     "heat_map": heat_map,
+    **covreg.FIGURES,
 }
 # Or else it gets the first figure whose column it has.
 BY_COLUMN: dict[str, Drawing] = {
