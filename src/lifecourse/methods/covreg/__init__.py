@@ -1,0 +1,1 @@
+"""Covariance regression: how means, variances and correlations differ between groups."""

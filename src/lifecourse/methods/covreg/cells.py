@@ -1,0 +1,71 @@
+"""People reduced to cells, which is all that the likelihood needs.
+
+A cell is the people who share their predictors and the same outcomes measured.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+
+
+class Cells(NamedTuple):
+    rows: Integers  # each cell's row of the design matrices
+    counts: Floats
+    seen: Flags  # cells by outcomes
+    averages: Floats  # zero where not seen
+    scatter: Floats  # cells by outcomes by outcomes, about the averages
+
+    def take(self, which: Flags | Integers) -> "Cells":
+        return Cells(*(each[which] for each in self))
+
+    def having(self, outcomes: list[int] | slice) -> "Cells":
+        """The cells in which all of these were measured."""
+        return self.take(np.flatnonzero(self.seen[:, outcomes].all(axis=1)))
+
+
+def combinations(codes: Iterable[Integers], size: int) -> tuple[Integers, Integers]:
+    """Number the distinct combinations of codes in sorted order, and find one row with each."""
+    numbers, count = np.zeros(size, np.int64), 1
+    for code in codes:
+        if count * (int(code.max(initial=0)) + 1) >= 2**62:
+            numbers, count = pd.factorize(numbers, sort=True)[0], size
+        width = int(code.max(initial=0)) + 1
+        numbers, count = numbers * width + code, count * width
+    numbers, distinct = pd.factorize(numbers, sort=True)
+    examples = np.empty(len(distinct), np.int64)
+    examples[numbers[::-1]] = np.arange(size)[::-1]
+    return numbers, examples
+
+
+def collapse(rows: Integers, values: Floats) -> Cells:
+    """The cells of people with these design rows and outcomes, NaN where missing."""
+    seen = ~np.isnan(values)
+    cell, examples = combinations([rows, *seen.T], len(rows))
+    counts = np.bincount(cell).astype(float)
+    filled = np.where(seen, values, 0.0).T.copy()
+    averages = np.array([np.bincount(cell, column) / counts for column in filled])
+    filled -= averages[:, cell]
+    scatter = np.empty((len(counts), len(filled), len(filled)))
+    for i, j in zip(*np.tril_indices(len(filled)), strict=True):
+        scatter[:, i, j] = scatter[:, j, i] = np.bincount(cell, filled[i] * filled[j])
+    return Cells(rows[examples], counts, seen[examples], averages.T, scatter)
+
+
+def least_squares(cells: Cells, design: Floats) -> tuple[Floats, Cells]:
+    """Each outcome's coefficients among those who have it, and the cells of the residuals."""
+    matrix, columns = design[cells.rows], []
+    for seen, averages in zip(cells.seen.T, cells.averages.T, strict=True):
+        weights = np.sqrt(cells.counts * seen)
+        columns.append(np.linalg.lstsq(matrix * weights[:, None], averages * weights)[0])
+    coefficients = np.column_stack(columns)
+    residuals = (cells.averages - matrix @ coefficients) * cells.seen
+    return coefficients, cells._replace(averages=residuals)
+
+
+def products(cells: Cells) -> Floats:
+    """The sums of squares and products about zero. A missing value adds nothing."""
+    return cells.scatter.sum(axis=0) + (cells.averages.T * cells.counts) @ cells.averages

@@ -1,0 +1,112 @@
+"""From a model and a table to a fit."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from threadpoolctl import threadpool_limits
+
+from lifecourse.errors import ConvergenceWarning, InputError
+from lifecourse.methods.covreg import stored
+from lifecourse.methods.covreg.chains import Path, TemperedChain
+from lifecourse.methods.covreg.groups import Population
+from lifecourse.methods.covreg.likelihood import maximise, search_facts
+from lifecourse.methods.covreg.model import CovarianceRegression
+from lifecourse.methods.covreg.modes import Mode, survey
+from lifecourse.methods.covreg.parameters import Parameters, Profiles
+from lifecourse.methods.covreg.posing import data_facts, gather, pose
+from lifecourse.methods.covreg.problem import Problem
+from lifecourse.methods.covreg.quantities import Estimator, monitored_groups
+from lifecourse.methods.covreg.result import LikelihoodFit, PosteriorFit
+from lifecourse.methods.covreg.search import search_among
+from lifecourse.methods.covreg.tables import CovarianceFit
+from lifecourse.methods.covreg.uncertainty import Drawn
+from lifecourse.model import Settings
+from lifecourse.sampling.diagnostics import Diagnostics, diagnose
+from lifecourse.sampling.progress import progress_bar
+from lifecourse.sampling.runner import Draw, sample
+
+SEARCHES, ROUNDS = 4, 2  # at least; and at most
+LOOKING = "Looking for modes (the first run compiles the sampler, for about 10 s)"
+
+
+def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> CovarianceFit:
+    if model.method == "ml":
+        _refuse_sampling_options(settings)
+    settings = replace(settings, seed=settings.chosen_seed())
+    with threadpool_limits(1, "blas"):
+        people, steps = gather(model, data), {}
+        if model.forward_search:
+            found = search_among(model, people, settings)
+            model, steps = found.model, {"search_steps": stored.to_json(found.steps)}
+        layout, problem = pose(model, people, settings.chains)
+        population = Population.of(layout, people)
+        facts = data_facts(model, people, layout) | {"seed": settings.seed, "tables": steps}
+        fit: CovarianceFit
+        if model.method == "ml":
+            with progress_bar(settings.progress) as report:
+                report(LOOKING, 0, None)
+                arrays, found_facts = maximise(problem)
+            fit = LikelihoodFit(model, facts | found_facts, arrays=arrays | population.arrays())
+            if not fit.converged:
+                warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=4)
+        else:
+            sampler, found_facts = _prepare(model, problem, population, settings)
+            draws, run, diagnostics = sample(sampler, settings)
+            sampled = sampler.restore(draws), run, diagnostics
+            fit = PosteriorFit.finish(model, facts | found_facts, sampled, population.arrays())
+        stored.add_summaries(fit, people)
+        return fit
+
+
+@dataclass
+class CovarianceSampler:
+    problem: Problem
+    path: Path
+    searches: list[list[Mode]]  # each chain starts from the modes of its own
+    watched: Profiles
+    started: int = 0
+
+    def start(self, rng: Generator) -> TemperedChain:
+        self.started += 1
+        return TemperedChain(self.problem, self.path, self.searches[self.started - 1], rng)
+
+    def adapt(self, draws: Draw) -> None:
+        """Chains share nothing, so that their agreement means more."""
+
+    def restore(self, draws: Draw) -> Draw:
+        return self.problem.restore(*self.problem.split(draws["position"]))
+
+    def diagnose(self, draws: Draw) -> Diagnostics:
+        chains, terms = len(draws["position"]), self.problem.covariance_design.shape[1]
+        estimator = Estimator((), Parameters.of(self.restore(draws), terms), Drawn(chains))
+        parts = [
+            diagnose(values.T.reshape(chains, -1, len(values)))
+            for values in estimator.all_values(self.watched)
+        ]
+        return Diagnostics(*np.concatenate(parts, axis=1))
+
+
+def _prepare(
+    model: CovarianceRegression, problem: Problem, population: Population, settings: Settings
+) -> tuple[CovarianceSampler, dict[str, int]]:
+    """Temper only if the searches find modes that compete, or cannot agree on the best."""
+    generators = np.random.default_rng([settings.chosen_seed(), 1]).spawn(
+        max(settings.chains, SEARCHES)
+    )
+    with progress_bar(settings.progress) as report:
+        report(LOOKING, 0, None)
+        found = survey(problem, generators, 1.0, ROUNDS)
+    rungs = None if model.temperatures == "auto" else int(model.temperatures)
+    plain = rungs == 1 or (rungs is None and found.is_simple)
+    path = Path() if plain else Path.for_modes(problem, found.modes[0], rungs)
+    watched = monitored_groups(population, len(model.outcomes)).profiles
+    facts = search_facts(found) | {"temperatures": path.rungs}
+    return CovarianceSampler(problem, path, found.searches, watched), facts
+
+
+def _refuse_sampling_options(settings: Settings) -> None:
+    for name in ("chains", "draws", "tune"):
+        if getattr(settings, name) != getattr(Settings, name):
+            raise InputError(f"{name} has no effect with method='ml'. Leave it out.")

@@ -1,0 +1,1 @@
+"""The compiled density and the sampler's moves."""

@@ -1,0 +1,117 @@
+"""From parameters to the means and covariances of groups."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+
+AT_ONCE = 1_000_000  # numbers in a batch of groups
+
+
+class Profiles(NamedTuple):
+    """What the moments of each group need of its people's design rows."""
+
+    centre: Floats  # groups by terms: the average row of the mean's design
+    between: Floats  # groups by any number by terms: a root of those rows' covariance
+    spread: Floats  # likewise, a root of the mean square of the covariance's design
+
+    @classmethod
+    def points(cls, mean: Floats, covariance: Floats) -> "Profiles":
+        """A group per row."""
+        return cls(mean, mean[:, None][:, :0], covariance[:, None])
+
+    @classmethod
+    def pooled(
+        cls, mean: Floats, covariance: Floats, weights: Floats, groups: Integers
+    ) -> "Profiles":
+        """Mixtures of rows. `groups` numbers them from zero, and each has some weight."""
+        members = np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
+        size = max(map(len, members))
+        shapes = [(len(members), min(size, q), q) for q in (mean.shape[1], covariance.shape[1])]
+        out = cls(np.empty((len(members), mean.shape[1])), *map(np.zeros, shapes))
+        for group, rows in enumerate(members):
+            shares = weights[rows] / weights[rows].sum()
+            out.centre[group] = shares @ mean[rows]
+            parts = mean[rows] - out.centre[group], covariance[rows]
+            for roots, part in zip(out[1:], parts, strict=True):
+                root = np.linalg.qr(part * np.sqrt(shares)[:, None], mode="r")
+                roots[group, : len(root)] = root
+        return out
+
+    def take(self, which: Flags | Integers | slice) -> "Profiles":
+        return Profiles(*(each[which] for each in self))
+
+
+class Moments(NamedTuple):
+    """Draws run along the last axis."""
+
+    means: Floats  # groups by outcomes
+    covariances: Floats  # groups by outcomes by outcomes
+
+    @property
+    def variances(self) -> Floats:
+        return np.einsum("giid->gid", self.covariances)
+
+    @property
+    def correlations(self) -> Floats:
+        """Groups by pairs."""
+        first, second = np.triu_indices(self.means.shape[1], 1)
+        sds = np.sqrt(self.variances)
+        return self.covariances[:, first, second] / (sds[:, first] * sds[:, second])
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Sets of parameters, such as posterior draws, along the first axis."""
+
+    coefficients: Floats  # terms by outcomes
+    loadings: Floats  # terms by rank by outcomes
+    baseline: Floats  # outcomes by outcomes
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, Floats], terms: int) -> "Parameters":
+        """Pool any leading axes. A constant covariance has no loadings."""
+        shape = arrays["coefficients"].shape[-2:]
+        coefficients = arrays["coefficients"].reshape(-1, *shape)
+        size, outcomes = len(coefficients), shape[1]
+        loadings = arrays.get("loadings", np.empty(0))
+        rank = loadings.size // (size * terms * outcomes)
+        baseline = arrays["baseline"].reshape(size, outcomes, outcomes)
+        return cls(coefficients, loadings.reshape(size, terms, rank, outcomes), baseline)
+
+    def __len__(self) -> int:
+        return len(self.baseline)
+
+    def take(self, which: Integers | slice) -> "Parameters":
+        return Parameters(self.coefficients[which], self.loadings[which], self.baseline[which])
+
+    def spaced(self, count: int) -> "Parameters":
+        """This many sets, evenly spaced, and repeated if there are too few."""
+        return self.take(np.arange(count) * len(self) // count)
+
+    def moments(self, profiles: Profiles) -> Iterator[Moments]:
+        """In batches of groups. A mixture's covariance includes that of its people's means."""
+        coefficients, loadings, baseline = self._sets_last
+        outcomes, rank = self.loadings.shape[3], self.loadings.shape[2]
+        width = outcomes + profiles.between.shape[1] + rank * profiles.spread.shape[1]
+        size = max(1, AT_ONCE // (len(self) * outcomes * width))
+        for start in range(0, len(profiles.centre), size):
+            centre, between, spread = profiles.take(slice(start, start + size))
+            covariances = np.repeat(baseline[None], len(centre), axis=0)
+            for roots, matrix in ((between, coefficients), (spread, loadings)):
+                if roots.size and matrix.size:
+                    vectors = roots.reshape(-1, len(matrix)) @ matrix
+                    vectors = vectors.reshape(len(centre), -1, outcomes, len(self))
+                    covariances += np.einsum("gkid,gkjd->gijd", vectors, vectors)
+            yield Moments((centre @ coefficients).reshape(len(centre), outcomes, -1), covariances)
+
+    @cached_property
+    def _sets_last(self) -> tuple[Floats, Floats, Floats]:
+        arrays = self.coefficients, self.loadings, self.baseline
+        coefficients, loadings, baseline = (np.moveaxis(each, 0, -1).copy() for each in arrays)
+        flat = loadings.reshape(len(loadings), loadings[0].size)
+        return coefficients.reshape(len(coefficients), -1), flat, baseline

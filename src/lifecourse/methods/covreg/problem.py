@@ -1,0 +1,104 @@
+"""The data in the sampler's coordinates, and the way back to users' units.
+
+Designs are whitened and outcomes become least-squares residuals of unit variance. In those
+coordinates the paper's priors are standard.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lifecourse.methods.covreg.cells import Cells, least_squares, products
+from lifecourse.methods.covreg.kernels.density import Target
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.lanes import WIDTH, as_blocks
+
+
+@dataclass(frozen=True)
+class Problem:
+    target: Target
+    cells: Cells  # of the scaled residuals
+    mean_design: Floats  # whitened, a row per cell
+    covariance_design: Floats
+    mean_basis: Floats  # design @ basis is the whitened design
+    covariance_basis: Floats
+    centre: Floats  # the least-squares coefficients
+    scales: Floats  # the residuals' SDs
+
+    @classmethod
+    def of(cls, cells: Cells, mean: Floats, covariance: Floats, rank: int) -> "Problem":
+        cells = cells.take(np.argsort(cells.counts == 1, kind="stable"))
+        bases = [whitening(each[cells.rows], cells.counts) for each in (mean, covariance)]
+        mean, covariance = mean @ bases[0], covariance @ bases[1]
+        centre, cells = least_squares(cells, mean)
+        squares = products(cells)
+        scales = np.sqrt(np.diag(squares) / (cells.counts @ cells.seen - 1))
+        correlation = squares / np.sqrt(np.outer(np.diag(squares), np.diag(squares)))
+        cells = cells._replace(
+            averages=cells.averages / scales, scatter=cells.scatter / np.outer(scales, scales)
+        )
+        designs = mean[cells.rows], covariance[cells.rows]
+        target = as_target(cells, *designs, np.linalg.cholesky(correlation), rank, len(scales) + 2)
+        return cls(target, cells, *designs, bases[0], bases[1], bases[0] @ centre, scales)
+
+    @property
+    def subjects(self) -> float:
+        return float(self.cells.counts.sum())
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of a position."""
+        return self.loading_rows.stop + len(self.scales), len(self.scales)
+
+    @property
+    def loading_rows(self) -> slice:
+        first = self.mean_design.shape[1]
+        return slice(first, first + self.covariance_design.shape[1] * self.target.rank)
+
+    @property
+    def constant(self) -> float:
+        """What the kernel's log likelihood lacks, in the outcomes' own units."""
+        measured = self.cells.counts @ self.cells.seen
+        return -float(measured @ np.log(self.scales * math.sqrt(2 * math.pi)))
+
+    def split(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
+        """The coefficients, loadings and baseline of the whitened designs and scaled residuals."""
+        scaled, rows = positions @ self.target.root.T, self.loading_rows
+        shape = (*scaled.shape[:-2], self.covariance_design.shape[1], self.target.rank)
+        loadings = scaled[..., rows, :].reshape(*shape, scaled.shape[-1])
+        root = scaled[..., rows.stop :, :]
+        return scaled[..., : rows.start, :], loadings, root.swapaxes(-1, -2) @ root
+
+    def restore(self, coefficients: Floats, loadings: Floats, base: Floats) -> dict[str, Floats]:
+        """What `split` gives, in the units of the formulas' terms and of the outcomes."""
+        loadings = (self.covariance_basis @ loadings.swapaxes(-3, -2)).swapaxes(-3, -2)
+        arrays = {
+            "coefficients": self.centre + self.mean_basis @ coefficients * self.scales,
+            "loadings": loadings * self.scales,
+            "baseline": base * np.outer(self.scales, self.scales),
+        }
+        return {name: array for name, array in arrays.items() if array.size}
+
+    def covariances(self, position: Floats) -> Floats:
+        """Each cell's, for the scaled residuals."""
+        _, loadings, baseline = self.split(position)
+        vectors = np.tensordot(self.covariance_design, loadings, 1)
+        return baseline + vectors.swapaxes(1, 2) @ vectors
+
+
+def whitening(design: Floats, counts: Floats) -> Floats:
+    """The matrix that makes the design's columns uncorrelated, with mean squares of one."""
+    triangle = np.linalg.qr(design * np.sqrt(counts / counts.sum())[:, None], mode="r")
+    return np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])
+
+
+def as_target(
+    cells: Cells, mean: Floats, covariance: Floats, root: Floats, rank: int, degrees: float
+) -> Target:
+    """Lay cells out for the kernels. Those of several people must come first."""
+    several = WIDTH * math.ceil((cells.counts > 1).sum() / WIDTH)
+    scatter = cells.scatter.reshape(len(cells.counts), -1)[:several]
+    arrays = mean, covariance, cells.counts[:, None], cells.seen, cells.averages, scatter
+    blocks = map(as_blocks, arrays)
+    return Target._make([*blocks, np.ascontiguousarray(root), int(rank), float(degrees)])

@@ -1,0 +1,79 @@
+"""What a fit works out while it has the data, so that its report needs none.
+
+All of it is counts and summaries of several people.
+"""
+
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.methods.covreg import comparison, ranges
+from lifecourse.methods.covreg.heterogeneity import heterogeneity_checks
+from lifecourse.methods.covreg.layout import FEWEST
+from lifecourse.methods.covreg.people import People
+from lifecourse.methods.covreg.quantities import kinds
+from lifecourse.numerics.arrays import Floats
+
+if TYPE_CHECKING:
+    from lifecourse.methods.covreg.tables import CovarianceFit
+
+LEVEL = 0.95
+
+
+def add_summaries(fit: "CovarianceFit", people: People) -> None:
+    everything = fit.population.places(None)
+    for places in {tuple(everything), *((place,) for place in everything)}:
+        counts = ranges.tally(fit.fitted, fit.population, list(places), people, LEVEL)
+        counts[counts[:, :, 0] < FEWEST, 1:] = np.nan  # or it would say who is abnormal
+        fit.arrays[_name(places)] = counts
+    if not everything:
+        return
+    estimator, layout = fit.estimator, fit.layout
+    margins = [comparison.stacked(fit.reference_ranges(by=name), name) for name in layout.names]
+    tables = {
+        "ranges_by_predictor": pd.concat(margins, ignore_index=True),
+        "heterogeneity_checks": checks(fit, people),
+        "interval_overlap": comparison.interval_overlap(estimator, layout, people),
+    }
+    for kind in kinds(fit.model.outcomes):
+        tables[f"{kind}_by_predictor"] = comparison.by_predictor(estimator, layout, people, kind)
+    fit.facts["tables"] |= {name: to_json(table) for name, table in tables.items()}
+
+
+def checks(fit: "CovarianceFit", people: People) -> pd.DataFrame:
+    return heterogeneity_checks(fit.fitted, fit.layout, people, np.random.default_rng(fit.seed))
+
+
+def tallies(
+    fit: "CovarianceFit", places: list[int], data: Any, level: float
+) -> tuple[Floats | None, str]:
+    """As `ranges.tally` gives them, if they can be had, and a note for the table's caption."""
+    if data is not None:
+        people = People.read(fit.model, data)
+        outside = people.counts[fit.population.locate(places, people) < 0].sum()
+        note = f"{outside} people are in none of these groups" if outside else ""
+        return ranges.tally(fit.fitted, fit.population, places, people, level), note
+    saved = fit.arrays.get(_name(sorted(places)))
+    if saved is None or level != LEVEL:
+        return None, "pass data= for the share of people covered"
+    if len(places) > 1:
+        saved = saved[np.lexsort(fit.population.codes.T[places[::-1]])]
+    hidden = np.isnan(saved).any()
+    return saved, f"coverage is left blank where fewer than {FEWEST} were measured" * int(hidden)
+
+
+def to_json(table: pd.DataFrame) -> dict[str, Any]:
+    histograms = {name: table.attrs[name] for name in ["histograms"] if name in table.attrs}
+    return {"columns": table.to_dict("list"), "attrs": histograms}
+
+
+def from_json(saved: dict[str, Any]) -> pd.DataFrame:
+    table = pd.DataFrame(saved["columns"])
+    table.attrs = deepcopy(saved["attrs"])
+    return table
+
+
+def _name(places: Any) -> str:
+    return "_".join(["tallies", *map(str, places)])

@@ -1,0 +1,92 @@
+"""A panel for each outcome or pair of outcomes, with groups along one axis."""
+
+import math
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lifecourse.numerics.arrays import Floats
+from lifecourse.plots.style import labels, new_figure
+
+MOST_NAMED = 40  # groups along an axis
+MOST_PANELS = 15
+
+Panels = list[tuple[Axes, pd.DataFrame]]
+
+
+def group_keys(table: pd.DataFrame) -> list[str]:
+    """The columns before the outcome's."""
+    return list(table.loc[:, : _outcome_keys(table)[0]].columns[:-1])
+
+
+def outcome_panels(table: pd.DataFrame, height: float, across: int) -> tuple[Figure, Panels]:
+    parts = list(table.groupby(_outcome_keys(table), sort=False))
+    figure, row = grid(min(len(parts), MOST_PANELS), height, across)
+    title = table.attrs.get("title", "")
+    if len(parts) > MOST_PANELS:
+        title += f" (the first {MOST_PANELS} of {len(parts)} panels)"
+    figure.suptitle(title, fontsize="medium")
+    for axes, (names, part) in zip(row, parts, strict=False):
+        names = [part["measurement"].iloc[0]] if "measurement" in part else names
+        axes.set_title(textwrap.fill(" and ".join(names), 90 // min(across, len(row))))
+    return figure, [(axes, part) for axes, (_, part) in zip(row, parts, strict=False)]
+
+
+def grid(count: int, height: float, across: int) -> tuple[Figure, list[Axes]]:
+    across = 2 if (count, across) == (4, 3) else min(across, count)
+    down = math.ceil(count / across)
+    figure = new_figure(0.8 + down * height)
+    return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
+
+
+def listed_panels(table: pd.DataFrame, across: int = 4) -> tuple[Figure, Panels]:
+    """Panels with a line per group, which `heights` places. Only the left ones name them."""
+    count = len(table) // table.groupby(_outcome_keys(table)).ngroups
+    height = 0.7 + 0.15 * count if count <= MOST_NAMED else 3.0
+    outcomes = len(table) // max(count, 1)
+    figure, panels = outcome_panels(table, height, 3 if outcomes in (5, 6) else across)
+    for axes, part in panels:
+        places, names = heights(part), _names(part)
+        if len(part) <= MOST_NAMED:
+            first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
+            axes.set_yticks(places, names if first else [""] * len(names), fontsize=7.5)
+        else:
+            axes.set_yticks([])
+        axes.set_ylim(places.max() + 1, -1)
+        axes.tick_params("x", labelsize=7.5)
+        axes.locator_params("x", nbins=4)
+    if count > MOST_NAMED:
+        figure.supylabel(f"{count} groups, in the table's order", fontsize="medium")
+    return figure, panels
+
+
+def heights(part: pd.DataFrame) -> Floats:
+    """A line each, with a gap between predictors."""
+    gaps = 0.6 * pd.factorize(part["predictor"])[0] if "predictor" in part else 0.0
+    return np.arange(len(part)) + gaps
+
+
+def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> None:
+    found: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, names = axes.get_legend_handles_labels()
+        found |= dict(zip(names, handles, strict=True))
+    if found:
+        names = [name.strip() for name in found]
+        figure.legend(found.values(), names, loc="outside lower center", ncols=columns, title=title)
+
+
+def _names(part: pd.DataFrame) -> list[str]:
+    if "predictor" in part:
+        names = list((part["predictor"] + " " + part["group"]).str.strip())
+    else:
+        names = labels(part[group_keys(part)]) or ["everyone"]
+    return [name if len(name) <= 36 else f"{name[:35]}…" for name in names]
+
+
+def _outcome_keys(table: pd.DataFrame) -> list[str]:
+    return ["outcome"] if "outcome" in table else ["outcome_1", "outcome_2"]
