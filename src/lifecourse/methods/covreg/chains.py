@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.covreg.kernels.density import log_density
 from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
-from lifecourse.methods.covreg.modes import Mode, constant_height
+from lifecourse.methods.covreg.modes import FAINT, Mode, climb, constant_height
 from lifecourse.methods.covreg.problem import Problem
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
@@ -26,40 +25,47 @@ class Path:
 
     @classmethod
     def for_modes(cls, problem: Problem, best: Mode, rungs: int | None) -> "Path":
-        """Heat until all that the loadings gain is worth two nats for each of them.
+        """Heat until what the loadings gain in likelihood is about what they lose in entropy.
 
         By default there are enough rungs for about half of the swaps to be accepted.
         """
         rows, outcomes = problem.loading_rows, problem.shape[1]
         loadings = max(rows.stop - rows.start, 1) * outcomes
-        gain = log_density(problem.target, best.position, 1.0, 0.0, True)[0]
-        gain -= constant_height(problem)
-        power, tilt = min(0.6, 2 * loadings / max(gain, 1)), 0.8 * rows.stop
+        gain = climb(problem, best.position, FAINT).height - constant_height(problem)
+        power, tilt = 0.6 * loadings / max(gain, 1.2 * loadings), 0.75 * rows.stop
         by_power = math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
         barrier = math.hypot(by_power, 0.33 * math.sqrt(tilt * outcomes))
         return cls(rungs or min(1 + math.ceil(2 * barrier), MOST_RUNGS), power, tilt)
 
+    def at(self, heights: Floats) -> tuple[Floats, Floats]:
+        """Powers and tilts, from 0 at the posterior to 1.
+
+        The tilt comes late: it makes the baseline jump, and swaps cross that jump only when hot.
+        """
+        return self.power**heights, self.tilt * heights**3
+
 
 class TemperedChain:
     def __init__(self, problem: Problem, path: Path, modes: list[Mode], rng: Generator) -> None:
-        """The rungs start near `modes`, the highest of them on the first."""
+        """Each rung starts near one of `modes`, picked by their heights at its temperature."""
         self.problem, self.path, self.rng = problem, path, rng
         self.tuned, self.sweeps = 0, 2 * math.ceil(path.rungs / 2)
         self.heights = np.linspace(0, 1, path.rungs)  # of each rung along the path
-        powers, shape = path.power**self.heights, (path.rungs, *problem.shape)
+        (powers, tilts), shape = path.at(self.heights), (path.rungs, *problem.shape)
         masses = problem.subjects * powers + problem.shape[0]
         scales = np.ones(shape) / np.sqrt(masses)[:, None, None]
-        starts = [modes[rung // 3 % len(modes)].position for rung in range(path.rungs)]
+        odds = np.outer(powers, [mode.height for mode in modes])
+        starts = [modes[at].position for at in (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)]
         self.ladder = Ladder(
             positions=np.array(starts) + 0.5 * scales * rng.standard_normal(shape),
             powers=powers,
-            tilts=path.tilt * self.heights,
+            tilts=tilts,
             scales=scales,
             steps=np.full(path.rungs, 0.1),
             curvature=np.zeros(shape),
             rejections=np.zeros(path.rungs),
             anchor=problem.subjects,
-            duration=6.0 if path.rungs == 1 else 3.0,
+            duration=6.0 if path.rungs == 1 else 2.2,
         )
 
     def compile(self) -> None:
@@ -94,5 +100,4 @@ class TemperedChain:
         """Close the gaps whose swaps fail most, until all fail equally often."""
         gaps = np.diff(self.heights) * np.exp(-share * rejections)
         self.heights[1:] = gaps.cumsum() / gaps.sum()
-        self.ladder.powers[:] = self.path.power**self.heights
-        self.ladder.tilts[:] = self.path.tilt * self.heights
+        self.ladder.powers[:], self.ladder.tilts[:] = self.path.at(self.heights)

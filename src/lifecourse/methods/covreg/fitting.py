@@ -27,7 +27,6 @@ from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.progress import progress_bar
 from lifecourse.sampling.runner import Draw, sample
 
-SEARCHES, ROUNDS = 4, 2  # at least; and at most
 LOOKING = "Looking for modes (the first run compiles the sampler, for about 10 s)"
 
 
@@ -92,18 +91,16 @@ def _prepare(
     model: CovarianceRegression, problem: Problem, population: Population, settings: Settings
 ) -> tuple[CovarianceSampler, dict[str, int]]:
     """Temper only if the searches find modes that compete, or cannot agree on the best."""
-    generators = np.random.default_rng([settings.chosen_seed(), 1]).spawn(
-        max(settings.chains, SEARCHES)
-    )
+    rng = np.random.default_rng([settings.chosen_seed(), 1])  # apart from the chains' own
     with progress_bar(settings.progress) as report:
         report(LOOKING, 0, None)
-        found = survey(problem, generators, 1.0, ROUNDS)
+        found = survey(problem, rng, 1.0, settings.chains)
     rungs = None if model.temperatures == "auto" else int(model.temperatures)
     plain = rungs == 1 or (rungs is None and found.is_simple)
     path = Path() if plain else Path.for_modes(problem, found.modes[0], rungs)
     watched = monitored_groups(population, len(model.outcomes)).profiles
     facts = search_facts(found) | {"temperatures": path.rungs}
-    return CovarianceSampler(problem, path, found.searches, watched), facts
+    return CovarianceSampler(problem, path, found.starting_points, watched), facts
 
 
 def _refuse_sampling_options(settings: Settings) -> None:

@@ -8,7 +8,6 @@ from lifecourse.methods.covreg.modes import FAINT, Survey, climb, survey
 from lifecourse.methods.covreg.problem import Problem
 from lifecourse.numerics.arrays import Floats
 
-SEARCHES, ROUNDS = 4, 6
 NUDGE = 1e-4  # in the sampler's coordinates
 FLAT = 1e-12  # of the largest information: a direction that the data say nothing about
 AT_ONCE = 2_000_000  # numbers
@@ -20,7 +19,7 @@ def maximise(problem: Problem) -> tuple[dict[str, Floats], dict[str, Any]]:
     The first set of parameters is the estimate. The rest come in pairs, a nudge either way along
     each axis of the information; `errors` turns a pair's difference into that axis's SD.
     """
-    found = survey(problem, np.random.default_rng(0).spawn(SEARCHES), FAINT, ROUNDS)
+    found = survey(problem, np.random.default_rng(0), FAINT)
     guarded = found.modes[0]
     best = climb(problem, guarded.position, 1e-9)
     before, after = (_narrowest(problem, mode.position) for mode in (guarded, best))

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import minimize
 
-from lifecourse.methods.covreg.kernels.density import log_density
+from lifecourse.methods.covreg.kernels.ascent import ascend
 from lifecourse.methods.covreg.problem import Problem
 from lifecourse.numerics.arrays import Floats
 
@@ -18,6 +17,7 @@ FAINT = 1e-3  # a weight on the prior that does little but keep the baseline inv
 PLAUSIBLE = 20.0  # a mode's log density may be this far below the best, and still matter
 SAME = 0.5  # fits of all the data that are closer than this, in nats, are one mode
 PENALTIES = (0.01, 0.03, 0.1, 0.3)  # per person, on an extra rank as it is squeezed out
+SEARCHES, ROUNDS = 4, 6  # at least, and at most
 FIRST_STARTS, MORE_STARTS, HOPS = 6, 12, 24  # per search and round
 
 
@@ -34,28 +34,41 @@ class Survey(NamedTuple):
 
     @property
     def is_simple(self) -> bool:
-        return len(self.modes) == 1 and self.agreeing == len(self.searches)
+        return len(self.modes) == 1 and self.agreeing > 1
+
+    @property
+    def starting_points(self) -> list[list[Mode]]:
+        """Each search's own modes, unless another search has shown that none of them matters."""
+        return [found if self._came_close(found) else self.modes for found in self.searches]
+
+    def is_settled(self, rounds: int) -> bool:
+        """The longer the searches have gone on, the less is asked of their agreement."""
+        close = all(map(self._came_close, self.searches))
+        return self.agreeing == len(self.searches) or (
+            self.agreeing > 1 and rounds >= (1 if close else 2)
+        )
+
+    def _came_close(self, found: list[Mode]) -> bool:
+        return found[0].height > self.modes[0].height - PLAUSIBLE
 
 
-def survey(problem: Problem, generators: list[Generator], weight: float, rounds: int) -> Survey:
-    """A search per generator, with this weight on the prior.
-
-    Unless a first look finds one clear mode, they go on until they agree or `rounds` are up.
-    """
+def survey(problem: Problem, rng: Generator, weight: float, chains: int = 1) -> Survey:
+    """At least a search per chain, with this weight on the prior, until they agree on the best."""
+    generators = rng.spawn(max(chains, SEARCHES))
     if not problem.target.rank:
         mode = climb(problem, _dispersed(problem, generators[0]), weight)
         return Survey([[mode]] * len(generators), 1, [mode], len(generators))
     searches: list[list[Mode]] = [[] for _ in generators]
-    for done in range(rounds + 1):
-        for found, rng in zip(searches, generators, strict=True):
+    for done in range(ROUNDS + 1):
+        for found, own in zip(searches, generators, strict=True):
             for start in range(MORE_STARTS if done else FIRST_STARTS):
                 begin = _lifted if done or start % 2 else _dispersed
-                _note(problem, found, climb(problem, begin(problem, rng), weight))
+                _note(problem, found, climb(problem, begin(problem, own), weight))
             for _ in range(HOPS if done else 0):
-                _note(problem, found, climb(problem, _hop(problem, found, rng), weight))
+                _note(problem, found, climb(problem, _hop(problem, found, own), weight))
         starts = len(generators) * (FIRST_STARTS + done * (MORE_STARTS + HOPS))
         result = _pooled(problem, searches, starts)
-        if result.is_simple or (done and result.agreeing == len(searches)):
+        if result.is_settled(done):
             break
     return result
 
@@ -68,19 +81,8 @@ def climb(
     iterations: int = 1_000,
 ) -> Mode:
     """Uphill on log likelihood + weight x log prior, less a ridge penalty per person."""
-    subjects = problem.subjects
-
-    def objective(flat: Floats) -> tuple[float, Floats]:
-        place = flat.reshape(position.shape)
-        likelihood, prior, _, gradient = log_density(problem.target, place, 1 / weight, 0.0, True)
-        value = 0.5 * (penalty * place**2).sum() - (likelihood + weight * prior) / subjects
-        if not np.isfinite(value):
-            return 1e6, np.zeros(flat.size)  # the line search then steps back
-        return value, (penalty * place - weight / subjects * gradient).ravel()
-
-    options = {"maxiter": iterations, "ftol": min(1e-6 / subjects, 1e-10), "gtol": 0.0}
-    found = minimize(objective, position.ravel(), jac=True, method="L-BFGS-B", options=options)
-    return Mode(-found.fun * subjects, found.x.reshape(position.shape))
+    position, penalties = position.copy(), np.full(len(position), problem.subjects) * penalty
+    return Mode(ascend(problem.target, position, weight, penalties, iterations), position)
 
 
 def with_rank(problem: Problem, rank: int) -> Problem:
@@ -115,11 +117,11 @@ def _lifted(problem: Problem, rng: Generator) -> Floats:
     """Start with an extra rank, through which a b can turn round without passing zero."""
     rank = problem.target.rank
     wider = with_rank(problem, rank + 1)
-    position, extra = _dispersed(wider, rng), np.zeros((wider.shape[0], 1))
+    position, extra = _dispersed(wider, rng), np.zeros(wider.shape[0])
     extra[wider.loading_rows][rank :: rank + 1] = 1
     for penalty in PENALTIES:
         position = climb(wider, position, FAINT, penalty * extra, 30).position
-    return climb(problem, position[extra[:, 0] == 0], FAINT, 0.0, 30).position
+    return climb(problem, position[extra == 0], FAINT, 0.0, 30).position
 
 
 def _hop(problem: Problem, found: list[Mode], rng: Generator) -> Floats:

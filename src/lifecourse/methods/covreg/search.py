@@ -22,7 +22,6 @@ from lifecourse.results.wording import as_text
 from lifecourse.sampling.progress import Report, progress_bar
 from lifecourse.sampling.runner import TUNE
 
-SEARCHES, ROUNDS = 4, 1
 BETTER = 0.9  # a larger model must cut the misfit to this share, which is beyond chance
 COLUMNS = ["part", "change", "rank", "aic", "pairs", "failing", "misfit", "kept", "note"]
 
@@ -47,7 +46,7 @@ def search_among(model: CovarianceRegression, people: People, settings: Settings
     with progress_bar(settings.progress) as report:
         searcher = _Searcher(people, report)
         model = searcher.choose_covariance(searcher.choose_mean(model))
-    steps = pd.DataFrame(searcher.steps, columns=COLUMNS).fillna({"note": ""})
+    steps = pd.DataFrame(searcher.steps, columns=COLUMNS)
     return Search(wording.captioned(steps, "search_steps"), model)
 
 
@@ -119,7 +118,7 @@ class _Searcher:
         self.report(f"Checking rank {model.rank}: {model.covariance}", 0, None)
         layout, problem = pose(model, self.people, 1)
         rng, sampled = np.random.default_rng(0), model.method == "bayes"
-        best = survey(problem, rng.spawn(SEARCHES), 1.0 if sampled else FAINT, ROUNDS).modes[0]
+        best = survey(problem, rng, 1.0 if sampled else FAINT).modes[0]
         positions = [best.position]
         if sampled:
             chain = TemperedChain(problem, Path(), [best], rng)
@@ -137,7 +136,7 @@ class _Searcher:
         self._record("covariance", change, trial.model.rank, **scores, kept=kept)
 
     def _record(self, part: str, change: str, rank: int, **scores: Any) -> None:
-        self.steps.append({"part": part, "change": change, "rank": rank, **scores})
+        self.steps.append({"part": part, "change": change, "rank": rank, "note": "", **scores})
 
 
 def _steps_up(trial: _Trial) -> list[tuple[str, CovarianceRegression]]:

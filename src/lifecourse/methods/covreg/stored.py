@@ -76,4 +76,4 @@ def from_json(saved: dict[str, Any]) -> pd.DataFrame:
 
 
 def _name(places: Any) -> str:
-    return "_".join(["tallies", *map(str, places)])
+    return "_".join(["by", *map(str, places), "tallies"])

@@ -58,9 +58,9 @@ class SurveyDesign:
         if not weights.any():
             return np.nan, np.nan, np.nan
         mean = weights @ values / weights.sum()
-        scores = np.bincount(self.units, weights * (values - mean), len(self.strata))
+        totals = np.bincount(self.units, weights * (values - mean), len(self.strata))
         sizes = np.bincount(self.strata)
-        scores = scores - (np.bincount(self.strata, scores) / sizes)[self.strata]
+        scores = totals - (np.bincount(self.strata, totals) / sizes)[self.strata]
         error = np.sqrt((sizes / (sizes - 1))[self.strata] @ scores**2) / weights.sum()
         if np.ptp(self.units[weights > 0]) == 0:  # one unit shows no variation
             error = np.nan

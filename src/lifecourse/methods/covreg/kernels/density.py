@@ -13,6 +13,7 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.lanes import WIDTH, Lanes, load, new_rows, repeated, store, total
 from lifecourse.numerics.linalg import (
+    add_scaled,
     assign,
     blend,
     inner_product,
@@ -50,7 +51,8 @@ def log_density(
     """
     likelihood, slope = _log_likelihood(target, position, valued)
     prior, size, pull = _log_prior(position, target.degrees, tilt)
-    return likelihood, prior, size, blend(power, slope, 1.0, pull)
+    add_scaled(pull.reshape(pull.size), power, slope.reshape(slope.size))
+    return likelihood, prior, size, pull
 
 
 @helper

@@ -17,7 +17,7 @@ from numpy.random import Generator
 from lifecourse.methods.covreg.kernels.density import Target, log_density
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import assign, copy, inner_product
+from lifecourse.numerics.linalg import add_scaled, assign, copy, dot
 from lifecourse.numerics.variates import accept, normals, uniform
 
 ACCEPTANCE = 0.75  # that warm-up aims at
@@ -65,27 +65,26 @@ def _move(
     rng: Generator, target: Target, ladder: Ladder, rung: int, gain: float
 ) -> tuple[float, float]:
     """One trajectory of random length. Gives the heat and log |A| where the rung ends up."""
-    position, scales, usual = copy(ladder.positions[rung]), ladder.scales[rung], ladder.steps[rung]
-    rows, columns = position.shape
+    position, usual = copy(ladder.positions[rung]), ladder.steps[rung]
+    size = position.size
+    place, scales = position.reshape(size), ladder.scales[rung].reshape(size)
+    curvature, momentum = ladder.curvature[rung].reshape(size), normals(rng, 1, size)[0]
     leaps = 1 + int((0.5 + uniform(rng)) * min(ladder.duration / usual, MOST_LEAPS))
     step = usual * (0.6 + 0.6 * uniform(rng))  # short steps get out of narrow places
-    momentum = normals(rng, rows, columns)
     before = density = 0.0
     old = new = (0.0, 0.0)
     for leap in range(leaps + 1):
         end = leap == 0 or leap == leaps
         density, new, gradient = _tempered(target, ladder, rung, position, end)
         if leap == 0:
-            before, old = density - 0.5 * inner_product(momentum, momentum), new
-            for i in range(rows):
-                for j in range(columns):
-                    ladder.curvature[rung, i, j] += gradient[i, j] * gradient[i, j]
+            before, old = density - 0.5 * dot(momentum, momentum), new
+            for j in range(size):
+                curvature[j] += gradient[j] * gradient[j]
         kick, drift = 0.5 * step if end else step, step if leap < leaps else 0.0
-        for i in range(rows):
-            for j in range(columns):
-                momentum[i, j] += kick * scales[i, j] * gradient[i, j]
-                position[i, j] += drift * scales[i, j] * momentum[i, j]
-    probability = _probability(density - 0.5 * inner_product(momentum, momentum) - before)
+        for j in range(size):
+            momentum[j] += kick * scales[j] * gradient[j]
+            place[j] += drift * scales[j] * momentum[j]
+    probability = _probability(density - 0.5 * dot(momentum, momentum) - before)
     ladder.steps[rung] *= math.exp(gain * (probability - ACCEPTANCE))
     if uniform(rng) < probability:
         assign(ladder.positions[rung], position)
@@ -98,12 +97,11 @@ def _tempered(
     target: Target, ladder: Ladder, rung: int, position: Floats, valued: bool
 ) -> tuple[float, tuple[float, float], Floats]:
     """A rung's log density; the heat, log(likelihood / anchor), and log |A|; the gradient."""
-    power, tilt, anchor = ladder.powers[rung], ladder.tilts[rung], 0.0
-    likelihood, prior, size, gradient = log_density(target, position, power, tilt, valued)
-    for i in range(target.mean_design.shape[1]):
-        for j in range(position.shape[1]):
-            anchor -= 0.5 * ladder.anchor * position[i, j] * position[i, j]
-            gradient[i, j] -= (1.0 - power) * ladder.anchor * position[i, j]
+    power, tilt = ladder.powers[rung], ladder.tilts[rung]
+    likelihood, prior, size, slopes = log_density(target, position, power, tilt, valued)
+    mean = position.reshape(position.size)[: target.mean_design.shape[1] * position.shape[1]]
+    anchor, gradient = -0.5 * ladder.anchor * dot(mean, mean), slopes.reshape(slopes.size)
+    add_scaled(gradient[: mean.size], (power - 1.0) * ladder.anchor, mean)
     heat = likelihood - anchor
     return prior + anchor + power * heat + 0.5 * tilt * size, (heat, size), gradient
 

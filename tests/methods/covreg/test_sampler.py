@@ -1,0 +1,116 @@
+"""Geweke's joint-distribution test, and a posterior with two modes whose weights are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from geweke import paired_z_scores
+from scipy import stats
+
+import lifecourse as lc
+from lifecourse.methods.covreg.cells import collapse
+from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
+from lifecourse.methods.covreg.problem import as_target
+
+ROWS = np.array([0, 0, 0, 0, 1, 1, 1, 2])
+DESIGN = np.array([[1, -1.0], [1, 0.3], [1, 1.2]])
+ROOT = np.array([[1, 0], [0.6, 0.8]])
+DEGREES, RANK = 9, 2
+POWERS, TILTS = np.array([1, 0.5]), np.array([0, 2.0])
+
+
+def moments(position):
+    scaled = position @ ROOT.T
+    vectors = np.tensordot(DESIGN, scaled[2:6].reshape(2, RANK, 2), 1)
+    return DESIGN @ scaled[:2], scaled[6:].T @ scaled[6:] + vectors.swapaxes(1, 2) @ vectors
+
+
+def simulate(position, rng):
+    means, covariances = moments(position)
+    noise = np.linalg.cholesky(covariances)[ROWS] @ rng.normal(size=(len(ROWS), 2, 1))
+    values = means[ROWS] + noise[..., 0]
+    values[[0, 4], [1, 0]] = np.nan
+    return values
+
+
+def statistics(position, values):
+    means, covariances = moments(position)
+    variances = np.einsum("gii->gi", covariances)
+    errors = np.nansum((values - means[ROWS]) ** 2 / variances[ROWS], axis=0)
+    baseline, ties = position[6:].T @ position[6:], covariances[:, 0, 1] / variances.prod(1) ** 0.5
+    sizes = [*means.ravel() ** 2, *variances.ravel(), *np.diag(baseline), *errors]
+    return dict(enumerate([*np.log(sizes), *means.ravel(), *ties]))
+
+
+def z_scores(rungs, degrees=DEGREES, rounds=3, runs=500, spoil=lambda cells: cells):
+    """After new data the hot rung is out of balance, so it first runs alone until it is not."""
+    rng = np.random.default_rng(1)
+
+    def ladder_at(positions, which):
+        count = len(positions)
+        spare = np.zeros_like(positions), np.zeros(count)
+        tuning = np.full_like(positions, 0.2), np.full(count, 0.3)
+        return Ladder(positions, POWERS[which], TILTS[which], *tuning, *spare, 8.0, 2.0)
+
+    def run():
+        mixing = rng.normal(size=(DEGREES, 2))
+        root = np.linalg.cholesky(np.linalg.inv(mixing.T @ mixing)).T
+        position = np.vstack([rng.normal(size=(6, 2)) @ root, root])
+        values = simulate(position, rng)
+        start = statistics(position, values)
+        for done in range(rounds):
+            values = simulate(position, rng) if done else values
+            cells = spoil(collapse(ROWS, values))
+            target = as_target(cells, DESIGN[cells.rows], DESIGN[cells.rows], ROOT, RANK, degrees)
+            hot = ladder_at(position[None].copy(), [1])
+            advance(rng, target, hot, 25 * (rungs - 1), 0.0)
+            ladder = ladder_at(np.array([position, hot.positions[0]])[:rungs], slice(rungs))
+            advance(rng, target, ladder, 6, 0.0)
+            position = ladder.positions[0]
+        return start, statistics(position, values)
+
+    return paired_z_scores(run, runs)
+
+
+@pytest.mark.parametrize("rungs", [1, 2])
+def test_sweeps_keep_the_joint_distribution(rungs):
+    assert z_scores(rungs).abs().max() < 3.7
+
+
+def test_the_test_sees_a_broken_prior():
+    assert z_scores(1, degrees=DEGREES + 2, runs=300).abs().max() > 5
+
+
+def test_the_test_sees_a_broken_likelihood():
+    def spoil(cells):
+        return cells._replace(scatter=cells.scatter / 2)
+
+    assert z_scores(1, runs=300, spoil=spoil).abs().max() > 5
+
+
+def test_tempering_gives_separate_modes_their_true_weights():
+    """Large variances at x = -1 and 1 fit a b that keeps its sign, or one that changes it.
+
+    The few people at 0 cannot say which. With one outcome the posterior can be integrated.
+    """
+    x = np.repeat([-1, 0, 1], [200, 6, 200])
+    spread = np.where(x == 0, 1.6, 3.0)
+    scores = np.concatenate([stats.norm.ppf((np.arange(n) + 0.5) / n) for n in (200, 6, 200)])
+    table = pd.DataFrame({"x": x, "y": spread * scores})
+    fit = lc.CovarianceRegression(["y"], "1", covariance="x").fit(table, seed=1, progress=False)
+    assert fit.converged
+
+    # By quadrature over A and the two loadings; the mean is integrated exactly.
+    scale, squares = table["y"].var(), (table["y"] ** 2).groupby(x).agg(["sum", "size"])
+    a, b0, b1 = np.ix_(np.geomspace(0.1, 14, 150), *[np.linspace(-4, 4, 161)] * 2)
+    log_weight = -3 * np.log(a) - (scale + b0**2 + (x**2).mean() * b1**2) / (2 * a)
+    precision = 1 / a
+    for at, (total, n) in squares.iterrows():
+        variance = a + (b0 + b1 * at) ** 2
+        log_weight = log_weight - (n * np.log(variance) + total / variance) / 2
+        precision = precision + n / variance
+    weight = np.exp(log_weight - log_weight.max()) / np.sqrt(precision)
+    low = ((a + b0**2 < 5) * weight).sum() / weight.sum()
+    middle = fit.labelled_draws()["variances"].sel(group="x 0")
+    assert 0.2 < low < 0.8
+    assert fit.facts["temperatures"] > 1
+    assert float((middle < 5).mean()) == pytest.approx(low, abs=0.06)
