@@ -1,12 +1,14 @@
 """Groups' means, variances, correlations and reference ranges."""
 
 import textwrap
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.transforms import Affine2D
 
 from lifecourse.plots.covreg_panels import (
     MOST_NAMED,
@@ -14,6 +16,7 @@ from lifecourse.plots.covreg_panels import (
     heights,
     legend_below,
     listed_panels,
+    outcome_keys,
     outcome_panels,
 )
 from lifecourse.plots.style import COLOURS, label
@@ -27,9 +30,11 @@ def group_estimates(table: pd.DataFrame) -> Figure:
     keys = [key for key in group_keys(table) if table[key].nunique() > 1]
     if along := _curve_axis(table, keys):
         return _curves(table, along, keys)
-    # Wherever it comes, a predictor with two levels makes the best pair of axes.
-    ordered = sorted(keys, key=lambda key: table[key].nunique() != 2)
-    if len(keys) > 1 and table[ordered[0]].nunique() <= len(COLOURS):
+    ordered = keys  # unless the user gave them, a predictor with two levels makes the best axes
+    if not table.attrs.get("by"):
+        ordered = sorted(keys, key=lambda key: table[key].nunique() != 2)
+    most = len(COLOURS) if keys and table.groupby(keys).ngroups > MOST_NAMED else 2
+    if len(keys) > 1 and table[ordered[0]].nunique() <= most:
         paired = _paired(table, ordered[0])
         if len(paired) >= len(table) / 4:
             return _scatter(paired, table[ordered[0]].iloc[0], *ordered[:2])
@@ -68,7 +73,10 @@ def reference_ranges(table: pd.DataFrame) -> Figure:
             beside.tick_params(length=0)
             beside.spines["right"].set_visible(False)
     legend_below(
-        figure, "Right of each range: the share covered" if few and "covered" in table else None
+        figure,
+        "Beside each range: the share of people that it covers"
+        if few and "covered" in table
+        else None,
     )
     return figure
 
@@ -101,10 +109,10 @@ def _curves(table: pd.DataFrame, along: str, keys: list[str]) -> Figure:
 
 def _paired(table: pd.DataFrame, first: str) -> pd.DataFrame:
     """Each group beside, as `base`, the group that differs only by having the first level."""
-    same = [key for key in table.loc[:, :"n"].columns[:-1] if key != first]
+    same = [key for key in [*group_keys(table), *outcome_keys(table)] if key != first]
     at_base = table[first] == table[first].iloc[0]
     base = table.loc[at_base, [*same, "estimate"]].rename(columns={"estimate": "_base"})
-    paired = table[~at_base].merge(base, on=same)
+    paired = table[~at_base].merge(base.drop_duplicates(same), on=same)
     paired.attrs = table.attrs
     return paired
 
@@ -117,11 +125,10 @@ def _scatter(paired: pd.DataFrame, base: object, first: str, second: str) -> Fig
         for (level, mark), points in part.groupby([first, second], sort=False):
             digit = marks.index(mark)
             colour = COLOURS[(others.index(level) if len(others) > 1 else digit) % len(COLOURS)]
-            marker = f"${digit + 1}$" if len(marks) <= MOST_DIGITS else "."
+            marker = _digit(digit + 1) if len(marks) <= MOST_DIGITS else "."
             name = f" {label(level)}" if len(others) > 1 else ""
-            axes.plot(
-                points["_base"], points["estimate"], linestyle="", color=colour, **_digit(marker)
-            )
+            x, y = points["_base"], points["estimate"]
+            axes.scatter(x, y, s=36, marker=marker, color=colour, linewidths=0.2)
             axes.plot([], [], "s", color=colour, label=name)
         axes.axline((part["_base"].mean(),) * 2, slope=1, color="0.6", linewidth=0.8, zorder=0)
         axes.set_xlabel(f"{first} {label(base)}")
@@ -136,5 +143,8 @@ def _scatter(paired: pd.DataFrame, base: object, first: str, second: str) -> Fig
     return figure
 
 
-def _digit(marker: str) -> dict[str, Any]:
-    return {"marker": marker, "markersize": 6, "markeredgewidth": 0.1}
+def _digit(number: int) -> Path:
+    """As a marker, centred on its point."""
+    shape = TextPath((0, 0), str(number))
+    box = shape.get_extents()
+    return shape.transformed(Affine2D().translate(-(box.x0 + box.x1) / 2, -(box.y0 + box.y1) / 2))

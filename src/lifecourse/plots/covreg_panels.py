@@ -20,11 +20,11 @@ Panels = list[tuple[Axes, pd.DataFrame]]
 
 def group_keys(table: pd.DataFrame) -> list[str]:
     """The columns before the outcome's."""
-    return list(table.loc[:, : _outcome_keys(table)[0]].columns[:-1])
+    return [key for key in table.loc[:, : outcome_keys(table)[0]].columns[:-1] if key != "row"]
 
 
 def outcome_panels(table: pd.DataFrame, height: float, across: int) -> tuple[Figure, Panels]:
-    parts = list(table.groupby(_outcome_keys(table), sort=False))
+    parts = list(table.groupby(outcome_keys(table), sort=False))
     figure, row = grid(min(len(parts), MOST_PANELS), height, across)
     title = table.attrs.get("title", "")
     if len(parts) > MOST_PANELS:
@@ -45,7 +45,7 @@ def grid(count: int, height: float, across: int) -> tuple[Figure, list[Axes]]:
 
 def listed_panels(table: pd.DataFrame, across: int = 4) -> tuple[Figure, Panels]:
     """Panels with a line per group, which `heights` places. Only the left ones name them."""
-    count = len(table) // table.groupby(_outcome_keys(table)).ngroups
+    count = len(table) // table.groupby(outcome_keys(table)).ngroups
     height = 0.7 + 0.15 * count if count <= MOST_NAMED else 3.0
     outcomes = len(table) // max(count, 1)
     figure, panels = outcome_panels(table, height, 3 if outcomes in (5, 6) else across)
@@ -88,5 +88,5 @@ def _names(part: pd.DataFrame) -> list[str]:
     return [name if len(name) <= 36 else f"{name[:35]}…" for name in names]
 
 
-def _outcome_keys(table: pd.DataFrame) -> list[str]:
+def outcome_keys(table: pd.DataFrame) -> list[str]:
     return ["outcome"] if "outcome" in table else ["outcome_1", "outcome_2"]

@@ -8,8 +8,7 @@ from scipy.special import chdtri, ndtri, stdtrit
 
 from lifecourse.methods.covreg.cells import Cells, least_squares, products
 from lifecourse.methods.covreg.groups import pool_people
-from lifecourse.methods.covreg.layout import FEWEST, Layout
-from lifecourse.methods.covreg.people import People
+from lifecourse.methods.covreg.layout import FEWEST, Coded
 from lifecourse.methods.covreg.quantities import Estimator, kinds, outcome_keys
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -56,34 +55,36 @@ def sample_estimates(kind: str, cells: Cells, groups: Integers, level: float) ->
 
 
 def compare(
-    estimator: Estimator, layout: Layout, people: People, kind: str, places: list[int], level: float
+    estimator: Estimator, coded: Coded, kind: str, places: list[int], level: float
 ) -> pd.DataFrame:
     """The model's estimates are for exactly the people in each group."""
-    groups, numbers = pool_people(layout, people, places, people.counts)
+    groups, numbers = pool_people(coded, places, coded.people.counts)
     table = estimator.table(kind, groups, level, checked=False)
-    sample = sample_estimates(kind, people.cells, numbers[people.cells.rows], level)
+    sample = sample_estimates(kind, coded.people.cells, numbers[coded.people.cells.rows], level)
     for name, column in zip(["n", *SAMPLE], sample, strict=True):
         table.insert(table.columns.get_loc("estimate"), name, column.ravel())
     table = table.astype({"n": int})
     table["overlap"] = _overlap(table, table["lower"], table["upper"])
-    if kind != "means" and len(places) == len(layout.predictors):
-        ends = (
-            np.tile(end, len(groups.keys)) for end in _constant(kind, layout, people, level)[2:]
-        )
+    if kind != "means" and len(places) == len(coded.layout.predictors):
+        ends = (np.tile(end, len(groups.keys)) for end in _constant(kind, coded, level)[2:])
         table["constant_overlap"] = _overlap(table, *ends)
     return table
 
 
-def by_predictor(estimator: Estimator, layout: Layout, people: People, kind: str) -> pd.DataFrame:
+def by_predictor(estimator: Estimator, coded: Coded, kind: str) -> pd.DataFrame:
     """Each level of each predictor, without what would describe fewer than a few people."""
     outcomes, parts = list(outcome_keys(kind, estimator.outcomes)), []
-    for place in range(len(layout.predictors)):
-        part = compare(estimator, layout, people, kind, [place], 0.95)
-        part = stacked(part.drop(columns="constant_overlap", errors="ignore"), layout.names[place])
+    for place in range(len(coded.layout.predictors)):
+        part = compare(estimator, coded, kind, [place], 0.95)
+        part = stacked(
+            part.drop(columns="constant_overlap", errors="ignore"), coded.layout.names[place]
+        )
         hide_small(part, outcomes, SAMPLE)
         parts.append(part.drop(columns="overlap"))
     table = pd.concat(parts, ignore_index=True)
-    everyone = sample_estimates(kind, people.cells, np.zeros_like(people.cells.rows), 0.95)
+    everyone = sample_estimates(
+        kind, coded.people.cells, np.zeros_like(coded.people.cells.rows), 0.95
+    )
     pooled = np.where(everyone.n >= FEWEST, everyone.value, np.nan)[0]
     return table.assign(everyone=np.resize(pooled, len(table)))
 
@@ -100,11 +101,11 @@ def stacked(table: pd.DataFrame, name: str) -> pd.DataFrame:
     return keys.join(table.drop(columns=name))
 
 
-def interval_overlap(estimator: Estimator, layout: Layout, people: People) -> pd.DataFrame:
+def interval_overlap(estimator: Estimator, coded: Coded) -> pd.DataFrame:
     """The share of large groups whose own interval meets the model's, and a constant model's."""
-    places, rows = list(range(len(layout.predictors))), []
+    places, rows = list(range(len(coded.layout.predictors))), []
     for kind in kinds(estimator.outcomes)[1:]:
-        table = compare(estimator, layout, people, kind, places, 0.95)
+        table = compare(estimator, coded, kind, places, 0.95)
         table = table[table["n"] >= LARGE]
         names = list(outcome_keys(kind, estimator.outcomes))
         for outcomes, part in table.groupby(names, sort=False):
@@ -123,11 +124,11 @@ def _interval(kind: str, n: Floats, value: Floats, degrees: Floats, level: float
     return Sample(n, value, lower, upper)
 
 
-def _constant(kind: str, layout: Layout, people: People, level: float) -> Sample:
+def _constant(kind: str, coded: Coded, level: float) -> Sample:
     """The same means with one covariance for all, by least squares."""
-    design = layout.mean.matrix(people.distinct)
+    design = coded.designs[0]
     design = design / np.abs(design).max(axis=0).clip(1e-150)
-    residuals = least_squares(people.cells, design)[1]
+    residuals = least_squares(coded.people.cells, design)[1]
     n, value, *_ = sample_estimates(kind, residuals, np.zeros_like(residuals.rows), level)
     degrees = np.where(n[0] > design.shape[1], n[0] - design.shape[1], np.nan)
     value = np.diag(products(residuals)) / degrees if kind == "variances" else value[0]

@@ -39,9 +39,9 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
         if model.forward_search:
             found = search_among(model, people, settings)
             model, steps = found.model, {"search_steps": stored.to_json(found.steps)}
-        layout, problem = pose(model, people, settings.chains)
-        population = Population.of(layout, people)
-        facts = data_facts(model, people, layout) | {"seed": settings.seed, "tables": steps}
+        coded, problem = pose(model, people, settings.chains)
+        population = Population.of(coded)
+        facts = data_facts(model, coded) | {"seed": settings.seed, "tables": steps}
         fit: CovarianceFit
         if model.method == "ml":
             with progress_bar(settings.progress) as report:
@@ -55,7 +55,7 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
             draws, run, diagnostics = sample(sampler, settings)
             sampled = sampler.restore(draws), run, diagnostics
             fit = PosteriorFit.finish(model, facts | found_facts, sampled, population.arrays())
-        stored.add_summaries(fit, people)
+        stored.add_summaries(fit, coded)
         return fit
 
 

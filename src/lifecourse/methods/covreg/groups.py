@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ import pandas as pd
 from lifecourse.data.table import as_table
 from lifecourse.errors import InputError, unknown
 from lifecourse.methods.covreg.cells import combinations
-from lifecourse.methods.covreg.layout import FEWEST, GRID_ROWS, Layout
+from lifecourse.methods.covreg.layout import FEWEST, GRID_ROWS, Coded, Layout
 from lifecourse.methods.covreg.parameters import Profiles
-from lifecourse.methods.covreg.people import People, complete_rows
+from lifecourse.methods.covreg.people import complete_rows
 from lifecourse.numerics.arrays import Floats, Integers
 
 SPLITS = 7  # a group's continuous predictors are summarised by at most 2**7 clusters
@@ -53,10 +53,11 @@ class Population:
     counts: Integers  # with each person at the nearest point of any grid
     clusters: Floats  # by predictors: codes, but the cluster's mean of each continuous one
     cluster_counts: Integers
+    _made: dict[tuple[int, ...], Groups] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, layout: Layout, people: People) -> "Population":
-        codes = layout.codes(people.distinct)
+    def of(cls, coded: Coded) -> "Population":
+        layout, people, codes = coded.layout, coded.people, coded.codes
         continuous = np.array([each.continuous for each in layout.predictors], bool)
         group, examples = combinations(codes.T[~continuous], len(codes))
         grid = [len(each.values) for each in layout.predictors if each.continuous]
@@ -102,6 +103,11 @@ class Population:
 
     def groups(self, places: list[int]) -> Groups:
         """The combinations of these predictors, each a mixture over its people's other ones."""
+        if tuple(places) not in self._made:
+            self._made[tuple(places)] = self._make_groups(places)
+        return self._made[tuple(places)]
+
+    def _make_groups(self, places: list[int]) -> Groups:
         numbers, examples = combinations(self.codes.T[places], len(self.codes))
         codes = self.codes[examples][:, places]
         keys = self.layout.keys(codes, places)
@@ -118,10 +124,10 @@ class Population:
         designs = self.layout.designs(rows)
         return Groups(sized, Profiles.pooled(*designs, weights, pairs["first"].to_numpy()))
 
-    def locate(self, places: list[int], people: People) -> Integers:
+    def locate(self, places: list[int], coded: Coded) -> Integers:
         """The row of `groups(places)` that each distinct row of people is in, or else -1."""
         _, examples = combinations(self.codes.T[places], len(self.codes))
-        codes = self.layout.codes(people.distinct)[:, places]
+        codes = coded.codes[:, places]
         pairs, found = _matches(self.codes[examples][:, places], codes), np.full(len(codes), -1)
         found[pairs["second"]] = pairs["first"]
         return found
@@ -137,20 +143,18 @@ class Population:
         return pd.DataFrame(columns)
 
 
-def pool_people(
-    layout: Layout, people: People, places: list[int], weights: Floats
-) -> tuple[Groups, Integers]:
+def pool_people(coded: Coded, places: list[int], weights: Floats) -> tuple[Groups, Integers]:
     """Groups as mixtures of exactly these people, with a weight for each distinct row of them.
 
     The second result is each distinct row's group, or -1 if that group has no weight.
     """
-    codes = layout.codes(people.distinct)[:, places]
+    codes = coded.codes[:, places]
     numbers, examples = combinations(codes.T, len(codes))
     weighty = np.bincount(numbers, weights) > 0
     numbers, inside = np.where(weighty, weighty.cumsum() - 1, -1)[numbers], weighty[numbers]
-    designs = (design[inside] for design in layout.designs(people.distinct))
+    designs = (design[inside] for design in coded.designs)
     profiles = Profiles.pooled(next(designs), next(designs), weights[inside], numbers[inside])
-    return Groups(layout.keys(codes[examples[weighty]], places), profiles), numbers
+    return Groups(coded.layout.keys(codes[examples[weighty]], places), profiles), numbers
 
 
 def _matches(first: Integers, second: Integers) -> pd.DataFrame:

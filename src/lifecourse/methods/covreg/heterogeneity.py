@@ -11,9 +11,8 @@ from numpy.random import Generator
 from scipy import sparse
 
 from lifecourse.methods.covreg.cells import Cells, combinations
-from lifecourse.methods.covreg.layout import Layout
+from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.parameters import Parameters
-from lifecourse.methods.covreg.people import People
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.estimates import describe
 
@@ -25,23 +24,21 @@ COLUMNS = ["factor_1", "factor_2", "subgroups", "skipped", "observed"]
 COLUMNS += ["estimate", "sd", "lower", "upper", "p_value", "fits"]
 
 
-def heterogeneity_checks(
-    parameters: Parameters, layout: Layout, people: People, rng: Generator
-) -> pd.DataFrame:
+def heterogeneity_checks(parameters: Parameters, coded: Coded, rng: Generator) -> pd.DataFrame:
     """A row per pair, among the people with every outcome. A lone predictor stands alone."""
-    cells = people.cells.having(slice(None))
+    layout, cells = coded.layout, coded.people.cells.having(slice(None))
     count = len(layout.predictors)
     pairs = list(pairs_of(range(count), min(count, 2))) if count else []
     if not pairs or cells.counts.sum() <= cells.seen.shape[1]:
         return pd.DataFrame(columns=COLUMNS)
-    bands = _bands(layout, people)[cells.rows]
+    bands = _bands(coded)[cells.rows]
     members = [_members(combinations(bands.T[list(pair)], len(bands))[0]) for pair in pairs]
     origin = np.average(cells.averages, axis=0, weights=cells.counts)
     actual = _sums(cells.counts, cells.averages[:, None] - origin, cells.scatter[:, None])
     kept = [each[_invertible(each, cells.counts, *actual)] for each in members]
     observed = _statistics(kept, cells.counts, *actual)[0]
 
-    designs = [design[cells.rows] for design in layout.designs(people.distinct)]
+    designs = [design[cells.rows] for design in coded.designs]
     sets, parts = parameters.spaced(REPLICATES), []
     step = max(1, AT_ONCE // cells.scatter.size)
     for start in range(0, REPLICATES, step):
@@ -95,8 +92,8 @@ def _rounding(baseline: Floats) -> Floats:
     return 1e-12 * baseline * np.eye(baseline.shape[-1])
 
 
-def _bands(layout: Layout, people: People) -> Integers:
-    codes = layout.codes(people.distinct)
+def _bands(coded: Coded) -> Integers:
+    layout, people, codes = coded.layout, coded.people, coded.codes.copy()
     for column, predictor in zip(codes.T, layout.predictors, strict=True):
         if not predictor.is_factor and len(predictor.values) > MOST_BANDS:
             shares = np.bincount(column, people.counts) / len(people.rows)

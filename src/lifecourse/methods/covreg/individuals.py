@@ -9,10 +9,9 @@ from scipy.special import chdtr
 
 from lifecourse.errors import InputError
 from lifecourse.methods.covreg.groups import Groups
-from lifecourse.methods.covreg.layout import Layout
+from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.methods.covreg.parameters import Moments, Parameters, Profiles
-from lifecourse.methods.covreg.people import People
 from lifecourse.methods.covreg.ranges import Predictive, restored
 from lifecourse.methods.covreg.refusals import MOST_BYTES
 from lifecourse.numerics.arrays import Floats, Integers
@@ -20,14 +19,15 @@ from lifecourse.numerics.arrays import Floats, Integers
 AT_ONCE = 20_000  # people
 
 
-def log_densities(parameters: Parameters, layout: Layout, people: People) -> Floats:
+def log_densities(parameters: Parameters, coded: Coded) -> Floats:
     """Sets of parameters by people: the log density of the outcomes that each has."""
+    people = coded.people
     if (needed := 8 * len(parameters) * len(people.rows)) > MOST_BYTES:
         raise InputError(
             f"{len(parameters)} draws for {len(people.rows)} people would need "
             f"{needed / 2**30:.0f} GB, and the limit is {MOST_BYTES >> 30}. Pass the rows in parts."
         )
-    profiles = Profiles.points(*layout.designs(people.distinct))
+    profiles = Profiles.points(*coded.designs)
     out, start = np.empty((len(people.rows), len(parameters))), 0
     for moments in _each_person(parameters, profiles, people.rows):
         part = slice(start, start := start + len(moments.means))

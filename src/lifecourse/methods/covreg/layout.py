@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,22 @@ class Layout:
         mean, covariance = (Design.from_json(saved[name]) for name in ("mean", "covariance"))
         predictors = [Predictor(**each) for each in saved["predictors"]]
         return cls(mean, covariance, predictors, saved["decimal"])
+
+
+@dataclass(frozen=True)
+class Coded:
+    """People in a layout's terms. Codes and designs have a row per distinct row of theirs."""
+
+    layout: Layout
+    people: People
+
+    @cached_property
+    def codes(self) -> Integers:
+        return self.layout.codes(self.people.distinct)
+
+    @cached_property
+    def designs(self) -> tuple[Floats, Floats]:
+        return self.layout.designs(self.people.distinct)
 
 
 def describe_group(keys: Any) -> str:

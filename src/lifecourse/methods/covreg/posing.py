@@ -6,7 +6,7 @@ import numpy as np
 
 from lifecourse.data.syntax import parse
 from lifecourse.methods.covreg import refusals
-from lifecourse.methods.covreg.layout import Layout
+from lifecourse.methods.covreg.layout import Coded, Layout
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.people import People
 from lifecourse.methods.covreg.problem import Problem
@@ -17,18 +17,19 @@ def gather(model: CovarianceRegression, data: object) -> People:
     return People.read(model, data, fitting=True)
 
 
-def pose(model: CovarianceRegression, people: People, chains: int) -> tuple[Layout, Problem]:
+def pose(model: CovarianceRegression, people: People, chains: int) -> tuple[Coded, Problem]:
     mean, covariance = people.learn(model.mean), people.learn(model.covariance_formula)
     refusals.check_size(model, people, (len(mean.terms), len(covariance.terms)), chains)
-    layout = Layout.learn(mean, covariance, people)
-    matrices = layout.designs(people.distinct)
+    coded = Coded(Layout.learn(mean, covariance, people), people)
+    matrices = coded.designs
     refusals.check_design("mean", mean, matrices[0], people)
     refusals.check_design("covariance", covariance, matrices[1], people)
     refusals.check_outcomes(model, people, matrices[0])
-    return layout, Problem.of(people.cells, *matrices, model.rank)
+    return coded, Problem.of(people.cells, *matrices, model.rank)
 
 
-def data_facts(model: CovarianceRegression, people: People, layout: Layout) -> dict[str, Any]:
+def data_facts(model: CovarianceRegression, coded: Coded) -> dict[str, Any]:
+    people = coded.people
     gaps = np.isnan(people.values)
     return {
         "n_subjects": len(people.rows),
@@ -36,7 +37,7 @@ def data_facts(model: CovarianceRegression, people: People, layout: Layout) -> d
         "incomplete_subjects": int(gaps.any(axis=1).sum()),
         "missing": gaps.sum(axis=0).tolist(),
         "positive": [_has_positive_base(people, outcome) for outcome in model.outcomes],
-        "layout": layout.to_json(),
+        "layout": coded.layout.to_json(),
         "tables": {},
     }
 

@@ -1,6 +1,7 @@
 """Reference ranges, the share of people that they cover, and the rule for separate ones."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ import pandas as pd
 from scipy.special import ndtr, stdtr, stdtrit
 
 from lifecourse.methods.covreg.groups import Groups, Population
+from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
-from lifecourse.methods.covreg.people import People
 from lifecourse.methods.covreg.quantities import Estimator, group_names
 from lifecourse.methods.covreg.uncertainty import LOG
 from lifecourse.numerics.arrays import Floats
@@ -74,18 +75,18 @@ def restored(measurements: list[Measurement], values: Floats) -> Floats:
 
 
 def tally(
-    parameters: Parameters, population: Population, places: list[int], people: People, level: float
+    parameters: Parameters, population: Population, places: list[int], coded: Coded, level: float
 ) -> Floats:
     """Groups by outcomes by the people measured, those under the range, and those over it.
 
     With every predictor in `places`, people meet the range for their own exact predictors.
     """
-    groups, layout = population.groups(places), population.layout
-    located = population.locate(places, people)[people.rows]
+    groups, layout, people = population.groups(places), coded.layout, coded.people
+    located = population.locate(places, coded)[people.rows]
     rows, values, located = (each[located >= 0] for each in (people.rows, people.values, located))
     profiles = groups.profiles
     if len(places) == len(layout.predictors) and any(p.continuous for p in layout.predictors):
-        profiles = Profiles.points(*layout.designs(people.distinct))
+        profiles = Profiles.points(*coded.designs)
         parameters = parameters.spaced(min(len(parameters), PER_PERSON))
     else:
         rows = located
@@ -114,7 +115,7 @@ def against_the_rest(estimator: Estimator, groups: Groups) -> pd.DataFrame:
     """Each group's SD over the pooled SD within all other groups, and the rule's verdict."""
     counts = groups.keys["n"].to_numpy(float)
 
-    def batches():  # type: ignore[no-untyped-def]
+    def batches() -> Iterator[tuple[Floats, Floats]]:
         start = 0
         for variances in estimator.values("variances", groups.profiles):
             yield counts[start : (start := start + len(variances)), None, None], variances

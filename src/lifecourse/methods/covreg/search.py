@@ -23,6 +23,7 @@ from lifecourse.sampling.progress import Report, progress_bar
 from lifecourse.sampling.runner import TUNE
 
 BETTER = 0.9  # a larger model must cut the misfit to this share, which is beyond chance
+REFUSED = "cannot be fitted: a group is empty or of one, or there are too many terms"
 COLUMNS = ["part", "change", "rank", "aic", "pairs", "failing", "misfit", "kept", "note"]
 
 
@@ -73,8 +74,8 @@ class _Searcher:
             for terms in candidates:
                 try:
                     scores[terms] = self._aic(replace(model, mean=f"{model.mean} + {terms}"))
-                except InputError as error:
-                    self._record("mean", f"+ {terms}", 0, kept=False, note=str(error))
+                except InputError:
+                    self._record("mean", f"+ {terms}", 0, kept=False, note=REFUSED)
             candidates = sorted(scores, key=scores.__getitem__)
             if not candidates or scores[candidates[0]] >= best:
                 for terms in candidates:
@@ -96,8 +97,8 @@ class _Searcher:
                 tried.add((change, larger.rank))
                 try:
                     trial = self._check(larger)
-                except InputError as error:
-                    self._record("covariance", change, larger.rank, kept=False, note=str(error))
+                except InputError:
+                    self._record("covariance", change, larger.rank, kept=False, note=REFUSED)
                     continue
                 kept = not trial.failing or trial.misfit < BETTER * current.misfit
                 self._record_trial(change, trial, kept)
@@ -116,7 +117,7 @@ class _Searcher:
     def _check(self, model: CovarianceRegression) -> _Trial:
         """At the highest mode found: one untempered chain there, or the maximum itself."""
         self.report(f"Checking rank {model.rank}: {model.covariance}", 0, None)
-        layout, problem = pose(model, self.people, 1)
+        coded, problem = pose(model, self.people, 1)
         rng, sampled = np.random.default_rng(0), model.method == "bayes"
         best = survey(problem, rng, 1.0 if sampled else FAINT).modes[0]
         positions = [best.position]
@@ -124,8 +125,8 @@ class _Searcher:
             chain = TemperedChain(problem, Path(), [best], rng)
             positions = [chain.draw(at < TUNE)["position"] for at in range(TUNE + REPLICATES)]
         arrays = problem.restore(*problem.split(np.array(positions[-REPLICATES:])))
-        parameters = Parameters.of(arrays, len(layout.covariance.terms))
-        table = heterogeneity_checks(parameters, layout, self.people, rng)
+        parameters = Parameters.of(arrays, len(coded.layout.covariance.terms))
+        table = heterogeneity_checks(parameters, coded, rng)
         squares = ((table["observed"] - table["estimate"]) / table["sd"]) ** 2
         worst = table.loc[squares.sort_values(ascending=False).index]
         failing = [frozenset(row[:2]) for row in worst.itertuples(index=False) if not row.fits]

@@ -11,8 +11,7 @@ import pandas as pd
 
 from lifecourse.methods.covreg import comparison, ranges
 from lifecourse.methods.covreg.heterogeneity import heterogeneity_checks
-from lifecourse.methods.covreg.layout import FEWEST
-from lifecourse.methods.covreg.people import People
+from lifecourse.methods.covreg.layout import FEWEST, Coded
 from lifecourse.methods.covreg.quantities import kinds
 from lifecourse.numerics.arrays import Floats
 
@@ -22,10 +21,10 @@ if TYPE_CHECKING:
 LEVEL = 0.95
 
 
-def add_summaries(fit: "CovarianceFit", people: People) -> None:
+def add_summaries(fit: "CovarianceFit", coded: Coded) -> None:
     everything = fit.population.places(None)
     for places in {tuple(everything), *((place,) for place in everything)}:
-        counts = ranges.tally(fit.fitted, fit.population, list(places), people, LEVEL)
+        counts = ranges.tally(fit.fitted, fit.population, list(places), coded, LEVEL)
         counts[counts[:, :, 0] < FEWEST, 1:] = np.nan  # or it would say who is abnormal
         fit.arrays[_name(places)] = counts
     if not everything:
@@ -34,16 +33,16 @@ def add_summaries(fit: "CovarianceFit", people: People) -> None:
     margins = [comparison.stacked(fit.reference_ranges(by=name), name) for name in layout.names]
     tables = {
         "ranges_by_predictor": pd.concat(margins, ignore_index=True),
-        "heterogeneity_checks": checks(fit, people),
-        "interval_overlap": comparison.interval_overlap(estimator, layout, people),
+        "heterogeneity_checks": checks(fit, coded),
+        "interval_overlap": comparison.interval_overlap(estimator, coded),
     }
     for kind in kinds(fit.model.outcomes):
-        tables[f"{kind}_by_predictor"] = comparison.by_predictor(estimator, layout, people, kind)
+        tables[f"{kind}_by_predictor"] = comparison.by_predictor(estimator, coded, kind)
     fit.facts["tables"] |= {name: to_json(table) for name, table in tables.items()}
 
 
-def checks(fit: "CovarianceFit", people: People) -> pd.DataFrame:
-    return heterogeneity_checks(fit.fitted, fit.layout, people, np.random.default_rng(fit.seed))
+def checks(fit: "CovarianceFit", coded: Coded) -> pd.DataFrame:
+    return heterogeneity_checks(fit.fitted, coded, np.random.default_rng(fit.seed))
 
 
 def tallies(
@@ -51,10 +50,10 @@ def tallies(
 ) -> tuple[Floats | None, str]:
     """As `ranges.tally` gives them, if they can be had, and a note for the table's caption."""
     if data is not None:
-        people = People.read(fit.model, data)
-        outside = people.counts[fit.population.locate(places, people) < 0].sum()
+        coded = fit.read(data)
+        outside = coded.people.counts[fit.population.locate(places, coded) < 0].sum()
         note = f"{outside} people are in none of these groups" if outside else ""
-        return ranges.tally(fit.fitted, fit.population, places, people, level), note
+        return ranges.tally(fit.fitted, fit.population, places, coded, level), note
     saved = fit.arrays.get(_name(sorted(places)))
     if saved is None or level != LEVEL:
         return None, "pass data= for the share of people covered"

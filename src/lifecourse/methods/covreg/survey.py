@@ -11,7 +11,7 @@ from lifecourse.errors import InputError
 from lifecourse.methods.covreg.cells import combinations
 from lifecourse.methods.covreg.comparison import hide_small, stacked
 from lifecourse.methods.covreg.groups import pool_people
-from lifecourse.methods.covreg.layout import Layout
+from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.people import People
 from lifecourse.methods.covreg.quantities import Estimator
 from lifecourse.numerics.arrays import Floats, Integers
@@ -69,14 +69,15 @@ class SurveyDesign:
 
 
 def survey_means(
-    estimator: Estimator, layout: Layout, people: People, design: SurveyDesign, level: float
+    estimator: Estimator, coded: Coded, design: SurveyDesign, level: float
 ) -> pd.DataFrame:
     """For everyone, then for each level of each predictor."""
+    layout, people = coded.layout, coded.people
     weights, parts = np.bincount(people.rows, design.weights), []
     for places in [[], *([place] for place in range(len(layout.predictors)))]:
-        groups, numbers = pool_people(layout, people, places, weights)
+        groups, numbers = pool_people(coded, places, weights)
         table = estimator.table("means", groups, level, checked=False)
-        plain = pool_people(layout, people, places, people.counts * (numbers >= 0))[0]
+        plain = pool_people(coded, places, people.counts * (numbers >= 0))[0]
         table["unweighted"] = estimator.table("means", plain, level, checked=False)["estimate"]
         member = np.where(design.weights > 0, numbers[people.rows], -1)
         domains = (

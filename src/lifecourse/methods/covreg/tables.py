@@ -12,7 +12,7 @@ from lifecourse.data.table import as_table
 from lifecourse.errors import InputError, unknown
 from lifecourse.methods.covreg import comparison, individuals, ranges, stored, survey, wording
 from lifecourse.methods.covreg.groups import Groups, Population
-from lifecourse.methods.covreg.layout import Layout
+from lifecourse.methods.covreg.layout import Coded, Layout
 from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.methods.covreg.parameters import Parameters
 from lifecourse.methods.covreg.people import People, read_outcomes
@@ -21,9 +21,7 @@ from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import check_level
 from lifecourse.results.fit import Fit
-
-ON_REQUEST = ("marginal_means", "marginal_variances", "marginal_correlations", "marginal_ranges")
-ON_REQUEST += ("survey_means", "new_means", "new_variances", "new_correlations", "percentiles")  # type: ignore[assignment]
+from lifecourse.results.wording import as_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +46,16 @@ class CovarianceFit(Fit):
         "heterogeneity_checks",
         "interval_overlap",
         "mean_effects",
-        *ON_REQUEST,  # a command writes these, and so must know them for its own
+        # The rest are written only when the command is asked, but it must know them for its own.
+        "marginal_means",
+        "marginal_variances",
+        "marginal_correlations",
+        "marginal_ranges",
+        "survey_means",
+        "new_means",
+        "new_variances",
+        "new_correlations",
+        "percentiles",
     )
 
     @property
@@ -72,6 +79,10 @@ class CovarianceFit(Fit):
     def measurements(self) -> list[Measurement]:
         pairs = zip(self.model.outcomes, self.facts["positive"], strict=True)
         return [Measurement.inside(*pair) for pair in pairs]
+
+    def read(self, data: Any) -> Coded:
+        """The people in `data` whom this model can use."""
+        return Coded(self.layout, People.read(self.model, data))
 
     def table_names(self) -> list[str]:
         always = {"sd_ratios", "reference_ranges", "mean_effects", *kinds(self.model.outcomes)}
@@ -136,7 +147,7 @@ class CovarianceFit(Fit):
 
     def log_likelihood(self, data: Any) -> Floats:
         """Pooled draws by the rows that a fit would use. Maximum likelihood has one "draw"."""
-        return individuals.log_densities(self.fitted, self.layout, People.read(self.model, data))
+        return individuals.log_densities(self.fitted, self.read(data))
 
     def mean_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The coefficients of the mean formula. Those of the covariance are not identified."""
@@ -151,7 +162,7 @@ class CovarianceFit(Fit):
         """Each pair of factors' heterogeneity statistic, beside its values in replicated data."""
         if data is None:
             return self._stored("heterogeneity_checks")
-        table = stored.checks(self, People.read(self.model, data))
+        table = stored.checks(self, self.read(data))
         return wording.captioned(table, "heterogeneity_checks")
 
     def sample_comparison(
@@ -161,8 +172,8 @@ class CovarianceFit(Fit):
         check_level(level)
         if quantity not in kinds(self.model.outcomes):
             raise unknown("quantity", quantity, kinds(self.model.outcomes))
-        people, places = People.read(self.model, data), self.population.places(by)
-        table = comparison.compare(self.estimator, self.layout, people, quantity, places, level)
+        coded, places = self.read(data), self.population.places(by)
+        table = comparison.compare(self.estimator, coded, quantity, places, level)
         return wording.captioned(table, "sample_comparison", level, kind=quantity)
 
     def survey_means(
@@ -176,9 +187,9 @@ class CovarianceFit(Fit):
     ) -> pd.DataFrame:
         """Survey-weighted means, beside the model's averaged over the same weighted people."""
         check_level(level)
-        people = People.read(self.model, data)
-        design = survey.SurveyDesign.read(people, weights, strata, psu)
-        table = survey.survey_means(self.estimator, self.layout, people, design, level)
+        coded = self.read(data)
+        design = survey.SurveyDesign.read(coded.people, weights, strata, psu)
+        table = survey.survey_means(self.estimator, coded, design, level)
         return wording.captioned(table, "survey_means", level)
 
     def ranges_by_predictor(self) -> pd.DataFrame:
@@ -203,6 +214,11 @@ class CovarianceFit(Fit):
         """The models that `forward_search` tried on the way to this one."""
         return self._stored("search_steps")
 
+    def summary(self, **options: Any) -> str:
+        """The findings name the widest and narrowest groups, which would overflow the table."""
+        ratios = self.sd_ratios(**options).loc[:, :"separate"]
+        return "\n\n".join([self.heading(), as_text(ratios), "\n".join(self.findings())])
+
     def description(self) -> list[str]:
         return wording.description(self)
 
@@ -224,6 +240,7 @@ class CovarianceFit(Fit):
         if kind not in kinds(self.model.outcomes):
             raise InputError("One outcome has no correlations.")
         table = self.estimator.table(kind, self._groups(by, at, level), level)
+        table.attrs["by"] = by is not None
         return wording.captioned(table, kind, level)
 
     def _measured(self) -> pd.DataFrame:

@@ -56,7 +56,7 @@ def captioned(
     table.attrs |= {
         "about": f"{title}; {note}" if note else title,
         "title": title,
-        "figure": None if personal else figure,
+        "figure": figure,
         "shown": shown,
         "level": level,
     }
@@ -129,7 +129,8 @@ def _coverage(fit: Any) -> str:
     table = fit.reference_ranges().dropna(subset="covered")
     shares = [
         f"{np.average(part['covered'], weights=part['measured']):.1%} for {name} "
-        f"({np.average(part['above'], weights=part['measured']):.1%} above)"
+        f"({np.average(part['below'], weights=part['measured']):.1%} below and "
+        f"{np.average(part['above'], weights=part['measured']):.1%} above)"
         for name, part in table.groupby("measurement", sort=False)
     ]
     if not shares:
