@@ -72,12 +72,8 @@ def reference_ranges(table: pd.DataFrame) -> Figure:
             beside.set_yticks(places, shares, fontsize=7, color="0.35")
             beside.tick_params(length=0)
             beside.spines["right"].set_visible(False)
-    legend_below(
-        figure,
-        "Beside each range: the share of people that it covers"
-        if few and "covered" in table
-        else None,
-    )
+    marked = few and "covered" in table
+    legend_below(figure, "Beside each range: the share that it covers" if marked else None)
     return figure
 
 

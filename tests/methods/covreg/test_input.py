@@ -114,12 +114,13 @@ def test_empty_groups_and_a_group_of_one_are_estimated_but_never_described(adult
     table = pd.concat([adults.drop(west.index), west.query("sex == 'female'"), alone])
     fit = fit_ml(table.query("sex == 'male' or region != 'east'"))
     assert "Empty groups: 1" in fit.heading()
-    assert "1 hold one person" in fit.heading()
+    assert "groups of one: 1" in fit.heading()
     single = fit.reference_ranges().query("n == 1")
     assert single["upper"].notna().all()
     assert single["covered"].isna().all()
     assert fit.reference_ranges(data=table).query("n == 1")["above"].iloc[1] == 1
-    assert fit.means(at=pd.DataFrame({"sex": ["female"], "region": ["east"]}))["sd"].gt(0).all()
+    assert fit.empty_groups().to_numpy().tolist() == [["female", "east"]]
+    assert fit.means(at=fit.empty_groups())["sd"].gt(0).all()
     assert fit.heterogeneity_checks()["skipped"][0] == 1
 
 

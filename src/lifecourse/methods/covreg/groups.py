@@ -16,6 +16,7 @@ from lifecourse.methods.covreg.parameters import Profiles
 from lifecourse.methods.covreg.people import complete_rows
 from lifecourse.numerics.arrays import Floats, Integers
 
+MOST_LISTED = 1_000_000  # empty groups
 SPLITS = 7  # a group's continuous predictors are summarised by at most 2**7 clusters
 
 
@@ -123,6 +124,16 @@ class Population:
         weights = self.cluster_counts[pairs["second"]]
         designs = self.layout.designs(rows)
         return Groups(sized, Profiles.pooled(*designs, weights, pairs["first"].to_numpy()))
+
+    def empty(self) -> pd.DataFrame:
+        sizes = [len(each.values) for each in self.layout.predictors]
+        if math.prod(sizes) > MOST_LISTED:
+            raise InputError(
+                f"{math.prod(sizes):,} combinations of predictors are too many to list."
+            )
+        codes = np.indices(sizes).reshape(len(sizes), math.prod(sizes)).T
+        taken = _matches(codes, self.codes[self.counts > 0])["first"]
+        return self.layout.keys(np.delete(codes, taken, axis=0), self.places(None))
 
     def locate(self, places: list[int], coded: Coded) -> Integers:
         """The row of `groups(places)` that each distinct row of people is in, or else -1."""

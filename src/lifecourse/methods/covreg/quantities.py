@@ -59,6 +59,12 @@ class Estimator:
         ]
         return per_outcome(groups, outcome_keys(kind, self.outcomes), pd.concat(parts))
 
+    def mixing(self, profiles: Profiles) -> pd.DataFrame | None:
+        """Per group and outcome, the worse of the diagnostics of its mean and variance."""
+        return self.uncertainty.mixing(
+            self.values(kind, profiles) for kind in ("means", "variances")
+        )
+
     def all_values(self, profiles: Profiles) -> Iterator[Floats]:
         """Batches of quantities by sets: each group's means, variances and correlations."""
         for moments in self.parameters.moments(profiles):

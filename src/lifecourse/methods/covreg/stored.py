@@ -26,7 +26,7 @@ def add_summaries(fit: "CovarianceFit", coded: Coded) -> None:
     for places in {tuple(everything), *((place,) for place in everything)}:
         counts = ranges.tally(fit.fitted, fit.population, list(places), coded, LEVEL)
         counts[counts[:, :, 0] < FEWEST, 1:] = np.nan  # or it would say who is abnormal
-        fit.arrays[_name(places)] = counts
+        fit.arrays[tallies_name(places)] = counts
     if not everything:
         return
     estimator, layout = fit.estimator, fit.layout
@@ -54,7 +54,7 @@ def tallies(
         outside = coded.people.counts[fit.population.locate(places, coded) < 0].sum()
         note = f"{outside} people are in none of these groups" if outside else ""
         return ranges.tally(fit.fitted, fit.population, places, coded, level), note
-    saved = fit.arrays.get(_name(sorted(places)))
+    saved = fit.arrays.get(tallies_name(sorted(places)))
     if saved is None or level != LEVEL:
         return None, "pass data= for the share of people covered"
     if len(places) > 1:
@@ -74,5 +74,5 @@ def from_json(saved: dict[str, Any]) -> pd.DataFrame:
     return table
 
 
-def _name(places: Any) -> str:
+def tallies_name(places: Any) -> str:
     return "_".join(["by", *map(str, places), "tallies"])

@@ -115,9 +115,7 @@ class CovarianceFit(Fit):
         With `data` it is counted afresh, for any groups.
         """
         groups, note = self._groups(by, at, level), ""
-        parts = [
-            ranges.Predictive.of(self.fitted, groups.profiles).columns(self.measurements, level)
-        ]
+        parts = [self._predictive(groups, self.measurements, level)]
         if at is None:
             tallies, note = stored.tallies(self, self.population.places(by), data, level)
             parts += [] if tallies is None else [ranges.coverage(tallies, self.measurements)]
@@ -127,12 +125,16 @@ class CovarianceFit(Fit):
         table = per_outcome(groups, self._measured(), pd.concat(parts, axis=1))
         return wording.captioned(table, "reference_ranges", level, note)
 
+    def empty_groups(self) -> pd.DataFrame:
+        """The combinations of predictors that nobody has, which `at` can estimate."""
+        return self.population.empty()
+
     def predict(self, data: Any, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
         """For each row and then each outcome: its mean, or with `noise`, the person's own value."""
         if not noise:
             return self.means(at=data, level=level)
         groups = self._groups(None, data, level)
-        table = ranges.Predictive.of(self.fitted, groups.profiles).columns(None, level)
+        table = self._predictive(groups, None, level)
         table = per_outcome(groups, outcome_keys("means", self.model.outcomes), table)
         return wording.captioned(table, "predictions", level)
 
@@ -242,6 +244,12 @@ class CovarianceFit(Fit):
         table = self.estimator.table(kind, self._groups(by, at, level), level)
         table.attrs["by"] = by is not None
         return wording.captioned(table, kind, level)
+
+    def _predictive(
+        self, groups: Groups, measurements: list[Measurement] | None, level: float
+    ) -> pd.DataFrame:
+        table = ranges.Predictive.of(self.fitted, groups.profiles).columns(measurements, level)
+        return pd.concat([table, self.estimator.mixing(groups.profiles)], axis=1)
 
     def _measured(self) -> pd.DataFrame:
         names = [measurement.name for measurement in self.measurements]

@@ -3,7 +3,7 @@
 Both take quantities by sets of parameters.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import describe, summarise
+from lifecourse.sampling.diagnostics import diagnose
 
 
 class Link(NamedTuple):
@@ -39,6 +40,15 @@ class Drawn:
         """With convergence diagnostics."""
         return summarise({}, values.T.reshape(self.chains, -1, len(values)), level)
 
+    def mixing(self, parts: Iterable[Iterable[Floats]]) -> pd.DataFrame:
+        """The worst diagnostics over several quantities, which come in matching batches."""
+        worst = []
+        for batch in zip(*parts, strict=True):
+            series = (each.reshape(-1, each.shape[-1]) for each in batch)
+            found = np.array([diagnose(x.T.reshape(self.chains, -1, len(x))) for x in series])
+            worst.append(np.column_stack([found[:, 1].min(axis=0), found[:, 0].max(axis=0)]))
+        return pd.DataFrame(np.concatenate(worst), columns=["ess", "r_hat"])
+
     def beyond(self, values: Floats, bound: float) -> Floats:
         """The probability of being further than `bound` from zero."""
         return (np.abs(values) > bound).mean(axis=-1)
@@ -62,6 +72,9 @@ class Linearised:
         return pd.DataFrame(columns)
 
     summarise = describe
+
+    def mixing(self, parts: Iterable[Iterable[Floats]]) -> None:
+        """There are no chains to diagnose."""
 
     def beyond(self, values: Floats, bound: float) -> Floats:
         centre, sd = values[..., 0], self._sd(values).clip(1e-12)

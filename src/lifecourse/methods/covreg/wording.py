@@ -8,7 +8,8 @@ import pandas as pd
 
 from lifecourse.methods.covreg.layout import FEWEST
 from lifecourse.methods.covreg.quantities import MOST_MONITORED
-from lifecourse.methods.covreg.ranges import SEPARATE
+from lifecourse.methods.covreg.ranges import SEPARATE, coverage
+from lifecourse.methods.covreg.stored import tallies_name
 from lifecourse.results.wording import counted, interval
 
 MOST_SHOWN = 150  # rows in the report; longer tables are left to their figures and files
@@ -102,10 +103,10 @@ def _groups(fit: Any) -> list[str]:
     line = f"{counted(len(sizes), 'group')} of {sizes.min()} to {sizes.max()} people"
     lines = [line + (f", each person at the nearest point of a grid over {grid}." if grid else ".")]
     if empty := possible - len(sizes):
-        lines.append(f"Empty groups: {empty}. The model can estimate them as new rows.")
+        lines.append(f"Empty groups: {empty}. They can be estimated as new rows.")
     if small := int((sizes < FEWEST).sum()):
         lines.append(
-            f"Groups of under {FEWEST}: {small}, of which {(sizes == 1).sum()} hold one person. "
+            f"Groups of under {FEWEST}: {small}; groups of one: {(sizes == 1).sum()}. "
             "Their estimates rest on the model, and their own samples are not described."
         )
     return lines
@@ -126,12 +127,13 @@ def findings(fit: Any) -> list[str]:
 
 
 def _coverage(fit: Any) -> str:
-    table = fit.reference_ranges().dropna(subset="covered")
+    tallies = fit.arrays[tallies_name(fit.population.places(None))]
+    totals = np.where(np.isnan(tallies[:, :, 1:2]), 0, tallies).sum(axis=0)
+    table = coverage(totals[None], fit.measurements)
     shares = [
-        f"{np.average(part['covered'], weights=part['measured']):.1%} for {name} "
-        f"({np.average(part['below'], weights=part['measured']):.1%} below and "
-        f"{np.average(part['above'], weights=part['measured']):.1%} above)"
-        for name, part in table.groupby("measurement", sort=False)
+        f"{row.covered:.1%} for {each.name} ({row.below:.1%} below and {row.above:.1%} above)"
+        for each, row in zip(fit.measurements, table.itertuples(), strict=True)
+        if row.measured
     ]
     if not shares:
         return "The groups are too small to say how many people their reference ranges cover."
