@@ -1,5 +1,6 @@
 """The compiled density against plain formulas, person by person."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +9,9 @@ from scipy import stats
 
 from lifecourse.methods.covreg.cells import collapse
 from lifecourse.methods.covreg.kernels.density import log_density
+from lifecourse.methods.covreg.kernels.rungs import log_densities
 from lifecourse.methods.covreg.problem import Problem
+from lifecourse.numerics.lanes import WIDTH
 
 CASES = st.tuples(
     st.integers(0, 2**31), st.integers(1, 5), st.integers(0, 3), st.sampled_from([4, 33, 70])
@@ -56,6 +59,25 @@ def test_gradient_is_the_slope_of_the_tempered_density(case, power, tilt):
     gradient = log_density(problem.target, position, power, tilt, False)[3]
     slope = (height(position + step) - height(position - step)) / 2
     assert (gradient * step).sum() == pytest.approx(slope, rel=1e-4, abs=1e-9)
+
+
+@numba.njit
+def all_rungs(target, positions, powers, tilts, values):
+    return log_densities(target, positions, powers, tilts, True, values)
+
+
+@given(CASES)
+def test_a_whole_ladder_at_once_agrees_with_each_rung_alone(case):
+    problem, position, *_ = make(*case)
+    rng, values = np.random.default_rng(case[0]), np.empty((3, WIDTH))
+    positions = position.reshape(-1, 1) + 0.05 * rng.normal(size=(position.size, WIDTH))
+    powers, tilts = rng.random((2, WIDTH))
+    gradient = all_rungs(problem.target, positions, powers, tilts, values)
+    for rung in (0, 17, WIDTH - 1):
+        alone = positions[:, rung].reshape(position.shape).copy()
+        *expected, slope = log_density(problem.target, alone, powers[rung], tilts[rung], True)
+        assert np.allclose(values[:, rung], expected)
+        assert np.allclose(gradient[:, rung], slope.ravel())
 
 
 def test_prior_is_the_published_one_in_the_datas_own_units():

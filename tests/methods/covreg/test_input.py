@@ -42,7 +42,7 @@ def among(table, query, **values):
         (None, {"mean": "sexx"}, "Did you mean 'sex'"),
         (None, {"outcomes": ["scale(dbp)"]}, r"uses scale\(\)"),
         (None, {"outcomes": ["age_group"]}, "is not a number"),
-        (None, {"temperatures": 4}, "no effect"),
+        (None, {"tempering": "always"}, "no effect"),
         (None, {"covariance": "0 + sex"}, "covariance formula: .* needs its intercept"),
         (lambda t: t.assign(n=t.sex), {"mean": "n"}, "column 'n' of their own"),
         (lambda t: t.assign(dbp=70.0), {}, "'dbp' is constant"),

@@ -10,12 +10,13 @@ import lifecourse as lc
 from lifecourse.methods.covreg.cells import collapse
 from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
 from lifecourse.methods.covreg.problem import as_target
+from lifecourse.numerics.lanes import WIDTH
 
 ROWS = np.array([0, 0, 0, 0, 1, 1, 1, 2])
-DESIGN = np.array([[1, -1.0], [1, 0.3], [1, 1.2]])
+RAW, BASIS = np.array([[1, 0.0], [1, 1], [1, 2]]), np.array([[1, -1], [0, 1.2]])
+DESIGN = RAW @ BASIS
 ROOT = np.array([[1, 0], [0.6, 0.8]])
 DEGREES, RANK = 9, 2
-POWERS, TILTS = np.array([1, 0.5]), np.array([0, 2.0])
 
 
 def moments(position):
@@ -41,15 +42,18 @@ def statistics(position, values):
     return dict(enumerate([*np.log(sizes), *means.ravel(), *ties]))
 
 
-def z_scores(rungs, degrees=DEGREES, rounds=3, runs=500, spoil=lambda cells: cells):
-    """After new data the hot rung is out of balance, so it first runs alone until it is not."""
+def z_scores(rungs, degrees=DEGREES, rounds=2, runs=400, spoil=lambda cells: cells):
+    """New data put the hot rungs out of balance, so they first run beside a spare cold one."""
     rng = np.random.default_rng(1)
 
-    def ladder_at(positions, which):
-        count = len(positions)
-        spare = np.zeros_like(positions), np.zeros(count)
-        tuning = np.full_like(positions, 0.2), np.full(count, 0.3)
-        return Ladder(positions, POWERS[which], TILTS[which], *tuning, *spare, 8.0, 2.0)
+    def ladder_at(position):
+        positions, heights = (
+            np.tile(position.reshape(-1, 1), rungs),
+            np.linspace(0, 1, rungs) ** 0.3,
+        )
+        tuning = np.full_like(positions, 0.2), np.full(rungs, 0.3)
+        spare = np.zeros_like(positions), np.zeros(rungs)
+        return Ladder(positions, 0.4**heights, 3 * heights, *tuning, *spare, 8.0, 2.0)
 
     def run():
         mixing = rng.normal(size=(DEGREES, 2))
@@ -60,18 +64,18 @@ def z_scores(rungs, degrees=DEGREES, rounds=3, runs=500, spoil=lambda cells: cel
         for done in range(rounds):
             values = simulate(position, rng) if done else values
             cells = spoil(collapse(ROWS, values))
-            target = as_target(cells, DESIGN[cells.rows], DESIGN[cells.rows], ROOT, RANK, degrees)
-            hot = ladder_at(position[None].copy(), [1])
-            advance(rng, target, hot, 25 * (rungs - 1), 0.0)
-            ladder = ladder_at(np.array([position, hot.positions[0]])[:rungs], slice(rungs))
+            target = as_target(cells, [RAW, RAW], [BASIS, BASIS], ROOT, RANK, degrees)
+            ladder = ladder_at(position)
+            advance(rng, target, ladder, 16 * (rungs > 1), 0.0)
+            ladder.positions[:, 0] = position.ravel()
             advance(rng, target, ladder, 6, 0.0)
-            position = ladder.positions[0]
+            position = ladder.positions[:, 0].reshape(position.shape)
         return start, statistics(position, values)
 
     return paired_z_scores(run, runs)
 
 
-@pytest.mark.parametrize("rungs", [1, 2])
+@pytest.mark.parametrize("rungs", [1, WIDTH])
 def test_sweeps_keep_the_joint_distribution(rungs):
     assert z_scores(rungs).abs().max() < 3.7
 

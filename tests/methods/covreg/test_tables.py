@@ -45,7 +45,7 @@ def people(survey):
 
 @pytest.fixture(scope="module")
 def posterior(survey):
-    model = lc.CovarianceRegression(OUTCOMES, FORMULA, temperatures=1)
+    model = lc.CovarianceRegression(OUTCOMES, FORMULA, tempering="never")
     return model.fit(survey.data, seed=1, progress=False)
 
 
@@ -244,7 +244,7 @@ def test_a_saved_fit_gives_the_same_tables(posterior, maximum, people, tmp_path)
 
 
 def test_one_seed_gives_the_same_draws_on_any_cores(people, quick):
-    model = lc.CovarianceRegression(["dbp", "log(acr)"], "sex", temperatures=3)
+    model = lc.CovarianceRegression(["dbp", "log(acr)"], "sex", tempering="always")
     one, two = (quick(model, people, cores=cores, draws=20, tune=10) for cores in (1, 2))
     assert np.array_equal(one.draws["loadings"], two.draws["loadings"])
 

@@ -27,7 +27,7 @@ from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.progress import progress_bar
 from lifecourse.sampling.runner import Draw, sample
 
-LOOKING = "Looking for modes (the first run compiles the sampler, for about 10 s)"
+LOOKING = "Looking for modes (the first run compiles the sampler, for about 15 s)"
 
 
 def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> CovarianceFit:
@@ -95,9 +95,8 @@ def _prepare(
     with progress_bar(settings.progress) as report:
         report(LOOKING, 0, None)
         found = survey(problem, rng, 1.0, settings.chains)
-    rungs = None if model.temperatures == "auto" else int(model.temperatures)
-    plain = rungs == 1 or (rungs is None and found.is_simple)
-    path = Path() if plain else Path.for_modes(problem, found.modes[0], rungs)
+    plain = model.tempering == "never" or (model.tempering == "auto" and found.is_simple)
+    path = Path() if plain else Path.for_modes(problem, found.modes[0])
     watched = monitored_groups(population, len(model.outcomes)).profiles
     facts = search_facts(found) | {"temperatures": path.rungs}
     return CovarianceSampler(problem, path, found.starting_points, watched), facts

@@ -32,11 +32,10 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
     incomplete: str = option(
         "use", "what to do with people who lack some outcomes", words=("use", "drop")
     )
-    temperatures: int | str = option(
+    tempering: str = option(
         "auto",
-        "the rungs of each chain's ladder; auto is 1 unless there are several modes",
-        words=("auto",),
-        least=1,
+        "whether chains are tempered; auto is only if there are several modes",
+        words=("auto", "always", "never"),
     )
     forward_search: bool = option(
         False, "first add interactions and rank to these formulas, as the data ask"
@@ -61,8 +60,8 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
                     f"{name} must be the right-hand side of a formula, such as 'age + sex', or "
                     f"'1' for no predictors, not {text!r}."
                 )
-        if self.temperatures != "auto" and self.method == "ml":
-            raise InputError("temperatures has no effect with method='ml'. Leave it out.")
+        if self.tempering != "auto" and self.method == "ml":
+            raise InputError("tempering has no effect with method='ml'. Leave it out.")
 
     @classmethod
     def published(cls, outcomes: Sequence[str], mean: str, **options: Any) -> Self:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lifecourse.methods.covreg.cells import Cells, least_squares, products
-from lifecourse.methods.covreg.kernels.density import Target
+from lifecourse.methods.covreg.kernels.density import Sparse, Target
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.lanes import WIDTH, as_blocks
 
@@ -29,18 +29,19 @@ class Problem:
     @classmethod
     def of(cls, cells: Cells, mean: Floats, covariance: Floats, rank: int) -> "Problem":
         cells = cells.take(np.argsort(cells.counts == 1, kind="stable"))
-        bases = [whitening(each[cells.rows], cells.counts) for each in (mean, covariance)]
-        mean, covariance = mean @ bases[0], covariance @ bases[1]
-        centre, cells = least_squares(cells, mean)
+        designs = [mean, covariance]
+        bases = [whitening(each[cells.rows], cells.counts) for each in designs]
+        centre, cells = least_squares(cells, mean @ bases[0])
         squares = products(cells)
         scales = np.sqrt(np.diag(squares) / (cells.counts @ cells.seen - 1))
         correlation = squares / np.sqrt(np.outer(np.diag(squares), np.diag(squares)))
         cells = cells._replace(
             averages=cells.averages / scales, scatter=cells.scatter / np.outer(scales, scales)
         )
-        designs = mean[cells.rows], covariance[cells.rows]
-        target = as_target(cells, *designs, np.linalg.cholesky(correlation), rank, len(scales) + 2)
-        return cls(target, cells, *designs, bases[0], bases[1], bases[0] @ centre, scales)
+        root = np.linalg.cholesky(correlation)
+        target = as_target(cells, designs, bases, root, rank, len(scales) + 2)
+        mean, covariance = mean[cells.rows] @ bases[0], covariance[cells.rows] @ bases[1]
+        return cls(target, cells, mean, covariance, bases[0], bases[1], bases[0] @ centre, scales)
 
     @property
     def subjects(self) -> float:
@@ -94,11 +95,19 @@ def whitening(design: Floats, counts: Floats) -> Floats:
 
 
 def as_target(
-    cells: Cells, mean: Floats, covariance: Floats, root: Floats, rank: int, degrees: float
+    cells: Cells, designs: list[Floats], bases: list[Floats], root: Floats, rank: int, degrees: int
 ) -> Target:
     """Lay cells out for the kernels. Those of several people must come first."""
     several = WIDTH * math.ceil((cells.counts > 1).sum() / WIDTH)
     scatter = cells.scatter.reshape(len(cells.counts), -1)[:several]
-    arrays = mean, covariance, cells.counts[:, None], cells.seen, cells.averages, scatter
-    blocks = map(as_blocks, arrays)
-    return Target._make([*blocks, np.ascontiguousarray(root), int(rank), float(degrees)])
+    pairs = [(design[cells.rows], basis) for design, basis in zip(designs, bases, strict=True)]
+    arrays = [design @ basis for design, basis in pairs]
+    arrays += [cells.counts[:, None], cells.seen, cells.averages, scatter]
+    rest = np.ascontiguousarray(root), int(rank), float(degrees)
+    return Target._make([*map(as_blocks, arrays), *(_sparse(*pair) for pair in pairs), *rest])
+
+
+def _sparse(design: Floats, basis: Floats) -> Sparse:
+    rows, terms = np.nonzero(design)
+    starts = np.searchsorted(rows, np.arange(len(design) + 1))
+    return Sparse(starts, terms.copy(), design[rows, terms], np.ascontiguousarray(basis))

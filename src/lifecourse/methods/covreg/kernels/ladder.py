@@ -3,9 +3,9 @@
 A rung samples prior x likelihood^power x anchor^(1 - power) x |A|^(tilt / 2).
 
 Modes are separated by places where a group's b passes through zero and leaves it with A alone.
-The prior draws A towards singular, which raises those barriers; the tilt undoes that. The anchor
-is the mean's likelihood under a constant covariance. It keeps the mean, which has one mode, from
-heating up, so fewer rungs are needed.
+The prior draws A towards singular, which raises those barriers however low the power; the tilt
+undoes that. The anchor is the mean's likelihood under a constant covariance. It keeps the mean,
+which has one mode, from heating up, so more swaps succeed.
 """
 
 import math
@@ -15,19 +15,21 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.covreg.kernels.density import Target, log_density
+from lifecourse.methods.covreg.kernels.rungs import log_densities
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import add_scaled, assign, copy, dot
+from lifecourse.numerics.linalg import column_products, copy, dot, reshaped, zeros
 from lifecourse.numerics.variates import accept, normals, uniform
 
 ACCEPTANCE = 0.75  # that warm-up aims at
 MOST_LEAPS = 128  # in the average trajectory
+HEAT, DENSITY, SIZE = 0, 1, 2  # rows of values: log(likelihood / anchor), log density, log |A|
 
 
 class Ladder(NamedTuple):
-    """Every array has a row per rung. The first rung is the posterior."""
+    """One rung, or one per lane, along each array's last axis. The first is the posterior."""
 
-    positions: Floats
+    positions: Floats  # coordinates by rungs
     powers: Floats
     tilts: Floats
     scales: Floats  # of each coordinate: the inverse square root of its mass
@@ -44,66 +46,76 @@ def advance(rng: Generator, target: Target, ladder: Ladder, sweeps: int, gain: f
 
     Step sizes adapt at the rate `gain`, which is zero after warm-up.
     """
-    rungs, powers, tilts = ladder.powers.size, ladder.powers, ladder.tilts
-    heat, size = np.empty(rungs), np.empty(rungs)
+    positions, powers, tilts = ladder.positions, ladder.powers, ladder.tilts
     for sweep in range(sweeps):
-        for rung in range(rungs):
-            heat[rung], size[rung] = _move(rng, target, ladder, rung, gain)
-        for cold in range(sweep % 2, rungs - 1, 2):
+        values = _move(rng, target, ladder, gain)
+        for cold in range(sweep % 2, powers.size - 1, 2):
             hot = cold + 1
-            log_ratio = (powers[cold] - powers[hot]) * (heat[hot] - heat[cold])
-            log_ratio += 0.5 * (tilts[cold] - tilts[hot]) * (size[hot] - size[cold])
+            log_ratio = (powers[cold] - powers[hot]) * (values[HEAT, hot] - values[HEAT, cold])
+            log_ratio += 0.5 * (tilts[cold] - tilts[hot]) * (values[SIZE, hot] - values[SIZE, cold])
             ladder.rejections[cold] += 1.0 - _probability(log_ratio)
             if accept(rng, log_ratio):
-                colder = copy(ladder.positions[cold])
-                assign(ladder.positions[cold], ladder.positions[hot])
-                assign(ladder.positions[hot], colder)
+                for j in range(positions.shape[0]):
+                    positions[j, cold], positions[j, hot] = positions[j, hot], positions[j, cold]
 
 
 @helper
-def _move(
-    rng: Generator, target: Target, ladder: Ladder, rung: int, gain: float
-) -> tuple[float, float]:
-    """One trajectory of random length. Gives the heat and log |A| where the rung ends up."""
-    position, usual = copy(ladder.positions[rung]), ladder.steps[rung]
-    size = position.size
-    place, scales = position.reshape(size), ladder.scales[rung].reshape(size)
-    curvature, momentum = ladder.curvature[rung].reshape(size), normals(rng, 1, size)[0]
+def _move(rng: Generator, target: Target, ladder: Ladder, gain: float) -> Floats:
+    """One trajectory of random length on each rung. Gives the values where the rungs end up."""
+    size, rungs = ladder.positions.shape
+    positions, momenta, scales = copy(ladder.positions), normals(rng, size, rungs), ladder.scales
+    steps, usual = np.empty(rungs), math.sqrt(dot(ladder.steps, ladder.steps) / rungs)
+    for r in range(rungs):
+        steps[r] = ladder.steps[r] * (0.6 + 0.6 * uniform(rng))  # short ones leave narrow places
     leaps = 1 + int((0.5 + uniform(rng)) * min(ladder.duration / usual, MOST_LEAPS))
-    step = usual * (0.6 + 0.6 * uniform(rng))  # short steps get out of narrow places
-    before = density = 0.0
-    old = new = (0.0, 0.0)
+    old, new, before = zeros(3, rungs), zeros(3, rungs), column_products(momenta, momenta)
     for leap in range(leaps + 1):
         end = leap == 0 or leap == leaps
-        density, new, gradient = _tempered(target, ladder, rung, position, end)
+        gradient = _tempered(target, ladder, positions, end, new if leap else old)
         if leap == 0:
-            before, old = density - 0.5 * dot(momentum, momentum), new
             for j in range(size):
-                curvature[j] += gradient[j] * gradient[j]
-        kick, drift = 0.5 * step if end else step, step if leap < leaps else 0.0
+                for r in range(rungs):
+                    ladder.curvature[j, r] += gradient[j, r] * gradient[j, r]
+        kick, drift = 0.5 if end else 1.0, 1.0 if leap < leaps else 0.0
         for j in range(size):
-            momentum[j] += kick * scales[j] * gradient[j]
-            place[j] += drift * scales[j] * momentum[j]
-    probability = _probability(density - 0.5 * dot(momentum, momentum) - before)
-    ladder.steps[rung] *= math.exp(gain * (probability - ACCEPTANCE))
-    if uniform(rng) < probability:
-        assign(ladder.positions[rung], position)
-        return new
+            for r in range(rungs):
+                momenta[j, r] += kick * steps[r] * scales[j, r] * gradient[j, r]
+                positions[j, r] += drift * steps[r] * scales[j, r] * momenta[j, r]
+    after = column_products(momenta, momenta)
+    for r in range(rungs):
+        probability = _probability(new[DENSITY, r] - old[DENSITY, r] + 0.5 * (before[r] - after[r]))
+        ladder.steps[r] *= math.exp(gain * (probability - ACCEPTANCE))
+        if uniform(rng) < probability:
+            old[HEAT, r], old[SIZE, r] = new[HEAT, r], new[SIZE, r]
+            for j in range(size):
+                ladder.positions[j, r] = positions[j, r]
     return old
 
 
 @helper
 def _tempered(
-    target: Target, ladder: Ladder, rung: int, position: Floats, valued: bool
-) -> tuple[float, tuple[float, float], Floats]:
-    """A rung's log density; the heat, log(likelihood / anchor), and log |A|; the gradient."""
-    power, tilt = ladder.powers[rung], ladder.tilts[rung]
-    likelihood, prior, size, slopes = log_density(target, position, power, tilt, valued)
-    mean = position.reshape(position.size)[: target.mean_design.shape[1] * position.shape[1]]
-    anchor, gradient = -0.5 * ladder.anchor * dot(mean, mean), slopes.reshape(slopes.size)
-    add_scaled(gradient[: mean.size], (power - 1.0) * ladder.anchor, mean)
-    heat = likelihood - anchor
-    return prior + anchor + power * heat + 0.5 * tilt * size, (heat, size), gradient
+    target: Target, ladder: Ladder, positions: Floats, valued: bool, values: Floats
+) -> Floats:
+    """The gradient of each rung's log density. This fills `values`."""
+    size, p, powers, tilts = positions.shape[0], target.root.shape[0], ladder.powers, ladder.tilts
+    if powers.size == 1:
+        found = log_density(target, reshaped(positions, size // p), powers[0], tilts[0], valued)
+        values[HEAT, 0], values[DENSITY, 0], values[SIZE, 0] = found[0], found[1], found[2]
+        gradient = reshaped(found[3], size)
+    else:
+        gradient = log_densities(target, positions, powers, tilts, valued, values)
+    mean = positions[: target.mean_design.shape[1] * p]
+    for j in range(mean.shape[0]):
+        for r in range(powers.size):
+            gradient[j, r] += (powers[r] - 1.0) * ladder.anchor * mean[j, r]
+    squares = column_products(mean, mean)
+    for r in range(powers.size):
+        anchor = -0.5 * ladder.anchor * squares[r]
+        values[HEAT, r] -= anchor
+        values[DENSITY, r] += (
+            anchor + powers[r] * values[HEAT, r] + 0.5 * tilts[r] * values[SIZE, r]
+        )
+    return gradient
 
 
 @helper
