@@ -17,7 +17,7 @@ def score(scenario, method, seed):
     settings = SCENARIOS[scenario]
     simulated = lc.simulate.heterogeneous_groups(**settings, seed=seed)
     model = lc.CovarianceRegression(OUTCOMES, FORMULA, rank=settings["rank"], method=method)
-    short = {"chains": 2, "draws": 200, "tune": 50} if method == "bayes" else {}
+    short = {"chains": 2, "draws": 150, "tune": 40} if method == "bayes" else {}
     fit = model.fit(simulated.data, seed=seed, cores=1, progress=False, **short)
     row = {"scenario": scenario, "method": method, "modes": fit.facts["modes"] > 1}
     for name, truth in simulated.truth.items():

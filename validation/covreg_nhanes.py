@@ -34,7 +34,7 @@ def median_ratios(variances):
 
 def fits(data, keep):
     ratios = []
-    lc.CovarianceRegression(OUTCOMES, "1").fit(data, progress=False)  # compiles, if need be
+    lc.CovarianceRegression(OUTCOMES, "1").fit(data, progress=False)  # loads the kernels
     for seed in (1, 2):
         start = time.process_time()
         fit = MODEL.fit(data, seed=seed, cores=1, progress=False)

@@ -1,6 +1,5 @@
 """The compiled density against plain formulas, person by person."""
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +8,7 @@ from scipy import stats
 
 from lifecourse.methods.covreg.cells import collapse
 from lifecourse.methods.covreg.kernels.density import log_density
-from lifecourse.methods.covreg.kernels.rungs import log_densities
+from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
 from lifecourse.methods.covreg.problem import Problem
 from lifecourse.numerics.lanes import WIDTH
 
@@ -61,23 +60,24 @@ def test_gradient_is_the_slope_of_the_tempered_density(case, power, tilt):
     assert (gradient * step).sum() == pytest.approx(slope, rel=1e-4, abs=1e-9)
 
 
-@numba.njit
-def all_rungs(target, positions, powers, tilts, values):
-    return log_densities(target, positions, powers, tilts, True, values)
-
-
 @given(CASES)
 def test_a_whole_ladder_at_once_agrees_with_each_rung_alone(case):
+    """A sweep that does not move records each rung's squared gradient, and the odds of swaps."""
     problem, position, *_ = make(*case)
-    rng, values = np.random.default_rng(case[0]), np.empty((3, WIDTH))
-    positions = position.reshape(-1, 1) + 0.05 * rng.normal(size=(position.size, WIDTH))
-    powers, tilts = rng.random((2, WIDTH))
-    gradient = all_rungs(problem.target, positions, powers, tilts, values)
-    for rung in (0, 17, WIDTH - 1):
-        alone = positions[:, rung].reshape(position.shape).copy()
-        *expected, slope = log_density(problem.target, alone, powers[rung], tilts[rung], True)
-        assert np.allclose(values[:, rung], expected)
-        assert np.allclose(gradient[:, rung], slope.ravel())
+    rng = np.random.default_rng(case[0])
+    positions = position.reshape(-1, 1) + 0.01 * rng.normal(size=(position.size, WIDTH))
+    (powers, tilts), zeros = rng.random((2, WIDTH)), np.zeros_like(positions)
+    tuning, sums = (zeros.copy(), np.ones(WIDTH)), (zeros, np.zeros(WIDTH))
+    ladder = Ladder(positions.copy(), powers, tilts, *tuning, *sums, 0.0, 0.0)
+    advance(rng, problem.target, ladder, 1, 0.0)
+    alone = [
+        log_density(problem.target, each.reshape(position.shape).copy(), power, tilt, True)
+        for each, power, tilt in zip(positions.T, powers, tilts, strict=True)
+    ]
+    likelihood, _, size, gradient = map(np.array, zip(*alone, strict=True))
+    assert np.allclose(ladder.curvature.T, gradient.reshape(WIDTH, -1) ** 2)
+    log_ratio = -np.diff(powers) * np.diff(likelihood) - np.diff(tilts) * np.diff(size) / 2
+    assert np.allclose(ladder.rejections[::2], 1 - np.exp(log_ratio[::2].clip(max=0)))
 
 
 def test_prior_is_the_published_one_in_the_datas_own_units():

@@ -15,6 +15,7 @@ from lifecourse.numerics.arrays import Floats
 
 FAINT = 1e-3  # a weight on the prior that does little but keep the baseline invertible
 PLAUSIBLE = 20.0  # a mode's log density may be this far below the best, and still matter
+CLOSE = 3.0  # and a search that gets this near to the best has done well enough
 SAME = 0.5  # fits of all the data that are closer than this, in nats, are one mode
 PENALTIES = (0.01, 0.03, 0.1, 0.3)  # per person, on an extra rank as it is squeezed out
 SEARCHES, ROUNDS = 4, 6  # at least, and at most
@@ -38,18 +39,18 @@ class Survey(NamedTuple):
 
     @property
     def starting_points(self) -> list[list[Mode]]:
-        """Each search's own modes, unless another search has shown that none of them matters."""
+        """Each search's own modes, unless it missed the best: a ladder is slow to find that."""
         return [found if self._came_close(found) else self.modes for found in self.searches]
 
     def is_settled(self, rounds: int) -> bool:
         """The longer the searches have gone on, the less is asked of their agreement."""
         close = all(map(self._came_close, self.searches))
         return self.agreeing == len(self.searches) or (
-            self.agreeing > 1 and rounds >= (1 if close else 2)
+            self.agreeing > 1 and rounds >= (2 if close else 4)
         )
 
     def _came_close(self, found: list[Mode]) -> bool:
-        return found[0].height > self.modes[0].height - PLAUSIBLE
+        return found[0].height > self.modes[0].height - CLOSE
 
 
 def survey(problem: Problem, rng: Generator, weight: float, chains: int = 1) -> Survey:
