@@ -29,7 +29,7 @@ def score(scenario, method, seed):
 
 if __name__ == "__main__":
     command = parser(__doc__, shared=False)
-    command.add_argument("--replicates", type=int, default=40)
+    command.add_argument("--replicates", type=int, default=30)
     replicates = range(command.parse_args().replicates)
     for scenario in SCENARIOS:
         for method in ("bayes", "ml"):
