@@ -100,7 +100,10 @@ class _Searcher:
                 except InputError:
                     self._record("covariance", change, larger.rank, kept=False, note=REFUSED)
                     continue
-                kept = not trial.failing or trial.misfit < BETTER * current.misfit
+                kept = not trial.failing or (
+                    trial.misfit < BETTER * current.misfit
+                    and len(trial.failing) <= len(current.failing)
+                )
                 self._record_trial(change, trial, kept)
                 if kept:
                     current = trial
