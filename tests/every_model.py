@@ -48,6 +48,7 @@ def _analyses():
     weeks = lc.simulate.exposure_histories("window", 150, times=8, exposures=2, snr=1, seed=1).table
     weeks = _identified(weeks)
     mixture = _identified(lc.simulate.mixture(subjects=150, exposures=4, seed=1).table)
+    adults = _identified(lc.simulate.heterogeneous_groups(400, seed=1).table)
     families = _identified(lc.simulate.families(40, visits=2, seed=1).table)
     few = {"permutations": 99}
     trait = lc.LatentTrait(
@@ -64,6 +65,14 @@ def _analyses():
         "wqs": Analysis(lc.WQS("y ~ sex + age", ["x1", "x2", "x3", "x4"], **few), mixture, "y"),
         "reverse-dlm": Analysis(lc.ReverseDLM("y ~ 1", **few), weeks, "y", False),
         "lagged-wqs": Analysis(lc.LaggedWQS("y ~ 1", **few), weeks, "y", False),
+        "covreg": Analysis(
+            lc.CovarianceRegression(
+                ["dbp", "log(glucose)"], mean="sex + age_group", covariance="sex", rank=1
+            ),
+            adults,
+            "dbp",
+            False,
+        ),
         "latent-trait": Analysis(trait, families, "sbp", False),
     }
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from lifecourse.jobs.study import simulation_study as simulation_study
     from lifecourse.jobs.variants.scan import scan_variants as scan_variants
     from lifecourse.methods.basofr.model import BASOFR as BASOFR
+    from lifecourse.methods.covreg.model import CovarianceRegression as CovarianceRegression
     from lifecourse.methods.latent.model import LatentTrait as LatentTrait
     from lifecourse.methods.lowfr.model import LowFR as LowFR
     from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
@@ -48,6 +49,7 @@ _HOMES = {
     "scan_outcomes": "jobs.outcomes",
     "sensitivity": "jobs.sensitivity",
     "simulation_study": "jobs.study",
+    "CovarianceRegression": "methods.covreg.model",
     "load": "catalog",
     "plot": "plots.choose",
     "read_table": "data.joining",

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
 from lifecourse.methods.wqs.model import WQS, LaggedWQS, ReverseDLM
@@ -18,6 +19,7 @@ MODELS: dict[str, Any] = {
     "wqs": WQS,
     "reverse-dlm": ReverseDLM,
     "lagged-wqs": LaggedWQS,
+    "covreg": CovarianceRegression,
     "latent-trait": LatentTrait,
 }
 

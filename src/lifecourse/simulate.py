@@ -2,6 +2,7 @@
 
 from lifecourse.data.planned import planned_study
 from lifecourse.methods.basofr.simulate import exposure_histories
+from lifecourse.methods.covreg.simulate import heterogeneous_groups
 from lifecourse.methods.latent.simulate import families
 from lifecourse.methods.lowfr.simulate import Simulation, birth_cohort, lowfr_scenario
 from lifecourse.methods.wqs.simulate import lagged_mixture, mixture
@@ -11,6 +12,7 @@ __all__ = [
     "birth_cohort",
     "exposure_histories",
     "families",
+    "heterogeneous_groups",
     "lagged_mixture",
     "lowfr_scenario",
     "mixture",

@@ -15,7 +15,8 @@ CUT_OFF = """() => [...document.querySelectorAll('body *')]
     .filter(each => !each.closest('.scroll table'))
     .filter(each => each.getBoundingClientRect().right > innerWidth + 1
         || (each.tagName == 'IMG' && !each.naturalWidth)
-        || (each.scrollWidth > each.clientWidth + 1 && each.clientWidth && !each.matches('.scroll')))
+        || (each.clientWidth && each.scrollWidth > each.clientWidth + 1
+            && !each.matches('.scroll')))
     .map(each => each.outerHTML.slice(0, 80))"""
 
 

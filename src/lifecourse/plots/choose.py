@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
-from lifecourse.plots import basofr, curves, description, jobs, latent, wqs
+from lifecourse.plots import basofr, covreg, curves, description, jobs, latent, wqs
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
@@ -24,6 +24,7 @@ FIGURES: dict[str, Drawing] = {
     "forest": forest,
     "trace": traces,
     "heat_map": heat_map,
+    **covreg.FIGURES,
     **wqs.FIGURES,
     **latent.FIGURES,
     **basofr.FIGURES,

@@ -9,6 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.errors import InputError
 from lifecourse.reporting.figures import render
 from lifecourse.results.checks import calibration
 from lifecourse.results.estimates import null_values
@@ -38,6 +39,8 @@ def report(
     fit = Summary.of(fit) if isinstance(fit, pd.DataFrame) else fit
     tables = fit.tables()
     if data is not None:
+        if not hasattr(fit, "predictive_checks"):
+            raise InputError("Only LowFR and QuadraticRegression take data for their report.")
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
     tables = with_trace(fit, tables)
     write_report(fit, tables, dict(render(tables, ["png"])), path)

@@ -1,0 +1,106 @@
+"""A chain is a whole ladder of tempered densities, which tunes itself during warm-up."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
+from lifecourse.methods.covreg.modes import FAINT, Mode, climb, constant_height
+from lifecourse.methods.covreg.problem import Problem
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.lanes import WIDTH
+from lifecourse.sampling.runner import Draw
+
+MOST_SWEEPS = 64  # in a draw
+
+
+@dataclass(frozen=True)
+class Path:
+    """The way from the posterior to a density whose modes have merged."""
+
+    rungs: int = 1
+    sweeps: int = 2  # in a draw; even, so that every pair of rungs is offered swaps
+    power: float = 1.0  # of the likelihood, on the last rung
+    tilt: float = 0.0
+
+    @classmethod
+    def for_modes(cls, problem: Problem, best: Mode) -> "Path":
+        """Heat until the loadings gain less in likelihood than they lose in entropy.
+
+        A draw takes about as many sweeps as a state needs to go there and back.
+        """
+        rows, outcomes = problem.loading_rows, problem.shape[1]
+        loadings = max(rows.stop - rows.start, 1) * outcomes
+        gain = climb(problem, best.position, FAINT).height - constant_height(problem)
+        power, tilt = loadings / (3 * max(gain, loadings)), 0.6 * rows.stop
+        barrier = -math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
+        return cls(WIDTH, min(2 * math.ceil(barrier), MOST_SWEEPS), power, tilt)
+
+    def at(self, heights: Floats) -> tuple[Floats, Floats]:
+        """Powers and tilts, from 0 at the posterior to 1.
+
+        The tilt comes last: it makes the baseline jump, and few swaps cross that jump.
+        """
+        return self.power**heights, self.tilt * heights**8
+
+
+class TemperedChain:
+    def __init__(self, problem: Problem, path: Path, modes: list[Mode], rng: Generator) -> None:
+        """Each rung starts near one of `modes`, picked by their heights at its temperature."""
+        self.problem, self.path, self.rng = problem, path, rng
+        self.tuned = 0
+        self.heights = np.linspace(0, 1, path.rungs)  # of each rung along the path
+        (powers, tilts), shape = path.at(self.heights), (math.prod(problem.shape), path.rungs)
+        masses = problem.subjects * powers + problem.shape[0]
+        scales = np.ones(shape) / np.sqrt(masses)
+        odds = np.outer(powers, [mode.height for mode in modes])
+        starts = [modes[at].position for at in (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)]
+        self.ladder = Ladder(
+            positions=np.stack(starts, axis=2).reshape(shape)
+            + 0.5 * scales * rng.standard_normal(shape),
+            powers=powers,
+            tilts=tilts,
+            scales=scales,
+            steps=np.full(path.rungs, 0.1),
+            curvature=np.zeros(shape),
+            rejections=np.zeros(path.rungs),
+            anchor=problem.subjects,
+            duration=6.0 if path.rungs == 1 else 2.2,
+        )
+
+    def compile(self) -> None:
+        advance(self.rng, self.problem.target, self.ladder, 0, 0.0)
+
+    def draw(self, tuning: bool) -> Draw:
+        ladder = self.ladder
+        ladder.curvature[:] = ladder.rejections[:] = 0
+        self.tuned += tuning
+        gain = 1.5 / math.sqrt(self.tuned * self.path.sweeps) if tuning else 0.0
+        advance(self.rng, self.problem.target, ladder, self.path.sweeps, gain)
+        rejections = ladder.rejections[:-1] / (self.path.sweeps / 2)
+        if tuning:
+            share = 2 / (self.tuned + 3)
+            self._tune_masses(share)
+            self._tune_spacing(rejections, share)
+        return {"position": ladder.positions[:, 0].reshape(self.problem.shape).copy()}
+
+    def _tune_masses(self, share: float) -> None:
+        """The mean squared gradient is the mean curvature, whatever the gaps between modes.
+
+        Rows that a rotation can mix, without changing the model, share their masses.
+        """
+        rows, scales = self.problem.loading_rows, self.ladder.scales
+        squares = self.ladder.curvature.reshape(self.problem.shape[0], -1) / self.path.sweeps
+        if rank := self.problem.target.rank:
+            by_term = squares[rows].reshape(-1, rank, squares.shape[1])
+            squares[rows] = np.repeat(by_term.mean(axis=1), rank, axis=0)
+        squares[rows.stop :] = squares[rows.stop :].mean(axis=0)
+        scales[:] = ((1 - share) / scales**2 + share * squares.reshape(scales.shape)) ** -0.5
+
+    def _tune_spacing(self, rejections: Floats, share: float) -> None:
+        """Close the gaps whose swaps fail most, until all fail equally often."""
+        gaps = np.diff(self.heights) * np.exp(-share * rejections)
+        self.heights[1:] = gaps.cumsum() / gaps.sum()
+        self.ladder.powers[:], self.ladder.tilts[:] = self.path.at(self.heights)
