@@ -113,6 +113,11 @@ def _copy_rows(
     for row, line in enumerate(lines, 2):
         if not line.strip(f" \n{separator}"):
             continue
+        first, _, rest = line.rstrip("\n").partition(separator)
+        if place == 0 and (counts := _hard_calls(rest, separator, len(columns) - 1)) is not None:
+            ids[row] = None if first.strip('" ') in MISSING else first.strip('" ')
+            out.write(counts.tobytes())
+            continue
         cells = pc.split_pattern(pa.array([line.rstrip("\n")], pa.large_string()), separator).values
         if len(cells) != len(columns):  # a quoted ID may hold the separator
             cells = pa.array(next(csv.reader([line], delimiter=separator)), pa.large_string())
@@ -138,6 +143,16 @@ def _copy_rows(
             raise _not_a_dosage(where, cells[bad].as_py())
         out.write(values.tobytes())
     return ids
+
+
+def _hard_calls(text: str, separator: str, count: int) -> Floats | None:
+    """The usual row, of nothing but 0, 1 and 2, is read from its bytes. Any other gives None."""
+    if len(text) != 2 * count - 1:
+        return None
+    codes = np.frombuffer(text.encode(), np.uint8)
+    counts = codes[::2] - np.uint8(ord("0"))
+    plain = (counts <= 2).all() and (codes[1::2] == ord(separator)).all()
+    return counts.astype(np.float32) if plain else None
 
 
 def _not_a_dosage(place: str, value: str) -> InputError:
