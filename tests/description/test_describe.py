@@ -44,6 +44,8 @@ def test_the_command_shows_no_participant(table, tmp_path, capsys, more):
     table = table.assign(id=table["id"] + 77_000_000, name="Child " + table["id"].astype(str))
     table.to_csv(tmp_path / "a.csv", index=False)
     assert main(["describe", str(tmp_path / "a.csv"), *more, "--out", str(tmp_path / "out")]) == 0
-    written = capsys.readouterr().out + "".join(p.read_text() for p in (tmp_path / "out").iterdir())
+    written = capsys.readouterr().out + "".join(
+        p.read_text("latin-1") for p in (tmp_path / "out").iterdir()
+    )
     assert "Models that suit" in written
     assert not any(secret in written for secret in ("Child 1", "7.7e+07", "770001"))

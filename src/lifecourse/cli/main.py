@@ -1,5 +1,6 @@
 """The entry point: parse, run, and turn what went wrong into one message and a status."""
 
+import atexit
 import gc
 import sys
 import warnings
@@ -24,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.command is None:
             parser.print_help()
             return 0
-        gc.set_threshold(20_000)  # importing and compiling make millions of lasting objects
+        # Importing and compiling make millions of lasting objects, which are slow to sweep.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         if arguments.command == "run":
             from lifecourse.cli import recipe
 

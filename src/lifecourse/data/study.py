@@ -91,8 +91,8 @@ def ready_to_predict(
     for name, how in preparation(cohort.exposures, cohort.logged, cohort.corrections).items():
         if how != prepared[name]:
             raise InputError(
-                f"The fit has {name!r} {prepared[name]}, but the new cohort has it {how}. Prepare "
-                "both the same way."
+                f"In the fit {name!r} is {prepared[name]}, but in the new cohort it is {how}. "
+                "Prepare both the same way."
             )
     require_present(cohort.covariates(covariates), covariates)
     return cohort
@@ -103,7 +103,7 @@ def preparation(
 ) -> dict[str, str]:
     """The scale that each exposure is on, in words."""
     return {
-        name: f"{corrections.get(name, 'as measured')}{', after log()' * (name in logged)}"
+        name: f"{corrections.get(name, 'as measured')}{', and log() was applied' * (name in logged)}"
         for name in exposures
     }
 

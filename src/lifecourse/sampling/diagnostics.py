@@ -3,7 +3,11 @@
 They agree with ArviZ, whose loop over quantities would take longer than sampling does.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -15,6 +19,18 @@ MAX_R_HAT = 1.01
 MIN_ESS = 400
 MIN_DRAWS = 8  # per chain, for the diagnostics to be defined
 BATCH = 200_000  # numbers handled at a time, to stay in the processor's cache
+
+_map_batches: ContextVar[Callable[..., Any]] = ContextVar("map_batches", default=map)
+
+
+@contextmanager
+def diagnosing_on(threads: Executor) -> Iterator[None]:
+    """Lend `diagnose` a run's threads, which are idle while it works."""
+    token = _map_batches.set(threads.map)
+    try:
+        yield
+    finally:
+        _map_batches.reset(token)
 
 
 class Diagnostics(NamedTuple):
@@ -36,10 +52,13 @@ def diagnose(draws: Floats) -> Diagnostics:
     out = np.full((3, count), np.nan)
     if length >= MIN_DRAWS:
         half, width = length // 2, max(1, BATCH // (chains * length))
-        for start in range(0, count, width):
+
+        def fill(start: int) -> None:
             series = draws[:, :, start : start + width].transpose(2, 0, 1)
             halves = np.concatenate([series[:, :, :half], series[:, :, -half:]], axis=1)
             out[:, start : start + width] = _diagnose_halves(np.ascontiguousarray(halves))
+
+        list(_map_batches.get()(fill, range(0, count, width)))
     out[:, ~np.isfinite(draws).all(axis=(0, 1))] = np.nan
     return Diagnostics(*out)
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from lifecourse.errors import InputError
 from lifecourse.model import Settings, available_cores
 from lifecourse.numerics.arrays import Floats
-from lifecourse.sampling.diagnostics import MIN_DRAWS, Diagnostics
+from lifecourse.sampling.diagnostics import MIN_DRAWS, Diagnostics, diagnosing_on
 from lifecourse.sampling.progress import progress_bar
 
 TUNE = 100  # per chain, like the counts below
@@ -97,7 +97,8 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
             while True:
                 diagnostics = None
                 advance(tune + team.target)
-                diagnostics = sampler.diagnose(team.stacked())
+                with diagnosing_on(threads):
+                    diagnostics = sampler.diagnose(team.stacked())
                 if settings.draws or diagnostics.shortfall <= 1 or team.target >= MAX_DRAWS:
                     break
                 growth = min(max(1.15 * diagnostics.shortfall, 1.3), 3.0)

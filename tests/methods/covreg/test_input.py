@@ -12,6 +12,7 @@ import lifecourse as lc
 from lifecourse.data.outcome import evaluate
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import as_table
+from lifecourse.methods.covreg import refusals
 from lifecourse.methods.covreg.measurement import Measurement
 
 
@@ -76,12 +77,13 @@ def test_refusals_name_the_fault(adults, change, options, message):
         fit_ml(change(adults) if change else adults, **options)
 
 
-def test_options_and_sizes_that_cannot_work_are_refused(adults):
+def test_options_and_sizes_that_cannot_work_are_refused(adults, monkeypatch):
     model = lc.CovarianceRegression(["dbp"], "sex", method="ml")
     with pytest.raises(lc.InputError, match="draws has no effect"):
         model.fit(adults, draws=100)
-    with pytest.raises(lc.InputError, match="the limit is 4"):
-        lc.CovarianceRegression(["dbp"], "sex").fit(adults, chains=100_000)
+    monkeypatch.setattr(refusals, "MOST_BYTES", 1000)
+    with pytest.raises(lc.InputError, match="and the limit is"):
+        lc.CovarianceRegression(["dbp"], "sex").fit(adults)
 
 
 def test_requests_of_a_fit_are_checked(adults):

@@ -1,0 +1,90 @@
+"""What run.py times: a command, and the maker of its table. As a script it writes one table."""
+
+import sys
+
+import lifecourse as lc
+
+WIDE = "--exposures {exposure}_t{time}"
+BIRTHS = f"--formula 'glucose ~ sex + age + bmi_z' {WIDE}"
+PLAIN = f"--formula 'y ~ 1' {WIDE}"
+SITES = f"--formula 'y ~ factor(site)' {WIDE}"
+GROUPS = "covreg --outcomes log(acr) dbp log(glucose) --mean 'sex + age_group + region' --rank 1"
+FAMILIES = (
+    "latent-trait --continuous glucose sbp hdl --binary fatty_liver retinopathy --latent "
+    "'age + snp' "
+    "--direct sex --subject id --cluster family"
+)
+
+
+def made(generator, *arguments, **options):
+    return lambda: getattr(lc.simulate, generator)(*arguments, **options, seed=11).table
+
+
+def with_sites(make, count):
+    return lambda: make().assign(site=lambda table: table.index % count)
+
+
+def with_gaps(make, share):
+    def make_with_gaps():
+        import numpy as np
+
+        table = make()
+        readings = table.filter(regex=r"_t\d+$")
+        gaps = np.random.default_rng(0).random(readings.shape) < share
+        gaps[:, 0] = False
+        return table.assign(**readings.mask(gaps))
+
+    return make_with_gaps
+
+
+def wqs(exposures):
+    return "wqs --formula 'y ~ sex + age' --exposures " + " ".join(
+        f"x{j + 1}" for j in range(exposures)
+    )
+
+
+def weeks(subjects, exposures=15, times=32):
+    return made("exposure_histories", "window", subjects, times=times, exposures=exposures, snr=0.5)
+
+
+ANALYSES = {
+    "lowfr, paper": (f"lowfr {BIRTHS}", made("birth_cohort")),
+    "lowfr, ten times": (f"lowfr {BIRTHS}", made("birth_cohort", subjects=2300)),
+    "lowfr, 30 exposures": (
+        f"lowfr {PLAIN}",
+        made("lowfr_scenario", 1, exposures=30, subjects=400),
+    ),
+    "lowfr, 40% gaps": (f"lowfr {BIRTHS}", with_gaps(made("birth_cohort"), 0.4)),
+    "lowfr, 60 levels": (f"lowfr {SITES}", with_sites(made("lowfr_scenario", 2, subjects=400), 60)),
+    "quadratic, paper": (f"quadratic {BIRTHS}", made("birth_cohort")),
+    "basofr, paper": (f"basofr {PLAIN}", made("exposure_histories")),
+    "basofr, ten times": (f"basofr {PLAIN}", made("exposure_histories", subjects=5000)),
+    "basofr, 1,000 times, weak": (
+        f"basofr {PLAIN}",
+        made("exposure_histories", times=1000, snr=0.1, missing=0.3),
+    ),
+    "basofr, binary, 60 levels": (
+        f"basofr {SITES}",
+        with_sites(made("exposure_histories", "window", 3000, times=40, snr=0.5, binary=True), 60),
+    ),
+    "wqs, paper": (wqs(34), made("mixture", exposures=34)),
+    "wqs, ten times": (wqs(34), made("mixture", exposures=34, subjects=5000)),
+    "wqs, 200 exposures, weak": (
+        f"{wqs(200)} --ensemble subsets",
+        made("mixture", exposures=200, effect=0.05),
+    ),
+    "reverse-dlm, paper": (f"reverse-dlm {PLAIN}", weeks(162)),
+    "reverse-dlm, ten times": (f"reverse-dlm {PLAIN}", weeks(1620)),
+    "lagged-wqs, paper": (f"lagged-wqs {PLAIN}", weeks(162)),
+    "lagged-wqs, ten times": (f"lagged-wqs {PLAIN}", weeks(1620)),
+    "lagged-wqs, 300 times": (f"lagged-wqs {PLAIN}", weeks(200, 4, 300)),
+    "covreg, paper": (GROUPS, made("heterogeneous_groups", 2600)),
+    "covreg, ten times": (GROUPS, made("heterogeneous_groups", 26_000)),
+    "covreg, 30% gaps": (GROUPS, made("heterogeneous_groups", 2600, missing=0.3)),
+    "latent-trait, paper": (FAMILIES, made("families")),
+    "latent-trait, ten times": (FAMILIES, made("families", 2000)),
+    "latent-trait, 40% gaps": (FAMILIES, made("families", missing=0.4)),
+}
+
+if __name__ == "__main__":
+    ANALYSES[sys.argv[1]][1]().to_csv("data.csv", index=False)
