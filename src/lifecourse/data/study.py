@@ -103,7 +103,7 @@ def preparation(
 ) -> dict[str, str]:
     """The scale that each exposure is on, in words."""
     return {
-        name: f"{corrections.get(name, 'as measured')}{', and log() was applied' * (name in logged)}"
+        name: corrections.get(name, "as measured") + ", and log() was applied" * (name in logged)
         for name in exposures
     }
 
