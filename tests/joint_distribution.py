@@ -1,14 +1,10 @@
-"""Geweke's joint-distribution test for the LowFR family.
-
-Parameters are drawn from the prior and data from the model, both in plain NumPy. Sweeps of a
-correct sampler, alternating with fresh data, leave every statistic's distribution unchanged.
-Many short independent runs make the comparison of start and end a simple paired test.
-"""
+"""The LowFR family's priors and data in plain NumPy, for the joint-distribution test."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from geweke import paired_z_scores
 from scipy.special import expit
 
 import lifecourse as lc
@@ -82,19 +78,18 @@ def z_scores(case, runs, seed=0, sampler_priors=TIGHT):
     """How far each statistic's mean moved, in standard errors."""
     model, options = CASES[case]
     world = World(model, sampler_priors, np.random.default_rng(seed), **options)
-    changes = []
-    for _ in range(runs):
+
+    def run():
         world.draw_parameters()
         world.draw_data()
-        before = world.statistics()
+        before = dict(enumerate(world.statistics()))
         for sweep in range(3):
             if sweep:
                 world.draw_data()
             world.chain.draw(False)
-        changes.append(world.statistics() - before)
-    changes = np.array(changes)
-    moved = changes.std(axis=0) > 0
-    return changes[:, moved].mean(axis=0) / changes[:, moved].std(axis=0) * np.sqrt(runs)
+        return before, dict(enumerate(world.statistics()))
+
+    return paired_z_scores(run, runs).to_numpy()
 
 
 def correlation(kind, parameters, lags):

@@ -1,23 +1,20 @@
 """How often 95% intervals hold the truth, and reference ranges new people, in simulated surveys."""
 
-import pandas as pd
-from common import covers, parser
+from functools import partial
+
+from common import covers, parser, study
 
 import lifecourse as lc
 
 OUTCOMES, FORMULA = ["log(acr)", "dbp", "log(glucose)"], "sex + age_group + region"
 
 
-def score(settings, method, seed):
-    simulated = lc.simulate.heterogeneous_groups(**settings, seed=seed)
-    model = lc.CovarianceRegression(OUTCOMES, FORMULA, rank=settings["rank"], method=method)
-    short = {"chains": 2, "draws": 150, "tune": 40} if method == "bayes" else {}
-    fit = model.fit(simulated.data, seed=seed, cores=1, progress=False, **short)
+def score(rank, fit, simulated):
     row = {"modes": fit.facts["modes"] > 1}
     for name, truth in simulated.truth.items():
         table = fit.table(name).merge(truth)
         row[name] = covers(table, table["truth"]).mean()
-    new = lc.simulate.heterogeneous_groups(1_000, rank=settings["rank"], seed=10**6 + seed).table
+    new = lc.simulate.heterogeneous_groups(1_000, rank=rank, seed=10**6 + fit.seed).table
     return row | {"ranges": (fit.percentiles(new)["position"] == "within").mean()}
 
 
@@ -30,5 +27,8 @@ if __name__ == "__main__":
     command.add_argument("--missing", type=float, default=0.0)
     settings = vars(command.parse_args())
     method, replicates = settings.pop("method"), settings.pop("replicates")
-    scores = pd.DataFrame(score(settings, method, seed) for seed in range(replicates))
-    print(scores.agg(["mean", "sem"]).round(3))
+    model = lc.CovarianceRegression(OUTCOMES, FORMULA, rank=settings["rank"], method=method)
+    simulate = partial(lc.simulate.heterogeneous_groups, **settings)
+    short = {"chains": 2, "draws": 150, "tune": 40} if method == "bayes" else {}
+    scores = study(model, simulate, range(replicates), partial(score, model.rank), **short)
+    print(scores.drop(columns=["model", "seed"]).agg(["mean", "sem"]).round(3))

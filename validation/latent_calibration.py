@@ -1,10 +1,11 @@
 """Coverage, the calibration of inclusion probabilities, and the bias from ignoring families."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import SHORT, covers, parser, run_all
+from common import SHORT, covers, parser, run_all, study
 from latent_common import FAMILIES, SCENARIOS
 
 import lifecourse as lc
@@ -13,16 +14,13 @@ from lifecourse.methods.latent.simulate import MEASURES
 EFFECT_SCALE = 0.5  # a wider prior would make most binary phenotypes constant
 
 
-def coverage(scenario, seed):
-    simulated, options = SCENARIOS[scenario]
-    data = lc.simulate.families(80, seed=seed, **simulated)
-    fit = replace(FAMILIES, **options).fit(data.table, seed=seed, **SHORT)
+def coverage(fit, data):
     if fit.anchor == "hdl":  # the one phenotype whose true loading is negative
-        fit = replace(fit.model, anchor="glucose").fit(data.table, seed=seed, **SHORT)
+        fit = replace(fit.model, anchor="glucose").fit(data.table, seed=fit.seed, **SHORT)
     joined = {name: fit.table(name).merge(truth) for name, truth in data.truth.items()}
     covered = {name: covers(table, table["truth"]) for name, table in joined.items()}
     covered["all"] = np.concatenate(list(covered.values()))
-    return {"scenario": scenario} | {name: each.mean() for name, each in covered.items()}
+    return {name: each.mean() for name, each in covered.items()}
 
 
 def from_the_prior(rng, table, loadings, effect):
@@ -77,17 +75,17 @@ def reliability(found):
     return summary.round(3).to_string()
 
 
-def ignoring_families(seed):
-    data = lc.simulate.families(500, visits=1, effect=0.5, seed=seed)
+def over_the_truth(fit, data):
     found = {"theory": np.hypot(1, data.truth["variance_components"]["truth"][0])}
-    for name, cluster in {"with": "family", "without": None}.items():
-        fit = replace(FAMILIES, binary=[], cluster=cluster).fit(data.table, seed=seed, **SHORT)
-        for table in ("loadings", "latent_effects"):
-            joined = fit.table(table).merge(data.truth[table])
-            found[f"{table} over the truth, {name} families"] = (
-                joined["estimate"] / joined["truth"]
-            ).mean()
+    for name in ("loadings", "latent_effects"):
+        joined = fit.table(name).merge(data.truth[name])
+        found[name] = (joined["estimate"] / joined["truth"]).mean()
     return found
+
+
+def summarise(models, simulate, count, score):
+    found = study(models, simulate, range(count), score, chains=2, draws=400).drop(columns="seed")
+    print(found.groupby("model", sort=False).agg(["mean", "sem"]).round(3).to_string())
 
 
 if __name__ == "__main__":
@@ -97,9 +95,9 @@ if __name__ == "__main__":
     arguments = options.parse_args()
     seeds = [(seed,) for seed in range(arguments.replicates)]
     if arguments.study == "coverage":
-        found = run_all(coverage, [(name, *seed) for name in SCENARIOS for seed in seeds])
-        by_scenario = found.groupby("scenario", sort=False)
-        print(by_scenario.mean().assign(se=by_scenario["all"].sem()).round(3).to_string())
+        for name, (simulated, changes) in SCENARIOS.items():
+            simulate = partial(lc.simulate.families, 80, **simulated)
+            summarise({name: replace(FAMILIES, **changes)}, simulate, len(seeds), coverage)
     elif arguments.study == "inclusion":
         for truth in ("prior", "simulator"):
             pairs = run_all(inclusion, [(truth, *seed) for seed in seeds])["pairs"]
@@ -107,4 +105,9 @@ if __name__ == "__main__":
             print(f"From the {truth}; {(pairs.str.len() == 0).sum()} refused", reliability(found))
         print("Of the last, fits that were sure of a trait", reliability(found[~found["warned"]]))
     else:
-        print(run_all(ignoring_families, seeds).agg(["mean", "sem"]).T.round(3).to_string())
+        clusters = {"families modelled": "family", "families ignored": None}
+        models = {
+            name: replace(FAMILIES, binary=[], cluster=each) for name, each in clusters.items()
+        }
+        simulate = partial(lc.simulate.families, 500, visits=1, effect=0.5)
+        summarise(models, simulate, len(seeds), over_the_truth)

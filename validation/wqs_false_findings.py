@@ -1,8 +1,7 @@
 """The share of data sets with a finding when no exposure is associated with the outcome."""
 
-import numpy as np
 from common import parser
-from wqs_scenarios import FORMULA, QUIET, Scenario, replicates
+from wqs_scenarios import FORMULA, Scenario, mean_scores
 
 import lifecourse as lc
 
@@ -39,19 +38,22 @@ SCENARIOS = {
 }
 
 
-def has_finding(name, scenario, rng, seed):
+def has_finding(fit):
+    if "mixture_effect" in fit.table_names():
+        return {"any": (fit.mixture_effect()["p_value"] <= 0.05).any()}
+    return {"any": len(fit.windows()) > 0}
+
+
+def share_with_findings(name, label, scenario, count):
     kind, _, published = name.partition(".")
     build, options = getattr(lc, kind), dict(scenario.options)
     if published:
         build = build.published
     elif "holdout" not in options:
         options["permutations"] = PERMUTATIONS
-    if kind == "WQS":
-        fit = build(FORMULA, scenario.names, **options).fit(scenario.table(rng), seed=seed, **QUIET)
-        return (fit.mixture_effect()["p_value"] <= 0.05).any()
-    return (
-        len(build(FORMULA, **options).fit(scenario.cohort(rng), seed=seed, **QUIET).windows()) > 0
-    )
+    names, make = ([scenario.names], scenario.table) if kind == "WQS" else ([], scenario.cohort)
+    model = build(FORMULA, *names, **options)
+    return mean_scores(model, name + label, count, make, has_finding)["any"]
 
 
 if __name__ == "__main__":
@@ -63,6 +65,5 @@ if __name__ == "__main__":
     for name in arguments.models:
         for label, scenario in SCENARIOS[name].items():
             if arguments.only in label:
-                draws = replicates(name + label, arguments.replicates)
-                share = np.mean([has_finding(name, scenario, *each) for each in draws])
+                share = share_with_findings(name, label, scenario, arguments.replicates)
                 print(f"{name}, {label}: {share:.2%}", flush=True)

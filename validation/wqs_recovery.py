@@ -1,11 +1,11 @@
 """Power and coverage when there is an association."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
-from common import covers, parser
-from wqs_scenarios import BINS, FORMULA, QUIET, WINDOW, Scenario, replicates
+from common import covers, parser, study
+from wqs_scenarios import BINS, FORMULA, WINDOW, Scenario, mean_scores, means, replicates
 
 import lifecourse as lc
 from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
@@ -28,9 +28,9 @@ def over_time(model, label, scenario, count, permutations=PERMUTATIONS):
     times = np.arange(BINS, dtype=float)
     smoother = gaussian_kernel(times, chosen_bandwidth("auto", times))
     smoother /= smoother.sum(axis=1, keepdims=True)
-    rows, described = [], model(FORMULA, permutations=permutations)
-    for rng, seed in replicates(label, count):
-        fit, slopes = described.fit(scenario.cohort(rng), seed=seed, **QUIET), logs.T
+
+    def score(fit):
+        slopes = logs.T
         if model is lc.LaggedWQS:
             slopes = np.einsum("tdj,tj->dt", mean_weights(fit.arrays["tallies"]), deciles)
         truth = fit.facts["outcome_sd"] * (slopes @ smoother.T).ravel()
@@ -38,56 +38,68 @@ def over_time(model, label, scenario, count, permutations=PERMUTATIONS):
         found = ((curve["p_value"] <= 0.05) & (curve["estimate"] > 0)).to_numpy().reshape(-1, BINS)
         missed = (truth < curve["band_lower"]) | (curve["band_upper"] < truth)
         held = ~missed.to_numpy().reshape(-1, BINS).any(axis=1)
-        rows.append(
-            {
-                "power": found[:, WINDOW].any(),
-                "first band": held[0],
-                "second band": held[1],
-                "all bands": held.all(),
-                "pointwise": covers(curve, truth)[curve["estimate"].notna()].mean(),
-            }
-        )
-    means = pd.DataFrame(rows).mean().round(3).to_dict()
-    print(model.__name__, label, permutations, means, flush=True)
+        return {
+            "power": found[:, WINDOW].any(),
+            "first band": held[0],
+            "second band": held[1],
+            "all bands": held.all(),
+            "pointwise": covers(curve, truth)[curve["estimate"].notna()].mean(),
+        }
+
+    found = mean_scores(
+        model(FORMULA, permutations=permutations), label, count, scenario.cohort, score
+    )
+    print(model.__name__, label, permutations, found, flush=True)
+
+
+def from_generator(model, label, count, generator, score):
+    seeds = [seed + 1 for _, seed in replicates(label, count)]  # the fit's stream is not the data's
+    return means(study(model, lambda seed: generator(seed=seed - 1), seeds, score))
 
 
 def one_time(family, effect, count):
     """The interval's target is the simulation's own effect, with its own weights."""
-    rows = []
-    for _, seed in replicates(f"{family}{effect}", count):
-        made = lc.simulate.mixture(subjects=300, effect=effect, family=family, seed=seed)
-        given = {"formula": "y ~ sex + age", "exposures": list(made.table)[3:], "family": family}
-        fit = lc.WQS(**given, permutations=PERMUTATIONS).fit(made.data, seed=seed + 1, **QUIET)
+
+    def score(fit, made):
         row, weights = fit.mixture_effect().iloc[0], fit.weights().merge(made.truth["weights"])
-        found = {
+        return {
             "estimate": row["estimate"],
             "power": row["p_value"] <= 0.05,
             "coverage": row["lower"] <= effect <= row["upper"],
             "weights": covers(weights, weights["truth"])[weights["truth"] > 0].mean(),
         }
-        if family == "gaussian":
-            held = lc.WQS.published(**given).fit(made.data, seed=seed + 1, **QUIET)
-            found["holdout power"] = held.mixture_effect()["p_value"][0] <= 0.05
-        rows.append(found)
-    print("WQS", family, effect, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
+
+    given = {
+        "formula": "y ~ sex + age",
+        "exposures": [f"x{j}" for j in range(1, 11)],
+        "family": family,
+    }
+    models = {"WQS": lc.WQS(**given, permutations=PERMUTATIONS)}
+    models |= {"WQS.published": lc.WQS.published(**given)} if family == "gaussian" else {}
+    generator = partial(lc.simulate.mixture, subjects=300, effect=effect, family=family)
+    for name, model in models.items():
+        found = from_generator(model, f"{family}{effect}", count, generator, score)
+        print(name, family, effect, found, flush=True)
 
 
 def papers_case(case, count):
     """How often there is a negative window around birth, and which exposures lead it."""
-    model, rows = lc.LaggedWQS("y ~ sex + iq + ses", permutations=PERMUTATIONS), []
-    for _, seed in replicates(f"case {case}", count):
-        fit = model.fit(lc.simulate.lagged_mixture(case, seed=seed).data, seed=seed + 1, **QUIET)
+
+    def score(fit, _):
         birth = fit.window_weights().query("direction == 'negative' and start <= 1 and end >= -2")
         leaders = birth["exposure"].tolist()
-        rows.append(
-            {
-                "any window": len(fit.windows()) > 0,
-                "around birth": bool(leaders),
-                "x4 first": leaders[:1] == ["x4"],
-                "x4 and x7 first": set(leaders[:2]) == {"x4", "x7"},
-            }
-        )
-    print("Case", case, pd.DataFrame(rows).mean().round(3).to_dict(), flush=True)
+        return {
+            "any window": len(fit.windows()) > 0,
+            "around birth": bool(leaders),
+            "x4 first": leaders[:1] == ["x4"],
+            "x4 and x7 first": set(leaders[:2]) == {"x4", "x7"},
+        }
+
+    model, generator = (
+        lc.LaggedWQS("y ~ sex + iq + ses", permutations=PERMUTATIONS),
+        partial(lc.simulate.lagged_mixture, case),
+    )
+    print("Case", case, from_generator(model, f"case {case}", count, generator, score), flush=True)
 
 
 if __name__ == "__main__":

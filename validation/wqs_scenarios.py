@@ -1,9 +1,12 @@
 """The data sets of the WQS studies. The covariate z raises both exposures and outcome."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from common import study
 from scipy.special import expit, ndtri
 
 import lifecourse as lc
@@ -11,7 +14,6 @@ import lifecourse as lc
 FORMULA = "y ~ sex + z"
 BINS, CORRELATION = 32, 0.3
 WINDOW, WEIGHTS = slice(12, 20), np.array([0.5, 0.3, 0.2])
-QUIET = {"cores": 1, "progress": False}
 
 
 @dataclass(frozen=True)
@@ -89,3 +91,17 @@ def replicates(label, count):
     """A generator for each data set's draws, and a seed for its fit. Each label has its own."""
     for rng in np.random.default_rng(list(label.encode())).spawn(count):
         yield rng, int(rng.integers(2**31))
+
+
+def mean_scores(model, label, count, make, score):
+    """Over the data sets that `make(rng)` draws."""
+    streams = {seed: rng for rng, seed in replicates(label, count)}
+
+    def simulate(seed):
+        return SimpleNamespace(data=make(deepcopy(streams[seed])))
+
+    return means(study(model, simulate, streams, lambda fit, _: score(fit)))
+
+
+def means(scores):
+    return scores.drop(columns=["model", "seed"]).mean().round(4).to_dict()

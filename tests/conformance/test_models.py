@@ -1,7 +1,11 @@
 """What every model promises."""
 
+import json
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +25,7 @@ every_sampler = pytest.mark.parametrize(
     "name", [name for name in MODELS if issubclass(MODELS[name], SampledModel)]
 )
 
+SAVED = Path(__file__).parents[1] / "results/saved"
 FIXED_KEYS = {
     "lowfr": {
         "main_effects": ["exposure", "time"],
@@ -48,6 +53,21 @@ FIXED_KEYS = {
     },
 }
 FIXED_KEYS["quadratic"] = FIXED_KEYS["lowfr"]
+GENERATORS = {
+    "lowfr": (partial(lc.simulate.lowfr_scenario, 1), {"formula": "y ~ 1"}),
+    "wqs": (partial(lc.simulate.mixture, subjects=200, exposures=4), {}),
+    "lagged-wqs": (lc.simulate.lagged_mixture, {"formula": "y ~ sex + iq + ses"}),
+    "covreg": (
+        partial(lc.simulate.heterogeneous_groups, 600),
+        {
+            "outcomes": ["log(acr)", "dbp", "log(glucose)"],
+            "mean": "sex + age_group + region",
+            "covariance": None,
+            "tempering": "never",
+        },
+    ),
+    "latent-trait": (partial(lc.simulate.families, 40, visits=2), {"direct": "sex"}),
+}
 
 
 def main_table(fit):
@@ -120,7 +140,7 @@ def test_predictions_follow_the_input_and_need_no_outcome(name):
 
 
 @every_model
-def test_a_missing_covariate_is_counted_and_a_missing_column_named(name):
+def test_gaps_are_counted_and_an_absent_column_is_named(name):
     analysis = ANALYSES[name]
     with pytest.raises(lc.InputError, match=f"no column '{analysis.outcome}'"):
         analysis.fit(analysis.table.drop(columns=analysis.outcome))
@@ -159,6 +179,17 @@ def test_saved_fits_open_in_a_new_process_and_hold_no_participant(tmp_path):
         pd.testing.assert_frame_equal(predicted, fit.predict(analysis.data()))
 
 
+@every_model
+def test_a_fit_saved_in_format_2_opens_whole(name):
+    fit = lc.load(SAVED / f"{name}-2.nc")
+    expected = json.loads((SAVED / "estimates-2.json").read_text())[name]
+    new = ANALYSES[name].data(lc.read_table(SAVED / f"{name}-2.csv"))
+    for table, estimates in expected.items():
+        found = fit.predict(new) if table == "predict" else fit.table(table)
+        np.testing.assert_allclose(found["estimate"][: len(estimates)], estimates, 1e-5, 1e-9)
+    assert fit.summary()
+
+
 @every_sampler
 def test_a_checkpoint_resumes_to_the_same_draws(name, tmp_path, monkeypatch):
     offer, saves = checkpoint.Checkpoint.offer, []
@@ -189,6 +220,17 @@ def test_cross_validation_and_sensitivity_run(name):
     )
     assert len(grid) == len(main_table(fitted(name)))
     assert lc.plot(grid).axes
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_a_study_scores_each_generators_truth(name):
+    analysis = ANALYSES[name]
+    model = replace(analysis.model, **GENERATORS[name][1])
+    study = lc.simulation_study(model, GENERATORS[name][0], 2, **analysis.brief)
+    coverage = study[(study["measure"] == "coverage") & (study["quantity"] == "all")]
+    assert model.MAIN_TABLE in set(coverage["table"])
+    assert coverage["estimate"].mean() > 0.6
+    assert lc.plot(study).axes
 
 
 @every_model

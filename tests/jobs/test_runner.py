@@ -97,6 +97,11 @@ def test_a_failure_is_raised_or_returned():
     assert failed.reason == "ZeroDivisionError: division by zero"
 
 
+def test_a_reason_names_no_subject():
+    reason = Failure(lc.InputError("a.csv, subject 'P-007': a gap.")).reason
+    assert reason == "a.csv, a subject: a gap."
+
+
 def test_a_rerun_does_only_what_is_new_or_changed(tmp_path):
     log = tmp_path / "log"
 

@@ -16,7 +16,7 @@ from lifecourse.data.syntax import Expression, Variable, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.data.times import natural_key
 from lifecourse.errors import InputError, listed, unknown
-from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.arrays import Floats
 
 MAX_LEVELS = 500
 AS_FACTOR = " If the column holds categories, write it as factor(...) in the formula."
@@ -115,10 +115,6 @@ def _revive(saved: dict[str, Any]) -> dict[Any, Any]:
     if isinstance(saved.get("constraints"), list):
         saved["constraints"] = np.array(saved["constraints"])
     return {int(key) if key.isdigit() else key: value for key, value in saved.items()}
-
-
-def is_missing(table: Table, column: str) -> Flags:
-    return table.is_missing(column)
 
 
 def find_levels(table: Table, variable: Variable) -> list[str] | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.design import Design, check_identified, is_missing
+from lifecourse.data.design import Design, check_identified
 from lifecourse.data.outcome import read_outcome
 from lifecourse.data.syntax import formula_columns, split_formula
 from lifecourse.data.table import Table, as_table
@@ -110,7 +110,7 @@ def preparation(
 
 def require_present(table: Table, columns: Iterable[str]) -> None:
     for name in columns:
-        for position in np.flatnonzero(is_missing(table, name))[:1]:
+        for position in np.flatnonzero(table.is_missing(name))[:1]:
             raise InputError(
                 f"{table.place(name, position)}: the covariate is missing, so this subject "
                 "cannot be predicted. Fill it in, or remove the row."
@@ -150,7 +150,7 @@ def regress(
         if len(outcome.columns) == 1:
             raise InputError(f"{name!r} is on both sides of the formula. Remove it from the right.")
     gaps = {
-        f"missing {'outcome ' if name in outcome.columns else ''}{name}": is_missing(table, name)
+        f"missing {'outcome ' if name in outcome.columns else ''}{name}": table.is_missing(name)
         for name in formula_columns(formula, *also)
     }
     used, exclusions = screen(table, {**gaps, **(reasons or {})})

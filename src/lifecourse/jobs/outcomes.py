@@ -16,7 +16,7 @@ from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.model import SampledModel, Settings
 from lifecourse.options import is_number
 from lifecourse.results.estimates import key_columns
-from lifecourse.results.wording import counted, interval
+from lifecourse.results.wording import counted, extent, interval
 
 MOST_SAID = 10
 # Fewer chains reach the same R-hat and ESS with half the draws.
@@ -70,7 +70,7 @@ def scan_outcomes(
         figure="outcomes",
         fdr=fdr,
         lines=[
-            f"Subjects per outcome: {table['n'].min():.0f} to {table['n'].max():.0f}.",
+            f"Subjects per outcome: {extent(table['n'])}.",
             *data.notes,
         ],
         findings=_findings(table, fdr, model),

@@ -1,6 +1,7 @@
 """The two kinds of pool. Each yields a task's place and its result, as tasks finish."""
 
 import pickle
+import re
 import signal
 import uuid
 import warnings
@@ -20,6 +21,7 @@ from lifecourse.errors import InputError
 DEATHS = 3  # of workers, before a task that they held is given up
 QUEUED = 2_000  # tasks that a scheduler holds at a time
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+SUBJECT = re.compile(r"""subject ('[^']*'|"[^"]*")""")
 
 _received: dict[str, Any] = {}  # in a worker: the current job's function and shared data
 
@@ -30,8 +32,9 @@ class Failure:
 
     @property
     def reason(self) -> str:
+        """It goes into tables and reports, so it names no subject."""
         kind = "" if isinstance(self.error, InputError) else f"{type(self.error).__name__}: "
-        return f"{kind}{self.error}"
+        return SUBJECT.sub("a subject", f"{kind}{self.error}")
 
 
 def attempt(work: Any, shared: Any, task: Any) -> Any:

@@ -13,7 +13,7 @@ from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.model import Settings
 from lifecourse.results.estimates import conclusions, key_columns
-from lifecourse.results.wording import counted
+from lifecourse.results.wording import counted, extent
 
 MOST_ANALYSES = 1_000
 MOST_SAID = 10
@@ -99,7 +99,7 @@ def run_grid(
         title=f"Sensitivity of {type(model).__name__}: {model.label()}",
         about=f"The {name.replace('_', ' ')} of each analysis, in that analysis's own units",
         figure="sensitivity",
-        lines=[f"Subjects per analysis: {table['n'].min():.0f} to {table['n'].max():.0f}."],
+        lines=[f"Subjects per analysis: {extent(table['n'])}."],
         findings=findings,
         methods="Every combination of choices was fitted. A conclusion is positive or negative if "
         "the "

@@ -81,6 +81,7 @@ def _title(key: dict[str, Any]) -> str:
 def positions(axes: Axes, values: pd.Series) -> np.ndarray:
     """Numbers are their own positions. Labels are equally spaced, and name the ticks."""
     if pd.api.types.is_numeric_dtype(values):
+        axes.locator_params("x", integer=pd.api.types.is_integer_dtype(values))
         return values.to_numpy(float)
     x, step = np.arange(len(values), dtype=float), -(-len(values) // 8)
     axes.set_xticks(x[::step], [label(value) for value in values[::step]])

@@ -20,7 +20,7 @@ from lifecourse.results.wording import formatted
 from lifecourse.writing import replacing
 
 MOST_ROWS, SHORT = 150, 20
-HEADINGS = {"trace": "Chains", "qq": "Quantile plot"}
+HEADINGS = {"sd_ratios": "SD ratios", "trace": "Chains", "qq": "Quantile plot"}
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ def write_report(
 def _section(name: str, table: pd.DataFrame, png: bytes | None) -> Section:
     image = f"data:image/png;base64,{base64.b64encode(png).decode()}" if png else None
     shown, note = _shortened(table)
+    if image is None and len(shown) == 0 and len(table):
+        note = f"Its {len(table)} rows are in the table {name}."
     heading, about = (
         HEADINGS.get(name, name.replace("_", " ").capitalize()),
         table.attrs.get("about", ""),

@@ -13,7 +13,7 @@ FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 def rounded(value: float, spread: float) -> str:
     """To the second significant digit of `spread`, which is all that a sampler knows."""
     if not math.isfinite(value) or not 0 < spread < math.inf:
-        return f"{value:.3g}"
+        return "" if math.isnan(value) else f"{value:.3g}"
     places = 1 - math.floor(math.log10(spread))
     return f"{value:.2e}" if places > 6 else f"{value:z.{max(places, 0)}f}"
 
@@ -23,11 +23,20 @@ def interval(row: Any, level: float = 0.95) -> str:
     return f"{estimate} ({level:.0%} interval {lower} to {upper})"
 
 
+def captioned(
+    table: pd.DataFrame, about: str, figure: str | None = None, **attrs: Any
+) -> pd.DataFrame:
+    """Give the table its caption, and the name of its figure if it has one."""
+    table.attrs = {"about": about, "figure": figure, **attrs}
+    return table
+
+
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
     """Every cell as text."""
-    cells = {}
+    # The width of a reference range is not an error to round by.
+    cells, uncertain = {}, "sd" in table and "measurement" not in table
     for name, column in table.items():
-        if name in ("estimate", "sd", "lower", "upper", "truth", "observed") and "sd" in table:
+        if name in ("estimate", "sd", "lower", "upper", "truth", "observed") and uncertain:
             cells[name] = [rounded(*pair) for pair in zip(column, table["sd"], strict=True)]
         elif pd.api.types.is_float_dtype(column):
             cells[name] = [
@@ -35,7 +44,7 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
                 for value in column
             ]
         else:
-            cells[name] = [str(value) for value in column]
+            cells[name] = ["" if pd.isna(value) else str(value) for value in column]
     return pd.DataFrame(cells)
 
 
@@ -63,6 +72,10 @@ def as_html(lines: list[str], table: pd.DataFrame, findings: list[str]) -> str:
 
 def _cut_short(table: pd.DataFrame) -> str:
     return f" (the first {MOST_PRINTED} of {len(table)} rows)" * (len(table) > MOST_PRINTED)
+
+
+def extent(counts: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(f"{each:.0f}" for each in (counts.min(), counts.max())))
 
 
 def counted(count: int, noun: str) -> str:

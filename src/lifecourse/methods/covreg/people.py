@@ -11,7 +11,7 @@ from functools import cached_property, reduce
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.design import Design, is_missing
+from lifecourse.data.design import Design
 from lifecourse.data.outcome import evaluate
 from lifecourse.data.study import Observations, screen
 from lifecourse.data.syntax import parse
@@ -36,7 +36,7 @@ class People:
         """Leave out those who lack a predictor or every outcome. Only `fitting` needs many."""
         table = as_table(data)
         distinct, rows = distinct_rows(table, model.predictors())
-        reasons = {f"missing {name}": is_missing(distinct, name)[rows] for name in distinct.names}
+        reasons = {f"missing {name}": distinct.is_missing(name)[rows] for name in distinct.names}
         values = read_outcomes(model, table, _meet_none(reasons, len(table)))
         gaps = np.isnan(values)
         reasons["no outcome measured"] = np.asarray(gaps.all(axis=1))
@@ -87,7 +87,7 @@ def complete_rows(table: Table, names: list[str]) -> tuple[Table, Integers]:
     """As `distinct_rows`, where each row must have an answer."""
     distinct, rows = distinct_rows(table, names)
     for name in names:
-        for position in np.flatnonzero(is_missing(distinct, name))[:1]:
+        for position in np.flatnonzero(distinct.is_missing(name))[:1]:
             raise InputError(
                 f"{distinct.place(name, position)}: the predictor is missing. Fill it in, or "
                 "remove the row."

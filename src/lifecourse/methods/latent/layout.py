@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.design import Design, check_identified, is_missing
+from lifecourse.data.design import Design, check_identified
 from lifecourse.data.ids import subject_ids
 from lifecourse.data.syntax import Expression, parse
 from lifecourse.data.table import Table
@@ -105,7 +105,7 @@ class Layout:
         return {name: self.terms[f"{name}_slopes"] for name in present if present[name]}
 
     def has_covariates(self, table: Table) -> Flags:
-        gaps = [is_missing(table, name) for name in covariate_columns(self.model)]
+        gaps = [table.is_missing(name) for name in covariate_columns(self.model)]
         return ~np.any([np.zeros(len(table), bool), *gaps], axis=0)
 
     def covariates(self, table: Table) -> Covariates:

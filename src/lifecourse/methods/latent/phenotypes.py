@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.design import is_missing
 from lifecourse.data.outcome import evaluate, read_outcome
 from lifecourse.data.syntax import Expression, alias, parse
 from lifecourse.data.table import Table
@@ -43,7 +42,7 @@ class Phenotype:
         return parse(self.formula)
 
     def is_observed(self, table: Table) -> Flags:
-        return ~np.any([is_missing(table, name) for name in self.expression.columns], axis=0)
+        return ~np.any([table.is_missing(name) for name in self.expression.columns], axis=0)
 
     def learn(self, table: Table, binary: bool, standardize: bool) -> "Phenotype":
         """With the levels, or the centre and scale, of its values in `table`."""

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from lifecourse.data.design import is_missing
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent.layout import Covariates
@@ -25,7 +24,7 @@ def trait_scores(posterior: Posterior, table: Table, level: float) -> pd.DataFra
     layout, model = posterior.layout, posterior.layout.model
     usable = layout.has_covariates(table)
     if model.cluster is not None:
-        usable &= ~is_missing(table, model.cluster)
+        usable &= ~table.is_missing(model.cluster)
     rows = layout.rows(_usable_rows(table, usable))
     first, second = average_over_draws(
         rows,

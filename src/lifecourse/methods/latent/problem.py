@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lifecourse.data.design import check_identified, is_missing
+from lifecourse.data.design import check_identified
 from lifecourse.data.study import MIN_SUBJECTS, Observations, screen
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
@@ -59,7 +59,7 @@ def pose(
     reasons = {
         **(reasons or {}),
         "no phenotype measured": ~np.any([each.is_observed(table) for each in phenotypes], axis=0),
-        **{f"missing {name}": is_missing(table, name) for name in needed},
+        **{f"missing {name}": table.is_missing(name) for name in needed},
     }
     used, lost_visits = screen(table, reasons)
     facts: dict[str, Any] = {

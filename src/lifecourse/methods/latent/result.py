@@ -15,6 +15,7 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
 from lifecourse.results.estimates import Quantities
 from lifecourse.results.sampled import SampledFit
+from lifecourse.results.wording import captioned
 
 if TYPE_CHECKING:
     import xarray
@@ -192,10 +193,3 @@ class LatentFit(SampledFit):
             columns = dict.fromkeys(["estimate", "sd", "lower", "upper", "ess", "r_hat"], 0.0)
             return captioned(found.keys.assign(**columns), about, level=level)
         return self.tabulate(found, level, about, figure=figure)
-
-
-def captioned(
-    table: pd.DataFrame, about: str, figure: str | None = None, **more: Any
-) -> pd.DataFrame:
-    table.attrs = {"about": about, "figure": figure, **more}
-    return table

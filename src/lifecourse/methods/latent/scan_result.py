@@ -13,13 +13,13 @@ from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.latent import evidence, scan_wording
 from lifecourse.methods.latent.refit import Refit
-from lifecourse.methods.latent.result import SCAN_TABLES, LatentFit, captioned
+from lifecourse.methods.latent.result import SCAN_TABLES, LatentFit
 from lifecourse.methods.latent.scores import STATUSES, TESTED, Tests, inflation_factor
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
 from lifecourse.results.estimates import check_level, summarise
 from lifecourse.results.storage import Arrays
-from lifecourse.results.wording import as_text
+from lifecourse.results.wording import as_text, captioned
 
 SHOWN = 10  # top variants
 QQ_POINTS = 500

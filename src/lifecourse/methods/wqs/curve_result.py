@@ -15,10 +15,10 @@ from lifecourse.methods.wqs import permutation, wording
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.mixed import holm
 from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
-from lifecourse.methods.wqs.tables import captioned, keys
+from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import as_text, rounded
+from lifecourse.results.wording import as_text, captioned, rounded
 
 AT_PEAK = ["estimate", "sd", "lower", "upper"]
 

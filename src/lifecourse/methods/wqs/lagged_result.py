@@ -12,9 +12,10 @@ from lifecourse.methods.wqs.curve_result import CurveFit
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.record import floored
-from lifecourse.methods.wqs.tables import captioned, cut_point_table, keys
+from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
 from lifecourse.numerics.arrays import Floats
+from lifecourse.results.wording import captioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)

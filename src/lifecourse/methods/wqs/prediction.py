@@ -10,11 +10,11 @@ from lifecourse.data.study import Regression as Subjects
 from lifecourse.data.study import require_present
 from lifecourse.data.table import Table
 from lifecourse.methods.wqs.permutation import t_multiplier
-from lifecourse.methods.wqs.tables import captioned
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.glm import Regression, inverse_link, variance
 from lifecourse.results.fit import Fit
 from lifecourse.results.storage import Arrays
+from lifecourse.results.wording import captioned
 
 
 def study_facts(study: Subjects, family: str, seed: int | None) -> dict[str, Any]:

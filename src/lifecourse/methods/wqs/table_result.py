@@ -14,11 +14,11 @@ from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
 from lifecourse.methods.wqs.table_problem import read_exposures
-from lifecourse.methods.wqs.tables import captioned, cut_point_table, keys
+from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import counted, interval
+from lifecourse.results.wording import captioned, counted, interval
 
 SCALES = {"gaussian": "{}", "binary": "the log odds of {}", "count": "the log mean of {}"}
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lifecourse.data.times import natural_key
 from lifecourse.results.fit import Fit
+from lifecourse.results.wording import captioned
 
 
 def by_name(exposures: Iterable[str]) -> list[str]:
@@ -20,13 +21,6 @@ def keys(**levels: Any) -> pd.DataFrame:
     for other in others:
         first = first.merge(other, how="cross")
     return first
-
-
-def captioned(
-    table: pd.DataFrame, about: str, figure: str | None = None, **attrs: Any
-) -> pd.DataFrame:
-    table.attrs = {"about": about, "figure": figure, **attrs}
-    return table
 
 
 def cut_point_table(fit: Fit) -> pd.DataFrame:
