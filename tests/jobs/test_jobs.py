@@ -203,3 +203,25 @@ def test_the_command_compares_results_folders(births, tmp_path, monkeypatch, cap
     main(["compare", "other1", "pm25"])
     assert "pm25 predicts best" in capsys.readouterr().out
     assert pd.read_csv("comparison/comparison.csv")["model"].tolist() == ["pm25", "other1"]
+
+
+@pytest.mark.parametrize(
+    ("more", "status", "said"),
+    [
+        ("--set curve=none times=8 subjects=60", 0, "false-window rate"),
+        ("--set colour=red", 2, "--set needs the options of exposure_histories"),
+        ("--log", 2, "--log has no effect with --generator"),
+    ],
+)
+def test_a_study_of_a_named_generator(tmp_path, capsys, more, status, said):
+    words = [
+        "simulation-study",
+        "basofr",
+        "--formula",
+        "y ~ 1",
+        "--generator",
+        "exposure_histories",
+    ]
+    words += [*more.split(), "--replicates", "2", "--seed", "1", "--cores", "1"]
+    assert main([*words, "--out", str(tmp_path)]) == status
+    assert said in "".join(capsys.readouterr())

@@ -3,10 +3,15 @@
 from argparse import Namespace
 from inspect import signature
 
-from lifecourse.cli.inputs import build_cohort, build_model_and_data, fit_options, read_files
+from lifecourse.cli.inputs import (
+    build_cohort,
+    build_model_and_data,
+    fit_options,
+    read_files,
+    refuse_data_flags,
+)
 from lifecourse.cli.output import check_out, deliver
 from lifecourse.cli.requests import TABLE_OPTIONS
-from lifecourse.errors import InputError
 from lifecourse.model import SampledModel
 from lifecourse.reporting.folder import UNFINISHED
 from lifecourse.results.fit import Fit
@@ -42,10 +47,7 @@ def describe(arguments: Namespace) -> Summary:
     if arguments.exposures:
         result = describe.describe(build_cohort(arguments, table, []))
     else:
-        names = list(arguments.parser.flags())
-        for name in names[names.index("time") : names.index("out")]:
-            if getattr(arguments, name) is not None:
-                raise InputError(f"--{name.replace('_', '-')} needs --exposures.")
+        refuse_data_flags(arguments, "time", "needs --exposures")
         result = describe.describe(table, arguments.id)
     deliver(arguments, result)
     return result

@@ -12,6 +12,7 @@ from lifecourse.data.syntax import with_outcome
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 
+FIT_FLAGS = ("seed", "chains", "draws", "tune", "cores", "client", "progress")
 # A flag that means nothing without one of these.
 NEEDS = {
     "gravity_reference": ["specific_gravity"],
@@ -49,9 +50,17 @@ def build_model(arguments: Namespace, columns: Container[str] = ()) -> Any:
 
 
 def fit_options(arguments: Namespace) -> dict[str, Any]:
-    options = ("seed", "chains", "draws", "tune", "cores", "client", "progress")
-    given = {name: getattr(arguments, name, None) for name in options}
+    given = {name: getattr(arguments, name, None) for name in FIT_FLAGS}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def refuse_data_flags(arguments: Namespace, first: str, reason: str) -> None:
+    """From `first` up to the results' flags, any that was given would be ignored."""
+    flags = arguments.parser.flags()
+    order = list(flags)
+    for name in order[order.index(first) : order.index("out")]:
+        if getattr(arguments, name) != flags[name].default:
+            raise InputError(f"--{name.replace('_', '-')} {reason}.")
 
 
 def read_files(arguments: Namespace) -> Table:

@@ -10,17 +10,25 @@ import pandas as pd
 from lifecourse import simulate
 from lifecourse.catalog import load
 from lifecourse.cli import recipe
-from lifecourse.cli.inputs import build_model, build_model_and_data, fit_options, read_files, set_up
+from lifecourse.cli.inputs import (
+    FIT_FLAGS,
+    build_model,
+    build_model_and_data,
+    fit_options,
+    read_files,
+    refuse_data_flags,
+    set_up,
+)
 from lifecourse.cli.output import check_out, deliver
-from lifecourse.cli.words import names, pairs, value
+from lifecourse.cli.words import names, number_or_word, pairs, value
 from lifecourse.data.syntax import formula_columns
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import comparison, cross_validation, outcomes, sensitivity, study
 from lifecourse.jobs.job import Job
 from lifecourse.reporting.folder import RECIPES, UNFINISHED
 from lifecourse.results.summary import Summary
 
-# These say how to read the files, which happens once, or how to run the job.
+# These say how to read the files, which happens once, or what to write.
 FIXED = ("data", "join", "on", "sheet", "decimal", "missing", "labels", "vary", "table", "out")
 
 
@@ -62,7 +70,7 @@ def scan_outcomes(arguments: Namespace) -> Summary:
 def sensitivity_grid(arguments: Namespace) -> Summary:
     grid = {name.lstrip("-").replace("-", "_"): choices for name, *choices in arguments.vary}
     for name in grid:
-        if name in FIXED or name in fit_options(arguments) or name in ("seed", "cores", "client"):
+        if name in FIXED + FIT_FLAGS:
             raise InputError(f"--vary takes a model's option or a preparation step, not {name!r}.")
     base, analyses = recipe.settings_of(arguments), {}
     for label, chosen in sensitivity.combinations(grid).items():
@@ -70,16 +78,8 @@ def sensitivity_grid(arguments: Namespace) -> Summary:
         settings = {name: each for name, each in settings.items() if each is not None}
         varied = recipe.parse(settings, "--vary")
         build_model(varied)  # so that a bad value is refused now
-        analyses[label] = partial(
-            set_up,
-            Namespace(
-                **{
-                    k: v
-                    for k, v in vars(varied).items()
-                    if k not in ("parser", *fit_options(varied))
-                }
-            ),
-        )
+        own = {k: v for k, v in vars(varied).items() if k not in ("parser", *FIT_FLAGS)}
+        analyses[label] = partial(set_up, Namespace(**own))
     table, model = read_files(arguments), build_model(arguments)
 
     def job(**options: Any) -> pd.DataFrame:
@@ -91,40 +91,47 @@ def sensitivity_grid(arguments: Namespace) -> Summary:
 
 
 def simulation_study(arguments: Namespace) -> Summary:
-    given = {
-        name.replace("-", "_"): value(text)
-        for name, text in pairs(arguments.set or [], "set").items()
-    }
-    if (arguments.data is None) == (arguments.generator is None) or (
-        arguments.generator and arguments.effects
-    ):
+    if (arguments.data is None) == (arguments.generator is None):
         raise InputError("Give either --generator, or a file of your own exposures with --effects.")
-    if arguments.generator:
-        generators = [
-            name for name in simulate.__all__ if name.islower() and name != "planned_study"
-        ]
-        if arguments.generator not in generators:
-            raise unknown("generator", arguments.generator, generators)
-        model, generator = build_model(arguments), getattr(simulate, arguments.generator)
-    else:
-        if arguments.model_type.FITS_COHORT and not arguments.exposures:
-            raise InputError("A file of your own exposures needs --exposures.")
-        (model, data), generator = build_model_and_data(arguments), simulate.planned_study
-        if not hasattr(model, "formula"):
-            raise InputError("Only a model of one outcome can be planned. Use --generator.")
-        effects = {
-            name: value(text) for name, text in pairs(arguments.effects or [], "effects").items()
-        }
-        own = {"data": data, "effects": effects, "outcome": formula_columns(model.formula)[0]}
-        given = {"subjects": len(data)} | given | own
-    if "times" in given and not arguments.generator:
-        given["times"] = names([str(given["times"])])
+    words = pairs(arguments.set or [], "set")
+    # "none" is the name of a curve here, not the absence of a setting.
+    given = {name: word if value(word) is None else value(word) for name, word in words.items()}
+    model, generator = (_named_generator if arguments.generator else _own_exposures)(
+        arguments, given
+    )
     try:
-        signature(generator).bind(**given, seed=0)
-    except TypeError as error:
-        raise InputError(f"--set: {generator.__name__} {error}.") from None
-    job = partial(study.simulation_study, model, partial(generator, **given), arguments.replicates)
-    return _run(arguments, "study", job)
+        signature(generator).bind(seed=0)
+    except (TypeError, ValueError):
+        known = [name for name in signature(generator.func).parameters if name != "seed"]
+        raise InputError(
+            f"--set needs the options of {generator.func.__name__}: {listed(known)}."
+        ) from None
+    return _run(
+        arguments, "study", partial(study.simulation_study, model, generator, arguments.replicates)
+    )
+
+
+def _named_generator(arguments: Namespace, given: dict[str, Any]) -> tuple[Any, "partial[Any]"]:
+    known = [name for name in simulate.__all__ if name.islower() and name != "planned_study"]
+    if arguments.generator not in known:
+        raise unknown("generator", arguments.generator, known)
+    refuse_data_flags(arguments, "join", "has no effect with --generator")
+    if arguments.effects:
+        raise InputError("--effects has no effect with --generator. Use --set.")
+    return build_model(arguments), partial(getattr(simulate, arguments.generator), **given)
+
+
+def _own_exposures(arguments: Namespace, given: dict[str, Any]) -> tuple[Any, "partial[Any]"]:
+    if arguments.model_type.FITS_COHORT and not arguments.exposures:
+        raise InputError("A file of your own exposures needs --exposures.")
+    model, data = build_model_and_data(arguments)
+    if not hasattr(model, "formula"):
+        raise InputError("Only a model of one outcome can be planned. Use --generator.")
+    words = pairs(arguments.effects or [], "effects")
+    effects: Any = {name: number_or_word(word) for name, word in words.items()}
+    options = {"subjects": len(data), "outcome": formula_columns(model.formula)[0]} | given
+    options |= {"times": names([str(given["times"])])} if "times" in given else {}
+    return model, partial(simulate.planned_study, data, effects, **options)
 
 
 def _run(arguments: Namespace, name: str, job: Any) -> Summary:

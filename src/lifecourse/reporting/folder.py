@@ -47,7 +47,7 @@ def write_folder(
 
     Those are all removed, or they would pass for this run's. `recipe` ends in its record.
     """
-    inputs, earlier = list(inputs), _recorded_files(folder)
+    inputs, earlier = [path for path in inputs if path.exists()], _recorded_files(folder)
     if isinstance(result, Fit) and (folder / "fit.nc").exists():
         earlier += _named_like_results(folder, result.TABLES)
     for leftover in folder.glob(f"{SCRATCH}*"):
@@ -85,8 +85,8 @@ def _protect(inputs: Iterable[Path], outputs: list[Path]) -> None:
 
 def _record(path: Path) -> dict[str, list[str]]:
     try:
-        return tomllib.loads(path.read_text("utf-8"))["record"]
-    except (OSError, ValueError, KeyError):
+        return dict(tomllib.loads(path.read_text("utf-8"))["record"])
+    except (OSError, ValueError, KeyError, TypeError):
         return {}
 
 
