@@ -32,7 +32,9 @@ def arrow(path, separator=",", mark="."):
 
 
 def calamine(path):
-    header, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    header, *rows = (
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
     return pd.DataFrame(rows, columns=header)
 
 
@@ -51,7 +53,7 @@ FORMATS = {
 def best(read, path):
     """Wall and CPU seconds."""
     runs = []
-    for _ in range(3):
+    for _ in range(5):
         start = np.array([time.perf_counter(), time.process_time()])
         read(path)
         runs.append([time.perf_counter(), time.process_time()] - start)

@@ -129,7 +129,8 @@ def _own_exposures(arguments: Namespace, given: dict[str, Any]) -> tuple[Any, "p
         raise InputError("Only a model of one outcome can be planned. Use --generator.")
     words = pairs(arguments.effects or [], "effects")
     effects: Any = {name: number_or_word(word) for name, word in words.items()}
-    options = {"subjects": len(data), "outcome": formula_columns(model.formula)[0]} | given
+    options: dict[str, Any] = {"subjects": len(data), "outcome": formula_columns(model.formula)[0]}
+    options |= given
     options |= {"times": names([str(given["times"])])} if "times" in given else {}
     return model, partial(simulate.planned_study, data, effects, **options)
 

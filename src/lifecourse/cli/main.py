@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         # Importing and compiling make millions of lasting objects, which are slow to sweep.
-        gc.set_threshold(50_000)
+        gc.set_threshold(20_000)
         atexit.register(gc.freeze)
         if arguments.command == "run":
             from lifecourse.cli import recipe

@@ -79,7 +79,8 @@ def _plain_numbers(text: pa.ChunkedArray, decimal: str) -> Floats | None:
         text = pa.chunked_array(map(_with_points, text.chunks), text.type)
     try:
         pc.cast(text[:100], pa.float64())  # Arrow is slow to give up on a column of words
-        return np.require(pc.cast(text, pa.float64()).to_numpy(), float, ["W"])
+        chunks = pc.cast(text, pa.float64()).chunks
+        return np.concatenate([np.empty(0), *(each.to_numpy(False) for each in chunks)])
     except pa.ArrowInvalid:
         return None
 
@@ -95,11 +96,12 @@ def parse_non_detects(cells: pd.Series, decimal: str | None) -> Floats:
 def holds_codes(cells: pd.Series) -> bool:
     """Whether any cell would lose something as a number: a leading zero, or its last digits."""
     for chunk in strings(cells).chunks:
-        offsets, characters = _offsets(chunk), np.pad(text_bytes(chunk), (0, 2))
-        starts = offsets[:-1] - offsets[0]
-        zeros = np.flatnonzero(characters[starts] == ord("0"))
-        digits = zeros[characters[starts[zeros] + 1] - np.uint8(ord("0")) < 10]
-        if (offsets[digits + 1] - offsets[digits] > 1).any():
+        offsets, characters = _offsets(chunk), np.frombuffer(chunk.buffers()[2] or b"", np.uint8)
+        if characters.size < 2:
+            continue
+        first, second = (characters[skip:].take(offsets[:-1], mode="clip") for skip in (0, 1))
+        padded = np.flatnonzero((first == ord("0")) & (second - np.uint8(ord("0")) < 10))
+        if (offsets[padded + 1] - offsets[padded] > 1).any():
             return True
     return False
 

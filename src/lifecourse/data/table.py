@@ -73,8 +73,8 @@ class Table:
         if column.dtype == object:  # its numbers, unlike its text, have no decimal mark
             real = column.map(lambda cell: isinstance(cell, float)).to_numpy(bool)
             values[real] = column[real]
-        text = np.isnan(values) & column.notna().to_numpy()
-        if text.any():
+        text = np.isnan(values)
+        if text.any() and (text := text & column.notna().to_numpy()).any():
             text[text] = ~matches(column[text], r"^\s*(NaN|nan)?\s*$")
         return values, text
 

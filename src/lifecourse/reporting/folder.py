@@ -11,8 +11,6 @@ from pathlib import Path
 import pandas as pd
 
 from lifecourse.errors import InputError
-from lifecourse.reporting.figures import FORMATS, render
-from lifecourse.reporting.page import with_trace, write_report
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 from lifecourse.writing import SCRATCH, replacing, scratch_folder
@@ -47,6 +45,10 @@ def write_folder(
 
     Those are all removed, or they would pass for this run's. `recipe` ends in its record.
     """
+    # Loaded only now, matplotlib reuses the memory that compiling has given up.
+    from lifecourse.reporting.figures import FORMATS, render
+    from lifecourse.reporting.page import with_trace, write_report
+
     inputs, earlier = [path for path in inputs if path.exists()], _recorded_files(folder)
     if isinstance(result, Fit) and (folder / "fit.nc").exists():
         earlier += _named_like_results(folder, result.TABLES)

@@ -29,11 +29,10 @@ def header_position(rows: Sequence[Sequence[Any]], path: Path) -> int:
 def assemble(header: list[str], columns: list[Any], rows: Any, path: Path) -> pd.DataFrame:
     """Without empty rows, or columns that have neither a name nor a value."""
     frame = pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(rows)
-    counts = [len(column) - pd.isna(column).sum() for column in columns]
-    used = [place for place, name in enumerate(header) if name.strip() or counts[place]]
+    used = [place for place, name in enumerate(header) if name.strip() or frame[place].count()]
     names = [header[place].strip() or f"(column {place + 1})" for place in used]
     frame = frame[used].set_axis(names, axis=1)
-    if max(counts) < len(frame):
+    if all(column.hasnans for _, column in frame.items()):
         frame = frame.dropna(how="all")
     _refuse_summary_row(frame, path)
     return frame

@@ -20,17 +20,19 @@ from lifecourse.errors import InputError, listed
 
 SEPARATORS = ("\t", ";", ",", "|")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # most to least sure of being what was meant
-OPENING_BYTES = 4_000_000
+OPENING_BYTES = 2_000_000
 
 
 def read_text(raw: bytes, path: Path) -> tuple[pd.DataFrame, str | None]:
     """Trimmed cells, indexed by row as a spreadsheet shows it; and the decimal mark, if clear."""
-    readings = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1.0)
+    telling = raw[:OPENING_BYTES] if raw.isascii() else raw
+    readings = charset_normalizer.from_bytes(telling, cp_isolation=ENCODINGS, threshold=1.0)
     encoding = min((each.encoding for each in readings), key=ENCODINGS.index, default="")
     opening = raw[:OPENING_BYTES].decode(encoding, "ignore").lstrip("\ufeff") if encoding else "\0"
     if "\0" in opening:
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8).")
-    openings = {each: _rows(opening, each) for each in SEPARATORS}
+    lines = list(islice(io.StringIO(opening, newline=""), 50 * OPENING_ROWS))
+    openings = {each: _rows(lines, each) for each in SEPARATORS}
     separator = max(SEPARATORS, key=lambda each: _regularity(openings[each]))
     skipped = header_position(openings[separator], path)
     header = openings[separator][skipped]
@@ -41,8 +43,8 @@ def read_text(raw: bytes, path: Path) -> tuple[pd.DataFrame, str | None]:
     return frame, find_decimal_mark(frame, separator)
 
 
-def _rows(text: str, separator: str) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         return list(islice(reader, OPENING_ROWS))
     except csv.Error:
@@ -97,6 +99,7 @@ def _parse(
                 column_types=dict.fromkeys(names, pa.large_string()),
                 null_values=MISSING,
                 strings_can_be_null=True,
+                check_utf8=False,  # choosing the encoding has
             ),
         )
 
