@@ -108,7 +108,7 @@ if __name__ == "__main__":
     count = command.parse_args().replicates
     persistent = Scenario(explained=0.09)
     over_time(lc.LaggedWQS, "autocorrelated", persistent, count)
-    over_time(lc.LaggedWQS, "autocorrelated", persistent, count, permutations=199)
+    over_time(lc.LaggedWQS, "autocorrelated", persistent, count, permutations=999)
     over_time(lc.LaggedWQS, "independent", replace(persistent, autocorrelated=False), count)
     over_time(lc.ReverseDLM, "autocorrelated", persistent, count)
     for each in [("gaussian", 0.25), ("gaussian", 0.6), ("binary", 0.8), ("count", 0.3)]:

@@ -86,7 +86,7 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
                     checkpoint.offer(team)
 
         try:
-            report("Loading the sampler (the first run compiles it, for up to 20 s)", 0, None)
+            report("Loading the sampler (the first run compiles it, for about 20 s)", 0, None)
             team.chains[0].compile()
             for end in (tune // 2, tune // 2 + tune // 4, tune):
                 if team.done < end:
