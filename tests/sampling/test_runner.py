@@ -71,6 +71,15 @@ def test_an_unseeded_run_records_a_seed_that_repeats_it():
     )
 
 
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 def test_ctrl_c_keeps_the_draws_so_far():
     draws, provenance, _ = run(Autoregressive(0.5, interrupt_at=300), draws=10**6, cores=1)
