@@ -15,6 +15,7 @@ from lifecourse.jobs.pools import Failure
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
+from lifecourse.results.checks import deal
 
 
 class HeldOut(NamedTuple):
@@ -46,7 +47,7 @@ class Folded:
                 f"folds must be a whole number from 2 to {seen.clusters.max() + 1}, the number of "
                 f"subjects or clusters, not {count!r}."
             )
-        return cls(model, data, seen, deal(seen.clusters, count, seed))
+        return cls(model, data, seen, deal(seen.clusters, count, np.random.default_rng(seed)))
 
 
 def cross_validate(
@@ -93,11 +94,6 @@ def cross_validate(
         "predicted by a fit to the others, from which all scaling, quantiles and ranks were "
         "learned.",
     )
-
-
-def deal(clusters: Integers, folds: int, seed: int) -> Integers:
-    """Each row's fold. A cluster stays in one."""
-    return np.random.default_rng(seed).permutation(clusters.max() + 1)[clusters] % folds
 
 
 def hold_out(job: Job, each: list[Folded]) -> list[list[HeldOut | Failure]]:

@@ -10,13 +10,18 @@ from numpy.random import Generator
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.study import Study
 from lifecourse.errors import ConvergenceWarning, InputError
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
 from lifecourse.results.estimates import check_level, describe
 from lifecourse.results.fit import Fit
 
 # Predictions are mostly noise, so they need far fewer draws than effects do.
 REFIT = {"chains": 2, "draws": 250, "progress": False}
+
+
+def deal(clusters: Integers, folds: int, rng: Generator) -> Integers:
+    """Each row's fold. A cluster stays in one."""
+    return rng.permutation(clusters.max() + 1)[clusters] % folds
 
 
 def held_out_checks(
@@ -33,12 +38,10 @@ def held_out_checks(
     """
     check_level(level)
     cohort, rng = study.cohort, np.random.default_rng(fit.seed)
-    units = np.arange(len(cohort))
-    if fit.model.cluster:
-        units = pd.factorize(cohort.subjects.labels(fit.model.cluster))[0]
+    units = study.observations(fit.model.cluster).clusters
     if not is_count(folds, 2):
         raise InputError(f"folds must be a whole number from 2 up, not {folds!r}.")
-    fold_of, tables = rng.permutation(units.max() + 1)[units] % folds, []
+    fold_of, tables = deal(units, folds, rng), []
     for fold in np.unique(fold_of):
         held, seed = fold_of == fold, int(rng.integers(2**31))
         try:
