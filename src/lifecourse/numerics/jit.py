@@ -11,7 +11,7 @@ import numba
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from lifecourse.numerics.linking import link_when_called
+from lifecourse.numerics.linking import KernelCompiler, link_when_called
 
 CONFIG: Any = numba.config
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -33,6 +33,7 @@ def kernel(function: Function) -> Function:
             "nogil": True,
             "cache": bool(folder),
             "no_cfunc_wrapper": True,
+            "pipeline_class": KernelCompiler,
         }
         compiled = numba.njit(**options)(function)
     finally:

@@ -2,7 +2,8 @@
 
 Loops over a 4 by 4 matrix are too short to vectorise, but the same entry of 32 such matrices
 fills the processor's vector registers. A `Lanes` value is such a row. It takes + - * / with
-other rows and with numbers, so the code reads like the maths for one matrix.
+other rows and with numbers, so the code reads like the maths for one matrix. A row in single
+precision is twice as quick, and makes single whatever it meets.
 """
 
 import operator
@@ -12,40 +13,46 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_cast, models, overload, register_model
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 
 WIDTH = 32
 CACHE_LINE = 64  # bytes; a load that straddles two takes twice as long
-
 Lanes: TypeAlias = Any
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _compiled: Any = intrinsic
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, number: Any, element: Any) -> None:
+        super().__init__(f"Lanes({number})")
+        self.number, self.vector = number, ir.VectorType(element, WIDTH)
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return _SINGLE if isinstance(other, _LanesType) else None
 
 
-_LANES = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_SINGLE, _DOUBLE = (
+    _LanesType(types.float32, ir.FloatType()),
+    _LanesType(types.float64, ir.DoubleType()),
+)
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 @helper
-def new_rows(count: int) -> Floats:
-    """Uninitialised room for `count` rows."""
-    room = np.empty(count * WIDTH + CACHE_LINE // 8)
-    skipped = (CACHE_LINE - np.int64(room.ctypes.data) % CACHE_LINE) // 8
+def new_rows(count: int, like: Floats) -> Floats:
+    """Uninitialised room for `count` rows, in the precision of `like`."""
+    room = np.empty(count * WIDTH + CACHE_LINE // like.itemsize, like.dtype)
+    skipped = (CACHE_LINE - np.int64(room.ctypes.data) % CACHE_LINE) // like.itemsize
     return room[skipped : skipped + count * WIDTH]
 
 
 def as_blocks(values: Floats) -> Floats:
     """Problems by entries, as blocks by entries by lanes. The last block is padded with zeros."""
     blocks, entries = -(-len(values) // WIDTH), values.shape[1]
-    out = new_rows(blocks * entries).reshape(blocks, entries, WIDTH)
-    padded = np.pad(values, ((0, blocks * WIDTH - len(values)), (0, 0)))
+    padded = np.pad(values.astype(float), ((0, blocks * WIDTH - len(values)), (0, 0)))
+    out = new_rows(blocks * entries, padded).reshape(blocks, entries, WIDTH)
     out[:] = padded.reshape(blocks, WIDTH, entries).swapaxes(1, 2)
     return out
 
@@ -53,20 +60,24 @@ def as_blocks(values: Floats) -> Floats:
 @_compiled
 def load(_: Any, array: Any, row: Any) -> Any:
     """A row of a C-ordered array of rows. As everywhere in kernels, bounds are not checked."""
+    kind = _row_of(array)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=8, typ=_VECTOR)
+        return builder.load(_address(context, builder, array, *values), align=4, typ=kind.vector)
 
-    return (_LANES(array, types.intp), emit) if _holds_rows(array) else None
+    return kind and (kind(array, types.intp), emit)
 
 
 @_compiled
 def store(_: Any, array: Any, row: Any, value: Any) -> Any:
+    kind = _row_of(array)
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
+        converted = _convert(context, builder, value, kind, values[2])
+        builder.store(converted, _address(context, builder, array, *values[:2]), align=4)
         return context.get_dummy_value()
 
-    return (types.none(array, types.intp, _LANES), emit) if _holds_rows(array) else None
+    return kind and (types.none(array, types.intp, value), emit)
 
 
 @_compiled
@@ -74,9 +85,9 @@ def repeated(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(builder, values[0])
+        return _convert(context, builder, number, _DOUBLE, values[0])
 
-    return _LANES(types.float64), emit
+    return _DOUBLE(number), emit
 
 
 @_compiled
@@ -84,42 +95,50 @@ def total(_: Any, value: Any) -> Any:
     """The sum over lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _DOUBLE.vector])
         name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
         reduce = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(reduce, [ir.DoubleType()(-0.0), values[0]], fastmath=("reassoc",))
 
-    return types.float64(_LANES), emit
+    return (types.float64(value), emit) if value == _DOUBLE else None
 
 
-def _holds_rows(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.layout == "C" and array.dtype == types.float64
+def _row_of(array: Any) -> Any:
+    if isinstance(array, types.Array) and array.layout == "C":
+        return {types.float32: _SINGLE, types.float64: _DOUBLE}.get(array.dtype)
+    return None
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
     first = context.make_array(kind)(context, builder, array).data
     place = builder.gep(first, [builder.mul(row, row.type(WIDTH))])
-    return builder.bitcast(place, _VECTOR.as_pointer())
+    return builder.bitcast(place, _row_of(kind).vector.as_pointer())
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    if value.type == _VECTOR:
-        return value
-    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+@lower_cast(_LanesType, _LanesType)
+def _convert(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    """A row or a number, as a row of the type `target`."""
+    if isinstance(source, _LanesType):
+        return (builder.fptrunc if target == _SINGLE else builder.fpext)(value, target.vector)
+    number = context.cast(builder, value, source, target.number)
+    first = builder.insert_element(target.vector(None), number, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
 def _define(symbols: tuple[Any, ...], instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sides = (_spread(builder, value) for value in values)
+        sides = (
+            _convert(context, builder, kind, signature.return_type, value)
+            for kind, value in zip(signature.args, values, strict=True)
+        )
         return getattr(builder, instruction)(*sides, flags=("contract",))
 
     @_compiled
     def apply(_: Any, left: Any, right: Any) -> Any:
-        return _LANES(left, right), emit
+        return (_SINGLE if _SINGLE in (left, right) else _DOUBLE)(left, right), emit
 
     def choose(left, right):  # type: ignore[no-untyped-def]
-        if {left, right} in ({_LANES}, {_LANES, types.float64}):
+        if {left, right} & {_SINGLE, _DOUBLE}:
             return lambda left, right: apply(left, right)
 
     for symbol in symbols:

@@ -13,7 +13,10 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.lapack import NO, TRANSPOSED, UPPER, VECTORS
 
-LOOPS_WIN = 16  # up to this size a loop beats the cost of calling LAPACK
+# Up to these sizes our loops beat LAPACK, which first copies its arguments into blocks.
+INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_SIZE, TILED_LENGTH = 16, 64, 96, 4_000
+FACTORS_AT_ONCE = 64
+Four = tuple[float, float, float, float]
 
 
 @helper
@@ -47,11 +50,30 @@ def transposed_times(a: Floats, b: Floats) -> Floats:
 
 @helper
 def lower_gram(a: Floats) -> Floats:
-    """The lower triangle of a a', with zeros above it."""
+    """a a'. Only its lower triangle may be read."""
     size, inner = a.shape
     out = zeros(size, size)
-    lapack.dsyrk((UPPER, TRANSPOSED, size, inner, 1.0, a, inner, 0.0, out, size))
+    if not 4 <= size <= TILED_SIZE or inner > TILED_LENGTH:
+        lapack.dsyrk((UPPER, TRANSPOSED, size, inner, 1.0, a, inner, 0.0, out, size))
+        return out
+    for top in range(0, size, 4):
+        i = min(top, size - 4)
+        for left in range(0, top + 1, 4):
+            j = min(left, i)
+            one = two = three = four = (0.0, 0.0, 0.0, 0.0)
+            for k in range(inner):
+                across = a[j, k], a[j + 1, k], a[j + 2, k], a[j + 3, k]
+                one, two = _plus(one, a[i, k], across), _plus(two, a[i + 1, k], across)
+                three, four = _plus(three, a[i + 2, k], across), _plus(four, a[i + 3, k], across)
+            for c in range(4):
+                out[i, j + c], out[i + 1, j + c] = one[c], two[c]
+                out[i + 2, j + c], out[i + 3, j + c] = three[c], four[c]
     return out
+
+
+@helper
+def _plus(a: Four, weight: float, b: Four) -> Four:
+    return a[0] + weight * b[0], a[1] + weight * b[1], a[2] + weight * b[2], a[3] + weight * b[3]
 
 
 @helper
@@ -122,6 +144,51 @@ def add_scaled(target: Floats, weight: float, source: Floats) -> None:
 
 
 @helper
+def rescale(values: Floats, gain: float) -> None:
+    for t in range(values.size):
+        values[t] *= gain
+
+
+@helper
+def multiply(a: Floats, b: Floats, out: Floats) -> None:
+    for t in range(out.size):
+        out[t] = a[t] * b[t]
+
+
+@helper
+def weighted_dot(weights: Floats, a: Floats, b: Floats) -> float:
+    total = 0.0
+    for t in range(weights.size):
+        total += weights[t] * a[t] * b[t]
+    return total
+
+
+@helper
+def combine(weights: Floats, columns: Floats, out: Floats) -> None:
+    """out += the first `weights.size` columns, weighted."""
+    for c in range(weights.size):
+        weight, column = weights[c], columns[c]
+        for t in range(out.size):
+            out[t] += weight * column[t]
+
+
+@helper
+def log_product(values: Floats) -> float:
+    """The sum of the logs, for the price of a few."""
+    total = 0.0
+    for start in range(0, values.size, FACTORS_AT_ONCE):
+        run, product = values[start : start + FACTORS_AT_ONCE], 1.0
+        for g in range(run.size):
+            product *= run[g]
+        if 1e-200 < product < 1e200:
+            total += math.log(product)
+        else:
+            for g in range(run.size):
+                total += math.log(run[g])
+    return total
+
+
+@helper
 def column_products(a: Floats, b: Floats) -> Floats:
     """The diagonal of a' b."""
     products = zeros(1, a.shape[1])[0]
@@ -165,16 +232,15 @@ def cholesky(a: Floats) -> Floats:
     for i in range(size):
         for j in range(i + 1):
             root[i, j] = a[i, j]
-    if size > LOOPS_WIN:
+    if size > CHOLESKY_LOOPS:
         failed = np.empty(1, np.int32)
         lapack.dpotrf((UPPER, size, root, size, failed))
         return blend(math.nan, root, 0.0, root) if failed[0] else root
-    for i in range(size):
-        for j in range(i + 1):
-            rest = root[i, j]
-            for m in range(j):
-                rest -= root[i, m] * root[j, m]
-            root[i, j] = math.sqrt(rest) if i == j else rest / root[j, j]
+    for j in range(size):
+        known = root[j, :j]
+        pivot = root[j, j] = math.sqrt(root[j, j] - dot(known, known))
+        for i in range(j + 1, size):
+            root[i, j] = (root[i, j] - dot(known, root[i])) / pivot
     return root
 
 
@@ -182,7 +248,7 @@ def cholesky(a: Floats) -> Floats:
 def invert_lower(root: Floats) -> Floats:
     size = root.shape[0]
     inverse = copy(root)
-    if size > LOOPS_WIN:
+    if size > INVERSE_LOOPS:
         lapack.dtrtri((UPPER, NO, size, inverse, size, np.empty(1, np.int32)))
         return inverse
     for i in range(size):

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba import types
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Flags, compile_extra
+from numba.core.compiler import Compiler, Flags, compile_extra
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -25,6 +26,32 @@ class _TranslatedOnly(JITCodeLibrary):
         return list(dict.fromkeys([self, *self._linking_libraries]))
 
 
+class _Whole(JITCodeLibrary):
+    """A kernel with all its callees. Made private, they lose the arguments that they never read."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class KernelCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = _Whole(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
+
+
+class _Flags(Flags):
+    """Numba compares flags at every operation that it compiles, and is slow to."""
+
+    __hash__ = Flags.__hash__
+
+    def __eq__(self, other: Any) -> bool:
+        return bool(self._values == other._values)
+
+
 def link_when_called(
     name: object, function: Callable[..., object], options: dict[str, Any]
 ) -> None:
@@ -32,13 +59,16 @@ def link_when_called(
 
     @cache
     def translate(arguments: tuple[Any, ...]) -> Any:
-        flags: Any = Flags()
+        flags: Any = _Flags()
         target = cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options | {"nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         library = _TranslatedOnly(target.codegen(), function.__name__)
         typing = cpu_target.typing_context
         result = compile_extra(typing, target, function, arguments, None, flags, {}, library)
+        returned = result.signature.return_type
+        if returned == types.none or _owners(returned):  # so it has loops, which are slow to copy
+            library.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
         return result.signature, result.fndesc, library  # the rest would only hold memory
 
     class Template(AbstractTemplate):
@@ -50,7 +80,7 @@ def link_when_called(
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         _, descriptor, library = translate(tuple(signature.args))
         context.add_linking_libs(library.with_callees())
-        if not _array_paths(signature.return_type):
+        if not _owners(signature.return_type):
             values = [_lent(builder, *each) for each in zip(signature.args, values, strict=True)]
         return context.call_internal(builder, descriptor, signature, values)
 
@@ -58,21 +88,21 @@ def link_when_called(
     lower_builtin(name, types.VarArg(types.Any))(lower)
 
 
-def _array_paths(kind: Any) -> list[list[int]]:
-    """Where the arrays are within a value of this type."""
+def _owners(kind: Any) -> list[list[int]]:
+    """Where a value of this type points to the owners of its arrays and generators."""
     if isinstance(kind, types.BaseTuple):
         items: Any = kind
-        return [[place, *path] for place, item in enumerate(items) for path in _array_paths(item)]
-    return [[]] if isinstance(kind, types.Array) else []
+        return [[place, *path] for place, item in enumerate(items) for path in _owners(item)]
+    if isinstance(kind, types.NumPyRandomGeneratorType):
+        return [[1]]
+    return [[0]] if isinstance(kind, types.Array) else []
 
 
 def _lent(builder: Any, kind: Any, value: Any) -> Any:
-    """The value with its arrays' owners blanked, which skips their atomic reference counts.
+    """The value with its owners blanked, which skips their atomic reference counts.
 
     That is safe when the callee returns no array, as the caller outlives every use.
     """
-    for path in _array_paths(kind):
-        value = builder.insert_value(
-            value, builder.extract_value(value, [*path, 0]).type(None), [*path, 0]
-        )
+    for path in _owners(kind):
+        value = builder.insert_value(value, builder.extract_value(value, path).type(None), path)
     return value

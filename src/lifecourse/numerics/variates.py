@@ -43,7 +43,8 @@ def gamma(rng: Generator, shape: float, rate: float) -> float:
 @helper
 def accept(rng: Generator, log_ratio: float) -> bool:
     """The Metropolis decision. A ratio that is NaN rejects."""
-    return log_ratio > -exponential(rng)
+    draw = uniform(rng)
+    return draw < 1.0 + log_ratio or draw < math.exp(log_ratio)  # the first often spares the second
 
 
 @helper

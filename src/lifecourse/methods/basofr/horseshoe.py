@@ -14,6 +14,7 @@ from lifecourse.numerics.jit import helper
 from lifecourse.numerics.variates import accept, normal, polya_gamma, uniform
 
 LEVEL, PERSISTENCE = range(2)
+RELAXATION = -0.9
 PERSISTENCE_PRIOR = 10.0, 2.0  # (persistence + 1) / 2 is beta with these shapes
 
 # A normal mixture for log chi-square(1), from Omori, Chib, Shephard and Nakajima (2007).
@@ -73,7 +74,7 @@ def _update_persistence(rng: Generator, h: Floats, process: Floats, precisions: 
 def _update_log_variances(
     rng: Generator, differences: Floats, h: Floats, process: Floats, precisions: Floats
 ) -> None:
-    """The level with h integrated out, then h, whose precision is tridiagonal."""
+    """The level with h integrated out, then h, whose precision is tridiagonal; over-relaxed."""
     size, persistence = h.size, process[PERSISTENCE]
     pivots, links, data, ones = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     information, score, odds = polya_gamma(rng, process[LEVEL]), 0.0, np.empty(MEANS.size)
@@ -93,12 +94,13 @@ def _update_log_variances(
         data[k], ones[k] = data[k] / pivots[k], ones[k] / pivots[k]
         information += weight - ones[k] * ones[k]
         score += weight * value - ones[k] * data[k]
-    level = (score + normal(rng) * math.sqrt(information)) / information
-    process[LEVEL], carried = level, 0.0
+    pull, fresh = 1.0 - RELAXATION, math.sqrt(1.0 - RELAXATION * RELAXATION)
+    level = (pull * score + fresh * normal(rng) * math.sqrt(information)) / information
+    process[LEVEL], carried = RELAXATION * process[LEVEL] + level, 0.0
     for step in range(size):
         k = size - 1 - step
-        deviation = (data[k] - level * ones[k] + normal(rng) - carried) / pivots[k]
-        h[k], carried = level + deviation, links[k] * deviation
+        deviation = (pull * data[k] - level * ones[k] + fresh * normal(rng) - carried) / pivots[k]
+        h[k], carried = RELAXATION * h[k] + level + deviation, links[k] * deviation
 
 
 @helper

@@ -49,7 +49,7 @@ class LowRankChain:
         self._sweep(0, tuning=False)
 
     def draw(self, tuning: bool) -> Draw:
-        kept = self._sweep(self._sweeps_per_draw(), tuning)
+        kept = self._sweep(self._sweeps_per_draw(tuning), tuning)
         terms = self.terms
         factors, columns = terms.factor.vectors.shape[1], terms.time.vectors.shape[1]
         kept |= {
@@ -68,7 +68,7 @@ class LowRankChain:
         scores = self.problem.layout.smoother @ self.moments.T
         return Features(scores, scores)
 
-    def _sweeps_per_draw(self) -> int:
+    def _sweeps_per_draw(self, tuning: bool) -> int:
         return SWEEPS_PER_DRAW
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
@@ -113,8 +113,8 @@ class FactorChain(LowRankChain):
         )
         self.products_every = math.ceil((everything / mains) ** 2 / (1 + 5 * share_on))
 
-    def _sweeps_per_draw(self) -> int:
-        if self.latent is not None:
+    def _sweeps_per_draw(self, tuning: bool) -> int:
+        if self.latent is not None and not tuning:
             return LATENT_SWEEPS_PER_DRAW
         return GUIDED_SWEEPS_PER_DRAW if self.guiding.size else SWEEPS_PER_DRAW
 

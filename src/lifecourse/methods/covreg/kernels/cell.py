@@ -25,26 +25,28 @@ class Rows(NamedTuple):
 
 
 @helper
-def make_rows(p: int, rank: int) -> Rows:
+def make_rows(p: int, rank: int, like: Floats) -> Rows:
     square, stacked = p * p, rank * p
     return Rows(
-        new_rows(square),
-        new_rows(p),
-        new_rows(stacked),
-        new_rows(1),
-        new_rows(p),
-        new_rows(stacked),
-        new_rows(square),
-        new_rows(square),
-        new_rows(square),
+        new_rows(square, like),
+        new_rows(p, like),
+        new_rows(stacked, like),
+        new_rows(1, like),
+        new_rows(p, like),
+        new_rows(stacked, like),
+        new_rows(square, like),
+        new_rows(square, like),
+        new_rows(square, like),
     )
 
 
 @helper
-def evaluate(rows: Rows, rank: int, n: Lanes, seen: Floats, scatter: Floats) -> Lanes:
+def evaluate(
+    rows: Rows, rank: int, n: Lanes, seen: Floats, scatter: Floats, several: bool
+) -> Lanes:
     """With precision P, residual r and scatter W, the deviance is n r'P r + tr(P W) - n log |P|.
 
-    This gives the first two terms. `scatter` is empty for lone people, who have none.
+    This gives the first two terms. `scatter` is read only if any cell has `several` people.
     """
     p, precision, pulls, slope = seen.shape[0], rows.precision, rows.on_mean, rows.on_covariance
     _covariance(precision, rows.baseline, rows.vectors, rank, seen)
@@ -57,7 +59,7 @@ def evaluate(rows: Rows, rank: int, n: Lanes, seen: Floats, scatter: Floats) -> 
     for i in range(p):
         store(pulls, i, n * load(pulls, i))
     squares = row_dot(pulls, 0, 1, rows.residuals, 0, p)
-    if scatter.size:
+    if several:
         squares += _add_scatter(slope, precision, scatter, rows.spare, p)
     apply(rows.on_vectors, slope, rows.vectors, rank, p)
     return squares

@@ -61,14 +61,14 @@ def log_density(
     That density is prior x likelihood^power x |A|^(tilt / 2). Unless `valued`, the likelihood
     is left out, as a leapfrog step needs only the gradient.
     """
-    likelihood, slope = _log_likelihood(target, position, valued)
-    prior, size, pull = _log_prior(position, target.degrees, tilt)
+    likelihood, slope = log_likelihood(target, position, valued)
+    prior, size, pull = log_prior(position, target.degrees, tilt)
     add_scaled(pull.reshape(pull.size), power, slope.reshape(slope.size))
     return likelihood, prior, size, pull
 
 
 @helper
-def _log_prior(position: Floats, degrees: float, tilt: float) -> tuple[float, float, Floats]:
+def log_prior(position: Floats, degrees: float, tilt: float) -> tuple[float, float, Floats]:
     """A is inverse-Wishart with scale I, and the rows of D and B are N(0, A)."""
     outcomes = position.shape[1]
     rows = position.shape[0] - outcomes
@@ -85,7 +85,7 @@ def _log_prior(position: Floats, degrees: float, tilt: float) -> tuple[float, fl
 
 
 @helper
-def _log_likelihood(target: Target, position: Floats, valued: bool) -> tuple[float, Floats]:
+def log_likelihood(target: Target, position: Floats, valued: bool) -> tuple[float, Floats]:
     p, rank = position.shape[1], target.rank
     first, terms = target.mean_design.shape[1], target.covariance_design.shape[1]
     last = first + terms * rank
@@ -94,16 +94,16 @@ def _log_likelihood(target: Target, position: Floats, valued: bool) -> tuple[flo
     baseline = transposed_times(scaled[last:], scaled[last:])
     deviance, gradient, on_baseline = 0.0, zeros(last + p, p), zeros(p, p)
     on_coefficients, on_loadings = gradient[:first], reshaped(gradient[first:last], terms)
-    rows = make_rows(p, rank)
+    rows = make_rows(p, rank, position)
     for entry in range(p * p):
-        store(rows.baseline, entry, repeated(baseline[entry // p, entry % p]))
+        store(rows.baseline, entry, baseline[entry // p, entry % p])
     for block in range(target.counts.shape[0]):
         _predict(rows.residuals, target.mean_design[block], coefficients)
         for i in range(p):
             store(rows.residuals, i, load(target.averages, block * p + i) - load(rows.residuals, i))
         _predict(rows.vectors, target.covariance_design[block], loadings)
         n, scatter = load(target.counts, block), target.scatter[block : block + 1]
-        deviance += total(evaluate(rows, rank, n, target.seen[block], scatter))
+        deviance += total(evaluate(rows, rank, n, target.seen[block], scatter, scatter.size > 0))
         for lane in range(WIDTH if valued else 0):
             deviance += target.counts[block, 0, lane] * math.log(rows.determinant[lane])
         _add_back(on_coefficients, target.mean_design[block], rows.on_mean)

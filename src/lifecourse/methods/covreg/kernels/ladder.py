@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.covreg.kernels.density import Target, log_density
-from lifecourse.methods.covreg.kernels.rungs import log_densities
+from lifecourse.methods.covreg.kernels.density import Target, log_likelihood, log_prior
+from lifecourse.methods.covreg.kernels.rungs import add_priors, log_likelihoods, rough_slopes
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import column_products, copy, dot, reshaped, zeros
+from lifecourse.numerics.linalg import assign, blend, column_products, copy, dot, reshaped, zeros
 from lifecourse.numerics.variates import accept, normals, uniform
 
 ACCEPTANCE = 0.75  # that warm-up aims at
@@ -47,21 +47,26 @@ def advance(rng: Generator, target: Target, ladder: Ladder, sweeps: int, gain: f
     Step sizes adapt at the rate `gain`, which is zero after warm-up.
     """
     positions, powers, tilts = ladder.positions, ladder.powers, ladder.tilts
+    slopes = _likelihood(target, positions, True)
     for sweep in range(sweeps):
-        values = _move(rng, target, ladder, gain)
+        values = _move(rng, target, ladder, slopes, gain)
         for cold in range(sweep % 2, powers.size - 1, 2):
             hot = cold + 1
             log_ratio = (powers[cold] - powers[hot]) * (values[HEAT, hot] - values[HEAT, cold])
             log_ratio += 0.5 * (tilts[cold] - tilts[hot]) * (values[SIZE, hot] - values[SIZE, cold])
             ladder.rejections[cold] += 1.0 - _probability(log_ratio)
             if accept(rng, log_ratio):
-                for j in range(positions.shape[0]):
-                    positions[j, cold], positions[j, hot] = positions[j, hot], positions[j, cold]
+                for rows in (positions, slopes):
+                    for j in range(rows.shape[0]):
+                        rows[j, cold], rows[j, hot] = rows[j, hot], rows[j, cold]
 
 
 @helper
-def _move(rng: Generator, target: Target, ladder: Ladder, gain: float) -> Floats:
-    """One trajectory of random length on each rung. Gives the values where the rungs end up."""
+def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: float) -> Floats:
+    """One trajectory of random length on each rung, keeping the likelihood's `slopes` in step.
+
+    Gives the values where the rungs end up.
+    """
     size, rungs = ladder.positions.shape
     positions, momenta, scales = copy(ladder.positions), normals(rng, size, rungs), ladder.scales
     steps, usual = np.empty(rungs), math.sqrt(dot(ladder.steps, ladder.steps) / rungs)
@@ -69,9 +74,12 @@ def _move(rng: Generator, target: Target, ladder: Ladder, gain: float) -> Floats
         steps[r] = ladder.steps[r] * (0.6 + 0.6 * uniform(rng))  # short ones leave narrow places
     leaps = 1 + int((0.5 + uniform(rng)) * min(ladder.duration / usual, MOST_LEAPS))
     old, new, before = zeros(3, rungs), zeros(3, rungs), column_products(momenta, momenta)
+    reached = slopes
     for leap in range(leaps + 1):
         end = leap == 0 or leap == leaps
-        gradient = _tempered(target, ladder, positions, end, new if leap else old)
+        if leap:
+            reached = _likelihood(target, positions, end)
+        gradient = _tempered(target, ladder, positions, reached, new if leap else old)
         if leap == 0:
             for j in range(size):
                 for r in range(rungs):
@@ -88,22 +96,39 @@ def _move(rng: Generator, target: Target, ladder: Ladder, gain: float) -> Floats
         if uniform(rng) < probability:
             old[HEAT, r], old[SIZE, r] = new[HEAT, r], new[SIZE, r]
             for j in range(size):
-                ladder.positions[j, r] = positions[j, r]
+                ladder.positions[j, r], slopes[j, r] = positions[j, r], reached[j, r]
+            slopes[size, r] = reached[size, r]
     return old
 
 
 @helper
+def _likelihood(target: Target, positions: Floats, valued: bool) -> Floats:
+    """Each rung's slopes of the log likelihood and then, if `valued`, its value."""
+    size, rungs = positions.shape
+    if rungs > 1:
+        return (
+            log_likelihoods(target, positions, True) if valued else rough_slopes(target, positions)
+        )
+    out, position = np.empty((size + 1, 1)), reshaped(positions, size // len(target.root))
+    out[size, 0], slope = log_likelihood(target, position, valued)
+    assign(out, reshaped(slope, size))
+    return out
+
+
+@helper
 def _tempered(
-    target: Target, ladder: Ladder, positions: Floats, valued: bool, values: Floats
+    target: Target, ladder: Ladder, positions: Floats, slopes: Floats, values: Floats
 ) -> Floats:
     """The gradient of each rung's log density. This fills `values`."""
     size, p, powers, tilts = positions.shape[0], target.root.shape[0], ladder.powers, ladder.tilts
+    gradient = copy(slopes[:size])
+    assign(values[HEAT:], slopes[size:])
     if powers.size == 1:
-        found = log_density(target, reshaped(positions, size // p), powers[0], tilts[0], valued)
-        values[HEAT, 0], values[DENSITY, 0], values[SIZE, 0] = found[0], found[1], found[2]
-        gradient = reshaped(found[3], size)
+        found = log_prior(reshaped(positions, size // p), target.degrees, tilts[0])
+        values[DENSITY, 0], values[SIZE, 0] = found[0], found[1]
+        gradient = blend(powers[0], gradient, 1.0, reshaped(found[2], size))
     else:
-        gradient = log_densities(target, positions, powers, tilts, valued, values)
+        add_priors(target, positions, powers, tilts, gradient, values)
     mean = positions[: target.mean_design.shape[1] * p]
     for j in range(mean.shape[0]):
         for r in range(powers.size):

@@ -6,32 +6,42 @@ design's zeros can be skipped. Matrices are stored by rows, with a row of lanes 
 
 import math
 
+import numpy as np
+
 from lifecourse.methods.covreg.kernels.cell import apply, evaluate, invert_rows, make_rows, row_dot
 from lifecourse.methods.covreg.kernels.density import Sparse, Target
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.lanes import WIDTH, load, new_rows, repeated, store
+from lifecourse.numerics.linalg import assign, copy
 
 
 @helper
-def log_densities(
-    target: Target, positions: Floats, powers: Floats, tilts: Floats, valued: bool, values: Floats
-) -> Floats:
-    """The gradient. The rows of `values` get the log likelihood, the log prior and log |A|."""
+def log_likelihoods(target: Target, positions: Floats, valued: bool) -> Floats:
+    """Their slopes, and then a row of their values, all in the precision of `positions`."""
     size, p = positions.shape[0], target.root.shape[0]
-    first = target.mean_design.shape[1] * p
-    scaled, raw, on_raw = _filled(size, 0.0), _filled(size, 0.0), _filled(size, 0.0)
+    first, last = target.mean_design.shape[1] * p, size - p * p
+    scaled, raw = _filled(size, 0.0, positions), _filled(size, 0.0, positions)
+    on_raw = _filled(size + 1, 0.0, positions)
     _mix_outcomes(scaled, positions, target.root, False)
     _mix_terms(raw[:first], target.mean_sparse.basis, scaled[:first], False)
-    _mix_terms(raw[first : -p * p], target.covariance_sparse.basis, scaled[first : -p * p], False)
-    on_baseline = _likelihood(target, raw, scaled[-p * p :], on_raw, valued, values[0])
-    slope, gradient = raw, on_raw  # each is overwritten only once it has been read
+    _mix_terms(raw[first:last], target.covariance_sparse.basis, scaled[first:last], False)
+    on_baseline = _likelihood(target, raw, scaled[last:], on_raw, valued, on_raw[size])
+
+    slope, out = raw, on_raw  # each is overwritten only once it has been read
     _mix_terms(slope[:first], target.mean_sparse.basis, on_raw[:first], True)
-    _mix_terms(slope[first : -p * p], target.covariance_sparse.basis, on_raw[first : -p * p], True)
-    apply(slope[-p * p :], on_baseline, scaled[-p * p :], p, p)
-    _mix_outcomes(gradient, slope, target.root, True)
-    _add_prior(target, positions, powers, tilts, gradient, values)
-    return gradient
+    _mix_terms(slope[first:last], target.covariance_sparse.basis, on_raw[first:last], True)
+    apply(slope[last:], on_baseline, scaled[last:], p, p)
+    _mix_outcomes(out, slope, target.root, True)
+    return out
+
+
+@helper
+def rough_slopes(target: Target, positions: Floats) -> Floats:
+    """In single precision. Within a trajectory that can cost acceptance, but never accuracy."""
+    single = _filled(len(positions), 0.0, np.empty(0, np.float32))
+    assign(single, positions)
+    return copy(log_likelihoods(target, single, False))
 
 
 @helper
@@ -40,11 +50,11 @@ def _likelihood(
 ) -> Floats:
     """`raw` has coefficients of the formulas' own terms. Gives twice the slope in the baseline."""
     p, rank = target.root.shape[0], target.rank
-    first, rows = target.mean_design.shape[1] * p, make_rows(p, rank)
+    first, rows = target.mean_design.shape[1] * p, make_rows(p, rank, raw)
     loadings, on_loadings = raw[first:], on_raw[first:]
-    seen, scatter, on_baseline = _filled(p, 0.0), _filled(p * p, 0.0), _filled(p * p, 0.0)
+    seen, scatter = _filled(p, 0.0, raw), _filled(p * p, 0.0, raw)
+    on_baseline = _filled(p * p, 0.0, raw)
     _gram(rows.baseline, root, p)
-    store(value, 0, repeated(0.0))
     for cell in range(target.mean_sparse.starts.size - 1):
         block, lane = cell // WIDTH, cell % WIDTH
         n = target.counts[block, 0, lane]
@@ -52,11 +62,10 @@ def _likelihood(
         _predict(rows.vectors, target.covariance_sparse, cell, loadings, rank * p)
         for i in range(p):
             store(rows.residuals, i, target.averages[block, i, lane] - load(rows.residuals, i))
-            store(seen, i, repeated(target.seen[block, i, lane]))
-        entries = p * p if n > 1.0 else 0
-        for entry in range(entries):
-            store(scatter, entry, repeated(target.scatter[block, entry, lane]))
-        squares = evaluate(rows, rank, repeated(n), seen, scatter[:entries])
+            store(seen, i, target.seen[block, i, lane])
+        for entry in range(p * p if n > 1.0 else 0):
+            store(scatter, entry, target.scatter[block, entry, lane])
+        squares = evaluate(rows, rank, n, seen, scatter, n > 1.0)
         store(value, 0, load(value, 0) - 0.5 * squares)
         for rung in range(WIDTH if valued else 0):
             value[rung] -= 0.5 * n * math.log(rows.determinant[rung])
@@ -68,15 +77,19 @@ def _likelihood(
 
 
 @helper
-def _add_prior(
+def add_priors(
     target: Target, positions: Floats, powers: Floats, tilts: Floats, slope: Floats, values: Floats
 ) -> None:
-    """Turn the likelihood's slope into the tempered density's."""
+    """Turn the likelihood's slope into the tempered density's, and give two rows of `values`.
+
+    The second gets the log prior, and the third log |A|.
+    """
     p = target.root.shape[0]
     last = positions.shape[0] - p * p
-    precision, squares, half = new_rows(p * p), new_rows(p * p), new_rows(p * p)
+    precision, squares = new_rows(p * p, slope), new_rows(p * p, slope)
+    half = new_rows(p * p, slope)
     _gram(precision, positions[last:], p)
-    store(values, 2, invert_rows(precision, _filled(p, 1.0)))
+    store(values, 2, invert_rows(precision, _filled(p, 1.0, slope)))
     for rung in range(WIDTH):
         values[2, rung] = math.log(values[2, rung])
     _gram(squares, positions[:last], p)
@@ -99,10 +112,10 @@ def _add_prior(
 
 
 @helper
-def _filled(count: int, number: float) -> Floats:
-    rows = new_rows(count).reshape((count, WIDTH))
+def _filled(count: int, number: float, like: Floats) -> Floats:
+    rows = new_rows(count, like).reshape((count, WIDTH))
     for row in range(count):
-        store(rows, row, repeated(number))
+        store(rows, row, number)
     return rows
 
 

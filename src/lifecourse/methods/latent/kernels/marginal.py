@@ -20,13 +20,12 @@ from lifecourse.methods.latent.kernels.state import (
     Split,
     State,
     Walk,
-    combine,
     split,
     unpack,
 )
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import add_scaled, dot, zeros
+from lifecourse.numerics.linalg import add_scaled, combine, dot, zeros
 from lifecourse.numerics.variates import accept, normal
 
 

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.latent.kernels.state import Nesting, sum_runs, weighted_dot
+from lifecourse.methods.latent.kernels.state import Nesting, sum_runs
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import invert_lower, log_diagonal, zeros
+from lifecourse.numerics.linalg import invert_lower, log_diagonal, log_product, weighted_dot, zeros
 from lifecourse.numerics.variates import normal
 
 
@@ -78,17 +78,6 @@ def _eliminate(system: Floats, root: Floats, gram: Floats) -> float:
             for c in range(terms, r + 1):
                 gram[r - terms, c - terms] -= weighted_dot(inverse, system[k, r], system[k, c])
     return log_determinant
-
-
-@helper
-def log_product(values: Floats) -> float:
-    """The sum of the logs, for the price of a few."""
-    total, product = 0.0, 1.0
-    for g in range(values.size):
-        product *= values[g]
-        if not 1e-200 < product < 1e200:
-            total, product = total + math.log(product), 1.0
-    return total + math.log(product)
 
 
 @helper

@@ -6,22 +6,20 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import log_half_t
-from lifecourse.methods.latent.kernels.nested import log_product
 from lifecourse.methods.latent.kernels.selection import draw_selected
-from lifecourse.methods.latent.kernels.state import (
-    Panel,
-    Priors,
-    State,
-    combine,
-    multiply,
-    rescale,
-    sum_runs,
-    unpack,
-    weighted_dot,
-)
+from lifecourse.methods.latent.kernels.state import Panel, Priors, State, sum_runs, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import assign, dot, zeros
+from lifecourse.numerics.linalg import (
+    assign,
+    combine,
+    dot,
+    log_product,
+    multiply,
+    rescale,
+    weighted_dot,
+    zeros,
+)
 from lifecourse.numerics.variates import accept, gamma, normal
 
 

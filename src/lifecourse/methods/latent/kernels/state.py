@@ -6,7 +6,7 @@ import numpy as np
 
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import dot, zeros
+from lifecourse.numerics.linalg import dot, multiply, zeros
 
 
 class Split(NamedTuple):
@@ -127,32 +127,3 @@ def sum_runs(values: Floats, firsts: Integers, out: Floats) -> None:
         for t in range(firsts[run], firsts[run + 1]):
             total += values[t]
         out[run] = total
-
-
-@helper
-def rescale(values: Floats, gain: float) -> None:
-    for t in range(values.size):
-        values[t] *= gain
-
-
-@helper
-def multiply(a: Floats, b: Floats, out: Floats) -> None:
-    for t in range(out.size):
-        out[t] = a[t] * b[t]
-
-
-@helper
-def weighted_dot(weights: Floats, a: Floats, b: Floats) -> float:
-    total = 0.0
-    for t in range(weights.size):
-        total += weights[t] * a[t] * b[t]
-    return total
-
-
-@helper
-def combine(weights: Floats, columns: Floats, out: Floats) -> None:
-    """out += the first `weights.size` columns, weighted."""
-    for c in range(weights.size):
-        weight, column = weights[c], columns[c]
-        for t in range(out.size):
-            out[t] += weight * column[t]

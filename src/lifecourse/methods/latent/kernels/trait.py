@@ -8,20 +8,10 @@ from numpy.random import Generator
 from lifecourse.methods.latent.kernels.marginal import Signal, signal_of, system_of
 from lifecourse.methods.latent.kernels.nested import draw_effects, integrate
 from lifecourse.methods.latent.kernels.selection import draw_selected
-from lifecourse.methods.latent.kernels.state import (
-    Panel,
-    Priors,
-    Split,
-    State,
-    combine,
-    rescale,
-    sum_runs,
-    unpack,
-    weighted_dot,
-)
+from lifecourse.methods.latent.kernels.state import Panel, Priors, Split, State, sum_runs, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, dot, zeros
+from lifecourse.numerics.linalg import add_scaled, combine, dot, rescale, weighted_dot, zeros
 from lifecourse.numerics.variates import normal
 
 

@@ -28,7 +28,9 @@ from lifecourse.numerics.linalg import (
     identity,
     inner_product,
     invert,
+    log_product,
     lower_gram,
+    rescale,
     times,
     transposed,
     transposed_times,
@@ -36,10 +38,11 @@ from lifecourse.numerics.linalg import (
 )
 from lifecourse.numerics.regression import factorise, redraw_coefficients
 from lifecourse.numerics.variates import accept, gamma, normal, normals
-from lifecourse.sampling.outcome import Outcome, cluster_intercept
+from lifecourse.sampling.outcome import VARIANCE, Outcome, cluster_intercept
 
 LOADINGS_RELAXATION = -0.9
 FACTORS_RELAXATION = -0.6
+NOISE_ATTEMPTS, NOISE_STRIDE = 3, 6.0  # the stride in log variance, times root n
 
 
 @helper
@@ -150,7 +153,63 @@ def update_factors(
         fitted[i] += taken[i] * (line[i] + curve[i] - old_line[i] - old_curve[i])
     for a in range(size):
         for i in range(subjects):
-            factors[a, i] += taken[i] * (new[a, i] - old[a, i])
+            old[a, i] += taken[i] * (new[a, i] - old[a, i])
+    shifts = _trade_noise(rng, outcome, form, gradient, along, old, fitted)
+    for a in range(size):
+        for i in range(subjects):
+            factors[a, i] = expected[a, i] + old[a, i] + shifts[i] * along[a, i]
+
+
+@helper
+def _trade_noise(
+    rng: Generator,
+    outcome: Outcome,
+    form: Floats,
+    gradient: Floats,
+    along: Floats,
+    deviations: Floats,
+    fitted: Floats,
+) -> Floats:
+    """Metropolis on the noise's variance, with the factors making up the difference.
+
+    Given the factors it could barely move. Each subject's t, in d + t `along`, keeps its place in
+    the normal posterior that it would have if the mean were linear in t. Returns the shifts in t.
+    """
+    subjects, bent, priors = fitted.size, times(form, along), outcome.priors
+    precision, start = column_products(gradient, along), column_products(gradient, deviations)
+    slope, bend = column_products(deviations, bent), column_products(along, bent)
+    target, signal, centre = np.empty(subjects), np.empty(subjects), np.empty(subjects)
+    for i in range(subjects):  # so that the residual is target - slope t - bend t^2
+        t = start[i] = start[i] / precision[i]
+        slope[i] = precision[i] + 2.0 * (slope[i] - bend[i] * t)
+        target[i] = outcome.response[i] - cluster_intercept(outcome, i) - fitted[i]
+        target[i] += t * (slope[i] + bend[i] * t)
+        signal[i] = outcome.weights[i] * slope[i] * slope[i]
+        centre[i] = outcome.weights[i] * slope[i] * target[i]
+    moved, kept, spreads = np.empty(subjects), np.empty(subjects), np.empty(subjects)
+    change, density = 0.0, -math.inf
+    for attempt in range(NOISE_ATTEMPTS + 1):  # the first only scores the current value
+        candidate = change + (
+            0.0 if attempt == 0 else NOISE_STRIDE * normal(rng) / math.sqrt(subjects)
+        )
+        gain, squares = math.exp(-candidate), 0.0
+        for i in range(subjects):
+            before, after = precision[i] + signal[i], precision[i] + gain * signal[i]
+            spreads[i] = math.sqrt(before / after)
+            t = moved[i] = gain * centre[i] / after + spreads[i] * (start[i] - centre[i] / before)
+            residual = target[i] - t * (slope[i] + bend[i] * t)
+            squares += precision[i] * t * t + gain * outcome.weights[i] * residual * residual
+        proposed = log_product(spreads) - 0.5 * squares
+        proposed -= (0.5 * subjects + priors.variance_shape) * candidate
+        proposed -= gain * priors.variance_rate / outcome.parameters[VARIANCE]
+        if accept(rng, proposed - density):
+            change, density, moved, kept = candidate, proposed, kept, moved
+    outcome.parameters[VARIANCE] *= math.exp(change)
+    rescale(outcome.weights, math.exp(-change))
+    for i in range(subjects):
+        t, kept[i] = kept[i], kept[i] - start[i]
+        fitted[i] += kept[i] * (slope[i] + bend[i] * (t + start[i]))
+    return kept
 
 
 @helper
