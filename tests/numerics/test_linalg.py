@@ -7,13 +7,18 @@ from lifecourse.numerics.jit import kernel, source_digest
 
 
 @kernel
+def log_product(values):
+    return linalg.log_product(values)
+
+
+@kernel
 def everything(a, b, square):
     inverse, log_determinant = linalg.invert(square)
     products = linalg.times_transposed(a, b), linalg.transposed_times(a, b), linalg.lower_gram(a)
     return inverse, log_determinant, linalg.divide(a, linalg.transposed_times(a, b))[0], products
 
 
-@given(st.integers(1, 2 * linalg.LOOPS_WIN), st.integers(0, 2**32))
+@given(st.integers(1, linalg.TILED_SIZE + 20), st.integers(0, 2**32))
 def test_loops_and_lapack_agree_with_numpy(size, seed):
     a, b = np.random.default_rng(seed).normal(size=(2, size + 5, size))
     square = a.T @ a
@@ -21,13 +26,20 @@ def test_loops_and_lapack_agree_with_numpy(size, seed):
     np.testing.assert_allclose(inverse @ square, np.eye(size), atol=1e-8)
     np.testing.assert_allclose(log_determinant, np.linalg.slogdet(square)[1], atol=1e-8)
     np.testing.assert_allclose(quotient @ a.T @ b, a, atol=1e-6)
+    products = *products[:2], np.tril(products[2])
     for found, expected in zip(products, (a @ b.T, a.T @ b, np.tril(a @ a.T)), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
 def test_a_failed_factorisation_is_nan():
-    for size in (2, 2 * linalg.LOOPS_WIN):
+    for size in (2, 2 * linalg.CHOLESKY_LOOPS):
         assert np.isnan(everything(np.eye(size), np.eye(size), -np.eye(size))[1])
+
+
+@given(st.integers(0, 200), st.sampled_from([0.1, 200.0]), st.integers(0, 2**32))
+def test_a_product_of_any_size_has_its_log(count, spread, seed):
+    logs = np.random.default_rng(seed).uniform(-spread, spread, count)
+    np.testing.assert_allclose(log_product(np.exp(logs)), logs.sum(), atol=1e-9)
 
 
 def test_the_cache_key_follows_compiled_sources_only(tmp_path):

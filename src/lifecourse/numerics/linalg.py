@@ -14,7 +14,7 @@ from lifecourse.numerics.jit import helper
 from lifecourse.numerics.lapack import NO, TRANSPOSED, UPPER, VECTORS
 
 # Up to these sizes our loops beat LAPACK, which first copies its arguments into blocks.
-INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_SIZE, TILED_LENGTH = 16, 64, 96, 4_000
+INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_SIZE, TILED_LENGTH = 16, 80, 96, 4_000
 FACTORS_AT_ONCE = 64
 Four = tuple[float, float, float, float]
 

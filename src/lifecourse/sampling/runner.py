@@ -1,6 +1,7 @@
 """Run chains on threads until they converge."""
 
 import math
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
@@ -20,7 +21,7 @@ FIRST_CHECK = 400
 MAX_DRAWS = 10_000
 MAX_KEPT = 1_500  # past this many, evenly spaced draws are dropped, which bounds memory
 MAX_BYTES = 4_000_000_000  # of kept draws
-BLOCK = 20  # draws between updates of the progress bar
+BLOCK = 25  # draws between updates of the progress bar
 
 Draw = dict[str, Floats]
 
@@ -145,15 +146,22 @@ class _Team:
         """By one block. The first is of one draw, which shows how much memory all will take."""
         size = min(math.ceil(BLOCK / self.thin) * self.thin, end - self.done) if self.done else 1
 
-        def run_block(chain: Chain, kept: list[Draw]) -> None:
-            for step in range(1, size + 1):
-                if self.stopped:
+        # Chains take turns on the threads, so none waits for a slower core or an odd chain out.
+        turns = deque((chain, kept, 1) for chain, kept in zip(self.chains, self.kept, strict=True))
+
+        def take_turns(_: object) -> None:
+            while not self.stopped:
+                try:
+                    chain, kept, step = turns.popleft()
+                except IndexError:
                     return
                 draw = chain.draw(tuning)
                 if step % self.thin == 0:
                     kept.append(draw)
+                if step < size:
+                    turns.append((chain, kept, step + 1))
 
-        list(threads.map(run_block, self.chains, self.kept))
+        list(threads.map(take_turns, self.chains))
         if not self.done:
             self._check_memory()
         self.done += size

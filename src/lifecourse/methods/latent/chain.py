@@ -13,7 +13,7 @@ from lifecourse.methods.latent.panel import spread_is_sd
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
 
-SWEEPS = 2  # per draw
+SWEEPS = 2  # per draw, after warm-up
 ACCEPTANCE = 0.45
 FIRST_STRIDE = 1.5  # in conditional SDs
 SURVEYS = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that measure the curvature
@@ -49,10 +49,10 @@ class LatentChain:
             self.walk.steps[:, self.free] = self.strides[:, None] * self.directions
             self.walk.accepted[:] = 0
             self.tuned += 1
-        sweep(self.rng, self.panel, self.priors, self.state, self.walk, SWEEPS)
+        sweep(self.rng, self.panel, self.priors, self.state, self.walk, 1 if tuning else SWEEPS)
         if tuning:
-            excess = self.walk.accepted / SWEEPS - ACCEPTANCE
-            self.strides = np.minimum(self.strides * np.exp(excess * 2 / self.tuned**0.5), 3)
+            excess = self.walk.accepted - ACCEPTANCE
+            self.strides = np.minimum(self.strides * np.exp(excess * 1.5 / self.tuned**0.5), 3)
         return self._kept()
 
     def _survey(self) -> None:

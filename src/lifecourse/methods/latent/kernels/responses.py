@@ -8,24 +8,24 @@ from numpy.random import Generator
 from lifecourse.methods.latent.kernels.state import Panel, State, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.variates import normal, normal_below
+from lifecourse.numerics.variates import normal, normal_below, normals
 
 ROUNDS = 5
+RELAXATION = -0.8
 
 
 @helper
 def update_probits(
     rng: Generator, panel: Panel, state: State, j: int, trait: Floats, offsets: Floats
 ) -> None:
-    """Phenotype j's probit variables, given the trait."""
+    """Phenotype j's probit variables, given the trait: over-relaxed, unless a sign would change."""
     loading, signs = unpack(state.point, len(state.responses)).loadings[j], panel.signs[j]
-    limits, noise, probits = np.empty(trait.size), np.empty(trait.size), state.responses[j]
+    noise, probits = normals(rng, 1, trait.size)[0], state.responses[j]
+    observed, fresh = panel.observed[j], math.sqrt(1.0 - RELAXATION * RELAXATION)
     for t in range(trait.size):
-        probits[t] = offsets[t] + loading * trait[t]
-        limits[t] = signs[t] * probits[t] if panel.observed[j, t] else math.inf
-    _draw_below(rng, limits, noise)
-    for t in range(trait.size):
-        probits[t] -= signs[t] * noise[t]
+        mean = offsets[t] + loading * trait[t]
+        proposal = mean + RELAXATION * (probits[t] - mean) + fresh * noise[t]
+        probits[t] = proposal if observed[t] * signs[t] * proposal >= 0.0 else probits[t]
 
 
 @helper

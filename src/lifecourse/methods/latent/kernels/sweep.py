@@ -10,8 +10,8 @@ from lifecourse.methods.latent.kernels.state import Panel, Priors, State, Walk
 from lifecourse.methods.latent.kernels.trait import update_trait
 from lifecourse.numerics.jit import kernel
 
-# A binary phenotype's parameters mix slowest, and a round of them costs a seventh of a sweep.
-PROBIT_ROUNDS = 3
+# A binary phenotype's parameters mix slowest, and a round of them costs a tenth of a sweep.
+PROBIT_ROUNDS = 4
 
 
 @kernel

@@ -14,7 +14,15 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import add_scaled, assign, cholesky, dot, invert_lower, zeros
+from lifecourse.numerics.linalg import (
+    add_scaled,
+    assign,
+    cholesky,
+    dot,
+    invert,
+    invert_lower,
+    zeros,
+)
 from lifecourse.numerics.variates import moments_below, normal, normal_below, uniform
 
 PROPAGATION_PASSES = 3
@@ -126,11 +134,7 @@ def _expect_non_detects(gaps: Gaps, precision: Floats, moments: Floats) -> None:
                 _fill(gaps, parent, precision, moments, paths[a])
             for b in range(a + 1):
                 block[a, b] = dot(paths[a], precision[cells[b]])
-        half = invert_lower(cholesky(block))
-        mean, covariance = zeros(1, cells.size)[0], zeros(cells.size, cells.size)
-        for a in range(cells.size):
-            for b in range(a + 1):
-                add_scaled(covariance[b], half[a, b], half[a])
+        mean, covariance = zeros(1, cells.size)[0], invert(block)[0]
         for a in range(cells.size):
             add_scaled(mean, -dot(precision[cells[a]], x), covariance[a])
         _truncate(mean, covariance, gaps.limits[first : first + cells.size])

@@ -9,6 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, exposure_pair
+from lifecourse.methods.lowfr.kernels.direct import EVERYTHING, Direct, add_direct
+from lifecourse.methods.lowfr.kernels.gaps import Gaps
+from lifecourse.methods.lowfr.kernels.regression import Covariates
+from lifecourse.methods.lowfr.kernels.terms import Terms, assemble
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
@@ -20,6 +24,7 @@ from lifecourse.numerics.linalg import (
     times_transposed,
     transposed_times,
 )
+from lifecourse.sampling.outcome import Outcome, cluster_intercept
 
 
 class Guide(NamedTuple):
@@ -28,6 +33,25 @@ class Guide(NamedTuple):
     form: Floats
     target: Floats  # the part of the response that is left for the factors
     weights: Floats
+
+
+@helper
+def make_guide(
+    gaps: Gaps,
+    covariates: Covariates,
+    terms: Terms,
+    direct: Direct,
+    outcome: Outcome,
+    exposures: Floats,
+) -> Guide:
+    if exposures.size == 0:
+        return Guide(exposures, exposures, exposures, outcome.response, outcome.weights)
+    target, (slopes, form) = times(covariates.coefficients, covariates.rows)[0], assemble(terms)
+    by_column = reshaped(exposures, exposures.size // target.size)
+    add_direct(gaps, direct, by_column, EVERYTHING, target)
+    for i in range(target.size):
+        target[i] = outcome.response[i] - target[i] - cluster_intercept(outcome, i)
+    return Guide(exposures, times(slopes, terms.modifiers), form, target, outcome.weights)
 
 
 @helper

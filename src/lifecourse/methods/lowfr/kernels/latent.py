@@ -42,7 +42,7 @@ from lifecourse.sampling.outcome import VARIANCE, Outcome, cluster_intercept
 
 LOADINGS_RELAXATION = -0.9
 FACTORS_RELAXATION = -0.6
-NOISE_ATTEMPTS, NOISE_STRIDE = 3, 6.0  # the stride in log variance, times root n
+NOISE_ATTEMPTS, NOISE_STRIDE = 2, 8.0  # the stride in log variance, times root n
 
 
 @helper

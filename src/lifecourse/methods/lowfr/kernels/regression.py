@@ -36,7 +36,7 @@ from lifecourse.numerics.linalg import assign, lower_gram, times, zeros
 from lifecourse.numerics.regression import factorise, redraw_coefficients
 from lifecourse.sampling.outcome import Outcome, update_outcome, whiten
 
-RELAXATION = -0.7
+RELAXATIONS = -0.7, -0.9  # of the factor side and of the time side
 
 
 class Covariates(NamedTuple):
@@ -122,7 +122,7 @@ def update_regression(
         for j in range(extra.size):
             values[core + j] = extra[j]
         redraw_coefficients(
-            rng, factor, values[:size], RELAXATION if direct.step[0] == step else 0.0
+            rng, factor, values[:size], RELAXATIONS[block] if direct.step[0] == step else 0.0
         )
         for j in range(first):
             covariates.coefficients[0, j] = values[j]

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, imply
-from lifecourse.methods.lowfr.kernels.direct import EVERYTHING, Direct, add_direct
+from lifecourse.methods.lowfr.kernels.direct import Direct
 from lifecourse.methods.lowfr.kernels.exposures import (
     ExposureModel,
     propose_covariance,
     tune_leapfrog,
 )
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, redraw
-from lifecourse.methods.lowfr.kernels.guide import Guide
+from lifecourse.methods.lowfr.kernels.guide import make_guide
 from lifecourse.methods.lowfr.kernels.latent import (
     accept_gaps,
     factor_variance,
@@ -29,7 +29,6 @@ from lifecourse.methods.lowfr.kernels.regression import (
 from lifecourse.methods.lowfr.kernels.terms import (
     Side,
     Terms,
-    assemble,
     assign_side,
     log_prior,
     rotate_factors,
@@ -52,7 +51,7 @@ from lifecourse.numerics.linalg import (
     zeros,
 )
 from lifecourse.numerics.variates import accept
-from lifecourse.sampling.outcome import Outcome, cluster_intercept, log_likelihood
+from lifecourse.sampling.outcome import Outcome, log_likelihood
 
 
 class Schedule(NamedTuple):
@@ -94,7 +93,7 @@ def sweep_conditional(
             redraw(rng, gaps, implied.precision, moments, x)
             scatter = transposed_times(x, x)
 
-        guide = _guide(gaps, covariates, terms, direct, outcome, guiding)
+        guide = make_guide(gaps, covariates, terms, direct, outcome, guiding)
         proposal, log_ratio = propose_covariance(
             rng, model, guide, covariance, scatter, schedule.tuning
         )
@@ -183,25 +182,6 @@ def _rotate(rng: Generator, terms: Terms, covariance: Covariance, scores: Floats
     rotation, by_factor = rotate_factors(rng, terms), reshaped(scores, covariance.loadings.shape[1])
     assign(covariance.loadings, times(covariance.loadings, rotation))
     assign(by_factor, transposed_times(rotation, by_factor))
-
-
-@helper
-def _guide(
-    gaps: Gaps,
-    covariates: Covariates,
-    terms: Terms,
-    direct: Direct,
-    outcome: Outcome,
-    exposures: Floats,
-) -> Guide:
-    if exposures.size == 0:
-        return Guide(exposures, exposures, exposures, outcome.response, outcome.weights)
-    target, (slopes, form) = times(covariates.coefficients, covariates.rows)[0], assemble(terms)
-    by_column = reshaped(exposures, exposures.size // target.size)
-    add_direct(gaps, direct, by_column, EVERYTHING, target)
-    for i in range(target.size):
-        target[i] = outcome.response[i] - target[i] - cluster_intercept(outcome, i)
-    return Guide(exposures, times(slopes, terms.modifiers), form, target, outcome.weights)
 
 
 @helper
