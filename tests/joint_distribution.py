@@ -8,7 +8,7 @@ from geweke import paired_z_scores
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.chains import FactorChain, LowRankChain
+from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import each_group, expect, find_gaps

@@ -12,10 +12,9 @@ import pandas as pd
 from common import parser
 
 import lifecourse as lc
-from lifecourse.methods.covreg.chains import Path as Tempering
-from lifecourse.methods.covreg.chains import TemperedChain
-from lifecourse.methods.covreg.modes import survey
-from lifecourse.methods.covreg.posing import gather, pose
+from lifecourse.methods.covreg.chain import TemperedChain, Tempering
+from lifecourse.methods.covreg.modes import find_modes
+from lifecourse.methods.covreg.problem import gather_subjects, pose
 
 OUTCOMES = ["log(acr)", "log(dbp)", "log(bmi)", "log(glucose)"]
 MAIN = "gender + age_group + race + education"
@@ -54,8 +53,8 @@ def fits(data, keep):
 
 
 def modes(data, _):
-    problem, rng = pose(MODEL, gather(MODEL, data), 1)[1], np.random.default_rng(1)
-    found, rows = survey(problem, rng, 1.0).modes, []
+    problem, rng = pose(MODEL, gather_subjects(MODEL, data), 1)[1], np.random.default_rng(1)
+    found, rows = find_modes(problem, rng, 1.0).modes, []
     for mode in found:
         chain = TemperedChain(problem, Tempering(), [mode], rng)
         positions = [chain.draw(done < 100)["position"] for done in range(400)][100:]

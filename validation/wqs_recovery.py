@@ -8,7 +8,7 @@ from common import covers, parser, study
 from wqs_scenarios import BINS, FORMULA, WINDOW, Scenario, mean_scores, means, replicates
 
 import lifecourse as lc
-from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
+from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.methods.wqs.weights import mean_weights
 
 PERMUTATIONS = 39

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import lifecourse as lc
 from lifecourse.data.design import Design
-from lifecourse.data.study import gather
+from lifecourse.data.study import gather_cohort
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import as_table
 
@@ -32,7 +32,7 @@ def design(text, frame=FRAME):
 
 
 def study(formula, frame=FRAME, family="auto"):
-    return gather(lc.Cohort.from_wide(frame, "{exposure}_t{time}"), formula, family)
+    return gather_cohort(lc.Cohort.from_wide(frame, "{exposure}_t{time}"), formula, family)
 
 
 def test_names_factors_and_powers_mean_what_r_users_expect():

@@ -56,7 +56,7 @@ def test_a_slow_chain_runs_until_converged_in_bounded_memory():
 def test_a_chain_that_never_mixes_stops_at_the_cap():
     _, provenance, diagnostics = run(Autoregressive(1.0))
     assert diagnostics.shortfall > 1
-    assert provenance.draws == pytest.approx(runner.MAX_DRAWS, rel=0.01)
+    assert provenance.draws == pytest.approx(runner.DRAWS_CAP, rel=0.01)
 
 
 def test_fixed_draws_follow_the_warm_up():

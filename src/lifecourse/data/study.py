@@ -34,7 +34,7 @@ def rows_of(data: Cohort | Table, which: Flags) -> Any:
 
 
 @dataclass(frozen=True)
-class Regression:
+class Study:
     """An outcome and its covariates, for the subjects who can be used."""
 
     table: Table  # of the subjects used
@@ -55,7 +55,7 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Study(Regression):
+class CohortStudy(Study):
     everyone: Cohort
 
     @cached_property
@@ -117,14 +117,14 @@ def require_present(table: Table, columns: Iterable[str]) -> None:
             )
 
 
-def gather(
+def gather_cohort(
     data: object,
     formula: str,
     family: str,
     also: Sequence[str] = (),
     reasons: Callable[[Cohort], Mapping[str, Flags]] = lambda cohort: {},
-) -> Study:
-    """As `regress`, on a cohort. Those with no exposure measured are left out too."""
+) -> CohortStudy:
+    """As `gather_table`, on a cohort. Those with no exposure measured are left out too."""
     also = [*also, *require_cohort(data).span_columns.values()]
     names = formula_columns(formula, *also)
     cohort = require_cohort(data).without_columns(names)
@@ -133,17 +133,17 @@ def gather(
     unseen = np.ones(len(cohort), bool)
     unseen[cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]] = False
     lacking = {"no exposure measured": unseen, **reasons(cohort)}
-    regression = regress(table, formula, family, also, lacking)
-    return Study(**vars(regression), everyone=cohort)
+    study = gather_table(table, formula, family, also, lacking)
+    return CohortStudy(**vars(study), everyone=cohort)
 
 
-def regress(
+def gather_table(
     table: Table,
     formula: str,
     family: str,
     also: Sequence[str] = (),
     reasons: Mapping[str, Flags] | None = None,
-) -> Regression:
+) -> Study:
     """Leave out rows that lack a column of the formula or of `also`, or meet one of `reasons`."""
     outcome, covariates = split_formula(formula)
     for name in set(outcome.columns) & set(covariates.columns):
@@ -160,7 +160,7 @@ def regress(
     matrix = design.matrix(table)
     check_identified(design, matrix)
     name = outcome.restore(outcome.aliased)
-    return Regression(table, used, exclusions, name, values, event, design, matrix)
+    return Study(table, used, exclusions, name, values, event, design, matrix)
 
 
 def screen(table: Table, reasons: Mapping[str, Flags]) -> tuple[Flags, dict[str, int]]:

@@ -10,7 +10,7 @@ from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats
 
 PERCENTILES = (5, 25, 50, 75, 95)
-FEWEST = 10  # values, for percentiles not to be individuals' own
+MIN_VALUES = 10  # values, for percentiles not to be individuals' own
 PATTERNS = 15
 
 
@@ -19,7 +19,7 @@ def spread(values: Floats, below: Flags) -> dict[str, float]:
     present = ~np.isnan(values)
     count, hidden = int(present.sum()), int(below.sum())
     points = np.full(len(PERCENTILES), np.nan)
-    if count >= FEWEST and hidden < count:
+    if count >= MIN_VALUES and hidden < count:
         ranks = np.array(PERCENTILES) / 100 * (count - 1) - hidden
         known = np.quantile(values[present & ~below], ranks.clip(0) / max(count - hidden - 1, 1))
         points = np.where(ranks >= 0, known, np.nan)
@@ -93,7 +93,7 @@ def rank_correlations(values: dict[str, Floats], about: str) -> pd.DataFrame:
     first, second = np.triu_indices(len(values), 1)
     names = np.array(list(values), object)
     table = pd.DataFrame({"first": names[first], "second": names[second]})
-    table["correlation"] = np.where(counts >= FEWEST, found, np.nan)[first, second]
+    table["correlation"] = np.where(counts >= MIN_VALUES, found, np.nan)[first, second]
     table["n"] = counts[first, second].astype(int)
     table.attrs = {"about": about, "figure": "correlations", "shown": len(table) <= 45}
     return table

@@ -9,7 +9,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table, as_table
 from lifecourse.description import advice, exposures
 from lifecourse.description.columns import (
-    FEWEST,
+    MIN_VALUES,
     describe_columns,
     missing_patterns,
     rank_correlations,
@@ -18,9 +18,10 @@ from lifecourse.errors import listed
 from lifecourse.results.summary import Summary
 from lifecourse.results.wording import counted
 
-MOST_CORRELATED = 200
+MAX_CORRELATED = 200
 METHODS = (
-    f"Percentiles need {FEWEST} values. Non-detects rank below all detected values, there and in "
+    f"Percentiles need {MIN_VALUES} values. Non-detects rank below all detected values, there "
+    "and in "
     "the rank correlations, which use the rows that have both values."
 )
 
@@ -85,9 +86,9 @@ def _of_cohort(cohort: Cohort) -> Summary:
 
 
 def _correlations(values: dict[str, Any], of: str, lines: list[str]) -> pd.DataFrame:
-    if len(values) > MOST_CORRELATED:
-        lines.append(f"Correlations are of the first {MOST_CORRELATED} of {len(values)} columns.")
-    few = dict(list(values.items())[:MOST_CORRELATED]) if len(values) > 1 else {}
+    if len(values) > MAX_CORRELATED:
+        lines.append(f"Correlations are of the first {MAX_CORRELATED} of {len(values)} columns.")
+    few = dict(list(values.items())[:MAX_CORRELATED]) if len(values) > 1 else {}
     return rank_correlations(few, f"Rank correlations of the {of}")
 
 

@@ -7,13 +7,13 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.description.columns import spread
 from lifecourse.numerics.arrays import Flags
 
-MOST_TIMES = 1_000  # past this many, or where visits are irregular, times are pooled
+MAX_TIMES = 1_000  # past this many, or where visits are irregular, times are pooled
 
 
 def is_regular(cohort: Cohort) -> bool:
     """Whether subjects share their times, rather than each having their own."""
     seen = (~np.isnan(cohort.readings).all(axis=1)).sum()
-    return len(cohort.times) <= MOST_TIMES and seen >= len(cohort) * len(cohort.times) / 4
+    return len(cohort.times) <= MAX_TIMES and seen >= len(cohort) * len(cohort.times) / 4
 
 
 def _within_spans(cohort: Cohort, time: int) -> Flags:

@@ -18,7 +18,7 @@ from lifecourse.options import is_number
 from lifecourse.results.estimates import key_columns
 from lifecourse.results.wording import counted, extent, interval
 
-MOST_SAID = 10
+MAX_SAID = 10
 # Fewer chains reach the same R-hat and ESS with half the draws.
 SHORT = {"chains": 2, "tune": 50}
 
@@ -126,7 +126,7 @@ def _findings(table: pd.DataFrame, fdr: float, model: Any) -> list[str]:
         f"at a false discovery rate of {fdr:.3g}."
     ]
     for (_, key), row in zip(
-        found[keys].head(MOST_SAID).iterrows(), found.itertuples(), strict=False
+        found[keys].head(MAX_SAID).iterrows(), found.itertuples(), strict=False
     ):
         lines.append(f"{listed(key)}: {interval(row)}; q = {row.q_value:.2g}.")
     tests, permutations = table["p_value"].count(), getattr(model, "permutations", None)

@@ -15,8 +15,8 @@ from lifecourse.model import Settings
 from lifecourse.results.estimates import conclusions, key_columns
 from lifecourse.results.wording import counted, extent
 
-MOST_ANALYSES = 1_000
-MOST_SAID = 10
+MAX_ANALYSES = 1_000
+MAX_SAID = 10
 
 Step = Callable[[Any], Any]
 Analysis = Callable[[Any], tuple[Any, Any]]  # from the data to a model and its own data
@@ -62,8 +62,8 @@ def combinations(grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         for each in grid.values()
     ):
         raise InputError("Give each thing to vary a list of choices, as in {'factors': [2, 3]}.")
-    if (count := prod(map(len, grid.values()))) > MOST_ANALYSES:
-        raise InputError(f"The grid has {count:,} analyses; the limit is {MOST_ANALYSES:,}.")
+    if (count := prod(map(len, grid.values()))) > MAX_ANALYSES:
+        raise InputError(f"The grid has {count:,} analyses; the limit is {MAX_ANALYSES:,}.")
     found = (dict(zip(grid, choices, strict=True)) for choices in product(*grid.values()))
     return {"; ".join(f"{name} = {value}" for name, value in each.items()): each for each in found}
 
@@ -88,7 +88,7 @@ def run_grid(
     moved = table.loc[table["changed"], keys].drop_duplicates()
     total = len(table.loc[table["conclusion"].notna(), keys].drop_duplicates())
     findings = [f"{len(moved)} of {counted(total, 'conclusion')} differ between the analyses."]
-    for _, rows in table.merge(moved.head(MOST_SAID)).groupby(keys, sort=False):
+    for _, rows in table.merge(moved.head(MAX_SAID)).groupby(keys, sort=False):
         tally = ", ".join(
             f"{word} in {count}" for word, count in rows["conclusion"].value_counts().items()
         )

@@ -14,7 +14,7 @@ from lifecourse.model import Settings
 from lifecourse.options import is_count
 from lifecourse.results.estimates import conclusions, key_columns
 
-MOST_LISTED = 60  # rows of a table that are scored one by one, as well as together
+MAX_LISTED = 60  # rows of a table that are scored one by one, as well as together
 KEYS = ["table", "quantity", "measure"]
 
 Scores = dict[tuple[str, str, str], float]
@@ -157,7 +157,7 @@ def _estimates(name: str, table: pd.DataFrame, truth: pd.DataFrame) -> Scores:
         dtype=float,
     )
     scores = {(name, "all", str(measure)): value for measure, value in measures.mean().items()}
-    if 1 < len(table) <= MOST_LISTED and "time" not in keys:
+    if 1 < len(table) <= MAX_LISTED and "time" not in keys:
         labels = table[keys].astype(str).agg(", ".join, axis=1)
         for label, row in zip(labels, measures.to_dict("records"), strict=True):
             scores |= {(name, label, measure): value for measure, value in row.items()}

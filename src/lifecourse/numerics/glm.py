@@ -10,7 +10,7 @@ from lifecourse.numerics.arrays import Flags, Floats
 
 Found = TypeVar("Found")
 
-MOST_STEPS, MOST_HALVINGS, SETTLED = 40, 20, 1e-8
+MAX_STEPS, MAX_HALVINGS, SETTLED = 40, 20, 1e-8
 TINY = 1e-10
 PINNED = 1e-4  # a row this close to a leverage of one fixes a coefficient by itself
 
@@ -58,12 +58,12 @@ def reweighted(
     start = logit(min(average, 1 - TINY)) if family == "binary" else np.log(average)
     linear = np.full(outcome.size, start)
     before = loss(linear)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         mean = inverse_link(family, linear)
         slope = variance(family, mean)
         proposal, found = solve(weights * slope, linear + (outcome - mean) / slope)
         enough = SETTLED * weights.sum()
-        for _ in range(MOST_HALVINGS):
+        for _ in range(MAX_HALVINGS):
             if (after := loss(proposal)) <= before + enough:
                 break
             proposal = (proposal + linear) / 2

@@ -14,7 +14,7 @@ from lifecourse.numerics.jit import helper, kernel
 NEGLIGIBLE = 1e-11  # relative to the problem's own scale
 LANES = 128  # right-hand sides that descend together, in the processor's vector registers
 SETTLED = 1e-5  # a sweep's progress, as a share of the first sweep's
-MOST_SWEEPS = 300
+MAX_SWEEPS = 300
 
 
 @kernel
@@ -136,7 +136,7 @@ def solve_many(grams: Floats, products: Floats) -> Floats:
                 for lane in range(lanes):
                     alone[j, lane] = scale * given[lane]
             enough = 0.0
-            for _ in range(MOST_SWEEPS):
+            for _ in range(MAX_SWEEPS):
                 progress = _sweep(gram, pulls, alone, x, target, lanes)
                 enough = max(enough, SETTLED * progress)
                 if progress <= enough:

@@ -7,9 +7,9 @@ import numpy as np
 
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
-MOST_CHANGES = 40
+MAX_CHANGES = 40
 ROUNDING = 1e-11  # relative to the largest sum over H
-POLISHES, MOST_POLISHED = 8, 12  # rounds; levels
+POLISHES, MAX_POLISHED = 8, 12  # rounds; levels
 
 
 class Steps(NamedTuple):
@@ -54,10 +54,10 @@ class StepSearch:
         jumps, penalty = np.zeros(pull.size), np.abs(pull).max(initial=0)
         active, smallest = np.zeros(pull.size, bool), 1e-9 * penalty
         changed = np.abs(pull).argmax() if pull.size else 0
-        for _ in range(10 * MOST_CHANGES):
+        for _ in range(10 * MAX_CHANGES):
             edges = np.r_[0, np.flatnonzero(active) + 1, self.cells]
             yield self.fit(edges, np.ones(edges.size - 1, bool))
-            if penalty <= smallest or active.sum() >= MOST_CHANGES:
+            if penalty <= smallest or active.sum() >= MAX_CHANGES:
                 return
             active[changed] = not active[changed]
             direction = np.zeros(pull.size)
@@ -102,7 +102,7 @@ class StepSearch:
 
     def _polish(self, steps: Steps) -> Steps:
         """Move each edge in turn to its best place, until none moves."""
-        for _ in range(POLISHES if 0 < steps.size <= MOST_POLISHED else 0):
+        for _ in range(POLISHES if 0 < steps.size <= MAX_POLISHED else 0):
             # Empty zero segments at both ends let the outer windows draw back from them.
             edges, free = np.r_[0, steps.edges, self.cells], np.r_[False, steps.free, False]
             for k in (np.flatnonzero(free[:-1] | free[1:]) + 1).tolist():

@@ -7,8 +7,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lifecourse.errors import InputError, listed
-from lifecourse.plots import basofr, covreg, curves, description, jobs, latent, wqs
+from lifecourse.plots import basofr, curves, description, jobs, latent, wqs
 from lifecourse.plots.checks import calibration_curve, held_out, traces
+from lifecourse.plots.covreg import checks as covreg_checks
+from lifecourse.plots.covreg import groups as covreg_groups
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import correlation_maps, heat_map, surface_map
 from lifecourse.plots.style import SETTINGS, Drawing
@@ -24,7 +26,8 @@ FIGURES: dict[str, Drawing] = {
     "forest": forest,
     "trace": traces,
     "heat_map": heat_map,
-    **covreg.FIGURES,
+    **covreg_groups.FIGURES,
+    **covreg_checks.FIGURES,
     **wqs.FIGURES,
     **latent.FIGURES,
     **basofr.FIGURES,

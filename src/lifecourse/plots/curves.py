@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
 
-MOST_PANELS = 48
+MAX_PANELS = 48
 
 
 def curves(table: pd.DataFrame) -> Figure:
@@ -51,7 +51,7 @@ def panels(
     """A titled panel for each value of the columns before `across`, with its key and rows."""
     keys = list(table.loc[:, :across].columns[:-1])
     groups = list(table.groupby(keys, sort=False)) if keys else [((), table)]
-    shown = groups[:MOST_PANELS]
+    shown = groups[:MAX_PANELS]
     columns = 1 if len(shown) < 3 else 2 if len(shown) < 9 else 3
     rows = -(-len(shown) // columns)
     figure = new_figure(1.0 + height * rows * (1.2 if rows == 1 else 0.9))

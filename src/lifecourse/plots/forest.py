@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from lifecourse.plots.style import COLOURS, caption, labels, new_figure, series
 from lifecourse.results.estimates import null_values
 
-MOST_ROWS = 60
+MAX_ROWS = 60
 NOT_LABELS = ("modifier", "level", "reference", "scale", "from", "to")
 
 
@@ -18,12 +18,12 @@ def forest(table: pd.DataFrame) -> Figure:
     if "times" in keys and (table["times"] == "all").all():
         keys.remove("times")
     rows, title = pd.Series(labels(table[keys]), table.index), ""
-    if rows.nunique() > MOST_ROWS:
+    if rows.nunique() > MAX_ROWS:
         strength = (
             ((table["estimate"] - null_values(table)).abs() / table["sd"]).groupby(rows).max()
         )
-        title = f"The {MOST_ROWS // 2} clearest of {rows.nunique()}"
-        table = table[rows.isin(strength.nlargest(MOST_ROWS // 2).index)]
+        title = f"The {MAX_ROWS // 2} clearest of {rows.nunique()}"
+        table = table[rows.isin(strength.nlargest(MAX_ROWS // 2).index)]
     panels = list(table.groupby("scale", sort=False)) if "scale" in table else [(title, table)]
     names = list(rows[table.index].unique())
     figure = new_figure(1.1 + len(names) * (0.12 + 0.1 * series(table).nunique()))

@@ -9,7 +9,7 @@ from lifecourse.plots.maps import label_cells
 from lifecourse.plots.style import COLOURS, Drawing, caption, labels, new_figure
 from lifecourse.results.estimates import key_columns
 
-MOST_NAMED, MOST_PANELS = 6, 24
+MAX_NAMED, MAX_PANELS = 6, 24
 SIGNS = {"positive": COLOURS[1], "negative": COLOURS[0], "unclear": "0.55"}
 
 
@@ -34,7 +34,7 @@ def outcomes(table: pd.DataFrame) -> Figure:
     for point in (
         found.sort_values("x", key=abs, ascending=False)
         .drop_duplicates("row")
-        .head(MOST_NAMED)
+        .head(MAX_NAMED)
         .itertuples()
     ):
         axes.annotate(
@@ -61,7 +61,7 @@ def sensitivity(table: pd.DataFrame) -> Figure:
     if "time" in table:
         return _curves(table[[*keys, "time", "estimate", "analysis"]])
     groups = sorted(table.groupby(keys, sort=False), key=lambda each: not each[1]["changed"].any())
-    shown, analyses = groups[:MOST_PANELS], pd.Index(table["analysis"].unique())
+    shown, analyses = groups[:MAX_PANELS], pd.Index(table["analysis"].unique())
     columns = min(len(shown), 4)
     rows = -(-len(shown) // columns)
     figure = new_figure(min(0.9 + rows * (0.7 + 0.16 * len(analyses)), 40))

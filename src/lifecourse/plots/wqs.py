@@ -6,24 +6,24 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
+from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
 
-MOST_BARS, MOST_PANELS = 20, 8
+MAX_BARS, MAX_PANELS = 20, 8
 
 
 def weights(table: pd.DataFrame) -> Figure:
     """The largest weights with their intervals, a panel per direction or window."""
     keys = list(table.loc[:, :"exposure"].columns[:-1])
     groups = list(table.groupby(keys, sort=False))
-    shown, columns = groups[:MOST_PANELS], min(len(groups), 2)
-    rows, bars = -(-len(shown) // columns), min(MOST_BARS, table["exposure"].nunique())
+    shown, columns = groups[:MAX_PANELS], min(len(groups), 2)
+    rows, bars = -(-len(shown) // columns), min(MAX_BARS, table["exposure"].nunique())
     figure = new_figure(0.7 + rows * (0.7 + 0.19 * bars))
     for place, (key, part) in enumerate(shown, 1):
         axes, top = figure.add_subplot(rows, columns, place), part.dropna(subset="estimate")
-        top = top.nlargest(MOST_BARS, "estimate")
+        top = top.nlargest(MAX_BARS, "estimate")
         title = key[0] + (f", {label(key[1])} to {label(key[2])}" if len(key) > 1 else "")
         title += f" (the largest {len(top)} of {len(part)})" * (0 < len(top) < len(part))
         title += f" (of {len(groups)} windows)" * (len(groups) > len(shown))

@@ -19,7 +19,7 @@ from lifecourse.results.summary import Summary
 from lifecourse.results.wording import formatted
 from lifecourse.writing import replacing
 
-MOST_ROWS, SHORT = 150, 20
+MAX_ROWS, SHORT = 150, 20
 HEADINGS = {"sd_ratios": "SD ratios", "trace": "Chains", "qq": "Quantile plot"}
 
 
@@ -89,7 +89,7 @@ def _shortened(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         return table, "None."
     if "masked" in table or not table.attrs.get("shown", True):
         return table.head(0), ""
-    if len(table) <= MOST_ROWS:
+    if len(table) <= MAX_ROWS:
         return table, ""
     if "implied" in table:
         size, which = (table["observed"] - table["implied"]).abs(), "that the model fits worst"

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import Study
+from lifecourse.data.study import CohortStudy
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
@@ -26,7 +26,7 @@ def deal(clusters: Integers, folds: int, rng: Generator) -> Integers:
 
 def held_out_checks(
     fit: Fit,
-    study: Study,
+    study: CohortStudy,
     simulate: Callable[[Fit, Cohort, Generator], Floats],
     folds: int,
     level: float,

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-MOST_PRINTED = 100  # rows
+MAX_PRINTED = 100  # rows
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 
 
@@ -49,7 +49,7 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_text(table: pd.DataFrame) -> str:
-    body = formatted(table.head(MOST_PRINTED)).to_string(index=False) if len(table) else "None."
+    body = formatted(table.head(MAX_PRINTED)).to_string(index=False) if len(table) else "None."
     return f"{table.attrs['about']}{_cut_short(table)}\n{body}" if "about" in table.attrs else body
 
 
@@ -57,7 +57,7 @@ def as_html(lines: list[str], table: pd.DataFrame, findings: list[str]) -> str:
     """A summary for a notebook, whose first line is the title."""
     title, *rest = map(escape, lines)
     body = (
-        formatted(table.head(MOST_PRINTED)).to_html(index=False, border=0)
+        formatted(table.head(MAX_PRINTED)).to_html(index=False, border=0)
         if len(table)
         else "<p>None.</p>"
     )
@@ -71,7 +71,7 @@ def as_html(lines: list[str], table: pd.DataFrame, findings: list[str]) -> str:
 
 
 def _cut_short(table: pd.DataFrame) -> str:
-    return f" (the first {MOST_PRINTED} of {len(table)} rows)" * (len(table) > MOST_PRINTED)
+    return f" (the first {MAX_PRINTED} of {len(table)} rows)" * (len(table) > MAX_PRINTED)
 
 
 def extent(counts: pd.Series) -> str:

@@ -18,7 +18,7 @@ from lifecourse.numerics.arrays import Floats
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 MIN_DRAWS = 8  # per chain, for the diagnostics to be defined
-BATCH = 200_000  # numbers handled at a time, to stay in the processor's cache
+AT_ONCE = 200_000  # numbers handled at a time, to stay in the processor's cache
 
 _map_batches: ContextVar[Callable[..., Any]] = ContextVar("map_batches", default=map)
 
@@ -51,7 +51,7 @@ def diagnose(draws: Floats) -> Diagnostics:
     chains, length, count = draws.shape
     out = np.full((3, count), np.nan)
     if length >= MIN_DRAWS:
-        half, width = length // 2, max(1, BATCH // (chains * length))
+        half, width = length // 2, max(1, AT_ONCE // (chains * length))
 
         def fill(start: int) -> None:
             series = draws[:, :, start : start + width].transpose(2, 0, 1)

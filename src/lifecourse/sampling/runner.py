@@ -18,7 +18,7 @@ from lifecourse.sampling.progress import progress_bar
 
 TUNE = 100  # per chain, like the counts below
 FIRST_CHECK = 400
-MAX_DRAWS = 10_000
+DRAWS_CAP = 10_000
 MAX_KEPT = 1_500  # past this many, evenly spaced draws are dropped, which bounds memory
 MAX_BYTES = 4_000_000_000  # of kept draws
 BLOCK = 25  # draws between updates of the progress bar
@@ -100,10 +100,10 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
                 advance(tune + team.target)
                 with diagnosing_on(threads):
                     diagnostics = sampler.diagnose(team.stacked())
-                if settings.draws or diagnostics.shortfall <= 1 or team.target >= MAX_DRAWS:
+                if settings.draws or diagnostics.shortfall <= 1 or team.target >= DRAWS_CAP:
                     break
                 growth = min(max(1.15 * diagnostics.shortfall, 1.3), 3.0)
-                team.aim(min(math.ceil(team.target * growth), MAX_DRAWS))
+                team.aim(min(math.ceil(team.target * growth), DRAWS_CAP))
         except KeyboardInterrupt:
             team.stopped = True
             threads.shutdown()

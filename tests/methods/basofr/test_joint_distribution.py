@@ -8,8 +8,8 @@ from geweke import paired_z_scores
 from scipy.special import expit
 
 from lifecourse.methods.basofr import chain as chains
-from lifecourse.methods.basofr.chain import CurveChain, Regression
-from lifecourse.methods.basofr.sweep import Priors
+from lifecourse.methods.basofr.chain import FunctionalChain, Working
+from lifecourse.methods.basofr.kernels.sweep import Priors
 
 TIGHT = Priors(noise_shape=4.0, noise_rate=3.0, group_shape=4.0, group_rate=2.0)
 GROUPS = {
@@ -30,10 +30,8 @@ def z_scores(prior, binary, priors=TIGHT, persistence=(10, 2), level_shift=0.0, 
     rows = rng.normal(size=(12, 9)) * np.where(np.arange(9) > 2, 0.3, 1)
     blocks = np.array([[3, 8]] * dynamic, int).reshape(-1, 2)
     fixed = np.ones(9)
-    regression = Regression(
-        rows, rng.random(12), binary, priors, fixed, groups, blocks, *[None] * 4
-    )
-    chain = CurveChain(regression, rng)
+    working = Working(rows, rng.random(12), binary, priors, fixed, groups, blocks, *[None] * 4)
+    chain = FunctionalChain(working, rng)
     state = chain.state
 
     def draw_parameters():
@@ -54,11 +52,11 @@ def z_scores(prior, binary, priors=TIGHT, persistence=(10, 2), level_shift=0.0, 
         y = rng.normal(mean, np.sqrt(state.noise[0]))
         if binary:
             y = chain.outcome.values[:] = (rng.random(12) < expit(mean)) * 1.0
-        chain.regression = replace(regression, response=y)
+        chain.working = replace(working, response=y)
 
     def statistics():
         standard = state.coefficients * np.sqrt(state.precision)
-        residuals = chain.regression.response - np.tanh(rows @ state.coefficients)
+        residuals = chain.working.response - np.tanh(rows @ state.coefficients)
         values = [np.tanh(state.coefficients) ** 2, standard, standard**2, np.log(state.precision)]
         values += [np.log(state.noise), state.processes.ravel(), np.abs(state.processes.ravel())]
         values += [np.abs(np.diff(state.log_variances[3:8])), [np.tanh(residuals**2).mean()]]

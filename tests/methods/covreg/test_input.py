@@ -81,7 +81,7 @@ def test_options_and_sizes_that_cannot_work_are_refused(adults, monkeypatch):
     model = lc.CovarianceRegression(["dbp"], "sex", method="ml")
     with pytest.raises(lc.InputError, match="draws has no effect"):
         model.fit(adults, draws=100)
-    monkeypatch.setattr(refusals, "MOST_BYTES", 1000)
+    monkeypatch.setattr(refusals, "MAX_BYTES", 1000)
     with pytest.raises(lc.InputError, match="and the limit is"):
         lc.CovarianceRegression(["dbp"], "sex").fit(adults)
 

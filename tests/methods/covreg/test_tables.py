@@ -39,7 +39,7 @@ def survey():
 
 
 @pytest.fixture(scope="module")
-def people(survey):
+def subjects(survey):
     return survey.table.dropna(subset=["acr", "dbp", "glucose"], how="all")
 
 
@@ -67,11 +67,11 @@ def test_both_methods_find_the_truth_and_agree(survey, posterior, maximum, kind)
     assert list(drawn) == [*best, "ess", "r_hat"]
 
 
-def test_partly_missing_people_are_used_unless_published(survey, people, posterior):
-    assert posterior.n_subjects == len(people) > len(people.dropna())
+def test_partly_missing_people_are_used_unless_published(survey, subjects, posterior):
+    assert posterior.n_subjects == len(subjects) > len(subjects.dropna())
     model = lc.CovarianceRegression.published(OUTCOMES, FORMULA, method="ml", rank=0)
     published = model.fit(survey.data, progress=False)
-    assert published.n_subjects == len(people.dropna())
+    assert published.n_subjects == len(subjects.dropna())
     assert published.exclusions()["n"].sum() == 1_000 - published.n_subjects
 
 
@@ -84,8 +84,8 @@ def test_outcomes_missing_at_random_do_not_bias_the_mean():
     assert abs(means["estimate"][1]) < 3 * means["sd"][1] < 0.1
 
 
-def test_rank_zero_is_least_squares(people):
-    table = people.dropna()
+def test_rank_zero_is_least_squares(subjects):
+    table = subjects.dropna()
     fit, design = fit_ml(table, rank=0), pd.get_dummies(table[KEYS], drop_first=True)
     design, values = np.c_[np.ones(len(table)), design].astype(float), outcomes_of(table)
     coefficients = np.linalg.lstsq(design, values)[0]
@@ -97,15 +97,15 @@ def test_rank_zero_is_least_squares(people):
     assert np.allclose(fit.variances()["sd"][:3], variances * (2 / len(table)) ** 0.5, rtol=1e-3)
 
 
-def test_a_saturated_model_gives_each_groups_own_moments_and_errors(people):
-    table = people.dropna()
+def test_a_saturated_model_gives_each_groups_own_moments_and_errors(subjects):
+    table = subjects.dropna()
     found = fit_ml(table, mean="sex", rank=3).sample_comparison(table, "correlations")
     assert np.allclose(found["estimate"], found["sample"], atol=1e-3)
     assert np.allclose(found["sd"], (1 - found["sample"] ** 2) / found["n"] ** 0.5, rtol=0.01)
 
 
-def test_margins_follow_the_law_of_total_covariance(posterior, people):
-    sizes = people[people["region"] == "west"].groupby(KEYS).size().reset_index(name="n")
+def test_margins_follow_the_law_of_total_covariance(posterior, subjects):
+    sizes = subjects[subjects["region"] == "west"].groupby(KEYS).size().reset_index(name="n")
     means, covariances = map(np.array, zip(*(draws_at(posterior, r) for r in sizes.itertuples())))  # noqa: B905
     mean = np.average(means, 0, sizes["n"])
     between = np.einsum("gdi,gdj->gdij", means - mean, means - mean)
@@ -119,8 +119,8 @@ def test_margins_follow_the_law_of_total_covariance(posterior, people):
     assert set(found[0]["n"]) == {sizes["n"].sum()}
 
 
-def test_new_rows_keep_their_order(posterior, people):
-    new = people[KEYS].iloc[[5, 3, 5, 40]]
+def test_new_rows_keep_their_order(posterior, subjects):
+    new = subjects[KEYS].iloc[[5, 3, 5, 40]]
     found = posterior.predict(new)
     assert list(found["row"][::3]) == list(new.index)
     expected = [draws_at(posterior, row)[0].mean(axis=0) for row in new.itertuples()]
@@ -131,16 +131,16 @@ def test_new_rows_keep_their_order(posterior, people):
     )
 
 
-def test_log_likelihood_is_each_rows_density(posterior, maximum, survey, people):
+def test_log_likelihood_is_each_rows_density(posterior, maximum, survey, subjects):
     found = posterior.log_likelihood(survey.data)
-    assert found.shape == (len(posterior.fitted), len(people))
-    for place, row in enumerate(people.head(12).itertuples()):
+    assert found.shape == (len(posterior.fitted), len(subjects))
+    for place, row in enumerate(subjects.head(12).itertuples()):
         mean, covariance = (each[7] for each in draws_at(posterior, row))
-        values = outcomes_of(people)[place]
+        values = outcomes_of(subjects)[place]
         seen = ~np.isnan(values)
         density = stats.multivariate_normal(mean[seen], covariance[seen][:, seen])
         assert found[7, place] == pytest.approx(density.logpdf(values[seen]))
-    assert maximum.log_likelihood(people).sum() == pytest.approx(maximum.facts["log_likelihood"])
+    assert maximum.log_likelihood(subjects).sum() == pytest.approx(maximum.facts["log_likelihood"])
 
 
 def test_ranges_hold_their_share_of_the_predictive_distribution(posterior):
@@ -154,14 +154,14 @@ def test_ranges_hold_their_share_of_the_predictive_distribution(posterior):
 
 
 @pytest.mark.parametrize("by", [None, ["region", "sex", "age_group"], ["age_group"]])
-def test_coverage_counts_the_people_inside(posterior, people, by):
+def test_coverage_counts_the_people_inside(posterior, subjects, by):
     table = posterior.reference_ranges(by=by).query("measurement == 'glucose'")
-    joined = people.dropna(subset="glucose").merge(table)
+    joined = subjects.dropna(subset="glucose").merge(table)
     joined["inside"] = joined["glucose"].between(joined["lower"], joined["upper"])
     joined["over"] = joined["glucose"] > joined["upper"]
     shares = joined.groupby(by or KEYS)[["inside", "covered", "over", "above"]].mean()
     assert np.allclose(shares[["inside", "over"]], shares[["covered", "above"]])
-    counted = posterior.reference_ranges(by=by, data=people)
+    counted = posterior.reference_ranges(by=by, data=subjects)
     assert np.allclose(counted["covered"], posterior.reference_ranges(by=by)["covered"])
 
 
@@ -188,8 +188,8 @@ def test_percentiles_of_new_people_are_uniform_and_match_the_ranges(posterior):
         assert stats.kstest(table[name].dropna() / 100, "uniform").statistic < 0.04
 
 
-def test_heterogeneity_statistic_and_its_verdicts(posterior, survey, people):
-    complete = people.dropna()
+def test_heterogeneity_statistic_and_its_verdicts(posterior, survey, subjects):
+    complete = subjects.dropna()
     whole, expected = np.cov(outcomes_of(complete).T), 0
     for _, part in complete.groupby(["sex", "region"]):
         ratio = np.linalg.solve(whole, np.cov(outcomes_of(part).T))
@@ -201,8 +201,8 @@ def test_heterogeneity_statistic_and_its_verdicts(posterior, survey, people):
     assert not fit_ml(survey.data, rank=0).heterogeneity_checks()["fits"][0]
 
 
-def test_sample_intervals_are_the_textbook_ones(posterior, people):
-    part = people[people["sex"] == "male"]
+def test_sample_intervals_are_the_textbook_ones(posterior, subjects):
+    part = subjects[subjects["sex"] == "male"]
     found = [posterior.table(f"{kind}_by_predictor").query("group == 'male'") for kind in KINDS]
     values, both = part["dbp"].dropna(), part.dropna(subset=["acr", "dbp"])
     ends = ["sample_lower", "sample_upper"]
@@ -215,8 +215,8 @@ def test_sample_intervals_are_the_textbook_ones(posterior, people):
     assert overlap["model"] > 0.9 > overlap["constant"]
 
 
-def test_survey_means_use_the_design(posterior, people):
-    table = people.assign(stratum=np.arange(len(people)) % 4, psu=np.arange(len(people)) % 3)
+def test_survey_means_use_the_design(posterior, subjects):
+    table = subjects.assign(stratum=np.arange(len(subjects)) % 4, psu=np.arange(len(subjects)) % 3)
     found = posterior.survey_means(table, "weight", strata="stratum", psu="psu")
     row = found.query("group == 'male' and outcome == 'dbp'").iloc[0]
     weights = table["weight"] * ((table["sex"] == "male") & table["dbp"].notna())
@@ -231,28 +231,32 @@ def test_survey_means_use_the_design(posterior, people):
     assert found["unweighted"][0] == pytest.approx(means.mean())
 
 
-def test_a_saved_fit_gives_the_same_tables(posterior, maximum, people, tmp_path):
+def test_a_saved_fit_gives_the_same_tables(posterior, maximum, subjects, tmp_path):
     for fit in (posterior, maximum):
         fit.save(tmp_path / "fit.nc")
         loaded = lc.load(tmp_path / "fit.nc")
         for name, table in fit.tables().items():
             pd.testing.assert_frame_equal(loaded.table(name), table)
-        pd.testing.assert_frame_equal(loaded.percentiles(people[:5]), fit.percentiles(people[:5]))
+        pd.testing.assert_frame_equal(
+            loaded.percentiles(subjects[:5]), fit.percentiles(subjects[:5])
+        )
         assert loaded.verdict() == fit.verdict()
     assert posterior.to_datatree().posterior["correlations"].shape[2:] == (18, 3)
     assert posterior.diagnostics()["r_hat"].max() == pytest.approx(posterior.convergence.r_hat)
 
 
-def test_one_seed_gives_the_same_draws_on_any_cores(people, quick):
+def test_one_seed_gives_the_same_draws_on_any_cores(subjects, quick):
     model = lc.CovarianceRegression(["dbp", "log(acr)"], "sex", tempering="always")
-    one, two = (quick(model, people, cores=cores, draws=20, tune=10) for cores in (1, 2))
+    one, two = (quick(model, subjects, cores=cores, draws=20, tune=10) for cores in (1, 2))
     assert np.array_equal(one.draws["loadings"], two.draws["loadings"])
 
 
 @settings(max_examples=3)
 @given(st.floats(-6, 6), st.floats(-1e3, 1e3), st.permutations(OUTCOMES))
-def test_units_origin_and_order_change_nothing(people, maximum, power, origin, order):
-    table = people.assign(dbp=(people["dbp"] + origin) * 10**power).sample(frac=1, random_state=0)
+def test_units_origin_and_order_change_nothing(subjects, maximum, power, origin, order):
+    table = subjects.assign(dbp=(subjects["dbp"] + origin) * 10**power).sample(
+        frac=1, random_state=0
+    )
     fit = fit_ml(table, order, "region + factor(age_group, ref='60+') + sex")
     both = maximum.variances().merge(fit.variances(), on=[*KEYS, "outcome"], validate="1:1")
     scale = np.where(both["outcome"] == "dbp", 100**power, 1)
@@ -282,9 +286,9 @@ def test_continuous_predictors_get_a_grid_and_leave_no_trace(tmp_path):
     assert all(lc.plot(fit, name).axes for name in ("variances", "reference_ranges"))
 
 
-def test_search_finds_an_interaction_in_the_mean_and_the_rank(people):
-    table = people.assign(
-        dbp=people["dbp"] + 12 * (people.sex == "male") * (people.region == "west")
+def test_search_finds_an_interaction_in_the_mean_and_the_rank(subjects):
+    table = subjects.assign(
+        dbp=subjects["dbp"] + 12 * (subjects.sex == "male") * (subjects.region == "west")
     )
     model = lc.CovarianceRegression(OUTCOMES, FORMULA, rank=0)
     found = model.search(table, progress=False)

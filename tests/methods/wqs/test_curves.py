@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import lifecourse as lc
 from lifecourse.methods.wqs import lagged_fitting
-from lifecourse.methods.wqs.record import floored
+from lifecourse.methods.wqs.curves.problem import floored
 
 NAMES, TIMES = ["a", "b", "c", "d"], 16
 MODELS = {

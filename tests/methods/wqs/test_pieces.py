@@ -12,12 +12,12 @@ from scipy.stats import multivariate_normal
 
 import lifecourse as lc
 from lifecourse.methods.wqs import permutation, quantiles
+from lifecourse.methods.wqs.curves.mixed import holm, mixed_curve
 from lifecourse.methods.wqs.ensemble import Ensemble
-from lifecourse.methods.wqs.mixed import holm, mixed_curve
+from lifecourse.methods.wqs.single.fitting import OutOfBag
+from lifecourse.methods.wqs.single.problem import pose
+from lifecourse.methods.wqs.single.votes import fit_weights
 from lifecourse.methods.wqs.slopes import adjust, slopes
-from lifecourse.methods.wqs.table_fitting import OutOfBag
-from lifecourse.methods.wqs.table_problem import pose
-from lifecourse.methods.wqs.table_weights import fit_weights
 from lifecourse.methods.wqs.weights import describe_weights
 from lifecourse.numerics.glm import decompose, regress
 from lifecourse.numerics.nnls import solve_exactly, solve_many
@@ -192,7 +192,7 @@ def test_the_mixed_model_maximises_its_likelihood():
     y = (y - y.mean()) / y.std()
     response = rng.normal(size=(3, 12)) + rng.normal(size=12) + positions[:, None] * y
     response[2, :4] = np.nan
-    record = SimpleNamespace(positions=positions, outcome=y, covariates=np.ones((12, 1)))
+    problem = SimpleNamespace(positions=positions, outcome=y, covariates=np.ones((12, 1)))
     times, subjects = np.nonzero(~np.isnan(response))
     design, values = (
         np.c_[np.eye(3)[times] * y[subjects, None], np.eye(3)[times]],
@@ -209,5 +209,5 @@ def test_the_mixed_model_maximises_its_likelihood():
         return -multivariate_normal.logpdf(values, design @ best, covariance), best, errors
 
     _, best, errors = solve(minimize(lambda logs: solve(logs)[0], [0, 0]).x)
-    estimate, sd = mixed_curve(record, response, 3)
+    estimate, sd = mixed_curve(problem, response, 3)
     np.testing.assert_allclose([estimate, sd**2], [best[:3], errors.diagonal()[:3]], atol=1e-4)

@@ -23,8 +23,8 @@ def add_arguments(add: Add) -> None:
 
 
 def plan(arguments: Namespace, model: Any, cohort: "Cohort") -> Plan:
+    from lifecourse.methods.basofr.prediction import read_groups
     from lifecourse.methods.basofr.problem import pose
-    from lifecourse.methods.basofr.subjects import read_groups
 
     by, baseline = arguments.effects_by, arguments.baseline or "mean"
     if by or arguments.subject_effects:

@@ -36,7 +36,7 @@ def add_arguments(add: Add) -> None:
 
 def plan(arguments: Namespace, model: Any, table: "Table") -> Plan:
     from lifecourse.data.table import as_table
-    from lifecourse.methods.covreg.posing import gather
+    from lifecourse.methods.covreg.problem import gather_subjects
     from lifecourse.methods.covreg.quantities import kinds
     from lifecourse.methods.covreg.survey import SurveyDesign
 
@@ -46,7 +46,7 @@ def plan(arguments: Namespace, model: Any, table: "Table") -> Plan:
             raise unknown("predictor", name, model.predictors(), "the formulas")
     design = {"weights": arguments.weights, "strata": arguments.strata, "psu": arguments.psu}
     if arguments.weights:
-        SurveyDesign.read(gather(model, table), **design)
+        SurveyDesign.read(gather_subjects(model, table), **design)
     elif any(design.values()):
         raise InputError("--strata and --psu have no effect without --weights.")
     new = as_table(arguments.new, arguments.decimal) if arguments.new else None
@@ -73,12 +73,12 @@ def _check_new(model: Any, table: "Table", new: "Table") -> bool:
     """Meet any fault in the new rows now, and say whether they have outcomes."""
     import numpy as np
 
-    from lifecourse.methods.covreg.people import complete_rows, read_outcomes
-    from lifecourse.methods.covreg.posing import gather
+    from lifecourse.methods.covreg.problem import gather_subjects
+    from lifecourse.methods.covreg.subjects import complete_rows, read_outcomes
 
-    people, rows = gather(model, table), complete_rows(new, model.predictors())[0]
+    subjects, rows = gather_subjects(model, table), complete_rows(new, model.predictors())[0]
     for formula in (model.mean, model.covariance_formula):
-        people.learn(formula).matrix(rows)
+        subjects.learn(formula).matrix(rows)
     if not (set(model.columns()) - set(model.predictors())) & set(new.names):
         return False
     read_outcomes(model, new, np.ones(len(new), bool))
@@ -87,8 +87,8 @@ def _check_new(model: Any, table: "Table", new: "Table") -> bool:
 
 def _marginal_ranges(fit: Any, by: list[str], table: "Table") -> Any:
     """These go in the report, which describes no small group's own values."""
-    from lifecourse.methods.covreg.layout import FEWEST
+    from lifecourse.methods.covreg.layout import MIN_GROUP
 
     ranges = fit.reference_ranges(by=by, data=table)
-    ranges.loc[ranges["measured"] < FEWEST, ["covered", "below", "above"]] = float("nan")
+    ranges.loc[ranges["measured"] < MIN_GROUP, ["covered", "below", "above"]] = float("nan")
     return ranges

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.basofr.kernels.sweep import Priors, State, sweep
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.model import BASOFR
-from lifecourse.methods.basofr.sweep import Priors, State, sweep
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.sampling.outcome import OutcomePriors, new_outcome, update_outcome
 from lifecourse.sampling.runner import Draw
@@ -21,7 +21,7 @@ SMALL_RATE = 1e-4  # of the noise's prior, so that it allows a standardised outc
 
 
 @dataclass(frozen=True)
-class Regression:
+class Working:
     rows: Floats  # subjects by working predictors, which are centred
     response: Floats
     binary: bool
@@ -35,7 +35,7 @@ class Regression:
     order: Integers  # of the subjects in the rows
 
     @classmethod
-    def of(cls, model: BASOFR, layout: Layout, predictors: Floats, outcome: Floats) -> "Regression":
+    def of(cls, model: BASOFR, layout: Layout, predictors: Floats, outcome: Floats) -> "Working":
         binary, terms = layout.event is not None, len(layout.terms)
         centre, spread = (0.0, 1.0) if binary else (outcome.mean(), outcome.std(ddof=1))
         scale = spread if model.standardize else 1.0
@@ -129,42 +129,42 @@ def _share_variances(model: BASOFR, layout: Layout) -> tuple[Integers, Integers]
     return groups, np.array(blocks, int).reshape(-1, 2)
 
 
-class CurveChain:
-    def __init__(self, regression: Regression, rng: Generator) -> None:
-        self.regression, self.rng = regression, rng
-        variance = 1.0 if regression.binary else float(regression.response.var())
+class FunctionalChain:
+    def __init__(self, working: Working, rng: Generator) -> None:
+        self.working, self.rng = working, rng
+        variance = 1.0 if working.binary else float(working.response.var())
         # Start each spline anywhere from stiff to loose, relative to what the data can see.
-        seen = np.log(variance / np.maximum(np.diag(regression.gram)[:-1], 1e-300))
+        seen = np.log(variance / np.maximum(np.diag(working.gram)[:-1], 1e-300))
         log_variances = np.zeros(seen.size)
-        precision, processes = regression.precision.copy(), np.full(regression.blocks.shape, 0.7)
-        for process, (first, stop) in zip(processes, regression.blocks, strict=True):
+        precision, processes = working.precision.copy(), np.full(working.blocks.shape, 0.7)
+        for process, (first, stop) in zip(processes, working.blocks, strict=True):
             process[0] = np.median(seen[first:stop]) + rng.normal(0, 2)
             log_variances[first:stop] = process[0] + rng.normal(0, 1, stop - first)
             precision[first:stop] = np.exp(-log_variances[first:stop])
         self.state = State(
-            regression.priors,
-            regression.groups,
-            regression.blocks,
+            working.priors,
+            working.groups,
+            working.blocks,
             np.zeros(seen.size),
             precision,
             log_variances,
             processes,
             np.array([variance]),
         )
-        if regression.binary:
+        if working.binary:
             no_clusters = np.zeros(0, int)
-            self.outcome = new_outcome("binary", regression.response, no_clusters, OutcomePriors())
+            self.outcome = new_outcome("binary", working.response, no_clusters, OutcomePriors())
 
     def compile(self) -> None:
-        sweep(self.rng, self.state, self.regression.gram, 0, 0)
+        sweep(self.rng, self.state, self.working.gram, 0, 0)
 
     def draw(self, tuning: bool) -> Draw:
-        state, rows = self.state, self.regression.rows
-        if self.regression.binary:
+        state, rows = self.state, self.working.rows
+        if self.working.binary:
             update_outcome(self.rng, self.outcome, rows @ state.coefficients)
             roots = np.sqrt(self.outcome.weights)
             gram = bordered_gram(rows * roots[:, None], self.outcome.response * roots)
             sweep(self.rng, state, gram, 0, SWEEPS)
         else:
-            sweep(self.rng, state, self.regression.gram, len(rows), SWEEPS)
+            sweep(self.rng, state, self.working.gram, len(rows), SWEEPS)
         return {"working": state.coefficients.copy(), "noise": state.noise.copy()}

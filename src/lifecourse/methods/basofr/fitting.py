@@ -5,42 +5,44 @@ from numpy.random import Generator
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from lifecourse.methods.basofr.chain import CurveChain, Regression
+from lifecourse.methods.basofr.chain import FunctionalChain, Working
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.basofr.posterior import Posterior
 from lifecourse.methods.basofr.problem import Problem, pose
-from lifecourse.methods.basofr.result import CurveFit
+from lifecourse.methods.basofr.result import FunctionalFit
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.runner import Draw, sample
 
 
-def fit_model(model: BASOFR, data: object, settings: Settings) -> CurveFit:
+def fit_model(model: BASOFR, data: object, settings: Settings) -> FunctionalFit:
     with threadpool_limits(1, "blas"):
-        sampler = CurveSampler(pose(model, data), settings.monitor)
-        working, run, diagnostics = sample(sampler, settings)
-        arrays = {"predictor_means": sampler.means, **sampler.evidence(working)}
-        draws = sampler.regression.natural(working)
-        return CurveFit.finish(model, sampler.problem.facts(), (draws, run, diagnostics), arrays)
+        sampler = FunctionalSampler(pose(model, data), settings.monitor)
+        draws, run, diagnostics = sample(sampler, settings)
+        arrays = {"predictor_means": sampler.means, **sampler.evidence(draws)}
+        draws = sampler.working.natural(draws)
+        return FunctionalFit.finish(
+            model, sampler.problem.facts(), (draws, run, diagnostics), arrays
+        )
 
 
-class CurveSampler:
+class FunctionalSampler:
     def __init__(self, problem: Problem, monitor: str | None) -> None:
         self.problem, self.monitor = problem, monitor
         layout, study = problem.layout, problem.study
         predictors = layout.predictors(study.table, problem.histories, layout.centred)
         self.means = predictors.mean(axis=0)
-        self.regression = Regression.of(problem.model, layout, predictors, study.outcome)
+        self.working = Working.of(problem.model, layout, predictors, study.outcome)
 
-    def start(self, rng: Generator) -> CurveChain:
-        return CurveChain(self.regression, rng)
+    def start(self, rng: Generator) -> FunctionalChain:
+        return FunctionalChain(self.working, rng)
 
     def adapt(self, draws: Draw) -> None:
         """Nothing needs tuning."""
 
     def diagnose(self, draws: Draw) -> Diagnostics:
-        posterior = Posterior(self.problem.layout, self.regression.natural(draws), self.means)
+        posterior = Posterior(self.problem.layout, self.working.natural(draws), self.means)
         values = posterior.reported(self.monitor)[1]
         return diagnose(values.reshape(len(draws["working"]), -1, values.shape[1]))
 
@@ -51,18 +53,18 @@ class CurveSampler:
         of its weighted least-squares approximation. The sparse search lets the covariates'
         effects follow each step function, by projecting them out of A.
         """
-        problem, layout, regression = self.problem, self.problem.layout, self.regression
-        fitted = regression.rows @ draws["working"].mean(axis=(0, 1))
-        residuals = regression.outcome_scale * (regression.response - fitted)
+        problem, layout, working = self.problem, self.problem.layout, self.working
+        fitted = working.rows @ draws["working"].mean(axis=(0, 1))
+        residuals = working.outcome_scale * (working.response - fitted)
         roots = np.ones(fitted.size)
-        if regression.binary:
+        if working.binary:
             risk = expit(fitted).clip(1e-9, 1 - 1e-9)
             roots = np.sqrt(risk * (1 - risk))
-            residuals = (regression.response - risk) / roots
+            residuals = (working.response - risk) / roots
         projected = len(layout.terms) if problem.model.window_search == "sparse" else 0
-        covariates = np.linalg.qr(regression.rows[:, :projected] * roots[:, None])[0]
+        covariates = np.linalg.qr(working.rows[:, :projected] * roots[:, None])[0]
         residuals -= covariates @ (residuals @ covariates)
-        places = np.argsort(regression.order)
+        places = np.argsort(working.order)
         others, roots = np.column_stack([covariates, residuals])[places], roots[places]
 
         curves, times = len(layout.curves), len(layout.grid)

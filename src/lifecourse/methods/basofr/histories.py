@@ -7,7 +7,7 @@ import numpy as np
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
-from lifecourse.methods.basofr.integration import integrate, survey
+from lifecourse.methods.basofr.kernels.integration import integrate, measure_gaps
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.splines import b_splines
 
@@ -51,7 +51,7 @@ class Histories:
         first, stop = edges[:-1], edges[1:]
         found = np.empty((len(cohort.exposures), 4, len(cohort)))
         for exposure, out in enumerate(found):
-            survey(first, stop, places, times, readings, exposure, out)
+            measure_gaps(first, stop, places, times, readings, exposure, out)
         counts, earliest, latest, longest = found.transpose(1, 0, 2)
         start, end = cohort.spans()
         start = np.where(np.isinf(start), record[0], start)

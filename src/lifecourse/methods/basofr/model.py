@@ -9,13 +9,13 @@ from lifecourse.options import option, required
 
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
-    from lifecourse.methods.basofr.result import CurveFit
+    from lifecourse.methods.basofr.result import FunctionalFit
 
 SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
 
 
 @dataclass(frozen=True)
-class BASOFR(SampledModel["CurveFit"]):
+class BASOFR(SampledModel["FunctionalFit"]):
     """Adaptive scalar-on-function regression: effect curves and windows for dense histories."""
 
     MAIN_TABLE: ClassVar[str] = "cumulative_effects"
@@ -84,17 +84,17 @@ class BASOFR(SampledModel["CurveFit"]):
 
         return formula_columns(self.plain_formula, self.modifier)
 
-    def result_type(self) -> "type[CurveFit]":
-        from lifecourse.methods.basofr.result import CurveFit
+    def result_type(self) -> "type[FunctionalFit]":
+        from lifecourse.methods.basofr.result import FunctionalFit
 
-        return CurveFit
+        return FunctionalFit
 
     def observations(self, data: Any) -> "Observations":
         from lifecourse.methods.basofr.problem import pose
 
         return pose(self, data).study.observations()
 
-    def _fit(self, data: Any, settings: Settings) -> "CurveFit":
+    def _fit(self, data: Any, settings: Settings) -> "FunctionalFit":
         from lifecourse.methods.basofr.fitting import fit_model
 
         return fit_model(self, data, settings)

@@ -7,7 +7,7 @@ import numpy as np
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels
-from lifecourse.data.study import Study, gather, require_cohort
+from lifecourse.data.study import CohortStudy, gather_cohort, require_cohort
 from lifecourse.data.syntax import Variable
 from lifecourse.data.times import Time, as_time, time_positions
 from lifecourse.errors import InputError, listed
@@ -31,7 +31,7 @@ EXPLAINED = 0.95  # a share of variance past which one variable stands in for an
 class Problem:
     model: BASOFR
     layout: Layout
-    study: Study
+    study: CohortStudy
     histories: Histories
 
     def facts(self) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def pose(model: BASOFR, data: object) -> Problem:
     histories = Histories.of(cohort, positions, (grid[0], grid[-1]))
     lacking = histories.shortcomings(model.min_readings, model.max_gap)
     also = [model.modifier] if model.modifier else []
-    study = gather(cohort, model.plain_formula, model.family, also, lambda _: lacking)
+    study = gather_cohort(cohort, model.plain_formula, model.family, also, lambda _: lacking)
     histories = histories.take(study.used)
 
     levels, basis_size = _levels(model, study), _basis_size(model, len(times))
@@ -128,7 +128,7 @@ def _basis_size(model: BASOFR, times: int) -> int:
     return model.basis_size
 
 
-def _levels(model: BASOFR, study: Study) -> list[str]:
+def _levels(model: BASOFR, study: CohortStudy) -> list[str]:
     name = model.modifier
     if name is None:
         return [""]
@@ -155,7 +155,7 @@ def _levels(model: BASOFR, study: Study) -> list[str]:
     return levels
 
 
-def _smooth(study: Study, name: str) -> Smooth:
+def _smooth(study: CohortStudy, name: str) -> Smooth:
     if name not in study.design.terms:
         raise InputError(f"s({name}) needs numbers, but {name!r} holds categories. Remove the s().")
     values = np.unique(study.table.numbers(name))
@@ -167,7 +167,7 @@ def _smooth(study: Study, name: str) -> Smooth:
     return Smooth(name, None, float(values[0]), float(values[-1]), min(SMOOTH_BASIS, values.size))
 
 
-def _span_terms(study: Study, histories: Histories) -> list[Smooth]:
+def _span_terms(study: CohortStudy, histories: Histories) -> list[Smooth]:
     """The integral runs over each span, so a span's own effect could pass for a late window."""
     terms = []
     for edge, (term, values) in enumerate(zip(SPAN_EDGES, histories.spans.T, strict=True)):
@@ -183,7 +183,7 @@ def _span_terms(study: Study, histories: Histories) -> list[Smooth]:
     return terms
 
 
-def _decides(values: Floats, study: Study) -> bool:
+def _decides(values: Floats, study: CohortStudy) -> bool:
     if study.event is None:
         return bool(np.corrcoef(values, study.outcome)[0, 1] ** 2 > EXPLAINED)
     events, others = values[study.outcome == 1], values[study.outcome == 0]

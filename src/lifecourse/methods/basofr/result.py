@@ -12,7 +12,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.methods.basofr import wording
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.posterior import Posterior
-from lifecourse.methods.basofr.subjects import (
+from lifecourse.methods.basofr.prediction import (
     Subjects,
     linear_predictions,
     log_densities,
@@ -32,7 +32,7 @@ ZERO_TAIL = 0.0125
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CurveFit(SampledFit):
+class FunctionalFit(SampledFit):
     """Tables of estimates. All take `level`, the probability that an interval holds.
 
     Effects are in the outcome's units (log odds if it is binary) `per` "sd", "unit" or "iqr" of

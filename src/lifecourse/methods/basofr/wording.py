@@ -3,7 +3,7 @@
 from typing import Any
 
 from lifecourse.methods.basofr.chain import FLAT_SD, LOGISTIC_SD, SMALL_RATE
-from lifecourse.methods.basofr.sweep import Priors
+from lifecourse.methods.basofr.kernels.sweep import Priors
 from lifecourse.results.estimates import UNITS, excludes
 from lifecourse.results.wording import counted, interval
 

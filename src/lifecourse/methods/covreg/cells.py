@@ -69,3 +69,9 @@ def least_squares(cells: Cells, design: Floats) -> tuple[Floats, Cells]:
 def products(cells: Cells) -> Floats:
     """The sums of squares and products about zero. A missing value adds nothing."""
     return cells.scatter.sum(axis=0) + (cells.averages.T * cells.counts) @ cells.averages
+
+
+def whitening(design: Floats, counts: Floats) -> Floats:
+    """The matrix that makes the design's columns uncorrelated, with mean squares of one."""
+    triangle = np.linalg.qr(design * np.sqrt(counts / counts.sum())[:, None], mode="r")
+    return np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import chdtri, ndtri, stdtrit
 
 from lifecourse.methods.covreg.cells import Cells, least_squares, products
-from lifecourse.methods.covreg.groups import pool_people
-from lifecourse.methods.covreg.layout import FEWEST, Coded
+from lifecourse.methods.covreg.groups import pool_subjects
+from lifecourse.methods.covreg.layout import MIN_GROUP, Coded
 from lifecourse.methods.covreg.quantities import Estimator, kinds, outcome_keys
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -58,9 +58,9 @@ def compare(
     estimator: Estimator, coded: Coded, kind: str, places: list[int], level: float
 ) -> pd.DataFrame:
     """The model's estimates are for exactly the people in each group."""
-    groups, numbers = pool_people(coded, places, coded.people.counts)
+    groups, numbers = pool_subjects(coded, places, coded.subjects.counts)
     table = estimator.table(kind, groups, level, checked=False)
-    sample = sample_estimates(kind, coded.people.cells, numbers[coded.people.cells.rows], level)
+    sample = sample_estimates(kind, coded.subjects.cells, numbers[coded.subjects.cells.rows], level)
     for name, column in zip(["n", *SAMPLE], sample, strict=True):
         table.insert(table.columns.get_loc("estimate"), name, column.ravel())
     table = table.astype({"n": int})
@@ -83,9 +83,9 @@ def by_predictor(estimator: Estimator, coded: Coded, kind: str) -> pd.DataFrame:
         parts.append(part.drop(columns="overlap"))
     table = pd.concat(parts, ignore_index=True)
     everyone = sample_estimates(
-        kind, coded.people.cells, np.zeros_like(coded.people.cells.rows), 0.95
+        kind, coded.subjects.cells, np.zeros_like(coded.subjects.cells.rows), 0.95
     )
-    pooled = np.where(everyone.n >= FEWEST, everyone.value, np.nan)[0]
+    pooled = np.where(everyone.n >= MIN_GROUP, everyone.value, np.nan)[0]
     return table.assign(everyone=np.resize(pooled, len(table)))
 
 
@@ -128,7 +128,7 @@ def _constant(kind: str, coded: Coded, level: float) -> Sample:
     """The same means with one covariance for all, by least squares."""
     design = coded.designs[0]
     design = design / np.abs(design).max(axis=0).clip(1e-150)
-    residuals = least_squares(coded.people.cells, design)[1]
+    residuals = least_squares(coded.subjects.cells, design)[1]
     n, value, *_ = sample_estimates(kind, residuals, np.zeros_like(residuals.rows), level)
     degrees = np.where(n[0] > design.shape[1], n[0] - design.shape[1], np.nan)
     value = np.diag(products(residuals)) / degrees if kind == "variances" else value[0]
@@ -143,5 +143,5 @@ def _overlap(table: pd.DataFrame, lower: Floats, upper: Floats) -> pd.Series:
 def _hidden(counts: pd.Series) -> pd.Series:
     ordered = counts[counts > 0].sort_values(kind="stable")
     before = ordered.cumsum() - ordered
-    hidden = (ordered < FEWEST) | ((before > 0) & (before < FEWEST))
+    hidden = (ordered < MIN_GROUP) | ((before > 0) & (before < MIN_GROUP))
     return hidden.reindex(counts.index, fill_value=True)

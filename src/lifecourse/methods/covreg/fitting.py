@@ -9,18 +9,17 @@ from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.methods.covreg import stored
-from lifecourse.methods.covreg.chains import Path, TemperedChain
+from lifecourse.methods.covreg.chain import TemperedChain, Tempering
 from lifecourse.methods.covreg.groups import Population
 from lifecourse.methods.covreg.likelihood import maximise, search_facts
 from lifecourse.methods.covreg.model import CovarianceRegression
-from lifecourse.methods.covreg.modes import Mode, survey
+from lifecourse.methods.covreg.modes import Mode, find_modes
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
-from lifecourse.methods.covreg.posing import data_facts, gather, pose
-from lifecourse.methods.covreg.problem import Problem
+from lifecourse.methods.covreg.problem import Problem, data_facts, gather_subjects, pose
 from lifecourse.methods.covreg.quantities import Estimator, monitored_groups
-from lifecourse.methods.covreg.result import LikelihoodFit, PosteriorFit
+from lifecourse.methods.covreg.result import CovarianceFit
+from lifecourse.methods.covreg.result_kinds import LikelihoodFit, PosteriorFit
 from lifecourse.methods.covreg.search import search_among
-from lifecourse.methods.covreg.tables import CovarianceFit
 from lifecourse.methods.covreg.uncertainty import Drawn
 from lifecourse.model import Settings
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
@@ -35,11 +34,11 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
         _refuse_sampling_options(settings)
     settings = replace(settings, seed=settings.chosen_seed())
     with threadpool_limits(1, "blas"):
-        people, steps = gather(model, data), {}
+        subjects, steps = gather_subjects(model, data), {}
         if model.forward_search:
-            found = search_among(model, people, settings)
+            found = search_among(model, subjects, settings)
             model, steps = found.model, {"search_steps": stored.to_json(found.steps)}
-        coded, problem = pose(model, people, settings.chains)
+        coded, problem = pose(model, subjects, settings.chains)
         population = Population.of(coded)
         facts = data_facts(model, coded) | {"seed": settings.seed, "tables": steps}
         fit: CovarianceFit
@@ -62,14 +61,14 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
 @dataclass
 class CovarianceSampler:
     problem: Problem
-    path: Path
+    tempering: Tempering
     searches: list[list[Mode]]  # each chain starts from the modes of its own
     watched: Profiles
     started: int = 0
 
     def start(self, rng: Generator) -> TemperedChain:
         self.started += 1
-        return TemperedChain(self.problem, self.path, self.searches[self.started - 1], rng)
+        return TemperedChain(self.problem, self.tempering, self.searches[self.started - 1], rng)
 
     def adapt(self, draws: Draw) -> None:
         """Chains share nothing, so that their agreement means more."""
@@ -94,12 +93,12 @@ def _prepare(
     rng = np.random.default_rng([settings.chosen_seed(), 1])  # apart from the chains' own
     with progress_bar(settings.progress) as report:
         report(LOOKING, 0, None)
-        found = survey(problem, rng, 1.0, settings.chains)
+        found = find_modes(problem, rng, 1.0, settings.chains)
     plain = model.tempering == "never" or (model.tempering == "auto" and found.is_simple)
-    path = Path() if plain else Path.for_modes(problem, found.modes[0])
+    tempering = Tempering() if plain else Tempering.for_modes(problem, found.modes[0])
     watched = monitored_groups(population, len(model.outcomes)).profiles
-    facts = search_facts(found) | {"temperatures": path.rungs}
-    return CovarianceSampler(problem, path, found.starting_points, watched), facts
+    facts = search_facts(found) | {"temperatures": tempering.rungs}
+    return CovarianceSampler(problem, tempering, found.starting_points, watched), facts
 
 
 def _refuse_sampling_options(settings: Settings) -> None:

@@ -11,12 +11,12 @@ import pandas as pd
 from lifecourse.data.table import as_table
 from lifecourse.errors import InputError, unknown
 from lifecourse.methods.covreg.cells import combinations
-from lifecourse.methods.covreg.layout import FEWEST, GRID_ROWS, Coded, Layout
+from lifecourse.methods.covreg.layout import GRID_ROWS, MIN_GROUP, Coded, Layout
 from lifecourse.methods.covreg.parameters import Profiles
-from lifecourse.methods.covreg.people import complete_rows
+from lifecourse.methods.covreg.subjects import complete_rows
 from lifecourse.numerics.arrays import Floats, Integers
 
-MOST_LISTED = 1_000_000  # empty groups
+MAX_LISTED = 1_000_000  # empty groups
 SPLITS = 7  # a group's continuous predictors are summarised by at most 2**7 clusters
 
 
@@ -58,7 +58,7 @@ class Population:
 
     @classmethod
     def of(cls, coded: Coded) -> "Population":
-        layout, people, codes = coded.layout, coded.people, coded.codes
+        layout, subjects, codes = coded.layout, coded.subjects, coded.codes
         continuous = np.array([each.continuous for each in layout.predictors], bool)
         group, examples = combinations(codes.T[~continuous], len(codes))
         grid = [len(each.values) for each in layout.predictors if each.continuous]
@@ -69,13 +69,13 @@ class Population:
             crossed[:, continuous] = np.tile(points, (len(examples), 1))
             listed = np.concatenate([codes, crossed])
         numbers, firsts = combinations(listed.T, len(listed))
-        counts = np.bincount(numbers[: len(codes)], people.counts, len(firsts)).astype(int)
+        counts = np.bincount(numbers[: len(codes)], subjects.counts, len(firsts)).astype(int)
         if not grid:
             return cls(layout, listed[firsts], counts, listed[firsts].astype(float), counts)
         exact = codes.astype(float)
         for place in np.flatnonzero(continuous):
-            exact[:, place] = people.distinct.numbers(layout.names[place])
-        clusters = _clusters(exact[people.rows], group[people.rows], continuous)
+            exact[:, place] = subjects.distinct.numbers(layout.names[place])
+        clusters = _clusters(exact[subjects.rows], group[subjects.rows], continuous)
         return cls(layout, listed[firsts], counts, *clusters)
 
     @classmethod
@@ -127,7 +127,7 @@ class Population:
 
     def empty(self) -> pd.DataFrame:
         sizes = [len(each.values) for each in self.layout.predictors]
-        if math.prod(sizes) > MOST_LISTED:
+        if math.prod(sizes) > MAX_LISTED:
             raise InputError(
                 f"{math.prod(sizes):,} combinations of predictors are too many to list."
             )
@@ -154,7 +154,7 @@ class Population:
         return pd.DataFrame(columns)
 
 
-def pool_people(coded: Coded, places: list[int], weights: Floats) -> tuple[Groups, Integers]:
+def pool_subjects(coded: Coded, places: list[int], weights: Floats) -> tuple[Groups, Integers]:
     """Groups as mixtures of exactly these people, with a weight for each distinct row of them.
 
     The second result is each distinct row's group, or -1 if that group has no weight.
@@ -184,16 +184,16 @@ def _clusters(rows: Floats, groups: Integers, continuous: Any) -> tuple[Floats, 
 
     Groups too small to hide in share one mean of the continuous predictors.
     """
-    rows, small = rows.copy(), np.bincount(groups)[groups] < FEWEST
+    rows, small = rows.copy(), np.bincount(groups)[groups] < MIN_GROUP
     if small.any():
-        donors = small if small.sum() >= FEWEST else np.ones_like(small)
+        donors = small if small.sum() >= MIN_GROUP else np.ones_like(small)
         rows[np.ix_(small, continuous)] = rows[donors][:, continuous].mean(axis=0)
     places = np.flatnonzero(continuous)
     for split in range(SPLITS):
         sizes = np.bincount(groups)
         order = np.lexsort((rows[:, places[split % len(places)]], groups))
         ranks = np.argsort(order) - (sizes.cumsum() - sizes)[groups]
-        upper = (sizes[groups] >= 2 * FEWEST) & (ranks >= sizes[groups] // 2)
+        upper = (sizes[groups] >= 2 * MIN_GROUP) & (ranks >= sizes[groups] // 2)
         groups = combinations([groups, upper], len(groups))[0]
     sizes = np.bincount(groups)
     return np.column_stack([np.bincount(groups, each) / sizes for each in rows.T]), sizes

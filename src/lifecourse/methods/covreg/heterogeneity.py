@@ -17,7 +17,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.estimates import describe
 
 REPLICATES = 800
-MOST_BANDS = 4  # into which a number's values are merged
+MAX_BANDS = 4  # into which a number's values are merged
 TAIL = 0.025
 AT_ONCE = 1_000_000  # numbers
 COLUMNS = ["factor_1", "factor_2", "subgroups", "skipped", "observed"]
@@ -26,7 +26,7 @@ COLUMNS += ["estimate", "sd", "lower", "upper", "p_value", "fits"]
 
 def heterogeneity_checks(parameters: Parameters, coded: Coded, rng: Generator) -> pd.DataFrame:
     """A row per pair, among the people with every outcome. A lone predictor stands alone."""
-    layout, cells = coded.layout, coded.people.cells.having(slice(None))
+    layout, cells = coded.layout, coded.subjects.cells.having(slice(None))
     count = len(layout.predictors)
     pairs = list(pairs_of(range(count), min(count, 2))) if count else []
     if not pairs or cells.counts.sum() <= cells.seen.shape[1]:
@@ -93,11 +93,11 @@ def _rounding(baseline: Floats) -> Floats:
 
 
 def _bands(coded: Coded) -> Integers:
-    layout, people, codes = coded.layout, coded.people, coded.codes.copy()
+    layout, subjects, codes = coded.layout, coded.subjects, coded.codes.copy()
     for column, predictor in zip(codes.T, layout.predictors, strict=True):
-        if not predictor.is_factor and len(predictor.values) > MOST_BANDS:
-            shares = np.bincount(column, people.counts) / len(people.rows)
-            column[:] = ((shares.cumsum() - shares / 2) * MOST_BANDS).astype(int)[column]
+        if not predictor.is_factor and len(predictor.values) > MAX_BANDS:
+            shares = np.bincount(column, subjects.counts) / len(subjects.rows)
+            column[:] = ((shares.cumsum() - shares / 2) * MAX_BANDS).astype(int)[column]
     return codes
 
 

@@ -11,12 +11,12 @@ import pandas as pd
 from lifecourse.data.design import Design, read_variable
 from lifecourse.data.table import Table
 from lifecourse.methods.covreg.cells import combinations
-from lifecourse.methods.covreg.people import People
+from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.numerics.arrays import Floats, Integers
 
-FEWEST = 5  # people behind anything that is saved about their values
-MOST_VALUES = 20  # of a number that forms groups as a factor does
-MOST_POINTS, GRID_ROWS = 12, 600  # a grid thins out, to 3 points, so as to stay near that size
+MIN_GROUP = 5  # people behind anything that is saved about their values
+MAX_VALUES = 20  # of a number that forms groups as a factor does
+MAX_POINTS, GRID_ROWS = 12, 600  # a grid thins out, to 3 points, so as to stay near that size
 
 
 @dataclass(frozen=True)
@@ -47,23 +47,23 @@ class Layout:
     decimal: str | None
 
     @classmethod
-    def learn(cls, mean: Design, covariance: Design, people: People) -> "Layout":
+    def learn(cls, mean: Design, covariance: Design, subjects: Subjects) -> "Layout":
         levels = {
             variable.column: levels
             for design in (covariance, mean)
             for variable, levels in zip(design.expression.variables, design.levels, strict=True)
             if levels is not None
         }
-        table, found = people.distinct, {}
+        table, found = subjects.distinct, {}
         for name in table.names:
             values = levels.get(name) or _plain(np.unique(table.numbers(name)))
-            if name in levels or len(values) <= min(MOST_VALUES, len(people.rows) // FEWEST):
+            if name in levels or len(values) <= min(MAX_VALUES, len(subjects.rows) // MIN_GROUP):
                 found[name] = Predictor(name, values)
         groups = len(combinations((each.codes(table) for each in found.values()), len(table))[1])
         continuous = [name for name in table.names if name not in found]
         for name in continuous:
-            points = min(max(3, int((GRID_ROWS / groups) ** (1 / len(continuous)))), MOST_POINTS)
-            found[name] = Predictor(name, _grid(table.numbers(name)[people.rows], points), True)
+            points = min(max(3, int((GRID_ROWS / groups) ** (1 / len(continuous)))), MAX_POINTS)
+            found[name] = Predictor(name, _grid(table.numbers(name)[subjects.rows], points), True)
         return cls(mean, covariance, [found[name] for name in table.names], table.decimal)
 
     @property
@@ -107,15 +107,15 @@ class Coded:
     """People in a layout's terms. Codes and designs have a row per distinct row of theirs."""
 
     layout: Layout
-    people: People
+    subjects: Subjects
 
     @cached_property
     def codes(self) -> Integers:
-        return self.layout.codes(self.people.distinct)
+        return self.layout.codes(self.subjects.distinct)
 
     @cached_property
     def designs(self) -> tuple[Floats, Floats]:
-        return self.layout.designs(self.people.distinct)
+        return self.layout.designs(self.subjects.distinct)
 
 
 def describe_group(keys: Any) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lifecourse.methods.covreg.modes import FAINT, Survey, climb, survey
+from lifecourse.methods.covreg.modes import FAINT, Found, climb, find_modes
 from lifecourse.methods.covreg.problem import Problem
 from lifecourse.numerics.arrays import Floats
 
@@ -19,7 +19,7 @@ def maximise(problem: Problem) -> tuple[dict[str, Floats], dict[str, Any]]:
     The first set of parameters is the estimate. The rest come in pairs, a nudge either way along
     each axis of the information; `errors` turns a pair's difference into that axis's SD.
     """
-    found = survey(problem, np.random.default_rng(0), FAINT)
+    found = find_modes(problem, np.random.default_rng(0), FAINT)
     guarded = found.modes[0]
     best = climb(problem, guarded.position, 1e-9)
     before, after = (_narrowest(problem, mode.position) for mode in (guarded, best))
@@ -36,7 +36,7 @@ def maximise(problem: Problem) -> tuple[dict[str, Floats], dict[str, Any]]:
     return arrays, facts | search_facts(found)
 
 
-def search_facts(found: Survey) -> dict[str, Any]:
+def search_facts(found: Found) -> dict[str, Any]:
     counts = {"starts": found.starts, "modes": len(found.modes), "agreeing": found.agreeing}
     return counts | {"searches": len(found.searches)}
 

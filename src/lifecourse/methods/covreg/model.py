@@ -11,8 +11,8 @@ from lifecourse.options import option, required
 
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
+    from lifecourse.methods.covreg.result import CovarianceFit
     from lifecourse.methods.covreg.search import Search
-    from lifecourse.methods.covreg.tables import CovarianceFit
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,12 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
         return forward_search(self, data, Settings(progress=progress))
 
     def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.covreg.posing import gather
+        from lifecourse.methods.covreg.problem import gather_subjects
 
-        return gather(self, data).observations(self.outcomes)
+        return gather_subjects(self, data).observations(self.outcomes)
 
     def result_type(self) -> "type[CovarianceFit]":
-        from lifecourse.methods.covreg.result import LikelihoodFit, PosteriorFit
+        from lifecourse.methods.covreg.result_kinds import LikelihoodFit, PosteriorFit
 
         return LikelihoodFit if self.method == "ml" else PosteriorFit
 

@@ -27,7 +27,7 @@ class Mode(NamedTuple):
     position: Floats
 
 
-class Survey(NamedTuple):
+class Found(NamedTuple):
     searches: list[list[Mode]]  # the distinct modes that each found, highest first
     starts: int
     modes: list[Mode]  # the plausible ones among all of those
@@ -53,12 +53,12 @@ class Survey(NamedTuple):
         return found[0].height > self.modes[0].height - CLOSE
 
 
-def survey(problem: Problem, rng: Generator, weight: float, chains: int = 1) -> Survey:
+def find_modes(problem: Problem, rng: Generator, weight: float, chains: int = 1) -> Found:
     """At least a search per chain, with this weight on the prior, until they agree on the best."""
     generators = rng.spawn(max(chains, SEARCHES))
     if not problem.target.rank:
         mode = climb(problem, _dispersed(problem, generators[0]), weight)
-        return Survey([[mode]] * len(generators), 1, [mode], len(generators))
+        return Found([[mode]] * len(generators), 1, [mode], len(generators))
     searches: list[list[Mode]] = [[] for _ in generators]
     for done in range(ROUNDS + 1):
         for found, own in zip(searches, generators, strict=True):
@@ -149,11 +149,11 @@ def _same(problem: Problem, first: Mode, second: Mode) -> bool:
     return bool(problem.cells.counts @ np.einsum("cij,cji->c", change, change) < SAME)
 
 
-def _pooled(problem: Problem, searches: list[list[Mode]], starts: int) -> Survey:
+def _pooled(problem: Problem, searches: list[list[Mode]], starts: int) -> Found:
     highest, modes = max(found[0].height for found in searches), list[Mode]()
     for found in searches:
         for mode in found:
             if mode.height > highest - PLAUSIBLE:
                 _note(problem, modes, mode)
     agreeing = sum(_same(problem, found[0], modes[0]) for found in searches)
-    return Survey(searches, starts, modes, agreeing)
+    return Found(searches, starts, modes, agreeing)

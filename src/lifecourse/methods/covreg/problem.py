@@ -1,4 +1,4 @@
-"""The data in the sampler's coordinates, and the way back to users' units.
+"""Check a table against the model, and put it in the sampler's coordinates.
 
 Designs are whitened and outcomes become least-squares residuals of unit variance. In those
 coordinates the paper's priors are standard.
@@ -6,11 +6,17 @@ coordinates the paper's priors are standard.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from lifecourse.methods.covreg.cells import Cells, least_squares, products
+from lifecourse.data.syntax import parse
+from lifecourse.methods.covreg import limits
+from lifecourse.methods.covreg.cells import Cells, least_squares, products, whitening
 from lifecourse.methods.covreg.kernels.density import Sparse, Target
+from lifecourse.methods.covreg.layout import Coded, Layout
+from lifecourse.methods.covreg.model import CovarianceRegression
+from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.lanes import WIDTH, as_blocks
 
@@ -88,10 +94,43 @@ class Problem:
         return baseline + vectors.swapaxes(1, 2) @ vectors
 
 
-def whitening(design: Floats, counts: Floats) -> Floats:
-    """The matrix that makes the design's columns uncorrelated, with mean squares of one."""
-    triangle = np.linalg.qr(design * np.sqrt(counts / counts.sum())[:, None], mode="r")
-    return np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])
+def gather_subjects(model: CovarianceRegression, data: object) -> Subjects:
+    limits.check_names(model)
+    return Subjects.read(model, data, fitting=True)
+
+
+def pose(model: CovarianceRegression, subjects: Subjects, chains: int) -> tuple[Coded, Problem]:
+    mean, covariance = subjects.learn(model.mean), subjects.learn(model.covariance_formula)
+    limits.check_size(model, subjects, (len(mean.terms), len(covariance.terms)), chains)
+    coded = Coded(Layout.learn(mean, covariance, subjects), subjects)
+    matrices = coded.designs
+    limits.check_design("mean", mean, matrices[0], subjects)
+    limits.check_design("covariance", covariance, matrices[1], subjects)
+    limits.check_outcomes(model, subjects, matrices[0])
+    return coded, Problem.of(subjects.cells, *matrices, model.rank)
+
+
+def data_facts(model: CovarianceRegression, coded: Coded) -> dict[str, Any]:
+    subjects = coded.subjects
+    gaps = np.isnan(subjects.values)
+    return {
+        "n_subjects": len(subjects.rows),
+        "exclusions": subjects.exclusions,
+        "incomplete_subjects": int(gaps.any(axis=1).sum()),
+        "missing": gaps.sum(axis=0).tolist(),
+        "positive": [_has_positive_base(subjects, outcome) for outcome in model.outcomes],
+        "layout": coded.layout.to_json(),
+        "tables": {},
+    }
+
+
+def _has_positive_base(subjects: Subjects, outcome: str) -> bool:
+    """Whether an outcome that takes a power or a reciprocal takes it of no negative number."""
+    expression = parse(outcome)
+    if "**" not in expression.aliased and "/" not in expression.aliased:
+        return False
+    columns = (subjects.source.numbers(name)[subjects.used] for name in expression.columns)
+    return not any((column < 0).any() for column in columns)
 
 
 def as_target(

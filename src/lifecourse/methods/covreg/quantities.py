@@ -15,7 +15,7 @@ from lifecourse.methods.covreg.uncertainty import FISHER, LOG, PLAIN, Drawn, Lin
 from lifecourse.numerics.arrays import Floats, Integers
 
 LINKS = {"means": PLAIN, "variances": LOG, "correlations": FISHER}
-MOST_MONITORED = 5_000  # quantities; past that, those of the largest groups
+MAX_MONITORED = 5_000  # quantities; past that, those of the largest groups
 
 
 def kinds(outcomes: Any) -> list[str]:
@@ -86,6 +86,6 @@ def group_names(groups: Groups) -> list[str]:
 
 
 def monitored_groups(population: Population, outcomes: int) -> Groups:
-    most = max(1, MOST_MONITORED // (outcomes * (outcomes + 3) // 2))
+    most = max(1, MAX_MONITORED // (outcomes * (outcomes + 3) // 2))
     largest: Integers = np.sort(np.argsort(-population.counts, kind="stable")[:most])
     return population.groups(population.places(None)).take(largest)

@@ -81,9 +81,11 @@ def tally(
 
     With every predictor in `places`, people meet the range for their own exact predictors.
     """
-    groups, layout, people = population.groups(places), coded.layout, coded.people
-    located = population.locate(places, coded)[people.rows]
-    rows, values, located = (each[located >= 0] for each in (people.rows, people.values, located))
+    groups, layout, subjects = population.groups(places), coded.layout, coded.subjects
+    located = population.locate(places, coded)[subjects.rows]
+    rows, values, located = (
+        each[located >= 0] for each in (subjects.rows, subjects.values, located)
+    )
     profiles = groups.profiles
     if len(places) == len(layout.predictors) and any(p.continuous for p in layout.predictors):
         profiles = Profiles.points(*coded.designs)
@@ -100,13 +102,13 @@ def tally(
 
 def coverage(tallies: Floats, measurements: list[Measurement]) -> pd.DataFrame:
     measured, under, over = np.moveaxis(tallies, 2, 0)
-    rising, people = [each.rising for each in measurements], np.where(measured, measured, np.nan)
+    rising, subjects = [each.rising for each in measurements], np.where(measured, measured, np.nan)
     below, above = np.where(rising, under, over), np.where(rising, over, under)
     columns = {
         "measured": measured.astype(int),
-        "covered": (measured - under - over) / people,
-        "below": below / people,
-        "above": above / people,
+        "covered": (measured - under - over) / subjects,
+        "below": below / subjects,
+        "above": above / subjects,
     }
     return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
 

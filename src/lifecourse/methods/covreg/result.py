@@ -1,95 +1,258 @@
-"""The two kinds of result: a posterior, and the likelihood's maximum."""
+"""The tables of a fit, which are the same by either method of fitting."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
+from lifecourse.data.table import as_table
+from lifecourse.errors import InputError, unknown
+from lifecourse.methods.covreg import comparison, prediction, ranges, stored, survey, wording
+from lifecourse.methods.covreg.groups import Groups, Population
+from lifecourse.methods.covreg.layout import Coded, Layout
+from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.methods.covreg.parameters import Parameters
-from lifecourse.methods.covreg.quantities import (
-    Estimator,
-    group_names,
-    kinds,
-    monitored_groups,
-    outcome_keys,
-)
-from lifecourse.methods.covreg.tables import CovarianceFit
-from lifecourse.methods.covreg.uncertainty import Drawn, Linearised
+from lifecourse.methods.covreg.quantities import Estimator, kinds, outcome_keys, per_outcome
+from lifecourse.methods.covreg.subjects import Subjects, read_outcomes
+from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results.sampled import SampledFit
-from lifecourse.results.wording import counted
+from lifecourse.results.estimates import check_level
+from lifecourse.results.fit import Fit
+from lifecourse.results.wording import as_text
 
-if TYPE_CHECKING:
-    import xarray
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PosteriorFit(CovarianceFit, SampledFit):
-    DIMENSIONS: ClassVar = {
-        "coefficients": ("term", "outcome"),
-        "loadings": ("covariance_term", "rank", "outcome"),
-        "baseline": ("outcome", "outcome_2"),
-    }
-
-    @cached_property
-    def fitted(self) -> Parameters:
-        return Parameters.of(self.draws, len(self.layout.covariance.terms))
-
-    @property
-    def estimator(self) -> Estimator:
-        return Estimator(self.model.outcomes, self.fitted, Drawn(self.run.chains))
-
-    @property
-    def has_density(self) -> bool:
-        return True
-
-    def monitored(self) -> tuple[list[str], Floats]:
-        groups = monitored_groups(self.population, len(self.model.outcomes))
-        values = np.concatenate([*self.estimator.all_values(groups.profiles)])
-        return self.estimator.all_names(groups), self.by_chain(values.T)
-
-    def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
-        import xarray
-
-        groups, labelled = monitored_groups(self.population, len(self.model.outcomes)), {}
-        for kind in kinds(self.model.outcomes):
-            values = np.concatenate([*self.estimator.values(kind, groups.profiles)])
-            values = np.moveaxis(values, 2, 0).reshape(self.run.chains, -1, *values.shape[:2])
-            names = [", ".join(row) for row in outcome_keys(kind, self.model.outcomes).to_numpy()]
-            axes = {"group": group_names(groups)}
-            axes["pair" if kind == "correlations" else "outcome"] = names
-            labelled[kind] = xarray.DataArray(values, axes, ("chain", "draw", *axes))
-        return labelled
+BATCH = 2_000  # people
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LikelihoodFit(CovarianceFit):
-    @cached_property
-    def estimator(self) -> Estimator:
-        parameters = Parameters.of(self.arrays, len(self.layout.covariance.terms))
-        return Estimator(self.model.outcomes, parameters, Linearised(self.arrays["errors"]))
+class CovarianceFit(Fit):
+    """Tables have a row per observed group, with a grid over any continuous predictor.
 
-    @cached_property
-    def fitted(self) -> Parameters:
-        return self.estimator.parameters.take(slice(1))
+    `by` names the predictors to keep, for margins over the rest. `at` is a table of new rows.
+    `level` is the probability that an interval holds.
+    """
+
+    TABLES: ClassVar = (
+        "sd_ratios",
+        "search_steps",
+        "means",
+        "variances",
+        "correlations",
+        "reference_ranges",
+        "ranges_by_predictor",
+        "means_by_predictor",
+        "variances_by_predictor",
+        "correlations_by_predictor",
+        "heterogeneity_checks",
+        "interval_overlap",
+        "mean_effects",
+    )
 
     @property
-    def converged(self) -> bool:
-        return bool(self.facts["bounded"] and self.facts["agreeing"] > 1)
+    @abstractmethod
+    def estimator(self) -> Estimator: ...
 
-    def verdict(self) -> str:
-        facts = self.facts
-        figures = (
-            f"log likelihood {facts['log_likelihood']:.2f}, reached by {facts['agreeing']} of "
-            f"{facts['searches']} searches from {counted(facts['starts'], 'start')}"
-        )
-        if self.converged:
-            return f"Converged ({figures})."
-        reason = "A higher maximum may exist"
-        if not facts["bounded"]:
-            reason = "The likelihood grows without limit as a small group's covariance collapses"
-        return (
-            f"NOT CONVERGED ({figures}). {reason}, so do not report these estimates. Use "
-            "method='bayes', or simplify the model."
-        )
+    @property
+    @abstractmethod
+    def fitted(self) -> Parameters:
+        """What predictions rest on: the posterior draws, or the one estimate."""
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.from_json(self.facts["layout"])
+
+    @cached_property
+    def population(self) -> Population:
+        return Population.restore(self.layout, self.arrays)
+
+    @cached_property
+    def measurements(self) -> list[Measurement]:
+        pairs = zip(self.model.outcomes, self.facts["positive"], strict=True)
+        return [Measurement.inside(*pair) for pair in pairs]
+
+    def read(self, data: Any) -> Coded:
+        """The people in `data` whom this model can use."""
+        return Coded(self.layout, Subjects.read(self.model, data))
+
+    def table_names(self) -> list[str]:
+        always = {"sd_ratios", "reference_ranges", "mean_effects", *kinds(self.model.outcomes)}
+        return [name for name in self.TABLES if name in always or name in self.facts["tables"]]
+
+    def means(self, *, by: Any = None, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """The mean of each outcome, as it is written: that of log(y) is on the log scale."""
+        return self._moments("means", by, at, level)
+
+    def variances(self, *, by: Any = None, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """A margin's variance includes that between the means of the groups in it."""
+        return self._moments("variances", by, at, level)
+
+    def correlations(self, *, by: Any = None, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """Of each pair of outcomes."""
+        return self._moments("correlations", by, at, level)
+
+    def sd_ratios(self, *, by: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """Each outcome's largest SD over its smallest. Past 1.5, groups need `separate` ranges."""
+        table = ranges.extreme_ratios(self.estimator, self._groups(by, None, level), level)
+        return wording.captioned(table, "sd_ratios")
+
+    def reference_ranges(
+        self, *, by: Any = None, at: Any = None, data: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The central `level` of new people's values, on the measurement's own scale.
+
+        `covered` is the share of the group's people inside it. The fit keeps that share at the
+        95% level for the default groups and single predictors, where at least 5 were measured.
+        With `data` it is counted afresh, for any groups.
+        """
+        groups, note = self._groups(by, at, level), ""
+        parts = [self._predictive(groups, self.measurements, level)]
+        if at is None:
+            tallies, note = stored.tallies(self, self.population.places(by), data, level)
+            parts += [] if tallies is None else [ranges.coverage(tallies, self.measurements)]
+            parts.append(ranges.against_the_rest(self.estimator, groups))
+        elif data is not None:
+            raise InputError("New rows have no people to cover. Give either at= or data=.")
+        table = per_outcome(groups, self._measured(), pd.concat(parts, axis=1))
+        return wording.captioned(table, "reference_ranges", level, note)
+
+    def empty_groups(self) -> pd.DataFrame:
+        """The combinations of predictors that nobody has, which `at` can estimate."""
+        return self.population.empty()
+
+    def predict(self, data: Any, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
+        """For each row and then each outcome: its mean, or with `noise`, the person's own value."""
+        if not noise:
+            return self.means(at=data, level=level)
+        groups = self._groups(None, data, level)
+        table = self._predictive(groups, None, level)
+        table = per_outcome(groups, outcome_keys("means", self.model.outcomes), table)
+        return wording.captioned(table, "predictions", level)
+
+    def percentiles(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
+        """Where each row's values fall among people with the same predictors."""
+        source = as_table(data)
+        groups = self._groups(None, source, level)
+        values = read_outcomes(self.model, source, np.ones(len(source), bool))
+        table = prediction.placements(self.fitted, groups, values, self.measurements, level)
+        table = per_outcome(replace(groups, rows=None), self._measured(), table)
+        return wording.captioned(table, "percentiles", level)
+
+    def log_likelihood(self, data: Any) -> Floats:
+        """Pooled draws by the rows that a fit would use. Maximum likelihood has one "draw"."""
+        return prediction.log_densities(self.fitted, self.read(data))
+
+    def log_densities(self, data: Any, observed: Floats) -> Iterator[Floats]:
+        for start in range(0, len(data), BATCH):
+            yield self.log_likelihood(data.rows(np.arange(start, min(start + BATCH, len(data)))))
+
+    def mean_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The coefficients of the mean formula. Those of the covariance are not identified."""
+        check_level(level)
+        terms, estimator = self.layout.mean.terms, self.estimator
+        values = estimator.parameters.coefficients.transpose(2, 1, 0)
+        table = estimator.uncertainty.summarise(values.reshape(-1, values.shape[2]), level, PLAIN)
+        keys = pd.MultiIndex.from_product([self.model.outcomes, terms], names=["outcome", "term"])
+        return wording.captioned(keys.to_frame(index=False).join(table), "mean_effects")
+
+    def heterogeneity_checks(self, data: Any = None) -> pd.DataFrame:
+        """Each pair of factors' heterogeneity statistic, beside its values in replicated data."""
+        if data is None:
+            return self._stored("heterogeneity_checks")
+        table = stored.checks(self, self.read(data))
+        return wording.captioned(table, "heterogeneity_checks")
+
+    def sample_comparison(
+        self, data: Any, quantity: str = "variances", *, by: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each group's own sample estimate and interval, beside the model's."""
+        check_level(level)
+        if quantity not in kinds(self.model.outcomes):
+            raise unknown("quantity", quantity, kinds(self.model.outcomes))
+        coded, places = self.read(data), self.population.places(by)
+        table = comparison.compare(self.estimator, coded, quantity, places, level)
+        return wording.captioned(table, "sample_comparison", level, kind=quantity)
+
+    def survey_means(
+        self,
+        data: Any,
+        weights: str,
+        *,
+        strata: str | None = None,
+        psu: str | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Survey-weighted means, beside the model's averaged over the same weighted people."""
+        check_level(level)
+        coded = self.read(data)
+        design = survey.SurveyDesign.read(coded.subjects, weights, strata, psu)
+        table = survey.survey_means(self.estimator, coded, design, level)
+        return wording.captioned(table, "survey_means", level)
+
+    def ranges_by_predictor(self) -> pd.DataFrame:
+        """The 95% reference ranges of each level of each predictor."""
+        return self._stored("ranges_by_predictor")
+
+    def means_by_predictor(self) -> pd.DataFrame:
+        """The sample's and the model's, for each level of each predictor."""
+        return self._stored("means_by_predictor")
+
+    def variances_by_predictor(self) -> pd.DataFrame:
+        return self._stored("variances_by_predictor")
+
+    def correlations_by_predictor(self) -> pd.DataFrame:
+        return self._stored("correlations_by_predictor")
+
+    def interval_overlap(self) -> pd.DataFrame:
+        """How often large groups' own intervals meet the model's, and a constant covariance's."""
+        return self._stored("interval_overlap")
+
+    def search_steps(self) -> pd.DataFrame:
+        """The models that `forward_search` tried on the way to this one."""
+        return self._stored("search_steps")
+
+    def summary(self, **options: Any) -> str:
+        """The findings name the widest and narrowest groups, which would overflow the table."""
+        ratios = self.sd_ratios(**options).loc[:, :"separate"]
+        return "\n\n".join([self.heading(), as_text(ratios), "\n".join(self.findings())])
+
+    def description(self) -> list[str]:
+        return wording.description(self)
+
+    def findings(self) -> list[str]:
+        return wording.findings(self)
+
+    def methods(self) -> str:
+        return wording.methods(self)
+
+    def _groups(self, by: Any, at: Any, level: float) -> Groups:
+        check_level(level)
+        if at is None:
+            return self.population.groups(self.population.places(by))
+        if by is not None:
+            raise InputError("Give either by=, for margins, or at=, for new rows.")
+        return Groups.of_rows(self.layout, at)
+
+    def _moments(self, kind: str, by: Any, at: Any, level: float) -> pd.DataFrame:
+        if kind not in kinds(self.model.outcomes):
+            raise InputError("One outcome has no correlations.")
+        table = self.estimator.table(kind, self._groups(by, at, level), level)
+        table.attrs["by"] = by is not None
+        return wording.captioned(table, kind, level)
+
+    def _predictive(
+        self, groups: Groups, measurements: list[Measurement] | None, level: float
+    ) -> pd.DataFrame:
+        table = ranges.Predictive.of(self.fitted, groups.profiles).columns(measurements, level)
+        return pd.concat([table, self.estimator.mixing(groups.profiles)], axis=1)
+
+    def _measured(self) -> pd.DataFrame:
+        names = [measurement.name for measurement in self.measurements]
+        return outcome_keys("means", self.model.outcomes).assign(measurement=names)
+
+    def _stored(self, name: str) -> pd.DataFrame:
+        if name not in self.facts["tables"]:
+            raise unknown("table", name, self.table_names(), "this fit")
+        return wording.captioned(stored.from_json(self.facts["tables"][name]), name)

@@ -9,13 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
 from lifecourse.methods.covreg import wording
-from lifecourse.methods.covreg.chains import Path, TemperedChain
+from lifecourse.methods.covreg.chain import TemperedChain, Tempering
 from lifecourse.methods.covreg.heterogeneity import REPLICATES, heterogeneity_checks
 from lifecourse.methods.covreg.model import CovarianceRegression
-from lifecourse.methods.covreg.modes import FAINT, constant_height, survey
+from lifecourse.methods.covreg.modes import FAINT, constant_height, find_modes
 from lifecourse.methods.covreg.parameters import Parameters
-from lifecourse.methods.covreg.people import People
-from lifecourse.methods.covreg.posing import gather, pose
+from lifecourse.methods.covreg.problem import gather_subjects, pose
+from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.methods.covreg.terms import missing_interactions
 from lifecourse.model import Settings
 from lifecourse.results.wording import as_text
@@ -38,14 +38,14 @@ class Search:
 
 def forward_search(model: CovarianceRegression, data: object, settings: Settings) -> Search:
     with threadpool_limits(1, "blas"):
-        return search_among(model, gather(model, data), settings)
+        return search_among(model, gather_subjects(model, data), settings)
 
 
-def search_among(model: CovarianceRegression, people: People, settings: Settings) -> Search:
+def search_among(model: CovarianceRegression, subjects: Subjects, settings: Settings) -> Search:
     model = replace(model, covariance=model.covariance_formula, forward_search=False)
-    pose(model, people, settings.chains)  # a fault in the first model is the user's to fix
+    pose(model, subjects, settings.chains)  # a fault in the first model is the user's to fix
     with progress_bar(settings.progress) as report:
-        searcher = _Searcher(people, report)
+        searcher = _Searcher(subjects, report)
         model = searcher.choose_covariance(searcher.choose_mean(model))
     steps = pd.DataFrame(searcher.steps, columns=COLUMNS)
     return Search(wording.captioned(steps, "search_steps"), model)
@@ -60,7 +60,7 @@ class _Trial(NamedTuple):
 
 @dataclass
 class _Searcher:
-    people: People
+    subjects: Subjects
     report: Report
     steps: list[dict[str, Any]] = field(default_factory=list)
 
@@ -113,19 +113,19 @@ class _Searcher:
         return current.model
 
     def _aic(self, model: CovarianceRegression) -> float:
-        problem = pose(replace(model, rank=0), self.people, 1)[1]
+        problem = pose(replace(model, rank=0), self.subjects, 1)[1]
         terms, p = problem.mean_design.shape[1], problem.shape[1]
         return 2 * (terms * p + p * (p + 1) / 2 - constant_height(problem) - problem.constant)
 
     def _check(self, model: CovarianceRegression) -> _Trial:
         """At the highest mode found: one untempered chain there, or the maximum itself."""
         self.report(f"Checking rank {model.rank}: {model.covariance}", 0, None)
-        coded, problem = pose(model, self.people, 1)
+        coded, problem = pose(model, self.subjects, 1)
         rng, sampled = np.random.default_rng(0), model.method == "bayes"
-        best = survey(problem, rng, 1.0 if sampled else FAINT).modes[0]
+        best = find_modes(problem, rng, 1.0 if sampled else FAINT).modes[0]
         positions = [best.position]
         if sampled:
-            chain = TemperedChain(problem, Path(), [best], rng)
+            chain = TemperedChain(problem, Tempering(), [best], rng)
             positions = [chain.draw(at < TUNE)["position"] for at in range(TUNE + REPLICATES)]
         arrays = problem.restore(*problem.split(np.array(positions[-REPLICATES:])))
         parameters = Parameters.of(arrays, len(coded.layout.covariance.terms))

@@ -11,12 +11,12 @@ import pandas as pd
 
 from lifecourse.methods.covreg import comparison, ranges
 from lifecourse.methods.covreg.heterogeneity import heterogeneity_checks
-from lifecourse.methods.covreg.layout import FEWEST, Coded
+from lifecourse.methods.covreg.layout import MIN_GROUP, Coded
 from lifecourse.methods.covreg.quantities import kinds
 from lifecourse.numerics.arrays import Floats
 
 if TYPE_CHECKING:
-    from lifecourse.methods.covreg.tables import CovarianceFit
+    from lifecourse.methods.covreg.result import CovarianceFit
 
 LEVEL = 0.95
 
@@ -25,7 +25,7 @@ def add_summaries(fit: "CovarianceFit", coded: Coded) -> None:
     everything = fit.population.places(None)
     for places in {tuple(everything), *((place,) for place in everything)}:
         counts = ranges.tally(fit.fitted, fit.population, list(places), coded, LEVEL)
-        counts[counts[:, :, 0] < FEWEST, 1:] = np.nan  # or it would say who is abnormal
+        counts[counts[:, :, 0] < MIN_GROUP, 1:] = np.nan  # or it would say who is abnormal
         fit.arrays[tallies_name(places)] = counts
     if not everything:
         return
@@ -51,7 +51,7 @@ def tallies(
     """As `ranges.tally` gives them, if they can be had, and a note for the table's caption."""
     if data is not None:
         coded = fit.read(data)
-        outside = coded.people.counts[fit.population.locate(places, coded) < 0].sum()
+        outside = coded.subjects.counts[fit.population.locate(places, coded) < 0].sum()
         note = f"{outside} people are in none of these groups" if outside else ""
         return ranges.tally(fit.fitted, fit.population, places, coded, level), note
     saved = fit.arrays.get(tallies_name(sorted(places)))
@@ -60,7 +60,7 @@ def tallies(
     if len(places) > 1:
         saved = saved[np.lexsort(fit.population.codes.T[places[::-1]])]
     hidden = np.isnan(saved).any()
-    return saved, f"coverage is left blank where fewer than {FEWEST} were measured" * int(hidden)
+    return saved, f"coverage is left blank where fewer than {MIN_GROUP} were measured" * int(hidden)
 
 
 def to_json(table: pd.DataFrame) -> dict[str, Any]:

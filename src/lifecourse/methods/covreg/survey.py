@@ -10,10 +10,10 @@ from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.covreg.cells import combinations
 from lifecourse.methods.covreg.comparison import hide_small, stacked
-from lifecourse.methods.covreg.groups import pool_people
+from lifecourse.methods.covreg.groups import pool_subjects
 from lifecourse.methods.covreg.layout import Coded
-from lifecourse.methods.covreg.people import People
 from lifecourse.methods.covreg.quantities import Estimator
+from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.numerics.arrays import Floats, Integers
 
 
@@ -27,9 +27,9 @@ class SurveyDesign:
 
     @classmethod
     def read(
-        cls, people: People, weights: str, strata: str | None, psu: str | None
+        cls, subjects: Subjects, weights: str, strata: str | None, psu: str | None
     ) -> "SurveyDesign":
-        table, used = people.source, people.used
+        table, used = subjects.source, subjects.used
         values = table.numbers(weights)
         for position in np.flatnonzero(used & ~(values >= 0))[:1]:
             raise InputError(
@@ -72,18 +72,18 @@ def survey_means(
     estimator: Estimator, coded: Coded, design: SurveyDesign, level: float
 ) -> pd.DataFrame:
     """For everyone, then for each level of each predictor."""
-    layout, people = coded.layout, coded.people
-    weights, parts = np.bincount(people.rows, design.weights), []
+    layout, subjects = coded.layout, coded.subjects
+    weights, parts = np.bincount(subjects.rows, design.weights), []
     for places in [[], *([place] for place in range(len(layout.predictors)))]:
-        groups, numbers = pool_people(coded, places, weights)
+        groups, numbers = pool_subjects(coded, places, weights)
         table = estimator.table("means", groups, level, checked=False)
-        plain = pool_people(coded, places, people.counts * (numbers >= 0))[0]
+        plain = pool_subjects(coded, places, subjects.counts * (numbers >= 0))[0]
         table["unweighted"] = estimator.table("means", plain, level, checked=False)["estimate"]
-        member = np.where(design.weights > 0, numbers[people.rows], -1)
+        member = np.where(design.weights > 0, numbers[subjects.rows], -1)
         domains = (
             np.where(member == group, column, np.nan)
             for group in range(len(groups.keys))
-            for column in people.values.T
+            for column in subjects.values.T
         )
         rows = [((~np.isnan(each)).sum(), *design.mean(each, level)) for each in domains]
         names = ["n", "survey", "survey_lower", "survey_upper"]

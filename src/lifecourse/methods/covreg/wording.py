@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lifecourse.methods.covreg.layout import FEWEST
-from lifecourse.methods.covreg.quantities import MOST_MONITORED
+from lifecourse.methods.covreg.layout import MIN_GROUP
+from lifecourse.methods.covreg.quantities import MAX_MONITORED
 from lifecourse.methods.covreg.ranges import SEPARATE, coverage
 from lifecourse.methods.covreg.stored import tallies_name
 from lifecourse.results.wording import counted, interval
 
-MOST_SHOWN = 150  # rows in the report; longer tables are left to their figures and files
+MAX_SHOWN = 150  # rows in the report; longer tables are left to their figures and files
 # By table: its caption, and its figure.
 CAPTIONS = {
     "sd_ratios": ("The largest SD of any group over the smallest", "forest"),
@@ -57,7 +57,7 @@ def captioned(
         "about": f"{title}; {note}" if note else title,
         "title": title,
         "figure": figure,
-        "shown": len(table) <= MOST_SHOWN,
+        "shown": len(table) <= MAX_SHOWN,
         "private": personal,
         "level": level,
     }
@@ -104,9 +104,9 @@ def _groups(fit: Any) -> list[str]:
     lines = [line + (f", each person at the nearest point of a grid over {grid}." if grid else ".")]
     if empty := possible - len(sizes):
         lines.append(f"Empty groups: {empty}. They can be estimated as new rows.")
-    if small := int((sizes < FEWEST).sum()):
+    if small := int((sizes < MIN_GROUP).sum()):
         lines.append(
-            f"Groups of under {FEWEST}: {small}; groups of one: {(sizes == 1).sum()}. "
+            f"Groups of under {MIN_GROUP}: {small}; groups of one: {(sizes == 1).sum()}. "
             "Their estimates rest on the model, and their own samples are not described."
         )
     return lines
@@ -137,7 +137,9 @@ def _coverage(fit: Any) -> str:
     ]
     if not shares:
         return "The groups are too small to say how many people their reference ranges cover."
-    return f"Of the people in groups of {FEWEST} or more, the 95% ranges cover {', '.join(shares)}."
+    return (
+        f"Of the people in groups of {MIN_GROUP} or more, the 95% ranges cover {', '.join(shares)}."
+    )
 
 
 def _checks(fit: Any) -> list[str]:
@@ -183,7 +185,7 @@ def methods(fit: Any) -> str:
             "unit-information matrix normal priors, centred on least squares for the mean and on "
             "zero for the covariance. We sampled by Hamiltonian Monte Carlo"
             f"{tempered * (facts['temperatures'] > 1)}, and judged convergence on groups' means, "
-            f"variances and correlations (at most {MOST_MONITORED:,}, from the largest groups). "
+            f"variances and correlations (at most {MAX_MONITORED:,}, from the largest groups). "
             "Estimates are posterior means with equal-tailed intervals."
         )
     parts.append(

@@ -16,7 +16,7 @@ from lifecourse.sampling.runner import Draw
 SWEEPS = 2  # per draw, after warm-up
 ACCEPTANCE = 0.45
 FIRST_STRIDE = 1.5  # in conditional SDs
-SURVEYS = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that measure the curvature
+MEASURED_AT = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that measure the curvature
 
 
 class LatentChain:
@@ -43,8 +43,8 @@ class LatentChain:
         log_densities(self.panel, self.priors, self.state, np.empty((0, 0)))
 
     def draw(self, tuning: bool) -> Draw:
-        if self.tuned == 0 or (tuning and self.tuned in SURVEYS):
-            self._survey()
+        if self.tuned == 0 or (tuning and self.tuned in MEASURED_AT):
+            self._measure_curvature()
         if self.tuned == 0 or tuning:
             self.walk.steps[:, self.free] = self.strides[:, None] * self.directions
             self.walk.accepted[:] = 0
@@ -55,7 +55,7 @@ class LatentChain:
             self.strides = np.minimum(self.strides * np.exp(excess * 1.5 / self.tuned**0.5), 3)
         return self._kept()
 
-    def _survey(self) -> None:
+    def _measure_curvature(self) -> None:
         """Point the moves along directions in which the marginal posterior is uncorrelated.
 
         They are triangular, so that the SDs, which come last and may sit at zero, join few.

@@ -47,5 +47,5 @@ class LatentSampler:
         """Chains share nothing: each tunes its own moves."""
 
     def diagnose(self, draws: Draw) -> Diagnostics:
-        values = Posterior.of(self.layout, orient(self.layout, draws)[0]).monitored(self.watched)[1]
+        values = Posterior.of(self.layout, orient(self.layout, draws)[0]).reported(self.watched)[1]
         return diagnose(values.reshape(*draws["loadings"].shape[:2], -1))

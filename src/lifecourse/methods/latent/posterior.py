@@ -120,5 +120,5 @@ class Posterior:
         keys = pd.DataFrame(list(found), columns=["component", "term", "measure"], dtype=str)
         return Quantities(keys, np.reshape(list(found.values()), (-1, len(parameters.tau))).T)
 
-    def monitored(self, tables: tuple[str, ...] = REPORTED) -> tuple[list[str], Floats]:
+    def reported(self, tables: tuple[str, ...] = REPORTED) -> tuple[list[str], Floats]:
         return labelled((name, getattr(self, name)()) for name in tables)

@@ -16,7 +16,7 @@ from lifecourse.results.estimates import check_level, summarise
 
 SCORE_DRAWS = 100
 PREDICTION_DRAWS = 250  # per chain
-ROWS_AT_ONCE = 500
+BATCH = 500
 
 
 def trait_scores(posterior: Posterior, table: Table, level: float) -> pd.DataFrame:
@@ -51,10 +51,8 @@ def predictions(posterior: Posterior, table: Table, chains: int, level: float) -
     some = posterior.parameters.take(places[:, :: -(-places.shape[1] // PREDICTION_DRAWS)].ravel())
 
     def pieces() -> Iterator[Floats]:
-        for start in range(0, distinct.size, ROWS_AT_ONCE):
-            part = Covariates(
-                *(each[distinct[start : start + ROWS_AT_ONCE]] for each in covariates)
-            )
+        for start in range(0, distinct.size, BATCH):
+            part = Covariates(*(each[distinct[start : start + BATCH]] for each in covariates))
             expected = _expected(posterior, some, part)
             yield expected.reshape(chains, len(expected) // chains, -1)
 

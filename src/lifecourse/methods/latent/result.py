@@ -157,7 +157,7 @@ class LatentFit(SampledFit):
         return [name for name in FIT_TABLES if needs.get(name, True)]
 
     def monitored(self) -> tuple[list[str], Floats]:
-        names, draws = self.posterior.monitored()
+        names, draws = self.posterior.reported()
         return names, self.by_chain(draws)
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:

@@ -16,7 +16,7 @@ from lifecourse.methods.latent.layout import Covariates, Rows
 from lifecourse.methods.latent.posterior import Parameters
 from lifecourse.numerics.arrays import Floats, Integers
 
-PIECE = 20_000  # values handled at a time, in whole clusters
+AT_ONCE = 20_000  # values handled at a time, in whole clusters
 DAMPING, TOLERANCE, MAX_ROUNDS = 0.7, 1e-4, 200
 
 
@@ -61,7 +61,7 @@ def average_over_draws(
 
 def _pieces(rows: Rows) -> Iterator[Rows]:
     cluster = rows.cluster[rows.subject]
-    firsts = np.unique(np.searchsorted(cluster, cluster[:: PIECE // rows.values.shape[1]]))
+    firsts = np.unique(np.searchsorted(cluster, cluster[:: AT_ONCE // rows.values.shape[1]]))
     for part in map(slice, firsts, [*firsts[1:], cluster.size]):
         subject = rows.subject[part]
         clusters = rows.cluster[subject[0] : subject[-1] + 1]

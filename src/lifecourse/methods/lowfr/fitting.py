@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
-from lifecourse.methods.lowfr.chains import FactorChain, LowRankChain
+from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 from lifecourse.methods.lowfr.monitoring import reported

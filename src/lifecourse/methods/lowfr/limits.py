@@ -1,4 +1,4 @@
-"""Sizes and combinations that are refused before any work."""
+"""What is refused before any work."""
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError

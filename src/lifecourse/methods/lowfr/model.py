@@ -53,9 +53,11 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
         return formula_columns(self.formula, *self.modifiers, self.cluster)
 
     def observations(self, data: Any) -> "Observations":
-        from lifecourse.data.study import gather
+        from lifecourse.data.study import gather_cohort
 
-        return gather(data, self.formula, self.family, self.columns()).observations(self.cluster)
+        return gather_cohort(data, self.formula, self.family, self.columns()).observations(
+            self.cluster
+        )
 
     def _fit(self, data: Any, settings: Settings) -> "QuadraticFit":
         from lifecourse.methods.lowfr.fitting import fit_model

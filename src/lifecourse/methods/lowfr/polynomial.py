@@ -13,7 +13,7 @@ from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, pool
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
 
-WORKSPACE = 2_000_000  # numbers in a temporary array
+AT_ONCE = 2_000_000  # numbers in a temporary array
 
 
 class Part(NamedTuple):
@@ -93,7 +93,7 @@ class Polynomial:
 
 
 def _chunks(count: int, size_each: int) -> list[slice]:
-    step = max(1, WORKSPACE // max(1, size_each))
+    step = max(1, AT_ONCE // max(1, size_each))
     return [slice(start, start + step) for start in range(0, count, step)]
 
 

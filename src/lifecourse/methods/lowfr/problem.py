@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import Study, gather
+from lifecourse.data.study import CohortStudy, gather_cohort
 from lifecourse.data.table import Table
 from lifecourse.data.times import locate, time_positions
 from lifecourse.errors import InputError
@@ -30,7 +30,7 @@ _latest: dict[str, tuple[ExposureFit, int]] = {}
 class Problem:
     model: QuadraticModel
     layout: Layout
-    study: Study
+    study: CohortStudy
     gaps: Gaps
     outcome: Floats
     covariates: Floats  # terms by subjects
@@ -45,7 +45,7 @@ class Problem:
 
 def pose(model: QuadraticModel, data: object) -> Problem:
     also = [*model.modifiers, *([model.cluster] if model.cluster else [])]
-    study = gather(data, model.formula, model.family, also)
+    study = gather_cohort(data, model.formula, model.family, also)
     cohort, table = study.cohort, study.cohort.subjects
     family = "binary" if study.event is not None else model.family.replace("auto", "gaussian")
     check_size(cohort)
@@ -165,7 +165,7 @@ def _check_groups(model: QuadraticModel, cohort: Cohort) -> None:
             raise InputError(f"The group {name!r} has the name of an exposure. Rename it.")
 
 
-def _modifier(study: Study, name: str) -> Modifier:
+def _modifier(study: CohortStudy, name: str) -> Modifier:
     for variable, levels in zip(
         study.design.expression.variables, study.design.levels, strict=True
     ):

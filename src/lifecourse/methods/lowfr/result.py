@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import gather
+from lifecourse.data.study import gather_cohort
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr import contrasts, wording
 from lifecourse.methods.lowfr.monitoring import reported
@@ -231,7 +231,7 @@ class QuadraticFit(SampledFit):
     ) -> pd.DataFrame:
         """Each subject's outcome beside its prediction by a refit that left the subject out."""
         also = [self.model.cluster] if self.model.cluster else []
-        study = gather(data, self.model.formula, self.model.family, also)
+        study = gather_cohort(data, self.model.formula, self.model.family, also)
 
         def simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
             return np.hstack(

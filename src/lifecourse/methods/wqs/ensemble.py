@@ -21,7 +21,7 @@ from lifecourse.numerics.nnls import solve_exactly, solve_many
 
 SIGNS = np.array([1, -1], np.float32)  # of DIRECTIONS
 POWERS = {"t2": 1.0, "t": 0.5, "equal": 0.0}  # of t squared
-BLOCK = 1_000_000  # values in a scratch array
+AT_ONCE = 1_000_000  # values in a scratch array
 
 
 class Votes(NamedTuple):
@@ -140,7 +140,7 @@ class Ensemble:
 
     def _blocks(self, scores: Floats, multipliers: Floats) -> Iterator[tuple[slice, Floats]]:
         """Each fit's scores times its resample's multipliers, a few subjects at a time."""
-        padded, step = _padded(scores), max(16, BLOCK // self.members.size)
+        padded, step = _padded(scores), max(16, AT_ONCE // self.members.size)
         for start in range(0, scores.shape[1], step):
             columns = slice(start, start + step)
             block = padded[:, columns][self.members]

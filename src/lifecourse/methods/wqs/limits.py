@@ -1,8 +1,8 @@
-"""Sizes that are refused before any work."""
+"""What is refused before any work."""
 
 from lifecourse.errors import InputError
 
-MOST_BYTES = 4_000_000_000  # of the arrays that last through a fit
+MAX_BYTES = 4_000_000_000  # of the arrays that last through a fit
 WORKING_BYTES = 600_000_000  # of the permutations in progress, on all cores together
 
 
@@ -12,13 +12,13 @@ def check_memory(
     """`fitted` is the number of exposures in each of a resample's fits."""
     data = subjects * times * (5 * exposures + terms) + 2 * times**2
     ensemble = resamples * (subjects + times * exposures * (fitted + 6))
-    if (needed := 8 * (data + ensemble)) > MOST_BYTES:
+    if (needed := 8 * (data + ensemble)) > MAX_BYTES:
         advice = ["fewer exposures"]
         advice += ["wider bins of time (bin_times, or --bin-width)"] * (times > 1)
         advice += ["fewer resamples or splits", "ensemble='subsets'"] * (ensemble > data)
         raise InputError(
             f"{subjects:,} subjects by {times:,} times by {exposures:,} exposures would need "
-            f"{needed / 1e9:.1f} GB, past the limit of {MOST_BYTES / 1e9:.0f} GB. Use "
+            f"{needed / 1e9:.1f} GB, past the limit of {MAX_BYTES / 1e9:.0f} GB. Use "
             f"{', or '.join(advice)}."
         )
 

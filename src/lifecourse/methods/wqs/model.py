@@ -11,9 +11,9 @@ from lifecourse.options import option, required
 
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
-    from lifecourse.methods.wqs.curve_result import ReverseFit
-    from lifecourse.methods.wqs.lagged_result import LaggedFit
-    from lifecourse.methods.wqs.table_result import WQSFit
+    from lifecourse.methods.wqs.lagged.result import LaggedFit
+    from lifecourse.methods.wqs.reverse.result import ReverseFit
+    from lifecourse.methods.wqs.single.result import WQSFit
     from lifecourse.results.fit import Fit
 
 Result = TypeVar("Result", bound="Fit")
@@ -116,9 +116,9 @@ class CurveModel(PermutedModel[Result]):
         return self.calibrated
 
     def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.wqs.record import gather_cohort
+        from lifecourse.methods.wqs.curves.problem import gather_subjects
 
-        return gather_cohort(self, data).observations()
+        return gather_subjects(self, data).observations()
 
 
 @dataclass(frozen=True)
@@ -167,9 +167,9 @@ class WQS(IndexModel["WQSFit"]):
         return self.holdout != 0
 
     def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.wqs.table_problem import gather_table
+        from lifecourse.methods.wqs.single.problem import gather_subjects
 
-        return gather_table(self, data)[0].observations()
+        return gather_subjects(self, data)[0].observations()
 
     def columns(self) -> list[str]:
         from lifecourse.data.syntax import formula_columns
@@ -177,14 +177,14 @@ class WQS(IndexModel["WQSFit"]):
         return formula_columns(self.formula, *self.exposures, self.case_weights)
 
     def result_type(self) -> "type[WQSFit]":
-        from lifecourse.methods.wqs.table_result import WQSFit
+        from lifecourse.methods.wqs.single.result import WQSFit
 
         return WQSFit
 
     def _fit(self, data: Any, settings: Settings) -> "WQSFit":
-        from lifecourse.methods.wqs.table_fitting import fit_table
+        from lifecourse.methods.wqs.single.fitting import fit_model
 
-        return fit_table(self, data, settings)
+        return fit_model(self, data, settings)
 
 
 @dataclass(frozen=True)
@@ -202,14 +202,14 @@ class ReverseDLM(CurveModel["ReverseFit"]):
         return cls(formula, **paper | options)
 
     def result_type(self) -> "type[ReverseFit]":
-        from lifecourse.methods.wqs.curve_result import ReverseFit
+        from lifecourse.methods.wqs.reverse.result import ReverseFit
 
         return ReverseFit
 
     def _fit(self, data: Any, settings: Settings) -> "ReverseFit":
-        from lifecourse.methods.wqs.reverse_fitting import fit_reverse
+        from lifecourse.methods.wqs.reverse.fitting import fit_model
 
-        return fit_reverse(self, data, settings)
+        return fit_model(self, data, settings)
 
 
 @dataclass(frozen=True)
@@ -226,11 +226,11 @@ class LaggedWQS(IndexModel["LaggedFit"], CurveModel["LaggedFit"]):
         return cls(formula, **paper | options)
 
     def result_type(self) -> "type[LaggedFit]":
-        from lifecourse.methods.wqs.lagged_result import LaggedFit
+        from lifecourse.methods.wqs.lagged.result import LaggedFit
 
         return LaggedFit
 
     def _fit(self, data: Any, settings: Settings) -> "LaggedFit":
-        from lifecourse.methods.wqs.lagged_fitting import fit_lagged
+        from lifecourse.methods.wqs.lagged.fitting import fit_model
 
-        return fit_lagged(self, data, settings)
+        return fit_model(self, data, settings)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import stdtr, stdtrit
 
-from lifecourse.data.study import Regression
+from lifecourse.data.study import Study
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs.limits import WORKING_BYTES
 from lifecourse.model import Settings, available_cores
@@ -19,8 +19,8 @@ from lifecourse.results.estimates import check_level
 from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
 
-MOST_AT_ONCE = 128  # permutations in a batch
-FEWEST_EVENTS = 5
+MAX_BATCH = 128  # permutations in a batch
+MIN_EVENTS = 5
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class NullModel:
         return cls((outcome - mean) / spread / outcome.std(), spread)
 
 
-def check_events(study: Regression) -> None:
+def check_events(study: Study) -> None:
     usual = np.unique(study.outcome, return_counts=True)[1].max()
-    if study.outcome.size - usual < FEWEST_EVENTS:
+    if study.outcome.size - usual < MIN_EVENTS:
         raise InputError(
             f"The outcome {study.outcome_name!r} has one value in all but "
-            f"{study.outcome.size - usual} subjects. A fit needs {FEWEST_EVENTS} who differ."
+            f"{study.outcome.size - usual} subjects. A fit needs {MIN_EVENTS} who differ."
         )
 
 
@@ -68,7 +68,7 @@ def permute(
 
     Batches depend only on the job's size, so the number of cores changes nothing.
     """
-    size = int(np.clip(WORKING_BYTES // 2 // bytes_each, 1, MOST_AT_ONCE))
+    size = int(np.clip(WORKING_BYTES // 2 // bytes_each, 1, MAX_BATCH))
     sizes = [min(size, count - start) for start in range(0, count, size)]
     workers = min(settings.cores or available_cores(), max(1, WORKING_BYTES // (size * bytes_each)))
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.design import Design
-from lifecourse.data.study import Regression as Subjects
-from lifecourse.data.study import require_present
+from lifecourse.data.study import Study, require_present
 from lifecourse.data.table import Table
 from lifecourse.methods.wqs.permutation import t_multiplier
 from lifecourse.numerics.arrays import Floats
@@ -17,7 +16,7 @@ from lifecourse.results.storage import Arrays
 from lifecourse.results.wording import captioned
 
 
-def study_facts(study: Subjects, family: str, seed: int | None) -> dict[str, Any]:
+def study_facts(study: Study, family: str, seed: int | None) -> dict[str, Any]:
     return {
         "seed": seed,
         "n_subjects": study.outcome.size,

@@ -8,7 +8,7 @@ from scipy.special import expit, ndtr, ndtri
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.simulated import Simulated
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs.kernel import chosen_bandwidth, gaussian_kernel
+from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
 from lifecourse.options import is_count, is_number
 

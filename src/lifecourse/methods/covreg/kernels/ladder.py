@@ -22,7 +22,7 @@ from lifecourse.numerics.linalg import assign, blend, column_products, copy, dot
 from lifecourse.numerics.variates import accept, normals, uniform
 
 ACCEPTANCE = 0.75  # that warm-up aims at
-MOST_LEAPS = 128  # in the average trajectory
+MAX_LEAPS = 128  # in the average trajectory
 HEAT, DENSITY, SIZE = 0, 1, 2  # rows of values: log(likelihood / anchor), log density, log |A|
 
 
@@ -72,7 +72,7 @@ def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: 
     steps, usual = np.empty(rungs), math.sqrt(dot(ladder.steps, ladder.steps) / rungs)
     for r in range(rungs):
         steps[r] = ladder.steps[r] * (0.6 + 0.6 * uniform(rng))  # short ones leave narrow places
-    leaps = 1 + int((0.5 + uniform(rng)) * min(ladder.duration / usual, MOST_LEAPS))
+    leaps = 1 + int((0.5 + uniform(rng)) * min(ladder.duration / usual, MAX_LEAPS))
     old, new, before = zeros(3, rungs), zeros(3, rungs), column_products(momenta, momenta)
     reached = slopes
     for leap in range(leaps + 1):

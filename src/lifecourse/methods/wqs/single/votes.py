@@ -3,8 +3,8 @@
 import numpy as np
 
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, t_squared
+from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import adjust_scores
-from lifecourse.methods.wqs.table_problem import Sample
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.glm import decompose, reweighted
 from lifecourse.numerics.nnls import solve_exactly
@@ -12,22 +12,22 @@ from lifecourse.numerics.nnls import solve_exactly
 RIDGE = 1e-12  # lets a resample lack every subject at some level of a factor
 
 
-def fit_weights(sample: Sample, ensemble: Ensemble) -> tuple[Votes, Floats]:
+def fit_weights(problem: Problem, ensemble: Ensemble) -> tuple[Votes, Floats]:
     """The votes in both directions, and the fits' t squared up to a constant."""
-    basis = decompose(sample.covariates)[0]
-    outcome = sample.outcome
-    if sample.family == "gaussian":
+    basis = decompose(problem.covariates)[0]
+    outcome = problem.outcome
+    if problem.family == "gaussian":
         outcome = (outcome - outcome.mean()) / (outcome.std() or 1)
     found = []
-    for rows, counts, subsets in ensemble.samples(adjust_scores(sample.scores, basis)):
-        given = outcome[rows], counts * sample.weights[rows]
+    for rows, counts, subsets in ensemble.samples(adjust_scores(problem.scores, basis)):
+        given = outcome[rows], counts * problem.weights[rows]
         for scores in subsets:
             columns = np.vstack([basis[:, rows], scores, given[0]])
             found += [
-                _constrained(sample.family, columns, len(basis), sign, *given) for sign in SIGNS
+                _constrained(problem.family, columns, len(basis), sign, *given) for sign in SIGNS
             ]
     slopes, explained, totals = (np.array(each) for each in zip(*found, strict=True))
-    squares = (explained if sample.family == "binary" else t_squared(explained, totals)).reshape(
+    squares = (explained if problem.family == "binary" else t_squared(explained, totals)).reshape(
         -1, 2
     )
     slopes = np.ascontiguousarray(slopes.reshape(len(squares), 2, -1).transpose(0, 2, 1))

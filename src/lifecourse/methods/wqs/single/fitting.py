@@ -12,10 +12,10 @@ from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, divide
 from lifecourse.methods.wqs.model import WQS
 from lifecourse.methods.wqs.prediction import regression_arrays
+from lifecourse.methods.wqs.single.problem import Problem, pose
+from lifecourse.methods.wqs.single.result import WQSFit
+from lifecourse.methods.wqs.single.votes import fit_weights
 from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
-from lifecourse.methods.wqs.table_problem import Sample, pose
-from lifecourse.methods.wqs.table_result import WQSFit
-from lifecourse.methods.wqs.table_weights import fit_weights
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Flags, Floats
@@ -33,53 +33,53 @@ class Split(NamedTuple):
     tested: Flags  # by subject
 
 
-def fit_table(model: WQS, data: Table, settings: Settings) -> WQSFit:
+def fit_model(model: WQS, data: Table, settings: Settings) -> WQSFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
     arrays: Arrays = {}
     with threadpool_limits(1, "blas"):
-        sample, facts, cuts = pose(model, data, seed)
+        problem, facts, cuts = pose(model, data, seed)
         if model.calibrated:
-            ensemble = Ensemble.draw(model, len(sample), len(cuts), rng)
-            test = OutOfBag.prepare(sample, ensemble, model.sought)
+            ensemble = Ensemble.draw(model, len(problem), len(cuts), rng)
+            test = OutOfBag.prepare(problem, ensemble, model.sought)
             splits = [test.split()]
-            each = 4 * (16 * len(sample) + 8 * ensemble.members.size)
+            each = 4 * (16 * len(problem) + 8 * ensemble.members.size)
             null = permutation.permute(
-                test.statistics, sample.null.pearson, model.permutations, each, rng, settings
+                test.statistics, problem.null.pearson, model.permutations, each, rng, settings
             )
             arrays |= permutation.extremes(null)
         else:
             splits = []
             with progress_bar(settings.progress and model.splits > 1) as report:
                 for _ in range(model.splits):
-                    splits.append(held_out(model, sample, rng))
+                    splits.append(held_out(model, problem, rng))
                     report("Splitting", len(splits), model.splits)
-        arrays |= estimates(model, sample, splits)
+        arrays |= estimates(model, problem, splits)
     return WQSFit(model, facts, arrays=arrays | {"cuts": cuts})
 
 
-def held_out(model: WQS, sample: Sample, rng: Generator) -> Split:
+def held_out(model: WQS, problem: Problem, rng: Generator) -> Split:
     """Fit the weights to some subjects, for testing on the rest; with no holdout, on all."""
-    tested = np.zeros(len(sample), bool)
-    for rows in sample.strata():
+    tested = np.zeros(len(problem), bool)
+    for rows in problem.strata():
         tested[rng.permutation(rows)[: round(float(model.holdout) * rows.size)]] = True
-    training = sample.take(~tested)
-    ensemble = Ensemble.draw(model, len(training), len(sample.scores), rng)
+    training = problem.take(~tested)
+    ensemble = Ensemble.draw(model, len(training), len(problem.scores), rng)
     votes, squares = fit_weights(training, ensemble)
     tallies = ensemble.tally(votes)
-    indices = mean_weights(tallies) @ sample.scores
+    indices = mean_weights(tallies) @ problem.scores
     return Split(tallies, ensemble.favoured(squares), indices, tested if model.holdout else ~tested)
 
 
-def estimates(model: WQS, sample: Sample, splits: list[Split]) -> Arrays:
+def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
     """Test each direction's index by itself, then fit them together for predictions."""
     shares = np.mean([split.shares for split in splits], axis=0)
     directions = [int(shares.argmax())] if model.direction == "majority" else model.sought
-    robust = model.calibrated or model.case_weights is not None or sample.family == "count"
+    robust = model.calibrated or model.case_weights is not None or problem.family == "count"
     effects = np.full((len(directions), len(splits), 3), np.nan)
-    sums, times_tested = np.zeros((len(directions), len(sample))), np.zeros(len(sample))
+    sums, times_tested = np.zeros((len(directions), len(problem))), np.zeros(len(problem))
     for place, split in enumerate(splits):
-        tested, indices = sample.take(split.tested), split.indices[directions]
+        tested, indices = problem.take(split.tested), split.indices[directions]
         for row, index in enumerate(indices[:, split.tested]):
             found = tested.regress(index[None], robust)
             if found.estimable[-1]:
@@ -95,9 +95,9 @@ def estimates(model: WQS, sample: Sample, splits: list[Split]) -> Arrays:
     chances = voted.T.astype(float) @ np.array([split.tested for split in splits])
     ever = times_tested > 0
     joint_tallies = np.concatenate(tallies, axis=1)[directions]
-    fallback = mean_weights(joint_tallies) @ sample.scores
+    fallback = mean_weights(joint_tallies) @ problem.scores
     joint = np.where(chances > 0, divide(sums, chances), fallback)[:, ever]
-    return regression_arrays(sample.take(ever).regress(joint, robust)) | {
+    return regression_arrays(problem.take(ever).regress(joint, robust)) | {
         "directions": np.array(directions),
         "shares": shares[directions],
         "effects": effects,
@@ -114,7 +114,7 @@ class OutOfBag:
     there is no association.
     """
 
-    sample: Sample
+    problem: Problem
     ensemble: Ensemble
     directions: list[int]
     scale: Floats  # the root of each subject's weight
@@ -125,10 +125,10 @@ class OutOfBag:
     grams: Floats
 
     @classmethod
-    def prepare(cls, sample: Sample, ensemble: Ensemble, directions: list[int]) -> "OutOfBag":
-        scale = np.sqrt(sample.weights) * sample.null.spread
-        basis = decompose(scale[:, None] * sample.covariates)[0]
-        scores = adjust_scores(scale * sample.scores, basis)
+    def prepare(cls, problem: Problem, ensemble: Ensemble, directions: list[int]) -> "OutOfBag":
+        scale = np.sqrt(problem.weights) * problem.null.spread
+        basis = decompose(scale[:, None] * problem.covariates)[0]
+        scores = adjust_scores(scale * problem.scores, basis)
         sizes, axes = np.linalg.eigh([(basis * counts) @ basis.T for counts in ensemble.counts])
         whiteners = divide(axes, np.sqrt(np.where(sizes > 1e-9, sizes, 0))[:, None, :])
         overlaps = ensemble.products(scores, basis) @ ensemble.per_fit(whiteners)
@@ -137,20 +137,20 @@ class OutOfBag:
         varied = np.einsum("fmm->fm", grams) > 1e-9 * np.einsum("fmm->fm", raw)
         grams *= varied[:, :, None] & varied[:, None, :]
         single = (each.astype(np.float32) for each in (whiteners, overlaps, grams))
-        return cls(sample, ensemble, directions, scale, basis, scores, *single)
+        return cls(problem, ensemble, directions, scale, basis, scores, *single)
 
     def split(self) -> Split:
-        votes, squares = fit_weights(self.sample, self.ensemble)
+        votes, squares = fit_weights(self.problem, self.ensemble)
         tallies, adjusted = self.ensemble.tally(votes), self.scores / self.scale
         # Adding back what the covariates explain keeps their own coefficients meaningful.
-        explained = mean_weights(tallies) @ (self.sample.scores - adjusted)
+        explained = mean_weights(tallies) @ (self.problem.scores - adjusted)
         indices = self.ensemble.out_of_bag(adjusted, votes) + explained
-        everyone = np.ones(len(self.sample), bool)
+        everyone = np.ones(len(self.problem), bool)
         return Split(tallies, self.ensemble.favoured(squares), indices, everyone)
 
     def statistics(self, shuffled: Floats) -> Floats:
         """The t of each outcome and direction, signed by it."""
-        outcomes = adjust(shuffled * np.sqrt(self.sample.weights, dtype=np.float32), self.basis)
+        outcomes = adjust(shuffled * np.sqrt(self.problem.weights, dtype=np.float32), self.basis)
         counts, basis = self.ensemble.counts.astype(np.float32), self.basis.astype(np.float32)
         covariate_fit = np.stack([(counts * row) @ outcomes.T for row in basis], axis=1)
         covariate_fit = self.whiteners.transpose(0, 2, 1) @ covariate_fit

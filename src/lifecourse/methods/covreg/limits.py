@@ -1,4 +1,4 @@
-"""Models that the data cannot support, refused by name before any work."""
+"""What is refused before any work."""
 
 from itertools import combinations, product
 
@@ -7,16 +7,15 @@ import numpy as np
 from lifecourse.data.design import Design, check_identified
 from lifecourse.data.syntax import parse
 from lifecourse.errors import InputError, listed
-from lifecourse.methods.covreg.cells import Cells, least_squares, products
+from lifecourse.methods.covreg.cells import Cells, least_squares, products, whitening
 from lifecourse.methods.covreg.layout import describe_group
 from lifecourse.methods.covreg.measurement import check_outcome
 from lifecourse.methods.covreg.model import CovarianceRegression
-from lifecourse.methods.covreg.people import People
-from lifecourse.methods.covreg.problem import whitening
+from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.methods.covreg.terms import interacting
 from lifecourse.numerics.arrays import Floats
 
-MOST_BYTES = 4 * 2**30
+MAX_BYTES = 4 * 2**30
 EXACT = 1e-10  # the share of a variance below which nothing is left
 # Tables put these columns beside the predictors'.
 RESERVED = frozenset(
@@ -41,35 +40,39 @@ def check_names(model: CovarianceRegression) -> None:
 
 
 def check_size(
-    model: CovarianceRegression, people: People, terms: tuple[int, int], chains: int
+    model: CovarianceRegression, subjects: Subjects, terms: tuple[int, int], chains: int
 ) -> None:
-    p, cells = len(model.outcomes), len(people.distinct)
+    p, cells = len(model.outcomes), len(subjects.distinct)
     parameters = p * (terms[0] + model.rank * terms[1] + p)
     kept = 8 * parameters**2 if model.method == "ml" else 4 * 1_500 * chains * parameters
     needed = 8 * (kept + 6 * cells * (sum(terms) + p * p))
-    if needed > MOST_BYTES:
+    if needed > MAX_BYTES:
         raise InputError(
-            f"This fit would need {needed / 2**30:.0f} GB, and the limit is {MOST_BYTES >> 30}: it "
+            f"This fit would need {needed / 2**30:.0f} GB, and the limit is {MAX_BYTES >> 30}: it "
             f"has {parameters} parameters and {cells} distinct rows of predictors. Use fewer "
             "outcomes, terms or chains, or round the continuous predictors."
         )
 
 
-def check_design(role: str, design: Design, matrix: Floats, people: People) -> None:
+def check_design(role: str, design: Design, matrix: Floats, subjects: Subjects) -> None:
     """`matrix` has a row for each distinct row of predictors."""
-    repeats = np.minimum(people.counts, 1 if len(matrix) > matrix.shape[1] else matrix.shape[1] + 1)
+    repeats = np.minimum(
+        subjects.counts, 1 if len(matrix) > matrix.shape[1] else matrix.shape[1] + 1
+    )
     try:
         check_identified(design, np.repeat(matrix, repeats, axis=0))
     except InputError as error:
-        raise InputError(f"In the {role} formula: {error}{_empty_groups(design, people)}") from None
+        raise InputError(
+            f"In the {role} formula: {error}{_empty_groups(design, subjects)}"
+        ) from None
 
 
-def _empty_groups(design: Design, people: People) -> str:
+def _empty_groups(design: Design, subjects: Subjects) -> str:
     variables, empty = design.expression.variables, []
     for places in interacting(design.expression):
         names = [variables[place].column for place in places if design.levels[place]]
         levels = [design.levels[place] or [] for place in places if design.levels[place]]
-        seen = set(zip(*map(people.distinct.labels, names), strict=True))
+        seen = set(zip(*map(subjects.distinct.labels, names), strict=True))
         empty += [
             describe_group(dict(zip(names, each, strict=True)))
             for each in product(*levels)
@@ -83,11 +86,11 @@ def _empty_groups(design: Design, people: People) -> str:
     )
 
 
-def check_outcomes(model: CovarianceRegression, people: People, mean: Floats) -> None:
+def check_outcomes(model: CovarianceRegression, subjects: Subjects, mean: Floats) -> None:
     """`mean` is the mean's design, a row for each distinct row of predictors."""
-    cells, names = people.cells, np.array(model.outcomes, object)
-    mean = mean @ whitening(mean, people.counts)
-    for name, values, seen in zip(names, people.values.T, cells.seen.T, strict=True):
+    cells, names = subjects.cells, np.array(model.outcomes, object)
+    mean = mean @ whitening(mean, subjects.counts)
+    for name, values, seen in zip(names, subjects.values.T, cells.seen.T, strict=True):
         counts = np.bincount(cells.rows, cells.counts * seen, len(mean))
         if counts.sum() < mean.shape[1] + len(names):
             raise InputError(
@@ -96,10 +99,10 @@ def check_outcomes(model: CovarianceRegression, people: People, mean: Floats) ->
             )
         if np.nanmin(values) == np.nanmax(values):
             raise InputError(f"The outcome {name!r} is constant. Remove it from the outcomes.")
-        _check_means(name, people, mean, counts)
+        _check_means(name, subjects, mean, counts)
     residuals = least_squares(cells, mean)[1]
     left = np.diag(products(residuals)) / (cells.counts @ cells.seen)
-    for place in np.flatnonzero(left < EXACT * np.nanvar(people.values, axis=0)):
+    for place in np.flatnonzero(left < EXACT * np.nanvar(subjects.values, axis=0)):
         raise InputError(
             f"The outcome {names[place]!r} can be worked out from the predictors, so it has no "
             "variance to model. Remove it from the outcomes."
@@ -115,18 +118,18 @@ def check_outcomes(model: CovarianceRegression, people: People, mean: Floats) ->
         _check_distinct([names[place] for place in places], _among(cells, list(places)), mean)
 
 
-def _check_means(name: str, people: People, mean: Floats, counts: Floats) -> None:
+def _check_means(name: str, subjects: Subjects, mean: Floats, counts: Floats) -> None:
     """Each group's mean must rest on someone, and on more than one person."""
     sizes, directions = np.linalg.eigh((mean.T * counts) @ mean)
     leverage = ((mean @ directions) ** 2 / sizes.clip(EXACT * sizes[-1] / 1e3)).sum(axis=1)
     if sizes[0] < EXACT * sizes[-1]:
-        group = describe_group(people.distinct.frame.iloc[leverage.argmax()])
+        group = describe_group(subjects.distinct.frame.iloc[leverage.argmax()])
         raise InputError(
             f"The mean of {name!r} cannot be estimated for people such as {group!r}, as none of "
             "them has it. Merge levels, simplify the mean formula, or remove the outcome."
         )
     for row in np.flatnonzero((counts == 1) & (leverage > 1 - 1e-8))[:1]:
-        group = describe_group(people.distinct.frame.iloc[row])
+        group = describe_group(subjects.distinct.frame.iloc[row])
         raise InputError(
             f"The group {group!r} is a group of one that the mean formula gives a mean of its "
             f"own, so the results would publish that person's {name}. Merge its level with "

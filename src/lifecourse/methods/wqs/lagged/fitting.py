@@ -8,15 +8,15 @@ from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits, quantiles
+from lifecourse.methods.wqs.curves.forecast import outcome_model, summaries
+from lifecourse.methods.wqs.curves.mixed import mixed_curve
+from lifecourse.methods.wqs.curves.problem import Problem, floored, gather_subjects, lay_out
+from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
+from lifecourse.methods.wqs.curves.timeline import Timeline, usable_bins
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide, subset_shape
-from lifecourse.methods.wqs.forecast import outcome_model, summaries
-from lifecourse.methods.wqs.kernel import chosen_bandwidth
-from lifecourse.methods.wqs.lagged_result import LaggedFit
-from lifecourse.methods.wqs.mixed import mixed_curve
+from lifecourse.methods.wqs.lagged.result import LaggedFit
 from lifecourse.methods.wqs.model import LaggedWQS
 from lifecourse.methods.wqs.permutation import extremes, permute
-from lifecourse.methods.wqs.record import Record, floored, gather_cohort, lay_out
-from lifecourse.methods.wqs.timeline import Timeline, usable_bins
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats
@@ -69,31 +69,31 @@ class Mixture:
         return np.where(voted, t, np.nan).transpose(2, 0, 1)
 
 
-def fit_lagged(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
+def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
     with threadpool_limits(1, "blas"):
-        record, timeline, arrays = pose(model, data, seed)
-        scores = record.values[timeline.places]
+        problem, timeline, arrays = pose(model, data, seed)
+        scores = problem.values[timeline.places]
         adjusters = timeline.adjust(scores)
-        ensemble = Ensemble.draw(model, record.outcome.size, scores.shape[1], rng)
+        ensemble = Ensemble.draw(model, problem.outcome.size, scores.shape[1], rng)
         mixture = Mixture.prepare(timeline, ensemble, scores)
-        arrays |= fit_curves(model, record, mixture)
-        arrays["adjusters"] = timeline.on_all_times(adjusters, len(record.values), 0)
+        arrays |= fit_curves(model, problem, mixture)
+        arrays["adjusters"] = timeline.on_all_times(adjusters, len(problem.values), 0)
         if model.calibrated:
-            spread = record.null.spread.astype(np.float32)
+            spread = problem.null.spread.astype(np.float32)
             each = 8 * ((len(scores) + 8) * spread.size + 4 * ensemble.members.size)
             null = permute(
                 lambda shuffled: mixture.statistics(shuffled * spread, model.sought),
-                *(record.null.pearson, model.permutations, each, rng, settings),
+                *(problem.null.pearson, model.permutations, each, rng, settings),
             )
             arrays |= extremes(null)
             arrays["pointwise"] = np.quantile(np.append(null[~np.isnan(null)], 0), SHARES)
-    return LaggedFit(model, record.facts, arrays=arrays)
+    return LaggedFit(model, problem.facts, arrays=arrays)
 
 
-def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Record, Timeline, Arrays]:
-    study = gather_cohort(model, data)
+def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, Timeline, Arrays]:
+    study = gather_subjects(model, data)
     cohort, terms = study.cohort, study.covariates.shape[1]
     names = cohort.exposures
     if len(names) < 2:
@@ -104,13 +104,13 @@ def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Record, Timeline, A
     values = quantiles.score(values, cuts)
     values[~whole] = np.nan
     quantiles.check_distinct(values, names)
-    record = lay_out(study, values, seed)
+    problem = lay_out(study, values, seed)
 
-    present, fewest = ~np.isnan(record.values[:, 0]), limits.fewest_subjects(fitted, terms)
-    usable = usable_bins(record, present, fewest, f"weighing {fitted} exposures at once")
+    present, fewest = ~np.isnan(problem.values[:, 0]), limits.fewest_subjects(fitted, terms)
+    usable = usable_bins(problem, present, fewest, f"weighing {fitted} exposures at once")
     limits.check_memory(len(cohort), int(usable.sum()), len(names), terms, model.resamples, fitted)
-    bandwidth = chosen_bandwidth(model.bandwidth, record.positions[usable])
-    record.facts.update(fewest=fewest, bandwidth=bandwidth)
+    bandwidth = chosen_bandwidth(model.bandwidth, problem.positions[usable])
+    problem.facts.update(fewest=fewest, bandwidth=bandwidth)
     partial = cohort.visit_times[~whole & ~gaps.all(axis=1)]
     arrays = {
         "cuts": cuts,
@@ -118,12 +118,12 @@ def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Record, Timeline, A
         "usable": usable[:, None].astype(np.int8),
         "incomplete": np.bincount(partial, minlength=usable.size),
     }
-    return record, Timeline.of(record, present, usable, bandwidth), arrays
+    return problem, Timeline.of(problem, present, usable, bandwidth), arrays
 
 
-def fit_curves(model: LaggedWQS, record: Record, mixture: Mixture) -> Arrays:
+def fit_curves(model: LaggedWQS, problem: Problem, mixture: Mixture) -> Arrays:
     """The real outcome's weights and curves, as times by reported directions."""
-    timeline, ensemble, outcome = mixture.timeline, mixture.ensemble, record.residuals[None]
+    timeline, ensemble, outcome = mixture.timeline, mixture.ensemble, problem.residuals[None]
     found = [
         (ensemble.tally(votes), ensemble.favoured(squares), ensemble.out_of_bag(scores, votes))
         for scores, (votes, squares) in zip(
@@ -135,7 +135,7 @@ def fit_curves(model: LaggedWQS, record: Record, mixture: Mixture) -> Arrays:
     if model.direction == "majority":
         chosen = shares.argmax(axis=1, keepdims=True)
     reported = np.arange(len(shares))[:, None], chosen
-    weights, times = mean_weights(tallies[reported]), len(record.values)
+    weights, times = mean_weights(tallies[reported]), len(problem.values)
     voted = weights.sum(axis=2) > 0
 
     if model.calibrated:
@@ -144,16 +144,16 @@ def fit_curves(model: LaggedWQS, record: Record, mixture: Mixture) -> Arrays:
         estimate, sd = (np.where(voted, each, np.nan) for each in (estimate, sd))
         summary = summaries(estimate, influence, indices[reported])
     else:
-        raw = np.where(voted[..., None], weights @ record.values[timeline.places], np.nan)
+        raw = np.where(voted[..., None], weights @ problem.values[timeline.places], np.nan)
         series = timeline.on_all_times(raw, times).transpose(1, 0, 2)
-        fits = np.array([mixed_curve(record, each, model.splines) for each in series])
+        fits = np.array([mixed_curve(problem, each, model.splines) for each in series])
         estimate, sd = fits.transpose(1, 2, 0)[:, timeline.places]
         summary = summaries(estimate, 0.0, weights @ mixture.scores)
     loadings = np.einsum("td,tdj->tj", np.nan_to_num(estimate), weights)
     gaps = {"estimate": estimate, "sd": sd, "shares": shares, "signs": SIGNS[chosen]}
     zeros = {"tallies": tallies[reported], "loadings": loadings}
     return (
-        outcome_model(record, summary)
+        outcome_model(problem, summary)
         | {name: timeline.on_all_times(values, times) for name, values in gaps.items()}
         | {name: timeline.on_all_times(values, times, 0) for name, values in zeros.items()}
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import Study, gather
+from lifecourse.data.study import CohortStudy, gather_cohort
 from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
@@ -18,7 +18,7 @@ from lifecourse.numerics.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)
-class Record:
+class Problem:
     values: Floats  # NaN where there is no reading; `Timeline.adjust` overwrites them
     outcome: Floats
     covariates: Floats  # subjects by terms, centred but for the intercept
@@ -32,7 +32,7 @@ class Record:
         return self.null.pearson * self.null.spread
 
 
-def gather_cohort(model: CurveModel, data: object) -> Study:
+def gather_subjects(model: CurveModel, data: object) -> CohortStudy:
     """The subjects who can be used. For a mixture, a visit needs every exposure."""
 
     def reasons(cohort: Cohort) -> dict[str, Flags]:
@@ -40,7 +40,7 @@ def gather_cohort(model: CurveModel, data: object) -> Study:
         lacking = np.bincount(whole, minlength=len(cohort)) == 0
         return {"no time with every exposure measured": lacking & isinstance(model, IndexModel)}
 
-    study = gather(data, model.formula, "auto", reasons=reasons)
+    study = gather_cohort(data, model.formula, "auto", reasons=reasons)
     check_events(study)
     return replace(study, everyone=study.everyone.select(by_name(study.everyone.exposures)))
 
@@ -57,7 +57,7 @@ def floored(cohort: Cohort) -> Floats:
     return np.where(cohort.below & at_limit, -np.inf, cohort.readings)
 
 
-def lay_out(study: Study, values: Floats, seed: int | None) -> Record:
+def lay_out(study: CohortStudy, values: Floats, seed: int | None) -> Problem:
     """`values` holds the cohort's visits by exposures, scored or standardised."""
     cohort = study.cohort
     subjects, exposures = len(cohort), len(cohort.exposures)
@@ -88,4 +88,4 @@ def lay_out(study: Study, values: Floats, seed: int | None) -> Record:
         "covariate_centre": centre.tolist(),
     }
     null = NullModel.fit(family, covariates, outcome, np.ones(subjects))
-    return Record(grid, outcome, covariates, null, time_positions(cohort.times), facts)
+    return Problem(grid, outcome, covariates, null, time_positions(cohort.times), facts)

@@ -10,8 +10,8 @@ from matplotlib.textpath import TextPath
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from matplotlib.transforms import Affine2D
 
-from lifecourse.plots.covreg_panels import (
-    MOST_NAMED,
+from lifecourse.plots.covreg.panels import (
+    MAX_NAMED,
     group_keys,
     heights,
     legend_below,
@@ -19,10 +19,10 @@ from lifecourse.plots.covreg_panels import (
     outcome_keys,
     outcome_panels,
 )
-from lifecourse.plots.style import COLOURS, label
+from lifecourse.plots.style import COLOURS, Drawing, label
 
-FEWEST_POINTS = 4  # of a curve
-MOST_DIGITS = 9
+MIN_POINTS = 4  # of a curve
+MAX_DIGITS = 9
 
 
 def group_estimates(table: pd.DataFrame) -> Figure:
@@ -33,7 +33,7 @@ def group_estimates(table: pd.DataFrame) -> Figure:
     ordered = keys  # unless the user gave them, a predictor with two levels makes the best axes
     if not table.attrs.get("by"):
         ordered = sorted(keys, key=lambda key: table[key].nunique() != 2)
-    most = len(COLOURS) if keys and table.groupby(keys).ngroups > MOST_NAMED else 2
+    most = len(COLOURS) if keys and table.groupby(keys).ngroups > MAX_NAMED else 2
     if len(keys) > 1 and table[ordered[0]].nunique() <= most:
         paired = _paired(table, ordered[0])
         if len(paired) >= len(table) / 4:
@@ -53,7 +53,7 @@ def reference_ranges(table: pd.DataFrame) -> Figure:
     figure, panels = listed_panels(table)
     for axes, part in panels:
         own = part.get("own_range", pd.Series(False, part.index)).to_numpy()
-        places, few = heights(part), len(part) <= MOST_NAMED
+        places, few = heights(part), len(part) <= MAX_NAMED
         kinds = (~own, "SD like the other groups'"), (own, "SD differs by over 1.5 times")
         for colour, (which, name) in zip(COLOURS, kinds, strict=False):
             if which.any():
@@ -80,7 +80,7 @@ def reference_ranges(table: pd.DataFrame) -> Figure:
 def _curve_axis(table: pd.DataFrame, keys: list[str]) -> str | None:
     numbers = [key for key in keys if pd.api.types.is_numeric_dtype(table[key])]
     along = max(numbers, key=lambda key: table[key].nunique(), default=None)
-    if along is None or table[along].nunique() < FEWEST_POINTS:
+    if along is None or table[along].nunique() < MIN_POINTS:
         return None
     others = [key for key in keys if key != along]
     return along if not others or table.groupby(others).ngroups <= len(COLOURS) else None
@@ -121,7 +121,7 @@ def _scatter(paired: pd.DataFrame, base: object, first: str, second: str) -> Fig
         for (level, mark), points in part.groupby([first, second], sort=False):
             digit = marks.index(mark)
             colour = COLOURS[(others.index(level) if len(others) > 1 else digit) % len(COLOURS)]
-            marker = _digit(digit + 1) if len(marks) <= MOST_DIGITS else "."
+            marker = _digit(digit + 1) if len(marks) <= MAX_DIGITS else "."
             name = f" {label(level)}" if len(others) > 1 else ""
             x, y = points["_base"], points["estimate"]
             axes.scatter(x, y, s=36, marker=marker, color=colour, linewidths=0.2)
@@ -131,7 +131,7 @@ def _scatter(paired: pd.DataFrame, base: object, first: str, second: str) -> Fig
         axes.set_ylabel(f"{first} {label(others[0])}" if len(others) == 1 else f"other {first}")
         axes.locator_params(nbins=4)
     key = ", ".join(f"{digit} = {label(mark)}" for digit, mark in enumerate(marks, 1))
-    key = textwrap.fill(f"{second}: {key}", 110) if len(marks) <= MOST_DIGITS else ""
+    key = textwrap.fill(f"{second}: {key}", 110) if len(marks) <= MAX_DIGITS else ""
     if len(others) > 1:
         legend_below(figure, key)
     else:
@@ -144,3 +144,9 @@ def _digit(number: int) -> Path:
     shape = TextPath((0, 0), str(number))
     box = shape.get_extents()
     return shape.transformed(Affine2D().translate(-(box.x0 + box.x1) / 2, -(box.y0 + box.y1) / 2))
+
+
+FIGURES: dict[str, Drawing] = {
+    "group_estimates": group_estimates,
+    "reference_ranges": reference_ranges,
+}

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.style import labels, new_figure
 
-MOST_NAMED = 40  # groups along an axis
-MOST_PANELS = 15
+MAX_NAMED = 40  # groups along an axis
+MAX_PANELS = 15
 
 Panels = list[tuple[Axes, pd.DataFrame]]
 
@@ -25,10 +25,10 @@ def group_keys(table: pd.DataFrame) -> list[str]:
 
 def outcome_panels(table: pd.DataFrame, height: float, across: int) -> tuple[Figure, Panels]:
     parts = list(table.groupby(outcome_keys(table), sort=False))
-    figure, row = grid(min(len(parts), MOST_PANELS), height, across)
+    figure, row = grid(min(len(parts), MAX_PANELS), height, across)
     title = table.attrs.get("title", "")
-    if len(parts) > MOST_PANELS:
-        title += f" (the first {MOST_PANELS} of {len(parts)} panels)"
+    if len(parts) > MAX_PANELS:
+        title += f" (the first {MAX_PANELS} of {len(parts)} panels)"
     figure.suptitle(title, fontsize="medium")
     for axes, (names, part) in zip(row, parts, strict=False):
         names = [part["measurement"].iloc[0]] if "measurement" in part else names
@@ -46,12 +46,12 @@ def grid(count: int, height: float, across: int) -> tuple[Figure, list[Axes]]:
 def listed_panels(table: pd.DataFrame, across: int = 4) -> tuple[Figure, Panels]:
     """Panels with a line per group, which `heights` places. Only the left ones name them."""
     count = len(table) // table.groupby(outcome_keys(table)).ngroups
-    height = 0.7 + 0.15 * count if count <= MOST_NAMED else 3.0
+    height = 0.7 + 0.15 * count if count <= MAX_NAMED else 3.0
     outcomes = len(table) // max(count, 1)
     figure, panels = outcome_panels(table, height, 3 if outcomes in (5, 6) else across)
     for axes, part in panels:
         places, names = heights(part), _names(part)
-        if len(part) <= MOST_NAMED:
+        if len(part) <= MAX_NAMED:
             first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
             axes.set_yticks(places, names if first else [""] * len(names), fontsize=7.5)
         else:
@@ -59,7 +59,7 @@ def listed_panels(table: pd.DataFrame, across: int = 4) -> tuple[Figure, Panels]
         axes.set_ylim(places.max() + 1, -1)
         axes.tick_params("x", labelsize=7.5)
         axes.locator_params("x", nbins=4)
-    if count > MOST_NAMED:
+    if count > MAX_NAMED:
         figure.supylabel(f"{count} groups, in the table's order", fontsize="medium")
     return figure, panels
 

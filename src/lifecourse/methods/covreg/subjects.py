@@ -23,7 +23,7 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
-class People:
+class Subjects:
     source: Table
     used: Flags  # among its rows
     exclusions: dict[str, int]
@@ -32,7 +32,7 @@ class People:
     values: Floats  # people by outcomes, NaN where missing
 
     @classmethod
-    def read(cls, model: CovarianceRegression, data: object, fitting: bool = False) -> "People":
+    def read(cls, model: CovarianceRegression, data: object, fitting: bool = False) -> "Subjects":
         """Leave out those who lack a predictor or every outcome. Only `fitting` needs many."""
         table = as_table(data)
         distinct, rows = distinct_rows(table, model.predictors())

@@ -6,21 +6,21 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lifecourse.methods.wqs import limits
-from lifecourse.methods.wqs.curve_result import ReverseFit
+from lifecourse.methods.wqs.curves.forecast import outcome_model, summaries
+from lifecourse.methods.wqs.curves.mixed import mixed_curve
+from lifecourse.methods.wqs.curves.problem import Problem, gather_subjects, lay_out
+from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
+from lifecourse.methods.wqs.curves.timeline import Curves, Timeline, usable_bins
 from lifecourse.methods.wqs.ensemble import divide
-from lifecourse.methods.wqs.forecast import outcome_model, summaries
-from lifecourse.methods.wqs.kernel import chosen_bandwidth
-from lifecourse.methods.wqs.mixed import mixed_curve
 from lifecourse.methods.wqs.model import ReverseDLM
 from lifecourse.methods.wqs.permutation import permute
 from lifecourse.methods.wqs.quantiles import check_varied
-from lifecourse.methods.wqs.record import Record, gather_cohort, lay_out
-from lifecourse.methods.wqs.timeline import Curves, Timeline, usable_bins
+from lifecourse.methods.wqs.reverse.result import ReverseFit
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.storage import Arrays
 
-MOST_VALUES = 1_000_000  # in a group's exposures; more would crowd out a batch of permutations
+MAX_VALUES = 1_000_000  # in a group's exposures; more would crowd out a batch of permutations
 
 
 class Group(NamedTuple):
@@ -35,43 +35,43 @@ class Group(NamedTuple):
         return self.timeline.curves(outcomes, responses, len(self.members))
 
 
-def fit_reverse(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit:
-    study = gather_cohort(model, data)
+def fit_model(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit:
+    study = gather_subjects(model, data)
     cohort, seed = study.cohort, settings.chosen_seed()
     check_varied(cohort.readings, cohort.exposures)
     centre, scale = np.nanmean(cohort.readings, axis=0), np.nanstd(cohort.readings, axis=0)
     with threadpool_limits(1, "blas"):
         values = (cohort.readings - centre) / scale
-        record = lay_out(study, values, seed if model.calibrated else None)
-        groups, arrays = fit_curves(model, record)
+        problem = lay_out(study, values, seed if model.calibrated else None)
+        groups, arrays = fit_curves(model, problem)
         if model.calibrated:
 
             def largest(shuffled: Floats) -> Floats:
-                outcomes = shuffled * record.null.spread.astype(np.float32)
+                outcomes = shuffled * problem.null.spread.astype(np.float32)
                 found = (group.curves(outcomes)[:2] for group in groups)
                 return np.max([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found], axis=0)
 
             each = max(4 * group.values.size + 32 * group.values[0].size for group in groups)
             rng = np.random.default_rng(seed)
             arrays["largest"] = permute(
-                largest, record.null.pearson, model.permutations, each, rng, settings
+                largest, problem.null.pearson, model.permutations, each, rng, settings
             )
-    return ReverseFit(model, record.facts, arrays=arrays | {"centre": centre, "scale": scale})
+    return ReverseFit(model, problem.facts, arrays=arrays | {"centre": centre, "scale": scale})
 
 
-def fit_curves(model: ReverseDLM, record: Record) -> tuple[list[Group], Arrays]:
+def fit_curves(model: ReverseDLM, problem: Problem) -> tuple[list[Group], Arrays]:
     """The curves as times by exposures, and what predicts the outcome from them."""
-    present, terms = ~np.isnan(record.values), record.covariates.shape[1]
+    present, terms = ~np.isnan(problem.values), problem.covariates.shape[1]
     times, exposures, subjects = present.shape
-    fewest = record.facts["fewest"] = limits.fewest_subjects(1, terms)
+    fewest = problem.facts["fewest"] = limits.fewest_subjects(1, terms)
     usable = np.column_stack(
         [
-            usable_bins(record, present[:, j], fewest, repr(name))
-            for j, name in enumerate(record.facts["exposures"])
+            usable_bins(problem, present[:, j], fewest, repr(name))
+            for j, name in enumerate(problem.facts["exposures"])
         ]
     )
-    bandwidth = chosen_bandwidth(model.bandwidth, record.positions[usable.any(axis=1)])
-    record.facts["bandwidth"] = bandwidth
+    bandwidth = chosen_bandwidth(model.bandwidth, problem.positions[usable.any(axis=1)])
+    problem.facts["bandwidth"] = bandwidth
     patterns: dict[bytes, list[int]] = {}
     for j in range(exposures):
         patterns.setdefault(present[:, j].tobytes(), []).append(j)
@@ -80,24 +80,24 @@ def fit_curves(model: ReverseDLM, record: Record) -> tuple[list[Group], Arrays]:
 
     estimate, sd = np.full((2, times, exposures), np.nan)
     adjusters, summary, groups = np.zeros((times, exposures, terms)), np.zeros(subjects), []
-    step = max(1, MOST_VALUES // (times * subjects))
+    step = max(1, MAX_VALUES // (times * subjects))
     for alike in patterns.values():
-        timeline = Timeline.of(record, present[:, alike[0]], usable[:, alike[0]], bandwidth)
+        timeline = Timeline.of(problem, present[:, alike[0]], usable[:, alike[0]], bandwidth)
         for members in (alike[start : start + step] for start in range(0, len(alike), step)):
             cells = timeline.places[:, None], members
-            group = Group(members, timeline, record.values[cells])
+            group = Group(members, timeline, problem.values[cells])
             adjusters[cells] = timeline.adjust(group.values)
             influence: Floats | float = 0.0
             if model.calibrated:
-                found = group.curves(record.residuals[None])
+                found = group.curves(problem.residuals[None])
                 estimate[cells], sd[cells], influence = (each[:, :, 0] for each in found)
             else:
                 for j in members:
-                    response = np.where(usable[:, [j]], record.values[:, j], np.nan)
-                    estimate[:, j], sd[:, j] = mixed_curve(record, response, model.splines)
+                    response = np.where(usable[:, [j]], problem.values[:, j], np.nan)
+                    estimate[:, j], sd[:, j] = mixed_curve(problem, response, model.splines)
             summary += summaries(estimate[cells], influence, group.values)
             groups.append(group)
-    return groups, outcome_model(record, summary) | {
+    return groups, outcome_model(problem, summary) | {
         "estimate": estimate,
         "sd": sd,
         "subjects": present.sum(axis=2),

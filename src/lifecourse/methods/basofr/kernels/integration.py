@@ -10,7 +10,7 @@ from lifecourse.numerics.jit import helper, kernel
 
 
 @kernel
-def survey(
+def measure_gaps(
     first: Integers,
     stop: Integers,
     places: Integers,

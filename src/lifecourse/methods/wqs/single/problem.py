@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lifecourse.data import study as studies
+from lifecourse.data.study import Study, gather_table
 from lifecourse.data.syntax import formula_columns
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
@@ -23,7 +23,7 @@ from lifecourse.numerics.glm import Regression, decompose, inverse_link, regress
 
 
 @dataclass(frozen=True)
-class Sample:
+class Problem:
     family: str
     outcome: Floats
     covariates: Floats  # subjects by terms
@@ -33,9 +33,9 @@ class Sample:
     def __len__(self) -> int:
         return self.outcome.size
 
-    def take(self, rows: Flags | Integers) -> "Sample":
+    def take(self, rows: Flags | Integers) -> "Problem":
         parts = self.outcome[rows], self.covariates[rows], self.scores[:, rows], self.weights[rows]
-        return Sample(self.family, *parts)
+        return Problem(self.family, *parts)
 
     def strata(self) -> list[Integers]:
         """The groups that a holdout divides alike, so that both parts have events."""
@@ -66,7 +66,7 @@ def read_exposures(table: Table, names: Sequence[str]) -> Floats:
     return np.column_stack([np.where(below, -np.inf, values) for values, below in readings])
 
 
-def gather_table(model: WQS, table: Table) -> tuple[studies.Regression, Floats, Floats]:
+def gather_subjects(model: WQS, table: Table) -> tuple[Study, Floats, Floats]:
     """The subjects who can be used, their exposures in the order of names, and their weights."""
     names = by_name(model.exposures)
     for name in set(names) & set(formula_columns(model.formula)):
@@ -79,13 +79,13 @@ def gather_table(model: WQS, table: Table) -> tuple[studies.Regression, Floats, 
         for position in np.flatnonzero(weights < 0)[:1]:
             raise InputError(f"{table.place(column, position)}: a case weight cannot be negative.")
         reasons |= {f"missing {column}": np.isnan(weights), "case weight of zero": weights == 0}
-    study = studies.regress(table, model.formula, model.family, reasons=reasons)
+    study = gather_table(table, model.formula, model.family, reasons=reasons)
     return study, values[study.used], weights[study.used] / weights[study.used].mean()
 
 
-def pose(model: WQS, table: Table, seed: int) -> tuple[Sample, dict[str, Any], Floats]:
+def pose(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[str, Any], Floats]:
     """The subjects, the fit's facts and the cut points."""
-    (study, values, weights), names = gather_table(model, table), by_name(model.exposures)
+    (study, values, weights), names = gather_subjects(model, table), by_name(model.exposures)
     check_events(study)
     _check_size(model, *study.covariates.shape)
     cuts = quantiles.cut_points(values, names, model.quantiles)
@@ -97,11 +97,11 @@ def pose(model: WQS, table: Table, seed: int) -> tuple[Sample, dict[str, Any], F
             "weight. Leave it out, or remove that covariate."
         )
     family = "binary" if study.event else "count" if model.family == "count" else "gaussian"
-    sample = Sample(family, study.outcome, study.covariates, scores.T, weights)
-    sample = sample.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
-    _ = sample.null  # which refuses covariates that leave nothing to explain
+    problem = Problem(family, study.outcome, study.covariates, scores.T, weights)
+    problem = problem.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
+    _ = problem.null  # which refuses covariates that leave nothing to explain
     facts = {"exposures": names, "non_detects": int(np.isinf(values).sum())}
-    return sample, study_facts(study, family, seed) | facts, cuts
+    return problem, study_facts(study, family, seed) | facts, cuts
 
 
 def _check_size(model: WQS, subjects: int, terms: int) -> None:

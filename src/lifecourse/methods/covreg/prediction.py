@@ -10,28 +10,28 @@ from scipy.special import chdtr
 from lifecourse.errors import InputError
 from lifecourse.methods.covreg.groups import Groups
 from lifecourse.methods.covreg.layout import Coded
+from lifecourse.methods.covreg.limits import MAX_BYTES
 from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.methods.covreg.parameters import Moments, Parameters, Profiles
 from lifecourse.methods.covreg.ranges import Predictive, restored
-from lifecourse.methods.covreg.refusals import MOST_BYTES
 from lifecourse.numerics.arrays import Floats, Integers
 
-AT_ONCE = 20_000  # people
+BATCH = 20_000  # people
 
 
 def log_densities(parameters: Parameters, coded: Coded) -> Floats:
     """Sets of parameters by people: the log density of the outcomes that each has."""
-    people = coded.people
-    if (needed := 8 * len(parameters) * len(people.rows)) > MOST_BYTES:
+    subjects = coded.subjects
+    if (needed := 8 * len(parameters) * len(subjects.rows)) > MAX_BYTES:
         raise InputError(
-            f"{len(parameters)} draws for {len(people.rows)} people would need "
-            f"{needed / 2**30:.0f} GB, and the limit is {MOST_BYTES >> 30}. Pass the rows in parts."
+            f"{len(parameters)} draws for {len(subjects.rows)} people would need "
+            f"{needed / 2**30:.0f} GB, and the limit is {MAX_BYTES >> 30}. Pass the rows in parts."
         )
     profiles = Profiles.points(*coded.designs)
-    out, start = np.empty((len(people.rows), len(parameters))), 0
-    for moments in _each_person(parameters, profiles, people.rows):
+    out, start = np.empty((len(subjects.rows), len(parameters))), 0
+    for moments in _each_person(parameters, profiles, subjects.rows):
         part = slice(start, start := start + len(moments.means))
-        out[part] = -0.5 * np.add(*_distances(moments, people.values[part]))
+        out[part] = -0.5 * np.add(*_distances(moments, subjects.values[part]))
     return out.T
 
 
@@ -73,8 +73,8 @@ def _joint_share(parameters: Parameters, groups: Groups, values: Floats) -> Floa
 
 
 def _each_person(parameters: Parameters, profiles: Profiles, rows: Integers) -> Iterator[Moments]:
-    for start in range(0, len(rows), AT_ONCE):
-        yield from parameters.moments(profiles.take(rows[start : start + AT_ONCE]))
+    for start in range(0, len(rows), BATCH):
+        yield from parameters.moments(profiles.take(rows[start : start + BATCH]))
 
 
 def _distances(moments: Moments, values: Floats) -> tuple[Floats, Floats]:

@@ -6,8 +6,8 @@ exposure or index. The outcome is then regressed on the covariates and that summ
 
 import numpy as np
 
+from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.prediction import regression_arrays
-from lifecourse.methods.wqs.record import Record
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.glm import regress
 from lifecourse.results.storage import Arrays
@@ -21,11 +21,11 @@ def summaries(estimate: Floats, influence: Floats | float, responses: Floats) ->
     return np.einsum("tsi,tsi->i", np.nan_to_num(estimate)[..., None] - influence, responses)
 
 
-def outcome_model(record: Record, summary: Floats) -> Arrays:
+def outcome_model(problem: Problem, summary: Floats) -> Arrays:
     """A summary that points the wrong way is noise, and is left out."""
-    given = record.outcome, np.ones(summary.size)
-    found = regress(record.facts["family"], np.column_stack([record.covariates, summary]), *given)
+    given = problem.outcome, np.ones(summary.size)
+    found = regress(problem.facts["family"], np.column_stack([problem.covariates, summary]), *given)
     if found.coefficients[-1] < 0:
-        design = np.column_stack([record.covariates, np.zeros(summary.size)])
-        found = regress(record.facts["family"], design, *given)
+        design = np.column_stack([problem.covariates, np.zeros(summary.size)])
+        found = regress(problem.facts["family"], design, *given)
     return regression_arrays(found)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.methods.wqs import permutation, quantiles, wording
-from lifecourse.methods.wqs.curve_result import CurveFit
+from lifecourse.methods.wqs.curves.problem import floored
+from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.model import DIRECTIONS
-from lifecourse.methods.wqs.record import floored
 from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
 from lifecourse.numerics.arrays import Floats

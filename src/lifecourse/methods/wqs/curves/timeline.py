@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs.kernel import gaussian_kernel
-from lifecourse.methods.wqs.record import Record
+from lifecourse.methods.wqs.curves.problem import Problem
+from lifecourse.methods.wqs.curves.smoothing import gaussian_kernel
 from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.glm import decompose
 
-FEWEST_UNUSUAL = 3  # subjects in a bin whose outcome is not its commonest
-BLOCK = 250_000  # values in a scratch array
+MIN_UNUSUAL = 3  # subjects in a bin whose outcome is not its commonest
+AT_ONCE = 250_000  # values in a scratch array
 
 
 class Curves(NamedTuple):
@@ -25,12 +25,12 @@ class Curves(NamedTuple):
     influence: Floats  # then subjects
 
 
-def usable_bins(record: Record, present: Flags, fewest: int, what: str) -> Flags:
+def usable_bins(problem: Problem, present: Flags, fewest: int, what: str) -> Flags:
     """Whether each time has enough subjects, and an outcome that varies among them."""
     usable = present.sum(axis=1) >= fewest
     for t in np.flatnonzero(usable):
-        counts = np.unique(record.outcome[present[t]], return_counts=True)[1]
-        usable[t] = counts.sum() - counts.max() >= FEWEST_UNUSUAL
+        counts = np.unique(problem.outcome[present[t]], return_counts=True)[1]
+        usable[t] = counts.sum() - counts.max() >= MIN_UNUSUAL
     if not usable.any():
         raise InputError(
             f"No time has the {fewest} subjects, with varied outcomes, needed for {what}; the "
@@ -51,10 +51,10 @@ class Timeline:
     kernel: Floats
 
     @classmethod
-    def of(cls, record: Record, present: Flags, usable: Flags, bandwidth: float) -> "Timeline":
-        parts = [decompose(record.covariates * row[:, None]) for row in present[usable]]
+    def of(cls, problem: Problem, present: Flags, usable: Flags, bandwidth: float) -> "Timeline":
+        parts = [decompose(problem.covariates * row[:, None]) for row in present[usable]]
         bases = [basis * row for (basis, _), row in zip(parts, present[usable], strict=True)]
-        kernel = gaussian_kernel(record.positions[usable], bandwidth)
+        kernel = gaussian_kernel(problem.positions[usable], bandwidth)
         return cls(np.flatnonzero(usable), present[usable], bases, [b for _, b in parts], kernel)
 
     def adjust(self, values: Floats) -> Floats:
@@ -95,7 +95,7 @@ class Timeline:
 
 def _mix(weights: Floats, values: Floats) -> Floats:
     """weights @ values along the first axis, overwriting them: they may fill much of memory."""
-    flat, step = values.reshape(len(values), -1), max(1, BLOCK // len(values))
+    flat, step = values.reshape(len(values), -1), max(1, AT_ONCE // len(values))
     weights = weights.astype(values.dtype)
     for start in range(0, flat.shape[1], step):
         flat[:, start : start + step] = weights @ flat[:, start : start + step]

@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lifecourse.plots.covreg_panels import MOST_NAMED, grid, heights, legend_below, listed_panels
-from lifecourse.plots.style import COLOURS, caption
+from lifecourse.plots.covreg.panels import MAX_NAMED, grid, heights, legend_below, listed_panels
+from lifecourse.plots.style import COLOURS, Drawing, caption
 
 
 def beside_the_sample(table: pd.DataFrame) -> Figure:
@@ -18,7 +18,7 @@ def beside_the_sample(table: pd.DataFrame) -> Figure:
         )
         for name, columns, colour, offset in series:
             centre, lower, upper = (part[column] for column in columns)
-            places, few = heights(part) + offset, len(part) <= MOST_NAMED
+            places, few = heights(part) + offset, len(part) <= MAX_NAMED
             axes.hlines(places, lower, upper, colors=colour, linewidth=0.9 if few else 0.4)
             axes.plot(centre, places, "o", color=colour, markersize=2.2 if few else 1, label=name)
         if "everyone" in part:
@@ -42,3 +42,9 @@ def heterogeneity_checks(table: pd.DataFrame) -> Figure:
     figure.suptitle(caption(table, 100), fontsize="medium")
     legend_below(figure)
     return figure
+
+
+FIGURES: dict[str, Drawing] = {
+    "beside_the_sample": beside_the_sample,
+    "heterogeneity_checks": heterogeneity_checks,
+}

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.permutation import t_multiplier, t_p_values
-from lifecourse.methods.wqs.record import Record
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.glm import decompose
 from lifecourse.numerics.splines import b_splines
@@ -12,7 +12,7 @@ from lifecourse.numerics.splines import b_splines
 LOG_RATIOS = (-14, 10)  # of the intercepts' variance to the residuals'
 
 
-def mixed_curve(record: Record, response: Floats, splines: int) -> tuple[Floats, Floats]:
+def mixed_curve(problem: Problem, response: Floats, splines: int) -> tuple[Floats, Floats]:
     """b1(t) and its standard error by maximum likelihood, from a response as times by subjects.
 
     Both are NaN at a time with no response.
@@ -22,10 +22,10 @@ def mixed_curve(record: Record, response: Floats, splines: int) -> tuple[Floats,
     if not seen.any():
         return curve[0], curve[1]
     count = min(splines, seen.sum())
-    basis = b_splines(record.positions[seen], count) if count > 1 else np.ones((seen.sum(), 1))
+    basis = b_splines(problem.positions[seen], count) if count > 1 else np.ones((seen.sum(), 1))
     times, subjects = np.nonzero(~np.isnan(response[seen]))
-    outcome = ((record.outcome - record.outcome.mean()) / record.outcome.std())[subjects]
-    columns = basis[times] * outcome[:, None], basis[times], record.covariates[subjects, 1:]
+    outcome = ((problem.outcome - problem.outcome.mean()) / problem.outcome.std())[subjects]
+    columns = basis[times] * outcome[:, None], basis[times], problem.covariates[subjects, 1:]
     rows, back = decompose(np.hstack(columns))
     rows = np.vstack([rows, response[seen][times, subjects]])
     gram, sizes = rows @ rows.T, np.bincount(subjects)

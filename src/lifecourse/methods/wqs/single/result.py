@@ -13,7 +13,7 @@ from lifecourse.methods.wqs import permutation, quantiles, wording
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
-from lifecourse.methods.wqs.table_problem import read_exposures
+from lifecourse.methods.wqs.single.problem import read_exposures
 from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
 from lifecourse.numerics.arrays import Floats

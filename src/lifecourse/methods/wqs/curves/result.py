@@ -1,4 +1,4 @@
-"""Curves over time and their windows: the result of ReverseDLM, and the base of LaggedWQS's."""
+"""Curves over time and their windows: what the results of ReverseDLM and LaggedWQS share."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from lifecourse.data.design import Design
 from lifecourse.data.study import preparation, ready_to_predict, require_cohort
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs import permutation, wording
+from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.ensemble import divide
-from lifecourse.methods.wqs.mixed import holm
 from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
@@ -229,49 +229,4 @@ class CurveFit(Fit):
             f"{self.facts['bandwidth']:.3g}, with jackknife (CR3) errors clustered by subject. "
             f"{self.model.permutations} Freedman-Lane permutations of the whole procedure gave the "
             f"band and the p-values, from the largest t over times and {family}."
-        )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ReverseFit(CurveFit):
-    """Tables of estimates. They take `level`, the probability that an interval holds."""
-
-    TABLES: ClassVar = ("curve", "windows", "bins")
-    KEY: ClassVar = "exposure"
-    UNITS: ClassVar = "SDs of exposure"
-
-    @property
-    def series(self) -> list[str]:
-        return self.facts["exposures"]
-
-    def bins(self) -> pd.DataFrame:
-        """How many subjects have each exposure at each time, and whether that was enough."""
-        table = keys(exposure=self.series, time=self.facts["times"]).assign(
-            subjects=self.arrays["subjects"].T.ravel(), analysed=self.arrays["usable"].T.ravel() > 0
-        )
-        return captioned(table, "Subjects at each time", "bins", shown=False)
-
-    def _signed(self, t: Floats) -> Floats:
-        return np.abs(t)
-
-    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
-        band = permutation.multiplier(self.arrays["largest"], level, freedom)
-        return permutation.t_multiplier(level, freedom), band, band
-
-    def _values(self, cohort: Cohort) -> Floats:
-        return (cohort.readings - self.arrays["centre"]) / self.arrays["scale"]
-
-    def description(self) -> list[str]:
-        held = (
-            f"{self.facts['non_detects']:,} non-detects are held at their limits, so a curve is "
-            "that of the greater of the exposure and its limit."
-        )
-        alone = "Each exposure is analysed by itself, not adjusted for the others."
-        return [*super().description(), alone, *([held] * bool(self.facts["non_detects"]))]
-
-    def methods(self) -> str:
-        response = "Each exposure, standardised over the whole record,"
-        return (
-            f"Reverse distributed lag models were fitted ({wording.PAPER}). "
-            f"{self._inference(response, 'exposures')} {wording.software(self)}"
         )

@@ -13,11 +13,11 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.lanes import WIDTH
 from lifecourse.sampling.runner import Draw
 
-MOST_SWEEPS = 64  # in a draw
+MAX_SWEEPS = 64  # in a draw
 
 
 @dataclass(frozen=True)
-class Path:
+class Tempering:
     """The way from the posterior to a density whose modes have merged."""
 
     rungs: int = 1
@@ -26,7 +26,7 @@ class Path:
     tilt: float = 0.0
 
     @classmethod
-    def for_modes(cls, problem: Problem, best: Mode) -> "Path":
+    def for_modes(cls, problem: Problem, best: Mode) -> "Tempering":
         """Heat until the loadings gain less in likelihood than they lose in entropy.
 
         A draw takes about as many sweeps as a state needs to go there and back.
@@ -36,7 +36,7 @@ class Path:
         gain = climb(problem, best.position, FAINT).height - constant_height(problem)
         power, tilt = loadings / (3 * max(gain, loadings)), 0.6 * rows.stop
         barrier = -math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
-        return cls(WIDTH, min(2 * math.ceil(barrier), MOST_SWEEPS), power, tilt)
+        return cls(WIDTH, min(2 * math.ceil(barrier), MAX_SWEEPS), power, tilt)
 
     def at(self, heights: Floats) -> tuple[Floats, Floats]:
         """Powers and tilts, from 0 at the posterior to 1.
@@ -47,12 +47,17 @@ class Path:
 
 
 class TemperedChain:
-    def __init__(self, problem: Problem, path: Path, modes: list[Mode], rng: Generator) -> None:
+    def __init__(
+        self, problem: Problem, tempering: Tempering, modes: list[Mode], rng: Generator
+    ) -> None:
         """Each rung starts near one of `modes`, picked by their heights at its temperature."""
-        self.problem, self.path, self.rng = problem, path, rng
+        self.problem, self.tempering, self.rng = problem, tempering, rng
         self.tuned = 0
-        self.heights = np.linspace(0, 1, path.rungs)  # of each rung along the path
-        (powers, tilts), shape = path.at(self.heights), (math.prod(problem.shape), path.rungs)
+        self.heights = np.linspace(0, 1, tempering.rungs)  # of each rung along the path
+        (powers, tilts), shape = (
+            tempering.at(self.heights),
+            (math.prod(problem.shape), tempering.rungs),
+        )
         masses = problem.subjects * powers + problem.shape[0]
         scales = np.ones(shape) / np.sqrt(masses)
         odds = np.outer(powers, [mode.height for mode in modes])
@@ -63,11 +68,11 @@ class TemperedChain:
             powers=powers,
             tilts=tilts,
             scales=scales,
-            steps=np.full(path.rungs, 0.1),
+            steps=np.full(tempering.rungs, 0.1),
             curvature=np.zeros(shape),
-            rejections=np.zeros(path.rungs),
+            rejections=np.zeros(tempering.rungs),
             anchor=problem.subjects,
-            duration=6.0 if path.rungs == 1 else 2.2,
+            duration=6.0 if tempering.rungs == 1 else 2.2,
         )
 
     def compile(self) -> None:
@@ -77,9 +82,9 @@ class TemperedChain:
         ladder = self.ladder
         ladder.curvature[:] = ladder.rejections[:] = 0
         self.tuned += tuning
-        gain = 1.5 / math.sqrt(self.tuned * self.path.sweeps) if tuning else 0.0
-        advance(self.rng, self.problem.target, ladder, self.path.sweeps, gain)
-        rejections = ladder.rejections[:-1] / (self.path.sweeps / 2)
+        gain = 1.5 / math.sqrt(self.tuned * self.tempering.sweeps) if tuning else 0.0
+        advance(self.rng, self.problem.target, ladder, self.tempering.sweeps, gain)
+        rejections = ladder.rejections[:-1] / (self.tempering.sweeps / 2)
         if tuning:
             share = 2 / (self.tuned + 3)
             self._tune_masses(share)
@@ -92,7 +97,7 @@ class TemperedChain:
         Rows that a rotation can mix, without changing the model, share their masses.
         """
         rows, scales = self.problem.loading_rows, self.ladder.scales
-        squares = self.ladder.curvature.reshape(self.problem.shape[0], -1) / self.path.sweeps
+        squares = self.ladder.curvature.reshape(self.problem.shape[0], -1) / self.tempering.sweeps
         if rank := self.problem.target.rank:
             by_term = squares[rows].reshape(-1, rank, squares.shape[1])
             squares[rows] = np.repeat(by_term.mean(axis=1), rank, axis=0)
@@ -103,4 +108,4 @@ class TemperedChain:
         """Close the gaps whose swaps fail most, until all fail equally often."""
         gaps = np.diff(self.heights) * np.exp(-share * rejections)
         self.heights[1:] = gaps.cumsum() / gaps.sum()
-        self.ladder.powers[:], self.ladder.tilts[:] = self.path.at(self.heights)
+        self.ladder.powers[:], self.ladder.tilts[:] = self.tempering.at(self.heights)

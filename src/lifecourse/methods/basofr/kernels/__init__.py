@@ -1,0 +1,1 @@
+"""The compiled sampler, and the integrals of exposure histories."""

@@ -1,0 +1,1 @@
+"""What ReverseDLM and LaggedWQS share."""

@@ -1,0 +1,59 @@
+"""The result of ReverseDLM."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.methods.wqs import permutation, wording
+from lifecourse.methods.wqs.curves.result import CurveFit
+from lifecourse.methods.wqs.tables import keys
+from lifecourse.numerics.arrays import Floats
+from lifecourse.results.wording import captioned
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReverseFit(CurveFit):
+    """Tables of estimates. They take `level`, the probability that an interval holds."""
+
+    TABLES: ClassVar = ("curve", "windows", "bins")
+    KEY: ClassVar = "exposure"
+    UNITS: ClassVar = "SDs of exposure"
+
+    @property
+    def series(self) -> list[str]:
+        return self.facts["exposures"]
+
+    def bins(self) -> pd.DataFrame:
+        """How many subjects have each exposure at each time, and whether that was enough."""
+        table = keys(exposure=self.series, time=self.facts["times"]).assign(
+            subjects=self.arrays["subjects"].T.ravel(), analysed=self.arrays["usable"].T.ravel() > 0
+        )
+        return captioned(table, "Subjects at each time", "bins", shown=False)
+
+    def _signed(self, t: Floats) -> Floats:
+        return np.abs(t)
+
+    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
+        band = permutation.multiplier(self.arrays["largest"], level, freedom)
+        return permutation.t_multiplier(level, freedom), band, band
+
+    def _values(self, cohort: Cohort) -> Floats:
+        return (cohort.readings - self.arrays["centre"]) / self.arrays["scale"]
+
+    def description(self) -> list[str]:
+        held = (
+            f"{self.facts['non_detects']:,} non-detects are held at their limits, so a curve is "
+            "that of the greater of the exposure and its limit."
+        )
+        alone = "Each exposure is analysed by itself, not adjusted for the others."
+        return [*super().description(), alone, *([held] * bool(self.facts["non_detects"]))]
+
+    def methods(self) -> str:
+        response = "Each exposure, standardised over the whole record,"
+        return (
+            f"Reverse distributed lag models were fitted ({wording.PAPER}). "
+            f"{self._inference(response, 'exposures')} {wording.software(self)}"
+        )

@@ -1,0 +1,1 @@
+"""WQS, of exposures measured once."""

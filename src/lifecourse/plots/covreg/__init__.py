@@ -1,0 +1,1 @@
+"""Figures of covariance regression."""
