@@ -1,6 +1,11 @@
-"""What run.py times: a command, and the maker of its table. As a script it writes one table."""
+"""The analyses that are timed whole: a command, and the maker of its table."""
 
-import sys
+import shlex
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
 
 import lifecourse as lc
 
@@ -26,8 +31,6 @@ def with_sites(make, count):
 
 def with_gaps(make, share):
     def make_with_gaps():
-        import numpy as np
-
         table = make()
         readings = table.filter(regex=r"_t\d+$")
         gaps = np.random.default_rng(0).random(readings.shape) < share
@@ -57,6 +60,7 @@ ANALYSES = {
     "lowfr, 40% gaps": (f"lowfr {BIRTHS}", with_gaps(made("birth_cohort"), 0.4)),
     "lowfr, 60 levels": (f"lowfr {SITES}", with_sites(made("lowfr_scenario", 2, subjects=400), 60)),
     "quadratic, paper": (f"quadratic {BIRTHS}", made("birth_cohort")),
+    "quadratic, ten times": (f"quadratic {BIRTHS}", made("birth_cohort", subjects=2300)),
     "basofr, paper": (f"basofr {PLAIN}", made("exposure_histories")),
     "basofr, ten times": (f"basofr {PLAIN}", made("exposure_histories", subjects=5000)),
     "basofr, 1,000 times, weak": (
@@ -86,5 +90,12 @@ ANALYSES = {
     "latent-trait, 40% gaps": (FAMILIES, made("families", missing=0.4)),
 }
 
-if __name__ == "__main__":
-    ANALYSES[sys.argv[1]][1]().to_csv("data.csv", index=False)
+
+@contextmanager
+def laid_out(name):
+    """The command's words, and a folder that holds its table."""
+    command, make = ANALYSES[name]
+    first, *flags = shlex.split(command)
+    with tempfile.TemporaryDirectory() as folder:
+        make().to_csv(Path(folder, "data.csv"), index=False)
+        yield [first, "data.csv", *flags, "--seed=1", "--no-progress"], folder

@@ -1,50 +1,70 @@
-"""Two cores against one: for each sampler's chains, for resamples, and for a job of many fits."""
+"""Two cores against one: for each sampler's chains, for permutations, and for many fits."""
 
 import time
-import warnings
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+from timing import header, row
 
 import lifecourse as lc
 
-warnings.simplefilter("ignore", lc.ConvergenceWarning)
-births, weeks = (
-    lc.simulate.birth_cohort(seed=11).cohort,
-    lc.simulate.exposure_histories(seed=11).data,
-)
-lowfr = lc.LowFR("glucose ~ sex + age")
-covreg = lc.CovarianceRegression(
-    ["log(acr)", "dbp", "log(glucose)"], "sex + age_group + region", rank=1
-)
-trait = lc.LatentTrait(
-    continuous=["glucose", "sbp", "hdl"],
-    binary=["fatty_liver"],
-    latent="age",
-    subject="id",
-    cluster="family",
-)
-JOBS = {
-    "LowFR": partial(lowfr.fit, births),
-    "BASOFR": partial(lc.BASOFR("y ~ 1").fit, weeks, draws=2000),
-    "LaggedWQS": partial(
-        lc.LaggedWQS("y ~ sex").fit, lc.simulate.lagged_mixture(subjects=500, seed=11).data
-    ),
-    "CovarianceRegression": partial(covreg.fit, lc.simulate.heterogeneous_groups(seed=11).table),
-    "LatentTrait": partial(trait.fit, lc.simulate.families(seed=11).table),
-    "cross_validate, 30 folds": partial(lc.cross_validate, lowfr, births, 30),
-}
+TURNS = 3  # of one core and then two; the median counts
+
+
+def jobs():
+    """Each one's function and arguments."""
+    births = lc.simulate.birth_cohort(seed=11).cohort
+    lowfr = lc.LowFR("glucose ~ sex + age")
+    covreg = lc.CovarianceRegression(
+        ["log(acr)", "dbp", "log(glucose)"], "sex + age_group + region"
+    )
+    trait = lc.LatentTrait(
+        continuous=["glucose", "sbp", "hdl"],
+        binary=["fatty_liver", "retinopathy"],
+        latent="age",
+        subject="id",
+        cluster="family",
+    )
+    mixture = lc.simulate.mixture(subjects=5000, exposures=34, seed=11).table
+    weeks = lc.simulate.exposure_histories("window", 1620, times=32, exposures=15, seed=11).data
+    return {
+        "LowFR": (lowfr.fit, births),
+        "BASOFR": (lc.BASOFR("y ~ 1").fit, lc.simulate.exposure_histories(seed=11).data),
+        "WQS": (lc.WQS("y ~ sex + age", list(mixture)[3:]).fit, mixture),
+        "ReverseDLM": (lc.ReverseDLM("y ~ 1").fit, weeks),
+        "LaggedWQS": (lc.LaggedWQS("y ~ 1").fit, weeks),
+        "CovarianceRegression": (covreg.fit, lc.simulate.heterogeneous_groups(seed=11).table),
+        "LatentTrait": (trait.fit, lc.simulate.families(seed=11).table),
+        "cross_validate, 30 folds of LowFR": (lc.cross_validate, lowfr, births, 30),
+    }
 
 
 def seconds(job, cores):
     start = time.perf_counter()
-    job(seed=1, cores=cores, progress=False)
+    job[0](*job[1:], seed=1, cores=cores, progress=False)
     return time.perf_counter() - start
 
 
-for name, job in JOBS.items():
-    if "folds" not in name:
-        seconds(job, 2)  # loads the kernels
-    one, two = seconds(job, 1), seconds(job, 2)
-    print(
-        f"{name}: {one:.1f} s on one core and {two:.1f} s on two, or {one / two:.2f} times",
-        flush=True,
-    )
+def main(arguments):
+    """The ceiling is what the machine gives two processes that each do the job on one core."""
+    header("Job", "One core, s", "Two cores, s", "Ratio", "The machine's ceiling")
+    with ProcessPoolExecutor(2, get_context("spawn")) as pair:
+        for name, job in jobs().items():
+            if not arguments.wants(name):
+                continue
+            if "folds" in name:
+                one, two = seconds(job, 1), seconds(job, 2)
+                row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", "")
+                continue
+            turns = [
+                (
+                    seconds(job, 1),
+                    seconds(job, 2),
+                    np.mean(list(pair.map(seconds, [job] * 2, [1, 1]))),
+                )
+                for _ in range(1 + TURNS)
+            ]
+            one, two, together = np.array(turns[1:]).T  # the first loads the kernels
+            ratios = (f"{np.median(each):.2f}" for each in (one / two, 2 * one / together))
+            row(name, f"{np.median(one):.1f}", f"{np.median(two):.1f}", *ratios)

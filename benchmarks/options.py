@@ -1,8 +1,7 @@
 """The CPU time of a converged fit with each option, against the plain fit of the same data."""
 
-import time
-
 import numpy as np
+from timing import cpu_timed, header, row
 
 import lifecourse as lc
 
@@ -12,12 +11,11 @@ SEEDS = (1, 2, 3)
 
 def measure(model, cohort):
     """The mean over seeds, because the number of draws needed varies."""
-    start = time.process_time()
-    fits = [model.fit(cohort, seed=seed, progress=False) for seed in SEEDS]
-    return (time.process_time() - start) / len(SEEDS), all(fit.converged for fit in fits)
+    runs = [cpu_timed(model.fit, cohort, seed=seed, cores=1, progress=False) for seed in SEEDS]
+    return np.mean([seconds for _, seconds in runs]), all(fit.converged for fit, _ in runs)
 
 
-def main():
+def main(arguments):
     table = lc.simulate.birth_cohort(seed=7).table
     table["high"] = table["glucose"] > table["glucose"].median()
     table["clinic"] = np.arange(len(table)) % 15
@@ -47,13 +45,7 @@ def main():
 
     lc.LowFR(FORMULA).fit(cohort, seed=0, progress=False)  # compile
     plain, _ = measure(lc.LowFR(FORMULA), cohort)
-    print(f"{'plain':34}{plain:6.1f} s")
-    for name, case in cases.items():
-        seconds, converged = measure(*case)
-        print(
-            f"{name:34}{seconds:6.1f} s{seconds / plain:6.2f} x  converged: {converged}", flush=True
-        )
-
-
-if __name__ == "__main__":
-    main()
+    header("Option", f"CPU time, over the plain fit's {plain:.1f} s")
+    for name in filter(arguments.wants, cases):
+        seconds, converged = measure(*cases[name])
+        row(name + " (not converged)" * (not converged), f"{seconds / plain:.1f}")

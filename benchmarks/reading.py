@@ -1,6 +1,5 @@
 """Reading a million rows, beside the library that does the parsing."""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet
 import pyreadstat
 from python_calamine import CalamineWorkbook
+from timing import header, row
 
 import lifecourse as lc
 
@@ -32,10 +32,10 @@ def arrow(path, separator=",", mark="."):
 
 
 def calamine(path):
-    header, *rows = (
+    names, *rows = (
         CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
     )
-    return pd.DataFrame(rows, columns=header)
+    return pd.DataFrame(rows, columns=names)
 
 
 FORMATS = {
@@ -50,24 +50,22 @@ FORMATS = {
 }
 
 
-def best(read, path):
-    """Wall and CPU seconds."""
-    runs = []
-    for _ in range(5):
-        start = np.array([time.perf_counter(), time.process_time()])
-        read(path)
-        runs.append([time.perf_counter(), time.process_time()] - start)
-    return np.min(runs, axis=0)
+def fastest(reads, path):
+    """Each one's best of five turns."""
+    seconds = np.empty((5, len(reads)))
+    for turn, place in np.ndindex(seconds.shape):
+        start = time.perf_counter()
+        reads[place](path)
+        seconds[turn, place] = time.perf_counter() - start
+    return seconds.min(axis=0)
 
 
-with tempfile.TemporaryDirectory() as folder:
+def main(arguments):
+    header("File", "`read_table`, s", "Over the library that parses it")
     frame = table(1_000_000)
-    for name in sys.argv[1:] or FORMATS:
-        path, (write, library) = Path(folder, name), FORMATS[name]
-        write(frame, path)
-        ours, theirs = best(lc.read_table, path), best(library, path)
-        print(
-            name,
-            f"{ours[0]:.2f} s; {ours[0] / theirs[0]:.2f} times the library's, or "
-            f"{ours[1] / theirs[1]:.2f} in CPU",
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        for name in filter(arguments.wants, FORMATS):
+            path, (write, library) = Path(folder, name), FORMATS[name]
+            write(frame, path)
+            ours, theirs = fastest([lc.read_table, library], path)
+            row(name, f"{ours:.2f}", f"{ours / theirs:.1f}")

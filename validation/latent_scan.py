@@ -28,7 +28,7 @@ def null_scan(scenario, seed):
             table[name] += loading * added
     model = replace(FAMILIES, latent="age", **options)
     scan = lc.scan_variants(model, table, data.genotypes, seed=seed, **BRIEF)
-    p = scan.variants()["p"]
+    p = scan.variants()["p_value"]
     rates = {f"p < {level:g}": (p < level).mean() / level for level in (0.01, 0.0001)}
     return {"scenario": scenario, "inflation": scan.inflation} | rates
 
@@ -58,7 +58,7 @@ def power(effect, seed):
     coded = {name: data.table[name].isin(["yes", "male"]) for name in ("sex", *model.binary)}
     means = data.table.assign(**coded).groupby("id").mean()
     smallest = min(one_phenotype(means, name) for name in model.phenotypes)
-    p = {"scan": scan.variants()["p"][0], "Bonferroni": smallest * len(model.phenotypes)}
+    p = {"scan": scan.variants()["p_value"][0], "Bonferroni": smallest * len(model.phenotypes)}
     levels = (0.05, 1e-4, 5e-8)
     return {"effect": effect} | {f"{k} {level:g}": p[k] < level for level in levels for k in p}
 

@@ -3,12 +3,13 @@
 import os
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from lifecourse.errors import InputError
-from lifecourse.options import check_options, is_count
+from lifecourse.options import check_count, check_options
 
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result", bound="Fit")
 
 MAX_CHAINS, MAX_DRAWS = 64, 4_000_000
+MAX_BYTES = 4_000_000_000  # of a fit's lasting arrays
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,8 @@ class Settings:
     def __post_init__(self) -> None:
         least = {"seed": 0, "chains": 1, "draws": 1, "tune": 0, "cores": 1}
         for name, smallest in least.items():
-            value = getattr(self, name)
-            if not is_count(value, smallest) and (value is not None or name == "chains"):
-                raise InputError(
-                    f"{name} must be a whole number from {smallest} up, not {value!r}."
-                )
+            if getattr(self, name) is not None or name == "chains":
+                check_count(name, getattr(self, name), smallest)
         if (
             self.chains > MAX_CHAINS
             or self.chains * max(self.draws or 0, self.tune or 0) > MAX_DRAWS
@@ -97,12 +96,15 @@ class Model(ABC, Generic[Result]):
         return require_cohort(data) if self.FITS_COHORT else require_table(data)
 
     @abstractmethod
-    def _fit(self, data: Any, settings: Settings) -> Result:
-        """`data` is a cohort or a `Table`."""
+    def fitting(self) -> Callable[[Any, Any, Settings], Result]:
+        """The function that fits this model to accepted data."""
 
     def run(self, data: Any, settings: Settings, checkpoint: Any = None) -> Result:
         """`fit`, for callers that hold their settings together."""
+        from threadpoolctl import threadpool_limits
+
         from lifecourse.sampling.checkpoint import Checkpoint
+        from lifecourse.sampling.progress import announcing_compilation
 
         data = self.accept(data)
         if checkpoint is not None:
@@ -110,7 +112,9 @@ class Model(ABC, Generic[Result]):
             settings = replace(
                 settings, checkpoint=Checkpoint(Path(checkpoint).expanduser(), inputs)
             )
-        fit = self._fit(data, settings)
+        fit_model = self.fitting()  # which loads the libraries whose threads are to be limited
+        with threadpool_limits(1, "blas"), announcing_compilation(settings.progress):
+            fit = fit_model(self, data, settings)
         fit.facts["preparation"] = list(data.notes)
         if self.FITS_COHORT:
             fit.facts["corrections"] = dict(data.corrections)

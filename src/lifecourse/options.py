@@ -65,8 +65,7 @@ def _checked(option: Field[Any], value: Any) -> Any:
         allowed += [f"a number from {within[0]:g} to {within[1]:g}"] if within else []
     else:
         fits, allowed = isinstance(value, str), ["text"]
-    if not fits:
-        raise InputError(f"{option.name} must be {' or '.join(allowed)}, not {value!r}.")
+    check_value(option.name, value, fits, " or ".join(allowed))
     return value
 
 
@@ -86,3 +85,16 @@ def is_count(value: object, least: int) -> bool:
 
 def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def check_value(name: str, value: object, valid: bool, allowed: str) -> None:
+    if not valid:
+        raise InputError(f"{name} must be {allowed}, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    check_value(name, value, is_count(value, least), f"a whole number from {least} up")
+
+
+def check_share(name: str, value: Any) -> None:
+    check_value(name, value, is_number(value) and 0 <= value < 1, "a probability under 1")

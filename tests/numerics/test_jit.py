@@ -2,6 +2,10 @@ import os
 import subprocess
 import sys
 
+import numba
+
+from lifecourse.sampling.progress import announcing_compilation
+
 SCRIPT = """
 import numpy as np
 from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
@@ -25,3 +29,11 @@ def test_kernels_are_cached_and_reloaded(tmp_path):
 def test_kernels_run_where_nothing_is_writable(tmp_path):
     (tmp_path / "a file").touch()
     assert run(tmp_path / "a file" / "cache") == 0.25
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
+    double, triple = numba.njit(lambda x: 2 * x), numba.njit(lambda x: 3 * x)
+    for shown, number, said in ((True, 1, 1), (True, 2, 0), (False, 1.5, 0)):
+        with announcing_compilation(shown):
+            assert double(number) + triple(number) == 5 * number
+        assert capsys.readouterr().err.count("Compiling") == said

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import lifecourse as lc
+from lifecourse.reporting.figures import render
 from lifecourse.reporting.folder import write_csv
 
 
@@ -75,3 +76,10 @@ def test_spreadsheets_see_labels_as_text(tmp_path):
         "'@x,-1.5",
         "a=b,-1.5",
     ]
+
+
+def test_figures_are_the_same_on_any_number_of_cores(fit):
+    tables = {name: fit.table(name) for name in ("cumulative_effects", "parameters", "contrast")}
+    alone = render(tables, ["png", "svg"])
+    assert len(alone) == 4
+    assert render(tables, ["png", "svg"], cores=2) == alone

@@ -5,9 +5,10 @@ from argparse import Namespace
 from lifecourse.cli.inputs import fit_options
 from lifecourse.cli.output import check_out, deliver
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.simulated import PATTERN
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.model import LowFR
-from lifecourse.methods.lowfr.simulate import PATTERN, birth_cohort
+from lifecourse.methods.lowfr.simulate import birth_cohort
 from lifecourse.model import Settings
 from lifecourse.reporting.folder import write_csv
 from lifecourse.results.fit import Fit

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lifecourse.cli import recipe
 from lifecourse.errors import InputError
+from lifecourse.model import available_cores
 from lifecourse.reporting.folder import check_folder, write_folder
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
@@ -28,7 +29,8 @@ def deliver(
     """Write the folder and print the summary; by default, the result's own tables and summary."""
     written = recipe.compose(arguments, result.seed)
     tables = result.tables() if tables is None else tables
-    write_folder(result, tables, arguments.out, written, recipe.input_files(arguments))
+    cores = getattr(arguments, "cores", None) or available_cores()
+    write_folder(result, tables, arguments.out, written, recipe.input_files(arguments), cores)
     beside = f"{'fit.nc, ' * isinstance(result, Fit)}analysis.toml, the tables and their figures"
     print(summary or result.summary())
     print(f"\nWrote {arguments.out / 'report.html'}, with {beside}.")

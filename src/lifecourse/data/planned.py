@@ -17,7 +17,7 @@ from lifecourse.data.table import Table, as_table
 from lifecourse.data.times import locate
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.options import is_count, is_number
+from lifecourse.options import check_count, is_number
 
 
 def planned_study(
@@ -38,10 +38,7 @@ def planned_study(
     log odds. Subjects come from those with no gaps; in a cohort each then takes a random
     subject's gaps, so that the outcome also depends on what was not measured.
     """
-    if not is_count(subjects, MIN_SUBJECTS):
-        raise InputError(
-            f"subjects must be a whole number from {MIN_SUBJECTS} up, not {subjects!r}."
-        )
+    check_count("subjects", subjects, MIN_SUBJECTS)
     if not all(map(is_number, [*effects.values(), sd])) or sd <= 0:
         raise InputError("effects must map exposures to numbers, and sd must be above zero.")
     if prevalence is not None and not (is_number(prevalence) and 0 < prevalence < 1):

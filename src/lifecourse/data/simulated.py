@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+PATTERN = "{exposure}_t{time}"  # of the wide tables' columns
+
 
 @dataclass(frozen=True, eq=False)
 class Simulated:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
+from lifecourse.plots.style import COLOURS, Drawing, caption, label, legend_below, new_figure
 
 MAX_PANELS = 48
 
@@ -35,12 +35,7 @@ def curves(table: pd.DataFrame) -> Figure:
             if all(window.get(name, value) == value for name, value in key.items()):
                 start, end = (place.get(window[edge], window[edge]) for edge in ("start", "end"))
                 axes.axvspan(start - half, end + half, color="0.92", zorder=0, label="Window")
-    entries = {
-        name: handle
-        for axes in figure.axes
-        for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=5)
+    legend_below(figure, columns=5)
     figure.suptitle(caption(table, 100), fontsize="medium")
     return figure
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.maps import label_cells
-from lifecourse.plots.style import COLOURS, Drawing, caption, labels, new_figure
+from lifecourse.plots.style import COLOURS, Drawing, caption, labels, legend_below, new_figure
 from lifecourse.results.estimates import key_columns
 
 MAX_NAMED, MAX_PANELS = 6, 24
@@ -97,7 +97,7 @@ def _curves(table: pd.DataFrame) -> Figure:
                 "label": name,
             }
             axes.plot(positions(axes, curve["time"]), curve["estimate"], **line)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    legend_below(figure, columns=2)
     figure.suptitle(caption(table, 100), fontsize="medium")
     return figure
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -15,6 +16,7 @@ SETTINGS = {
     "axes.formatter.use_mathtext": False,
     "font.size": 9,
     "axes.titlesize": 9,
+    "axes.titley": 1.0,  # to find its own place, a title measures every tick
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -26,6 +28,16 @@ Drawing = Callable[[pd.DataFrame], Figure]
 
 def new_figure(height: float) -> Figure:
     return Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> None:
+    found: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, names = axes.get_legend_handles_labels()
+        found |= dict(zip(names, handles, strict=True))
+    if found:
+        names = [name.strip() for name in found]
+        figure.legend(found.values(), names, loc="outside lower center", ncols=columns, title=title)
 
 
 def caption(table: pd.DataFrame, width: int = 70) -> str:

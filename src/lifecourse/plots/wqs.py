@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.curves import panels, positions
-from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
+from lifecourse.plots.style import COLOURS, Drawing, caption, label, legend_below, new_figure
 
 MAX_BARS, MAX_PANELS = 20, 8
 
@@ -93,8 +93,7 @@ def bins(table: pd.DataFrame) -> Figure:
         axes[1].plot(x, by_time[name], ".-", color=colour, label=name.removeprefix("share_"))
         axes[1].set(ylabel="Share of resamples", ylim=(-0.03, 1.03))
     axes[-1].set_xlabel("Time")
-    if shares or not analysed.all():
-        figure.legend(loc="outside lower center", ncols=3)
+    legend_below(figure)
     return figure
 
 

@@ -40,6 +40,7 @@ def write_folder(
     folder: Path,
     recipe: str,
     inputs: Iterable[Path],
+    cores: int,
 ) -> None:
     """Everything is written aside first, and only then takes the earlier results' place.
 
@@ -56,7 +57,7 @@ def write_folder(
         shutil.rmtree(leftover, ignore_errors=True)
     with scratch_folder(folder, folder) as aside:
         tables = with_trace(result, tables)
-        images = dict(render(tables, list(FORMATS)))
+        images = render(tables, list(FORMATS), cores)
         write_report(result, tables, images, aside / "report.html")
         for name, contents in images.items():
             (aside / name).write_bytes(contents)

@@ -43,7 +43,7 @@ def report(
             raise InputError("Only LowFR and QuadraticRegression take data for their report.")
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
     tables = with_trace(fit, tables)
-    write_report(fit, tables, dict(render(tables, ["png"])), path)
+    write_report(fit, tables, render(tables, ["png"]), path)
 
 
 def with_trace(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:

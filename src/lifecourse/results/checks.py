@@ -11,7 +11,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.study import CohortStudy
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.options import is_count
+from lifecourse.options import check_count
 from lifecourse.results.estimates import check_level, describe
 from lifecourse.results.fit import Fit
 
@@ -39,8 +39,7 @@ def held_out_checks(
     check_level(level)
     cohort, rng = study.cohort, np.random.default_rng(fit.seed)
     units = study.observations(fit.model.cluster).clusters
-    if not is_count(folds, 2):
-        raise InputError(f"folds must be a whole number from 2 up, not {folds!r}.")
+    check_count("folds", folds, 2)
     fold_of, tables = deal(units, folds, rng), []
     for fold in np.unique(fold_of):
         held, seed = fold_of == fold, int(rng.integers(2**31))
@@ -62,9 +61,7 @@ def held_out_checks(
                 fold=fold + 1,
             )
         )
-    table = pd.concat(tables).sort_index().reset_index(drop=True)
-    if cohort.id is not None:
-        table.insert(0, cohort.id, cohort.subjects.column(cohort.id).to_numpy())
+    table = pd.concat([cohort.keys(), pd.concat(tables).sort_index()], axis=1)
     table.attrs = {"about": f"Held-out predictions of {study.outcome_name}", "level": level}
     return table
 

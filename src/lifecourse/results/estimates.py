@@ -39,7 +39,7 @@ def summarise(
     check_level(level)
     pieces = []
     for piece in [draws] if isinstance(draws, np.ndarray) else draws:
-        diagnostics = diagnose(piece)
+        diagnostics = diagnose(piece, tails=False)
         checks = {"ess": diagnostics.ess_bulk, "r_hat": diagnostics.r_hat}
         pieces.append(describe(np.concatenate(list(piece)), level).assign(**checks))
     return pd.concat([pd.DataFrame(keys), pd.concat(pieces, ignore_index=True)], axis=1)

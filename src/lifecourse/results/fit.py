@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -35,7 +35,12 @@ class Fit(ABC):
 
     def table_names(self) -> list[str]:
         """The tables that need no arguments; a command writes each."""
-        return list(self.TABLES)
+        needs = self._needs()
+        return [name for name in self.TABLES if needs.get(name, True)]
+
+    def _needs(self) -> Mapping[str, object]:
+        """What some tables need, which this fit may not have."""
+        return {}
 
     @abstractmethod
     def verdict(self) -> str:

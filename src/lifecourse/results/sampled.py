@@ -65,7 +65,7 @@ class SampledFit(Fit):
         draws, run, diagnostics = sampled
         fit = cls(model, facts, draws, run, Convergence.of(diagnostics), arrays=arrays or {})
         if not fit.converged:
-            warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=6)
+            warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=5)
         return fit
 
     @abstractmethod
@@ -97,7 +97,9 @@ class SampledFit(Fit):
         """Each chain's draws of these rows of `diagnostics()`; by default the slowest to mix."""
         names, draws = self.monitored()
         if quantities is None:
-            places = np.argsort(diagnose(draws).ess_bulk, kind="stable")[:TRACES].tolist()
+            places = np.argsort(diagnose(draws, tails=False).ess_bulk, kind="stable")[
+                :TRACES
+            ].tolist()
         else:
             quantities = [quantities] if isinstance(quantities, str) else quantities
             for name in set(quantities) - set(names):

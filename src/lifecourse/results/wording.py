@@ -1,10 +1,13 @@
 """Tables and estimates as people read them."""
 
 import math
+from collections.abc import Iterable
 from html import escape
 from typing import Any
 
 import pandas as pd
+
+from lifecourse.results.estimates import excludes
 
 MAX_PRINTED = 100  # rows
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
@@ -80,3 +83,25 @@ def extent(counts: pd.Series) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def on_scale(outcome: str, event: str | None, measure: str = "log odds") -> str:
+    """What an effect is a difference in."""
+    return outcome if event is None else f"{measure} of {outcome} = {event}"
+
+
+def the_event(outcome: str, event: str | None, count: object) -> list[str]:
+    return [] if event is None else [f"The event is {outcome} = {event} ({count})."]
+
+
+def modification(differences: pd.DataFrame, modifiers: Iterable[str]) -> list[str]:
+    """The findings in a table of differences between levels' cumulative effects."""
+    return [
+        f"The cumulative association of {row.exposure} differs by {interval(row)} between "
+        f"{row.modifier} {row.level} and {row.reference}."
+        for row in differences[excludes(differences)].itertuples()
+    ] or [f"No cumulative association differs clearly by {' or '.join(modifiers)}."]
+
+
+def posterior_estimates(version: str) -> str:
+    return f"Estimates are posterior means with equal-tailed intervals (lifecourse {version})."

@@ -46,8 +46,8 @@ class Diagnostics(NamedTuple):
         return float(np.nan_to_num(worst, nan=np.inf))
 
 
-def diagnose(draws: Floats) -> Diagnostics:
-    """Diagnostics for each column of chains by draws by quantities."""
+def diagnose(draws: Floats, tails: bool = True) -> Diagnostics:
+    """For each column of chains by draws by quantities. Without `tails`, the tail ESS is NaN."""
     chains, length, count = draws.shape
     out = np.full((3, count), np.nan)
     if length >= MIN_DRAWS:
@@ -56,21 +56,21 @@ def diagnose(draws: Floats) -> Diagnostics:
         def fill(start: int) -> None:
             series = draws[:, :, start : start + width].transpose(2, 0, 1)
             halves = np.concatenate([series[:, :, :half], series[:, :, -half:]], axis=1)
-            out[:, start : start + width] = _diagnose_halves(np.ascontiguousarray(halves))
+            out[:, start : start + width] = _diagnose_halves(np.ascontiguousarray(halves), tails)
 
         list(_map_batches.get()(fill, range(0, count, width)))
     out[:, ~np.isfinite(draws).all(axis=(0, 1))] = np.nan
     return Diagnostics(*out)
 
 
-def _diagnose_halves(series: Floats) -> tuple[Floats, Floats, Floats]:
+def _diagnose_halves(series: Floats, tails: bool) -> tuple[Floats, Floats, Floats]:
     bulk, ordered = _normal_scores(series)
     size = ordered.shape[1]
     median = (ordered[:, size // 2 - 1] + ordered[:, size // 2]) / 2
     folded, _ = _normal_scores(np.abs(series - median[:, None, None]))
     low, high = (ordered[:, int(share * (size - 1)), None, None] for share in (0.05, 0.95))
-    tails = np.minimum(_ess(series <= low), _ess(series <= high))
-    return np.maximum(_r_hat(bulk), _r_hat(folded)), _ess(bulk), tails
+    tail = np.minimum(_ess(series <= low), _ess(series <= high)) if tails else median * np.nan
+    return np.maximum(_r_hat(bulk), _r_hat(folded)), _ess(bulk), tail
 
 
 def _normal_scores(series: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
-"""The progress bar, on standard error so that it never mixes with results."""
+"""News of a run, on standard error so that it never mixes with results."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 Report = Callable[[str, float, float | None], None]
+COMPILING = "Compiling, which takes up to about 20 s. It happens only on a method's first run."
 
 
 @contextmanager
@@ -28,3 +30,23 @@ def progress_bar(shown: bool) -> Iterator[Report]:
             yield report
     else:
         yield report
+
+
+@contextmanager
+def announcing_compilation(shown: bool) -> Iterator[None]:
+    """Explain the wait, once, if a kernel turns out not to be cached."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        due = shown
+
+        def on_start(self, _: object) -> None:
+            if self.due:
+                self.due = False
+                print(COMPILING, file=sys.stderr)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

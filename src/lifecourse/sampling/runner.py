@@ -11,7 +11,7 @@ from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
-from lifecourse.model import Settings, available_cores
+from lifecourse.model import MAX_BYTES, Settings, available_cores
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.diagnostics import MIN_DRAWS, Diagnostics, diagnosing_on
 from lifecourse.sampling.progress import progress_bar
@@ -20,7 +20,6 @@ TUNE = 100  # per chain, like the counts below
 FIRST_CHECK = 400
 DRAWS_CAP = 10_000
 MAX_KEPT = 1_500  # past this many, evenly spaced draws are dropped, which bounds memory
-MAX_BYTES = 4_000_000_000  # of kept draws
 BLOCK = 25  # draws between updates of the progress bar
 
 Draw = dict[str, Floats]
@@ -87,7 +86,7 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
                     checkpoint.offer(team)
 
         try:
-            report("Loading the sampler (the first run compiles it, for about 20 s)", 0, None)
+            report("Loading the sampler", 0, None)
             team.chains[0].compile()
             for end in (tune // 2, tune // 2 + tune // 4, tune):
                 if team.done < end:

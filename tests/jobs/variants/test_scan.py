@@ -66,7 +66,7 @@ def write_bed(path, genotypes):
 def test_the_variant_is_found_and_the_rest_are_null(scan):
     assert scan.converged
     table = scan.variants()
-    assert list(table["variant"][table["p"] < scan.threshold]) == ["snp"]
+    assert list(table["variant"][table["p_value"] < scan.threshold]) == ["snp"]
     assert 0.9 < scan.inflation < 1.1
     assert table.query("variant != 'snp'")["z"].std() == pytest.approx(1, abs=0.04)
     top, refits = scan.top_variants(), scan.refits()
@@ -255,7 +255,7 @@ def test_the_command(data, few, tmp_path, monkeypatch, capsys):
     expected = brief(table, few, top=1)
     assert_frame_equal(pd.read_csv("results/refits.csv"), expected.refits())
     written = pd.read_csv("results/variants.csv")
-    assert list(written["p"]) == pytest.approx(list(expected.variants()["p"]))
+    assert list(written["p_value"]) == pytest.approx(list(expected.variants()["p_value"]))
     assert list(written["variant"][written["position"].isna()]) == ["v1"]
     page = (tmp_path / "results/report.html").read_text()
     assert "The inflation factor is" in page

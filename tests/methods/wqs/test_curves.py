@@ -6,8 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import lifecourse as lc
-from lifecourse.methods.wqs import lagged_fitting
 from lifecourse.methods.wqs.curves.problem import floored
+from lifecourse.methods.wqs.lagged import fitting as lagged_fitting
 
 NAMES, TIMES = ["a", "b", "c", "d"], 16
 MODELS = {

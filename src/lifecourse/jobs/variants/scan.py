@@ -22,7 +22,8 @@ from lifecourse.methods.latent.scan_result import VariantScan, record_scan, stro
 from lifecourse.methods.latent.scores import ScoreTest, Tests, centre
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Integers
-from lifecourse.options import is_count
+from lifecourse.options import check_count
+from lifecourse.sampling.progress import announcing_compilation
 
 TASK = 8_000_000  # genotypes read at a time
 BLOCK = 250_000  # and tested at a time, to stay in the processor's cache
@@ -77,7 +78,8 @@ def scan_variants(
         labels = place_variants(source, places)
         matched = match_subjects(ids, table.source, source)
         problem = pose(model, table, chains, {"no genotypes": matched < 0})
-        facts, sampled = sample_problem(problem, settings)
+        with announcing_compilation(progress):
+            facts, sampled = sample_problem(problem, settings)
         if sampled[1].interrupted:
             raise KeyboardInterrupt
         subject_of_row = problem.subject_of_row
@@ -121,8 +123,7 @@ def _check(model: object, top: object) -> str:
             "A scan's model holds no variants: they come from the genotypes. To adjust for a "
             "known one, put it in latent or direct."
         )
-    if not is_count(top, 0):
-        raise InputError(f"top must be a whole number from 0 up, not {top!r}.")
+    check_count("top", top, 0)
     if not top and (model.variant_inclusion is not None or model.variant_scale != VARIANT_SCALE):
         raise InputError("variant_inclusion and variant_scale apply to refits, but top is 0.")
     return model.subject

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
 from lifecourse.methods.basofr.chain import FunctionalChain, Working
 from lifecourse.methods.basofr.model import BASOFR
@@ -17,14 +16,11 @@ from lifecourse.sampling.runner import Draw, sample
 
 
 def fit_model(model: BASOFR, data: object, settings: Settings) -> FunctionalFit:
-    with threadpool_limits(1, "blas"):
-        sampler = FunctionalSampler(pose(model, data), settings.monitor)
-        draws, run, diagnostics = sample(sampler, settings)
-        arrays = {"predictor_means": sampler.means, **sampler.evidence(draws)}
-        draws = sampler.working.natural(draws)
-        return FunctionalFit.finish(
-            model, sampler.problem.facts(), (draws, run, diagnostics), arrays
-        )
+    sampler = FunctionalSampler(pose(model, data), settings.monitor)
+    draws, run, diagnostics = sample(sampler, settings)
+    arrays = {"predictor_means": sampler.means, **sampler.evidence(draws)}
+    draws = sampler.working.natural(draws)
+    return FunctionalFit.finish(model, sampler.problem.facts(), (draws, run, diagnostics), arrays)
 
 
 class FunctionalSampler:

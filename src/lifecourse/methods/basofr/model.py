@@ -1,10 +1,11 @@
 """The model's description. Importing this module is quick, so that `--help` is."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from lifecourse.model import SampledModel, Settings
+from lifecourse.model import SampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class BASOFR(SampledModel["FunctionalFit"]):
 
         return pose(self, data).study.observations()
 
-    def _fit(self, data: Any, settings: Settings) -> "FunctionalFit":
+    def fitting(self) -> "Callable[..., FunctionalFit]":
         from lifecourse.methods.basofr.fitting import fit_model
 
-        return fit_model(self, data, settings)
+        return fit_model

@@ -229,15 +229,14 @@ class FunctionalFit(SampledFit):
             return data.select(times=[time for time in data.times if time in self.layout.times])
         return data.select(times=[time for time in data.times if first <= time <= last])  # type: ignore[operator]
 
-    def table_names(self) -> list[str]:
+    def _needs(self) -> dict[str, object]:
         layout = self.layout
-        needs = {
+        return {
             "curve_differences": layout.modifier,
             "modifier_differences": layout.modifier,
             "smooth_effects": layout.smooths,
             "parameters": layout.event is None,
         }
-        return [name for name in self.TABLES if needs.get(name, True)]
 
     def monitored(self) -> tuple[list[str], Floats]:
         names, draws = self.posterior.reported()
@@ -257,14 +256,7 @@ class FunctionalFit(SampledFit):
             quantities["sigma"] = self._sigma, {}
         return self.label_axes(quantities)
 
-    def description(self) -> list[str]:
-        return wording.description(self)
-
-    def findings(self) -> list[str]:
-        return wording.findings(self)
-
-    def methods(self) -> str:
-        return wording.methods(self)
+    description, findings, methods = wording.description, wording.findings, wording.methods
 
     @property
     def _sigma(self) -> Floats | None:

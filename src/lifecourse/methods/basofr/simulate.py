@@ -7,12 +7,11 @@ import pandas as pd
 from scipy.special import expit
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.simulated import Simulated
-from lifecourse.errors import InputError, unknown
+from lifecourse.data.simulated import PATTERN, Simulated
+from lifecourse.errors import unknown
 from lifecourse.numerics.arrays import Floats
-from lifecourse.options import is_count, is_number
+from lifecourse.options import check_count, check_share, check_value, is_number
 
-PATTERN = "{exposure}_t{time}"
 YEAR = 365 / 295  # in lengths of the longest pregnancy
 NOISE_SD, NOISE_LENGTH = 0.7, 0.01
 SHORTEST = 30 / 42  # of the spans, when they vary
@@ -44,10 +43,11 @@ def exposure_histories(
     """
     if not callable(curve) and curve not in CURVES:
         raise unknown("curve", curve, CURVES)
-    if not (is_count(subjects, 2) and is_count(exposures, 1) and is_count(times or 101, 4)):
-        raise InputError("A simulation needs at least 2 subjects, 1 exposure and 4 times.")
-    if not (is_number(snr) and snr > 0 and is_number(missing) and 0 <= missing < 1):
-        raise InputError("snr must be above 0, and missing from 0 up to 1.")
+    check_count("subjects", subjects, 2)
+    check_count("exposures", exposures, 1)
+    check_count("times", times or 101, 4)
+    check_value("snr", snr, is_number(snr) and snr > 0, "above 0")
+    check_share("missing", missing)
     rng = np.random.default_rng(seed)
     labels = np.arange(1, times + 1) if times else np.arange(101) / 100
     t, phase = np.linspace(0, 1, labels.size), rng.uniform(0, 2 * np.pi, subjects)

@@ -4,8 +4,15 @@ from typing import Any
 
 from lifecourse.methods.basofr.chain import FLAT_SD, LOGISTIC_SD, SMALL_RATE
 from lifecourse.methods.basofr.kernels.sweep import Priors
-from lifecourse.results.estimates import UNITS, excludes
-from lifecourse.results.wording import counted, interval
+from lifecourse.results.estimates import UNITS
+from lifecourse.results.wording import (
+    counted,
+    interval,
+    modification,
+    on_scale,
+    posterior_estimates,
+    the_event,
+)
 
 PRIORS = {
     "dynamic-horseshoe": "a dynamic horseshoe prior (Kowal, Matteson and Ruppert 2019)",
@@ -15,10 +22,7 @@ PRIORS = {
 
 
 def outcome(fit: Any) -> str:
-    layout = fit.layout
-    return (
-        layout.outcome if layout.event is None else f"log odds of {layout.outcome} = {layout.event}"
-    )
+    return on_scale(fit.layout.outcome, fit.layout.event)
 
 
 def about(fit: Any, what: str, per: str, differences: bool = False) -> str:
@@ -42,10 +46,7 @@ def description(fit: Any) -> list[str]:
         f"Exposures: {', '.join(names)}.",
         f"Times: {len(layout.times)}, from {first} to {last}.",
     ]
-    if layout.event is not None:
-        lines.append(
-            f"The event is {layout.outcome} = {layout.event} ({facts['events']} subjects)."
-        )
+    lines += the_event(layout.outcome, layout.event, f"{facts['events']} subjects")
     if facts["shorter_spans"] or layout.span_columns:
         start = layout.span_columns.get("start", f"time {first}")
         end = layout.span_columns.get("end", "the subject's last reading")
@@ -76,12 +77,7 @@ def findings(fit: Any) -> list[str]:
         ] or [f"No window was found for {whole.exposure}{where}."]
         lines.append(f"One SD more {whole.exposure} at every time{where}: {interval(whole)}.")
     if fit.model.modifier:
-        differences = fit.modifier_differences()
-        lines += [
-            f"The cumulative association of {row.exposure} differs by {interval(row)} between "
-            f"{row.modifier} {row.level} and {row.reference}."
-            for row in differences[excludes(differences)].itertuples()
-        ] or [f"No cumulative association differs clearly by {fit.model.modifier}."]
+        lines += modification(fit.modifier_differences(), [fit.model.modifier])
     if fit.model.window_search == "path":
         lines.append(
             "The paper's step functions are never zero, so they show windows even in pure noise. "
@@ -124,10 +120,9 @@ def methods(fit: Any) -> str:
     parts.append(
         f"Step functions on the fused-lasso path{zeros} were acceptable if they predicted as well "
         f"as the best with probability {model.epsilon:g} or more (Kowal 2021). Windows are the "
-        "runs of one sign in the acceptable function with the fewest levels. Estimates are "
-        f"posterior means with equal-tailed intervals (lifecourse {fit.version})."
+        "runs of one sign in the acceptable function with the fewest levels."
     )
-    return " ".join(parts)
+    return " ".join([*parts, posterior_estimates(fit.version)])
 
 
 def _time(time: object) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
-from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.methods.covreg import stored
@@ -26,36 +25,35 @@ from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.progress import progress_bar
 from lifecourse.sampling.runner import Draw, sample
 
-LOOKING = "Looking for modes (the first run compiles the sampler, for about 15 s)"
+LOOKING = "Looking for modes"
 
 
 def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> CovarianceFit:
     if model.method == "ml":
         _refuse_sampling_options(settings)
     settings = replace(settings, seed=settings.chosen_seed())
-    with threadpool_limits(1, "blas"):
-        subjects, steps = gather_subjects(model, data), {}
-        if model.forward_search:
-            found = search_among(model, subjects, settings)
-            model, steps = found.model, {"search_steps": stored.to_json(found.steps)}
-        coded, problem = pose(model, subjects, settings.chains)
-        population = Population.of(coded)
-        facts = data_facts(model, coded) | {"seed": settings.seed, "tables": steps}
-        fit: CovarianceFit
-        if model.method == "ml":
-            with progress_bar(settings.progress) as report:
-                report(LOOKING, 0, None)
-                arrays, found_facts = maximise(problem)
-            fit = LikelihoodFit(model, facts | found_facts, arrays=arrays | population.arrays())
-            if not fit.converged:
-                warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=5)
-        else:
-            sampler, found_facts = _prepare(model, problem, population, settings)
-            draws, run, diagnostics = sample(sampler, settings)
-            sampled = sampler.restore(draws), run, diagnostics
-            fit = PosteriorFit.finish(model, facts | found_facts, sampled, population.arrays())
-        stored.add_summaries(fit, coded)
-        return fit
+    subjects, steps = gather_subjects(model, data), {}
+    if model.forward_search:
+        found = search_among(model, subjects, settings)
+        model, steps = found.model, {"search_steps": stored.to_json(found.steps)}
+    coded, problem = pose(model, subjects, settings.chains)
+    population = Population.of(coded)
+    facts = data_facts(model, coded) | {"seed": settings.seed, "tables": steps}
+    fit: CovarianceFit
+    if model.method == "ml":
+        with progress_bar(settings.progress) as report:
+            report(LOOKING, 0, None)
+            arrays, found_facts = maximise(problem)
+        fit = LikelihoodFit(model, facts | found_facts, arrays=arrays | population.arrays())
+        if not fit.converged:
+            warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=4)
+    else:
+        sampler, found_facts = _prepare(model, problem, population, settings)
+        draws, run, diagnostics = sample(sampler, settings)
+        sampled = sampler.restore(draws), run, diagnostics
+        fit = PosteriorFit.finish(model, facts | found_facts, sampled, population.arrays())
+    stored.add_summaries(fit, coded)
+    return fit
 
 
 @dataclass

@@ -13,9 +13,9 @@ from lifecourse.methods.covreg.measurement import check_outcome
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.methods.covreg.terms import interacting
+from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats
 
-MAX_BYTES = 4 * 2**30
 EXACT = 1e-10  # the share of a variance below which nothing is left
 # Tables put these columns beside the predictors'.
 RESERVED = frozenset(
@@ -48,7 +48,7 @@ def check_size(
     needed = 8 * (kept + 6 * cells * (sum(terms) + p * p))
     if needed > MAX_BYTES:
         raise InputError(
-            f"This fit would need {needed / 2**30:.0f} GB, and the limit is {MAX_BYTES >> 30}: it "
+            f"This fit would need {needed / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}: it "
             f"has {parameters} parameters and {cells} distinct rows of predictors. Use fewer "
             "outcomes, terms or chains, or round the continuous predictors."
         )

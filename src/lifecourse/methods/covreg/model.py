@@ -1,7 +1,7 @@
 """The model's description. Importing this module is quick, so that `--help` is."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -103,10 +103,10 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
 
         return LikelihoodFit if self.method == "ml" else PosteriorFit
 
-    def _fit(self, data: Any, settings: Settings) -> "CovarianceFit":
+    def fitting(self) -> "Callable[..., CovarianceFit]":
         from lifecourse.methods.covreg.fitting import fit_model
 
-        return fit_model(self, data, settings)
+        return fit_model
 
 
 def _columns(*expressions: str) -> list[str]:

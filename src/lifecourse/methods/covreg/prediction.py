@@ -10,10 +10,10 @@ from scipy.special import chdtr
 from lifecourse.errors import InputError
 from lifecourse.methods.covreg.groups import Groups
 from lifecourse.methods.covreg.layout import Coded
-from lifecourse.methods.covreg.limits import MAX_BYTES
 from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.methods.covreg.parameters import Moments, Parameters, Profiles
 from lifecourse.methods.covreg.ranges import Predictive, restored
+from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats, Integers
 
 BATCH = 20_000  # people
@@ -25,7 +25,7 @@ def log_densities(parameters: Parameters, coded: Coded) -> Floats:
     if (needed := 8 * len(parameters) * len(subjects.rows)) > MAX_BYTES:
         raise InputError(
             f"{len(parameters)} draws for {len(subjects.rows)} people would need "
-            f"{needed / 2**30:.0f} GB, and the limit is {MAX_BYTES >> 30}. Pass the rows in parts."
+            f"{needed / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}. Pass the rows in parts."
         )
     profiles = Profiles.points(*coded.designs)
     out, start = np.empty((len(subjects.rows), len(parameters))), 0

@@ -77,9 +77,9 @@ class CovarianceFit(Fit):
         """The people in `data` whom this model can use."""
         return Coded(self.layout, Subjects.read(self.model, data))
 
-    def table_names(self) -> list[str]:
+    def _needs(self) -> dict[str, object]:
         always = {"sd_ratios", "reference_ranges", "mean_effects", *kinds(self.model.outcomes)}
-        return [name for name in self.TABLES if name in always or name in self.facts["tables"]]
+        return {name: name in always or name in self.facts["tables"] for name in self.TABLES}
 
     def means(self, *, by: Any = None, at: Any = None, level: float = 0.95) -> pd.DataFrame:
         """The mean of each outcome, as it is written: that of log(y) is on the log scale."""
@@ -96,7 +96,7 @@ class CovarianceFit(Fit):
     def sd_ratios(self, *, by: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Each outcome's largest SD over its smallest. Past 1.5, groups need `separate` ranges."""
         table = ranges.extreme_ratios(self.estimator, self._groups(by, None, level), level)
-        return wording.captioned(table, "sd_ratios")
+        return wording.with_caption(table, "sd_ratios")
 
     def reference_ranges(
         self, *, by: Any = None, at: Any = None, data: Any = None, level: float = 0.95
@@ -116,7 +116,7 @@ class CovarianceFit(Fit):
         elif data is not None:
             raise InputError("New rows have no people to cover. Give either at= or data=.")
         table = per_outcome(groups, self._measured(), pd.concat(parts, axis=1))
-        return wording.captioned(table, "reference_ranges", level, note)
+        return wording.with_caption(table, "reference_ranges", level, note)
 
     def empty_groups(self) -> pd.DataFrame:
         """The combinations of predictors that nobody has, which `at` can estimate."""
@@ -129,7 +129,7 @@ class CovarianceFit(Fit):
         groups = self._groups(None, data, level)
         table = self._predictive(groups, None, level)
         table = per_outcome(groups, outcome_keys("means", self.model.outcomes), table)
-        return wording.captioned(table, "predictions", level)
+        return wording.with_caption(table, "predictions", level)
 
     def percentiles(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Where each row's values fall among people with the same predictors."""
@@ -138,7 +138,7 @@ class CovarianceFit(Fit):
         values = read_outcomes(self.model, source, np.ones(len(source), bool))
         table = prediction.placements(self.fitted, groups, values, self.measurements, level)
         table = per_outcome(replace(groups, rows=None), self._measured(), table)
-        return wording.captioned(table, "percentiles", level)
+        return wording.with_caption(table, "percentiles", level)
 
     def log_likelihood(self, data: Any) -> Floats:
         """Pooled draws by the rows that a fit would use. Maximum likelihood has one "draw"."""
@@ -155,14 +155,14 @@ class CovarianceFit(Fit):
         values = estimator.parameters.coefficients.transpose(2, 1, 0)
         table = estimator.uncertainty.summarise(values.reshape(-1, values.shape[2]), level, PLAIN)
         keys = pd.MultiIndex.from_product([self.model.outcomes, terms], names=["outcome", "term"])
-        return wording.captioned(keys.to_frame(index=False).join(table), "mean_effects")
+        return wording.with_caption(keys.to_frame(index=False).join(table), "mean_effects")
 
     def heterogeneity_checks(self, data: Any = None) -> pd.DataFrame:
         """Each pair of factors' heterogeneity statistic, beside its values in replicated data."""
         if data is None:
             return self._stored("heterogeneity_checks")
         table = stored.checks(self, self.read(data))
-        return wording.captioned(table, "heterogeneity_checks")
+        return wording.with_caption(table, "heterogeneity_checks")
 
     def sample_comparison(
         self, data: Any, quantity: str = "variances", *, by: Any = None, level: float = 0.95
@@ -173,7 +173,7 @@ class CovarianceFit(Fit):
             raise unknown("quantity", quantity, kinds(self.model.outcomes))
         coded, places = self.read(data), self.population.places(by)
         table = comparison.compare(self.estimator, coded, quantity, places, level)
-        return wording.captioned(table, "sample_comparison", level, kind=quantity)
+        return wording.with_caption(table, "sample_comparison", level, kind=quantity)
 
     def survey_means(
         self,
@@ -189,7 +189,7 @@ class CovarianceFit(Fit):
         coded = self.read(data)
         design = survey.SurveyDesign.read(coded.subjects, weights, strata, psu)
         table = survey.survey_means(self.estimator, coded, design, level)
-        return wording.captioned(table, "survey_means", level)
+        return wording.with_caption(table, "survey_means", level)
 
     def ranges_by_predictor(self) -> pd.DataFrame:
         """The 95% reference ranges of each level of each predictor."""
@@ -218,14 +218,7 @@ class CovarianceFit(Fit):
         ratios = self.sd_ratios(**options).loc[:, :"separate"]
         return "\n\n".join([self.heading(), as_text(ratios), "\n".join(self.findings())])
 
-    def description(self) -> list[str]:
-        return wording.description(self)
-
-    def findings(self) -> list[str]:
-        return wording.findings(self)
-
-    def methods(self) -> str:
-        return wording.methods(self)
+    description, findings, methods = wording.description, wording.findings, wording.methods
 
     def _groups(self, by: Any, at: Any, level: float) -> Groups:
         check_level(level)
@@ -240,7 +233,7 @@ class CovarianceFit(Fit):
             raise InputError("One outcome has no correlations.")
         table = self.estimator.table(kind, self._groups(by, at, level), level)
         table.attrs["by"] = by is not None
-        return wording.captioned(table, kind, level)
+        return wording.with_caption(table, kind, level)
 
     def _predictive(
         self, groups: Groups, measurements: list[Measurement] | None, level: float
@@ -255,4 +248,4 @@ class CovarianceFit(Fit):
     def _stored(self, name: str) -> pd.DataFrame:
         if name not in self.facts["tables"]:
             raise unknown("table", name, self.table_names(), "this fit")
-        return wording.captioned(stored.from_json(self.facts["tables"][name]), name)
+        return wording.with_caption(stored.from_json(self.facts["tables"][name]), name)

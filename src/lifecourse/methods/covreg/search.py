@@ -48,7 +48,7 @@ def search_among(model: CovarianceRegression, subjects: Subjects, settings: Sett
         searcher = _Searcher(subjects, report)
         model = searcher.choose_covariance(searcher.choose_mean(model))
     steps = pd.DataFrame(searcher.steps, columns=COLUMNS)
-    return Search(wording.captioned(steps, "search_steps"), model)
+    return Search(wording.with_caption(steps, "search_steps"), model)
 
 
 class _Trial(NamedTuple):

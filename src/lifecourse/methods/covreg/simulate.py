@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.simulated import Simulated
-from lifecourse.errors import InputError
-from lifecourse.options import is_count, is_number
+from lifecourse.options import check_count, check_share, check_value, is_count
 
 OUTCOMES = ("log(acr)", "dbp", "log(glucose)")
 LEVELS = {
@@ -34,10 +33,9 @@ def heterogeneous_groups(
     formulas, and this `rank`. Each measurement is `missing` with that probability. `weight` is a
     survey weight that makes up for the young being undersampled.
     """
-    if not is_count(subjects, 1) or not is_count(rank, 0) or rank > len(LOADINGS):
-        raise InputError("subjects must be a whole number from 1 up, and rank 0, 1 or 2.")
-    if not is_number(missing) or not 0 <= missing < 1:
-        raise InputError(f"missing must be a probability below 1, not {missing!r}.")
+    check_count("subjects", subjects, 1)
+    check_value("rank", rank, is_count(rank, 0) and rank <= len(LOADINGS), "0, 1 or 2")
+    check_share("missing", missing)
     rng, groups = np.random.default_rng(seed), pd.DataFrame(product(*LEVELS.values()))
     groups.columns = list(LEVELS)
     dummies = pd.get_dummies(groups, drop_first=True).to_numpy(float)

@@ -10,7 +10,7 @@ from lifecourse.methods.covreg.layout import MIN_GROUP
 from lifecourse.methods.covreg.quantities import MAX_MONITORED
 from lifecourse.methods.covreg.ranges import SEPARATE, coverage
 from lifecourse.methods.covreg.stored import tallies_name
-from lifecourse.results.wording import counted, interval
+from lifecourse.results.wording import captioned, counted, interval
 
 MAX_SHOWN = 150  # rows in the report; longer tables are left to their figures and files
 # By table: its caption, and its figure.
@@ -48,19 +48,13 @@ CAPTIONS = {
 }
 
 
-def captioned(
+def with_caption(
     table: pd.DataFrame, name: str, level: float = 0.95, note: str = "", kind: str = ""
 ) -> pd.DataFrame:
     about, figure = CAPTIONS[name]
     title, personal = about.format(level=f"{100 * level:g}%", kind=kind), "row" in table
-    table.attrs |= {
-        "about": f"{title}; {note}" if note else title,
-        "title": title,
-        "figure": figure,
-        "shown": len(table) <= MAX_SHOWN,
-        "private": personal,
-        "level": level,
-    }
+    drawn = table.attrs | {"title": title, "shown": len(table) <= MAX_SHOWN, "private": personal}
+    captioned(table, f"{title}; {note}" if note else title, figure, level=level, **drawn)
     if name == "sd_ratios":
         table.attrs["null"] = 1.0
     return table

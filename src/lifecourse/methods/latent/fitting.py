@@ -3,11 +3,11 @@
 from typing import Any
 
 from numpy.random import Generator
-from threadpoolctl import threadpool_limits
 
 from lifecourse.data.table import Table
+from lifecourse.errors import InputError
 from lifecourse.methods.latent.chain import LatentChain
-from lifecourse.methods.latent.model import LatentTrait
+from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
 from lifecourse.methods.latent.panel import build_panel, build_priors
 from lifecourse.methods.latent.posterior import REPORTED, Posterior, orient
 from lifecourse.methods.latent.problem import Problem, pose
@@ -18,6 +18,12 @@ from lifecourse.sampling.runner import Draw, Run, sample
 
 
 def fit_model(model: LatentTrait, data: Table, settings: Settings) -> LatentFit:
+    given = model.variant_inclusion is not None or model.variant_scale != VARIANT_SCALE
+    if given and not model.variants:
+        raise InputError(
+            "variant_inclusion and variant_scale have no effect without variants. Name the "
+            "columns of allele counts in variants."
+        )
     problem = pose(model, data, settings.chains)
     return LatentFit.finish(model, *sample_problem(problem, settings))
 
@@ -26,8 +32,7 @@ def sample_problem(
     problem: Problem, settings: Settings
 ) -> tuple[dict[str, Any], tuple[Draw, Run, Diagnostics]]:
     """The facts and the draws that make a fit."""
-    with threadpool_limits(1, "blas"):
-        draws, run, diagnostics = sample(LatentSampler(problem, settings.monitor), settings)
+    draws, run, diagnostics = sample(LatentSampler(problem, settings.monitor), settings)
     draws, anchor = orient(problem.layout, draws)
     return problem.facts | {"anchor": anchor}, (draws, run, diagnostics)
 

@@ -15,11 +15,11 @@ from lifecourse.methods.latent.layout import (
 )
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
+from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats, Integers
 
 MAX_PHENOTYPES = 50
 MAX_RANDOM_TERMS = 6  # of one level
-MAX_BYTES = 4e9
 
 
 def check_roles(model: LatentTrait, phenotypes: list[Phenotype]) -> None:

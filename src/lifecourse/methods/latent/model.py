@@ -1,11 +1,11 @@
 """The model's description. Importing this module is quick, so that `--help` is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lifecourse.errors import InputError, unknown
-from lifecourse.model import SampledModel, Settings
+from lifecourse.model import SampledModel
 from lifecourse.options import option
 
 if TYPE_CHECKING:
@@ -109,13 +109,7 @@ class LatentTrait(SampledModel["LatentFit"]):
 
         return LatentFit
 
-    def _fit(self, data: Any, settings: Settings) -> "LatentFit":
+    def fitting(self) -> "Callable[..., LatentFit]":
         from lifecourse.methods.latent.fitting import fit_model
 
-        given = self.variant_inclusion is not None or self.variant_scale != VARIANT_SCALE
-        if given and not self.variants:
-            raise InputError(
-                "variant_inclusion and variant_scale have no effect without variants. Name the "
-                "columns of allele counts in variants."
-            )
-        return fit_model(self, data, settings)
+        return fit_model

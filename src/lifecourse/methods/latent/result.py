@@ -148,13 +148,12 @@ class LatentFit(SampledFit):
         table = pd.DataFrame(counts, columns=["reason", "n", "visits"])
         return table.astype({"n": int, "visits": int})
 
-    def table_names(self) -> list[str]:
-        needs = {
+    def _needs(self) -> dict[str, object]:
+        return dict.fromkeys(SCAN_TABLES, False) | {
             "latent_effects": self.posterior.layout.latent_names,
             "pleiotropy": self.model.variants,
             "variance_components": self.model.continuous or self.posterior.layout.levels,
         }
-        return [name for name in FIT_TABLES if needs.get(name, True)]
 
     def monitored(self) -> tuple[list[str], Floats]:
         names, draws = self.posterior.reported()
@@ -169,14 +168,7 @@ class LatentFit(SampledFit):
                 quantities[name] = draws, {axis: labels}
         return self.label_axes(quantities)
 
-    def description(self) -> list[str]:
-        return wording.description(self)
-
-    def findings(self) -> list[str]:
-        return wording.findings(self)
-
-    def methods(self) -> str:
-        return wording.methods(self)
+    description, findings, methods = wording.description, wording.findings, wording.methods
 
     @classmethod
     def restore(cls, model: Any, saved: storage.Contents) -> "LatentFit":

@@ -16,7 +16,7 @@ from lifecourse.methods.latent.refit import Refit
 from lifecourse.methods.latent.result import SCAN_TABLES, LatentFit
 from lifecourse.methods.latent.scores import STATUSES, TESTED, Tests, inflation_factor
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.options import is_count
+from lifecourse.options import check_count
 from lifecourse.results.estimates import check_level, summarise
 from lifecourse.results.storage import Arrays
 from lifecourse.results.wording import as_text, captioned
@@ -94,8 +94,7 @@ class VariantScan(LatentFit):
 
     def top_variants(self, *, count: int = SHOWN, level: float = 0.95) -> pd.DataFrame:
         """The rows of `variants` with the smallest p-values."""
-        if not is_count(count, 1):
-            raise InputError(f"count must be a whole number from 1 up, not {count!r}.")
+        check_count("count", count, 1)
         table = self._tested(strongest(self.tests, count), level).drop(columns="status")
         about = "The smallest p-values, with the difference in the trait per allele"
         return captioned(table, about, level=level)
@@ -151,9 +150,9 @@ class VariantScan(LatentFit):
         table = pd.DataFrame({"what": list(counts), "n": list(counts.values())})
         return captioned(table, "Subjects and variants")
 
-    def table_names(self) -> list[str]:
-        own = [name for name in SCAN_TABLES if name != "refits" or self.facts["scan"]["refits"]]
-        return [*own, *super().table_names()]
+    def _needs(self) -> dict[str, object]:
+        own = dict.fromkeys(SCAN_TABLES, True) | {"refits": bool(self.facts["scan"]["refits"])}
+        return super()._needs() | own
 
     @property
     def title(self) -> str:
@@ -207,7 +206,7 @@ class VariantScan(LatentFit):
                 lower=estimate - margin,
                 upper=estimate + margin,
                 z=estimate / sd,
-                p=2 * ndtr(-np.abs(estimate / sd)),
+                p_value=2 * ndtr(-np.abs(estimate / sd)),
                 status=pd.Series(STATUSES).to_numpy()[status],
             )
         )

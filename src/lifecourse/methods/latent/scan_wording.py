@@ -29,7 +29,7 @@ def findings(scan: Any) -> list[str]:
     if not scan.n_tested:
         return [*wording.cautions(scan), "No variant could be tested."]
     table = scan.variants()
-    hits = table[table["p"] < scan.threshold]
+    hits = table[table["p_value"] < scan.threshold]
     lines = [
         *wording.cautions(scan),
         f"Associated with the trait at p < {scan.threshold:.2g} (Bonferroni's 5%): "

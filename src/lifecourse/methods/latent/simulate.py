@@ -11,7 +11,7 @@ from numpy.random import Generator
 from lifecourse.data.simulated import Simulated
 from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.options import is_count, is_number
+from lifecourse.options import check_count, check_share, check_value, is_number
 
 
 class Measure(NamedTuple):
@@ -59,7 +59,19 @@ def families(
     the phenotypes' own. Each subject's slope on age has SD `slope_sd`. Each phenotype's value is
     `missing` with that probability. All variants are unlinked.
     """
-    _check(count, visits, null_variants, seed, effect, slope_sd, missing)
+    check_count("count", count, 1)
+    check_count("visits", visits, 1)
+    check_count("null_variants", null_variants, 0)
+    check_count("seed", 0 if seed is None else seed, 0)
+    check_value("effect", effect, is_number(effect), "a number")
+    sloped = is_number(slope_sd) and slope_sd >= 0 and (visits > 1 or not slope_sd)
+    check_value("slope_sd", slope_sd, sloped, "from 0 up, and 0 with one visit")
+    check_share("missing", missing)
+    if 5 * count * (null_variants + 50 * visits) > MAX_GENOTYPES:
+        raise InputError(
+            f"{count:,} families with {visits:,} visits and {null_variants:,} variants would not "
+            "fit in 4 GB of memory. Ask for fewer."
+        )
     measures = dict(MEASURES)
     for name, loading in (loadings or {}).items():
         if name not in measures:
@@ -154,29 +166,3 @@ def _truth(
     return {
         name: pd.DataFrame(rows, columns=[*keys, "truth"]) for name, (rows, keys) in tables.items()
     }
-
-
-def _check(
-    count: int,
-    visits: int,
-    null_variants: int,
-    seed: int | None,
-    effect: float,
-    slope_sd: float,
-    missing: float,
-) -> None:
-    whole = {"count": (count, 1), "visits": (visits, 1), "null_variants": (null_variants, 0)}
-    for name, (value, least) in (whole | {"seed": (0 if seed is None else seed, 0)}).items():
-        if not is_count(value, least):
-            raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    if not is_number(effect):
-        raise InputError(f"effect must be a number, not {effect!r}.")
-    if not is_number(slope_sd) or slope_sd < 0 or (slope_sd and visits == 1):
-        raise InputError(f"slope_sd must be from 0 up, and 0 with one visit, not {slope_sd!r}.")
-    if not is_number(missing) or not 0 <= missing < 1:
-        raise InputError(f"missing must be a probability under 1, not {missing!r}.")
-    if 5 * count * (null_variants + 50 * visits) > MAX_GENOTYPES:
-        raise InputError(
-            f"{count:,} families with {visits:,} visits and {null_variants:,} variants would not "
-            "fit in 4 GB of memory. Ask for fewer."
-        )

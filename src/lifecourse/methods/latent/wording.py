@@ -5,7 +5,7 @@ from typing import Any
 from lifecourse.methods.latent import evidence
 from lifecourse.methods.latent.priors import CORRELATION_SHAPE, SD_FREEDOM, VARIANT_INCLUSION
 from lifecourse.results.estimates import excludes
-from lifecourse.results.wording import counted, interval
+from lifecourse.results.wording import counted, interval, posterior_estimates, the_event
 
 THROUGH_THE_TRAIT = (
     "Pleiotropy here supposes that a variant acts only through the trait. One that acts on a "
@@ -27,10 +27,8 @@ def description(fit: Any) -> list[str]:
     ]
     if gaps:
         lines.append(f"Missing values, whose visits are kept: {', '.join(gaps)}.")
-    lines += [
-        f"The event is {name} = {event} ({count} of {observed[name]} values)."
-        for (name, event), count in zip(fit.events.items(), facts["n_events"], strict=True)
-    ]
+    for (name, event), count in zip(fit.events.items(), facts["n_events"], strict=True):
+        lines += the_event(name, event, f"{count} of {observed[name]} values")
     if fit.anchor is None:
         lines.append(
             "No loading may be negative, so a phenotype that runs the other way gets none."
@@ -144,7 +142,4 @@ def methods(fit: Any) -> str:
         )
     if model.standardize:
         parts.append("Priors apply to standardised data; results are in the original units.")
-    parts.append(
-        f"Estimates are posterior means with equal-tailed intervals (lifecourse {fit.version})."
-    )
-    return " ".join(parts)
+    return " ".join([*parts, posterior_estimates(fit.version)])

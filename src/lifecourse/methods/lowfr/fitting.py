@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.random import Generator
-from threadpoolctl import threadpool_limits
 
 from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
@@ -20,12 +19,11 @@ from lifecourse.sampling.runner import Draw, sample
 
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
-    with threadpool_limits(1, "blas"):
-        sampler = QuadraticSampler(pose(model, data), settings.monitor)
-        draws, run, diagnostics = sample(sampler, settings)
-        return QuadraticFit.finish(
-            model, sampler.problem.facts, (sampler.complete(draws), run, diagnostics)
-        )
+    sampler = QuadraticSampler(pose(model, data), settings.monitor)
+    draws, run, diagnostics = sample(sampler, settings)
+    return QuadraticFit.finish(
+        model, sampler.problem.facts, (sampler.complete(draws), run, diagnostics)
+    )
 
 
 class QuadraticSampler:

@@ -1,11 +1,11 @@
 """The models' descriptions. Importing this module is quick, so that `--help` is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lifecourse.errors import InputError
-from lifecourse.model import SampledModel, Settings
+from lifecourse.model import SampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
@@ -59,10 +59,10 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
             self.cluster
         )
 
-    def _fit(self, data: Any, settings: Settings) -> "QuadraticFit":
+    def fitting(self) -> "Callable[..., QuadraticFit]":
         from lifecourse.methods.lowfr.fitting import fit_model
 
-        return fit_model(self, data, settings)
+        return fit_model
 
     @property
     def is_latent(self) -> bool:

@@ -248,9 +248,9 @@ class QuadraticFit(SampledFit):
         cohort = self.posterior.layout.align(data, self.facts)
         return log_densities(self.posterior, cohort, observed[:, 0])
 
-    def table_names(self) -> list[str]:
+    def _needs(self) -> dict[str, object]:
         model, layout = self.model, self.posterior.layout
-        needs = {
+        return {
             "risks": layout.family == "binary",
             "modified_effects": model.modifiers,
             "modifier_differences": model.modifiers,
@@ -258,7 +258,6 @@ class QuadraticFit(SampledFit):
             "effective_rank": "factor_vectors" in self.draws,
             "exposure_correlations": "loadings" in self.draws and layout.centre.size > 1,
         }
-        return [name for name in self.TABLES if needs.get(name, True)]
 
     def monitored(self) -> tuple[list[str], Floats]:
         names, draws = reported(self.posterior)
@@ -280,14 +279,7 @@ class QuadraticFit(SampledFit):
             quantities[name] = parameters.draws[:, position], {}
         return self.label_axes(quantities)
 
-    def description(self) -> list[str]:
-        return wording.description(self)
-
-    def findings(self) -> list[str]:
-        return wording.findings(self)
-
-    def methods(self) -> str:
-        return wording.methods(self)
+    description, findings, methods = wording.description, wording.findings, wording.methods
 
     def _table(
         self,

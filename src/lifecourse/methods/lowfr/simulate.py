@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.simulated import PATTERN
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
-
-PATTERN = "{exposure}_t{time}"
 
 
 @dataclass(frozen=True, eq=False)

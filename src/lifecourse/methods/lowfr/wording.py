@@ -5,7 +5,14 @@ from typing import Any
 from lifecourse.methods.lowfr.model import LowFR
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.results.estimates import UNITS, excludes
-from lifecourse.results.wording import counted, interval
+from lifecourse.results.wording import (
+    counted,
+    interval,
+    modification,
+    on_scale,
+    posterior_estimates,
+    the_event,
+)
 
 CORRELATIONS = {
     "compound": "compound symmetric",
@@ -23,10 +30,8 @@ EFFECT_PRIORS = {
 
 def outcome(fit: Any, scale: str = "link") -> str:
     layout = fit.posterior.layout
-    if layout.event is None:
-        return str(layout.outcome)
     measure = "log odds" if scale == "link" else scale.replace("_", " ")
-    return f"{measure} of {layout.outcome} = {layout.event}"
+    return on_scale(layout.outcome, layout.event, measure)
 
 
 def about(
@@ -53,10 +58,7 @@ def description(fit: Any) -> list[str]:
     layout, facts = fit.posterior.layout, fit.facts
     names = [f"log {name}" if name in layout.logged else name for name in layout.exposures]
     lines = [f"Exposures: {', '.join(names)}.", f"Times: {', '.join(map(str, layout.times))}."]
-    if layout.event is not None:
-        lines.append(
-            f"The event is {layout.outcome} = {layout.event} ({facts['events']} subjects)."
-        )
+    lines += the_event(layout.outcome, layout.event, f"{facts['events']} subjects")
     if facts["incomplete_subjects"]:
         lines.append(
             f"Kept, with their gaps modelled: {counted(facts['incomplete_subjects'], 'subject')} "
@@ -95,12 +97,7 @@ def findings(fit: Any) -> list[str]:
         for row in joint.itertuples()
     ]
     if fit.model.modifiers:
-        differences = fit.modifier_differences()
-        lines += [
-            f"The association of {row.exposure} differs by {interval(row)} between "
-            f"{row.modifier} {row.level} and {row.reference}."
-            for row in differences[excludes(differences)].itertuples()
-        ] or [f"No cumulative association differs clearly by {' or '.join(fit.model.modifiers)}."]
+        lines += modification(fit.modifier_differences(), fit.model.modifiers)
     return lines
 
 
@@ -143,10 +140,8 @@ def methods(fit: Any) -> str:
         parts.append("The residual variance had an inverse-gamma(1, 1) prior.")
     if model.standardize:
         parts.append("Priors apply to standardised data; results are in the original units.")
-    parts.append(
-        f"Estimates are posterior means with equal-tailed intervals (lifecourse {fit.version}). "
-        f"Effects are slopes at {_origin(fit)} of each exposure."
-    )
+    parts.append(posterior_estimates(fit.version))
+    parts.append(f"Effects are slopes at {_origin(fit)} of each exposure.")
     return " ".join(parts)
 
 

@@ -1,8 +1,8 @@
 """What is refused before any work."""
 
 from lifecourse.errors import InputError
+from lifecourse.model import MAX_BYTES
 
-MAX_BYTES = 4_000_000_000  # of the arrays that last through a fit
 WORKING_BYTES = 600_000_000  # of the permutations in progress, on all cores together
 
 

@@ -1,12 +1,12 @@
 """The models' descriptions. Importing this module is quick, so that `--help` is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from lifecourse.errors import InputError
-from lifecourse.model import ResampledModel, Settings
+from lifecourse.model import ResampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
@@ -181,10 +181,10 @@ class WQS(IndexModel["WQSFit"]):
 
         return WQSFit
 
-    def _fit(self, data: Any, settings: Settings) -> "WQSFit":
+    def fitting(self) -> "Callable[..., WQSFit]":
         from lifecourse.methods.wqs.single.fitting import fit_model
 
-        return fit_model(self, data, settings)
+        return fit_model
 
 
 @dataclass(frozen=True)
@@ -206,10 +206,10 @@ class ReverseDLM(CurveModel["ReverseFit"]):
 
         return ReverseFit
 
-    def _fit(self, data: Any, settings: Settings) -> "ReverseFit":
+    def fitting(self) -> "Callable[..., ReverseFit]":
         from lifecourse.methods.wqs.reverse.fitting import fit_model
 
-        return fit_model(self, data, settings)
+        return fit_model
 
 
 @dataclass(frozen=True)
@@ -230,7 +230,7 @@ class LaggedWQS(IndexModel["LaggedFit"], CurveModel["LaggedFit"]):
 
         return LaggedFit
 
-    def _fit(self, data: Any, settings: Settings) -> "LaggedFit":
+    def fitting(self) -> "Callable[..., LaggedFit]":
         from lifecourse.methods.wqs.lagged.fitting import fit_model
 
-        return fit_model(self, data, settings)
+        return fit_model

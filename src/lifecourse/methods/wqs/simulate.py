@@ -7,10 +7,9 @@ from scipy.special import expit, ndtr, ndtri
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.simulated import Simulated
-from lifecourse.errors import InputError
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
-from lifecourse.options import is_count, is_number
+from lifecourse.options import check_count, check_value, is_number
 
 WEIGHTS = (0.5, 0.3, 0.2)  # of the first exposures in `mixture`
 MONTHS = np.arange(-4, 10.25, 0.25)
@@ -33,12 +32,14 @@ def mixture(
     On the link scale y changes by `effect` per quartile of an index of x1, x2 and x3, whose
     weights are 0.5, 0.3 and 0.2. Age raises both the exposures and the outcome.
     """
-    _check("subjects", subjects, is_count(subjects, 1), "a whole number from 1 up")
-    _check("exposures", exposures, is_count(exposures, 3), "a whole number from 3 up")
-    _check("effect", effect, is_number(effect), "a number")
-    _check("correlation", correlation, is_number(correlation) and 0 <= correlation < 1, "in [0, 1)")
+    check_count("subjects", subjects, 1)
+    check_count("exposures", exposures, 3)
+    check_value("effect", effect, is_number(effect), "a number")
+    check_value(
+        "correlation", correlation, is_number(correlation) and 0 <= correlation < 1, "in [0, 1)"
+    )
     families = ("gaussian", "binary", "count")
-    _check("family", family, family in families, "'gaussian', 'binary' or 'count'")
+    check_value("family", family, family in families, "'gaussian', 'binary' or 'count'")
     rng, names = np.random.default_rng(seed), [f"x{j + 1}" for j in range(exposures)]
     sex, age = rng.integers(2, size=subjects), rng.standard_normal(subjects)
     logs = 0.3 * age[:, None] + np.sqrt(0.91) * _correlated(rng, (subjects, exposures), correlation)
@@ -79,9 +80,11 @@ def lagged_mixture(
 
     `truth["curve"]` and `truth["weights"]` are what the default fit tends to in a large cohort.
     """
-    _check("case", case, case in (1, 2, 3), "1, 2 or 3")
-    _check("subjects", subjects, is_count(subjects, 1), "a whole number from 1 up")
-    _check("explained", explained, is_number(explained) and 0 < explained < 1, "between 0 and 1")
+    check_value("case", case, case in (1, 2, 3), "1, 2 or 3")
+    check_count("subjects", subjects, 1)
+    check_value(
+        "explained", explained, is_number(explained) and 0 < explained < 1, "between 0 and 1"
+    )
     rng, effects = np.random.default_rng(seed), _effects(case)
     names = [f"x{j + 1}" for j in range(effects.shape[1])]
     lags = np.abs(np.subtract.outer(*[np.arange(MONTHS.size)] * 2))
@@ -166,8 +169,3 @@ def _correlated(rng: Generator, shape: tuple[int, ...], correlation: float) -> F
     """Standard normal draws with one correlation along the last axis."""
     shared, own = rng.standard_normal((*shape[:-1], 1)), rng.standard_normal(shape)
     return np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
-
-
-def _check(name: str, value: object, valid: bool, allowed: str) -> None:
-    if not valid:
-        raise InputError(f"{name} must be {allowed}, not {value!r}.")

@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lifecourse.plots.covreg.panels import MAX_NAMED, grid, heights, legend_below, listed_panels
-from lifecourse.plots.style import COLOURS, Drawing, caption
+from lifecourse.plots.covreg.panels import MAX_NAMED, grid, heights, listed_panels
+from lifecourse.plots.style import COLOURS, Drawing, caption, legend_below
 
 
 def beside_the_sample(table: pd.DataFrame) -> Figure:

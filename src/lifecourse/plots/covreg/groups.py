@@ -14,12 +14,11 @@ from lifecourse.plots.covreg.panels import (
     MAX_NAMED,
     group_keys,
     heights,
-    legend_below,
     listed_panels,
     outcome_keys,
     outcome_panels,
 )
-from lifecourse.plots.style import COLOURS, Drawing, label
+from lifecourse.plots.style import COLOURS, Drawing, label, legend_below
 
 MIN_POINTS = 4  # of a curve
 MAX_DIGITS = 9
@@ -67,11 +66,9 @@ def reference_ranges(table: pd.DataFrame) -> Figure:
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
         if few and "covered" in part:
-            shares = ["" if np.isnan(share) else f"{share:.0%}" for share in part["covered"]]
-            beside = axes.secondary_yaxis("right")
-            beside.set_yticks(places, shares, fontsize=7, color="0.35")
-            beside.tick_params(length=0)
-            beside.spines["right"].set_visible(False)
+            beside = {"transform": axes.get_yaxis_transform(), "va": "center", "fontsize": 7}
+            for place, share in zip(places, part["covered"], strict=True):
+                axes.text(1.02, place, "" if np.isnan(share) else f"{share:.0%}", beside)
     marked = few and "covered" in table
     legend_below(figure, "Beside each range: the share that it covers" if marked else None)
     return figure
@@ -125,7 +122,8 @@ def _scatter(paired: pd.DataFrame, base: object, first: str, second: str) -> Fig
             name = f" {label(level)}" if len(others) > 1 else ""
             x, y = points["_base"], points["estimate"]
             axes.scatter(x, y, s=36, marker=marker, color=colour, linewidths=0.2)
-            axes.plot([], [], "s", color=colour, label=name)
+            if name:
+                axes.plot([], [], "s", color=colour, label=name)
         axes.axline((part["_base"].mean(),) * 2, slope=1, color="0.6", linewidth=0.8, zorder=0)
         axes.set_xlabel(f"{first} {label(base)}")
         axes.set_ylabel(f"{first} {label(others[0])}" if len(others) == 1 else f"other {first}")

@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,10 +49,12 @@ def listed_panels(table: pd.DataFrame, across: int = 4) -> tuple[Figure, Panels]
     outcomes = len(table) // max(count, 1)
     figure, panels = outcome_panels(table, height, 3 if outcomes in (5, 6) else across)
     for axes, part in panels:
-        places, names = heights(part), _names(part)
+        places = heights(part)
         if len(part) <= MAX_NAMED:
-            first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-            axes.set_yticks(places, names if first else [""] * len(names), fontsize=7.5)
+            across_panel = axes.get_yaxis_transform()
+            axes.hlines(places, 0, 1, "0.93", linewidth=0.6, transform=across_panel, zorder=0)
+        if len(part) <= MAX_NAMED and axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            axes.set_yticks(places, _names(part), fontsize=7.5)
         else:
             axes.set_yticks([])
         axes.set_ylim(places.max() + 1, -1)
@@ -68,16 +69,6 @@ def heights(part: pd.DataFrame) -> Floats:
     """A line each, with a gap between predictors."""
     gaps = 0.6 * pd.factorize(part["predictor"])[0] if "predictor" in part else 0.0
     return np.arange(len(part)) + gaps
-
-
-def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> None:
-    found: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles, names = axes.get_legend_handles_labels()
-        found |= dict(zip(names, handles, strict=True))
-    if found:
-        names = [name.strip() for name in found]
-        figure.legend(found.values(), names, loc="outside lower center", ncols=columns, title=title)
 
 
 def _names(part: pd.DataFrame) -> list[str]:

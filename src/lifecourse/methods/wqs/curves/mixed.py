@@ -1,13 +1,11 @@
 """The paper's reverse model, X(t) = b0(t) + b1(t) Y + gamma z + u + e, and Holm's correction."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.permutation import t_multiplier, t_p_values
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.glm import decompose
-from lifecourse.numerics.splines import b_splines
 
 LOG_RATIOS = (-14, 10)  # of the intercepts' variance to the residuals'
 
@@ -17,6 +15,10 @@ def mixed_curve(problem: Problem, response: Floats, splines: int) -> tuple[Float
 
     Both are NaN at a time with no response.
     """
+    from scipy.optimize import minimize_scalar
+
+    from lifecourse.numerics.splines import b_splines
+
     curve = np.full((2, len(response)), np.nan)
     seen = ~np.isnan(response).all(axis=1)
     if not seen.any():

@@ -11,14 +11,15 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.study import preparation, ready_to_predict, require_cohort
 from lifecourse.errors import InputError, listed
-from lifecourse.methods.wqs import permutation, wording
+from lifecourse.methods.wqs import permutation
+from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import as_text, captioned, rounded
+from lifecourse.results.wording import as_text, captioned
 
 AT_PEAK = ["estimate", "sd", "lower", "upper"]
 
@@ -60,7 +61,7 @@ class CurveFit(Fit):
         if len(self.series) == 1:  # a majority's windows are named by their own directions
             windows = windows.assign(**{self.KEY: self.series[0]})
         shaded = windows.to_dict("records")
-        return captioned(table, self._units, "curve", windows=shaded, shown=False)
+        return captioned(table, wording.units(self), "curve", windows=shaded, shown=False)
 
     def windows(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each run of times at which the band excludes zero, with its peak and adjusted p-value.
@@ -68,7 +69,7 @@ class CurveFit(Fit):
         `attrs["p_value"]` is the smallest over all times, whether or not there is a window.
         """
         curve = self._curve(level)
-        about = f"Windows, and the association at each peak. {self._units}"
+        about = f"Windows, and the association at each peak. {wording.units(self)}"
         smallest = float(curve["p_value"].fillna(1).min())
         return captioned(self._windows(curve, level), about, p_value=smallest)
 
@@ -126,9 +127,8 @@ class CurveFit(Fit):
             adjusted = values[times == t] - covariates[subjects] @ self.arrays["adjusters"][t].T
             summary[subjects] += np.nan_to_num(adjusted) @ self.arrays["loadings"][t]
         found = predictions(self, covariates, summary, level)
-        if cohort.id is not None:
-            ids = cohort.subjects.column(cohort.id).to_numpy()
-            found.insert(0, cohort.id, ids, allow_duplicates=True)
+        for name, ids in cohort.keys().items():
+            found.insert(0, name, ids, allow_duplicates=True)
         return found
 
     def _align(self, data: object, covariates: list[str]) -> tuple[Cohort, Integers]:
@@ -147,86 +147,10 @@ class CurveFit(Fit):
             )
         return cohort, times
 
-    @property
-    def _units(self) -> str:
-        outcome, event = self.facts["outcome"], self.facts["event"]
-        name = f"{outcome} = {event}" if event else outcome
-        return f"{self.UNITS} per SD ({self.facts['outcome_sd']:.3g}) of {name}"
-
     def summary(self, **options: Any) -> str:
         """The windows and the findings, as text. `options` go to `windows`."""
         windows = self.windows(**options)
         table = [as_text(windows)] if len(windows) else []
         return "\n\n".join([self.heading(), *table, "\n".join(self.findings())])
 
-    def verdict(self) -> str:
-        if self.model.calibrated:
-            verdict = (
-                f"The band was calibrated on {self.model.permutations} permutations (seed "
-                f"{self.seed}): with no association, the chance of a window is at most 5%."
-            )
-        else:
-            verdict = (
-                "The error rate is NOT controlled: the published procedure often finds windows "
-                "where there are none. Use the default model for windows that can be trusted."
-            )
-        thin = (self.arrays["usable"] == 0).any(axis=1)
-        if times := [time for time, lost in zip(self.facts["times"], thin, strict=True) if lost]:
-            some = " for some exposures" * bool(self.arrays["usable"][thin].any())
-            verdict += (
-                f" Not analysed{some}, having under {self.facts['fewest']} subjects or almost no "
-                f"variation in the outcome: time{'s' * (len(times) > 1)} {listed(times)}."
-            )
-        return verdict
-
-    def description(self) -> list[str]:
-        times, counts = self.facts["times"], self.arrays["subjects"]
-        sizes = " to ".join(map(str, dict.fromkeys([counts.min(), counts.max()])))
-        lines = [
-            f"Exposures {listed(self.facts['exposures'])} at {len(times)} times from {times[0]} "
-            f"to {times[-1]}, with {sizes} subjects at each."
-        ]
-        if logged := self.facts["logged"]:
-            lines.append(f"Logs were taken of {listed(logged)}.")
-        return [*lines, wording.adjustment(self)]
-
-    def findings(self) -> list[str]:
-        windows = self.windows()
-        if windows.empty:
-            return [
-                f"No window was found (smallest adjusted p = {windows.attrs['p_value']:.2g}). That "
-                "does not show that there is none: the band shows what remains possible."
-            ]
-        lines = [
-            f"{self._subject(row)} has a {row.direction} association with {self.facts['outcome']} "
-            f"{wording.period(row.start, row.end)} (adjusted p = {row.p_value:.2g}), strongest at "
-            f"{row.peak}: {rounded(row.estimate, row.sd)} (95% band {rounded(row.lower, row.sd)} "
-            f"to {rounded(row.upper, row.sd)})."
-            for row in windows.itertuples()
-        ]
-        caution = (
-            "Windows are marginal associations, not adjusted for exposure at other times. "
-            "Smoothing, and exposures that persist over time, make them wider than the period "
-            "that matters, so read the peak too."
-        )
-        return [*lines, caution]
-
-    def _subject(self, window: Any) -> str:
-        return "The mixture" if self.KEY == "direction" else window.exposure
-
-    def _inference(self, response: str, family: str) -> str:
-        if not self.model.calibrated:
-            return (
-                f"{response} was regressed on the standardised outcome, with an intercept and a "
-                f"slope that follow up to {self.model.splines} splines in time, the covariates, "
-                "and a random intercept per subject, by maximum likelihood. Each curve's intervals "
-                "have Holm's correction over times. This does not control the rate of false "
-                "windows."
-            )
-        return (
-            f"{response} was regressed on the standardised outcome and the covariates at each "
-            f"time. The slopes were smoothed by a Gaussian kernel of SD "
-            f"{self.facts['bandwidth']:.3g}, with jackknife (CR3) errors clustered by subject. "
-            f"{self.model.permutations} Freedman-Lane permutations of the whole procedure gave the "
-            f"band and the p-values, from the largest t over times and {family}."
-        )
+    verdict = wording.verdict

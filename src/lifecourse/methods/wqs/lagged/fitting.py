@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits, quantiles
@@ -72,23 +71,22 @@ class Mixture:
 def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
-    with threadpool_limits(1, "blas"):
-        problem, timeline, arrays = pose(model, data, seed)
-        scores = problem.values[timeline.places]
-        adjusters = timeline.adjust(scores)
-        ensemble = Ensemble.draw(model, problem.outcome.size, scores.shape[1], rng)
-        mixture = Mixture.prepare(timeline, ensemble, scores)
-        arrays |= fit_curves(model, problem, mixture)
-        arrays["adjusters"] = timeline.on_all_times(adjusters, len(problem.values), 0)
-        if model.calibrated:
-            spread = problem.null.spread.astype(np.float32)
-            each = 8 * ((len(scores) + 8) * spread.size + 4 * ensemble.members.size)
-            null = permute(
-                lambda shuffled: mixture.statistics(shuffled * spread, model.sought),
-                *(problem.null.pearson, model.permutations, each, rng, settings),
-            )
-            arrays |= extremes(null)
-            arrays["pointwise"] = np.quantile(np.append(null[~np.isnan(null)], 0), SHARES)
+    problem, timeline, arrays = pose(model, data, seed)
+    scores = problem.values[timeline.places]
+    adjusters = timeline.adjust(scores)
+    ensemble = Ensemble.draw(model, problem.outcome.size, scores.shape[1], rng)
+    mixture = Mixture.prepare(timeline, ensemble, scores)
+    arrays |= fit_curves(model, problem, mixture)
+    arrays["adjusters"] = timeline.on_all_times(adjusters, len(problem.values), 0)
+    if model.calibrated:
+        spread = problem.null.spread.astype(np.float32)
+        each = 8 * ((len(scores) + 8) * spread.size + 4 * ensemble.members.size)
+        null = permute(
+            lambda shuffled: mixture.statistics(shuffled * spread, model.sought),
+            *(problem.null.pearson, model.permutations, each, rng, settings),
+        )
+        arrays |= extremes(null)
+        arrays["pointwise"] = np.quantile(np.append(null[~np.isnan(null)], 0), SHARES)
     return LaggedFit(model, problem.facts, arrays=arrays)
 
 

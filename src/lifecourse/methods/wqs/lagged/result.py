@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import permutation, quantiles, wording
+from lifecourse.methods.wqs import permutation, quantiles
 from lifecourse.methods.wqs.curves.problem import floored
 from lifecourse.methods.wqs.curves.result import CurveFit
+from lifecourse.methods.wqs.curves.wording import units
 from lifecourse.methods.wqs.ensemble import divide
+from lifecourse.methods.wqs.lagged import wording
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
+from lifecourse.methods.wqs.wording import READING_WEIGHTS
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.wording import captioned
 
@@ -67,7 +70,7 @@ class LaggedFit(CurveFit):
             "lower": np.min(ends, axis=0),
             "upper": np.max(ends, axis=0),
         }
-        return self._over_time(columns, f"Weight times association. {self._units}", level)
+        return self._over_time(columns, f"Weight times association. {units(self)}", level)
 
     def window_weights(self, *, level: float = 0.95) -> pd.DataFrame:
         """The weights averaged over each window, largest first."""
@@ -84,9 +87,7 @@ class LaggedFit(CurveFit):
             tables.append(table.sort_values("estimate", ascending=False))
         columns = ["direction", "start", "end", "exposure", "estimate", "sd", "lower", "upper"]
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
-        return captioned(
-            table, f"Shares of the index in each window. {wording.READING_WEIGHTS}", "weights"
-        )
+        return captioned(table, f"Shares of the index in each window. {READING_WEIGHTS}", "weights")
 
     def bins(self) -> pd.DataFrame:
         """Each time's subjects, and the share of resamples that fit better in each direction.
@@ -148,27 +149,4 @@ class LaggedFit(CurveFit):
         scores[np.isnan(scores).any(axis=1)] = np.nan
         return scores
 
-    def description(self) -> list[str]:
-        lines = [*super().description(), wording.scoring(self), *wording.non_detects(self)]
-        if count := self.arrays["incomplete"].sum():
-            lines.append(f"{count:,} visits that lack some of the exposures were left out.")
-        return lines
-
-    def findings(self) -> list[str]:
-        lines = super().findings()
-        windows = self.window_weights().groupby(["direction", "start"], sort=False)
-        for place, (_, weights) in enumerate(windows):
-            lines[place] += f" {wording.heaviest(weights)}"
-        return lines
-
-    def methods(self) -> str:
-        bandwidth = self.facts["bandwidth"]
-        pooling = f", pooled with its neighbours by a Gaussian kernel of SD {bandwidth:.3g}"
-        index = "The index of each subject, from the resamples that left it out,"
-        index = index if self.model.calibrated else "The index, on the same subjects,"
-        return (
-            f"Lagged weighted quantile sum regression was fitted ({wording.PAPER}). "
-            f"{wording.scoring(self)} {wording.ensemble(self)} That was done at each time"
-            f"{pooling * bool(bandwidth)}, adjusting for the covariates. "
-            f"{self._inference(index, 'directions')} {wording.software(self)}"
-        )
+    description, findings, methods = wording.description, wording.findings, wording.methods

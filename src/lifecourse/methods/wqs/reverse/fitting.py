@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.curves.forecast import outcome_model, summaries
@@ -40,22 +39,21 @@ def fit_model(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit
     cohort, seed = study.cohort, settings.chosen_seed()
     check_varied(cohort.readings, cohort.exposures)
     centre, scale = np.nanmean(cohort.readings, axis=0), np.nanstd(cohort.readings, axis=0)
-    with threadpool_limits(1, "blas"):
-        values = (cohort.readings - centre) / scale
-        problem = lay_out(study, values, seed if model.calibrated else None)
-        groups, arrays = fit_curves(model, problem)
-        if model.calibrated:
+    values = (cohort.readings - centre) / scale
+    problem = lay_out(study, values, seed if model.calibrated else None)
+    groups, arrays = fit_curves(model, problem)
+    if model.calibrated:
 
-            def largest(shuffled: Floats) -> Floats:
-                outcomes = shuffled * problem.null.spread.astype(np.float32)
-                found = (group.curves(outcomes)[:2] for group in groups)
-                return np.max([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found], axis=0)
+        def largest(shuffled: Floats) -> Floats:
+            outcomes = shuffled * problem.null.spread.astype(np.float32)
+            found = (group.curves(outcomes)[:2] for group in groups)
+            return np.max([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found], axis=0)
 
-            each = max(4 * group.values.size + 32 * group.values[0].size for group in groups)
-            rng = np.random.default_rng(seed)
-            arrays["largest"] = permute(
-                largest, problem.null.pearson, model.permutations, each, rng, settings
-            )
+        each = max(4 * group.values.size + 32 * group.values[0].size for group in groups)
+        rng = np.random.default_rng(seed)
+        arrays["largest"] = permute(
+            largest, problem.null.pearson, model.permutations, each, rng, settings
+        )
     return ReverseFit(model, problem.facts, arrays=arrays | {"centre": centre, "scale": scale})
 
 

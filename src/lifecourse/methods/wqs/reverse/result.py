@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import permutation, wording
+from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.curves.result import CurveFit
+from lifecourse.methods.wqs.reverse import wording
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.wording import captioned
@@ -43,17 +44,4 @@ class ReverseFit(CurveFit):
     def _values(self, cohort: Cohort) -> Floats:
         return (cohort.readings - self.arrays["centre"]) / self.arrays["scale"]
 
-    def description(self) -> list[str]:
-        held = (
-            f"{self.facts['non_detects']:,} non-detects are held at their limits, so a curve is "
-            "that of the greater of the exposure and its limit."
-        )
-        alone = "Each exposure is analysed by itself, not adjusted for the others."
-        return [*super().description(), alone, *([held] * bool(self.facts["non_detects"]))]
-
-    def methods(self) -> str:
-        response = "Each exposure, standardised over the whole record,"
-        return (
-            f"Reverse distributed lag models were fitted ({wording.PAPER}). "
-            f"{self._inference(response, 'exposures')} {wording.software(self)}"
-        )
+    description, findings, methods = wording.description, wording.findings, wording.methods

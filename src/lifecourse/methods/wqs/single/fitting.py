@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from threadpoolctl import threadpool_limits
 
 from lifecourse.data.table import Table
 from lifecourse.methods.wqs import permutation
@@ -37,24 +36,23 @@ def fit_model(model: WQS, data: Table, settings: Settings) -> WQSFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
     arrays: Arrays = {}
-    with threadpool_limits(1, "blas"):
-        problem, facts, cuts = pose(model, data, seed)
-        if model.calibrated:
-            ensemble = Ensemble.draw(model, len(problem), len(cuts), rng)
-            test = OutOfBag.prepare(problem, ensemble, model.sought)
-            splits = [test.split()]
-            each = 4 * (16 * len(problem) + 8 * ensemble.members.size)
-            null = permutation.permute(
-                test.statistics, problem.null.pearson, model.permutations, each, rng, settings
-            )
-            arrays |= permutation.extremes(null)
-        else:
-            splits = []
-            with progress_bar(settings.progress and model.splits > 1) as report:
-                for _ in range(model.splits):
-                    splits.append(held_out(model, problem, rng))
-                    report("Splitting", len(splits), model.splits)
-        arrays |= estimates(model, problem, splits)
+    problem, facts, cuts = pose(model, data, seed)
+    if model.calibrated:
+        ensemble = Ensemble.draw(model, len(problem), len(cuts), rng)
+        test = OutOfBag.prepare(problem, ensemble, model.sought)
+        splits = [test.split()]
+        each = 4 * (16 * len(problem) + 8 * ensemble.members.size)
+        null = permutation.permute(
+            test.statistics, problem.null.pearson, model.permutations, each, rng, settings
+        )
+        arrays |= permutation.extremes(null)
+    else:
+        splits = []
+        with progress_bar(settings.progress and model.splits > 1) as report:
+            for _ in range(model.splits):
+                splits.append(held_out(model, problem, rng))
+                report("Splitting", len(splits), model.splits)
+    arrays |= estimates(model, problem, splits)
     return WQSFit(model, facts, arrays=arrays | {"cuts": cuts})
 
 

@@ -9,18 +9,18 @@ import pandas as pd
 from lifecourse.data.study import require_table
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs import permutation, quantiles, wording
+from lifecourse.methods.wqs import permutation, quantiles
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
+from lifecourse.methods.wqs.single import wording
 from lifecourse.methods.wqs.single.problem import read_exposures
 from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import describe_weights, mean_weights
+from lifecourse.methods.wqs.wording import READING_WEIGHTS
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import captioned, counted, interval
-
-SCALES = {"gaussian": "{}", "binary": "the log odds of {}", "count": "the log mean of {}"}
+from lifecourse.results.wording import captioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,14 +60,16 @@ class WQSFit(Fit):
             p_value=p_value,
             share=self.arrays["shares"],
         )
-        return captioned(table, f"Difference in {self._scale} per quantile of the index", "forest")
+        return captioned(
+            table, f"Difference in {wording.scale(self)} per quantile of the index", "forest"
+        )
 
     def weights(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each exposure's share of an index, largest first, with its spread over resamples."""
         table = keys(direction=self.directions, exposure=self.facts["exposures"])
         table = table.assign(**describe_weights(self.arrays["tallies"], level))
         table = table.sort_values(["direction", "estimate"], ascending=False, ignore_index=True)
-        return captioned(table, f"Shares of the index. {wording.READING_WEIGHTS}", "weights")
+        return captioned(table, f"Shares of the index. {READING_WEIGHTS}", "weights")
 
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The covariates' coefficients, beside all of the fit's indices."""
@@ -79,7 +81,7 @@ class WQSFit(Fit):
         table = keys(term=terms).assign(
             estimate=estimate, sd=sd, lower=estimate - reach, upper=estimate + reach
         )
-        return captioned(table, f"Difference in {self._scale} per unit of each term")
+        return captioned(table, f"Difference in {wording.scale(self)} per unit of each term")
 
     def cut_points(self) -> pd.DataFrame:
         """The cut points that score these and any new subjects."""
@@ -114,88 +116,8 @@ class WQSFit(Fit):
         )
         return scores @ mean_weights(self.arrays["tallies"]).T
 
-    @property
-    def _scale(self) -> str:
-        outcome, event = self.facts["outcome"], self.facts["event"]
-        return SCALES[self.facts["family"]].format(f"{outcome} = {event}" if event else outcome)
-
-    def verdict(self) -> str:
-        model = self.model
-        if model.calibrated:
-            return (
-                "Each subject was scored only by resamples that left it out, and the test was "
-                f"calibrated on {model.permutations} permutations (seed {self.seed})."
-            )
-        if not model.holdout:
-            return (
-                "The error rate is NOT controlled: the weights were fitted and tested on the same "
-                "subjects, so the effect is overstated and its p-value too small. Use "
-                f"holdout='out-of-bag' for a valid test (seed {self.seed})."
-            )
-        return (
-            f"The index was tested on {model.holdout:.0%} of subjects, held out from the fitting "
-            f"of its weights, in {counted(model.splits, 'split')} (seed {self.seed})."
-        )
-
-    def description(self) -> list[str]:
-        lines = [wording.scoring(self), *wording.non_detects(self), wording.adjustment(self)]
-        if self.model.case_weights:
-            lines.append(f"Subjects count by the sampling weights in {self.model.case_weights}.")
-        for direction, effects in zip(self.directions, self.arrays["effects"], strict=True):
-            if 0 < (lost := np.isnan(effects[:, 0]).sum()) < len(effects):
-                lines.append(f"{lost} of {len(effects)} splits gave no {direction} index to test.")
-        return lines
-
-    def findings(self) -> list[str]:
-        lines, weights = [], self.weights()
-        for row in self.mixture_effect().itertuples():
-            if np.isnan(row.estimate):
-                lines.append(f"The resamples gave no {row.direction} index to test.")
-            elif (row.estimate > 0) != (row.direction == "positive"):
-                lines.append(
-                    f"There is no sign of a {row.direction} association: even the index built to "
-                    "show one slopes the other way. Its weights should not be interpreted."
-                )
-            elif row.p_value > 0.05:
-                lines.append(
-                    f"There is no clear {row.direction} association (p = {row.p_value:.2g}), so "
-                    f"the {row.direction} weights should not be interpreted."
-                )
-            else:
-                lines.append(
-                    f"A quantile more of the {row.direction} index goes with a difference in "
-                    f"{self._scale} of {interval(row)}; p = {row.p_value:.2g}. "
-                    + wording.heaviest(weights[weights["direction"] == row.direction])
-                )
-        return lines
-
-    def methods(self) -> str:
-        model = self.model
-        link = {"gaussian": "linear", "binary": "logistic", "count": "log-linear"}
-        if model.calibrated:
-            test = (
-                "Each subject's index came from the resamples that left it out. Its slope has a "
-                f"jackknife (HC3) standard error. {model.permutations} Freedman-Lane permutations "
-                "of the whole procedure gave the p-value and the interval's multiplier, from the "
-                "largest t over the directions sought."
-            )
-        elif model.splits > 1:
-            test = (
-                f"The index was tested on {model.holdout:.0%} of subjects, held out, in each of "
-                f"{model.splits} splits. The estimate is the splits' mean; its variance is their "
-                "mean variance plus the variance between them."
-            )
-        elif model.holdout:
-            test = f"The index was tested on {model.holdout:.0%} of subjects, held out."
-        else:
-            test = (
-                "The index was tested on the same subjects, which does not control the error rate."
-            )
-        return (
-            f"Weighted quantile sum regression ({wording.PAPER}) was fitted as a "
-            f"{link[self.facts['family']]} model. {wording.scoring(self)} "
-            f"{wording.ensemble(self)} {test} {wording.software(self)}"
-        )
+    verdict, description = wording.verdict, wording.description
+    findings, methods = wording.findings, wording.methods
 
 
 def _pool(effects: Floats) -> tuple[float, float, float]:

@@ -1,13 +1,4 @@
-"""Time and peak memory of `lifecourse scan-variants`, on 2,000 subjects with four visits each."""
-
-import argparse
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
+"""Files of genotypes for 2,000 subjects with four visits each."""
 
 import numpy as np
 from bed_reader import create_bed
@@ -16,10 +7,6 @@ import lifecourse as lc
 from lifecourse.methods.latent.simulate import inherit
 
 SUBJECTS, CHUNK = 2_000, 5_000
-MODEL = (
-    "--continuous glucose sbp hdl --binary fatty_liver retinopathy --latent age --direct sex "
-    "--subject id --cluster family --seed 1 --no-progress"
-)
 
 
 def chunks(data, variants):
@@ -53,25 +40,5 @@ def write_text(path, data, variants):
 
 def write_files(folder, name, variants):
     data = lc.simulate.families(600, seed=1)
-    data.table[data.table["id"] <= SUBJECTS].to_csv(folder / "visits.csv", index=False)
+    data.table[data.table["id"] <= SUBJECTS].to_parquet(folder / "data.parquet")
     (write_bed if name.endswith(".bed") else write_text)(folder / name, data, variants)
-
-
-if __name__ == "__main__":
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("format", choices=["bed", "csv"])
-    options.add_argument("--variants", type=int, default=500_000)
-    arguments, passed_on = options.parse_known_args()
-    name = f"genotypes.{arguments.format}"
-    with tempfile.TemporaryDirectory() as folder:
-        # In another process, or the command would inherit this one's peak memory.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(write_files, Path(folder), name, arguments.variants).result()
-        command = ["scan-variants", "visits.csv", "--genotypes", name, *MODEL.split(), *passed_on]
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "lifecourse", *command], cwd=folder)
-        usage = os.wait4(process.pid, 0)[2]
-        print(
-            f"{time.perf_counter() - start:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s, "
-            f"{usage.ru_maxrss / 1e6:.2f} GB"
-        )
