@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 from importlib.util import find_spec
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +27,7 @@ from lifecourse.methods.latent.problem import pose
 from lifecourse.model import SampledModel
 from lifecourse.sampling.diagnostics import diagnose
 
-MIN_SEEDS = 2
+MIN_SEEDS, MAX_SEEDS = 2, 30
 RATE, TIME = "ESS per CPU s", "CPU s"
 FEV = {"outcomes": ["fev", "height"], "mean": "age + I(age^2) + I(age^3)"}
 FEV |= {"covariance": "sqrt(age) + age", "rank": 2}
@@ -51,7 +50,7 @@ def side_by_side(peer, data, models, tables=()):
         process = peer and subprocess.Popen(
             peer, stdout=output, stderr=subprocess.DEVNULL, env=os.environ | ONE_THREAD
         )
-        for seed in count(1):
+        for seed in range(1, MAX_SEEDS + 1):
             for name, model in models.items():
                 fit, seconds = cpu_timed(model.fit, data, seed=seed, cores=1, progress=False)
                 assert fit.converged
@@ -59,7 +58,7 @@ def side_by_side(peer, data, models, tables=()):
                 runs[name].append((ess, seconds))
             if seed >= MIN_SEEDS and (not process or process.poll() is not None):
                 break
-        assert not process or process.returncode == 0, peer
+        assert not process or process.wait() == 0, peer
         output.seek(0)
         theirs = float(re.findall(r"[\d.]+", output.read())[-1]) if process else np.nan
     ours = {name: np.divide(*np.sum(each, axis=0)) for name, each in runs.items()}

@@ -20,6 +20,8 @@ SETTINGS = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "legend.handlelength": 1.4,
+    "legend.columnspacing": 1.4,
 }
 WIDTH = 7.0  # inches
 

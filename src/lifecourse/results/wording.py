@@ -18,7 +18,7 @@ def rounded(value: float, spread: float) -> str:
     if not math.isfinite(value) or not 0 < spread < math.inf:
         return "" if math.isnan(value) else f"{value:.3g}"
     places = 1 - math.floor(math.log10(spread))
-    return f"{value:.2e}" if places > 6 else f"{value:z.{max(places, 0)}f}"
+    return f"{value:.3g}" if places > 6 else f"{value:z.{max(places, 0)}f}"
 
 
 def interval(row: Any, level: float = 0.95) -> str:

@@ -70,7 +70,7 @@ class FunctionalFit(SampledFit):
         windows come from.
         """
         found = self.posterior.curves(per, differences)
-        about = wording.about(self, "Effect of one unit of time", per, differences)
+        about = wording.about(self, "Slope for one unit of time", per, differences)
         table = self.tabulate(found, level, about, per=per, figure="curve", shown=False)
         each = np.split(found.draws, len(table) // len(self.layout.times), axis=1)
         table["band_lower"], table["band_upper"] = np.hstack(
@@ -87,7 +87,7 @@ class FunctionalFit(SampledFit):
         values, widths = self.posterior.curve_values(per), self.layout.widths
         effects = [values[:, curve, times] @ widths[times] for curve, times in self._windows]
         found = self._window_keys(), np.reshape(effects, (-1, len(values))).T
-        about = wording.about(self, "Effect over each window", per)
+        about = wording.about(self, "Slope over each window", per)
         return self.tabulate(found, level, about, per=per, figure=None)
 
     def acceptable_family(self) -> pd.DataFrame:
@@ -112,7 +112,7 @@ class FunctionalFit(SampledFit):
         self, *, per: str = "sd", differences: bool = False, level: float = 0.95
     ) -> pd.DataFrame:
         """The effect of exposure that is higher from the first time to the last."""
-        about = wording.about(self, "Effect over all times", per, differences)
+        about = wording.about(self, "Slope over all times", per, differences)
         return self.tabulate(
             self.posterior.cumulative_effects(per, differences), level, about, per=per
         )

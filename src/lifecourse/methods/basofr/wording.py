@@ -75,7 +75,10 @@ def findings(fit: Any) -> list[str]:
             f"{where} is associated with a difference in {name} of {interval(row)}."
             for row in own.itertuples()
         ] or [f"No window was found for {whole.exposure}{where}."]
-        lines.append(f"One SD more {whole.exposure} at every time{where}: {interval(whole)}.")
+        lines.append(
+            f"One SD more {whole.exposure} at every time{where} is associated with a difference "
+            f"in {name} of {interval(whole)}."
+        )
     if fit.model.modifier:
         lines += modification(fit.modifier_differences(), [fit.model.modifier])
     if fit.model.window_search == "path":

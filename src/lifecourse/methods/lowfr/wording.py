@@ -14,6 +14,7 @@ from lifecourse.results.wording import (
     the_event,
 )
 
+PAPER = "Palmer, Herring and Dunson, arXiv:2311.16470"
 CORRELATIONS = {
     "compound": "compound symmetric",
     "ar1": "first-order autoregressive",
@@ -117,8 +118,7 @@ def methods(fit: Any) -> str:
             else "factors' expectation given the exposures"
         )
         parts.append(
-            "We used low-rank longitudinal factor regression (LowFR; Palmer, Herring and Dunson, "
-            "arXiv:2311.16470) with "
+            f"We used low-rank longitudinal factor regression (LowFR; {PAPER}) with "
             f"{counted(fit.factors, 'factor')} ({rule.get(str(model.factors), 'prespecified')}), "
             f"regressing on the {target}. Loadings had N(0, 10) priors and unique variances "
             f"inverse-gamma({'1, 1' if model.is_latent else '2.5, 0.75 v'}) priors"
@@ -134,7 +134,7 @@ def methods(fit: Any) -> str:
                 f"probability {priors.direct_probability:g}."
             )
     else:
-        parts.append(EFFECT_PRIORS[model.prior])
+        parts += [f"There was no factor model (see {PAPER}).", EFFECT_PRIORS[model.prior]]
     parts.append("Covariate effects had N(0, 10) priors.")
     if layout.family != "binary":
         parts.append("The residual variance had an inverse-gamma(1, 1) prior.")

@@ -65,7 +65,7 @@ def findings(fit: Any) -> list[str]:
         "Smoothing, and exposures that persist over time, make them wider than the period "
         "that matters, so read the peak too."
     )
-    return [*lines, caution]
+    return [*lines, f"Units: {units(fit)}.", caution]
 
 
 def _subject(fit: Any, window: Any) -> str:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import lifecourse as lc
-from lifecourse.methods.latent import problem
+from lifecourse.methods.latent import limits
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_slopes_need_visits(trait, visits):
 
 
 def test_too_much_memory(trait, visits, monkeypatch):
-    monkeypatch.setattr(problem, "MAX_BYTES", 1e5)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1e5)
     with pytest.raises(lc.InputError, match="past the limit"):
         trait().fit(visits)
 
