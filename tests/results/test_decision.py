@@ -29,6 +29,19 @@ def test_closed_forms_match_simulated_predictive_losses():
     assert not decision.family["acceptable"][0]
 
 
+@pytest.mark.parametrize(("last", "windows"), [(0.0, []), (3.0, [slice(4, 5)])])
+def test_a_spike_that_only_stands_in_for_other_times_is_no_window(last, windows):
+    rng = np.random.default_rng(0)
+    doses = rng.normal(size=(80, 5))
+    doses[:, 4] = doses[:, 0] + doses[:, 2] + 0.05 * doses[:, 4]
+    gram, curve = doses.T @ doses, np.array([1.0, 0.0, 1.0, 0.0, last])
+    draws = rng.multivariate_normal(curve, np.linalg.inv(gram), 4000)
+    evidence = Evidence(draws, np.ones(5), np.ones(4000), gram, np.zeros(5), 80.0, 80)
+    decision = decide(evidence, np.arange(6), 0.1, zero_tail=0.0)
+    assert decision.family.query("simplest")["levels"].item() == 1
+    assert decision.windows() == windows
+
+
 def test_a_band_holds_whole_draws_at_its_level():
     rng = np.random.default_rng(0)
     draws, fresh = np.exp(rng.normal(size=(2, 20_000, 15)).cumsum(axis=2) / 4)

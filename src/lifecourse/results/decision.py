@@ -16,6 +16,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.steps import StepSearch
 
 GOLDEN = (5**0.5 - 1) / 2
+SUPPORT = 0.8
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ def decide(
     """Steps may change at `bounds`, positions from 0 to the number of times.
 
     With `zero_tail`, steps may also be zero, but only over times whose total effect has each
-    sign with at least that posterior probability.
+    sign with at least that posterior probability. A window is then kept only if its total effect
+    has the step's sign with probability `SUPPORT`.
     """
     gram, mean = evidence.gram, evidence.draws.mean(axis=0)
     sizes, candidates = _candidates(evidence, bounds, zero_tail)
@@ -81,7 +83,13 @@ def decide(
             "simplest": np.arange(len(sizes)) == chosen,
         }
     )
-    return Decision(family, candidates[chosen])
+    decision = Decision(family, candidates[chosen].copy())
+    # Among collinear doses, a spike can predict well where the curve has no such sign.
+    for times in decision.windows() if zero_tail is not None else ():
+        totals = evidence.draws[:, times] @ evidence.widths[times]
+        if (totals * decision.steps[times.start] > 0).mean() < SUPPORT:
+            decision.steps[times] = 0
+    return decision
 
 
 def _candidates(

@@ -105,3 +105,7 @@ def modification(differences: pd.DataFrame, modifiers: Iterable[str]) -> list[st
 
 def posterior_estimates(version: str) -> str:
     return f"Estimates are posterior means with equal-tailed intervals (lifecourse {version})."
+
+
+def period(start: object, end: object) -> str:
+    return f"at time {start}" if start == end else f"from time {start} to {end}"

@@ -4,12 +4,14 @@ from typing import Any
 
 from lifecourse.methods.basofr.chain import FLAT_SD, LOGISTIC_SD, SMALL_RATE
 from lifecourse.methods.basofr.kernels.sweep import Priors
+from lifecourse.results.decision import SUPPORT
 from lifecourse.results.estimates import UNITS
 from lifecourse.results.wording import (
     counted,
     interval,
     modification,
     on_scale,
+    period,
     posterior_estimates,
     the_event,
 )
@@ -71,7 +73,7 @@ def findings(fit: Any) -> list[str]:
                 f" where {whole.modifier} is {whole.level}",
             )
         lines += [
-            f"One SD more {row.exposure} from time {_time(row.start)} to {_time(row.end)}"
+            f"One SD more {row.exposure} {period(_time(row.start), _time(row.end))}"
             f"{where} is associated with a difference in {name} of {interval(row)}."
             for row in own.itertuples()
         ] or [f"No window was found for {whole.exposure}{where}."]
@@ -120,10 +122,13 @@ def methods(fit: Any) -> str:
             "time; results are in the original units."
         )
     zeros = " and their simplifications, down to the zero curve" * (model.window_search == "sparse")
+    supported = f", if the curve's total there has that sign with probability {SUPPORT:g}" * bool(
+        zeros
+    )
     parts.append(
         f"Step functions on the fused-lasso path{zeros} were acceptable if they predicted as well "
         f"as the best with probability {model.epsilon:g} or more (Kowal 2021). Windows are the "
-        "runs of one sign in the acceptable function with the fewest levels."
+        f"runs of one sign in the acceptable function with the fewest levels{supported}."
     )
     return " ".join([*parts, posterior_estimates(fit.version)])
 

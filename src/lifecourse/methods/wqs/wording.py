@@ -45,10 +45,6 @@ def ensemble(fit: Fit) -> str:
     )
 
 
-def period(start: object, end: object) -> str:
-    return f"at time {start}" if start == end else f"from time {start} to {end}"
-
-
 def heaviest(weights: pd.DataFrame) -> str:
     """Name the largest of one index's weights."""
     named = [

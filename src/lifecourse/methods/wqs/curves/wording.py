@@ -4,7 +4,7 @@ from typing import Any
 
 from lifecourse.errors import listed
 from lifecourse.methods.wqs import wording as shared
-from lifecourse.results.wording import rounded
+from lifecourse.results.wording import period, rounded
 
 
 def units(fit: Any) -> str:
@@ -55,7 +55,7 @@ def findings(fit: Any) -> list[str]:
         ]
     lines = [
         f"{_subject(fit, row)} has a {row.direction} association with {fit.facts['outcome']} "
-        f"{shared.period(row.start, row.end)} (adjusted p = {row.p_value:.2g}), strongest at "
+        f"{period(row.start, row.end)} (adjusted p = {row.p_value:.2g}), strongest at "
         f"{row.peak}: {rounded(row.estimate, row.sd)} (95% band {rounded(row.lower, row.sd)} "
         f"to {rounded(row.upper, row.sd)})."
         for row in windows.itertuples()
