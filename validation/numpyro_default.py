@@ -90,10 +90,8 @@ def compare(direct):
     pinned = replace(problem.priors, direct_probability=1 - 1e-12, direct_product_share=1 - 1e-12)
     sampler = QuadraticSampler(replace(problem, priors=pinned))
     settings = runner.Settings(seed=1, draws=3000, cores=1, progress=False)
-    fit, layout = (
-        QuadraticFit.finish(ours, problem.facts, runner.sample(sampler, settings)),
-        problem.layout,
-    )
+    fit = QuadraticFit.finish(ours, problem.facts, runner.sample(sampler, settings))
+    layout = problem.layout
 
     x = problem.gaps.observed.reshape(SUBJECTS, EXPOSURES, TIMES)
     rates = 0.75 / np.diag(np.linalg.inv(problem.estimate.between))

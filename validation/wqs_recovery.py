@@ -95,10 +95,8 @@ def papers_case(case, count):
             "x4 and x7 first": set(leaders[:2]) == {"x4", "x7"},
         }
 
-    model, generator = (
-        lc.LaggedWQS("y ~ sex + iq + ses", permutations=PERMUTATIONS),
-        partial(lc.simulate.lagged_mixture, case),
-    )
+    model = lc.LaggedWQS("y ~ sex + iq + ses", permutations=PERMUTATIONS)
+    generator = partial(lc.simulate.lagged_mixture, case)
     print("Case", case, from_generator(model, f"case {case}", count, generator, score), flush=True)
 
 

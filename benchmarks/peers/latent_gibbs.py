@@ -50,17 +50,13 @@ def run(rng, values, continuous, latent, direct, subjects, clusters, sweeps):
     count, rows = values.shape
     alpha, beta, loadings = np.zeros(len(latent)), np.zeros((count, len(direct))), np.ones(count)
     sigma2, tau2, spreads = np.ones(count), np.full(count, 0.3), np.full(2, 0.3)
-    a, d, b = (
-        np.zeros(clusters.size - 1),
-        np.zeros(subjects.size - 1),
-        np.zeros((count, subjects.size - 1)),
-    )
-    trait, noise, responses, residuals = (
-        np.zeros(rows),
-        np.zeros(rows),
-        values.copy(),
-        values.copy(),
-    )
+    a = np.zeros(clusters.size - 1)
+    d = np.zeros(subjects.size - 1)
+    b = np.zeros((count, subjects.size - 1))
+    trait = np.zeros(rows)
+    noise = np.zeros(rows)
+    responses = values.copy()
+    residuals = values.copy()
     kept = np.empty((sweeps, alpha.size + beta.size + 2 * count + continuous + 2))
     for sweep in range(sweeps):
         weights = loadings / sigma2

@@ -98,10 +98,8 @@ def test_a_limit_follows_its_non_detect_through_every_step(limited):
 @given(st.sampled_from([("sqrt2", 2**-0.5), ("half", 0.5), ("limit", 1)]), st.floats(0.01, 100))
 def test_substitution_commutes_with_logs(rule, limit):
     cohort = lc.Cohort.from_wide(WIDE, "mep_t{time}").with_detection_limits({"mep_t": limit})
-    before, after = (
-        cohort.substitute_non_detects(rule[0]).log(),
-        cohort.log().substitute_non_detects(rule[0]),
-    )
+    before = cohort.substitute_non_detects(rule[0]).log()
+    after = cohort.log().substitute_non_detects(rule[0])
     np.testing.assert_allclose(before.readings, after.readings, atol=1e-12)
     assert before.readings[3, 0] == pytest.approx(np.log(limit * rule[1]))
     assert not before.below.any()

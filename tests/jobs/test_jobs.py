@@ -126,10 +126,8 @@ def test_a_studys_measures_are_those_of_its_fits(quick):
         for seed in (1, 2, 3)
     ]
     rows = pd.concat(tables).query("exposure == 'pm25'")
-    errors, own = (
-        rows["estimate"] - rows["truth"],
-        study.sort_index().loc["cumulative_effects", "pm25"],
-    )
+    errors = rows["estimate"] - rows["truth"]
+    own = study.sort_index().loc["cumulative_effects", "pm25"]
     assert own.loc["bias", ["estimate", "mc_error"]].tolist() == pytest.approx(
         [errors.mean(), errors.sem()]
     )

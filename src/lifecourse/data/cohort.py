@@ -78,10 +78,8 @@ class Cohort(Laboratory):
         names = tuple(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
         if not names:
             raise InputError("exposures is empty. Name at least one column.")
-        ids, others = (
-            subject_ids(table, id),
-            None if subjects is None else as_table(subjects, decimal),
-        )
+        ids = subject_ids(table, id)
+        others = None if subjects is None else as_table(subjects, decimal)
         people, visit_subjects, varying = match_subjects(table, id, others)
         notes, clock, elapsed = (*table.notes, *(others.notes if others else ())), None, None
         if origin is not None:
@@ -94,10 +92,8 @@ class Cohort(Laboratory):
                 raise InputError(
                     f"{place}: the origin of the subject's times is missing. Fill it in."
                 )
-            elapsed, notes = (
-                clock.elapsed(table, time, origins),
-                (*notes, f"Times are {unit} since {origin}."),
-            )
+            elapsed = clock.elapsed(table, time, origins)
+            notes = (*notes, f"Times are {unit} since {origin}.")
         elif unit != "days" or dayfirst is not None:
             raise InputError("unit and dayfirst apply to dates, which need origin= (--origin).")
         times, visit_times = read_times(table, time, elapsed)

@@ -12,10 +12,8 @@ from lifecourse.numerics.arrays import Floats
 
 DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 NUMERIC = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
-YEAR_FIRST, NAMED_MONTH = (
-    r"^\d{4}[-/.]\d",
-    r"^(?:\d{1,2}\W*[A-Za-z]{3,9}|[A-Za-z]{3,9}\W+\d{1,2}\b)\W*\d{2,4}",
-)
+YEAR_FIRST = r"^\d{4}[-/.]\d"
+NAMED_MONTH = r"^(?:\d{1,2}\W*[A-Za-z]{3,9}|[A-Za-z]{3,9}\W+\d{1,2}\b)\W*\d{2,4}"
 DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|^\d{1,2}\W*[A-Za-z]{3}\W*\d{4}"
 
 

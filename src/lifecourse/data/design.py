@@ -85,6 +85,11 @@ class Design:
             )
         return values
 
+    def levels_of(self, column: str) -> list[str] | None:
+        """None if the formula takes the column only as a number, or not at all."""
+        known = zip(self.expression.variables, self.levels, strict=True)
+        return next((levels for each, levels in known if each.column == column and levels), None)
+
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"expression": self.expression.text}
 

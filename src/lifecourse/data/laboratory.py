@@ -39,10 +39,8 @@ class Laboratory(Records):
             (j,) = locate("exposure", name, part.exposures)
             readings, status = part.readings.copy(), part.status.copy()
             under = (readings[:, j] < values) | (np.isinf(readings[:, j]) & ~np.isnan(values))
-            readings[under, j], status[under, j] = (
-                np.broadcast_to(values, under.shape)[under],
-                BELOW,
-            )
+            readings[under, j] = np.broadcast_to(values, under.shape)[under]
+            status[under, j] = BELOW
             note = f"Detection limit of {name}: {limit}."
             if unchecked := np.sum(
                 np.isnan(values) & (status[:, j] == DETECTED) & ~np.isnan(readings[:, j])

@@ -18,6 +18,8 @@ FUNCTIONS = frozenset(
     {"I", "abs", "bs", "center", "cr", "exp", "log", "log10", "log1p", "log2", "ns", "poly"}
     | {"lspline", "scale", "sqrt", "factor", "C"}
 )
+# Their results depend on the other rows, so would change from one table to the next.
+LEARNED = re.compile(r"\b(center|scale|poly|bs|ns|cr)\s*\(")
 NODES = (ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List)
 NODES += (ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop)  # type: ignore[assignment]
 

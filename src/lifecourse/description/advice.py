@@ -4,6 +4,7 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.description.exposures import is_regular
+from lifecourse.results.wording import captioned
 
 LOWFR_CELLS, CURVE_TIMES, MIXTURE = 600, 8, 3
 
@@ -72,5 +73,4 @@ def for_table(measurements: int) -> pd.DataFrame:
 def _table(advice: dict[str, tuple[bool, str]]) -> pd.DataFrame:
     rows = [(name, bool(suits), use) for name, (suits, use) in advice.items()]
     table = pd.DataFrame(rows, columns=["model", "suits", "use"])
-    table.attrs = {"about": "Which models suit the data's shape; the question decides among them"}
-    return table
+    return captioned(table, "Which models suit the data's shape; the question decides among them")

@@ -8,6 +8,7 @@ import pandas as pd
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.results.wording import captioned
 
 PERCENTILES = (5, 25, 50, 75, 95)
 MIN_VALUES = 10  # values, for percentiles not to be individuals' own
@@ -77,8 +78,7 @@ def missing_patterns(gaps: dict[str, Flags], rows: int) -> pd.DataFrame:
         found.append((f"{len(order) - PATTERNS} other patterns", rest))
     table = pd.DataFrame(found, columns=["missing", "n"])
     table["percent"] = 100 * table["n"] / rows
-    table.attrs = {"about": "Who is missing what"}
-    return table
+    return captioned(table, "Who is missing what")
 
 
 def rank_correlations(values: dict[str, Floats], about: str) -> pd.DataFrame:
@@ -95,5 +95,4 @@ def rank_correlations(values: dict[str, Floats], about: str) -> pd.DataFrame:
     table = pd.DataFrame({"first": names[first], "second": names[second]})
     table["correlation"] = np.where(counts >= MIN_VALUES, found, np.nan)[first, second]
     table["n"] = counts[first, second].astype(int)
-    table.attrs = {"about": about, "figure": "correlations", "shown": len(table) <= 45}
-    return table
+    return captioned(table, about, "correlations", shown=len(table) <= 45)

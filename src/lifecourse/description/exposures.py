@@ -6,6 +6,7 @@ import pandas as pd
 from lifecourse.data.cohort import Cohort
 from lifecourse.description.columns import spread
 from lifecourse.numerics.arrays import Flags
+from lifecourse.results.wording import captioned
 
 MAX_TIMES = 1_000  # past this many, or where visits are irregular, times are pooled
 
@@ -75,5 +76,4 @@ def reliability(cohort: Cohort) -> pd.DataFrame:
             {"exposure": name, "icc": correlation, "subjects_with_repeats": (sizes > 1).sum()}
         )
     table = pd.DataFrame(rows)
-    table.attrs = {"about": "The share of each exposure's variance that lies between subjects"}
-    return table
+    return captioned(table, "The share of each exposure's variance that lies between subjects")

@@ -69,10 +69,8 @@ def cross_validate(
     ]
     table, fits = stack(keys, rows)
     scored = table[table["failure"] == ""]
-    mse, variance = (
-        np.average(scored["mse"], weights=scored["n"]),
-        np.nanvar(folded.seen.values[:, 0]),
-    )
+    mse = np.average(scored["mse"], weights=scored["n"])
+    variance = np.nanvar(folded.seen.values[:, 0])
     against = (
         f"the variance of {names[0]} is {variance:.4g}"
         if len(names) == 1
@@ -90,8 +88,7 @@ def cross_validate(
         ],
         findings=[f"The held-out mean squared error is {mse:.4g}; {against}."],
         methods=f"Subjects, or whole clusters, were dealt at random into {folds} folds. Each fold "
-        "was "
-        "predicted by a fit to the others, from which all scaling, quantiles and ranks were "
+        "was predicted by a fit to the others, from which all scaling, quantiles and ranks were "
         "learned.",
     )
 

@@ -102,8 +102,7 @@ def run_grid(
         lines=[f"Subjects per analysis: {extent(table['n'])}."],
         findings=findings,
         methods="Every combination of choices was fitted. A conclusion is positive or negative if "
-        "the "
-        "model's own 5% test, or else its 95% interval, says so.",
+        "the model's own 5% test, or else its 95% interval, says so.",
     )
 
 

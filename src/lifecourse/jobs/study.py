@@ -73,10 +73,9 @@ def simulation_study(
             for (model, name), rows in headline.groupby(["model", "table"], sort=False)
         ],
         methods="Each model was fitted to each simulated data set. Power is the share of true "
-        "effects "
-        "found with the right sign, by the model's own 5% test or else its 95% interval. A "
-        "window is "
-        "false if the true curve is zero throughout it. Fits that did not converge are counted in.",
+        "effects found with the right sign, by the model's own 5% test or else its 95% interval. "
+        "A window is false if the true curve is zero throughout it. Fits that did not converge "
+        "are counted in.",
     )
 
 

@@ -33,10 +33,8 @@ class _LanesType(types.Type):
         return _SINGLE if isinstance(other, _LanesType) else None
 
 
-_SINGLE, _DOUBLE = (
-    _LanesType(types.float32, ir.FloatType()),
-    _LanesType(types.float64, ir.DoubleType()),
-)
+_SINGLE = _LanesType(types.float32, ir.FloatType())
+_DOUBLE = _LanesType(types.float64, ir.DoubleType())
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 

@@ -21,6 +21,9 @@ from numba.extending import lower_builtin
 class _TranslatedOnly(JITCodeLibrary):
     def finalize(self) -> None:
         self._finalized = True
+        for function in self._final_module.functions:  # or Numba would keep a copy to do this to
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr
 
     def with_callees(self) -> list[Any]:
         return list(dict.fromkeys([self, *self._linking_libraries]))

@@ -66,10 +66,8 @@ def sensitivity(table: pd.DataFrame) -> Figure:
     rows = -(-len(shown) // columns)
     figure = new_figure(min(0.9 + rows * (0.7 + 0.16 * len(analyses)), 40))
     for place, (_, part) in enumerate(shown):
-        axes, heights = (
-            figure.add_subplot(rows, columns, place + 1),
-            analyses.get_indexer(part["analysis"]),
-        )
+        axes = figure.add_subplot(rows, columns, place + 1)
+        heights = analyses.get_indexer(part["analysis"])
         axes.axvline(0, color="0.6", linewidth=0.8)
         axes.hlines(heights, part["lower"], part["upper"], colors=part["conclusion"].map(SIGNS))
         axes.scatter(part["estimate"], heights, s=12, c=part["conclusion"].map(SIGNS))

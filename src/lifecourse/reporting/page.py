@@ -72,10 +72,8 @@ def _section(name: str, table: pd.DataFrame, png: bytes | None) -> Section:
     shown, note = _shortened(table)
     if image is None and len(shown) == 0 and len(table):
         note = f"Its {len(table)} rows are in the table {name}."
-    heading, about = (
-        HEADINGS.get(name, name.replace("_", " ").capitalize()),
-        table.attrs.get("about", ""),
-    )
+    heading = HEADINGS.get(name, name.replace("_", " ").capitalize())
+    about = table.attrs.get("about", "")
     cells = formatted(shown.drop(columns="per", errors="ignore"))  # the caption says it
     return Section(heading, about.rstrip("."), image, cells if len(cells) else None, note)
 

@@ -60,10 +60,8 @@ def decide(
     best = candidates[losses.argmin()]
     pulls, misses = (best - candidates) @ gram, evidence.draws - best
     distances = np.maximum((pulls * (best - candidates)).sum(axis=1), 0)
-    centres, spreads = (
-        distances + 2 * misses @ pulls.T,
-        2 * np.outer(evidence.sigma, distances**0.5),
-    )
+    centres = distances + 2 * misses @ pulls.T
+    spreads = 2 * np.outer(evidence.sigma, distances**0.5)
     chances = np.where(distances > 0, ndtr(-centres / (spreads + 1e-300)).mean(axis=0), 1.0)
     chosen = int((chances >= epsilon).argmax())
 

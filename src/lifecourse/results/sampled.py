@@ -14,6 +14,7 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
 from lifecourse.results.estimates import summarise
 from lifecourse.results.fit import Fit
+from lifecourse.results.wording import captioned
 from lifecourse.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
 from lifecourse.sampling.runner import Run
 
@@ -108,12 +109,7 @@ class SampledFit(Fit):
         chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
         traced = {names[place]: draws[:, :, place].ravel() for place in places}
         table = pd.DataFrame({"chain": chain, "draw": draw * self.run.thin, **traced})
-        table.attrs = {
-            "about": "The quantities that mixed most slowly",
-            "figure": "trace",
-            "shown": False,
-        }
-        return table
+        return captioned(table, "The quantities that mixed most slowly", "trace", shown=False)
 
     def verdict(self) -> str:
         """Whether the fit can be trusted, in a sentence or two."""

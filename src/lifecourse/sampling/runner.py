@@ -63,10 +63,8 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
     After warm-up, Ctrl-C ends sampling and keeps the draws so far.
     """
     tune = TUNE if settings.tune is None else int(settings.tune)
-    cores, checkpoint = (
-        min(settings.cores or available_cores(), settings.chains),
-        settings.checkpoint,
-    )
+    cores = min(settings.cores or available_cores(), settings.chains)
+    checkpoint = settings.checkpoint
     with (
         threadpool_limits(1, "blas"),
         progress_bar(settings.progress) as report,

@@ -47,10 +47,8 @@ def z_scores(rungs, degrees=DEGREES, rounds=2, runs=400, spoil=lambda cells: cel
     rng = np.random.default_rng(1)
 
     def ladder_at(position):
-        positions, heights = (
-            np.tile(position.reshape(-1, 1), rungs),
-            np.linspace(0, 1, rungs) ** 0.3,
-        )
+        positions = np.tile(position.reshape(-1, 1), rungs)
+        heights = np.linspace(0, 1, rungs) ** 0.3
         tuning = np.full_like(positions, 0.2), np.full(rungs, 0.3)
         spare = np.zeros_like(positions), np.zeros(rungs)
         return Ladder(positions, 0.4**heights, 3 * heights, *tuning, *spare, 8.0, 2.0)

@@ -275,10 +275,8 @@ def test_continuous_predictors_get_a_grid_and_leave_no_trace(tmp_path):
     assert fit.means()["n"].sum() == 400
     exact = fit.sample_comparison(table, by="sex")
     assert np.allclose(fit.variances(by="sex")["estimate"], exact["estimate"], rtol=0.005)
-    inside, ranges = (
-        fit.percentiles(table)["position"] == "within",
-        fit.reference_ranges(data=table),
-    )
+    inside = fit.percentiles(table)["position"] == "within"
+    ranges = fit.reference_ranges(data=table)
     assert (ranges["covered"] * ranges["measured"]).sum() == pytest.approx(inside.sum())
     saved = np.concatenate([each.ravel() for each in fit.arrays.values()])
     assert not np.isin(table[["age", "y"]], saved).any()

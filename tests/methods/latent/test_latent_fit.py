@@ -168,10 +168,8 @@ def test_expressions_and_odd_names(brief, trait, visits):
     model = trait(continuous=["log(glucose)", "HDL (mmol/l)"], binary=["I(sbp > 120)"])
     plain = visits.assign(glucose=np.log(visits["glucose"]), high=(visits["sbp"] > 120) * 1.0)
     plain.loc[visits["sbp"].isna(), "high"] = np.nan
-    fit, expected = (
-        brief(model, odd),
-        brief(trait(continuous=["glucose", "hdl"], binary="high"), plain),
-    )
+    fit = brief(model, odd)
+    expected = brief(trait(continuous=["glucose", "hdl"], binary="high"), plain)
     np.testing.assert_equal(fit.draws, expected.draws)
 
 

@@ -95,17 +95,13 @@ def test_the_marginal_likelihood_is_the_multivariate_normal(seed, own, shared):
 @given(**designs)
 def test_smoothing_is_exact_for_continuous_phenotypes(seed, own, shared):
     joint, state = continuous_case(seed, own, shared)
-    rows, at = (
-        joint.rows._replace(values=joint.rows.values + state.responses.T),
-        parameters(joint, state),
-    )
+    rows = joint.rows._replace(values=joint.rows.values + state.responses.T)
+    at = parameters(joint, state)
     found = smooth(rows, at, find_sites(rows, 4, at))
     trait_mean, trait, mean, covariance = moments(rows, at)
     seen = np.isfinite(rows.values.ravel())
-    precision, residual = (
-        np.linalg.inv(covariance[seen][:, seen]),
-        (rows.values.ravel() - mean)[seen],
-    )
+    precision = np.linalg.inv(covariance[seen][:, seen])
+    residual = (rows.values.ravel() - mean)[seen]
     joint_covariance = np.kron(trait, at.loadings)[:, seen]
     assert found.trait == pytest.approx(trait_mean + joint_covariance @ precision @ residual)
     left = trait - joint_covariance @ precision @ joint_covariance.T

@@ -37,10 +37,8 @@ def test_tables_have_their_keys_and_columns(fit):
         "covariate_effects": (["term"], 4),
     }
     for name, (columns, rows) in keys.items():
-        table, expected = (
-            fit.table(name),
-            [*columns, "estimate", "sd", "lower", "upper", "ess", "r_hat"],
-        )
+        table = fit.table(name)
+        expected = [*columns, "estimate", "sd", "lower", "upper", "ess", "r_hat"]
         assert (list(table.columns[: len(expected)]), len(table)) == (expected, rows)
     assert (fit.main_effects(level=0.5)["lower"] > fit.main_effects()["lower"]).all()
     assert fit.to_datatree().posterior["main_effects"].dims == ("chain", "draw", "exposure", "time")

@@ -194,10 +194,8 @@ def test_the_mixed_model_maximises_its_likelihood():
     response[2, :4] = np.nan
     problem = SimpleNamespace(positions=positions, outcome=y, covariates=np.ones((12, 1)))
     times, subjects = np.nonzero(~np.isnan(response))
-    design, values = (
-        np.c_[np.eye(3)[times] * y[subjects, None], np.eye(3)[times]],
-        response[times, subjects],
-    )
+    design = np.c_[np.eye(3)[times] * y[subjects, None], np.eye(3)[times]]
+    values = response[times, subjects]
 
     def solve(logs):
         covariance = np.exp(logs[0]) * np.eye(32) + np.exp(logs[1]) * (

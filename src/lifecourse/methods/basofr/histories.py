@@ -43,10 +43,8 @@ class Histories:
         if (subjects[1:] < subjects[:-1]).any() or (same & (places[1:] < places[:-1])).any():
             order = np.argsort(subjects.astype(np.int64) * len(times) + places)
             subjects, places, readings = subjects[order], places[order], readings[order]
-        places, readings = (
-            np.require(places, np.int32, ["C", "W"]),
-            np.require(readings, float, ["C", "W"]),
-        )
+        places = np.require(places, np.int32, ["C", "W"])
+        readings = np.require(readings, float, ["C", "W"])
         edges = np.searchsorted(subjects, np.arange(len(cohort) + 1, dtype=subjects.dtype))
         first, stop = edges[:-1], edges[1:]
         found = np.empty((len(cohort.exposures), 4, len(cohort)))
@@ -105,8 +103,7 @@ class Histories:
             values -= means[places]
             deviations[filled : filled + values.size] = values
             filled, squares = filled + values.size, squares + values @ values
-        deviations.sort()
-        low, high = np.interp(np.array([0.25, 0.75]) * (filled - 1), *_around_quartiles(deviations))
+        low, high = np.quantile(deviations, [0.25, 0.75], overwrite_input=True)
         return means, float(np.sqrt(squares / max(filled - (~sparse).sum(), 1))), float(high - low)
 
     def doses(self, rows: slice, exposure: int, grid: Floats, centre: Floats) -> Floats:
@@ -120,11 +117,3 @@ class Histories:
     def batches(self, width: int) -> Iterator[slice]:
         size = max(1, AT_ONCE // max(width, 1))
         return (slice(at, at + size) for at in range(0, len(self), size))
-
-
-def _around_quartiles(ordered: Floats) -> tuple[Integers, Floats]:
-    last = ordered.size - 1
-    ranks = np.unique(
-        np.clip([last // 4, last // 4 + 1, 3 * last // 4, 3 * last // 4 + 1], 0, last)
-    )
-    return ranks, ordered[ranks]

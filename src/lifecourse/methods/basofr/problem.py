@@ -132,8 +132,7 @@ def _levels(model: BASOFR, study: CohortStudy) -> list[str]:
     name = model.modifier
     if name is None:
         return [""]
-    known = zip(study.design.expression.variables, study.design.levels, strict=True)
-    levels = next((found for each, found in known if each.column == name and found), None)
+    levels = study.design.levels_of(name)
     levels = levels or find_levels(study.table, Variable(name, name, True, None)) or []
     if not 2 <= len(levels) <= MAX_LEVELS:
         raise InputError(
@@ -197,10 +196,8 @@ def _explained(values: Floats, covariates: Floats) -> float:
 
 
 def _check_size(subjects: int, curves: int, basis_size: int, others: int, times: int) -> None:
-    count, limit = (
-        curves * basis_size + others,
-        min(MAX_COEFFICIENTS, MAX_PREDICTOR_VALUES // subjects),
-    )
+    count = curves * basis_size + others
+    limit = min(MAX_COEFFICIENTS, MAX_PREDICTOR_VALUES // subjects)
     if count > limit:
         raise InputError(
             f"{curves} curves of {basis_size} splines and the covariates make {count:,} "

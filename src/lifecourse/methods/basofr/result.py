@@ -23,6 +23,7 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.results.decision import Decision, Evidence, decide
 from lifecourse.results.estimates import simultaneous_band
 from lifecourse.results.sampled import SampledFit
+from lifecourse.results.wording import captioned
 
 if TYPE_CHECKING:
     import xarray
@@ -105,8 +106,7 @@ class FunctionalFit(SampledFit):
             ignore_index=True,
         )
         about = "How much worse each step function predicts than the best one"
-        table.attrs = {"about": about, "figure": "acceptable_family", "shown": False}
-        return table
+        return captioned(table, about, "acceptable_family", shown=False)
 
     def cumulative_effects(
         self, *, per: str = "sd", differences: bool = False, level: float = 0.95
@@ -177,14 +177,10 @@ class FunctionalFit(SampledFit):
 
         `share_positive` is the share of the group whose estimate is above zero.
         """
-        subjects, coefficients = (
-            Subjects.of(self, data),
-            self.posterior.coefficients,
-        )
-        groups, predictors = (
-            read_groups(subjects.cohort, by),
-            subjects.exposure_predictors(baseline),
-        )
+        subjects = Subjects.of(self, data)
+        coefficients = self.posterior.coefficients
+        groups = read_groups(subjects.cohort, by)
+        predictors = subjects.exposure_predictors(baseline)
         means = pd.DataFrame(predictors).groupby(groups, observed=True).mean()
         positive = pd.Series(predictors @ coefficients.mean(axis=0) > 0).groupby(
             groups, observed=True
@@ -207,12 +203,7 @@ class FunctionalFit(SampledFit):
         table = self._window_keys().merge(pd.DataFrame({"group": groups.categories}), how="cross")
         table["mean"] = exposures.mean().to_numpy().ravel("F")
         table["n"] = exposures.count().to_numpy().ravel("F")
-        table.attrs = {
-            "about": f"Mean exposure in each window, by {by}",
-            "figure": "window_exposures",
-            "by": by,
-        }
-        return table
+        return captioned(table, f"Mean exposure in each window, by {by}", "window_exposures", by=by)
 
     @property
     def has_density(self) -> bool:

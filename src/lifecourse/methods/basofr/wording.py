@@ -68,10 +68,8 @@ def findings(fit: Any) -> list[str]:
     for whole in fit.cumulative_effects().itertuples():
         own, where = windows[windows["exposure"] == whole.exposure], ""
         if fit.model.modifier:
-            own, where = (
-                own[own["level"] == whole.level],
-                f" where {whole.modifier} is {whole.level}",
-            )
+            own = own[own["level"] == whole.level]
+            where = f" where {whole.modifier} is {whole.level}"
         lines += [
             f"One SD more {row.exposure} {period(_time(row.start), _time(row.end))}"
             f"{where} is associated with a difference in {name} of {interval(row)}."

@@ -37,10 +37,8 @@ def sample_estimates(kind: str, cells: Cells, groups: Integers, level: float) ->
 
     n = summed(counts)
     centres = [summed(counts * cells.averages[:, side]) / n.clip(1) for side in (first, second)]
-    x, y = (
-        cells.averages[:, first] - centres[0][groups],
-        cells.averages[:, second] - centres[1][groups],
-    )
+    x = cells.averages[:, first] - centres[0][groups]
+    y = cells.averages[:, second] - centres[1][groups]
     xx, yy, xy = (
         summed(counts * a * b + both * cells.scatter[:, i, j])
         for a, b, i, j in ((x, x, first, first), (y, y, second, second), (x, y, first, second))

@@ -48,16 +48,11 @@ class Layout:
 
     @classmethod
     def learn(cls, mean: Design, covariance: Design, subjects: Subjects) -> "Layout":
-        levels = {
-            variable.column: levels
-            for design in (covariance, mean)
-            for variable, levels in zip(design.expression.variables, design.levels, strict=True)
-            if levels is not None
-        }
         table, found = subjects.distinct, {}
         for name in table.names:
-            values = levels.get(name) or _plain(np.unique(table.numbers(name)))
-            if name in levels or len(values) <= min(MAX_VALUES, len(subjects.rows) // MIN_GROUP):
+            levels = mean.levels_of(name) or covariance.levels_of(name)
+            values = levels or _plain(np.unique(table.numbers(name)))
+            if levels or len(values) <= min(MAX_VALUES, len(subjects.rows) // MIN_GROUP):
                 found[name] = Predictor(name, values)
         groups = len(combinations((each.codes(table) for each in found.values()), len(table))[1])
         continuous = [name for name in table.names if name not in found]

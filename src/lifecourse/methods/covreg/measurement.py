@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lifecourse.data.syntax import parse
+from lifecourse.data.syntax import LEARNED, parse
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
 
@@ -21,7 +21,6 @@ INVERSES: dict[str, Step] = {
     "sqrt": lambda y: y.clip(0) ** 2,
     "exp": lambda y: np.log(y.clip(0)),
 }
-LEARNED = ("center", "scale", "poly", "bs", "ns", "cr")
 
 
 @dataclass(frozen=True)
@@ -64,12 +63,11 @@ def check_outcome(outcome: str) -> None:
         raise InputError(
             f"The outcome {outcome!r} must be a column of numbers or an expression such as log(y)."
         )
-    for node in nodes:
-        if isinstance(node, ast.Name) and node.id in LEARNED:
-            raise InputError(
-                f"The outcome {outcome!r} uses {node.id}(), which depends on the other rows. "
-                "Remove it: results do not depend on an outcome's origin or units."
-            )
+    if learned := LEARNED.search(expression.aliased):
+        raise InputError(
+            f"The outcome {outcome!r} uses {learned[1]}(), which depends on the other rows. "
+            "Remove it: results do not depend on an outcome's origin or units."
+        )
 
 
 def _peel(node: ast.expr, positive: bool) -> tuple[ast.expr, Step, bool] | None:

@@ -1,6 +1,5 @@
 """A phenotype: how it is read from a table, at the fit and afterwards."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.outcome import evaluate, read_outcome
-from lifecourse.data.syntax import Expression, alias, parse
+from lifecourse.data.syntax import LEARNED, Expression, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Flags, Floats
 
 MIN_VALUES = 10
-# These would be worked out afresh on each new table.
-RELATIVE = re.compile(r"\b(scale|center|poly|bs|ns|cr)\(")
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Phenotype:
     def named(cls, name: str, table: Table) -> "Phenotype":
         """A column of the table, or else an expression."""
         phenotype = cls(name, f"`{name}`" if name in table.names else name)
-        if RELATIVE.search(phenotype.expression.aliased) or not phenotype.expression.variables:
+        if LEARNED.search(phenotype.expression.aliased) or not phenotype.expression.variables:
             raise InputError(
                 f"The phenotype {name!r} must be a column, or a fixed function of columns such as "
                 "log(y). The fit does its own centring and scaling."

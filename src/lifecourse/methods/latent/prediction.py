@@ -70,12 +70,9 @@ def _expected(posterior: Posterior, at: Parameters, covariates: Covariates) -> F
     fixed, continuous = at.effects @ covariates.latent.T, len(posterior.layout.model.continuous)
     mean = covariates.direct @ at.coefficients.mT + fixed[..., None] * at.loadings[:, None]
     variance = np.ones_like(fixed)
-    variance += ((covariates.subject_terms @ at.subject_covariance) * covariates.subject_terms).sum(
-        2
-    )
-    variance += ((covariates.cluster_terms @ at.cluster_covariance) * covariates.cluster_terms).sum(
-        2
-    )
+    own, shared = covariates.subject_terms, covariates.cluster_terms
+    variance += np.vecdot(own @ at.subject_covariance, own)
+    variance += np.vecdot(shared @ at.cluster_covariance, shared)
     loadings, tau = at.loadings[:, None, continuous:], at.tau[:, None, continuous:]
     spread = np.sqrt(1 + tau**2 + variance[..., None] * loadings**2)
     mean[..., continuous:] = ndtr(mean[..., continuous:] / spread)

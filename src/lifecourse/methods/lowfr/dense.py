@@ -109,10 +109,8 @@ class DenseChain:
         self.coefficients = draw * np.sqrt(self.local)
         if self.prior == "horseshoe":
             rows /= math.sqrt(noise)
-            residuals, effects = (
-                rows[-1] - self.coefficients @ rows[:-1],
-                slice(sizes[0], len(draw)),
-            )
+            residuals = rows[-1] - self.coefficients @ rows[:-1]
+            effects = slice(sizes[0], len(draw))
             values, shared = self.coefficients[effects], math.exp(self.log_variances[0])
             update_local_variances(
                 rng, rows[effects], residuals, values, self.local[effects], shared

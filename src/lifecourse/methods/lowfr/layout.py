@@ -98,10 +98,8 @@ class Layout:
     def mask(self, exposures: Any, times: Any) -> Floats:
         """One on the cells of these exposures at these times, and zero elsewhere."""
         mask = np.zeros((len(self.exposures), len(self.times)))
-        rows, columns = (
-            locate("exposure", exposures, self.exposures),
-            locate("time", times, self.times),
-        )
+        rows = locate("exposure", exposures, self.exposures)
+        columns = locate("time", times, self.times)
         if not rows or not columns:
             raise InputError("Name at least one exposure and one time.")
         mask[np.ix_(rows, columns)] = 1

@@ -73,10 +73,8 @@ def _moments(posterior: Posterior, cohort: Cohort, spread: bool) -> Iterator[tup
         batch = np.arange(len(cohort)) // BATCH == start // BATCH
         gaps = layout.gaps(cohort.take(batch))
         moments, multipliers = gap_moments(posterior, gaps), modifiers[:, batch]
-        values, extra = (
-            polynomial.mean(covariates[:, batch], multipliers, gaps, moments),
-            np.zeros(1),
-        )
+        values = polynomial.mean(covariates[:, batch], multipliers, gaps, moments)
+        extra = np.zeros(1)
         if spread:
             extra = polynomial.gap_variance(multipliers, gaps, moments)
             extra += polynomial.latent_variance(multipliers, moments[: values.shape[1]])

@@ -166,11 +166,8 @@ def _check_groups(model: QuadraticModel, cohort: Cohort) -> None:
 
 
 def _modifier(study: CohortStudy, name: str) -> Modifier:
-    for variable, levels in zip(
-        study.design.expression.variables, study.design.levels, strict=True
-    ):
-        if variable.column == name:
-            return Modifier.learn(study.cohort.subjects, name, levels)
+    if name in study.design.expression.columns:
+        return Modifier.learn(study.cohort.subjects, name, study.design.levels_of(name))
     raise InputError(
         f"The modifier {name!r} is not in the formula. Add it there, so that its own association "
         "with the outcome is not mistaken for modification."
@@ -198,10 +195,8 @@ def _check_cells(cohort: Cohort, readings: Floats, below: Flags) -> None:
                 fix = "pool sparse times with bin_times(...) (--bin-width in the command)"
                 fix += ", or leave out that exposure or time"
             elif np.ptp(values) <= 1e-12 * np.abs(values).max():
-                problem, fix = (
-                    f"is constant (always {values[0]:g})",
-                    "leave out that exposure or time",
-                )
+                problem = f"is constant (always {values[0]:g})"
+                fix = "leave out that exposure or time"
             else:
                 continue
             raise InputError(

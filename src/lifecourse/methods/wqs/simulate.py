@@ -145,9 +145,8 @@ def _large_sample(slopes: Floats, between: Floats, names: list[str]) -> dict[str
     smoother /= smoother.sum(axis=1, keepdims=True)
     curves, weights = [], []
     for direction, sign in {"positive": 1, "negative": -1}.items():
-        sizes = solve_exactly(gram[None], np.ascontiguousarray(sign * (smoother @ slopes).T)[None])[
-            0
-        ]
+        products = np.ascontiguousarray(sign * (smoother @ slopes).T)
+        sizes = solve_exactly(gram[None], products[None])[0]
         found = sizes.any(axis=0)
         shares = sizes / np.where(found, sizes.sum(axis=0), 1)
         curve = {

@@ -61,10 +61,8 @@ def _update_persistence(rng: Generator, h: Floats, process: Floats, precisions: 
         information += weighted * (h[k - 1] - process[LEVEL])
         score += weighted * (h[k] - process[LEVEL])
     for _ in range(2):
-        old, new = (
-            process[PERSISTENCE],
-            (score + normal(rng) * math.sqrt(information)) / information,
-        )
+        old = process[PERSISTENCE]
+        new = (score + normal(rng) * math.sqrt(information)) / information
         ratio = (PERSISTENCE_PRIOR[0] - 1.0) * math.log((1.0 + new) / (1.0 + old))
         if accept(rng, ratio + (PERSISTENCE_PRIOR[1] - 1.0) * math.log((1.0 - new) / (1.0 - old))):
             process[PERSISTENCE] = new

@@ -39,10 +39,8 @@ class Direct(NamedTuple):
 @helper
 def _sums(direct: Direct, exposures: Floats, part: tuple[float, float]) -> Floats:
     """Each exposure summed over time."""
-    weights, sums = (
-        np.empty(direct.timing.size),
-        np.empty((direct.counts[MAINS], exposures.shape[1])),
-    )
+    weights = np.empty(direct.timing.size)
+    sums = np.empty((direct.counts[MAINS], exposures.shape[1]))
     for t in range(weights.size):
         weights[t] = part[0] / math.sqrt(weights.size) + part[1] * direct.timing[t]
     collapse(exposures, weights, True, sums)

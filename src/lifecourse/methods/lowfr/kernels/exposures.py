@@ -101,10 +101,8 @@ def _trajectory(
         density, slope, unique_slope = _loadings_density(model, at, scatters)
         if guide.exposures.size:
             pull, unique_pull = outcome_slopes(guide, at)
-            slope, unique_slope = (
-                blend(1.0, slope, 1.0, pull),
-                blend(1.0, unique_slope, 1.0, unique_pull),
-            )
+            slope = blend(1.0, slope, 1.0, pull)
+            unique_slope = blend(1.0, unique_slope, 1.0, unique_pull)
         share = 0.5 if leap == 0 or leap == steps else 1.0
         push = blend(1.0, push, share * step, transposed_times(model.spread, slope))
         unique_push = blend(

@@ -95,12 +95,10 @@ def update_covariance(
         assign(row, blend(math.sqrt(precision), row, 0.0, row))
 
     filters = Modes(np.empty(2), np.empty(2), np.empty((2, count + size, count + size)))
-    filters.shares[0], filters.counts[0], filters.shares[1], filters.counts[1] = (
-        1.0,
-        count,
-        0.0,
-        size,
-    )
+    filters.shares[0] = 1.0
+    filters.counts[0] = count
+    filters.shares[1] = 0.0
+    filters.counts[1] = size
     assign(filters.matrices[0], zeros(count + size, count + size))
     assign(filters.matrices[0], identity(count))
     assign(filters.matrices[1], transposed_times(residual, residual))

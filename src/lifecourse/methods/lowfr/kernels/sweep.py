@@ -139,10 +139,8 @@ def sweep_latent(
 ) -> tuple[Floats, Floats]:
     """The same for a chain that regresses on `factors`. Here the outcome informs the gaps."""
     timing = model.timing
-    features, implied = (
-        Features(factors, _smooth(direct, timing.basis, x)),
-        imply(timing, covariance),
-    )
+    features = Features(factors, _smooth(direct, timing.basis, x))
+    implied = imply(timing, covariance)
     for sweep in range(schedule.first, schedule.stop):
         with_products = sweep % schedule.products_every == 0
         fitted = update_regression(

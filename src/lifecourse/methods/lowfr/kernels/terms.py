@@ -99,10 +99,8 @@ def assign_side(target: Side, source: Side) -> None:
 def assemble(terms: Terms) -> tuple[Floats, Floats]:
     """The linear terms as columns over (factor, time), and the symmetric quadratic form."""
     (linear, factors), columns = terms.factor.vectors.shape, terms.time.vectors.shape[1]
-    slopes, form = (
-        np.empty((factors * columns, linear)),
-        zeros(factors * columns, factors * columns),
-    )
+    slopes = np.empty((factors * columns, linear))
+    form = zeros(factors * columns, factors * columns)
     for term in range(linear):
         for a in range(factors):
             for t in range(columns):
