@@ -13,22 +13,22 @@ print(correlation_matrix(1, np.array([0.5]), np.array([[0.0, 2.0], [2.0, 0.0]]))
 """
 
 
-def run(folder):
+def run(folder, *words):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
-    return float(subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment))
+    return float(subprocess.check_output([sys.executable, *words], env=environment))
 
 
 def test_kernels_are_cached_and_reloaded(tmp_path):
-    assert run(tmp_path) == 0.25
+    assert run(tmp_path, "-c", SCRIPT) == 0.25
     (compiled,) = tmp_path.glob("kernels-*/*/*.nbc")
     written = compiled.stat().st_mtime_ns
-    assert run(tmp_path) == 0.25
+    assert run(tmp_path, "-c", SCRIPT) == 0.25
     assert compiled.stat().st_mtime_ns == written
 
 
 def test_kernels_run_where_nothing_is_writable(tmp_path):
     (tmp_path / "a file").touch()
-    assert run(tmp_path / "a file" / "cache") == 0.25
+    assert run(tmp_path / "a file" / "cache", "-c", SCRIPT) == 0.25
 
 
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
@@ -37,3 +37,30 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         with announcing_compilation(shown):
             assert double(number) + triple(number) == 5 * number
         assert capsys.readouterr().err.count("Compiling") == said
+
+
+BESIDE_A_KERNEL = """
+import numba
+import numpy as np
+from lifecourse.numerics.jit import helper, kernel
+
+@helper
+def fill(unread, step, out):
+    for t in range(out.size):
+        out[t] = step * t
+
+@kernel
+def ours(steps, out):
+    fill(steps, steps[0], out)
+    fill(steps, steps[1], out[1:])
+
+steps, out = np.array([1.0, 2.0, 3.0]), np.zeros(4)
+ours(steps, out)
+numba.njit(lambda steps, out: fill(steps, steps[2], out))(steps, out)
+print(out.sum())
+"""
+
+
+def test_a_kernel_leaves_other_compiled_code_alone(tmp_path):
+    (tmp_path / "script.py").write_text(BESIDE_A_KERNEL)
+    assert run(tmp_path, tmp_path / "script.py") == 18

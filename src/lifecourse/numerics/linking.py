@@ -30,12 +30,15 @@ class _TranslatedOnly(JITCodeLibrary):
 
 
 class _Whole(JITCodeLibrary):
-    """A kernel with all its callees. Made private, they lose the arguments that they never read."""
+    """A kernel with all its callees. Made private, they lose the arguments that they never read.
+
+    Internal linkage would not do: it keeps their names, which other compiled code would then call.
+    """
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
+                function.linkage = Linkage.private
         super()._optimize_final_module()
 
 
