@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 Report = Callable[[str, float, float | None], None]
-COMPILING = "Compiling, which takes up to about 20 s. It happens only on a method's first run."
+COMPILING = "Compiling, which takes up to about 25 s. It happens only on a method's first run."
 
 
 @contextmanager
