@@ -14,6 +14,11 @@ READING_WEIGHTS = (
 AVERAGING = {"t2": "by their t squared", "t": "by the size of their t", "equal": "equally"}
 
 
+def outcome_name(fit: Fit) -> str:
+    outcome, event = fit.facts["outcome"], fit.facts["event"]
+    return f"{outcome} = {event}" if event else outcome
+
+
 def scoring(fit: Fit) -> str:
     exposures = counted(len(fit.facts["exposures"]), "exposure")
     record = " over the whole record" * ("times" in fit.facts)

@@ -4,13 +4,11 @@ from typing import Any
 
 from lifecourse.errors import listed
 from lifecourse.methods.wqs import wording as shared
-from lifecourse.results.wording import period, rounded
+from lifecourse.results.wording import extent, period, rounded
 
 
 def units(fit: Any) -> str:
-    outcome, event = fit.facts["outcome"], fit.facts["event"]
-    name = f"{outcome} = {event}" if event else outcome
-    return f"{fit.UNITS} per SD ({fit.facts['outcome_sd']:.3g}) of {name}"
+    return f"{fit.UNITS} per SD ({fit.facts['outcome_sd']:.3g}) of {shared.outcome_name(fit)}"
 
 
 def verdict(fit: Any) -> str:
@@ -36,10 +34,9 @@ def verdict(fit: Any) -> str:
 
 def description(fit: Any) -> list[str]:
     times, counts = fit.facts["times"], fit.arrays["subjects"]
-    sizes = " to ".join(map(str, dict.fromkeys([counts.min(), counts.max()])))
     lines = [
         f"Exposures {listed(fit.facts['exposures'])} at {len(times)} times from {times[0]} "
-        f"to {times[-1]}, with {sizes} subjects at each."
+        f"to {times[-1]}, with {extent(counts)} subjects at each."
     ]
     if logged := fit.facts["logged"]:
         lines.append(f"Logs were taken of {listed(logged)}.")

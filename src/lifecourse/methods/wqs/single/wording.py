@@ -11,8 +11,7 @@ SCALES = {"gaussian": "{}", "binary": "the log odds of {}", "count": "the log me
 
 
 def scale(fit: Any) -> str:
-    outcome, event = fit.facts["outcome"], fit.facts["event"]
-    return SCALES[fit.facts["family"]].format(f"{outcome} = {event}" if event else outcome)
+    return SCALES[fit.facts["family"]].format(shared.outcome_name(fit))
 
 
 def verdict(fit: Any) -> str:
