@@ -31,6 +31,8 @@ def load(path: str | os.PathLike[str]) -> "Fit":
     saved = storage.read(path)
     try:
         kind = {model.__name__: model for model in MODELS.values()}[saved.record["model"]]
+        if saved.format < storage.FORMAT_VERSION:
+            saved = kind.migrate(saved)
         model = kind(**saved.record["options"])
         return model.result_type().restore(model, saved)
     except (KeyError, TypeError):

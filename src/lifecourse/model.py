@@ -14,6 +14,7 @@ from lifecourse.options import check_count, check_options
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
     from lifecourse.results.fit import Fit
+    from lifecourse.results.storage import Contents
     from lifecourse.sampling.checkpoint import Checkpoint
 
 Result = TypeVar("Result", bound="Fit")
@@ -71,6 +72,11 @@ class Model(ABC, Generic[Result]):
     @abstractmethod
     def result_type(self) -> type[Result]:
         """The class of this model's fits."""
+
+    @classmethod
+    def migrate(cls, saved: "Contents") -> "Contents":
+        """A fit saved in an earlier format, in today's, such that its tables are unchanged."""
+        return saved
 
     @abstractmethod
     def columns(self) -> list[str]:

@@ -11,7 +11,7 @@ from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
 from lifecourse.writing import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -21,6 +21,7 @@ class Contents(NamedTuple):
     arrays: Arrays
     draws: dict[str, Floats]  # chains by draws by ...
     dimensions: dict[str, tuple[str, ...]]  # of the draws, past those two
+    format: int = FORMAT_VERSION
 
 
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
@@ -57,9 +58,8 @@ def read(path: str | os.PathLike[str]) -> Contents:
             version = int(file.attrs["lifecourse_format"])
             if version <= FORMAT_VERSION:
                 record, draws = json.loads(file.attrs["record"]), _variables(file["posterior"])
-                return Contents(
-                    record, _variables(file["arrays"]) if version > 1 else {}, draws, {}
-                )
+                arrays = _variables(file["arrays"]) if version > 1 else {}
+                return Contents(record, arrays, draws, {}, version)
     except (OSError, KeyError, ValueError, RuntimeError):
         raise damaged(source) from None
     raise InputError(

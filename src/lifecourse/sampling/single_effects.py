@@ -1,0 +1,74 @@
+"""Single effects (Wang, Sarkar, Carbonetto and Stephens 2020), drawn by Gibbs sampling.
+
+A single effect is off, or is one *atom* times a normal size. An atom is any direction among a
+regression's coefficients: an exposure at one time, or a window of weeks. Given the rest of the
+model, the log likelihood of a size b is `score * b - information * b^2 / 2`. With the model's
+Gaussian part integrated out of both, an effect jumps between correlated atoms in one step.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.jit import helper
+from lifecourse.numerics.variates import normal, uniform
+
+OFF = -1  # the atom of an effect that is off
+NEGLIGIBLE = -36.0  # a log weight this far under the largest is lost in rounding
+
+
+class Atoms(NamedTuple):
+    """The prior of an effect that is on."""
+
+    chances: Floats  # of each atom; they sum to 1
+    units: Floats  # of each atom's size
+    slabs: Floats  # the equally likely SDs of a size, in those units
+
+
+class Slabs(NamedTuple):
+    """The part of an effect's conditional that the scores do not change, by slabs by atoms."""
+
+    weights: Floats  # prior chance times Occam factor
+    variances: Floats  # of the size
+
+
+@helper
+def weigh_slabs(atoms: Atoms, information: Floats) -> Slabs:
+    shape = (atoms.slabs.size, information.size)
+    weights, variances = np.empty(shape), np.empty(shape)
+    for s in range(shape[0]):
+        for a in range(shape[1]):
+            sd = atoms.slabs[s] * atoms.units[a]
+            kept = 1.0 / (1.0 + sd * sd * max(information[a], 0.0))
+            weights[s, a] = atoms.chances[a] * math.sqrt(kept) / shape[0]
+            variances[s, a] = sd * sd * kept
+    return Slabs(weights, variances)
+
+
+@helper
+def draw_effect(
+    rng: Generator, slabs: Slabs, scores: Floats, chance_on: float
+) -> tuple[int, int, float]:
+    """An effect's atom, slab and size, given the scores of the model without it."""
+    count, atoms = slabs.weights.shape
+    running, top = np.empty((count, atoms)), 0.0
+    for s in range(count):
+        for a in range(atoms):
+            running[s, a] = 0.5 * scores[a] * scores[a] * slabs.variances[s, a]
+            top = max(top, running[s, a])
+    total = 0.0
+    for s in range(count):
+        for a in range(atoms):
+            if running[s, a] - top > NEGLIGIBLE:
+                total += slabs.weights[s, a] * math.exp(running[s, a] - top)
+            running[s, a] = total
+    point = uniform(rng) * (total + math.exp(-top) * (1.0 - chance_on) / chance_on)
+    for s in range(count):
+        for a in range(atoms if point < running[s, atoms - 1] else 0):
+            if point < running[s, a]:
+                variance = slabs.variances[s, a]
+                return a, s, variance * scores[a] + math.sqrt(variance) * normal(rng)
+    return OFF, 0, 0.0
