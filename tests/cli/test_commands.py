@@ -1,6 +1,7 @@
 import dataclasses
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import lifecourse as lc
 from lifecourse.cli.main import main
+from lifecourse.results.wording import interval
 
 PATTERN = "{exposure}_t{time}"
 BRIEF = ["--seed", "1", "--chains", "2", "--draws", "100", "--tune", "40", "--no-progress"]
@@ -50,6 +52,10 @@ def test_the_command_gives_the_library_s_tables(quick, table, capsys):
     cohort = lc.Cohort.from_wide(table, PATTERN).select(["mep", "mbp", "bpa"])
     expected = quick(lc.LowFR.published("glucose ~ sex", factors=2), cohort).main_effects(per="iqr")
     pd.testing.assert_frame_equal(pd.read_csv("results/main_effects.csv"), expected)
+    joint = interval(next(pd.read_csv("results/contrast.csv").itertuples()))
+    for text in (output.out, Path("results/report.html").read_text("utf-8")):
+        assert f"+1 interquartile range at every time: a difference in glucose of {joint}" in text
+        assert "One SD" not in text
 
 
 def test_a_whole_analysis_of_a_long_file(table):

@@ -1,7 +1,6 @@
 """The commands that fit one model to a file, or describe it."""
 
 from argparse import Namespace
-from inspect import signature
 
 from lifecourse.cli.inputs import (
     build_cohort,
@@ -10,8 +9,7 @@ from lifecourse.cli.inputs import (
     read_files,
     refuse_data_flags,
 )
-from lifecourse.cli.output import check_out, deliver
-from lifecourse.cli.requests import TABLE_OPTIONS
+from lifecourse.cli.output import check_out, deliver, table_options
 from lifecourse.model import SampledModel
 from lifecourse.reporting.folder import UNFINISHED
 from lifecourse.results.fit import Fit
@@ -28,14 +26,12 @@ def run(arguments: Namespace) -> Fit:
     resumable = isinstance(model, SampledModel)
     checkpoint = {"checkpoint": arguments.out / UNFINISHED / "chains"} if resumable else {}
     fit = model.fit(data, **fit_options(arguments), **checkpoint)
-    options = {name: getattr(arguments, name) for name in TABLE_OPTIONS if name in arguments}
+    options = table_options(arguments)
     tables = fit.tables(**options)
     try:
         tables.update(requested(fit))
     finally:  # a failed or interrupted request must not cost the fit
-        leading = signature(getattr(fit, fit.table_names()[0])).parameters
-        summary = fit.summary(**{name: options[name] for name in options if name in leading})
-        deliver(arguments, fit, tables, summary)
+        deliver(arguments, fit, tables, fit.summary(**options))
     return fit
 
 

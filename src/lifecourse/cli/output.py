@@ -2,10 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 
 from lifecourse.cli import recipe
+from lifecourse.cli.requests import TABLE_OPTIONS
 from lifecourse.errors import InputError
 from lifecourse.model import available_cores
 from lifecourse.reporting.folder import check_folder, write_folder
@@ -20,6 +22,10 @@ def check_out(arguments: Namespace, tables: Iterable[str], fit: bool = True) -> 
         raise InputError(f"{arguments.out} holds a fit, which would be lost. Choose another --out.")
 
 
+def table_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in TABLE_OPTIONS if name in arguments}
+
+
 def deliver(
     arguments: Namespace,
     result: Fit | Summary,
@@ -30,7 +36,8 @@ def deliver(
     written = recipe.compose(arguments, result.seed)
     tables = result.tables() if tables is None else tables
     cores = getattr(arguments, "cores", None) or available_cores()
-    write_folder(result, tables, arguments.out, written, recipe.input_files(arguments), cores)
+    findings, inputs = result.findings_for(table_options(arguments)), recipe.input_files(arguments)
+    write_folder(result, findings, tables, arguments.out, written, inputs, cores)
     beside = f"{'fit.nc, ' * isinstance(result, Fit)}analysis.toml, the tables and their figures"
     print(summary or result.summary())
     print(f"\nWrote {arguments.out / 'report.html'}, with {beside}.")

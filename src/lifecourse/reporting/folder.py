@@ -36,6 +36,7 @@ def check_folder(folder: Path, inputs: Iterable[Path], tables: Iterable[str]) ->
 
 def write_folder(
     result: Fit | Summary,
+    findings: list[str],
     tables: Mapping[str, pd.DataFrame],
     folder: Path,
     recipe: str,
@@ -58,7 +59,7 @@ def write_folder(
     with scratch_folder(folder, folder) as aside:
         tables = with_trace(result, tables)
         images = render(tables, list(FORMATS), cores)
-        write_report(result, tables, images, aside / "report.html")
+        write_report(result, findings, tables, images, aside / "report.html")
         for name, contents in images.items():
             (aside / name).write_bytes(contents)
         if isinstance(result, Fit):

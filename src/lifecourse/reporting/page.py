@@ -4,6 +4,7 @@ import base64
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
@@ -33,17 +34,24 @@ class Section:
 
 
 def report(
-    fit: Fit | Summary | pd.DataFrame, path: str | os.PathLike[str], *, data: Cohort | None = None
+    fit: Fit | Summary | pd.DataFrame,
+    path: str | os.PathLike[str],
+    *,
+    data: Cohort | None = None,
+    **options: Any,
 ) -> None:
-    """Write the report. With `data` it includes held-out predictive checks, in bins of subjects."""
+    """Write the report. With `data` it includes held-out predictive checks, in bins of subjects.
+
+    `options`, such as `per`, go to the findings and to each table that takes them.
+    """
     fit = Summary.of(fit) if isinstance(fit, pd.DataFrame) else fit
-    tables = fit.tables()
+    tables = fit.tables(**options)
     if data is not None:
         if not hasattr(fit, "predictive_checks"):
             raise InputError("Only LowFR and QuadraticRegression take data for their report.")
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
     tables = with_trace(fit, tables)
-    write_report(fit, tables, render(tables, ["png"]), path)
+    write_report(fit, fit.findings_for(options), tables, render(tables, ["png"]), path)
 
 
 def with_trace(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -52,6 +60,7 @@ def with_trace(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[s
 
 def write_report(
     fit: Fit | Summary,
+    findings: list[str],
     tables: Mapping[str, pd.DataFrame],
     images: Mapping[str, bytes],
     path: str | os.PathLike[str],
@@ -62,7 +71,9 @@ def write_report(
         if not table.attrs.get("private")
     ]
     environment = Environment(loader=PackageLoader("lifecourse", "reporting"), autoescape=True)
-    page = environment.get_template("page.html").render(fit=fit, sections=sections)
+    page = environment.get_template("page.html").render(
+        fit=fit, findings=findings, sections=sections
+    )
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
 

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -52,7 +52,14 @@ class Fit(ABC):
 
     @abstractmethod
     def findings(self) -> list[str]:
-        """Sentences on what was found."""
+        """Sentences on what was found.
+
+        A fit gives it a keyword for each option of the tables that they quote, such as `per`.
+        """
+
+    def findings_for(self, options: Mapping[str, Any]) -> list[str]:
+        """The findings that agree with tables made with these options."""
+        return self.findings(**_taken_by(self.findings, options))
 
     @abstractmethod
     def methods(self) -> str:
@@ -105,15 +112,9 @@ class Fit(ABC):
 
     def tables(self, **options: Any) -> dict[str, pd.DataFrame]:
         """Every table in `table_names`. Each takes those of `options` that apply to it."""
-        takes = {name: signature(getattr(self, name)).parameters for name in self.table_names()}
-        known = sorted({option for each in takes.values() for option in each})
-        for option in options:
-            if option not in known:
-                raise unknown("option", option, known, "this fit's tables")
-        return {
-            name: self.table(name, **{k: v for k, v in options.items() if k in taken})
-            for name, taken in takes.items()
-        }
+        makers = {name: getattr(self, name) for name in self.table_names()}
+        _check_taken(options, makers.values(), "this fit's tables")
+        return {name: make(**_taken_by(make, options)) for name, make in makers.items()}
 
     def participants(self) -> str:
         counts = self.facts["exclusions"]
@@ -129,9 +130,15 @@ class Fit(ABC):
         return "\n".join([self.title, self.verdict(), *self.data_lines()])
 
     def summary(self, **options: Any) -> str:
-        """The findings and the leading table, as text. `options` go to that table."""
-        leading = self.table(self.table_names()[0], **options)
-        return "\n\n".join([self.heading(), as_text(leading), "\n".join(self.findings())])
+        """The findings and the leading table, as text. Each takes those of `options` it has."""
+        leading = getattr(self, self.table_names()[0])
+        _check_taken(options, [leading, self.findings], "this fit's summary")
+        shown = map(as_text, self._printed(**_taken_by(leading, options)))
+        return "\n\n".join([self.heading(), *shown, "\n".join(self.findings_for(options))])
+
+    def _printed(self, **options: Any) -> list[pd.DataFrame]:
+        """The tables in the summary, given the leading table's options."""
+        return [self.table(self.table_names()[0], **options)]
 
     def __repr__(self) -> str:
         return self.summary()
@@ -157,3 +164,16 @@ class Fit(ABC):
     def restore(cls, model: Any, saved: storage.Contents) -> Self:
         record = saved.record
         return cls(model, record["facts"], arrays=saved.arrays, version=record["version"])
+
+
+def _taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in signature(function).parameters if name in options}
+
+
+def _check_taken(
+    options: Iterable[str], functions: Iterable[Callable[..., object]], place: str
+) -> None:
+    known = sorted({name for each in functions for name in signature(each).parameters})
+    for option in options:
+        if option not in known:
+            raise unknown("option", option, known, place)

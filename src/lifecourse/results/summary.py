@@ -1,5 +1,6 @@
 """A result that is only tables and sentences, such as a description or the outcome of many fits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -48,8 +49,8 @@ class Summary:
             raise InputError(f"This table is already made, so it cannot take {listed(options)}.")
         return self.frames[name].copy()
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {name: self.table(name) for name in self.frames}
+    def tables(self, **options: Any) -> dict[str, pd.DataFrame]:
+        return {name: self.table(name, **options) for name in self.frames}
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("frames", ()):
@@ -63,6 +64,9 @@ class Summary:
         return self.lines
 
     def findings(self) -> list[str]:
+        return self.found
+
+    def findings_for(self, options: Mapping[str, Any]) -> list[str]:
         return self.found
 
     def methods(self) -> str:

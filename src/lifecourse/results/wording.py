@@ -96,9 +96,10 @@ def the_event(outcome: str, event: str | None, count: object) -> list[str]:
 
 def modification(differences: pd.DataFrame, modifiers: Iterable[str]) -> list[str]:
     """The findings in a table of differences between levels' cumulative effects."""
+    level = differences.attrs["level"]
     return [
-        f"The cumulative association of {row.exposure} differs by {interval(row)} between "
-        f"{row.modifier} {row.level} and {row.reference}."
+        f"The cumulative association of {row.exposure} differs by {interval(row, level)} "
+        f"between {row.modifier} {row.level} and {row.reference}."
         for row in differences[excludes(differences)].itertuples()
     ] or [f"No cumulative association differs clearly by {' or '.join(modifiers)}."]
 

@@ -16,7 +16,7 @@ Add = Callable[..., object]
 Tables = Iterator[tuple[str, "pd.DataFrame"]]
 Plan = Callable[[Any], Tables]
 
-# Flags that go to each default table that takes an option of that name.
+# Flags that go to the findings, and to each default table that takes an option of that name.
 TABLE_OPTIONS = ("per", "levels")
 
 

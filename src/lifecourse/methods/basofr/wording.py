@@ -63,24 +63,24 @@ def description(fit: Any) -> list[str]:
     return lines
 
 
-def findings(fit: Any) -> list[str]:
-    windows, name, lines = fit.windows(), outcome(fit), []
-    for whole in fit.cumulative_effects().itertuples():
+def findings(fit: Any, *, per: str = "sd", level: float = 0.95) -> list[str]:
+    windows, name, lines = fit.windows(per=per, level=level), outcome(fit), []
+    for whole in fit.cumulative_effects(per=per, level=level).itertuples():
         own, where = windows[windows["exposure"] == whole.exposure], ""
         if fit.model.modifier:
             own = own[own["level"] == whole.level]
             where = f" where {whole.modifier} is {whole.level}"
         lines += [
-            f"One SD more {row.exposure} {period(_time(row.start), _time(row.end))}"
-            f"{where} is associated with a difference in {name} of {interval(row)}."
+            f"One {UNITS[per]} more {row.exposure} {period(_time(row.start), _time(row.end))}"
+            f"{where} is associated with a difference in {name} of {interval(row, level)}."
             for row in own.itertuples()
         ] or [f"No window was found for {whole.exposure}{where}."]
         lines.append(
-            f"One SD more {whole.exposure} at every time{where} is associated with a difference "
-            f"in {name} of {interval(whole)}."
+            f"One {UNITS[per]} more {whole.exposure} at every time{where} is associated with a "
+            f"difference in {name} of {interval(whole, level)}."
         )
     if fit.model.modifier:
-        lines += modification(fit.modifier_differences(), [fit.model.modifier])
+        lines += modification(fit.modifier_differences(per=per, level=level), [fit.model.modifier])
     if fit.model.window_search == "path":
         lines.append(
             "The paper's step functions are never zero, so they show windows even in pure noise. "

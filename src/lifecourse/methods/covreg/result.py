@@ -22,7 +22,6 @@ from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import check_level
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import as_text
 
 BATCH = 2_000  # people
 
@@ -213,10 +212,9 @@ class CovarianceFit(Fit):
         """The models that `forward_search` tried on the way to this one."""
         return self._stored("search_steps")
 
-    def summary(self, **options: Any) -> str:
+    def _printed(self, **options: Any) -> list[pd.DataFrame]:
         """The findings name the widest and narrowest groups, which would overflow the table."""
-        ratios = self.sd_ratios(**options).loc[:, :"separate"]
-        return "\n\n".join([self.heading(), as_text(ratios), "\n".join(self.findings())])
+        return [self.sd_ratios(**options).loc[:, :"separate"]]
 
     description, findings, methods = wording.description, wording.findings, wording.methods
 

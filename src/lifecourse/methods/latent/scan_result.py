@@ -19,7 +19,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count
 from lifecourse.results.estimates import check_level, summarise
 from lifecourse.results.storage import Arrays
-from lifecourse.results.wording import as_text, captioned
+from lifecourse.results.wording import captioned
 
 SHOWN = 10  # top variants
 QQ_POINTS = 500
@@ -171,12 +171,11 @@ class VariantScan(LatentFit):
             )
         return null.verdict()
 
-    def summary(self, **options: Any) -> str:
-        """The findings, the top variants and their refits, as text. `options` go to both."""
+    def _printed(self, **options: Any) -> list[pd.DataFrame]:
         names = [name for name in ("top_variants", "refits") if name in self.table_names()]
         tables = [self.table(name, **options) for name in names]
         tables[0] = tables[0].drop(columns=["calls", "lower", "upper", "z"])
-        return "\n\n".join([self.heading(), *map(as_text, tables), "\n".join(self.findings())])
+        return tables
 
     def description(self) -> list[str]:
         return [*super().description(), *scan_wording.description(self)]

@@ -80,12 +80,13 @@ def description(fit: Any) -> list[str]:
     return lines
 
 
-def findings(fit: Any) -> list[str]:
-    cumulative, joint, name = fit.cumulative_effects(), fit.contrast(), outcome(fit)
+def findings(fit: Any, *, per: str = "sd", levels: Any = (-1, 1), level: float = 0.95) -> list[str]:
+    cumulative, name = fit.cumulative_effects(per=per, level=level), outcome(fit)
+    joint = fit.contrast(levels=levels, per=per, level=level)
     found = cumulative[excludes(cumulative)]
     lines = [
-        f"One SD more {row.exposure} at every time is associated with a difference in {name} of "
-        f"{interval(row)}."
+        f"One {UNITS[per]} more {row.exposure} at every time is associated with a difference in "
+        f"{name} of {interval(row, level)}."
         for row in found.itertuples()
     ]
     if rest := len(cumulative) - len(found):
@@ -93,12 +94,12 @@ def findings(fit: Any) -> list[str]:
         which = others if lines else "every exposure"
         lines.append(f"For {which}, the interval of the cumulative association includes zero.")
     lines += [
-        f"{row.exposures} rising together from -1 to +1 SD at every time: a difference in {name} "
-        f"of {interval(row)}."
+        f"{row.exposures} rising together from {levels[0]:+g} to {levels[1]:+g} {UNITS[per]} at "
+        f"every time: a difference in {name} of {interval(row, level)}."
         for row in joint.itertuples()
     ]
     if fit.model.modifiers:
-        lines += modification(fit.modifier_differences(), fit.model.modifiers)
+        lines += modification(fit.modifier_differences(per=per, level=level), fit.model.modifiers)
     return lines
 
 

@@ -19,7 +19,7 @@ from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import as_text, captioned
+from lifecourse.results.wording import captioned
 
 AT_PEAK = ["estimate", "sd", "lower", "upper"]
 
@@ -147,10 +147,8 @@ class CurveFit(Fit):
             )
         return cohort, times
 
-    def summary(self, **options: Any) -> str:
-        """The windows and the findings, as text. `options` go to `windows`."""
+    def _printed(self, **options: Any) -> list[pd.DataFrame]:
         windows = self.windows(**options)
-        table = [as_text(windows)] if len(windows) else []
-        return "\n\n".join([self.heading(), *table, "\n".join(self.findings())])
+        return [windows] if len(windows) else []
 
     verdict = wording.verdict
