@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.answerable import check_events, check_unstacked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_identified
 from lifecourse.data.outcome import read_outcome
+from lifecourse.data.reach import Reach
 from lifecourse.data.syntax import formula_columns, split_formula
 from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError
@@ -53,6 +55,10 @@ class Study:
             self.used, self.outcome[:, None], [self.outcome_name], clusters, rows.size
         )
 
+    def reach(self, exposures: Iterable[str] = ()) -> Reach:
+        """Of the covariates, and of these columns."""
+        return Reach.learn(self.table, [*exposures, *self.design.expression.columns])
+
 
 @dataclass(frozen=True)
 class CohortStudy(Study):
@@ -62,6 +68,9 @@ class CohortStudy(Study):
     def cohort(self) -> Cohort:
         """Of the subjects used."""
         return self.everyone.take(self.used)
+
+    def reach(self, exposures: Iterable[str] = ()) -> Reach:
+        return Reach.learn(self.cohort, [*exposures, *self.design.expression.columns])
 
 
 def require_cohort(data: object) -> Cohort:
@@ -149,6 +158,7 @@ def gather_table(
     for name in set(outcome.columns) & set(covariates.columns):
         if len(outcome.columns) == 1:
             raise InputError(f"{name!r} is on both sides of the formula. Remove it from the right.")
+    check_unstacked(table, formula_columns(formula, *also))
     gaps = {
         f"missing {'outcome ' if name in outcome.columns else ''}{name}": table.is_missing(name)
         for name in formula_columns(formula, *also)
@@ -156,10 +166,11 @@ def gather_table(
     used, exclusions = screen(table, {**gaps, **(reasons or {})})
     table = table.rows(used)
     values, event = read_outcome(outcome, table, family)
+    name = outcome.restore(outcome.aliased)
+    check_events(name, values)
     design = Design.learn(covariates, table)
     matrix = design.matrix(table)
     check_identified(design, matrix)
-    name = outcome.restore(outcome.aliased)
     return Study(table, used, exclusions, name, values, event, design, matrix)
 
 
