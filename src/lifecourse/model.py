@@ -5,11 +5,11 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from lifecourse.errors import InputError
 from lifecourse.options import check_count, check_options
+from lifecourse.writing import as_path
 
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
@@ -56,9 +56,10 @@ class Settings:
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Within this process's affinity and its container's quota."""
+    from loky import cpu_count
+
+    return int(cpu_count())
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class Model(ABC, Generic[Result]):
         """The function that fits this model to accepted data."""
 
     def run(self, data: Any, settings: Settings, checkpoint: Any = None) -> Result:
-        """`fit`, for callers that hold their settings together."""
+        """`fit`, for callers that hold their settings together. It leaves the checkpoint."""
         from threadpoolctl import threadpool_limits
 
         from lifecourse.sampling.checkpoint import Checkpoint
@@ -116,7 +117,7 @@ class Model(ABC, Generic[Result]):
         if checkpoint is not None:
             inputs = self, data, replace(settings, cores=None, progress=False)
             settings = replace(
-                settings, checkpoint=Checkpoint(Path(checkpoint).expanduser(), inputs)
+                settings, checkpoint=Checkpoint(as_path("checkpoint", checkpoint), inputs)
             )
         fit_model = self.fitting()  # which loads the libraries whose threads are to be limited
         with threadpool_limits(1, "blas"), announcing_compilation(settings.progress):
@@ -145,7 +146,10 @@ class SampledModel(Model[Result]):
 
         A long run is saved now and then to the file `checkpoint`, and resumes from it.
         """
-        return self.run(data, Settings(seed, chains, draws, tune, cores, progress), checkpoint)
+        fit = self.run(data, Settings(seed, chains, draws, tune, cores, progress), checkpoint)
+        if checkpoint is not None and not fit.interrupted:
+            as_path("checkpoint", checkpoint).unlink(missing_ok=True)
+        return fit
 
 
 @dataclass(frozen=True)

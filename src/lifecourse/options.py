@@ -75,7 +75,9 @@ def _names(option: Field[Any], names: Any) -> tuple[str, ...]:
     several = isinstance(names, Iterable) and not isinstance(names, str)
     names = list(names) if several else [names]
     if not all(isinstance(name, str) for name in names):
-        raise InputError(f"{option.name} must be a name or a list of names, not {names!r}.")
+        raise InputError(
+            f"{option.name} must be a name or a list of names, not {described(names)}."
+        )
     return tuple(dict.fromkeys(map(str, names)))
 
 
@@ -89,7 +91,15 @@ def is_number(value: object) -> bool:
 
 def check_value(name: str, value: object, valid: bool, allowed: str) -> None:
     if not valid:
-        raise InputError(f"{name} must be {allowed}, not {value!r}.")
+        raise InputError(f"{name} must be {allowed}, not {described(value)}.")
+
+
+def described(value: object) -> str:
+    """A wrong argument, for a message: itself if that is short, and otherwise its kind."""
+    text = repr(value)
+    if len(text) <= 80 and "\n" not in text and not text.startswith("<"):
+        return text
+    return f"the class {value.__name__}" if isinstance(value, type) else f"a {type(value).__name__}"
 
 
 def check_count(name: str, value: object, least: int) -> None:

@@ -7,8 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lifecourse.errors import InputError
+from lifecourse.options import described
 
 SCRATCH = ".writing-"
+
+
+def as_path(name: str, value: object) -> Path:
+    """The argument `name`, which must name a file or a folder."""
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise InputError(f"{name} must be the name of a file or folder, not {described(value)}.")
+    return Path(value).expanduser()
 
 
 @contextmanager
@@ -19,15 +27,14 @@ def scratch_folder(target: Path, within: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=within, prefix=SCRATCH) as folder:
             yield Path(folder)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {target}: {error.strerror}. Choose another place."
-        ) from None
+        meant = Path(*(part for part in target.parts if not part.startswith(SCRATCH)))
+        raise InputError(f"Cannot write {meant}: {error.strerror}. Choose another place.") from None
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only once it is fully written."""
-    target = Path(path).expanduser()
+    target = as_path("path", path)
     with scratch_folder(target, target.parent) as folder:
         yield folder / target.name
         (folder / target.name).replace(target)

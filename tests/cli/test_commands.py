@@ -39,6 +39,8 @@ def test_the_demo_converges_and_writes_everything(capsys, folder):
     } <= written
     cohort = pd.read_csv("lifecourse-demo/cohort.csv")
     assert (len(cohort), cohort.isna().any(axis=1).sum()) == (230, 57)
+    cohort.head(9).to_csv("lifecourse-demo/cohort.csv", index=False)
+    assert main(["demo"]) == 2
 
 
 def test_the_command_gives_the_library_s_tables(quick, table, capsys):

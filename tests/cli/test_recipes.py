@@ -59,7 +59,7 @@ def test_a_commands_file_repeats_it_from_anywhere(tmp_path, monkeypatch, capsys)
     shutil.move("study", "moved")
     main(["run", "moved/results/analysis.toml"])
     assert "has changed" not in capsys.readouterr().err
-    assert {**contents("moved/results"), "fit.nc": None} == {**first, "fit.nc": None}
+    assert contents("moved/results") == first
 
     Path("moved/people.csv").write_text(Path("moved/people.csv").read_text() + "\n")
     main(["run", "moved/results/analysis.toml", "--out", "again"])
@@ -89,6 +89,12 @@ def test_a_file_by_hand_is_the_librarys_analysis_and_is_left_alone(study, quick)
     [
         (RECIPE + "basis_sise = 5", "no key 'basis_sise' in a.toml. Did you mean 'basis_size'?"),
         (RECIPE + "[model]\nprior = 'p-spline'", "no key 'model'"),
+        (RECIPE + "[record]\nbasis_size = 5", "'basis_size' would have no effect"),
+        (RECIPE + "[record.versions]\ntune = '5'", "'tune' would have no effect"),
+        (RECIPE + "[record.sha256]\nlabels = false", "'labels' would have no effect"),
+        (RECIPE + "[record.files]\nper = 'iqr'", "'per' would have no effect"),
+        (RECIPE + "record = true", "'record' would have no effect"),
+        (RECIPE + "detection_limits = { pm25 = 1 }", "'detection-limits' twice"),
         (RECIPE + "adjust_span = 'no'", "must be true or false"),
         (RECIPE + "prior = ['p-spline', 'x']", "takes one value"),
         (RECIPE + "molar_masses = { pm25 = 'heavy' }", "molar_masses needs"),

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -21,12 +22,9 @@ def cluster(tmp_path_factory):
     common = ["--scheduler-file", str(folder / "scheduler.json"), "--host", "127.0.0.1"]
     common += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     commands = ["scheduler", "--port", "0"], ["worker", "--nworkers", "2", "--nthreads", "1"]
-    started = [
-        subprocess.Popen(
-            [sys.executable, "-m", "dask", *words, *common], cwd=folder, stderr=subprocess.DEVNULL
-        )
-        for words in commands
-    ]
+    impatient = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    start = partial(subprocess.Popen, cwd=folder, env=impatient, stderr=subprocess.DEVNULL)
+    started = [start([sys.executable, "-m", "dask", *words, *common]) for words in commands]
     try:
         with Client(scheduler_file=common[1], set_as_default=False, timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
@@ -84,6 +82,55 @@ def test_a_task_that_always_kills_its_worker_fails_alone():
     )
     assert found[::2] == [1, 2]
     assert "worker that took this task died" in found[1].reason
+
+
+def test_on_a_cluster_too_it_takes_no_healthy_task_with_it(cluster):
+    def work(_, number):
+        time.sleep(0.3 if number == 0 else 0)  # while the rest queue behind it
+        return number or os._exit(1)
+
+    found = run_tasks(work, None, range(8), client=cluster, keep_going=True, **QUIET)
+    assert found[1:] == list(range(1, 8))
+    assert "worker that took this task died" in found[0].reason
+
+
+WORKING = """
+import os, time
+from lifecourse.jobs.runner import run_tasks
+
+def work(*_):
+    os.write(1, b"%d\\n" % os.getpid())
+    time.sleep(100)
+
+run_tasks(work, None, [1, 2], stage="", cores=2, progress=False)
+"""
+DRAWING = """
+import os, time
+import pandas as pd
+from lifecourse.reporting import figures
+
+def work(*_):
+    os.write(1, b"%d\\n" % os.getpid())
+    time.sleep(100)
+
+figures._files, table = work, pd.DataFrame({"estimate": [1]})
+figures.render({"a": table, "b": table}, ["png"], cores=2)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are figures drawn by workers")
+@pytest.mark.parametrize("script", [WORKING, DRAWING], ids=["tasks", "figures"])
+def test_workers_end_when_their_parent_is_killed(script):
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        workers = {int(parent.stdout.readline()) for _ in range(2)}
+        assert len(workers - {parent.pid}) == 2
+        parent.kill()
+        assert parent.communicate(timeout=60)[0] == b""  # it ends when no worker holds it open
+
+
+def test_the_default_cores_are_those_of_the_quota(monkeypatch):
+    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda *_: 1)
+    assert run_tasks(lambda *_: os.getpid(), None, [1, 2], **QUIET) == [os.getpid()] * 2
 
 
 def test_a_failure_is_raised_or_returned():

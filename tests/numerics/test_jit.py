@@ -1,9 +1,12 @@
+import errno
 import os
 import subprocess
 import sys
 
 import numba
+from numba.core import event
 
+from lifecourse.numerics import jit
 from lifecourse.sampling.progress import announcing_compilation
 
 SCRIPT = """
@@ -24,6 +27,33 @@ def test_kernels_are_cached_and_reloaded(tmp_path):
     written = compiled.stat().st_mtime_ns
     assert run(tmp_path, "-c", SCRIPT) == 0.25
     assert compiled.stat().st_mtime_ns == written
+
+
+def test_a_damaged_cache_is_mended_and_a_full_disk_is_no_fault(tmp_path, monkeypatch):
+    def triple(x):
+        return 3 * x
+
+    def compiles():
+        """Whether a fresh start has to compile."""
+        with event.install_recorder("numba:compile") as recorded:
+            assert jit.kernel(triple)(2.0) == 6
+        return bool(recorded.buffer)
+
+    def fill_the_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(jit, "cache_folder", lambda: tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", fill_the_disk)
+        assert compiles()
+    assert (compiles(), compiles()) == (True, False)
+    for suffix in ("nbi", "nbc"):
+        (path,) = tmp_path.rglob(f"*.{suffix}")
+        whole, half = path.read_bytes(), path.stat().st_size // 2
+        flipped = whole[:half] + bytes([whole[half] ^ 1]) + whole[half + 1 :]
+        for damaged in (b"", whole[:half], flipped):
+            path.write_bytes(damaged)
+            assert (compiles(), compiles()) == (True, False)
 
 
 def test_kernels_run_where_nothing_is_writable(tmp_path):

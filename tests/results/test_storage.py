@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -44,6 +46,29 @@ def test_files_of_every_released_format_open(name):
     for table, estimates in expected.items():
         found = fit.predict(new) if table == "predict" else fit.table(table)
         assert found["estimate"].tolist() == pytest.approx(estimates)
+
+
+FULL_DISK = """
+import resource, signal, sys
+import lifecourse as lc
+fit = lc.load(sys.argv[1])
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+for size in (100, 5_000, len(open(sys.argv[1], "rb").read()) // 2):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    try:
+        fit.save(sys.argv[1])
+    except lc.InputError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on files' sizes")
+def test_a_full_disk_is_a_message_and_leaves_the_earlier_file(tmp_path):
+    earlier, path = (SAVED / "wqs-2.nc").read_bytes(), tmp_path / "fit.nc"
+    path.write_bytes(earlier)
+    ran = subprocess.run([sys.executable, "-c", FULL_DISK, path], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr, ran.stdout.count(f"Cannot write {path}")) == (0, "", 3)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], earlier)
 
 
 def test_damaged_newer_and_absent_files_are_explained(fit, tmp_path):

@@ -1,12 +1,14 @@
+import re
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
 
 from lifecourse.errors import InputError
 from lifecourse.model import Settings
-from lifecourse.sampling import runner
+from lifecourse.sampling import progress, runner
 from lifecourse.sampling.diagnostics import diagnose
 from lifecourse.sampling.runner import sample
 
@@ -97,6 +99,21 @@ def test_progress_goes_to_standard_error(capsys):
     output = capsys.readouterr()
     assert "Sampling" in output.err
     assert not output.out
+
+
+def test_a_log_gets_plain_lines_even_while_one_step_goes_on(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "MIN_PAUSE", 0.01)
+    log = ""
+    with progress.progress_bar(True) as report:
+        report("Sampling", 0, 4000)
+        report("Sampling", 1000, 4000)
+        for _ in range(3000):
+            time.sleep(0.01)
+            if (log := log + capsys.readouterr().err).count("1,000 of") > 1:
+                break
+    line = r"Sampling: 1,000 of 4,000 done, about \d+ s left \(\d+ s so far\)\n"
+    assert len(re.findall(line, log)) > 1
+    assert "\x1b" not in log
 
 
 @pytest.mark.parametrize("bad", [{"chains": 0}, {"draws": 2.5}, {"seed": -1}, {"cores": "two"}])

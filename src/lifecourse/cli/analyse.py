@@ -10,8 +10,8 @@ from lifecourse.cli.inputs import (
     refuse_data_flags,
 )
 from lifecourse.cli.output import check_out, deliver, table_options
-from lifecourse.model import SampledModel
-from lifecourse.reporting.folder import UNFINISHED
+from lifecourse.model import SampledModel, Settings
+from lifecourse.reporting.ownership import UNFINISHED
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 
@@ -23,9 +23,9 @@ def run(arguments: Namespace) -> Fit:
     requested = arguments.requests.plan(arguments, model, data)
     check_out(arguments, [*model.result_type().TABLES, *arguments.requests.TABLES])
 
-    resumable = isinstance(model, SampledModel)
-    checkpoint = {"checkpoint": arguments.out / UNFINISHED / "chains"} if resumable else {}
-    fit = model.fit(data, **fit_options(arguments), **checkpoint)
+    # Unlike `fit`, this keeps the checkpoint, in case the results cannot be written.
+    checkpoint = arguments.out / UNFINISHED / "chains" if isinstance(model, SampledModel) else None
+    fit = model.run(data, Settings(**fit_options(arguments)), checkpoint)
     options = table_options(arguments)
     tables = fit.tables(**options)
     try:

@@ -25,7 +25,7 @@ from lifecourse.data.syntax import formula_columns
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import comparison, cross_validation, outcomes, sensitivity, study
 from lifecourse.jobs.job import Job
-from lifecourse.reporting.folder import RECIPES, UNFINISHED
+from lifecourse.reporting.ownership import UNFINISHED, last_recipe
 from lifecourse.results.summary import Summary
 
 # These say how to read the files, which happens once, or what to write.
@@ -44,11 +44,7 @@ def compare(arguments: Namespace) -> Summary:
     fits, data = {}, []
     for folder in arguments.results:
         fits[folder.name if folder.name not in fits else str(folder)] = load(folder / "fit.nc")
-        path = next(
-            (folder / name for name in RECIPES[::-1] if (folder / name).exists()),
-            folder / RECIPES[0],
-        )
-        made = recipe.read(path, None)
+        made = recipe.read(last_recipe(folder), None)
         if "model_type" not in made:
             raise InputError(f"{folder} was not made by a model's own command, such as lowfr.")
         data.append(build_model_and_data(made)[1])
@@ -69,6 +65,8 @@ def scan_outcomes(arguments: Namespace) -> Summary:
 
 def sensitivity_grid(arguments: Namespace) -> Summary:
     grid = {name.lstrip("-").replace("-", "_"): choices for name, *choices in arguments.vary}
+    if len(grid) < len(arguments.vary):
+        raise InputError("--vary names one flag twice. Give all its choices together.")
     for name in grid:
         if name in FIXED + FIT_FLAGS:
             raise InputError(f"--vary takes a model's option or a preparation step, not {name!r}.")
@@ -94,6 +92,8 @@ def simulation_study(arguments: Namespace) -> Summary:
     if (arguments.data is None) == (arguments.generator is None):
         raise InputError("Give either --generator, or a file of your own exposures with --effects.")
     words = pairs(arguments.set or [], "set")
+    if "seed" in words:
+        raise InputError("Each replicate has its own seed, which follows from --seed, not --set.")
     # "none" is the name of a curve here, not the absence of a setting.
     given = {name: word if value(word) is None else value(word) for name, word in words.items()}
     model, generator = (_named_generator if arguments.generator else _own_exposures)(

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,6 +15,9 @@ BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # which may lack the letters of users' labels
+            stream.reconfigure(errors="backslashreplace")
     parser = build_parser()
     try:
         arguments = parser.parse_args(argv)
@@ -33,7 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             arguments = recipe.read(arguments.recipe, arguments.out)
         module, function = arguments.run.split(".")
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        from lifecourse.reporting.ownership import holding
+
+        arguments.out = arguments.out.expanduser()
+        quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+        with holding(arguments.out), quiet:
             fit = getattr(import_module(f"lifecourse.cli.{module}"), function)(arguments)
     except InputError as error:
         print(f"lifecourse: {error}", file=sys.stderr)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from lifecourse.cli import recipe
 from lifecourse.cli.requests import TABLE_OPTIONS
-from lifecourse.errors import InputError
 from lifecourse.model import available_cores
 from lifecourse.reporting.folder import check_folder, write_folder
 from lifecourse.results.fit import Fit
@@ -16,10 +15,8 @@ from lifecourse.results.summary import Summary
 
 
 def check_out(arguments: Namespace, tables: Iterable[str], fit: bool = True) -> None:
-    """Only a `fit` may take the place of another."""
-    check_folder(arguments.out, recipe.input_files(arguments), tables)
-    if not fit and (arguments.out / "fit.nc").exists():
-        raise InputError(f"{arguments.out} holds a fit, which would be lost. Choose another --out.")
+    traces = ["trace"] * (fit and "chains" in arguments)
+    check_folder(arguments.out, recipe.input_files(arguments), [*tables, *traces], fit)
 
 
 def table_options(arguments: Namespace) -> dict[str, Any]:

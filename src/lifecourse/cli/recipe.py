@@ -1,7 +1,7 @@
 """analysis.toml: a command's flags as a file. Its paths are relative to its own folder."""
 
-import hashlib
 import os
+import re
 import sys
 import tomllib
 from argparse import Action, Namespace
@@ -12,10 +12,12 @@ from typing import Any
 import tomli_w
 
 from lifecourse.cli.arguments import Parser, build_parser
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, listed, unknown
+from lifecourse.reporting.ownership import checksum
 
 COMMAND = ("command", "model")  # the keys that stand for the words before the flags
 LIBRARIES = ("lifecourse", "numpy", "scipy", "numba", "pandas", "formulaic")
+SHA256 = re.compile("[0-9a-f]{64}")
 NOT_KEPT = ("cores", "client", "progress")  # they belong to the machine, and change no result
 
 
@@ -80,6 +82,7 @@ def _words(action: Action, value: Any, folder: Path, place: str) -> list[str]:
 
 def read(path: Path, out: Path | None) -> Namespace:
     """The file's command. Changes since the file was written are said on standard error."""
+    path = path.expanduser()
     try:
         settings = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -87,21 +90,45 @@ def read(path: Path, out: Path | None) -> Namespace:
             f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
         ) from None
     record = settings.pop("record", {})
+    if strays := _strays(record):
+        raise InputError(
+            f"In {path}, {listed(strays)} would have no effect under [record], which only says "
+            "what was run. Put settings above the first heading that starts with [record."
+        )
+    if twice := [key for key in settings if "-" in key and key.replace("-", "_") in settings]:
+        raise InputError(f"{path} gives {twice[0]!r} twice, once with underscores. Keep one.")
     settings = {key.replace("-", "_"): value for key, value in settings.items()}
     arguments = parse(
-        settings | ({"out": out.absolute()} if out else {}), str(path), path.resolve().parent
+        settings | ({"out": out.expanduser().absolute()} if out else {}),
+        str(path),
+        path.resolve().parent,
     )
     arguments.recipe = path
     for kind, now in _record(arguments, path.resolve().parent).items():
-        then = record.get(kind, {}) if isinstance(record, dict) else {}
+        then = record.get(kind, {})
         for name in now.keys() & then.keys():
             if then[name] != now[name]:
                 print(f"lifecourse: {name} has changed since {path} was written.", file=sys.stderr)
     return arguments
 
 
+def _strays(record: Any) -> list[str]:
+    """Keys that are no part of a record. A line added to the end of the file becomes one."""
+    if not isinstance(record, dict):
+        return ["record"]
+    strays = []
+    for kind, entries in record.items():
+        if kind == "versions" and isinstance(entries, dict):
+            strays += [name for name in entries if name not in ("python", *LIBRARIES)]
+        elif kind in ("sha256", "files") and isinstance(entries, dict):
+            strays += [name for name, each in entries.items() if not SHA256.fullmatch(str(each))]
+        elif kind != "files" or not isinstance(entries, list):
+            strays.append(kind)
+    return strays
+
+
 def compose(arguments: Namespace, seed: int | None) -> str:
-    """The file for the results' folder. It ends within its record, so that more can be added."""
+    """The file for the results' folder, all but the record of the files written there."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -113,21 +140,21 @@ def compose(arguments: Namespace, seed: int | None) -> str:
     kept = {key: plain(value) for key, value in settings.items() if key not in NOT_KEPT}
     record = _record(arguments, arguments.out)
     tables = "".join(f"\n[record.{kind}]\n{tomli_w.dumps(each)}" for kind, each in record.items())
-    return f"# Repeat this with `lifecourse run`.\n{tomli_w.dumps(kept)}{tables}\n[record]\n"
+    return f"# Repeat this with `lifecourse run`.\n{tomli_w.dumps(kept)}{tables}"
 
 
 def input_files(arguments: Namespace) -> list[Path]:
     values = [value for name, value in vars(arguments).items() if name != "out"]
     flat = [each for value in values for each in (value if isinstance(value, list) else [value])]
-    return [value for value in flat if isinstance(value, Path)]
+    return [value.expanduser() for value in flat if isinstance(value, Path)]
 
 
 def _record(arguments: Namespace, folder: Path) -> dict[str, dict[str, str]]:
-    checksums = {}
-    for path in input_files(arguments):
-        if path.is_file() and path != getattr(arguments, "recipe", None):
-            with path.open("rb") as file:
-                checksums[_relative(path, folder)] = hashlib.file_digest(file, "sha256").hexdigest()
+    checksums = {
+        _relative(path, folder): checksum(path)
+        for path in input_files(arguments)
+        if path.is_file() and path != getattr(arguments, "recipe", None)
+    }
     versions = {"python": sys.version.split()[0]} | {name: version(name) for name in LIBRARIES}
     return {"versions": versions, "sha256": checksums}
 

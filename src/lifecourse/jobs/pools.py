@@ -2,14 +2,14 @@
 
 import pickle
 import re
-import signal
 import uuid
 import warnings
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,8 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
+from lifecourse.options import described
+from lifecourse.workers import lifeline
 
 DEATHS = 3  # of workers, before a task that they held is given up
 QUEUED = 2_000  # tasks that a scheduler holds at a time
@@ -52,53 +54,72 @@ def on_processes(
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
     job, waiting, deaths = cloudpickle.dumps((work, shared)), deque(tasks), Counter[int]()
-    while waiting:
-        pool = ProcessPoolExecutor(cores, initializer=_receive, initargs=[job], env=ONE_THREAD)
-        running: dict[Any, int] = {}
-        try:
-            while waiting or running:
-                while waiting and len(running) < 2 * cores:
-                    if running and (deaths[waiting[0]] or any(deaths[p] for p in running.values())):
-                        break
-                    future = pool.submit(_perform, "", None, cloudpickle.dumps(tasks[waiting[0]]))
-                    running[future] = waiting.popleft()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    result = future.result()
-                    yield running.pop(future), result
-        except BrokenProcessPool:
-            deaths.update(running.values())
-            waiting.extendleft(place for place in running.values() if deaths[place] < DEATHS)
-            yield from ((place, _lost()) for place in running.values() if deaths[place] >= DEATHS)
-        finally:
-            pool.shutdown(kill_workers=True)
+    with lifeline() as follow:
+        while waiting:
+            pool = ProcessPoolExecutor(
+                cores, initializer=_receive, initargs=[follow, job], env=ONE_THREAD
+            )
+            running: dict[Any, int] = {}
+            try:
+                while waiting or running:
+                    while waiting and len(running) < 2 * cores:
+                        if running and any(deaths[p] for p in (waiting[0], *running.values())):
+                            break
+                        task = cloudpickle.dumps(tasks[waiting[0]])
+                        future = pool.submit(_perform, "", None, task)
+                        running[future] = waiting.popleft()
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        result = future.result()
+                        yield running.pop(future), result
+            except BrokenProcessPool:
+                deaths.update(held := running.values())
+                waiting.extendleft(place for place in held if deaths[place] < DEATHS)
+                yield from ((place, _lost()) for place in held if deaths[place] >= DEATHS)
+            finally:
+                pool.shutdown(kill_workers=True)
 
 
 def on_cluster(
     work: Any, shared: Any, tasks: dict[int, Any], client: Any
 ) -> Iterator[tuple[int, Any]]:
-    """Dask itself moves a dead worker's tasks to another."""
-    with ExitStack() as stack:
-        client = _connect(client, stack)
-        from distributed import KilledWorker, as_completed
+    """Dask moves a dead worker's tasks to another, but blames them all alike.
 
-        name = f"lifecourse-{uuid.uuid4().hex}"
-        # As a task, unlike scattered data, it outlives the workers that hold it.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            job = client.submit(bytes, cloudpickle.dumps((work, shared)), key=f"data-{name}")
-        futures = (
-            client.submit(_perform, name, job, cloudpickle.dumps(task), key=(name, place))
-            for place, task in tasks.items()
-        )
-        finishing = as_completed(list(islice(futures, QUEUED)), loop=client.loop)
-        stack.callback(lambda: client.cancel(list(finishing.futures)))
+    So those that it gives up are tried again at the end, one at a time.
+    """
+    with ExitStack() as stack:
+        job = f"lifecourse-{uuid.uuid4().hex}", cloudpickle.dumps((work, shared))
+        run = partial(_submit, _connect(client, stack), *job)
+        if blamed := (yield from run(tasks, QUEUED)):
+            guilty = yield from run({place: tasks[place] for place in blamed}, 1)
+            yield from ((place, _lost()) for place in guilty)
+
+
+def _submit(
+    client: Any, name: str, job: bytes, tasks: dict[int, Any], at_once: int
+) -> Generator[tuple[int, Any], None, list[int]]:
+    """Yields what finishes, and returns the places of the tasks whose workers kept dying."""
+    from distributed import KilledWorker, as_completed
+
+    key, blamed = f"{name}-{at_once}", []  # a new key, as Dask remembers failures
+    # As a task, unlike scattered data, it outlives the workers that hold it.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        data = client.submit(bytes, job, key=f"data-{key}")
+    futures = (
+        client.submit(_perform, name, data, cloudpickle.dumps(task), key=(key, place))
+        for place, task in tasks.items()
+    )
+    finishing = as_completed(list(islice(futures, at_once)), loop=client.loop)
+    try:
         for future in finishing:
             try:
-                result = future.result()
+                yield future.key[1], future.result()
             except KilledWorker:
-                result = _lost()
-            yield future.key[1], result
+                blamed.append(future.key[1])
             finishing.update(list(islice(futures, 1)))
+    finally:
+        client.cancel(list(finishing.futures))
+    return blamed
 
 
 def _connect(client: Any, stack: ExitStack) -> Any:
@@ -111,7 +132,9 @@ def _connect(client: Any, stack: ExitStack) -> Any:
     if isinstance(client, Client):
         return client
     if not isinstance(client, str):
-        raise InputError(f"client must be a distributed.Client or an address, not {client!r}.")
+        raise InputError(
+            f"client must be a distributed.Client or an address, not {described(client)}."
+        )
     try:
         return stack.enter_context(Client(client, set_as_default=False))
     except (OSError, ValueError) as error:
@@ -122,8 +145,8 @@ def _lost() -> Failure:
     return Failure(RuntimeError("Each worker that took this task died; it may need more memory."))
 
 
-def _receive(job: bytes) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool
+def _receive(follow_parent: Callable[[], None], job: bytes) -> None:
+    follow_parent()
     _received[""] = pickle.loads(job)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,6 +12,7 @@ import numba
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from lifecourse.numerics.cache import KernelCache
 from lifecourse.numerics.linking import KernelCompiler, link_when_called
 
 CONFIG: Any = numba.config
@@ -31,11 +33,12 @@ def kernel(function: Function) -> Function:
     try:
         options: dict[str, Any] = OPTIONS | {
             "nogil": True,
-            "cache": bool(folder),
             "no_cfunc_wrapper": True,
             "pipeline_class": KernelCompiler,
         }
         compiled = numba.njit(**options)(function)
+        if folder:
+            compiled._cache = KernelCache(function)
     finally:
         CONFIG.CACHE_DIR = users_folder
 
@@ -43,7 +46,8 @@ def kernel(function: Function) -> Function:
     def entry(*arguments: object) -> object:
         if folder and not compiled.signatures:
             # One process compiles, and the rest load its work.
-            with FileLock(folder / f"{function.__module__}.{function.__name__}.lock"):
+            lock = FileLock(folder / f"{function.__module__}.{function.__name__}.lock")
+            with suppress(OSError), lock:
                 compiled.compile(tuple(map(numba.typeof, arguments)))
         return compiled(*arguments)
 
@@ -65,7 +69,7 @@ def cache_folder() -> Path | None:
     helpers it calls. Naming the folder after all compiled sources rules that out.
     """
     root = Path(CONFIG.CACHE_DIR or user_cache_path("lifecourse"))
-    folder = root / f"kernels-{source_digest(Path(__file__).parents[1])}"
+    folder = root / f"kernels-{source_digest(Path(__file__).parents[1])}-{numba.__version__}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

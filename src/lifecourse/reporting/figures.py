@@ -1,7 +1,6 @@
 """The figure of each table, as files' contents."""
 
 import io
-import signal
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -16,6 +15,7 @@ from matplotlib.figure import Figure
 from lifecourse.plots.choose import drawing_for
 from lifecourse.plots.maps import heat_map
 from lifecourse.plots.style import SETTINGS
+from lifecourse.workers import lifeline
 
 DRAWINGS = {"main_effects": heat_map}
 # Their rows are in different units, or say it all as numbers.
@@ -45,8 +45,7 @@ def render(
     work = partial(_files, formats), drawn, drawn.values()
     if sys.platform != "linux" or (cores := min(cores, len(drawn))) < 2:
         return dict(file for files in map(*work) for file in files)
-    ignore_ctrl_c = signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    with ProcessPoolExecutor(cores, get_context("fork"), *ignore_ctrl_c) as pool:
+    with lifeline() as follow, ProcessPoolExecutor(cores, get_context("fork"), follow) as pool:
         return dict(file for files in pool.map(*work) for file in files)
 
 

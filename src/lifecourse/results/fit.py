@@ -15,7 +15,7 @@ import pandas as pd
 from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
-from lifecourse.results.wording import as_html, as_text
+from lifecourse.results.wording import as_html, as_text, printable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,7 +141,7 @@ class Fit(ABC):
         return [self.table(self.table_names()[0], **options)]
 
     def __repr__(self) -> str:
-        return self.summary()
+        return printable(self.summary())
 
     def _repr_html_(self) -> str:
         leading = self.table(self.table_names()[0])

@@ -1,15 +1,15 @@
 """The saved fit: one netCDF file of arrays and JSON. Nothing in it is ever run."""
 
+import io
 import json
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
-from lifecourse.writing import replacing
+from lifecourse.writing import as_path, replacing
 
 FORMAT_VERSION = 3
 
@@ -27,13 +27,16 @@ class Contents(NamedTuple):
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
     import h5netcdf
 
-    with replacing(path) as scratch, h5netcdf.File(scratch, "w") as file:
+    # Made in memory, because HDF5 crashes the interpreter if the disk fills under it.
+    with h5netcdf.File(image := io.BytesIO(), "w") as file:
         file.attrs.update(lifecourse_format=FORMAT_VERSION, record=json.dumps(contents.record))
         posterior, arrays = file.create_group("posterior"), file.create_group("arrays")
         for name, values in contents.draws.items():
             _store(posterior, name, ("chain", "draw", *contents.dimensions[name]), values)
         for name, array in contents.arrays.items():
             _store(arrays, name, tuple(f"{name}_{axis}" for axis in range(array.ndim)), array)
+    with replacing(path) as scratch:
+        scratch.write_bytes(image.getbuffer())
 
 
 def _store(group: Any, name: str, dimensions: tuple[str, ...], values: NDArray[Any]) -> None:
@@ -50,7 +53,7 @@ def _variables(group: Any) -> Arrays:
 def read(path: str | os.PathLike[str]) -> Contents:
     import h5netcdf
 
-    source = Path(path).expanduser()
+    source = as_path("path", path)
     if not source.is_file():
         raise InputError(f"There is no file {source}.")
     try:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from lifecourse.errors import InputError, listed, unknown
-from lifecourse.results.wording import as_html, as_text
+from lifecourse.results.wording import as_html, as_text, printable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +80,7 @@ class Summary:
         return list(filter(None, [self.title, self.trust, *self.lines]))
 
     def __repr__(self) -> str:
-        return self.summary()
+        return printable(self.summary())
 
     def _repr_html_(self) -> str:
         return as_html(

@@ -1,6 +1,7 @@
 """Tables and estimates as people read them."""
 
 import math
+import sys
 from collections.abc import Iterable
 from html import escape
 from typing import Any
@@ -54,6 +55,12 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 def as_text(table: pd.DataFrame) -> str:
     body = formatted(table.head(MAX_PRINTED)).to_string(index=False) if len(table) else "None."
     return f"{table.attrs['about']}{_cut_short(table)}\n{body}" if "about" in table.attrs else body
+
+
+def printable(text: str) -> str:
+    """With escapes for any letters that standard output lacks, as one in Windows-1252 does."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def as_html(lines: list[str], table: pd.DataFrame, findings: list[str]) -> str:

@@ -75,9 +75,6 @@ class Checkpoint:
         lock_away(self.path, pickle.dumps((self._checksums, buffer.getvalue())), self._fingerprint)
         self._due = time.monotonic() + INTERVAL * max(1.0, time.monotonic() - start)
 
-    def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
-
     @cached_property
     def _fingerprint(self) -> str:
         return fingerprint(self.inputs)

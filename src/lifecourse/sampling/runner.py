@@ -109,8 +109,6 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
         draws = team.stacked()
         if team.stopped or diagnostics is None:
             diagnostics = sampler.diagnose(draws)
-    if checkpoint and not team.stopped:
-        checkpoint.discard()
     run = Run(team.seed, len(team.chains), tune, team.length * team.thin, team.thin, team.stopped)
     return draws, run, diagnostics
 
