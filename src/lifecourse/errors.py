@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
@@ -21,6 +22,11 @@ def unknown(kind: str, name: object, known: Iterable[object], place: str = "") -
     else:
         advice = f"Choose from {listed(names.values())}." if names else "There are none."
     return InputError(f"There is no {kind} {name!r}{f' in {place}' if place else ''}. {advice}")
+
+
+def as_list(given: Any) -> list[Any]:
+    """An argument that takes one thing or several."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def listed(items: Iterable[object], most: int = 12) -> str:

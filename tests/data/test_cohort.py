@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lifecourse as lc
+from lifecourse.data.order import chronological
 
 PATTERN = "{exposure}_t{time}"
 WIDE = pd.DataFrame(
@@ -124,3 +125,85 @@ def test_bins_average_the_readings_they_hold(weeks, width):
     means = table.groupby(table["week"] // width)["lead"].mean()
     assert cohort.times == tuple((means.index + 0.5) * width)
     np.testing.assert_allclose(cohort.grid()[0][0, 0], means)
+
+
+def named(labels, **options):
+    """The times of a long table and of a wide one."""
+    visits = pd.DataFrame({"id": 1, "visit": labels, "pb": 1.0})
+    wide = pd.DataFrame(1.0, [0], [f"pb.{label}" for label in labels])
+    return (
+        list(lc.Cohort.from_long(visits, "id", "visit", ["pb"], **options).times),
+        list(lc.Cohort.from_wide(wide, "{exposure}.{time}", **options).times),
+    )
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "baseline,6m,12m",
+        "Screening,Baseline,Week 2,Month 3,Year 1,Final",
+        "birth,6mo,2y",
+        "day -7,day -1,day 0,day 14",
+        "week-2,week-4,week-12",
+        "first,second,third,fourth",
+        "First trimester,Second trimester,Third trimester",
+        "1st,2nd,3rd,10th",
+        "pre,during,post",
+        "pre,post",
+        "early,mid,late",
+        "IV,V,IX",
+        "T1,T2,T10",
+        "0-6m,6-12m,12-24m",
+    ],
+)
+@given(st.data())
+def test_named_visits_fall_in_the_order_of_time(labels, data):
+    labels = labels.split(",")
+    shuffled = data.draw(st.permutations(labels))
+    assert [shuffled[place] for place in chronological(shuffled)] == labels
+
+
+def test_both_shapes_of_table_order_their_visits():
+    assert named(["12m", "baseline", "6m"]) == (["baseline", "6m", "12m"],) * 2
+
+
+@pytest.mark.parametrize(
+    "labels", ["home,clinic,school", "12w,32w,birth", "Nov,Dec,Jan", "Q4 2020,Q1 2021,Q2 2021"]
+)
+def test_an_order_is_never_guessed(labels):
+    labels = labels.split(",")
+    with pytest.raises(lc.InputError, match="time_order="):
+        named(labels)
+    assert named(sorted(labels), time_order=labels) == (labels, labels)
+    with pytest.raises(lc.InputError, match=f"lacks '{labels[0]}'"):
+        named(labels, time_order=labels[1:])
+
+
+def test_a_categorical_gives_the_order_unless_it_is_only_alphabetical():
+    own = ["home", "clinic", "school"]
+    for levels, expected in ((own, own), (["12m", "6m", "baseline"], ["baseline", "6m", "12m"])):
+        visits = pd.DataFrame({"id": 1, "t": pd.Categorical(levels[::-1], levels, True), "pb": 1.0})
+        assert list(lc.Cohort.from_long(visits, "id", "t", ["pb"]).times) == expected
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: lc.read_table(WIDE, missing={"y": [[1]]}),
+        lambda: lc.read_table([WIDE, WIDE], on=3),
+        lambda: lc.read_table(WIDE["y"]),
+        lambda: lc.Cohort.from_wide(long(), PATTERN),
+        lambda: lc.Cohort.from_wide(WIDE, PATTERN, ["id"]),
+        lambda: lc.Cohort.from_long(LONG, "id", "week", None),
+        lambda: long().select([["lead"]]),
+        lambda: long().with_detection_limits(0.4),
+        lambda: long().sum_exposures(["lead", "zinc"]),
+        lambda: long().correct_creatinine(1.2),
+        lambda: long().bin_times("4"),
+        lambda: long().bin_times(edges=["a", "b"]),
+        lambda: long().log().log(),
+    ],
+)
+def test_a_wrong_argument_is_an_input_error(call):
+    with pytest.raises(lc.InputError):
+        call()

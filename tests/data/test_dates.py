@@ -28,7 +28,17 @@ def cohort(table, **options):
 
 @pytest.mark.parametrize(
     "form",
-    [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d%b%Y", "%B %d, %Y", "%Y/%m/%d 00:00"],
+    [
+        None,
+        "%Y-%m-%d",
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y",
+        "%d%b%Y",
+        "%d %B %Y",
+        "%B %d, %Y",
+        "%Y/%m/%d 00:00",
+    ],
 )
 def test_dates_become_time_since_each_origin(form):
     found = cohort(written(form) if form else VISITS)
@@ -45,7 +55,9 @@ def test_day_and_month_are_never_guessed():
         cohort(written("%d/%m/%Y"), dayfirst=False)
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d%b%Y"])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d%b%Y", "%d %B %Y", "%B %d, %Y", "%d-%b-%y", "%a %d %b %Y"]
+)
 def test_dates_need_an_origin(form):
     with pytest.raises(lc.InputError, match=r"is a date.*origin="):
         cohort(written(form), origin=None, unit="days")

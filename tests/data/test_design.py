@@ -118,7 +118,7 @@ def test_an_unseen_level_is_refused():
         ("y ~ z", {"z": 0.1}, "'z' is constant"),
         ("y ~ z", {"z": ["Male", "male "] * 20}, "both 'Male' and 'male'"),
         ("y ~ z", {"z": ["male", "male."] * 20}, "both 'male' and 'male.'"),
-        ("y ~ z", {"z": pd.date_range("2020", periods=40)}, "'z' has 40 levels"),
+        ("y ~ z", {"z": pd.date_range("2020", periods=40)}, "'z' .* holds dates"),
         ("y ~ 0 + k", {}, "needs its intercept"),
         ("y ~ y", {}, "both sides"),
         ("poly(y, 2) ~ 1", {}, "one column or one expression"),
@@ -150,3 +150,91 @@ def test_binary_outcomes_name_their_event(no, yes):
 
 def test_an_outcome_may_be_an_expression():
     np.testing.assert_allclose(study("log(mother.age) ~ 1").outcome, np.log(FRAME["mother.age"]))
+
+
+K, AGE, T2 = FRAME["k"], FRAME["mother.age"], FRAME["class"] == "T2"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I((k > 1) + (mother.age > 30))", 1 * (K > 1) + (AGE > 30)),
+        ("I((k > 1) - (k == 0 | k == 3))", 1 * (K > 1) - K.isin([0, 3])),
+        ("I(k >= 3 | mother.age >= 30 & k != 0)", (K >= 3) | ((AGE >= 30) & (K != 0))),
+        ("I(!k > 1 & class == 'T2')", ~(K > 1) & T2),
+        ("I(k %in% c(0, 3))", K.isin([0, 3])),
+        ("I(k %% 2 | k %/% 3)", K % 2),
+        ("I(flag + (flag == TRUE) + (flag | k > 2))", 2 * T2 + (T2 | (K > 2))),
+        ("ifelse(class != 'T2', pmin(k, 1), -1)", np.where(T2, -1, np.minimum(K, 1))),
+        ("as.numeric(k > 1)", K > 1),
+        ("I(k / 10^-2)", 100 * K),
+        ("log(mother.age, 10)", np.log10(AGE)),
+        ("log(mother.age, base = 2)", np.log2(AGE)),
+        ("poly(k, 2, raw=TRUE)", K**2),
+        ("poly(k, 2, raw = T)", K**2),
+        ("scale(k, scale=FALSE)", K - 1.5),
+        ('relevel(factor(class), ref="T10")', T2),
+        ("relevel(class, 'T10')", T2),
+        ("relevel(as.factor(k), ref=4)", K == 2),
+    ],
+)
+def test_expressions_mean_what_they_do_in_r(text, expected):
+    frame = FRAME.assign(flag=T2)
+    learned, matrix = design(text, frame)
+    np.testing.assert_allclose(matrix.iloc[:, -1], np.array(expected, float))
+    restored = Design.from_json(json.loads(json.dumps(learned.to_json())))
+    np.testing.assert_allclose(restored.matrix(as_table(frame[:2])), matrix[:2])
+
+
+def test_terms_keep_readable_names():
+    terms = design("I((k>1)+(k>2)) + I(k<1 | k>2)")[0].terms
+    assert terms[1:] == ["I((k > 1) + (k > 2))", "I((k < 1) | (k > 2))"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("I(class == 't2' | k > 1)", "no level 't2'.*Did you mean 'T2'"),
+        ("I(class == 1 | k > 1)", "'class'.* holds categories"),
+        ("I(k == '1')", "holds numbers"),
+        ("sqrt(k, mother.age)", "Cannot work out"),
+        ("ifelse(k > 1, 'a', 'b')", "Cannot read"),
+        ("k + (1 | class)", "Cannot read"),
+        ("poly(k, 1000000)", "1,000,001 terms"),
+    ],
+)
+def test_expressions_with_no_sure_meaning_are_refused(text, message):
+    with pytest.raises(lc.InputError, match=message):
+        design(text)
+
+
+def test_an_interaction_is_sized_before_it_is_built():
+    frame = pd.DataFrame({name: np.arange(4000) % 400 for name in "abc"})
+    with pytest.raises(lc.InputError, match=r"the most from factor\(a\):factor\(b\):factor\(c\)"):
+        design("factor(a) * factor(b) * factor(c)", frame)
+
+
+DAYS = pd.Series(np.tile(pd.date_range("2015-03-14", periods=2), 20))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(DAYS.dt.strftime(form) for form in ("%Y-%m-%d", "%d/%m/%y", "%d %B %Y", "%b %d, %Y")),
+        DAYS.dt.date,
+        DAYS - DAYS[0],
+    ],
+)
+def test_dates_are_no_factor_unless_asked_for(values):
+    with pytest.raises(lc.InputError, match=r"'z'.* holds dates") as refusal:
+        study("y ~ z", FRAME.assign(z=values))
+    assert "15" not in str(refusal.value)
+    assert len(study("y ~ factor(z)", FRAME.assign(z=values)).design.terms) == 2
+
+
+def test_a_factor_that_nearly_names_people_is_refused_but_a_rare_level_is_not():
+    streets = [f"Street {row // 2}" for row in range(40)]
+    with pytest.raises(lc.InputError, match="20 of them hold fewer than 5 people") as refusal:
+        study("y ~ z", FRAME.assign(z=streets))
+    assert "Street" not in str(refusal.value)
+    assert len(study("y ~ z", FRAME.assign(z=["a", "b"] * 19 + ["c", "d"])).design.terms) == 4

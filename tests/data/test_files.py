@@ -1,5 +1,6 @@
 import gzip
 from datetime import date
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -139,3 +140,81 @@ def test_columns_that_disagree_are_both_kept(write):
     files = write("id,v,age\n1,1,30\n1,2,31\n", "a.csv"), write("id,v,age\n1,2,40\n", "b.csv")
     joined = lc.read_table(files, on=["id", "v"])
     assert list(joined) == ["id", "v", "age (a.csv)", "age (b.csv)"]
+
+
+def test_a_transport_file_cut_short_is_refused(tmp_path, write):
+    frame = pd.DataFrame(np.arange(1.0, 301).reshape(-1, 3), columns=list("abc"))
+    pyreadstat.write_xport(frame, tmp_path / "a.xpt")
+    for lost in (1, 24, 80, 160):
+        with pytest.raises(lc.InputError, match="cut short"):
+            lc.read_table(write((tmp_path / "a.xpt").read_bytes()[:-lost], "b.xpt"))
+
+
+def test_a_transport_file_may_be_latin_1_and_pandas_may_read_it(tmp_path, write):
+    frame = pd.DataFrame({"pb_t1": [1.5, 0.0], "site": ["@vry", "Oslo"]})
+    pyreadstat.write_xport(
+        frame, tmp_path / "a.xpt", column_labels=["@g", ""], file_format_version=5
+    )
+    latin = (tmp_path / "a.xpt").read_bytes().replace(b"@g", b"\xb5g").replace(b"@v", b"\xc9v")
+    assert lc.read_table(write(latin, "b.xpt"))["site"].tolist() == ["Évry", "Oslo"]
+    for data in (
+        pd.read_sas(tmp_path / "a.xpt", encoding="ascii"),
+        write("pb_t1\n1.5\n5.397605e-79\n"),
+    ):
+        with pytest.raises(lc.InputError, match="log of 0"):
+            lc.Cohort.from_wide(data, "{exposure}_t{time}").log()
+
+
+def test_a_parquet_index_that_is_also_a_column(tmp_path):
+    FRAME.set_index("id", drop=False).to_parquet(tmp_path / "a.parquet")
+    assert list(lc.read_table(tmp_path / "a.parquet")) == list(FRAME)
+    FRAME.rename_axis("id").to_parquet(tmp_path / "a.parquet")
+    assert list(lc.read_table(tmp_path / "a.parquet")) == ["id (index)", *FRAME]
+
+
+def test_error_cells_are_counted_and_merged_cells_filled(tmp_path):
+    rows = [["Title"], ["id", "site", "y"], [1, "Oslo", 1.5], [2, None, "#DIV/0!"], [3, None, 2]]
+    book = openpyxl.load_workbook(workbook(tmp_path / "a.xlsx", data=rows))
+    for cells in ("A1:C1", "B3:B4"):
+        book["data"].merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    found = lc.read_table(tmp_path / "a.xlsx")
+    assert found["site"].fillna("").tolist() == ["Oslo", "Oslo", ""]
+    np.testing.assert_array_equal(found["y"], [1.5, np.nan, 2])
+    assert "(y: 1)" in found.attrs["lifecourse_notes"][1]
+    book["data"].merge_cells("A5:B5")
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(lc.InputError, match="row 5: columns 1 to 2 are merged"):
+        lc.read_table(tmp_path / "a.xlsx")
+
+
+def test_merged_cells_of_an_open_document(tmp_path):
+    def cell(text, more=""):
+        kind = 'office:value-type="string"'
+        return f"<table:table-cell {kind} {more}><text:p>{text}</text:p></table:table-cell>"
+
+    rows = [cell("id") + cell("site"), cell("a") + cell("Oslo", 'table:number-rows-spanned="2"')]
+    rows += [cell("b") + "<table:covered-table-cell/>"]
+    spaces = " ".join(
+        f'xmlns:{each}="urn:oasis:names:tc:opendocument:xmlns:{each}:1.0"'
+        for each in ("office", "table", "text")
+    )
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with ZipFile(tmp_path / "a.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest/>")
+        file.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="a">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert lc.read_table(tmp_path / "a.ods")["site"].tolist() == ["Oslo", "Oslo"]
+
+
+def test_single_precision_at_the_limit_is_detected():
+    frame = pd.DataFrame({"bpa_t1": np.float32([0.7, 0.6999, 99.9])})
+    for data in (frame, frame.astype(float)):
+        cohort = lc.Cohort.from_wide(lc.read_table(data, missing=[99.9]), "{exposure}_t{time}")
+        assert cohort.with_detection_limits({"bpa": 0.7}).below.ravel().tolist() == [0, 1, 0]
+        assert np.isnan(cohort.readings[2, 0])

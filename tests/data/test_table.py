@@ -111,3 +111,65 @@ def test_a_repeated_column_is_refused_when_used(write):
     assert table.numbers("b")[0] == 3
     with pytest.raises(lc.InputError, match="more than one column 'a'"):
         table.numbers("a")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,y,note\n1,3,ok\n2,4,"moved\n3,5,ok\n4,6,ok\n',
+        'id,note,y\n1,ok,3\n2,"moved,4\n3,ok,5\n4,ok,6\n',
+        'id,y,note\n1,3,ok\n2,4,"moved\n3,5,ok\n4,6,"ill"\n5,7,ok\n',
+        'id,y,note\n1,3,ok\n2,4,"moved\n3,5,ok\n4,6,grew 2"\n5,7,ok\n',
+        'id,y,note\n1,3,ok\n2,4,"moved\n' + "3,5,ok\n" * 30_000,
+    ],
+    ids=range(5),
+)
+def test_a_stray_quote_swallows_no_rows(write, content):
+    with pytest.raises(lc.InputError, match="row 3: a quote opens"):
+        lc.read_table(write(content))
+
+
+def test_quoted_lines_and_inches_are_cells(write):
+    found = lc.read_table(write('id,y,note\n1,3,"moved,\nthen ""ill"""\n2,4,grew 2"\n'))
+    assert found["note"].tolist() == ['moved,\nthen "ill"', 'grew 2"']
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"id" "site" "y"\n"1" 101 "New York" 3.5\n"2" 102 "Oslo" NA\n',
+        '"id" "site" "y"\n"1" 101 "New York" 3,5\n"2" 102 "Oslo" NA\n',
+        '"id"\t"site"\t"y"\n"1"\t101\t"New York"\t3.5\n"2"\t102\t"Oslo"\tNA\n',
+        "id\tsite\ty\n1\t101\tNew York\t3.5\n2\t102\tOslo\tNA\n",
+        '  id  site        y\r\n 101  "New York"  3.5 \r\n 102  Oslo        NA\r\n',
+        "id,site,y\n101,New York,3.5,\n102,Oslo,,\n",
+    ],
+)
+def test_r_and_others_write_tables_their_own_way(write, content):
+    expected = pd.DataFrame({"id": [101, 102], "site": ["New York", "Oslo"], "y": [3.5, np.nan]})
+    pd.testing.assert_frame_equal(lc.read_table(write(content)), expected, check_dtype=False)
+
+
+def test_row_names_that_say_something_are_kept(write):
+    found = lc.read_table(write('"x" "y"\n"A7" 1 2\n"B2" 3 4\n'))
+    assert found["(column 1)"].tolist() == ["A7", "B2"]
+
+
+def test_unquoted_decimal_commas_are_not_row_names(write):
+    with pytest.raises(lc.InputError, match="expected 2 cells"):
+        lc.read_table(write("id,y\n1,3,5\n2,4,5\n"))
+
+
+@pytest.mark.parametrize(
+    "content", [",y\nA,1\nB,2\n", "Title,\n,y\nA,1\nB,2\n", ",,y\nA,a,1\nB,a,2\n"]
+)
+def test_a_header_may_have_a_blank_corner(write, content):
+    assert lc.read_table(write(content))["y"].tolist() == [1, 2]
+
+
+def test_decimal_ids_stay_apart_but_measurements_are_numbers(write):
+    ids = [f"12.{member}" for member in range(1, 12)]
+    rows = "".join(f"{each},{each},{'3.10' if each == '12.1' else 3.1}\n" for each in ids)
+    found = lc.read_table(write(f"child_id,animal,lipid\n{rows}"))
+    assert found["child_id"].tolist() == found["animal"].tolist() == ids
+    assert (found["lipid"] == 3.1).all()

@@ -49,3 +49,18 @@ def test_the_command_shows_no_participant(table, tmp_path, capsys, more):
     )
     assert "Models that suit" in written
     assert not any(secret in written for secret in ("Child 1", "7.7e+07", "770001"))
+
+
+def test_values_tied_at_the_floor_are_not_called_detected():
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(3, 1, 80).round(1)
+    table = pd.DataFrame({"bpa_t1": np.where(values < 15, 10.61, values), "bpa_t2": values})
+    table["cigarettes"] = rng.integers(1, 30, 80) * (values > 20)
+    cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
+    for described in (lc.describe(cohort), lc.describe(cohort.log())):
+        found = described.exposures()
+        assert found["tied_at_floor"].tolist() == [(values < 15).sum(), 0]
+        np.testing.assert_allclose(found["percent_detected"], [100 * (values >= 15).mean(), 100])
+        assert found["p50"][1] == pytest.approx(np.median(values))
+        assert described.columns()["tied_at_floor"].tolist() == [0]
+        assert "'bpa' are tied at the floor" in described.summary()

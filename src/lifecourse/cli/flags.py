@@ -27,7 +27,8 @@ def add_files(parser: ArgumentParser, optional: bool = False) -> None:
     add("--on", **MANY, metavar="COLUMN", help="the ID to join on (default: --id or --subject)")
     add("--sheet", help="of a workbook with several tables")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, if it is ambiguous")
-    add("--missing", **MANY, metavar="CODE", help="more codes for missing values, such as -99")
+    about = "codes for missing values: -99 in every column, smoker=7,9 in one, weight= for none"
+    add("--missing", **MANY, metavar="CODE", help=about)
     add("--labels", action=BooleanOptionalAction, default=True, help="use a file's value labels")
 
 
@@ -37,6 +38,7 @@ def add_cohort(parser: ArgumentParser, required: bool) -> None:
     add("--exposures", required=required, **MANY, help=about)
     add("--id", metavar="COLUMN", help="the subject's ID")
     add("--time", metavar="COLUMN", help="the time, if the file has a row per subject and time")
+    add("--time-order", **MANY, metavar="TIME", help="named times, from first to last")
     add("--subjects", type=Path, metavar="FILE", help="with --time, outcomes and covariates by ID")
     add("--origin", metavar="COLUMN", help="if times are dates, each subject's first date")
     add("--unit", choices=("days", "weeks", "months", "years"), help="of the time since the origin")

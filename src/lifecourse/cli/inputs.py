@@ -6,6 +6,7 @@ from collections.abc import Container
 from typing import Any
 
 from lifecourse.cli.words import names, number_or_word, pairs
+from lifecourse.data.codes import Missing
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.joining import load_tables
 from lifecourse.data.syntax import with_outcome
@@ -66,13 +67,22 @@ def refuse_data_flags(arguments: Namespace, first: str, reason: str) -> None:
 def read_files(arguments: Namespace) -> Table:
     subject = getattr(arguments, "id", None) or getattr(arguments, "subject", None)
     on = names(arguments.on) if arguments.on else subject if arguments.join else None
-    return _load(arguments, [arguments.data, *(arguments.join or [])], on, arguments.sheet)
+    table = _load(arguments, [arguments.data, *(arguments.join or [])], on, arguments.sheet)
+    if not getattr(arguments, "subjects", None):
+        _missing(arguments).check_names([*table.names, *table.declared])
+    return table
 
 
 def _load(arguments: Namespace, paths: list[Any], on: Any = None, sheet: Any = None) -> Table:
-    return load_tables(
-        paths, on, arguments.decimal, sheet, arguments.missing or (), arguments.labels
-    )
+    return load_tables(paths, on, arguments.decimal, sheet, _missing(arguments), arguments.labels)
+
+
+def _missing(arguments: Namespace) -> Missing:
+    """Each word is a code of every column, or is COLUMN=CODE,CODE."""
+    words = arguments.missing or []
+    own = pairs([word for word in words if "=" in word], "missing")
+    by_column = {name: tuple(names([codes])) for name, codes in own.items()}
+    return Missing(tuple(word.strip() for word in words if "=" not in word), by_column)
 
 
 def build_cohort(arguments: Namespace, table: Table, named: list[str]) -> Cohort:
@@ -122,22 +132,27 @@ def _numbers(words: list[str] | None, option: str) -> dict[str, float | str]:
 
 
 def _arrange(arguments: Namespace, table: Table) -> Cohort:
+    order = arguments.time_order and names(arguments.time_order)
     if arguments.time is None:
         if len(arguments.exposures) > 1:
             raise InputError(
                 "Give --exposures one pattern, such as '{exposure}_t{time}'. For a file with a row "
                 "per subject and time, add --id and --time."
             )
-        return Cohort.from_wide(table, arguments.exposures[0], arguments.id)
+        return Cohort.from_wide(table, arguments.exposures[0], arguments.id, time_order=order)
     if arguments.id is None:
         raise InputError("A file with a row per subject and time needs --id as well as --time.")
+    subjects = arguments.subjects and _load(arguments, [arguments.subjects])
+    if subjects:
+        _missing(arguments).check_names([*table.names, *table.declared, *subjects.names])
     return Cohort.from_long(
         table,
         arguments.id,
         arguments.time,
         names(arguments.exposures, table.names),
-        arguments.subjects and _load(arguments, [arguments.subjects]),
+        subjects,
         origin=arguments.origin,
         unit=arguments.unit or "days",
         dayfirst=arguments.dayfirst,
+        time_order=order,
     )

@@ -12,9 +12,9 @@ from lifecourse.data.ids import check_unique, match_subjects, subject_ids
 from lifecourse.data.laboratory import Laboratory
 from lifecourse.data.records import BELOW
 from lifecourse.data.table import as_table
-from lifecourse.data.times import as_time, bin_edges, natural_key, read_times
+from lifecourse.data.times import as_time, bin_edges, in_order, read_times
 from lifecourse.data.wide import match_columns
-from lifecourse.errors import InputError, listed
+from lifecourse.errors import InputError, as_list, listed
 
 MAX_CELLS = 500_000_000  # subjects by exposures by times, of a wide table
 
@@ -25,15 +25,26 @@ class Cohort(Laboratory):
 
     @classmethod
     def from_wide(
-        cls, table: Any, exposures: str, id: str | None = None, *, decimal: str | None = None
+        cls,
+        table: Any,
+        exposures: str,
+        id: str | None = None,
+        *,
+        decimal: str | None = None,
+        time_order: Any = None,
     ) -> "Cohort":
-        """From a row per subject, with exposure columns named like "{exposure}_t{time}"."""
+        """From a row per subject, with exposure columns named like "{exposure}_t{time}".
+
+        `time_order` lists named times from first to last, where their names do not settle it.
+        """
         table = as_table(table, decimal)
         if id is not None:
             check_unique(table, id)
         columns = {name: cell for cell, name in match_columns(table, exposures, id).items()}
         names = tuple(dict.fromkeys(exposure for exposure, _ in columns.values()))
-        times = tuple(sorted({time for _, time in columns.values()}, key=natural_key))
+        times = tuple(
+            in_order(list(dict.fromkeys(t for _, t in columns.values())), time_order, table.source)
+        )
         shape = len(table), len(times), len(names)
         if np.prod(shape, dtype=float) > MAX_CELLS:
             raise InputError(
@@ -67,15 +78,16 @@ class Cohort(Laboratory):
         unit: str = "days",
         dayfirst: bool | None = None,
         decimal: str | None = None,
+        time_order: Any = None,
     ) -> "Cohort":
         """From a row per subject and time, with a column per exposure.
 
         Outcomes and covariates come from the table `subjects`, or else from the columns that
         are constant within each subject. If times are dates, they become the time in `unit`s
-        since each subject's date in the column `origin`.
+        since each subject's date in the column `origin`. `time_order` is as in `from_wide`.
         """
         table = as_table(table, decimal)
-        names = tuple(dict.fromkeys([exposures] if isinstance(exposures, str) else exposures))
+        names = tuple(dict.fromkeys(table.column(name).name for name in as_list(exposures)))
         if not names:
             raise InputError("exposures is empty. Name at least one column.")
         ids = subject_ids(table, id)
@@ -96,7 +108,7 @@ class Cohort(Laboratory):
             notes = (*notes, f"Times are {unit} since {origin}.")
         elif unit != "days" or dayfirst is not None:
             raise InputError("unit and dayfirst apply to dates, which need origin= (--origin).")
-        times, visit_times = read_times(table, time, elapsed)
+        times, visit_times = read_times(table, time, elapsed, time_order)
         visits = pd.Series(visit_subjects.astype(np.int64) * len(times) + visit_times)
         for second in np.flatnonzero(visits.duplicated())[:1]:
             first = table.frame.index[(visits == visits[second]).argmax()]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
+from lifecourse.data.numbers import matches
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Floats
@@ -13,8 +14,24 @@ from lifecourse.numerics.arrays import Floats
 DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 NUMERIC = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)\b"
 YEAR_FIRST = r"^\d{4}[-/.]\d"
-NAMED_MONTH = r"^(?:\d{1,2}\W*[A-Za-z]{3,9}|[A-Za-z]{3,9}\W+\d{1,2}\b)\W*\d{2,4}"
-DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|^\d{1,2}\W*[A-Za-z]{3}\W*\d{4}"
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+NAMED_MONTH = (
+    rf"(?i:^(?:[a-z]{{3,9}},? )?(?:{DAY}\W*(?:of )?{MONTH}\W*|{MONTH}\W+{DAY}\W+)\d{{2,4}}"
+    rf"|^\d{{4}}\W*{MONTH}\W*\d)"
+)
+DATE = rf"{NUMERIC}|^\d{{4}}[-/.]\d\d?[-/.]\d|{NAMED_MONTH}"
+
+
+def holds_dates(table: Table, name: str) -> bool:
+    """Whether most of a column's values are dates or lengths of time, typed or as text."""
+    if table.column(name).dtype.kind in "mM":
+        return True
+    written = table.labels(name).dropna().drop_duplicates()
+    return bool(matches(written, DATE).sum() > len(written) / 2)
 
 
 @dataclass(frozen=True)
@@ -56,7 +73,7 @@ class Clock:
             )
         # pandas would swap a day and a month to make them fit.
         sound = numeric & (parts[1 if self.dayfirst else 0] <= 12)
-        plain = written.str.contains(f"{YEAR_FIRST}|{NAMED_MONTH}")
+        plain = matches(written, f"{YEAR_FIRST}|{NAMED_MONTH}")
         dates = pd.Series(pd.NaT, written.index, "datetime64[us]")
         for which, dayfirst in ((sound, bool(self.dayfirst)), (plain, False)):
             text = written[which].str.replace(r"(Z|(?<=:\d\d) ?[-+]\d\d:?\d\d)$", "", regex=True)

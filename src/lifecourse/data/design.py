@@ -1,61 +1,27 @@
 """Design matrices from formulas, repeatable on new rows."""
 
+import ast
 import json
 from dataclasses import dataclass
-from itertools import pairwise
+from math import prod
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec
+from formulaic import Formula, ModelSpec
 from formulaic.errors import FormulaicError
-from formulaic.transforms import TRANSFORMS, stateful_transform
 
-from lifecourse.data.syntax import Expression, Variable, alias, parse
+from lifecourse.data.factors import find_levels, read_variable
+from lifecourse.data.functions import CONTEXT
+from lifecourse.data.rcode import AS_NUMBER, compared_with_text, counting, in_calls
+from lifecourse.data.syntax import Expression, alias, parse
 from lifecourse.data.table import Table
-from lifecourse.data.times import natural_key
 from lifecourse.errors import InputError, listed, unknown
+from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats
 
-MAX_LEVELS = 500
-AS_FACTOR = " If the column holds categories, write it as factor(...) in the formula."
-
-
-@stateful_transform
-def natural_spline(x: Any, df: int | None = None, knots: Any = None, _state: Any = None) -> Any:
-    """R's ns(): natural cubic splines with knots at quantiles, and no intercept."""
-    if knots is None and "knots" not in _state:
-        knots = np.quantile(x, np.linspace(0, 1, (df or 1) + 1)[1:-1])
-    knots = None if knots is None else np.atleast_1d(knots)
-    return TRANSFORMS["cr"](x, knots=knots, constraints="center", _state=_state)
-
-
-@stateful_transform
-def b_spline(x: Any, *arguments: Any, _state: Any = None, **options: Any) -> Any:
-    """As in R, the end pieces continue beyond the fitted range."""
-    return TRANSFORMS["bs"](x, *arguments, _state=_state, **{"extrapolation": "extend"} | options)
-
-
-def linear_spline(x: Any, knots: Any) -> dict[str, Any]:
-    """A continuous broken line, whose coefficients are the slopes between the knots."""
-    edges = np.unique(np.asarray(knots, float))
-    pieces = {f"up to {edges[0]:g}": np.minimum(x, edges[0])}
-    for start, end in pairwise(edges):
-        pieces[f"{start:g} to {end:g}"] = np.clip(x, start, end) - start
-    return pieces | {f"from {edges[-1]:g}": np.maximum(x - edges[-1], 0)}
-
-
-CONTEXT = {
-    "lspline": linear_spline,
-    "bs": b_spline,
-    "ns": natural_spline,
-    "cr": natural_spline,
-    "c": lambda *values: list(values),
-    "sqrt": np.sqrt,
-    "log1p": np.log1p,
-    "abs": np.abs,
-}
+MAX_TERMS = 2_000
+FEW = 5  # people, under which a level may single one out
 
 
 @dataclass(frozen=True)
@@ -70,7 +36,9 @@ class Design:
     @classmethod
     def learn(cls, expression: Expression, table: Table) -> "Design":
         levels = [find_levels(table, variable) for variable in expression.variables]
-        matrix = cls(expression, levels, {}, [])._evaluate(table)
+        draft = cls(expression, levels, {}, [])
+        draft._check_terms(table)
+        matrix = draft._evaluate(table)
         terms = [expression.restore(name) for name in matrix.model_spec.column_names]
         state = json.dumps(matrix.model_spec.transform_state, default=lambda each: each.tolist())
         return cls(expression, levels, json.loads(state), terms)
@@ -78,7 +46,8 @@ class Design:
     def matrix(self, table: Table) -> Floats:
         """Rows by terms."""
         values = np.array(self._evaluate(table), float)
-        for row, term in np.argwhere(~np.isfinite(values))[:1]:
+        if not np.isfinite(values).all():
+            row, term = np.argwhere(~np.isfinite(values))[0]
             raise InputError(
                 f"{table.source}, row {table.frame.index[row]}: {self.terms[term]} is not a "
                 "finite number. Correct the value, or change the formula."
@@ -97,14 +66,74 @@ class Design:
     def from_json(cls, saved: dict[str, Any]) -> "Design":
         return cls(parse(saved["expression"]), saved["levels"], saved["state"], saved["terms"])
 
+    def _logical(self) -> list[str]:
+        """The aliases of columns of TRUE and FALSE, which arithmetic takes as 1 and 0."""
+        return [
+            alias(position)
+            for position, levels in enumerate(self.levels)
+            if levels and {level.lower() for level in levels} <= {"true", "false"}
+        ]
+
+    def _check_terms(self, table: Table) -> None:
+        """Before any is built, as an interaction's columns multiply."""
+        sizes = {
+            str(term): prod(self._width(factor.expr, table) for factor in term.factors)
+            for term in Formula(self.expression.aliased)
+        }
+        limit = min(MAX_TERMS, MAX_BYTES // (8 * max(len(table), 1)))
+        if sum(sizes.values()) > limit:
+            widest = self.expression.restore(max(sizes, key=sizes.__getitem__))
+            raise InputError(
+                f"The formula makes about {sum(sizes.values()):,} terms, the most from {widest}, "
+                f"and the limit for {len(table):,} rows is {limit:,}. Group levels, or leave "
+                "that term out."
+            )
+
+    def _width(self, code: str, table: Table) -> int:
+        """A factor's levels or a spline's columns, once sure that no factor is used as a number."""
+        tree, places = ast.parse(code, mode="eval").body, range(len(self.levels))
+        known = {alias(k): (self.expression.variables[k].column, self.levels[k]) for k in places}
+        if isinstance(tree, ast.Name):
+            return len(known[tree.id][1] or [0])
+        tested = {id(name): level.value for name, level in compared_with_text(tree)}
+        width = 1
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and node.id in known:
+                column, levels = known[node.id]
+                if id(node) in tested and tested[id(node)] not in (levels or []):
+                    place = f"column {column!r}{'' if levels else ', which holds numbers'}"
+                    raise unknown("level", tested[id(node)], levels or [], place)
+                if levels and id(node) not in tested and node.id not in self._logical():
+                    raise InputError(
+                        f"Cannot work out {self.expression.restore(code)}: column {column!r} of "
+                        f"{table.source} holds categories, not numbers. Test for one by its "
+                        f'name in quotes, as in I({column} == "...").'
+                    )
+            elif isinstance(node, ast.Call) and ast.unparse(node.func) in (
+                "bs",
+                "cr",
+                "ns",
+                "poly",
+            ):
+                sizes = [
+                    *node.args[1:],
+                    *(k.value for k in node.keywords if k.arg in ("df", "degree")),
+                ]
+                numbers = [each.value for each in sizes if isinstance(each, ast.Constant)]
+                width = max([width, *(int(n) for n in numbers if isinstance(n, int | float))])
+        return width
+
     def _evaluate(self, table: Table) -> Any:
-        frame = pd.DataFrame(index=range(len(table)))
+        columns, logical = {}, self._logical()
         for position, variable in enumerate(self.expression.variables):
-            frame[alias(position)] = read_variable(table, variable.column, self.levels[position])
+            name = alias(position)
+            columns[name] = values = read_variable(table, variable.column, self.levels[position])
+            if name in logical:
+                columns[AS_NUMBER + name] = 1.0 * (pd.Series(values).str.lower() == "true")
+        frame = pd.DataFrame(columns, range(len(table)))
         state = json.loads(json.dumps(self.state), object_hook=_revive)
-        spec = ModelSpec(
-            self.expression.aliased, transform_state=state, na_action="ignore", output="numpy"
-        )
+        code = in_calls(self.expression.aliased, lambda call: counting(call, logical))
+        spec = ModelSpec(code, transform_state=state, na_action="ignore", output="numpy")
         try:
             with np.errstate(all="ignore"):
                 return spec.get_model_matrix(frame, context=CONTEXT)
@@ -122,46 +151,27 @@ def _revive(saved: dict[str, Any]) -> dict[Any, Any]:
     return {int(key) if key.isdigit() else key: value for key, value in saved.items()}
 
 
-def find_levels(table: Table, variable: Variable) -> list[str] | None:
-    """A factor's levels, the reference first; None if the variable is a number."""
-    name = variable.column
-    if not variable.factor and table.is_numeric(name):
-        return None
-    column, labels = table.column(name), table.labels(name)
-    levels = sorted(labels.dropna().unique(), key=natural_key)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        levels = list(labels.iloc[np.argsort(column.cat.codes, kind="stable")].dropna().unique())
-    if len(levels) > MAX_LEVELS:
-        raise InputError(
-            f"Column {name!r} of {table.source} has {len(levels)} levels, such as {levels[0]!r}; "
-            f"a factor may have {MAX_LEVELS}. Group them, or use the column as a cluster."
+def check_anonymous(design: Design, table: Table, subject: str | None = None) -> None:
+    """Refuse a factor that nearly names people, as results and saved fits show its levels.
+
+    `table` has a row for each person, or else for each visit of the people in column `subject`.
+    """
+    for name in design.expression.columns:
+        if design.levels_of(name) is None:
+            continue
+        labels = table.labels(name)
+        sizes = (
+            table.labels(subject).groupby(labels.array).nunique()
+            if subject
+            else labels.value_counts()
         )
-    spellings: dict[str, str] = {}
-    for level in levels:
-        first = spellings.setdefault(normalize("NFKC", level).casefold().rstrip("."), level)
-        if first != level:
+        small = int((sizes < FEW).sum())
+        if small >= 2 * FEW or (small >= FEW and small > len(sizes) / 2):
             raise InputError(
-                f"Column {name!r} of {table.source} has both {first!r} and {level!r}. Spell each "
-                "level one way, or rename one if they differ."
+                f"Column {name!r} of {table.source} has {len(sizes)} levels, and {small} of them "
+                f"hold fewer than {FEW} people, whom the results could identify. Group the "
+                "levels, or use the column as a cluster."
             )
-    if variable.reference is not None:
-        if variable.reference not in levels:
-            raise unknown("level", variable.reference, levels, f"column {name!r}")
-        levels.sort(key=lambda level: level != variable.reference)
-    return levels
-
-
-def read_variable(table: Table, name: str, levels: list[str] | None) -> Floats | pd.Categorical:
-    if levels is None:
-        return table.numbers(name, AS_FACTOR)
-    labels = table.labels(name)
-    codes = pd.Index(levels).get_indexer(labels)
-    for position in np.flatnonzero(codes < 0)[:1]:
-        raise InputError(
-            f"{table.place(name, position)}: the fit never saw the level "
-            f"{labels.iloc[position]!r}. Use one of {listed(levels)}."
-        )
-    return pd.Categorical.from_codes(codes, levels)
 
 
 def check_identified(design: Design, matrix: Floats) -> None:
@@ -180,11 +190,12 @@ def check_identified(design: Design, matrix: Floats) -> None:
             f"{len(matrix)} subjects are too few for {matrix.shape[1]} covariate terms{sizes}. "
             "Simplify the formula."
         )
-    for position in np.flatnonzero(np.ptp(matrix[:, 1:], axis=0) == 0)[:1]:
-        raise _constant(design.terms[position + 1])
+    if (constant := np.ptp(matrix[:, 1:], axis=0) == 0).any():
+        raise _constant(design.terms[constant.argmax() + 1])
     centred = matrix[:, 1:] - matrix[:, 1:].mean(axis=0)
     triangle = np.asarray(np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r"))
-    for last in np.flatnonzero(np.abs(np.diag(triangle)) < 1e-7)[:1]:
+    if (aliased := np.abs(np.diag(triangle)) < 1e-7).any():
+        last = aliased.argmax()
         weights = np.linalg.solve(triangle[:last, :last], triangle[:last, last])
         partners = [design.terms[j + 1] for j in np.flatnonzero(np.abs(weights) > 1e-6)]
         raise InputError(

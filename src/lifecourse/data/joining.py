@@ -1,15 +1,15 @@
 """One table from one or several files."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.codes import Missing
 from lifecourse.data.ids import subject_ids
 from lifecourse.data.table import Table, as_table
-from lifecourse.errors import InputError, listed
+from lifecourse.errors import InputError, as_list, listed
 
 
 def read_table(
@@ -18,19 +18,25 @@ def read_table(
     on: str | Sequence[str] | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
-    missing: Iterable[object] = (),
+    missing: Iterable[object] | Mapping[str, Iterable[object]] = (),
     labels: bool = True,
 ) -> pd.DataFrame:
     """Read a file into a pandas frame, or a list of files or frames joined `on` ID columns.
 
-    The first table's rows are kept. `missing` lists more codes for missing values, and
+    The first table's rows are kept. `missing` lists more codes for missing values, or maps columns
+    to their own; a column so named has no others, so {"weight": []} keeps a real 999.
     `labels=False` keeps the codes of a SAS, Stata or SPSS file. What was recoded or unmatched is
     in `frame.attrs["lifecourse_notes"]`, and in the summary of any fit to the frame.
     """
-    sources = list(path) if isinstance(path, list | tuple) else [path]
-    table = load_tables(sources, on, decimal, sheet, missing, labels).typed()
+    sources, codes = (
+        list(path) if isinstance(path, list | tuple) else [path],
+        Missing.given(missing),
+    )
+    table = load_tables(sources, on, decimal, sheet, codes, labels).typed()
+    codes.check_names([*table.names, *table.declared])
     frame = table.frame.reset_index(drop=True)
-    frame.attrs = {"lifecourse_notes": list(table.notes)} if table.notes else {}
+    kept = {"lifecourse_notes": table.notes, "lifecourse_declared": table.declared}
+    frame.attrs = {key: list(values) for key, values in kept.items() if values}
     return frame
 
 
@@ -39,27 +45,27 @@ def load_tables(
     on: str | Sequence[str] | None,
     decimal: str | None,
     sheet: str | None,
-    missing: Iterable[object],
+    missing: Missing,
     labels: bool,
 ) -> Table:
     """`sheet` is the first file's."""
-    keys = [on] if isinstance(on, str) else list(on or [])
+    keys = [] if on is None else as_list(on)
     if not sources or bool(keys) != (len(sources) > 1):
         raise InputError(
             "To join, give two or more tables and the ID column that they share: "
             "read_table([first, second], on='id'), or --join and --on."
         )
-    codes = (
-        list(missing)
-        if isinstance(missing, Iterable) and not isinstance(missing, str)
-        else [missing]
-    )
-    tables = []
-    for place, source in enumerate(sources):
-        table = as_table(source, decimal, sheet=None if place else sheet, labels=labels)
-        if keys and table.source == "the table":
-            table = replace(table, source=f"table {place + 1}")
-        tables.append(table.with_missing(codes) if codes else table)
+    tables = [
+        as_table(
+            source,
+            decimal,
+            sheet=None if place else sheet,
+            labels=labels,
+            missing=missing,
+            called=f"table {place + 1}" if keys else "the table",
+        )
+        for place, source in enumerate(sources)
+    ]
     return _join(tables, keys) if keys else tables[0]
 
 
@@ -82,7 +88,12 @@ def _join(tables: list[Table], keys: list[str]) -> Table:
         notes.append(
             f"Columns {listed(renamed)} differ between tables, so each has its table's name."
         )
-    return Table(frame, f"{first.source} (joined)", ".", tuple(notes))
+    declared = [(name, table.source) for table in tables for name in table.declared]
+    joined = Table(frame, f"{first.source} (joined)", ".", tuple(notes))
+    return joined.trusting(
+        [name for name, _ in declared]
+        + [f"{name} ({source})" for name, source in declared if name in renamed]
+    )
 
 
 def _keys(table: Table, keys: list[str]) -> pd.Index:

@@ -5,16 +5,22 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from lifecourse.data.records import BELOW, DETECTED, SUBSTITUTED, Records
 from lifecourse.data.times import locate
 from lifecourse.data.wide import find_columns
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.numerics.arrays import Floats
-from lifecourse.options import is_number
+from lifecourse.options import check_value, is_number
 
 SUBSTITUTES = {"sqrt2": 2**-0.5, "half": 0.5, "limit": 1.0}  # shares of the limit
+SINGLE = 2.0**-23  # the rounding of single precision, in which 0.7 is just under 0.7
 GRAVITY = 1.0, 1.1  # urine's specific gravity lies between these
+
+
+def _check_mapping(name: str, value: object, example: str) -> None:
+    check_value(name, value, isinstance(value, Mapping | pd.Series), f"a mapping such as {example}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,16 +38,21 @@ class Laboratory(Records):
         A limit is a number, or a column if it varies. Cells such as "<LOD" take it too.
         """
         part = self
+        _check_mapping("limits", limits, "{'bpa': 0.4}")
         for name, limit in limits.items():
             values, part = part._visit_values(limit) if isinstance(limit, str) else (limit, part)
             if not isinstance(limit, str) and not is_number(limit):
                 raise InputError(f"The limit for {name!r} must be a finite number, not {limit!r}.")
             (j,) = locate("exposure", name, part.exposures)
             readings, status = part.readings.copy(), part.status.copy()
-            under = (readings[:, j] < values) | (np.isinf(readings[:, j]) & ~np.isnan(values))
+            under = (readings[:, j] < values - SINGLE * np.abs(values)) | (
+                np.isinf(readings[:, j]) & ~np.isnan(values)
+            )
             readings[under, j] = np.broadcast_to(values, under.shape)[under]
             status[under, j] = BELOW
-            note = f"Detection limit of {name}: {limit}."
+            note = (
+                f"Detection limit of {name}: {limit}{', on the log scale' * (name in self.logged)}."
+            )
             if unchecked := np.sum(
                 np.isnan(values) & (status[:, j] == DETECTED) & ~np.isnan(readings[:, j])
             ):
@@ -75,7 +86,7 @@ class Laboratory(Records):
 
         Models then take these as known values. They are still counted as non-detects.
         """
-        if rule not in SUBSTITUTES:
+        if not isinstance(rule, str) or rule not in SUBSTITUTES:
             raise unknown("rule", rule, SUBSTITUTES)
         places = locate("exposure", exposures, self.exposures)
         self.select(exposures).check_readable()
@@ -101,6 +112,10 @@ class Laboratory(Records):
         A sum is missing if any part is. It is a non-detect if any part is, because all that is
         known is that it lies under the sum of values and limits; substitute first to avoid that.
         """
+        _check_mapping("sums", sums, "{'DEHP': ['mehp', 'mehhp']}")
+        _check_mapping(
+            "molar_masses", {} if molar_masses is None else molar_masses, "{'mehp': 278.3}"
+        )
         groups = {name: locate("exposure", parts, self.exposures) for name, parts in sums.items()}
         used = [self.exposures[j] for j in sorted({j for each in groups.values() for j in each})]
         kept = {name: [j] for j, name in enumerate(self.exposures) if name not in used}
@@ -130,8 +145,11 @@ class Laboratory(Records):
     def log(self, exposures: Any = None) -> Self:
         """Take natural logs of these exposures (by default all), and of their limits."""
         readings, places = self.readings.copy(), locate("exposure", exposures, self.exposures)
+        if twice := [self.exposures[j] for j in places if self.exposures[j] in self.logged]:
+            raise InputError(f"{listed(twice)} are logs already. Take logs once.")
         for j in places:
-            for visit in np.flatnonzero(readings[:, j] <= 0)[:1]:
+            if (readings[:, j] <= 0).any():
+                visit = int((readings[:, j] <= 0).argmax())
                 raise InputError(
                     f"{self.describe_reading(visit, j)}: cannot take the log of "
                     f"{readings[visit, j]:g}. If it is a non-detect, give the detection limit "
@@ -158,6 +176,7 @@ class Laboratory(Records):
 
     def _visit_values(self, column: str) -> tuple[Floats, Self]:
         """A column's value at each visit, and the cohort without it among the exposures."""
+        check_value("column", column, isinstance(column, str), "a column's name")
         if column in self.subjects.names and column not in self.varying and self.visits is None:
             return self._by_subject(dict.fromkeys(self.times, column))
         if self.binned:

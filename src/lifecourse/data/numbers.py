@@ -15,6 +15,7 @@ _NONE_FOUND = r"n[./]?d\.?|non[- ]?detect(ed)?|not detected|undetectable|blq"
 _WORDS = rf"((<=?|≤|b|below|under)\s*{_LIMIT}|{_NONE_FOUND})"
 NON_DETECT = rf"(?i)^\s*({_WORDS}|<=?\s*[\d.,]|≤\s*[\d.,])"
 UNKNOWN_LIMIT = np.inf  # all that is known of such a reading is that it is a non-detect
+SAS_ZERO = 16.0**-65  # which is how pandas reads a zero in a SAS transport file
 SAMPLE = 1_000  # of each column's cells that hold a point or a comma
 
 
@@ -83,6 +84,12 @@ def _plain_numbers(text: pa.ChunkedArray, decimal: str) -> Floats | None:
         return np.concatenate([np.empty(0), *(each.to_numpy(False) for each in chunks)])
     except pa.ArrowInvalid:
         return None
+
+
+def with_sas_zeros(values: Floats) -> Floats:
+    """To the two digits, 5.4e-79, that such a zero may keep once it is saved as text."""
+    zeros = (values > 0.999 * SAS_ZERO) & (values < 1.001 * SAS_ZERO)
+    return np.where(zeros, 0.0, values) if zeros.any() else values
 
 
 def parse_non_detects(cells: pd.Series, decimal: str | None) -> Floats:

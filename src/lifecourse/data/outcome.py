@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lifecourse.data.design import Design, find_levels
+from lifecourse.data.design import Design
+from lifecourse.data.factors import find_levels
 from lifecourse.data.syntax import Expression, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed

@@ -69,7 +69,7 @@ def planned_study(
     z = (values[rows] - values[whole].mean(axis=0)) / values[whole].std(axis=0)
     frame = source.frame.iloc[rows].reset_index(drop=True)
     frame[outcome] = _outcome(rng, z.mean(axis=2) @ list(effects.values()), sd, prevalence)
-    table = Table(frame, "the planned study", source.decimal)
+    table = Table(frame, "the planned study", source.decimal, declared=source.declared)
     if not isinstance(data, Cohort):
         return Simulated(frame, table, {})
     truth = pd.DataFrame(

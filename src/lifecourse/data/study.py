@@ -1,7 +1,7 @@
 """The subjects that a formula can use, and the count of those it cannot."""
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from lifecourse.data.answerable import check_events, check_unstacked
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.design import Design, check_identified
+from lifecourse.data.design import Design, check_anonymous, check_identified
 from lifecourse.data.outcome import read_outcome
 from lifecourse.data.reach import Reach
 from lifecourse.data.syntax import formula_columns, split_formula
@@ -32,7 +32,11 @@ class Observations(NamedTuple):
 
 
 def rows_of(data: Cohort | Table, which: Flags) -> Any:
-    return data.take(which) if isinstance(data, Cohort) else data.rows(which)
+    """Of data that a model has accepted: in a part of them, a real value may look like a code."""
+    if isinstance(data, Table):
+        return data.rows(which).trusting(data.names)
+    part = data.take(which)
+    return replace(part, subjects=part.subjects.trusting(part.subjects.names))
 
 
 @dataclass(frozen=True)
@@ -169,6 +173,7 @@ def gather_table(
     name = outcome.restore(outcome.aliased)
     check_events(name, values)
     design = Design.learn(covariates, table)
+    check_anonymous(design, table)
     matrix = design.matrix(table)
     check_identified(design, matrix)
     return Study(table, used, exclusions, name, values, event, design, matrix)

@@ -5,33 +5,49 @@ is first replaced by a plain alias, and each expression is checked against what 
 """
 
 import ast
+import math
+import operator
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from formulaic import Formula
 from formulaic.errors import FormulaicError
 
+from lifecourse.data.functions import CONTEXT
+from lifecourse.data.rcode import AS_NUMBER, STRING, compared_with_text, in_calls, translate
 from lifecourse.errors import InputError, unknown
 
-FUNCTIONS = frozenset(
-    {"I", "abs", "bs", "center", "cr", "exp", "log", "log10", "log1p", "log2", "ns", "poly"}
-    | {"lspline", "scale", "sqrt", "factor", "C"}
-)
+FUNCTIONS = frozenset({*CONTEXT, "I", "center", "poly", "scale"} - {AS_NUMBER})
+FACTORS = ("factor", "as.factor", "relevel", "C")
+SYNONYMS = {"as.numeric": "I", "as.integer": "trunc"}
+LOGICAL = {"TRUE": "True", "FALSE": "False", "True": "True", "False": "False"}
 # Their results depend on the other rows, so would change from one table to the next.
 LEARNED = re.compile(r"\b(center|scale|poly|bs|ns|cr)\s*\(")
 NODES = (ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List)
 NODES += (ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop)  # type: ignore[assignment]
+ARITHMETIC: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+}
 
-STRING, NAME = r""""[^"]*"|'[^']*'""", r"`[^`]+`|(?<![\w.])[^\W\d][\w.]*"
+NAME = r"`[^`]+`|(?<![\w.])[^\W\d][\w.]*"
+FACTOR, LEVEL = r"(?:as\.factor|factor|C)\(\s*", rf"{STRING}|[-\d.]+"
 TOKEN = re.compile(
-    rf"""(?P<string>{STRING})
-    | (?:as\.factor|factor|relevel|C)\(\s*(?P<factor>{NAME})\s*
-        (?:,\s*ref\s*=\s*(?P<reference>{STRING}|[-\d.]+)\s*)?\)
-    | (?P<name>{NAME})(?P<role>\s*\(|\s*=(?!=))?
-    | (?P<power>\^)""",
+    rf"""(?P<plain>{STRING}|%in%)
+    | {FACTOR}(?P<factor>{NAME})\s*(?:,\s*ref\s*=\s*(?P<reference>{LEVEL})\s*)?\)
+    | relevel\(\s*(?P<inner>{FACTOR})?(?P<relevelled>{NAME})\s*(?(inner)\)\s*)
+        (?:,\s*(?:ref\s*=\s*)?(?P<first>{LEVEL})\s*)?\)
+    | (?P<switch>\b(?:raw|center|scale)\s*=\s*[TF])(?=\s*[,)])
+    | (?:splines::)?(?P<name>{NAME})(?P<role>\s*\(|\s*=(?!=))?
+    | (?P<symbol>[\^{{}}])""",
     re.VERBOSE,
 )
+SYMBOLS = {"^": "**", "{": "I(", "}": ")"}
 ALIAS = re.compile(r"column_(\d+)_")
 
 
@@ -39,7 +55,7 @@ class Variable(NamedTuple):
     column: str
     label: str
     factor: bool  # said to be one in the formula
-    reference: str | None
+    reference: str | int | None  # a level, or as in R's relevel its place among them
 
 
 @dataclass(frozen=True)
@@ -56,7 +72,9 @@ class Expression:
 
     def restore(self, text: str) -> str:
         """Put the user's names back in place of the aliases."""
-        return ALIAS.sub(lambda match: self.variables[int(match[1])].label, text)
+        return ALIAS.sub(
+            lambda match: self.variables[int(match[1])].label, text.replace(AS_NUMBER, "")
+        )
 
 
 def alias(position: int) -> str:
@@ -79,7 +97,7 @@ def with_outcome(formula: str, column: str) -> str:
     """The formula for another outcome, which is transformed as the first was."""
     quoted = (
         column
-        if re.fullmatch(r"[^\W\d][\w.]*", column) and column not in ("True", "False")
+        if re.fullmatch(r"[^\W\d][\w.]*", column) and column not in LOGICAL
         else f"`{column}`"
     )
     if formula.lstrip().startswith("~"):
@@ -104,48 +122,69 @@ def parse(text: str) -> Expression:
     variables: dict[Variable, int] = {}
 
     def replace(match: re.Match[str]) -> str:
-        name = match["factor"] or match["name"]
-        if match["power"]:
-            return "**"
-        if match["string"] or name in ("True", "False"):
-            return match[0]
-        if match["role"] and not name.startswith("`"):
-            function = name.removeprefix("np.")
-            if "(" in match["role"] and function not in FUNCTIONS | {"c"}:
-                raise unknown("function", name, sorted(FUNCTIONS), f"the formula {text!r}")
-            return function + match["role"]
-        column, reference = name.strip("`"), match["reference"]
-        label = match[0] if match["factor"] else column
-        variable = Variable(
-            column, label, bool(match["factor"]), reference and reference.strip("\"'")
+        factor = match["factor"] or match["relevelled"]
+        name, role = factor or match["name"], match["role"] or ""
+        if match["switch"]:
+            return match[0] + ("rue" if match[0].endswith("T") else "alse")
+        if not name:
+            return SYMBOLS.get(match[0], match[0])
+        if name in LOGICAL:
+            return LOGICAL[name] + role
+        if role and not name.startswith("`"):
+            function = SYNONYMS.get(name, name.removeprefix("np."))
+            if "(" in role and function not in (*FUNCTIONS, *FACTORS):
+                known = sorted({*FUNCTIONS, "factor", "relevel"} - {"c"})
+                raise unknown("function", name, known, f"the formula {text!r}")
+            return function + role
+        column, level = name.strip("`"), match["reference"] or match["first"]
+        reference = (
+            int(level) if match["first"] and level.isdigit() else level and level.strip("\"'")
         )
-        return alias(variables.setdefault(variable, len(variables))) + (match["role"] or "")
+        variable = Variable(column, match[0] if factor else column, bool(factor), reference)
+        return alias(variables.setdefault(variable, len(variables))) + role
 
-    expression = Expression(text, TOKEN.sub(replace, text), tuple(variables))
+    aliased = TOKEN.sub(replace, text)
     try:
-        for term in Formula(expression.aliased):
+        aliased = in_calls(aliased, translate)
+        for term in Formula(aliased):
             for factor in term.factors:
                 _check(ast.parse(factor.expr, mode="eval"))
-    except (FormulaicError, SyntaxError, ValueError, AttributeError, KeyError):
+    except (FormulaicError, SyntaxError, ValueError, ArithmeticError, AttributeError, KeyError):
         raise InputError(
             f"Cannot read {text!r} in the formula. Join terms with +, : or *; put arithmetic in "
             "I(...), factors as factor(x) or factor(x, ref='a'), and unusual names in `backticks`."
         ) from None
-    return expression
+    return Expression(text, aliased, tuple(variables))
 
 
-def _check(tree: ast.AST) -> None:
+def _check(tree: ast.Expression) -> None:
+    text = {id(level) for _, level in compared_with_text(tree)}
+    text |= {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.keyword)}
     for node in ast.walk(tree):
         allowed = isinstance(node, NODES)
         if isinstance(node, ast.Name):
-            allowed = node.id in (FUNCTIONS | {"c"}) - {"C", "factor"} or bool(
-                ALIAS.fullmatch(node.id)
+            allowed = bool(ALIAS.fullmatch(node.id)) or (
+                node.id in FUNCTIONS and node is not tree.body
             )
         elif isinstance(node, ast.Call):
             allowed = isinstance(node.func, ast.Name)
-        elif isinstance(node, ast.BinOp):  # 9**9**9 and "a" * 10**10 would never end
-            sides = [ast.dump(node.left), ast.dump(node.right)]
-            numbers = all(isinstance(each, ast.Constant) for each in (node.left, node.right))
-            allowed = any(map(ALIAS.search, sides)) or (numbers and isinstance(node.op, ast.Div))
+        elif isinstance(node, ast.Constant):
+            allowed = isinstance(node.value, int | float) or id(node) in text
+        elif isinstance(node, ast.BinOp):  # 9**9**9 and c(1) * 10**10 would never end
+            allowed = not any(re.match(r"\[|c\(", ast.unparse(s)) for s in (node.left, node.right))
+            if not ALIAS.search(ast.dump(node)):
+                _constant(node)
         if not allowed:
             raise ValueError(ast.dump(node))
+
+
+def _constant(node: ast.expr) -> float:
+    """Arithmetic on numbers alone, in floats, which overflow at once where integers would grow."""
+    match node:
+        case ast.Constant(int() | float() as number):
+            return float(number)
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_constant(operand)
+        case ast.BinOp(left, joint, right) if type(joint) in ARITHMETIC:
+            return ARITHMETIC[type(joint)](_constant(left), _constant(right))
+    raise ValueError(ast.dump(node))

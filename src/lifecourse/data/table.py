@@ -1,6 +1,7 @@
 """A table that remembers where it came from, so that errors can name the cell."""
 
 import os
+import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -12,7 +13,10 @@ import pandas as pd
 import pyarrow.compute as pc
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
+from lifecourse.data.codes import Missing, how_to_settle, suspected_codes, written
 from lifecourse.data.files.reading import read_file
+from lifecourse.data.files.sheet import Cells
+from lifecourse.data.labels import NO_ANSWER
 from lifecourse.data.numbers import (
     AMBIGUOUS,
     NON_DETECT,
@@ -24,12 +28,18 @@ from lifecourse.data.numbers import (
     parse_numbers,
     strings,
     text_bytes,
+    with_sas_zeros,
 )
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.data.recoding import keep_na, recode
+from lifecourse.errors import InputError, unknown
 from lifecourse.model import available_cores
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 EXACT = 1e15  # whole numbers from here up lose digits as floats
+MIN_NUMBERS = 5  # distinct ones, that show a column of mostly words to be a measurement
+ID_NAME = re.compile(
+    r"(?i:(\b|_)(id|code|no|subject|participant|patient|sample|family|household)(\b|_))|[a-z]I[Dd]$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +50,7 @@ class Table:
     source: str
     decimal: str | None = "."
     notes: tuple[str, ...] = ()  # on what reading and joining changed, for every summary
+    declared: tuple[str, ...] = ()  # columns whose missing codes are known: the rest are values
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -49,7 +60,7 @@ class Table:
         return list(self.frame.columns)
 
     def column(self, name: str) -> pd.Series:
-        if name not in self.frame.columns:
+        if not isinstance(name, str) or name not in self.frame.columns:
             raise unknown("column", name, self.names, self.source)
         column = self.frame[name]
         if isinstance(column, pd.DataFrame):
@@ -61,6 +72,10 @@ class Table:
             return self
         return replace(self, frame=self.frame.iloc[which])
 
+    def trusting(self, names: Iterable[str]) -> "Table":
+        """Taking these columns' numbers as values, even those that look like codes."""
+        return replace(self, declared=tuple(dict.fromkeys([*self.declared, *names])))
+
     def place(self, name: str, position: int) -> str:
         return f"{self.source}, column {name!r}, row {self.frame.index[position]}"
 
@@ -68,7 +83,8 @@ class Table:
         """A column's numbers, and which cells hold something else."""
         column = self.column(name)
         if is_numeric_dtype(column):
-            return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
+            values = with_sas_zeros(column.to_numpy(float, na_value=np.nan))
+            return values, np.zeros(len(column), bool)
         values = parse_numbers(column, self.decimal)
         if column.dtype == object:  # its numbers, unlike its text, have no decimal mark
             real = column.map(lambda cell: isinstance(cell, float)).to_numpy(bool)
@@ -76,26 +92,40 @@ class Table:
         text = np.isnan(values)
         if text.any() and (text := text & column.notna().to_numpy()).any():
             text[text] = ~matches(column[text], r"^\s*(NaN|nan)?\s*$")
-        return values, text
+        return with_sas_zeros(values), text
 
     def numbers(self, name: str, advice: str = "") -> Floats:
         """A column as finite numbers, with NaN where missing."""
         values, text = self.try_numbers(name)
         self._refuse(name, text, np.isinf(values), advice)
+        self._refuse_codes(name, values)
         return values
 
     def readings(self, name: str) -> tuple[Floats, Flags]:
         """As `numbers`, but with each non-detect's limit, and which cells those are."""
         values, text = self.try_numbers(name)
         infinite, below = np.isinf(values), np.zeros(len(values), bool)
+        self._refuse_codes(name, values)
         if text.any():
             values[text] = parse_non_detects(self.column(name)[text], self.decimal)
             below = text & ~np.isnan(values)
         self._refuse(name, text & ~below, infinite, "")
         return values, below
 
+    def _refuse_codes(self, name: str, values: Floats) -> None:
+        if name in self.declared or not (codes := suspected_codes(values)):
+            return
+        coded = np.isin(values, codes)
+        low, high = np.nanmin(values[~coded]), np.nanmax(values[~coded])
+        raise InputError(
+            f"{self.place(name, int(coded.argmax()))}: {' and '.join(map(written, codes))}, in "
+            f"{coded.sum()} of its rows, looks like a code for no answer, as the other values run "
+            f"from {low:g} to {high:g}. {how_to_settle(name, codes)}"
+        )
+
     def _refuse(self, name: str, text: Flags, infinite: Flags, advice: str) -> None:
-        for position in np.flatnonzero(text | infinite)[:1]:
+        if (wrong := text | infinite).any():
+            position = int(wrong.argmax())
             cell, place = self.column(name).iloc[[position]], self.place(name, position)
             shown = repr(str(cell.iloc[0]))
             if not text[position]:
@@ -115,7 +145,7 @@ class Table:
                 )
             raise InputError(
                 f"{place}: {shown} is not a number. Correct it, or leave the cell empty if it is "
-                f"missing.{advice}"
+                f"missing; lc.read_table(..., missing=[{shown}]) (--missing) does that.{advice}"
             )
 
     def is_numeric(self, name: str) -> bool:
@@ -129,13 +159,23 @@ class Table:
         numbers, words = np.count_nonzero(~np.isnan(values)), self.column(name)[text]
         if self.decimal is None and matches(words, AMBIGUOUS).any():
             return True
-        return bool(len(words) - (numbers and matches(words, NON_DETECT).sum()) <= numbers)
+        if len(words) - (numbers and matches(words, NON_DETECT).sum()) <= numbers:
+            return True
+        if not numbers:
+            return False
+        # However common they are, a few words for a gap do not make a measurement a factor.
+        kinds = words.astype(str).unique()
+        if np.unique(values[~np.isnan(values)]).size >= max(MIN_NUMBERS, len(kinds) + 1):
+            return True
+        return all(NO_ANSWER.fullmatch(word) or re.fullmatch(r"\W+", word) for word in kinds)
 
     def labels(self, name: str) -> pd.Series:
         """A column as text, with whole numbers written the same however they were stored."""
         column = self.column(name)
-        if is_float_dtype(column) and (column.dropna() % 1 == 0).all():
-            column = column.astype("Int64")
+        if is_float_dtype(column):
+            numbers = pd.Series(self.try_numbers(name)[0], column.index, name=name)
+            if (numbers.dropna() % 1 == 0).all() and not numbers.abs().max() >= 2**63:
+                column = numbers.astype("Int64")
         text = pc.utf8_trim_whitespace(strings(column))
         if any(text_bytes(chunk).max(initial=0) > 127 for chunk in text.chunks):
             text = pc.utf8_normalize(text, "NFC")
@@ -145,19 +185,6 @@ class Table:
     def is_missing(self, name: str) -> Flags:
         column = self.column(name)
         return (column if is_numeric_dtype(column) else self.labels(name)).isna().to_numpy()
-
-    def with_missing(self, codes: Iterable[object]) -> "Table":
-        """Read cells that equal any of `codes`, as numbers or as text, as missing."""
-        words = [str(code).strip() for code in codes]
-        numbers = parse_numbers(pd.Series(words), ".")
-        frame, counts = self.frame.copy(deep=False), {}
-        for name in self.names:
-            coded = self.labels(name).isin(words).to_numpy(bool)
-            if (coded := coded | np.isin(self.try_numbers(name)[0], numbers)).any():
-                frame[name], counts[name] = frame[name].mask(coded), coded.sum()
-        where = ", ".join(f"{name}: {count}" for name, count in counts.items()) or "none found"
-        note = f"In {self.source}, {listed(words)} meant missing ({where})."
-        return replace(self, frame=frame, notes=(*self.notes, note))
 
     def typed(self) -> "Table":
         """With each column of numbers converted. Codes such as 007 stay text."""
@@ -186,26 +213,51 @@ class Table:
         whole = not holds_any(strings(column), f"{self.decimal or '.,'}eEiI")
         if holds_codes(column) or (whole and np.nanmax(np.abs(values), initial=0) >= EXACT):
             return column.array
+        if not whole and _holds_decimal_ids(column, values):
+            return column.array
         return values.astype(np.int64) if whole and not np.isnan(values).any() else values
 
 
 def as_table(
-    data: Any, decimal: str | None = None, *, sheet: str | None = None, labels: bool = True
+    data: Any,
+    decimal: str | None = None,
+    *,
+    sheet: str | None = None,
+    labels: bool = True,
+    missing: Missing | None = None,
+    called: str = "the table",
 ) -> Table:
-    """A file's path, or a pandas or polars frame."""
+    """A file's path, or a pandas or polars frame, which messages refer to as `called`."""
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     if isinstance(data, Table):
         return data
+    missing, declared = missing or Missing(), []
     if isinstance(data, str | os.PathLike):
-        frame, decimal, notes = read_file(Path(data).expanduser(), decimal, sheet, labels)
-        table = Table(frame, Path(data).name, decimal, tuple(notes))
-    elif isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas"):
-        frame = (data if isinstance(data, pd.DataFrame) else data.to_pandas()).rename(columns=str)
-        notes, frame.attrs = frame.attrs.get("lifecourse_notes", []), {}
-        table = Table(frame, "the table", decimal or find_decimal_mark(frame), tuple(notes))
+        path = Path(data).expanduser()
+        cells, called = read_file(path, decimal, sheet), path.name
+        cells = keep_na(cells, missing, lambda: read_file(path, decimal, sheet, [""]))
     else:
-        raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
-    if not len(table):
-        raise InputError(f"There are no rows of data in {table.source}.")
-    return table
+        frame = data.to_pandas() if hasattr(data, "to_pandas") else data
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
+        frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
+        notes, declared = (frame.attrs.get(f"lifecourse_{k}", []) for k in ("notes", "declared"))
+        frame.attrs = {}
+        cells = Cells(frame, decimal or find_decimal_mark(frame), notes)
+    if not len(cells.frame):
+        raise InputError(f"There are no rows of data in {called}.")
+    cells = recode(cells._replace(decimal=decimal or cells.decimal), called, missing, labels)
+    table = Table(cells.frame, called, cells.decimal, tuple(cells.notes), tuple(declared))
+    return table.trusting(name for name in table.names if missing.declared(name) is not None)
+
+
+def _holds_decimal_ids(column: pd.Series, values: Floats) -> bool:
+    """Whether cells such as 12.1 and 12.10 are the first and tenth member of a family."""
+    if ID_NAME.search(str(column.name)):
+        return bool(matches(column, r"^\d+(\.\d*[1-9]0+|[eE]\d+)$").any())
+    # Members count from one, whereas a tenth of measurements have a zero after the point.
+    for part in (column.head(100).dropna(), column):
+        if not matches(part.dropna(), r"^\d+\.[1-9]\d{0,2}$").all():
+            return False
+    return bool(column.nunique() > pd.Series(values).nunique() >= 10)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.codes import how_to_settle, suspected_codes, written
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats
@@ -13,6 +14,7 @@ from lifecourse.results.wording import captioned
 PERCENTILES = (5, 25, 50, 75, 95)
 MIN_VALUES = 10  # values, for percentiles not to be individuals' own
 PATTERNS = 15
+MIN_TIED = 4  # values at the very bottom, to suggest non-detects that were filled in
 
 
 def spread(values: Floats, below: Flags) -> dict[str, float]:
@@ -24,10 +26,20 @@ def spread(values: Floats, below: Flags) -> dict[str, float]:
         ranks = np.array(PERCENTILES) / 100 * (count - 1) - hidden
         known = np.quantile(values[present & ~below], ranks.clip(0) / max(count - hidden - 1, 1))
         points = np.where(ranks >= 0, known, np.nan)
-    detected = 100 * (1 - hidden / count) if count else np.nan
-    return {"n": count, "percent_detected": detected} | {
+    tied = _tied_at_floor(values[present & ~below])
+    detected = 100 * (1 - (hidden + tied) / count) if count else np.nan
+    return {"n": count, "percent_detected": detected, "tied_at_floor": tied} | {
         f"p{share}": point for share, point in zip(PERCENTILES, points, strict=True)
     }
+
+
+def _tied_at_floor(values: Floats) -> int:
+    """How many share the lowest value, if far more than share the next few. Counts may well."""
+    if (tied := int((values == values.min(initial=np.inf)).sum())) < MIN_TIED:
+        return 0
+    distinct, counts = np.unique(values, return_counts=True)
+    heaped = distinct.size > 5 and tied > 3 * counts[1:6].mean()
+    return tied if heaped and (distinct[0] > 1 or (distinct % 1).any()) else 0
 
 
 def describe_columns(
@@ -41,10 +53,15 @@ def describe_columns(
         values = np.empty(0)
         if table.is_numeric(name):
             try:
-                values, below = table.readings(name)
-            except InputError as error:
+                values, below = table.trusting([name]).readings(name)
+            except InputError as error:  # said without the cell, as a stray one may hold anything
                 row["kind"] = "unreadable"
-                faults.append(str(error))
+                faults.append(f"Not all numbers: {str(error).split(': ')[0]}.")
+            if name not in table.declared and (codes := suspected_codes(values)):
+                faults.append(
+                    f"In {name}, {' and '.join(map(written, codes))} looks like a code for no "
+                    f"answer. {how_to_settle(name, codes)}"
+                )
         row["distinct"] = (
             pd.Series(values).nunique() if values.size else table.labels(name).nunique()
         )

@@ -1,5 +1,6 @@
 """Describe a cohort or a table."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def _of_table(table: Table, id: str | None) -> Summary:
         "correlations": _correlations(measured, "numeric columns", lines),
         "models": advice.for_table(len(measured)),
     }
-    found = _findings(frames, columns.set_index("column"), "rows") + _unreadable(faults)
+    found = _findings(frames, columns.set_index("column"), "rows", ()) + faults
     return Summary(f"Description of {table.source}", frames, lines, found, METHODS)
 
 
@@ -77,7 +78,7 @@ def _of_cohort(cohort: Cohort) -> Summary:
         "columns": columns,
         "models": advice.for_cohort(cohort, len(measured)),
     }
-    found = _findings(frames, by_time.set_index("exposure"), "subjects") + _unreadable(faults)
+    found = _findings(frames, by_time.set_index("exposure"), "subjects", cohort.logged) + faults
     if (icc := frames["reliability"]["icc"].dropna()).size:
         found.append(f"Reliability across visits runs from {icc.min():.2f} to {icc.max():.2f}.")
     how = f"{METHODS} Reliability is the one-way intraclass correlation, on the current scale."
@@ -92,7 +93,9 @@ def _correlations(values: dict[str, Any], of: str, lines: list[str]) -> pd.DataF
     return rank_correlations(few, f"Rank correlations of the {of}")
 
 
-def _findings(frames: dict[str, pd.DataFrame], spreads: pd.DataFrame, rows: str) -> list[str]:
+def _findings(
+    frames: dict[str, pd.DataFrame], spreads: pd.DataFrame, rows: str, logged: Collection[str]
+) -> list[str]:
     patterns, models = frames["missing"], frames["models"]
     whole = patterns.loc[patterns["missing"] == "nothing", "n"].sum()
     found = [f"{whole} of {patterns['n'].sum()} {rows} are missing nothing."] if whole else []
@@ -104,6 +107,13 @@ def _findings(frames: dict[str, pd.DataFrame], spreads: pd.DataFrame, rows: str)
             f"Under half of the values are detected, at some time, for {listed(rare.unique())}."
         )
     if "p95" in spreads:
+        if (floored := spreads.index[spreads["tied_at_floor"] > 0]).size:
+            found.append(
+                f"Many values of {listed(floored.unique())} are tied at the floor, as non-detects "
+                "are once filled in, so they are not counted as detected. A model takes them as "
+                "measured unless it is given the detection limit."
+            )
+        spreads = spreads[~spreads.index.isin(list(logged))]
         lopsided = (spreads["p5"] > 0) & (
             spreads["p95"] - spreads["p50"] > 3 * (spreads["p50"] - spreads["p5"])
         )
@@ -117,8 +127,3 @@ def _findings(frames: dict[str, pd.DataFrame], spreads: pd.DataFrame, rows: str)
         )
     suited = ", ".join(models.loc[models["suits"], "model"])
     return [*found, f"Models that suit this shape of data: {suited or 'none'}."]
-
-
-def _unreadable(faults: list[str]) -> list[str]:
-    """Without the cell, as a stray one may hold anything."""
-    return [f"Not all numbers: {fault.split(': ')[0]}." for fault in faults]

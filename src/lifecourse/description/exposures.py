@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.units import to_measured
 from lifecourse.description.columns import spread
 from lifecourse.numerics.arrays import Flags
 from lifecourse.results.wording import captioned
@@ -37,7 +38,7 @@ def by_time(cohort: Cohort) -> tuple[pd.DataFrame, dict[str, Flags]]:
             lacking[f"{name} at {label}" if regular else name] = gap = inside.copy()
             gap[cohort.visit_subjects[visits[~np.isnan(values)]]] = False
             counts = {"missing": gap.sum(), "outside_span": (~inside).sum()}
-            found = spread(values, cohort.status[visits, j] > 0)
+            found = spread(to_measured(values, name in cohort.logged), cohort.status[visits, j] > 0)
             rows.append({"order": j, "exposure": name, "time": label, **counts, **found})
         everything = np.logical_and.reduce(list(lacking.values()))
         gaps[f"the visit at {label}" if regular else "every exposure"] = everything
@@ -45,7 +46,7 @@ def by_time(cohort: Cohort) -> tuple[pd.DataFrame, dict[str, Flags]]:
     table = pd.DataFrame(rows).sort_values("order", kind="stable", ignore_index=True)
     table = table.drop(columns=["order"] + ["outside_span"] * (not cohort.span_columns))
     table.attrs = {
-        "about": "Each exposure; a percentile is empty if it is under the detection limit",
+        "about": "Each exposure, never as logs; a percentile under the detection limit is empty",
         "figure": "percentiles" if regular and len(cohort.times) > 1 else None,
     }
     return table, gaps

@@ -2,12 +2,13 @@
 
 import gzip
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 
+from lifecourse.data.files.sheet import MISSING, Cells
 from lifecourse.data.files.text import read_text
 from lifecourse.data.numbers import find_decimal_mark
 from lifecourse.errors import InputError
@@ -17,33 +18,28 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 STATISTICAL = (".sas7bdat", ".xpt", ".dta", ".sav", ".zsav", ".por")
 
 
-class Cells(NamedTuple):
-    frame: pd.DataFrame
-    decimal: str | None
-    notes: list[str]
+def read_file(
+    path: Path, decimal: str | None, sheet: str | None, blanks: Sequence[str] = MISSING
+) -> Cells:
+    """Anything that is not named as another kind is delimited text.
 
-
-def read_file(path: Path, decimal: str | None, sheet: str | None, labels: bool) -> Cells:
-    """Anything that is not named as another kind is delimited text."""
+    `blanks` are the words that text and workbooks have for a missing value.
+    """
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
     if sheet is not None and kind not in WORKBOOKS:
         raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}.")
-    raw, notes = _contents(path), list[str]()
+    raw = _contents(path)
     if kind in WORKBOOKS:
         from lifecourse.data.files.workbook import read_workbook
 
-        frame, found = read_workbook(raw, path, sheet, decimal)
-    elif kind in STATISTICAL:
+        return read_workbook(raw, kind, path, sheet, decimal, blanks)
+    if kind in STATISTICAL:
         from lifecourse.data.files.statistical import read_statistical
 
-        frame, notes = read_statistical(raw, kind, path, labels)
-        found = find_decimal_mark(frame)
-    elif kind in (".parquet", ".pq"):
-        frame = _read_parquet(raw, path)
-        found = find_decimal_mark(frame)
-    else:
-        frame, found = read_text(raw, path)
-    return Cells(frame, decimal or found, notes)
+        return read_statistical(raw, kind, path)
+    if kind in (".parquet", ".pq"):
+        return _read_parquet(raw, path)
+    return read_text(raw, path, blanks)
 
 
 def _contents(path: Path) -> bytes:
@@ -64,7 +60,7 @@ def _contents(path: Path) -> bytes:
     )
 
 
-def _read_parquet(raw: bytes, path: Path) -> pd.DataFrame:
+def _read_parquet(raw: bytes, path: Path) -> Cells:
     from pyarrow import parquet
 
     try:
@@ -73,5 +69,12 @@ def _read_parquet(raw: bytes, path: Path) -> pd.DataFrame:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
     frame = table.to_pandas(split_blocks=True, self_destruct=True)
     pa.default_memory_pool().release_unused()
-    frame = frame.reset_index(drop=not all(frame.index.names)).rename(columns=str)
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    index = frame.index.to_frame(index=False) if all(frame.index.names) else pd.DataFrame()
+    frame = frame.reset_index(drop=True)
+    for name, values in reversed(list(index.items())):
+        if name not in frame:
+            frame.insert(0, name, values)
+        elif values.tolist() != frame[name].tolist():
+            frame.insert(0, f"{name} (index)", values)
+    frame = frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return Cells(frame, find_decimal_mark(frame))

@@ -1,8 +1,9 @@
 """The table within a sheet of cells that people laid out: its header, its gaps and its foot."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -13,17 +14,35 @@ SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 MISSING = ["", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 
 
+class Cells(NamedTuple):
+    """What a reader finds."""
+
+    frame: pd.DataFrame  # indexed by row, as a spreadsheet numbers them
+    decimal: str | None  # the mark of numbers written as text, if it is clear
+    notes: Sequence[str] = ()
+    labels: Mapping[str, Mapping[Any, str]] = {}  # of each column's codes
+
+
 def header_position(rows: Sequence[Sequence[Any]], path: Path) -> int:
     """The first row that is nearly as full as the fullest; titles and notes are sparser."""
-    filled = [sum(bool(str(cell).strip()) for cell in row) for row in rows[:OPENING_ROWS]]
+    filled = [
+        [place for place, cell in enumerate(row) if str(cell).strip()]
+        for row in rows[:OPENING_ROWS]
+    ]
     if not any(filled):
         raise InputError(f"{path} is empty. It needs a row of column names, then the data.")
-    fullest = max(filled)
-    return next(
+    fullest = max(map(len, filled))
+    first = next(
         place
-        for place, count in enumerate(filled)
+        for place, count in enumerate(map(len, filled))
         if count > fullest / 2 and (count >= fullest - 1 or len(rows[place]) >= fullest)
     )
+    # A narrow table's header is sparse too, if the columns that label its rows have no names.
+    named = filled[first - 1] if first else []
+    if named and named == filled[first][-len(named) :]:
+        numbers = any(re.fullmatch(r"[-\d.,]+", str(cell).strip()) for cell in rows[first])
+        return first - (numbers or fullest == 2)
+    return first
 
 
 def assemble(header: list[str], columns: list[Any], rows: Any, path: Path) -> pd.DataFrame:

@@ -1,13 +1,14 @@
-"""SAS, Stata and SPSS files, with their value labels and missing codes."""
+"""SAS, Stata and SPSS files, with their value labels."""
 
 import io
-import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyreadstat
 
+from lifecourse.data.files.sheet import Cells
+from lifecourse.data.numbers import find_decimal_mark
 from lifecourse.errors import InputError
 
 READERS: dict[str, Any] = {
@@ -19,46 +20,35 @@ READERS: dict[str, Any] = {
     ".por": pyreadstat.read_por,
 }
 WIDTH = "0123456789."  # which may follow the name of a SAS format
-NO_ANSWER = re.compile(
-    r"missing|refus|declin|(do ?n.t|do not|not) know|unknown|no (answer|response)"
-    r"|not (applicable|answered|asked|ascertained|available|measured|recorded)|^(n/?a|dk)$",
-    re.IGNORECASE,
-)
+RECORD, HEADER = 80, b"HEADER RECORD*******"  # of a SAS transport file
 
 
-def read_statistical(
-    raw: bytes, kind: str, path: Path, labels: bool
-) -> tuple[pd.DataFrame, list[str]]:
-    """The frame, and a note on each column whose labelled codes became missing."""
+def read_statistical(raw: bytes, kind: str, path: Path) -> Cells:
     try:
-        frame, facts = READERS[kind](io.BytesIO(raw))
-        value_labels = facts.variable_value_labels
+        try:
+            frame, facts = READERS[kind](io.BytesIO(raw))
+        except UnicodeDecodeError:  # transport files and older Stata's do not name their encoding
+            frame, facts = READERS[kind](io.BytesIO(raw), encoding="WINDOWS-1252")
+        labels = facts.variable_value_labels
         if kind == ".sas7bdat":
-            value_labels = _catalogued(path, facts.original_variable_types)
+            labels = _catalogued(path, facts.original_variable_types)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(
             f"Cannot read {path} as a {kind} file: {error}. Export it again."
         ) from None
-    notes = []
-    for name, meanings in value_labels.items() if labels else ():
-        column = frame[name]
-        if (column.isin(meanings) | column.isna()).all() and not all(
-            map(NO_ANSWER.search, meanings.values())
-        ):
-            frame[name] = _labelled(column, meanings)
-            continue
-        codes = [code for code, meaning in meanings.items() if NO_ANSWER.search(meaning)]
-        if count := column.isin(codes).sum():
-            frame[name] = column.mask(column.isin(codes))
-            said = ", ".join(f"{code} ({meanings[code]})" for code in codes)
-            notes.append(f"In {name}, {count} values coded {said} were read as missing.")
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), notes
+    if kind == ".xpt":
+        _check_whole(raw, sum(facts.variable_storage_width.values()), path)
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return Cells(frame, find_decimal_mark(frame), labels=labels)
 
 
-def _labelled(column: pd.Series, meanings: dict[Any, str]) -> pd.Categorical:
-    """Levels are in the order of their codes."""
-    levels = dict.fromkeys(meanings[code] for code in sorted(column.dropna().unique()))
-    return pd.Categorical(column.map(meanings), list(levels), ordered=True)
+def _check_whole(raw: bytes, width: int, path: Path) -> None:
+    """A transport file has no count of its rows, only blanks after the last to fill a record."""
+    if raw.count(HEADER + b"MEMB") > 1:
+        raise InputError(f"{path} holds several data sets. Export each to a file of its own.")
+    spare = (len(raw) - raw.find(HEADER + b"OBS") - RECORD) % max(width, 1)
+    if len(raw) % RECORD or raw[len(raw) - spare :].strip(b" \0"):
+        raise InputError(f"{path} is cut short, so rows are lost. Download or export it again.")
 
 
 def _catalogued(path: Path, formats: dict[str, str | None]) -> dict[str, dict[Any, str]]:

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,17 +16,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from lifecourse.data.files.sheet import MISSING, OPENING_ROWS, assemble, header_position
-from lifecourse.data.numbers import find_decimal_mark, text_bytes
+from lifecourse.data.files.sheet import OPENING_ROWS, Cells, assemble, header_position
+from lifecourse.data.numbers import find_decimal_mark, holds_any, text_bytes
 from lifecourse.errors import InputError, listed
 
 SEPARATORS = ("\t", ";", ",", "|")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # most to least sure of being what was meant
 OPENING_BYTES = 2_000_000
+QUOTED_WORDS = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # the header of R's write.table
+PADDING = re.compile(r'("[^"\n]*")|^ +| +(?= |\r?$)', re.MULTILINE)
 
 
-def read_text(raw: bytes, path: Path) -> tuple[pd.DataFrame, str | None]:
-    """Trimmed cells, indexed by row as a spreadsheet shows it; and the decimal mark, if clear."""
+def read_text(raw: bytes, path: Path, blanks: Sequence[str]) -> Cells:
     telling = raw[:OPENING_BYTES] if raw.isascii() else raw
     readings = charset_normalizer.from_bytes(telling, cp_isolation=ENCODINGS, threshold=1.0)
     encoding = min((each.encoding for each in readings), key=ENCODINGS.index, default="")
@@ -32,15 +35,44 @@ def read_text(raw: bytes, path: Path) -> tuple[pd.DataFrame, str | None]:
     if "\0" in opening:
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8).")
     lines = list(islice(io.StringIO(opening, newline=""), 50 * OPENING_ROWS))
-    openings = {each: _rows(lines, each) for each in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda each: _regularity(openings[each]))
-    skipped = header_position(openings[separator], path)
-    header = openings[separator][skipped]
+    separator = _separator(lines)
+    if separator == " " and re.search(r"^ |  | \r?$", opening, re.MULTILINE):  # aligned columns
+        raw, encoding = PADDING.sub(r"\1", raw.decode(encoding)).encode(), "utf_8"
+        lines = [PADDING.sub(r"\1", line) for line in lines]
+    top = _rows(lines, separator)
+    skipped = header_position(top, path)
+    header, body = top[skipped], [row for row in top[skipped + 1 :] if any(row)]
+    row_names = False
+    if {len(row) for row in body} == {len(header) + 1}:
+        if row_names := _have_row_names(body, lines[skipped + 1 :], separator):
+            header = ["", *header]
+        elif not any(row[-1].strip() for row in body):  # each row ends with a separator
+            header = [*header, ""]
 
-    table, rows = _parse(raw, encoding, separator, len(header), skipped + 1, path)
-    columns = [pd.array(_trimmed(column), "string[pyarrow]") for column in table.columns]
+    table, rows = _parse(raw, encoding, separator, len(header), skipped + 1, path, blanks)
+    columns = [pd.array(_trimmed(column, blanks), "string[pyarrow]") for column in table.columns]
+    if row_names and list(columns[0].fillna("")) == [str(row + 1) for row in range(len(rows))]:
+        header, columns = header[1:], columns[1:]
     frame = assemble(header, columns, rows, path)
-    return frame, find_decimal_mark(frame, separator)
+    notes = [f"The rows of {path.name} start with R's row names, which have no heading."]
+    return Cells(frame, find_decimal_mark(frame, separator), notes * row_names)
+
+
+def _separator(lines: list[str]) -> str:
+    """Spaces abound within cells, so they separate only where nothing else does."""
+    regularity = {each: _regularity(_rows(lines, each)) for each in (*SEPARATORS, " ")}
+    best = max(SEPARATORS, key=lambda each: regularity[each])
+    spaced = regularity[" "][0] > 2 * regularity[best][0]
+    return " " if spaced or any(map(QUOTED_WORDS.fullmatch, lines[:1])) else best
+
+
+def _have_row_names(body: list[list[str]], lines: list[str], separator: str) -> bool:
+    """For rows with one cell more than the header, which an unquoted decimal comma also gives."""
+    firsts = [row[0] for row in body]
+    if len(set(firsts)) < len(firsts) or not any(row[-1].strip() for row in body):
+        return False
+    numbered = firsts == [str(row + 1) for row in range(len(body))]
+    return lines[0].startswith('"') or (numbered and separator != ",")
 
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
@@ -57,18 +89,24 @@ def _regularity(rows: list[list[str]]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _trimmed(column: pa.ChunkedArray, blanks: Sequence[str]) -> pa.ChunkedArray:
     # As signed bytes, spaces of every kind are at most 32.
     if all(text_bytes(chunk).view(np.int8).min(initial=127) > 32 for chunk in column.chunks):
         return column
     if pc.any(pc.starts_with(column, " ")).as_py():  # Arrow keeps quotes that follow a space
         column = pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1")
     column = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(column, pa.array(MISSING)), None, column)
+    return pc.if_else(pc.is_in(column, pa.array(blanks)), None, column)
 
 
 def _parse(
-    raw: bytes, encoding: str, separator: str, width: int, skipped: int, path: Path
+    raw: bytes,
+    encoding: str,
+    separator: str,
+    width: int,
+    skipped: int,
+    path: Path,
+    blanks: Sequence[str],
 ) -> tuple[pa.Table, pd.Index]:
     """The cells below the header, and the number of each row."""
     passed: list[int] = []
@@ -97,7 +135,7 @@ def _parse(
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),
-                null_values=MISSING,
+                null_values=blanks,
                 strings_can_be_null=True,
                 check_utf8=False,  # choosing the encoding has
             ),
@@ -109,6 +147,7 @@ def _parse(
         except pa.ArrowInvalid:  # only on one thread does Arrow number its ragged rows
             table = parse(on_ragged)
     except (pa.ArrowInvalid, UnicodeError) as error:
+        _check_quotes(raw, encoding, separator, width, path)
         if not faults:
             raise InputError(f"Cannot read {path} as a table: {error}.") from None
         row = faults[0]
@@ -117,6 +156,29 @@ def _parse(
             f"{row.actual_columns} in {listed([row.text[:60]])}. Remove the row if it is a note; "
             f"otherwise give it a cell for each column, quoting any that hold {separator!r}."
         ) from None
+    if b'"' in raw and any(holds_any(column, "\r\n") for column in table.columns):
+        _check_quotes(raw, encoding, separator, width, path)
     rows = pd.RangeIndex(1, len(table) + len(passed) + 1).delete(np.array(passed, int) - 1)
     first = skipped - sum(number <= skipped for number in passed)
     return table.slice(first), rows[first:]
+
+
+def _check_quotes(raw: bytes, encoding: str, separator: str, width: int, path: Path) -> None:
+    """Arrow has no strict mode, and lets a stray quote swallow the rows that follow it."""
+    lines = list(io.StringIO(raw.decode(encoding, "replace").lstrip("\ufeff"), newline=""))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    row = 0
+    while (start := reader.line_num) < len(lines):
+        row += 1
+        try:
+            next(reader)
+            # A second stray quote closes the first; each line between is then a whole row.
+            spanned = lines[start : reader.line_num]
+            stray = width > 2 and all(line.count(separator) == width - 1 for line in spanned)
+        except csv.Error:
+            stray = True
+        if stray and reader.line_num > start + 1:
+            raise InputError(
+                f"{path}, row {row}: a quote opens and is not closed on its line, so the rows "
+                "after it would be lost inside one cell. Close the quote, or remove it."
+            )
