@@ -38,6 +38,7 @@ def cohort(table, **options):
         "%d %B %Y",
         "%B %d, %Y",
         "%Y/%m/%d 00:00",
+        "%Y-%m-%dT00:00:00+02:00",
     ],
 )
 def test_dates_become_time_since_each_origin(form):

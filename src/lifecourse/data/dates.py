@@ -18,6 +18,7 @@ MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
+TIME_ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|GMT|[-+]\d\d:?\d\d)$"
 DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 NAMED_MONTH = (
     rf"(?i:^(?:[a-z]{{3,9}},? )?(?:{DAY}\W*(?:of )?{MONTH}\W*|{MONTH}\W+{DAY}\W+)\d{{2,4}}"
@@ -76,11 +77,12 @@ class Clock:
         plain = matches(written, f"{YEAR_FIRST}|{NAMED_MONTH}")
         dates = pd.Series(pd.NaT, written.index, "datetime64[us]")
         for which, dayfirst in ((sound, bool(self.dayfirst)), (plain, False)):
-            text = written[which].str.replace(r"(Z|(?<=:\d\d) ?[-+]\d\d:?\d\d)$", "", regex=True)
+            text = written[which].str.replace(TIME_ZONE, r"\1", regex=True)
             dates[which] = pd.to_datetime(
                 text.astype(object), format="mixed", dayfirst=dayfirst, errors="coerce"
             )
-        for code in np.flatnonzero(dates.isna())[:1]:
+        if dates.hasnans:
+            code = dates.isna().argmax()
             raise InputError(
                 f"{table.place(name, (codes == code).argmax())}: {written[code]!r} is not a date"
                 f"{' in the order of the others' * bool(numeric[code])}. Write it as 2020-03-31."

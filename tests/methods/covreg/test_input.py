@@ -99,7 +99,7 @@ def test_requests_of_a_fit_are_checked(adults):
         "either by=": lambda: fit.variances(by="sex", at=new),
         "level must lie": lambda: fit.reference_ranges(level=95),
         "row 4: the weight is missing": lambda: fit.survey_means(
-            among(adults, "index == 4", weight=-1), "weight"
+            among(adults, "index == 4", weight=-0.5), "weight"
         ),
         "'female' has one sampling unit": lambda: fit.survey_means(
             adults, "weight", strata="sex", psu="sex"
