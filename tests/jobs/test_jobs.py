@@ -7,7 +7,7 @@ import pytest
 
 import lifecourse as lc
 from lifecourse.cli.main import main
-from lifecourse.jobs import cross_validation
+from lifecourse.jobs import cross_validation, study
 
 pytestmark = pytest.mark.filterwarnings("ignore::lifecourse.ConvergenceWarning")
 
@@ -101,6 +101,42 @@ def test_a_scan_finds_the_one_real_outcome(births, tmp_path):
     assert "<img" in (tmp_path / "report.html").read_text()
 
 
+def test_too_few_permutations_hide_no_strong_outcome():
+    table = lc.simulate.mixture(subjects=100, exposures=3, seed=1).table
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4))).add_prefix("y")
+    table = table.join(noise).assign(y=noise["y0"] + 3 * table["x1"] / table["x1"].std())
+    model = lc.WQS("y ~ 1", ["x1", "x2", "x3"], permutations=19)
+    scan = lc.scan_outcomes(model, table, ["y", "y1", "y2", "y3"], seed=1, cores=1, progress=False)
+    assert scan["outcome"][scan["discovery"]].tolist() == ["y"]
+    assert "the test was repeated with" in scan.attrs["methods"]
+
+
+def test_subjects_that_psis_cannot_score_are_refitted(quick, births):
+    table = births.head(60).assign(z=np.linspace(-1, 1, 60))
+    table.loc[0, ["z", "y"]] = 30, 20 * table["y"].std()
+    cohort = lc.Cohort.from_wide(table, PATTERN).select("pm25")
+    fits = {terms: quick(lc.BASOFR(f"y ~ {terms}"), cohort, draws=300) for terms in "z1"}
+    auto, psis = (
+        lc.compare(fits, cohort, method=method, seed=1, cores=1, progress=False)
+        for method in ("auto", "loo")
+    )
+    # The slope on z is one subject's doing, and so fails to predict that subject.
+    assert "PSIS is unreliable" in psis.attrs["findings"][-1]
+    assert auto["refitted"].tolist() == auto["high_pareto_k"].tolist()
+    assert auto.set_index("model")["elpd"]["z"] < psis.set_index("model")["elpd"]["z"] - 3
+
+
+def test_ratios_are_scored_by_their_logs():
+    table = pd.DataFrame({"scale": ["odds_ratio"], "estimate": 0.5, "lower": 0.3, "upper": 0.8})
+    swapped = table.assign(estimate=2.0, lower=1 / 0.8, upper=1 / 0.3)
+    for each, truth, sign in ((table, 0.25, 1), (swapped, 4.0, -1)):
+        scores = study._estimates("risks", each, each.assign(truth=truth))
+        assert scores["risks", "all", "bias"] == pytest.approx(sign * np.log(2))
+        assert scores["risks", "all", "power"] == 1
+    none = study._estimates("risks", table, table.assign(truth=1.0))
+    assert none["risks", "all", "false positive rate"] == 1
+
+
 def test_sensitivity_marks_the_conclusions_that_move(cohort):
     steps = {"all": None, "late": lambda cohort: cohort.select(times=range(7, 11))}
     grid = {"prior": ["dynamic-horseshoe", "p-spline"], "times": steps}
@@ -116,7 +152,7 @@ def test_sensitivity_marks_the_conclusions_that_move(cohort):
 
 def test_a_studys_measures_are_those_of_its_fits(quick):
     simulate = partial(lc.simulate.exposure_histories, "window", 100, times=10, exposures=2, snr=1)
-    study = lc.simulation_study(MODEL, simulate, [1, 2, 3], **BRIEF).set_index(
+    found = lc.simulation_study(MODEL, simulate, [1, 2, 3], **BRIEF).set_index(
         ["table", "quantity", "measure"]
     )
     tables = [
@@ -127,13 +163,13 @@ def test_a_studys_measures_are_those_of_its_fits(quick):
     ]
     rows = pd.concat(tables).query("exposure == 'pm25'")
     errors = rows["estimate"] - rows["truth"]
-    own = study.sort_index().loc["cumulative_effects", "pm25"]
+    own = found.sort_index().loc["cumulative_effects", "pm25"]
     assert own.loc["bias", ["estimate", "mc_error"]].tolist() == pytest.approx(
         [errors.mean(), errors.sem()]
     )
     assert own["estimate"]["rmse"] == pytest.approx(np.sqrt((errors**2).mean()))
     assert own["estimate"]["power"] == (rows["upper"] < 0).mean()
-    assert ("windows", "all", "false-window rate") in study.index
+    assert ("windows", "all", "false-window rate") in found.index
 
 
 def test_a_planned_study_has_the_effects_asked_for(simulation):
@@ -208,6 +244,7 @@ def test_the_command_compares_results_folders(births, tmp_path, monkeypatch, cap
     [
         ("--set curve=none times=8 subjects=60", 0, "false-window rate"),
         ("--set colour=red", 2, "--set needs the options of exposure_histories"),
+        ("--set seed=3", 2, "follows from --seed"),
         ("--log", 2, "--log has no effect with --generator"),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 import lifecourse as lc
 from lifecourse.reporting.figures import render
 from lifecourse.reporting.folder import write_csv
+from lifecourse.results.wording import formatted
 
 
 def test_a_forest_plot_draws_its_table(fit):
@@ -64,6 +65,16 @@ def test_the_report_is_whole_and_keeps_labels_as_text(quick, table, tmp_path):
         assert expected in page
     assert set(re.findall(r'(?:src|href)="(\w+:)', page)) == {"data:"}
     lc.plot(fit, "main_effects", by="sex").savefig(io.BytesIO())
+
+
+def test_a_wide_ratio_keeps_its_lower_limit():
+    row = {"scale": "odds_ratio", "estimate": 79.0, "sd": 600.0, "lower": 0.34, "upper": 1234.0}
+    assert formatted(pd.DataFrame([row])).loc[0, "estimate":].tolist() == [
+        "79",
+        "600",
+        "0.34",
+        "1234",
+    ]
 
 
 def test_spreadsheets_see_labels_as_text(tmp_path):

@@ -1,24 +1,30 @@
 """Compare fits by how well they predict subjects that they have not seen."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from lifecourse.arguments import checked
 from lifecourse.errors import InputError, unknown
 from lifecourse.jobs.cross_validation import Folded, hold_out, squared_error
-from lifecourse.jobs.job import Job
+from lifecourse.jobs.job import SAMPLING, Job
 from lifecourse.jobs.pools import Failure
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.fit import Fit
+from lifecourse.results.wording import counted
 
 METHODS = ("auto", "loo", "cv")
+FOLDS = 10
 LARGEST_K = 0.7  # past it, a subject's importance weights cannot be trusted
 
 
+@checked
 def compare(
     fits: Mapping[str, Fit] | Sequence[Fit],
     data: Any,
@@ -32,13 +38,17 @@ def compare(
 
     `data` is what they were fitted to, or a list with each one's. "loo" is PSIS-LOO, which needs
     no refits. "cv" refits in `folds` (10), as `cross_validate` does; "auto" is "cv" if a fit has
-    clusters or no likelihood, or if `folds` or `cluster` is given.
+    clusters or no likelihood, or if `folds` or `cluster` is given. Otherwise it is PSIS-LOO, with
+    refits for any subjects for whom that is unreliable.
     """
     named = _named(fits)
     if method not in METHODS:
         raise unknown("method", method, METHODS)
+    if options.get("seed") is None:  # so that the same fits always compare alike
+        options["seed"] = next(iter(named.values())).seed
     job = Job.of([fit.model for fit in named.values()], options)
-    each = _aligned(named, data, folds or 10, cluster, job.seed)
+    count = FOLDS if folds is None else folds
+    each = _aligned(named, data, count, cluster, job.seed)
     clustered = each[0].seen.clusters.max() + 1 < len(each[0].folds)
     by_density = all(fit.has_density for fit in named.values())
     quick = by_density and not clustered and folds is None
@@ -49,22 +59,22 @@ def compare(
         )
     loo = quick and method != "cv"
     if loo:
-        if given := {"chains", "draws", "tune"} & set(options):
+        if given := set(SAMPLING) & set(options):
             raise InputError(f"{given.pop()} has no effect on PSIS-LOO. Add method='cv' to refit.")
         scores, doubtful = zip(*map(_leave_one_out, named.values(), each), strict=True)
-        extra = pd.DataFrame({"high_pareto_k": doubtful})
+        extra = pd.DataFrame({"high_pareto_k": np.sum(doubtful, axis=1), "refitted": 0})
         extra = extra.assign(converged=[fit.converged for fit in named.values()], failure="")
+        for place in np.flatnonzero(extra["high_pareto_k"]) if method == "auto" else ():
+            extra.loc[place, "refitted"] = _refit(job, each[place], doubtful[place], scores[place])
     else:
         found = [
             _held_out(*pair, by_density) for pair in zip(each, hold_out(job, each), strict=True)
         ]
         scores, extra = tuple(score for score, _ in found), pd.DataFrame([row for _, row in found])
     table = _ranked(list(named), np.array(scores), each[0].seen.clusters, by_density).join(extra)
-    how = (
-        "PSIS-LOO (Vehtari, Gelman and Gabry 2017)"
-        if loo
-        else f"{folds or 10}-fold cross-validation"
-    )
+    how = "PSIS-LOO (Vehtari, Gelman and Gabry 2017)" if loo else f"{count}-fold cross-validation"
+    if loo and extra["refitted"].any():
+        how += ", with refits for the subjects whose importance weights were unreliable"
     measure = "summed log predictive density (elpd)" if by_density else "mean squared error"
     return job.finish(
         table.reset_index(drop=True),
@@ -120,15 +130,30 @@ def _aligned(
     return [replace(folded, seen=coarsest.seen, folds=coarsest.folds) for folded in each]
 
 
-def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, int]:
+def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each subject's score, and whether it is in doubt."""
     from arviz_stats.base import array_stats
 
-    scores, doubtful = [], 0
+    scores, doubtful = [], []
     for draws in fit.log_densities(folded.data, folded.seen.values):
         weights, k = array_stats.psislw(draws.T)
         scores.append(logsumexp(weights + draws.T, axis=1) - logsumexp(weights, axis=1))
-        doubtful += int((k > LARGEST_K).sum())
-    return np.concatenate(scores), doubtful
+        doubtful.append(k > LARGEST_K)
+    return np.concatenate(scores), np.concatenate(doubtful)
+
+
+def _refit(job: Job, folded: Folded, doubtful: NDArray[np.bool_], scores: Floats) -> int:
+    """Mend doubtful `scores` by fits that leave those subjects out, and count the mended.
+
+    A subject may have no such fit, as when no one else has its level of a factor.
+    """
+    folds, mended = np.where(doubtful, (doubtful.cumsum() - 1) % FOLDS, -1), 0
+    with suppress(InputError):
+        for fold, held in enumerate(hold_out(job, [replace(folded, folds=folds)])[0]):
+            if not isinstance(held, Failure) and held.converged:
+                scores[folds == fold] = held.log_density
+                mended += len(held.squared_errors)
+    return mended
 
 
 def _held_out(
@@ -171,6 +196,7 @@ def _findings(table: pd.DataFrame) -> list[str]:
             f"{row.model} is {clearly} worse: {row.difference:.3g}, with a standard error of "
             f"{row.difference_se:.2g}."
         )
-    if "high_pareto_k" in table and (count := table["high_pareto_k"].max()):
-        lines.append(f"PSIS is unreliable for up to {count} subjects. Confirm with method='cv'.")
+    if "high_pareto_k" in table and (count := table.eval("high_pareto_k - refitted").max()):
+        subjects = counted(count, "subject")
+        lines.append(f"PSIS is unreliable for up to {subjects}. Confirm with method='cv'.")
     return lines

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.study import Observations, rows_of
 from lifecourse.errors import InputError
@@ -50,6 +51,7 @@ class Folded:
         return cls(model, data, seen, deal(seen.clusters, count, np.random.default_rng(seed)))
 
 
+@checked
 def cross_validate(
     model: Any, data: Any, folds: int = 10, *, cluster: str | None = None, **options: Any
 ) -> pd.DataFrame:
@@ -70,7 +72,8 @@ def cross_validate(
     table, fits = stack(keys, rows)
     scored = table[table["failure"] == ""]
     mse = np.average(scored["mse"], weights=scored["n"])
-    variance = np.nanvar(folded.seen.values[:, 0])
+    variance = np.nanvar(folded.seen.values[np.isin(folded.folds + 1, scored["fold"]), 0])
+    where = f" in the {len(scored)} folds that did not fail" * (len(scored) < folds)
     against = (
         f"the variance of {names[0]} is {variance:.4g}"
         if len(names) == 1
@@ -86,7 +89,7 @@ def cross_validate(
             f"{len(folded.folds)} of {len(folded.seen.used)} rows can be used.",
             *folded.data.notes,
         ],
-        findings=[f"The held-out mean squared error is {mse:.4g}; {against}."],
+        findings=[f"The held-out mean squared error{where} is {mse:.4g}; {against}."],
         methods=f"Subjects, or whole clusters, were dealt at random into {folds} folds. Each fold "
         "was predicted by a fit to the others, from which all scaling, quantiles and ranks were "
         "learned.",
@@ -145,8 +148,9 @@ def _scores(held: HeldOut, seen: Observations) -> pd.DataFrame:
 def _clusters(data: Any, name: str, own: Integers) -> Integers:
     table = data.covariates([name]) if isinstance(data, Cohort) else data
     clusters = pd.factorize(table.labels(name))[0]
-    for row in np.flatnonzero(clusters < 0)[:1]:
-        raise InputError(f"{table.place(name, row)}: the cluster is missing. Fill it in.")
+    if clusters.min() < 0:
+        place = table.place(name, int(clusters.argmin()))
+        raise InputError(f"{place}: the cluster is missing. Fill it in.")
     if (pd.Series(clusters).groupby(own).nunique() > 1).any():
         raise InputError(f"Folds by {name!r} would split the model's own subjects or clusters.")
     return clusters

@@ -1,6 +1,5 @@
 """What jobs of many fits share: their options, seeds, failures and the table they return."""
 
-import os
 import warnings
 import zlib
 from collections.abc import Sequence
@@ -15,8 +14,9 @@ from lifecourse.errors import ConvergenceWarning, InputError, unknown
 from lifecourse.jobs.pools import Failure
 from lifecourse.jobs.runner import run_tasks
 from lifecourse.model import Model, SampledModel, Settings
+from lifecourse.options import described
 from lifecourse.results.wording import counted
-from lifecourse.writing import replacing
+from lifecourse.writing import as_path, replacing
 
 SAMPLING = ("chains", "draws", "tune")
 OPTIONS = ("seed", *SAMPLING, "cores", "client", "progress", "resume")
@@ -34,7 +34,7 @@ class Job:
         for model in models:
             if not isinstance(model, Model):
                 raise InputError(
-                    f"Expected a model, such as lc.LowFR(...), not {type(model).__name__}."
+                    f"Expected a model, such as lc.LowFR(...), not {described(model)}."
                 )
         sampled = any(isinstance(model, SampledModel) for model in models)
         for name in options:
@@ -49,8 +49,11 @@ class Job:
         }
         settings = Settings(**{k: v for k, v in options.items() if k not in ("client", "resume")})
         seed = settings.chosen_seed()
-        if settings.seed is None and running.get("resume") is not None:
-            seed = _remembered(running["resume"], seed)
+        if running.get("resume") is not None:
+            folder = as_path("resume", running["resume"])
+            if folder.is_file():
+                raise InputError(f"resume must be a folder, but {folder} is a file.")
+            seed = _remembered(folder / "seed", seed) if settings.seed is None else seed
         return cls(seed, replace(settings, seed=None, cores=1, progress=False), running)
 
     def settings(self, label: object, monitor: str | None = None) -> Settings:
@@ -75,7 +78,7 @@ class Job:
         )
         if failed or unsure:
             verdict += " The table marks them; do not report their estimates."
-            warnings.warn(verdict, ConvergenceWarning, stacklevel=3)
+            warnings.warn(verdict, ConvergenceWarning, stacklevel=4)
         table.attrs = {
             "verdict": verdict,
             "converged": not (failed or unsure),
@@ -107,10 +110,11 @@ def stack(
     return whole[[*whole.columns.drop(list(fits[0])), *fits[0]]], pd.DataFrame(fits)
 
 
-def _remembered(folder: str | os.PathLike[str], fresh: int) -> int:
-    path = Path(folder).expanduser() / "seed"
+def _remembered(path: Path, fresh: int) -> int:
     if path.is_file() and (text := path.read_text("latin-1").strip()).isdecimal():
         return int(text)
+    if path.exists():
+        raise InputError(f"{path} is not a job's seed, and would be lost. Resume somewhere else.")
     with replacing(path) as scratch:
         scratch.write_text(str(fresh))
     return fresh

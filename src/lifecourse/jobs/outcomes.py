@@ -1,28 +1,31 @@
 """One exposure model against many outcomes, with false discovery control."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.syntax import formula_columns, with_outcome
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.model import SampledModel, Settings
-from lifecourse.options import is_number
+from lifecourse.options import check_value, is_number
 from lifecourse.results.estimates import key_columns
 from lifecourse.results.wording import counted, extent, interval
 
 MAX_SAID = 10
 # Fewer chains reach the same R-hat and ESS with half the draws.
 SHORT = {"chains": 2, "tune": 50}
+NORMAL_TAIL = "Each p-value is the normal tail at the posterior mean over its SD. "
 
 
+@checked
 def scan_outcomes(
     model: Any, data: Any, outcomes: str | Sequence[str], *, fdr: float = 0.05, **options: Any
 ) -> pd.DataFrame:
@@ -32,8 +35,6 @@ def scan_outcomes(
     outcome, so "log(y) ~ age" logs them all and "~ age" takes them as they are. `options` are
     seed, chains, draws, tune, cores, client, progress and resume.
     """
-    from scipy.stats import false_discovery_control
-
     job = Job.of([model], (SHORT if isinstance(model, SampledModel) else {}) | options)
     if not hasattr(model, "formula"):
         raise InputError(
@@ -55,12 +56,25 @@ def scan_outcomes(
         )
         for name in names
     ]
-    results = job.run(_fit_outcome, data, tasks, "Fitting each outcome")
-    table, fits = stack([{"outcome": name} for name in names], results)
-    tested, after = table["p_value"].dropna(), int(table.columns.get_indexer(["p_value"])[0]) + 1
-    table.insert(after, "q_value", pd.Series(false_discovery_control(tested), tested.index))
-    table.insert(after + 1, "discovery", table["q_value"] <= fdr)
-    permuted = "r_hat" not in table
+    results = dict(
+        zip(names, job.run(_fit_outcome, data, tasks, "Fitting each outcome"), strict=True)
+    )
+    table, fits = _tested(results, fdr)
+    tests, how = table["p_value"].count(), NORMAL_TAIL * ("r_hat" in table)
+    if held_back := _held_back(table, model):
+        # Enough for a lone discovery, even if one permutation beats it.
+        more = math.ceil(2 * tests / fdr)
+        again = [
+            (replace(each, permutations=more), settings)
+            for name, (each, settings) in zip(names, tasks, strict=True)
+            if name in held_back
+        ]
+        found = job.run(_fit_outcome, data, again, "Permuting the strongest further")
+        table, fits = _tested(results | dict(zip(held_back, found, strict=True)), fdr)
+        how = (
+            f"For {counted(len(again), 'outcome')} with the smallest p-value that "
+            f"{model.permutations} permutations allow, the test was repeated with {more}. "
+        )
     return job.finish(
         table,
         fits,
@@ -73,16 +87,28 @@ def scan_outcomes(
             f"Subjects per outcome: {extent(table['n'])}.",
             *data.notes,
         ],
-        findings=_findings(table, fdr, model),
-        methods="The model was fitted to each outcome in turn. "
-        + (
-            ""
-            if permuted
-            else "Each p-value is the normal tail at the posterior mean over its SD. "
-        )
-        + f"Benjamini and Hochberg's procedure held false discoveries to {fdr:.3g} over all "
-        f"{len(tested)} tests.",
+        findings=_findings(table, fdr),
+        methods=f"The model was fitted to each outcome in turn. {how}Benjamini and Hochberg's "
+        f"procedure held false discoveries to {fdr:.3g} over all {tests} tests.",
     )
+
+
+def _tested(results: dict[str, Any], fdr: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    from scipy.stats import false_discovery_control
+
+    table, fits = stack([{"outcome": name} for name in results], list(results.values()))
+    tested, after = table["p_value"].dropna(), int(table.columns.get_indexer(["p_value"])[0]) + 1
+    table.insert(after, "q_value", pd.Series(false_discovery_control(tested), tested.index))
+    table.insert(after + 1, "discovery", table["q_value"] <= fdr)
+    return table, fits
+
+
+def _held_back(table: pd.DataFrame, model: Any) -> list[str]:
+    """The outcomes that may be no discovery only because permutations were too few."""
+    if not getattr(model, "calibrated", False):
+        return []
+    smallest = table["p_value"] < 1.5 / (model.permutations + 1)
+    return list(table["outcome"][smallest & ~table["discovery"]].unique())
 
 
 def _find(outcomes: str | Sequence[str], model: Any, data: Any) -> list[str]:
@@ -94,6 +120,7 @@ def _find(outcomes: str | Sequence[str], model: Any, data: Any) -> list[str]:
     )
     found: list[str] = []
     for word in [outcomes] if isinstance(outcomes, str) else outcomes:
+        check_value("Each outcome", word, isinstance(word, str), "a column's name or a pattern")
         matching = [name for name in table.names if fnmatchcase(name, word) and name not in taken]
         if word in named:
             raise InputError(f"{word!r} is in the model, so it cannot also be an outcome.")
@@ -111,7 +138,8 @@ def _fit_outcome(data: Any, task: tuple[Any, Settings]) -> tuple[pd.DataFrame, b
     fit = fit_quietly(task[0], data, task[1])
     table = fit.table(fit.model.MAIN_TABLE)
     if "p_value" not in table:
-        table["p_value"] = 2 * ndtr(-np.abs(table["estimate"] / table["sd"]))
+        z = (table["estimate"] / table["sd"]).mask(table["estimate"] == 0, 0)  # if every draw is 0
+        table["p_value"] = 2 * ndtr(-z.abs())
     elif "time" in table:  # a curve's p-values allow for all times, so its smallest is its test
         others = [name for name in key_columns(table) if name != "time"]
         table = table.sort_values("p_value", kind="stable").drop_duplicates(others).sort_index()
@@ -119,7 +147,7 @@ def _fit_outcome(data: Any, task: tuple[Any, Settings]) -> tuple[pd.DataFrame, b
     return table.assign(n=fit.n_subjects), fit.converged
 
 
-def _findings(table: pd.DataFrame, fdr: float, model: Any) -> list[str]:
+def _findings(table: pd.DataFrame, fdr: float) -> list[str]:
     found, keys = table[table["discovery"]].sort_values("p_value"), key_columns(table)
     lines = [
         f"{counted(len(found), 'association')} in {counted(found['outcome'].nunique(), 'outcome')} "
@@ -128,11 +156,6 @@ def _findings(table: pd.DataFrame, fdr: float, model: Any) -> list[str]:
     for (_, key), row in zip(
         found[keys].head(MAX_SAID).iterrows(), found.itertuples(), strict=False
     ):
-        lines.append(f"{listed(key)}: {interval(row)}; q = {row.q_value:.2g}.")
-    tests, permutations = table["p_value"].count(), getattr(model, "permutations", None)
-    if permutations and table["p_value"].min() == 1 / (permutations + 1) > fdr / tests:
-        lines.append(
-            f"Some p-values are the smallest that {permutations} permutations allow. A lone "
-            f"discovery among {tests} tests needs permutations={int(tests / fdr)}."
-        )
+        doubt = "" if row.converged else " Its fit did not converge, so do not report it."
+        lines.append(f"{listed(key)}: {interval(row)}; q = {row.q_value:.2g}.{doubt}")
     return lines

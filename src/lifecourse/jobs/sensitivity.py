@@ -1,6 +1,6 @@
 """How each conclusion moves over a grid of options and preparation steps."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from itertools import product
@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.model import Settings
@@ -22,6 +23,7 @@ Step = Callable[[Any], Any]
 Analysis = Callable[[Any], tuple[Any, Any]]  # from the data to a model and its own data
 
 
+@checked
 def sensitivity(
     model: Any,
     data: Any,
@@ -58,7 +60,7 @@ def sensitivity(
 def combinations(grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Each combination of choices, by its label."""
     if not grid or any(
-        isinstance(each, str) or not hasattr(each, "__len__") or not len(each)
+        isinstance(each, str) or not isinstance(each, Collection) or not len(each)
         for each in grid.values()
     ):
         raise InputError("Give each thing to vary a list of choices, as in {'factors': [2, 3]}.")

@@ -1,18 +1,20 @@
 """Simulation studies: how a model does on data whose truth is known."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.errors import InputError
 from lifecourse.jobs.job import Job, fit_quietly
 from lifecourse.jobs.pools import Failure
 from lifecourse.model import Settings
-from lifecourse.options import is_count
-from lifecourse.results.estimates import conclusions, key_columns
+from lifecourse.options import check_value, is_count
+from lifecourse.results.estimates import conclusions, key_columns, null_values
 
 MAX_LISTED = 60  # rows of a table that are scored one by one, as well as together
 KEYS = ["table", "quantity", "measure"]
@@ -21,6 +23,7 @@ Scores = dict[tuple[str, str, str], float]
 Scorer = Callable[[Any, Any], Mapping[str, float]]
 
 
+@checked
 def simulation_study(
     models: Any,
     simulate: Callable[..., Any],
@@ -74,8 +77,8 @@ def simulation_study(
         ],
         methods="Each model was fitted to each simulated data set. Power is the share of true "
         "effects found with the right sign, by the model's own 5% test or else its 95% interval. "
-        "A window is false if the true curve is zero throughout it. Fits that did not converge "
-        "are counted in.",
+        "Ratios are scored by their logs. A window is false if the true curve is zero throughout "
+        "it. Fits that did not converge are counted in.",
     )
 
 
@@ -90,13 +93,21 @@ def score_replicates(
     """Each replicate's own scores, which a paired comparison needs."""
     named = dict(models) if isinstance(models, Mapping) else {type(models).__name__: models}
     job = Job.of(list(named.values()), options)
-    if not callable(simulate):
-        raise InputError("simulate must be a function of seed=, such as lc.simulate.birth_cohort.")
-    seeds: list[Any] = list(replicates) if isinstance(replicates, Sequence | np.ndarray) else []
+    if not named:
+        raise InputError("models is empty. Give a model, or {name: model}.")
+    try:
+        signature(simulate).bind(seed=0)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"simulate must be a function of seed= alone, as lc.simulate.birth_cohort is: {error}."
+        ) from None
+    seeds: list[Any] = list(replicates) if isinstance(replicates, Iterable) else []
     if is_count(replicates, 1):
         seeds = [job.settings(number).seed for number in range(replicates)]  # type: ignore[arg-type]
-    if not seeds or not all(is_count(seed, 0) for seed in seeds):
-        raise InputError(f"replicates must be a count, or a list of seeds, not {replicates!r}.")
+    valid = bool(seeds) and all(is_count(seed, 0) for seed in seeds)
+    check_value("replicates", replicates, valid, "a count, or a list of seeds")
+    if not is_count(replicates, 1) and len(set(seeds)) < len(seeds):
+        raise InputError("replicates has a seed twice, which would count one data set twice.")
     cases = [(name, int(seed)) for seed in seeds for name in named]
     tasks = [(named[name], replace(job.fitting, seed=seed)) for name, seed in cases]
     rows: list[tuple[Any, ...]] = []
@@ -117,11 +128,14 @@ def _replicate(
 ) -> tuple[Scores, bool]:
     (simulate, score), (model, settings) = shared, task
     simulated = simulate(seed=settings.seed)
+    whole = hasattr(simulated, "data") and (score is not None or hasattr(simulated, "truth"))
+    check_value("What simulate returns", simulated, whole, "an object with `data` and `truth`")
     if score is not None:
         fit = fit_quietly(model, simulated.data, settings)
-        return {
-            ("", "all", name): float(value) for name, value in score(fit, simulated).items()
-        }, fit.converged
+        own = score(fit, simulated)
+        valid = isinstance(own, Mapping | pd.Series)
+        check_value("What score returns", own, valid, "a dictionary of numbers")
+        return {("", "all", name): float(value) for name, value in own.items()}, fit.converged
     wanted = set(simulated.truth) & set(model.result_type().TABLES) | {model.MAIN_TABLE}
     monitor = (
         model.MAIN_TABLE
@@ -143,14 +157,20 @@ def _replicate(
 
 def _estimates(name: str, table: pd.DataFrame, truth: pd.DataFrame) -> Scores:
     keys = [key for key in key_columns(table) if key in truth]
+    table = table.assign(null=null_values(table), found=conclusions(table))
     table = table.merge(truth[[*keys, "truth"]], on=keys).dropna(subset=["estimate", "truth"])
-    error, real, found = table["estimate"] - table["truth"], table["truth"] != 0, conclusions(table)
+    # A ratio is scored by its log, so that swapping the event only changes the sign.
+    estimate, true = (
+        table[each].where(table["null"] == 0, np.log(table[each].where(table["null"] == 1)))
+        for each in ("estimate", "truth")
+    )
+    error, real, found = estimate - true, true != 0, table["found"]
     measures = pd.DataFrame(
         {
             "bias": error,
             "squared error": error**2,
             "coverage": table["truth"].between(table["lower"], table["upper"]),
-            "power": (found == np.sign(table["truth"])).where(real),
+            "power": (found == np.sign(true)).where(real),
             "false positive rate": (found != 0).where(~real),
         },
         dtype=float,

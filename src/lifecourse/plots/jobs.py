@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.maps import label_cells
 from lifecourse.plots.style import COLOURS, Drawing, caption, labels, legend_below, new_figure
-from lifecourse.results.estimates import key_columns
+from lifecourse.results.estimates import key_columns, null_values
 
 MAX_NAMED, MAX_PANELS = 6, 24
 SIGNS = {"positive": COLOURS[1], "negative": COLOURS[0], "unclear": "0.55"}
@@ -68,7 +68,9 @@ def sensitivity(table: pd.DataFrame) -> Figure:
     for place, (_, part) in enumerate(shown):
         axes = figure.add_subplot(rows, columns, place + 1)
         heights = analyses.get_indexer(part["analysis"])
-        axes.axvline(0, color="0.6", linewidth=0.8)
+        if ratio := null_values(part).iloc[0]:
+            axes.set_xscale("log")
+        axes.axvline(ratio, color="0.6", linewidth=0.8)
         axes.hlines(heights, part["lower"], part["upper"], colors=part["conclusion"].map(SIGNS))
         axes.scatter(part["estimate"], heights, s=12, c=part["conclusion"].map(SIGNS))
         axes.set_yticks(

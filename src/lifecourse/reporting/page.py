@@ -9,8 +9,10 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
+from lifecourse.options import check_value
 from lifecourse.reporting.figures import render
 from lifecourse.results.checks import calibration
 from lifecourse.results.estimates import null_values
@@ -33,6 +35,7 @@ class Section:
     note: str
 
 
+@checked
 def report(
     fit: Fit | Summary | pd.DataFrame,
     path: str | os.PathLike[str],
@@ -45,6 +48,9 @@ def report(
     `options`, such as `per`, go to the findings and to each table that takes them.
     """
     fit = Summary.of(fit) if isinstance(fit, pd.DataFrame) else fit
+    check_value("fit", fit, isinstance(fit, Fit | Summary), "the result of a fit or of a job")
+    if "level" in options:
+        raise InputError("A report's intervals are 95% ones. For others, use tables(level=).")
     tables = fit.tables(**options)
     if data is not None:
         if not hasattr(fit, "predictive_checks"):

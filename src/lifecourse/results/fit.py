@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from importlib.metadata import version
-from inspect import signature
+from inspect import isfunction, signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
@@ -32,6 +33,11 @@ class Fit(ABC):
     GLOSSARY: ClassVar = (
         "In the tables, sd is the standard error, and lower and upper bound a 95% interval."
     )
+
+    def __init_subclass__(cls) -> None:
+        for name, member in list(vars(cls).items()):
+            if isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, checked(member))
 
     def table_names(self) -> list[str]:
         """The tables that need no arguments; a command writes each."""
@@ -104,11 +110,14 @@ class Fit(ABC):
         counts = self.facts["exclusions"]
         return pd.DataFrame({"reason": list(counts), "n": np.array(list(counts.values()), int)})
 
+    @checked
     def table(self, name: str, **options: Any) -> pd.DataFrame:
         """A table by name."""
-        if name not in self.table_names() and not (options and hasattr(self, name)):
+        make = getattr(self, name, None)
+        if not callable(make) or not (options or name in self.table_names()):
             raise unknown("table", name, self.table_names())
-        return getattr(self, name)(**options)
+        _check_taken(options, [make], f"the table {name}")
+        return make(**options)
 
     def tables(self, **options: Any) -> dict[str, pd.DataFrame]:
         """Every table in `table_names`. Each takes those of `options` that apply to it."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from lifecourse.results.estimates import excludes
+from lifecourse.results.estimates import excludes, null_values
 
 MAX_PRINTED = 100  # rows
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
@@ -41,7 +41,9 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
     cells, uncertain = {}, "sd" in table and "measurement" not in table
     for name, column in table.items():
         if name in ("estimate", "sd", "lower", "upper", "truth", "observed") and uncertain:
-            cells[name] = [rounded(*pair) for pair in zip(column, table["sd"], strict=True)]
+            # A ratio's SD may dwarf its lower limit, which must not be rounded to zero.
+            spread = table["sd"].mask((null_values(table) == 1) & (column < table["sd"]), column)
+            cells[name] = [rounded(*pair) for pair in zip(column, spread, strict=True)]
         elif pd.api.types.is_float_dtype(column):
             cells[name] = [
                 "" if pd.isna(value) else format(value, FORMATS.get(str(name), ".4g"))
@@ -89,7 +91,7 @@ def extent(counts: pd.Series) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def on_scale(outcome: str, event: str | None, measure: str = "log odds") -> str:
