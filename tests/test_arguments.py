@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import lifecourse as lc
+from lifecourse.cli.arguments import build_parser
 from lifecourse.cli.main import main
 
 SAVED = Path(__file__).parent / "results/saved"
@@ -43,6 +44,8 @@ CALLS = {
     "no option 'pre' in this fit's tables": lambda fit: lc.report(fit, "report.html", pre="sd"),
     "no option 'pre' in this fit's summary": lambda fit: fit.summary(pre="iqr"),
     "no option 'per' in the table parameters": lambda fit: lc.plot(fit, "parameters", per="sd"),
+    "What is plotted must be": lambda _: lc.plot(MODEL),
+    "A table has one figure": lambda fit: lc.plot(fit.parameters(), "trace"),
     "differences must be True or False": lambda fit: fit.main_effects(differences="no"),
     "level must be a number": lambda fit: fit.parameters(level="95%"),
 }
@@ -72,6 +75,12 @@ def test_a_job_leaves_the_users_own_file_named_seed(tmp_path):
     with pytest.raises(lc.InputError, match="would be lost"):
         lc.cross_validate(MODEL, TABLE, resume=tmp_path)
     assert (tmp_path / "seed").read_text() == "mine"
+
+
+def test_a_repeated_flag_adds_to_its_list():
+    words = "lowfr a.csv --formula y~1 --exposures x --log a --log b --bin-edges 0 1 --bin-edges 2"
+    arguments = build_parser().parse_args(words.split())
+    assert (arguments.log, arguments.bin_edges) == (["a", "b"], [0, 1, 2])
 
 
 def test_a_flag_is_varied_once(tmp_path, capsys):

@@ -58,9 +58,10 @@ def add_cohort(parser: ArgumentParser, required: bool) -> None:
     add("--substitute", choices=("sqrt2", "half", "limit"), help="give non-detects values")
     add("--sums", **MANY, metavar="NAME=A,B", help="replace exposures by their sum")
     add("--molar-masses", **MANY, metavar="EXPOSURE=MASS", help="make those sums molar")
-    add("--log", nargs="*", metavar="EXPOSURE", help="take logs of these exposures, or of all")
+    about = "take logs of these exposures, or of all"
+    add("--log", nargs="*", action="extend", metavar="EXPOSURE", help=about)
     add("--bin-width", type=float, metavar="WIDTH", help="average times in bins this wide")
-    add("--bin-edges", type=float, nargs="+", metavar="EDGE", help="or in bins with these edges")
+    add("--bin-edges", type=float, **MANY, metavar="EDGE", help="or in bins with these edges")
     add("--bin-labels", **MANY, metavar="NAME", help="and these names")
 
 

@@ -6,7 +6,9 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from lifecourse.arguments import checked
 from lifecourse.errors import InputError, listed
+from lifecourse.options import check_value
 from lifecourse.plots import basofr, curves, description, jobs, latent, wqs
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.covreg import checks as covreg_checks
@@ -42,15 +44,20 @@ BY_COLUMN: dict[str, Drawing] = {
 }
 
 
+@checked
 def plot(source: Fit | Summary | pd.DataFrame, name: str | None = None, **options: Any) -> Figure:
     """The figure of a fit's table, or of a table itself. `options` go to the table.
 
     Besides the tables' names, `name` may be "heat_map" (of the main effects) or "trace".
     """
+    drawable = isinstance(source, Fit | Summary | pd.DataFrame)
+    check_value("What is plotted", source, drawable, "a fit or one of its tables")
     with rc_context(SETTINGS):  # type: ignore[arg-type]
         if isinstance(source, pd.DataFrame):
             if options:
                 raise InputError(f"Give {listed(options)} when making the table, not to plot.")
+            if name not in (None, "heat_map"):
+                raise InputError(f"A table has one figure. For {name!r}, plot the fit itself.")
             table = source
         elif name == "trace" and isinstance(source, SampledFit):
             return traces(source.trace(**options))

@@ -38,8 +38,8 @@ def holding(folder: Path) -> Iterator[None]:
             raise InputError(
                 f"Cannot write to {folder}: {error.strerror}. Choose another --out."
             ) from None
-        stack.callback(_tidy, folder / LOCK)
         stack.callback(lock.release)
+        stack.callback(_tidy, folder / LOCK)  # while it is still ours
         yield
 
 
