@@ -175,6 +175,9 @@ K, AGE, T2 = FRAME["k"], FRAME["mother.age"], FRAME["class"] == "T2"
         ("scale(k, scale=FALSE)", K - 1.5),
         ('relevel(factor(class), ref="T10")', T2),
         ("relevel(class, 'T10')", T2),
+        ("factor(k, levels = c(3, 2, 0, 1))", K == 1),
+        ("factor(flag, ref=TRUE)", ~T2),
+        ("sqrt (k^2L)", K),
         ("relevel(as.factor(k), ref=4)", K == 2),
     ],
 )
@@ -196,6 +199,7 @@ def test_terms_keep_readable_names():
     [
         ("I(class == 't2' | k > 1)", "no level 't2'.*Did you mean 'T2'"),
         ("I(class == 1 | k > 1)", "'class'.* holds categories"),
+        ("factor(k, c(0, 1, 2))", "also has '3'"),
         ("I(k == '1')", "holds numbers"),
         ("sqrt(k, mother.age)", "Cannot work out"),
         ("ifelse(k > 1, 'a', 'b')", "Cannot read"),

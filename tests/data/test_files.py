@@ -218,3 +218,7 @@ def test_single_precision_at_the_limit_is_detected():
         cohort = lc.Cohort.from_wide(lc.read_table(data, missing=[99.9]), "{exposure}_t{time}")
         assert cohort.with_detection_limits({"bpa": 0.7}).below.ravel().tolist() == [0, 1, 0]
         assert np.isnan(cohort.readings[2, 0])
+
+
+def test_bytes_as_pandas_leaves_them_are_text():
+    assert as_table(pd.DataFrame({"site": [b"\xc9vry"]})).labels("site")[0] == "Évry"

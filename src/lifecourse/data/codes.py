@@ -77,7 +77,7 @@ def how_to_settle(name: str, codes: Iterable[Any]) -> str:
 
 def is_survey_code(number: float) -> bool:
     """To single precision, in which 99.9 is not quite that."""
-    text = f"{number:.7g}" if number % 1 else f"{number:.0f}"
+    text = f"{number:.0f}" if float(number).is_integer() else f"{number:.7g}"
     return bool(SURVEY_CODE.fullmatch(text))
 
 

@@ -35,9 +35,17 @@ def find_levels(table: Table, variable: Variable) -> list[str] | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = list(labels.iloc[np.argsort(column.cat.codes, kind="stable")].dropna().unique())
     _check_levels(name, levels, place)
+    if variable.order:
+        if lacking := [level for level in levels if level not in variable.order]:
+            raise InputError(
+                f"{place} also has {listed(lacking)}. List every level in the formula."
+            )
+        levels.sort(key=variable.order.index)
     if (reference := variable.reference) is not None:
         if isinstance(reference, int) and 1 <= reference <= len(levels):
             reference = levels[reference - 1]
+        elif reference in ("TRUE", "FALSE"):
+            reference = next((level for level in levels if level.upper() == reference), reference)
         if reference in MISSING and reference not in levels:
             raise InputError(
                 f"{place} has no level {reference!r}, as a file's {reference} is read as missing. "

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
 
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
@@ -26,8 +27,14 @@ def _pattern(decimal: str) -> str:
     )
 
 
+def is_text(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype)
+
+
 def strings(cells: pd.Series) -> pa.ChunkedArray:
-    text = pa.array(cells.astype("string[pyarrow]"))
+    if cells.dtype == object and infer_dtype(cells) == "bytes":  # as pandas leaves SAS's text
+        cells = cells.str.decode("latin-1")
+    text = pa.array(cells.array if is_text(cells) else cells.astype("string[pyarrow]"))
     return pa.chunked_array(getattr(text, "chunks", [text]), text.type).cast(pa.large_string())
 
 

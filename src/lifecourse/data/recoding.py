@@ -12,7 +12,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from lifecourse.data.codes import MARKERS, Missing
 from lifecourse.data.files.sheet import Cells
 from lifecourse.data.labels import apply_labels
-from lifecourse.data.numbers import parse_numbers, strings, text_bytes
+from lifecourse.data.numbers import is_text, parse_numbers, strings, text_bytes
 from lifecourse.errors import listed
 from lifecourse.numerics.arrays import Flags
 
@@ -25,11 +25,8 @@ def recode(cells: Cells, source: str, missing: Missing, labels: bool) -> Cells:
     """Codes go before labels, so that they mean the same in a column with labels or without."""
     frame, notes = cells.frame.copy(deep=False), list(cells.notes)
     marked, coded = dict[str, int](), dict[tuple[str, ...], dict[str, int]]()
-    for place, (name, dtype) in enumerate(frame.dtypes.items()):
-        codes, meanings = missing.of(name), cells.labels.get(name, {})
-        if is_numeric_dtype(dtype) and not codes and not meanings:
-            continue
-        column = original = frame.iloc[:, place]
+    for place, (name, original) in enumerate(cells.frame.items()):
+        column, codes, meanings = original, missing.of(name), cells.labels.get(name, {})
         if (gaps := _markers(column)).any():
             column, marked[name] = column.mask(gaps), int(gaps.sum())
         if codes:
@@ -54,7 +51,7 @@ def _counted(counts: Mapping[str, int]) -> str:
 
 
 def _markers(column: pd.Series) -> Flags:
-    if column.dtype == object or column.dtype == "string":
+    if column.dtype == object or is_text(column):
         text = strings(column)
         characters = (text_bytes(chunk) for chunk in text.chunks)
         if any(((each > ord("9")) | (each == ord("#"))).any() for each in characters):
@@ -84,10 +81,9 @@ def _coded(
 def keep_na(cells: Cells, missing: Missing, as_written: Callable[[], Cells]) -> Cells:
     """Put the word NA back where it is a category. `as_written` reads the file again."""
     frame, notes, written = cells.frame, list(cells.notes), None
-    for place, (name, dtype) in enumerate(frame.dtypes.items()):
-        if dtype != "string" or "NA" in missing.of(name):
+    for place, (name, column) in enumerate(list(frame.items())):
+        if not is_text(column) or "NA" in missing.of(name):
             continue
-        column = frame.iloc[:, place]
         if column.hasnans and _na_is_a_level(column, missing.declared(name) == ()):
             written = as_written().frame if written is None else written
             if (

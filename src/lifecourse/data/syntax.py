@@ -36,18 +36,19 @@ ARITHMETIC: dict[type, Callable[[float, float], float]] = {
 }
 
 NAME = r"`[^`]+`|(?<![\w.])[^\W\d][\w.]*"
-FACTOR, LEVEL = r"(?:as\.factor|factor|C)\(\s*", rf"{STRING}|[-\d.]+"
+FACTOR, LEVEL = r"(?:as\.factor|factor|C)\(\s*", rf"{STRING}|[-\d.]+|TRUE|FALSE"
 TOKEN = re.compile(
     rf"""(?P<plain>{STRING}|%in%)
-    | {FACTOR}(?P<factor>{NAME})\s*(?:,\s*ref\s*=\s*(?P<reference>{LEVEL})\s*)?\)
+    | {FACTOR}(?P<factor>{NAME})\s*(?:,\s*ref\s*=\s*(?P<reference>{LEVEL})\s*
+        | ,\s*(?:levels\s*=\s*)?c\((?P<order>(?:\s*(?:{LEVEL})\s*,)*\s*(?:{LEVEL})\s*)\)\s*)?\)
     | relevel\(\s*(?P<inner>{FACTOR})?(?P<relevelled>{NAME})\s*(?(inner)\)\s*)
         (?:,\s*(?:ref\s*=\s*)?(?P<first>{LEVEL})\s*)?\)
     | (?P<switch>\b(?:raw|center|scale)\s*=\s*[TF])(?=\s*[,)])
     | (?:splines::)?(?P<name>{NAME})(?P<role>\s*\(|\s*=(?!=))?
-    | (?P<symbol>[\^{{}}])""",
+    | (?P<symbol>[\^{{}}]|(?<=\d)L\b)""",
     re.VERBOSE,
 )
-SYMBOLS = {"^": "**", "{": "I(", "}": ")"}
+SYMBOLS = {"^": "**", "{": "I(", "}": ")", "L": ""}
 ALIAS = re.compile(r"column_(\d+)_")
 
 
@@ -56,6 +57,7 @@ class Variable(NamedTuple):
     label: str
     factor: bool  # said to be one in the formula
     reference: str | int | None  # a level, or as in R's relevel its place among them
+    order: tuple[str, ...] = ()  # of all the levels
 
 
 @dataclass(frozen=True)
@@ -135,12 +137,13 @@ def parse(text: str) -> Expression:
             if "(" in role and function not in (*FUNCTIONS, *FACTORS):
                 known = sorted({*FUNCTIONS, "factor", "relevel"} - {"c"})
                 raise unknown("function", name, known, f"the formula {text!r}")
-            return function + role
+            return function + role.lstrip()
         column, level = name.strip("`"), match["reference"] or match["first"]
         reference = (
             int(level) if match["first"] and level.isdigit() else level and level.strip("\"'")
         )
-        variable = Variable(column, match[0] if factor else column, bool(factor), reference)
+        order = tuple(each.strip("\"'") for each in re.findall(LEVEL, match["order"] or ""))
+        variable = Variable(column, match[0] if factor else column, bool(factor), reference, order)
         return alias(variables.setdefault(variable, len(variables))) + role
 
     aliased = TOKEN.sub(replace, text)
@@ -149,10 +152,19 @@ def parse(text: str) -> Expression:
         for term in Formula(aliased):
             for factor in term.factors:
                 _check(ast.parse(factor.expr, mode="eval"))
-    except (FormulaicError, SyntaxError, ValueError, ArithmeticError, AttributeError, KeyError):
+    except (
+        FormulaicError,
+        SyntaxError,
+        ValueError,
+        ArithmeticError,
+        AttributeError,
+        KeyError,
+        RecursionError,
+    ):
         raise InputError(
-            f"Cannot read {text!r} in the formula. Join terms with +, : or *; put arithmetic in "
-            "I(...), factors as factor(x) or factor(x, ref='a'), and unusual names in `backticks`."
+            f"Cannot read {text!r} in the formula. Join terms with +, : or *; put arithmetic and "
+            "comparisons in I(...), factors as factor(x) or factor(x, ref='a'), and unusual names "
+            "in `backticks`."
         ) from None
     return Expression(text, aliased, tuple(variables))
 

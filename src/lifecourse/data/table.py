@@ -23,6 +23,7 @@ from lifecourse.data.numbers import (
     find_decimal_mark,
     holds_any,
     holds_codes,
+    is_text,
     matches,
     parse_non_detects,
     parse_numbers,
@@ -194,7 +195,7 @@ class Table:
 
     def _typed(self, name: str) -> Any:
         column = self.column(name)
-        if column.dtype != "string":
+        if not is_text(column):
             return column.array
         if self.decimal == "." and Table(column.head(50).to_frame(), "").try_numbers(name)[1].any():
             return column.array
@@ -213,7 +214,7 @@ class Table:
         whole = not holds_any(strings(column), f"{self.decimal or '.,'}eEiI")
         if holds_codes(column) or (whole and np.nanmax(np.abs(values), initial=0) >= EXACT):
             return column.array
-        if not whole and _holds_decimal_ids(column, values):
+        if not whole and not np.isinf(values).any() and _holds_decimal_ids(column, values):
             return column.array
         return values.astype(np.int64) if whole and not np.isnan(values).any() else values
 
@@ -234,7 +235,7 @@ def as_table(
         return data
     missing, declared = missing or Missing(), []
     if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
+        path = Path(os.path.expanduser(data))
         cells, called = read_file(path, decimal, sheet), path.name
         cells = keep_na(cells, missing, lambda: read_file(path, decimal, sheet, [""]))
     else:
@@ -257,7 +258,6 @@ def _holds_decimal_ids(column: pd.Series, values: Floats) -> bool:
     if ID_NAME.search(str(column.name)):
         return bool(matches(column, r"^\d+(\.\d*[1-9]0+|[eE]\d+)$").any())
     # Members count from one, whereas a tenth of measurements have a zero after the point.
-    for part in (column.head(100).dropna(), column):
-        if not matches(part.dropna(), r"^\d+\.[1-9]\d{0,2}$").all():
-            return False
+    if (values[:1000] % 1 < 0.099).any() or not matches(column.dropna(), r"^\d+\.[1-9]\d*$").all():
+        return False
     return bool(column.nunique() > pd.Series(values).nunique() >= 10)
