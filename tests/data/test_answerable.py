@@ -28,7 +28,9 @@ def test_an_outcome_needs_five_events():
     assert gather(people().assign(case=np.arange(40) < 5), "case ~ 1").outcome.sum() == 5
 
 
-@pytest.mark.parametrize("name", [".imp", "_Imputation_", "Imputation_", "_mi_m", "imputation"])
+@pytest.mark.parametrize(
+    "name", [".imp", "_Imputation_", "Imputation_", "_mi_m", "imputation", "m"]
+)
 def test_stacked_imputations_are_known_by_their_column(name):
     stacked = pd.concat([people().drop(columns="id").assign(**{name: k}) for k in (1, 2, 3)])
     with pytest.raises(lc.InputError, match=f"'{name}'.* 3 stacked"):
@@ -44,7 +46,8 @@ def test_copies_are_known_by_their_ids_unless_the_model_groups_them():
 
 
 def test_ids_that_start_again_at_each_site_are_different_people():
-    assert len(gather(pd.concat([people(1), people(2)])).table) == 80
+    sites = pd.concat([people(1).assign(imp=1), people(2).assign(imp=2)])
+    assert len(gather(sites).table) == 80
 
 
 @pytest.mark.parametrize("copy", [lambda x: x, lambda x: (5.15 * x).round(2), np.log])

@@ -179,6 +179,15 @@ def test_an_order_is_never_guessed(labels):
         named(labels, time_order=labels[1:])
 
 
+def test_covariates_that_fit_the_pattern_need_no_place_in_time():
+    names = ["mother_age", "mother_bmi", "mother_school", "pb_T10", "pb_T2"]
+    cohort = lc.Cohort.from_wide(pd.DataFrame(1.0, [0], names), "{exposure}_{time}")
+    with pytest.raises(lc.InputError, match="time_order="):
+        cohort.grid()
+    cohort = cohort.without_columns(names[:3])
+    assert (cohort.times, cohort.grid()[0].shape) == (("T2", "T10"), (1, 1, 2))
+
+
 def test_a_categorical_gives_the_order_unless_it_is_only_alphabetical():
     own = ["home", "clinic", "school"]
     for levels, expected in ((own, own), (["12m", "6m", "baseline"], ["baseline", "6m", "12m"])):

@@ -188,6 +188,16 @@ def test_error_cells_are_counted_and_merged_cells_filled(tmp_path):
         lc.read_table(tmp_path / "a.xlsx")
 
 
+def test_a_header_of_two_rows(tmp_path):
+    rows = [["id", "site", "Blood", None], [None, None, "pb", "hg"], [1, "Oslo", 2, 3]]
+    book = openpyxl.load_workbook(workbook(tmp_path / "a.xlsx", data=rows))
+    for cells in ("A1:A2", "B1:B2", "C1:D1"):
+        book["data"].merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    found = lc.read_table(tmp_path / "a.xlsx").to_dict("records")
+    assert found == [{"id": 1, "site": "Oslo", "pb": 2, "hg": 3}]
+
+
 def test_merged_cells_of_an_open_document(tmp_path):
     def cell(text, more=""):
         kind = 'office:value-type="string"'

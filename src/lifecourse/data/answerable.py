@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.table import Table
+from lifecourse.data.table import ID_NAME, Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -16,7 +16,8 @@ MIN_TOGETHER = 5  # subjects with both of two exposures
 MIN_DISTINCT = 20  # values, for their agreement not to be chance
 SCREENED = 2_000  # visits, in which to look for pairs worth comparing in full
 # As mice, SAS, SPSS and Stata name the column that numbers completed copies.
-IMPUTATION = re.compile(r"(?i)\.imp|_*imputation(_|_?(no|num|number|id))?|_mi_m|_mj|_mult_")
+IMPUTATION = re.compile(r"(?i)\.imp|_imputation_|imputation_|_mi_m|_mj|_mult_")
+COPY = re.compile(r"(?i)[._]*(m|mi|imp|imputation|imputed|copy)[._ ]?(no|num|number|id)?")
 SUBJECT = re.compile(r"(?i)[._]*(id|seqn|(subject|participant|patient|person|child)[._ ]?(id)?)")
 
 
@@ -37,16 +38,22 @@ def check_unstacked(table: Table, grouping: Container[str] | None = ()) -> None:
     says that rows are visits, so that only a column of imputations' numbers can tell.
     """
     for name in table.names:
-        if IMPUTATION.fullmatch(name) and table.is_numeric(name):
-            sizes = table.labels(name).value_counts()
-            if len(sizes) > 1 and (name.lower() != "imputation" or sizes.nunique() == 1):
-                raise InputError(
-                    f"Column {name!r} of {table.source} numbers {len(sizes)} stacked imputations, "
-                    "whose rows would count as different people. Fit each imputation by itself "
-                    "and pool the results, or rename the column if it means something else."
-                )
-    for name in filter(SUBJECT.fullmatch, table.names if grouping is not None else ()):
-        if name not in (grouping or ()) and (copies := _copies(table, name)) > 1:
+        if IMPUTATION.fullmatch(name):
+            copies = table.labels(name).nunique()
+        elif COPY.fullmatch(name) and grouping is not None and name not in grouping:
+            copies = _copies(table, _rows_by_level(table, name).T)
+        else:
+            continue
+        if copies > 1:
+            raise InputError(
+                f"Column {name!r} of {table.source} numbers {copies} stacked imputations, whose "
+                "rows would count as different people. Fit each imputation by itself, and pool "
+                "the results."
+            )
+    for name in filter(SUBJECT.fullmatch, table.names):
+        if grouping is None or name in grouping:
+            continue
+        if (copies := _copies(table, _rows_by_level(table, name))) > 1:
             raise InputError(
                 f"Each subject in column {name!r} of {table.source} has {copies} rows, as in "
                 "stacked imputations or repeated visits, and they would count as different "
@@ -54,18 +61,27 @@ def check_unstacked(table: Table, grouping: Container[str] | None = ()) -> None:
             )
 
 
-def _copies(table: Table, id: str) -> int:
-    """The rows that every subject has. IDs that only start again at each site share no values."""
-    subjects = pd.factorize(table.column(id), use_na_sentinel=False)[0]
-    sizes = np.bincount(subjects)
+def _rows_by_level(table: Table, name: str) -> Integers:
+    """Levels by their rows' positions; empty unless each level has as many as the next."""
+    levels = pd.factorize(table.column(name), use_na_sentinel=False)[0]
+    sizes = np.bincount(levels)
     if sizes[0] == 1 or np.ptp(sizes):
-        return 1
-    rows = np.argsort(subjects, kind="stable").reshape(sizes.size, -1)
-    for name, column in table.frame.items():
+        return np.empty((0, 0), int)
+    return np.argsort(levels, kind="stable").reshape(sizes.size, -1)
+
+
+def _copies(table: Table, rows: Integers) -> int:
+    """Of the subjects by copies in `rows`. IDs that only start again at each site share nothing."""
+    for name, column in table.frame.items() if rows.shape[1] > 1 else ():
         values = pd.factorize(column)[0][rows]
-        varied = np.unique(values).size >= min(MIN_DISTINCT, sizes.size // 2 + 2)
-        if name != id and varied and not np.ptp(values, axis=1).any():
-            return int(sizes[0])
+        varied = np.unique(values).size >= min(MIN_DISTINCT, len(rows) // 2 + 2)
+        if (
+            varied
+            and not np.ptp(values, axis=1).any()
+            and not ID_NAME.search(name)
+            and not SUBJECT.fullmatch(name)
+        ):
+            return int(rows.shape[1])
     return 1
 
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.data.dates import Clock
 from lifecourse.data.ids import check_unique, match_subjects, subject_ids
 from lifecourse.data.laboratory import Laboratory
 from lifecourse.data.records import BELOW
 from lifecourse.data.table import as_table
-from lifecourse.data.times import as_time, bin_edges, in_order, read_times
-from lifecourse.data.wide import match_columns
+from lifecourse.data.times import as_time, bin_edges, read_times
+from lifecourse.data.wide import match_columns, order_times
 from lifecourse.errors import InputError, as_list, listed
 
 MAX_CELLS = 500_000_000  # subjects by exposures by times, of a wide table
@@ -24,6 +25,7 @@ class Cohort(Laboratory):
     """Build one with `from_wide` or `from_long`. Every step returns a new cohort."""
 
     @classmethod
+    @checked
     def from_wide(
         cls,
         table: Any,
@@ -42,9 +44,7 @@ class Cohort(Laboratory):
             check_unique(table, id)
         columns = {name: cell for cell, name in match_columns(table, exposures, id).items()}
         names = tuple(dict.fromkeys(exposure for exposure, _ in columns.values()))
-        times = tuple(
-            in_order(list(dict.fromkeys(t for _, t in columns.values())), time_order, table.source)
-        )
+        times, faults = order_times(columns, time_order, table.source)
         shape = len(table), len(times), len(names)
         if np.prod(shape, dtype=float) > MAX_CELLS:
             raise InputError(
@@ -52,7 +52,7 @@ class Cohort(Laboratory):
                 f"{len(table):,} subjects, past the limit of {MAX_CELLS:,} cells. Narrow it."
             )
         place = {time: position for position, time in enumerate(times)}
-        readings, status, faults = np.full(shape, np.nan), np.zeros(shape, np.int8), {}
+        readings, status = np.full(shape, np.nan), np.zeros(shape, np.int8)
         for column, (exposure, time) in columns.items():
             cells = slice(None), place[time], names.index(exposure)
             try:
@@ -66,6 +66,7 @@ class Cohort(Laboratory):
         return cls(table, id, names, times, subjects, visits, *by_visit, **wide, notes=table.notes)
 
     @classmethod
+    @checked
     def from_long(
         cls,
         table: Any,
@@ -99,7 +100,8 @@ class Cohort(Laboratory):
                 raise varying[origin]
             clock = Clock.of(origin, unit, dayfirst, [(table, time), (people, origin)])
             origins = clock.dates(people, origin).iloc[visit_subjects]
-            for visit in np.flatnonzero(origins.isna())[:1]:
+            if (faulty := origins.isna()).any():
+                visit = int(faulty.argmax())
                 place = people.place(origin, visit_subjects[visit])
                 raise InputError(
                     f"{place}: the origin of the subject's times is missing. Fill it in."
@@ -110,7 +112,8 @@ class Cohort(Laboratory):
             raise InputError("unit and dayfirst apply to dates, which need origin= (--origin).")
         times, visit_times = read_times(table, time, elapsed, time_order)
         visits = pd.Series(visit_subjects.astype(np.int64) * len(times) + visit_times)
-        for second in np.flatnonzero(visits.duplicated())[:1]:
+        if (faulty := visits.duplicated()).any():
+            second = int(faulty.argmax())
             first = table.frame.index[(visits == visits[second]).argmax()]
             raise InputError(
                 f"{table.source}, rows {first} and {table.frame.index[second]}: subject "
@@ -122,6 +125,7 @@ class Cohort(Laboratory):
         long: dict[str, Any] = {"visits": table, "varying": varying, "clock": clock}
         return cls(people, id, names, times, *by_visit, **long, notes=notes)
 
+    @checked
     def with_spans(self, *, start: str | None = None, end: str | None = None) -> "Cohort":
         """Give each subject a span of time, from columns such as the length of gestation.
 
@@ -134,7 +138,8 @@ class Cohort(Laboratory):
             self.without_columns(named.values()), span_columns={**self.span_columns, **named}
         )
         starts, ends = cohort.spans()
-        for subject in np.flatnonzero(starts >= ends)[:1]:
+        if (faulty := starts >= ends).any():
+            subject = int(faulty.argmax())
             raise InputError(
                 f"{self.subjects.place(cohort.span_columns['end'], subject)}: the span ends at "
                 f"{ends[subject]:g}, which is not after its start, {starts[subject]:g}. Correct it."
@@ -151,6 +156,7 @@ class Cohort(Laboratory):
             f"Readings set aside, as outside their spans: {outside}."
         )
 
+    @checked
     def bin_times(
         self, width: Any = None, *, edges: Any = None, labels: Sequence[str] | None = None
     ) -> "Cohort":

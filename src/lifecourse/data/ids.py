@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from lifecourse.data.table import Table
@@ -12,14 +11,16 @@ from lifecourse.numerics.arrays import Integers
 
 def subject_ids(table: Table, id: str) -> pd.Series:
     ids = table.labels(id)
-    for position in np.flatnonzero(ids.isna())[:1]:
+    if (faulty := ids.isna()).any():
+        position = int(faulty.argmax())
         raise InputError(f"{table.place(id, position)}: the subject's ID is missing. Fill it in.")
     return ids
 
 
 def check_unique(table: Table, id: str) -> None:
     ids = subject_ids(table, id)
-    for second in np.flatnonzero(ids.duplicated())[:1]:
+    if (faulty := ids.duplicated()).any():
+        second = int(faulty.argmax())
         first = table.frame.index[(ids == ids.iloc[second]).argmax()]
         raise InputError(
             f"{table.source}, rows {first} and {table.frame.index[second]}: subject "

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.data.codes import Missing
 from lifecourse.data.ids import subject_ids
 from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError, as_list, listed
 
 
+@checked
 def read_table(
     path: Any,
     *,
@@ -103,7 +105,8 @@ def _keys(table: Table, keys: list[str]) -> pd.Index:
 
 def _match(first: Table, wanted: pd.Index, table: Table, offered: pd.Index) -> np.ndarray:
     """The row of `table` for each of the first table's, or -1."""
-    for second in np.flatnonzero(offered.duplicated())[:1]:
+    if (faulty := offered.duplicated()).any():
+        second = int(faulty.argmax())
         raise InputError(
             f"{table.source}, row {table.frame.index[second]}: {offered[second]!r} is repeated, so "
             "it cannot be joined. Put the table with several rows per subject first, or join on "
@@ -115,7 +118,8 @@ def _match(first: Table, wanted: pd.Index, table: Table, offered: pd.Index) -> n
         ids.str.casefold().str.replace(r"\b0+(\d)", r"\1", regex=True)
         for ids in (wanted[rows < 0], spare)
     ]
-    for position in np.flatnonzero(loose[0].isin(loose[1]))[:1]:
+    if (faulty := loose[0].isin(loose[1])).any():
+        position = int(faulty.argmax())
         other = spare[(loose[1] == loose[0][position]).argmax()]
         raise InputError(
             f"{first.source} has the ID {wanted[rows < 0][position]!r} and {table.source} has "

@@ -5,22 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.data.records import BELOW, DETECTED, SUBSTITUTED, Records
 from lifecourse.data.times import locate
 from lifecourse.data.wide import find_columns
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.numerics.arrays import Floats
-from lifecourse.options import check_value, is_number
+from lifecourse.options import is_number
 
 SUBSTITUTES = {"sqrt2": 2**-0.5, "half": 0.5, "limit": 1.0}  # shares of the limit
 SINGLE = 2.0**-23  # the rounding of single precision, in which 0.7 is just under 0.7
 GRAVITY = 1.0, 1.1  # urine's specific gravity lies between these
-
-
-def _check_mapping(name: str, value: object, example: str) -> None:
-    check_value(name, value, isinstance(value, Mapping | pd.Series), f"a mapping such as {example}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,13 +28,13 @@ class Laboratory(Records):
     one value per subject. It stops being an exposure.
     """
 
+    @checked
     def with_detection_limits(self, limits: Mapping[str, float | str]) -> Self:
         """Make each value under its exposure's limit, in the current units, a non-detect.
 
         A limit is a number, or a column if it varies. Cells such as "<LOD" take it too.
         """
         part = self
-        _check_mapping("limits", limits, "{'bpa': 0.4}")
         for name, limit in limits.items():
             values, part = part._visit_values(limit) if isinstance(limit, str) else (limit, part)
             if not isinstance(limit, str) and not is_number(limit):
@@ -60,6 +56,7 @@ class Laboratory(Records):
             part = part._noting(note, readings=readings, status=status)
         return part
 
+    @checked
     def correct_specific_gravity(
         self, column: str, exposures: Any = None, *, reference: float | None = None
     ) -> Self:
@@ -75,18 +72,20 @@ class Laboratory(Records):
         how = f"corrected to a specific gravity of {reference:.7g}"
         return part._corrected(exposures, (reference - 1) / (gravity - 1), how, column)
 
+    @checked
     def correct_creatinine(self, column: str, exposures: Any = None) -> Self:
         """Divide by creatinine, in whatever units it has."""
         creatinine, part = self._visit_values(column)
         part._refuse_values(column, creatinine, creatinine <= 0, "creatinine must be above zero")
         return part._corrected(exposures, 1 / creatinine, "divided by creatinine", column)
 
+    @checked
     def substitute_non_detects(self, rule: str = "sqrt2", exposures: Any = None) -> Self:
         """Give each non-detect its limit over root two ("sqrt2"), "half" of it, or the "limit".
 
         Models then take these as known values. They are still counted as non-detects.
         """
-        if not isinstance(rule, str) or rule not in SUBSTITUTES:
+        if rule not in SUBSTITUTES:
             raise unknown("rule", rule, SUBSTITUTES)
         places = locate("exposure", exposures, self.exposures)
         self.select(exposures).check_readable()
@@ -104,6 +103,7 @@ class Laboratory(Records):
         note = f"Non-detects given {share:.3g} times their limit: {(status != self.status).sum()}."
         return self._noting(note, readings=readings, status=status)
 
+    @checked
     def sum_exposures(
         self, sums: Mapping[str, Sequence[str]], *, molar_masses: Mapping[str, float] | None = None
     ) -> Self:
@@ -112,10 +112,6 @@ class Laboratory(Records):
         A sum is missing if any part is. It is a non-detect if any part is, because all that is
         known is that it lies under the sum of values and limits; substitute first to avoid that.
         """
-        _check_mapping("sums", sums, "{'DEHP': ['mehp', 'mehhp']}")
-        _check_mapping(
-            "molar_masses", {} if molar_masses is None else molar_masses, "{'mehp': 278.3}"
-        )
         groups = {name: locate("exposure", parts, self.exposures) for name, parts in sums.items()}
         used = [self.exposures[j] for j in sorted({j for each in groups.values() for j in each})]
         kept = {name: [j] for j, name in enumerate(self.exposures) if name not in used}
@@ -176,7 +172,6 @@ class Laboratory(Records):
 
     def _visit_values(self, column: str) -> tuple[Floats, Self]:
         """A column's value at each visit, and the cohort without it among the exposures."""
-        check_value("column", column, isinstance(column, str), "a column's name")
         if column in self.subjects.names and column not in self.varying and self.visits is None:
             return self._by_subject(dict.fromkeys(self.times, column))
         if self.binned:
@@ -207,7 +202,8 @@ class Laboratory(Records):
     def _refuse_values(self, column: str, values: Floats, wrong: Any, rule: str) -> None:
         if np.isnan(values).all():
             raise InputError(f"{column!r} has no values at the cohort's visits.")
-        for visit in np.flatnonzero(wrong)[:1]:
+        if wrong.any():
+            visit = int(wrong.argmax())
             raise InputError(
                 f"{self.describe_subject(self.visit_subjects[visit])}: {column} at time "
                 f"{self.times[self.visit_times[visit]]} is {values[visit]:g}, but {rule}. Correct "

@@ -43,7 +43,8 @@ def read_outcome(expression: Expression, table: Table, family: str) -> tuple[Flo
             f"such as {', '.join(levels)}. Recode it, or choose another family."
         )
     uncountable = (family == "count") & ((values < 0) | (values % 1 != 0))
-    for position in np.flatnonzero(uncountable)[:1]:
+    if uncountable.any():
+        position = int(uncountable.argmax())
         raise InputError(
             f"{table.source}, row {table.frame.index[position]}: the outcome {name!r} is "
             f"{values[position]:g}, which is not a count. Correct it, or choose another family."

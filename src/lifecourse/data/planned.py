@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.records import BELOW
 from lifecourse.data.simulated import Simulated
@@ -20,6 +21,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count, is_number
 
 
+@checked
 def planned_study(
     data: Any,
     effects: Mapping[str, float],
@@ -39,6 +41,7 @@ def planned_study(
     subject's gaps, so that the outcome also depends on what was not measured.
     """
     check_count("subjects", subjects, MIN_SUBJECTS)
+    check_count("seed", seed or 0, 0)
     if not all(map(is_number, [*effects.values(), sd])) or sd <= 0:
         raise InputError("effects must map exposures to numbers, and sd must be above zero.")
     if prevalence is not None and not (is_number(prevalence) and 0 < prevalence < 1):

@@ -128,7 +128,8 @@ class Records:
         if not self.span_columns:
             return
         starts, ends = self.spans()
-        for subject in np.flatnonzero((starts > self.times[0]) | (ends < self.times[-1]))[:1]:
+        if (faulty := (starts > self.times[0]) | (ends < self.times[-1])).any():
+            subject = int(faulty.argmax())
             raise InputError(
                 f"{self.describe_subject(subject)}: the span does not cover times {self.times[0]} "
                 f"to {self.times[-1]}, and this model would treat the rest as missing. Keep the "
@@ -140,12 +141,12 @@ class Records:
         for name in self.columns:
             if name in self.faults:
                 raise self.faults[name]
-        if limits and self.status.any():
-            for visit, exposure in np.argwhere(np.isinf(self.readings))[:1]:
-                raise InputError(
-                    f"{self.describe_reading(visit, exposure)}: this non-detect has no limit. Give "
-                    "one with with_detection_limits(...) (--detection-limits)."
-                )
+        if limits and self.status.any() and np.isinf(self.readings).any():
+            visit, exposure = np.argwhere(np.isinf(self.readings))[0]
+            raise InputError(
+                f"{self.describe_reading(visit, exposure)}: this non-detect has no limit. Give "
+                "one with with_detection_limits(...) (--detection-limits)."
+            )
 
     def grid(self) -> tuple[Floats, Flags]:
         """Readings and non-detect flags, as subjects by exposures by times."""

@@ -123,7 +123,8 @@ def preparation(
 
 def require_present(table: Table, columns: Iterable[str]) -> None:
     for name in columns:
-        for position in np.flatnonzero(table.is_missing(name))[:1]:
+        if (faulty := table.is_missing(name)).any():
+            position = int(faulty.argmax())
             raise InputError(
                 f"{table.place(name, position)}: the covariate is missing, so this subject "
                 "cannot be predicted. Fill it in, or remove the row."

@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from difflib import get_close_matches
+from typing import Any
 
+from lifecourse.data.order import chronological
 from lifecourse.data.table import Table
-from lifecourse.data.times import Time, as_time
-from lifecourse.errors import InputError, listed
+from lifecourse.data.times import Time, as_time, in_order
+from lifecourse.errors import InputError, as_list, listed
 
 Match = tuple[str, Time, str]  # exposure, time and column
 
@@ -37,6 +40,37 @@ def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str,
             f"exposures' columns; the table has names such as {listed(nearest)}."
         )
     return columns
+
+
+def order_times(
+    columns: Mapping[str, tuple[str, Time]], order: Any, source: str
+) -> tuple[tuple[Time, ...], dict[str, InputError]]:
+    """The times, and the fault of each column whose time has no place among the others'.
+
+    Such a column, like `mother_age` beside `pb_T1`, may yet turn out to be a covariate.
+    """
+    times = list(dict.fromkeys(time for _, time in columns.values()))
+    try:
+        return tuple(in_order(times, order, source)), {}
+    except InputError as error:
+        series: dict[str, list[Time]] = {}
+        for exposure, time in columns.values():
+            series.setdefault(exposure, []).append(time)
+        settled = [
+            each
+            for each in series.values()
+            if len(each) > 1
+            and (
+                chronological(list(map(str, each)))
+                if order is None
+                else set(map(str, each)) <= set(map(str, as_list(order)))
+            )
+        ]
+        if not settled:
+            raise
+        known = in_order(max(settled, key=len), order, source)
+        faults = {name: error for name, (_, time) in columns.items() if time not in known}
+        return tuple(dict.fromkeys([*known, *times])), faults
 
 
 def find_columns(table: Table, pattern: str) -> list[Match]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table, as_table
 from lifecourse.description import advice, exposures
@@ -27,6 +28,7 @@ METHODS = (
 )
 
 
+@checked
 def describe(data: Any, id: str | None = None) -> Summary:
     """Gaps, percent detected, percentiles, correlations, reliability, and the models that suit.
 

@@ -17,6 +17,7 @@ from lifecourse.data.numbers import find_decimal_mark
 from lifecourse.errors import InputError, listed, unknown
 
 Range = tuple[tuple[int, int], tuple[int, int]]  # the first and last cells' rows and columns
+HEADER_ROWS = 3  # at most
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -31,8 +32,8 @@ def read_workbook(
     header, cells = header_position(rows, path), np.array(rows, object)
     merged = list(_ods_merges(raw, found.name)) if kind == ".ods" else found.merged_cell_ranges
     # Names merged downwards reach the foot of a header that has several rows.
-    header = max([header, *(end for (start, _), (end, _) in merged if start <= header)])
-    header = min(header, len(cells) - 1)
+    feet = [end for (start, _), (end, _) in merged if start <= header < end < len(cells) - 1]
+    header = max([header, *(end for end in feet if end < header + HEADER_ROWS)])
     notes = _unmerge(cells, merged, header, path)
     body = cells[header + 1 :]
     typed = [cell for cell in body.ravel() if isinstance(cell, str)]
