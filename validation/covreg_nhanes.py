@@ -1,10 +1,11 @@
 """The paper's final model on NHANES 2009-2010: convergence, seeds, and the paper's own results.
 
 `fits` fits it from two seeds, `modes` runs a plain chain in each of its modes, and `search` runs
-the forward search.
+the forward search. `ranges` counts the people outside the ranges of fits that have not seen them.
 """
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ MEAN = f"{MAIN} + gender:age_group + gender:race + gender:education + age_group:
 MODEL = lc.CovarianceRegression.published(
     OUTCOMES, MEAN, covariance=f"{MAIN} + gender:race", rank=2
 )
+SHORT = {"chains": 2, "draws": 150, "progress": False}
 PAPER = np.array([6.76, 1.48, 1.11, 4.84])
 
 
@@ -67,13 +69,32 @@ def modes(data, _):
 
 def search(data, _):
     start = time.process_time()
-    print(lc.CovarianceRegression(OUTCOMES, MAIN).search(data, progress=False))
+    print(lc.CovarianceRegression.published(OUTCOMES, MAIN).search(data, progress=False))
     print(f"{time.process_time() - start:.0f} CPU s")
+
+
+def ranges(data, _):
+    """In five folds. Chains are short and plain, as the ranges hardly depend on the mode."""
+    table = pd.read_csv(data)
+    folds = np.random.default_rng(1).permutation(len(table)) % 5
+    paper = replace(MODEL, robust=True, tempering="never")
+    simple = lc.CovarianceRegression(["acr", "dbp", "bmi", "glucose"], MAIN, tempering="never")
+    for name, model in {"the paper's model": paper, "unlogged, main effects": simple}.items():
+        parts = []
+        for fold in range(5):
+            fit = model.fit(table[folds != fold], seed=fold, cores=1, **SHORT)
+            for each in (fit, replace(fit, model=replace(model, robust=False))):
+                placed = each.percentiles(table[folds == fold])
+                sides = {side: placed["position"] == side for side in ("below", "above")}
+                parts.append(placed.assign(robust=each.model.robust, **sides))
+        for keys in (["robust", "outcome"], ["robust", "outcome", "age_group"]):
+            shares = pd.concat(parts).groupby(keys)[["below", "above"]].mean()
+            print(name, (100 * shares).round(1).unstack(0), sep="\n", flush=True)
 
 
 if __name__ == "__main__":
     pd.set_option("display.width", 200, "display.max_columns", 20)
-    studies = {study.__name__: study for study in (fits, modes, search)}
+    studies = {study.__name__: study for study in (fits, modes, search, ranges)}
     command = parser(__doc__)
     command.add_argument("study", choices=studies)
     command.add_argument("--keep", type=Path, help="a folder to save the fits in")

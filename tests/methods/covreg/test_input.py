@@ -69,6 +69,9 @@ def among(table, query, **values):
             {},
             "Fewer than 3 people have both",
         ),
+        (lambda t: t.assign(dbp=1.0 * (t.dbp > 70)), {}, "'dbp' has only two values"),
+        (lambda t: t.assign(dbp=t.dbp.where(t.index < 3, 70)), {}, "one value in all but 3"),
+        (lambda t: pd.concat([t.assign(id=t.index)] * 2), {}, "column 'id' .* has 2 rows"),
         (lambda t: t.head(5), {}, "Only 5 of 5"),
     ],
 )
@@ -108,6 +111,14 @@ def test_requests_of_a_fit_are_checked(adults):
     for message, request in faults.items():
         with pytest.raises(lc.InputError, match=message):
             request()
+
+
+def test_new_rows_far_outside_the_data_are_marked(adults):
+    fit = fit_ml(adults.assign(age=np.linspace(20, 80, 400)), ["dbp"], "age + sex")
+    new = pd.DataFrame({"age": [50, 500], "sex": "male", "dbp": 70})
+    for table in (fit.predict(new, noise=True), fit.percentiles(new), fit.reference_ranges(at=new)):
+        assert list(table["outside"]) == ["", "age (fitted 20 to 80)"]
+    assert "outside" not in fit.means()
 
 
 def test_empty_groups_and_a_group_of_one_are_estimated_but_never_described(adults):

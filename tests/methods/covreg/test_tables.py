@@ -86,7 +86,7 @@ def test_outcomes_missing_at_random_do_not_bias_the_mean():
 
 def test_rank_zero_is_least_squares(subjects):
     table = subjects.dropna()
-    fit, design = fit_ml(table, rank=0), pd.get_dummies(table[KEYS], drop_first=True)
+    fit, design = fit_ml(table, rank=0, robust=False), pd.get_dummies(table[KEYS], drop_first=True)
     design, values = np.c_[np.ones(len(table)), design].astype(float), outcomes_of(table)
     coefficients = np.linalg.lstsq(design, values)[0]
     variances = (values - design @ coefficients).var(axis=0)
@@ -99,7 +99,8 @@ def test_rank_zero_is_least_squares(subjects):
 
 def test_a_saturated_model_gives_each_groups_own_moments_and_errors(subjects):
     table = subjects.dropna()
-    found = fit_ml(table, mean="sex", rank=3).sample_comparison(table, "correlations")
+    fit = fit_ml(table, mean="sex", rank=3, robust=False)
+    found = fit.sample_comparison(table, "correlations")
     assert np.allclose(found["estimate"], found["sample"], atol=1e-3)
     assert np.allclose(found["sd"], (1 - found["sample"] ** 2) / found["n"] ** 0.5, rtol=0.01)
 

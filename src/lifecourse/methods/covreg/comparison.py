@@ -25,8 +25,13 @@ class Sample(NamedTuple):
     upper: Floats
 
 
-def sample_estimates(kind: str, cells: Cells, groups: Integers, level: float) -> Sample:
-    """With Student's, the chi-squared and Fisher's intervals. `groups` has each cell's."""
+def sample_estimates(
+    kind: str, cells: Cells, groups: Integers, level: float, stretch: Floats | float = 1.0
+) -> Sample:
+    """With Student's, the chi-squared and Fisher's intervals. `groups` has each cell's.
+
+    The last two are widened by `stretch`, for heavy tails.
+    """
     p = cells.seen.shape[1]
     first, second = np.triu_indices(p, 1) if kind == "correlations" else np.diag_indices(p)
     both = cells.seen[:, first] & cells.seen[:, second]
@@ -49,7 +54,7 @@ def sample_estimates(kind: str, cells: Cells, groups: Integers, level: float) ->
             centre = np.where(n, centres[0], np.nan)
             return Sample(n, centre, centre - reach, centre + reach)
         value = xx / (n - 1) if kind == "variances" else (xy / np.sqrt(xx * yy)).clip(-1, 1)
-        return _interval(kind, n, np.where(n > 1, value, np.nan), n - 1, level)
+        return _interval(kind, n, np.where(n > 1, value, np.nan), n - 1, level, stretch)
 
 
 def compare(
@@ -58,13 +63,16 @@ def compare(
     """The model's estimates are for exactly the people in each group."""
     groups, numbers = pool_subjects(coded, places, coded.subjects.counts)
     table = estimator.table(kind, groups, level, checked=False)
-    sample = sample_estimates(kind, coded.subjects.cells, numbers[coded.subjects.cells.rows], level)
+    cells, stretch = coded.subjects.cells, estimator.tails.stretch(kind, sample=True)
+    sample = sample_estimates(kind, cells, numbers[cells.rows], level, stretch)
     for name, column in zip(["n", *SAMPLE], sample, strict=True):
         table.insert(table.columns.get_loc("estimate"), name, column.ravel())
     table = table.astype({"n": int})
     table["overlap"] = _overlap(table, table["lower"], table["upper"])
     if kind != "means" and len(places) == len(coded.layout.predictors):
-        ends = (np.tile(end, len(groups.keys)) for end in _constant(kind, coded, level)[2:])
+        ends = (
+            np.tile(end, len(groups.keys)) for end in _constant(kind, coded, level, stretch)[2:]
+        )
         table["constant_overlap"] = _overlap(table, *ends)
     return table
 
@@ -112,17 +120,20 @@ def interval_overlap(estimator: Estimator, coded: Coded) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["quantity", "outcomes", "groups", "model", "constant"])
 
 
-def _interval(kind: str, n: Floats, value: Floats, degrees: Floats, level: float) -> Sample:
+def _interval(
+    kind: str, n: Floats, value: Floats, degrees: Floats, level: float, stretch: Floats | float
+) -> Sample:
     tail = (1 - level) / 2
     if kind == "variances":
+        degrees = np.maximum(degrees / stretch**2, degrees.clip(max=2))  # so that it stays finite
         lower, upper = (value * degrees / chdtri(degrees, share) for share in (tail, 1 - tail))
     else:
-        reach = -ndtri(tail) / np.sqrt(np.where(degrees > 2, degrees - 2, np.nan))
+        reach = -stretch * ndtri(tail) / np.sqrt(np.where(degrees > 2, degrees - 2, np.nan))
         lower, upper = (np.tanh(np.arctanh(value) + side * reach) for side in (-1, 1))
     return Sample(n, value, lower, upper)
 
 
-def _constant(kind: str, coded: Coded, level: float) -> Sample:
+def _constant(kind: str, coded: Coded, level: float, stretch: Floats) -> Sample:
     """The same means with one covariance for all, by least squares."""
     design = coded.designs[0]
     design = design / np.abs(design).max(axis=0).clip(1e-150)
@@ -130,7 +141,7 @@ def _constant(kind: str, coded: Coded, level: float) -> Sample:
     n, value, *_ = sample_estimates(kind, residuals, np.zeros_like(residuals.rows), level)
     degrees = np.where(n[0] > design.shape[1], n[0] - design.shape[1], np.nan)
     value = np.diag(products(residuals)) / degrees if kind == "variances" else value[0]
-    return _interval(kind, n[0], value, degrees, level)
+    return _interval(kind, n[0], value, degrees, level, stretch)
 
 
 def _overlap(table: pd.DataFrame, lower: Floats, upper: Floats) -> pd.Series:

@@ -15,11 +15,10 @@ from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.modes import Mode, find_modes
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
 from lifecourse.methods.covreg.problem import Problem, data_facts, gather_subjects, pose
-from lifecourse.methods.covreg.quantities import Estimator, monitored_groups
+from lifecourse.methods.covreg.quantities import all_values, monitored_groups
 from lifecourse.methods.covreg.result import CovarianceFit
 from lifecourse.methods.covreg.result_kinds import LikelihoodFit, PosteriorFit
 from lifecourse.methods.covreg.search import search_among
-from lifecourse.methods.covreg.uncertainty import Drawn
 from lifecourse.model import Settings
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.progress import progress_bar
@@ -76,10 +75,10 @@ class CovarianceSampler:
 
     def diagnose(self, draws: Draw) -> Diagnostics:
         chains, terms = len(draws["position"]), self.problem.covariance_design.shape[1]
-        estimator = Estimator((), Parameters.of(self.restore(draws), terms), Drawn(chains))
+        parameters = Parameters.of(self.restore(draws), terms)
         parts = [
             diagnose(values.T.reshape(chains, -1, len(values)))
-            for values in estimator.all_values(self.watched)
+            for values in all_values(parameters, self.watched)
         ]
         return Diagnostics(*np.concatenate(parts, axis=1))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,21 @@ MAX_LISTED = 1_000_000  # empty groups
 SPLITS = 7  # a group's continuous predictors are summarised by at most 2**7 clusters
 
 
+class Members(NamedTuple):
+    """The rows of the designs that margins are mixtures of."""
+
+    mean: Floats
+    covariance: Floats
+    weights: Floats
+    groups: Integers
+
+
 @dataclass(frozen=True)
 class Groups:
     keys: pd.DataFrame  # a row per group, as tables show it
     profiles: Profiles
     rows: Integers | None = None  # each group's profile, if groups share them
+    members: Members | None = None
 
     @classmethod
     def of_rows(cls, layout: Layout, data: object) -> "Groups":
@@ -122,8 +132,8 @@ class Population:
         for name in keys:
             rows[name] = keys[name].to_numpy()[pairs["first"]]
         weights = self.cluster_counts[pairs["second"]]
-        designs = self.layout.designs(rows)
-        return Groups(sized, Profiles.pooled(*designs, weights, pairs["first"].to_numpy()))
+        members = Members(*self.layout.designs(rows), weights, pairs["first"].to_numpy())
+        return Groups(sized, Profiles.pooled(*members), members=members)
 
     def empty(self) -> pd.DataFrame:
         sizes = [len(each.values) for each in self.layout.predictors]

@@ -1,6 +1,6 @@
 """The heterogeneity statistic of each pair of factors, beside its value in replicated data.
 
-Replicates are drawn as each cell's sums, so their cost does not depend on the cells' sizes.
+Replicates are drawn as each cell's sums, so their cost does not grow with a large cell's size.
 """
 
 from itertools import combinations as pairs_of
@@ -13,19 +13,26 @@ from scipy import sparse
 from lifecourse.methods.covreg.cells import Cells, combinations
 from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.parameters import Parameters
+from lifecourse.methods.covreg.residuals import Residuals, matrix_power
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.estimates import describe
 
 REPLICATES = 800
 MAX_BANDS = 4  # into which a number's values are merged
 TAIL = 0.025
+MAX_DRAWN = 500  # residuals for a cell
 AT_ONCE = 1_000_000  # numbers
 COLUMNS = ["factor_1", "factor_2", "subgroups", "skipped", "observed"]
 COLUMNS += ["estimate", "sd", "lower", "upper", "p_value", "fits"]
 
 
-def heterogeneity_checks(parameters: Parameters, coded: Coded, rng: Generator) -> pd.DataFrame:
-    """A row per pair, among the people with every outcome. A lone predictor stands alone."""
+def heterogeneity_checks(
+    parameters: Parameters, coded: Coded, rng: Generator, robust: bool
+) -> pd.DataFrame:
+    """A row per pair, among the people with every outcome. A lone predictor stands alone.
+
+    If `robust`, outcomes that are not normal are replicated from their own residuals.
+    """
     layout, cells = coded.layout, coded.subjects.cells.having(slice(None))
     count = len(layout.predictors)
     pairs = list(pairs_of(range(count), min(count, 2))) if count else []
@@ -39,10 +46,15 @@ def heterogeneity_checks(parameters: Parameters, coded: Coded, rng: Generator) -
     observed = _statistics(kept, cells.counts, *actual)[0]
 
     designs = [design[cells.rows] for design in coded.designs]
+    residuals = Residuals.of(parameters, coded) if robust else None
+    resampler = Resampler(residuals, cells) if residuals and any(residuals.not_normal) else None
     sets, parts = parameters.spaced(REPLICATES), []
-    step = max(1, AT_ONCE // cells.scatter.size)
+    step = max(1, AT_ONCE // (cells.scatter.size + (resampler.sizes.sum() if resampler else 0)))
     for start in range(0, REPLICATES, step):
-        averages, scatter = replicate(sets.take(slice(start, start + step)), designs, cells, rng)
+        some = sets.take(slice(start, start + step))
+        averages, scatter = (
+            resampler.draw(len(some), rng) if resampler else replicate(some, designs, cells, rng)
+        )
         parts.append(
             _statistics(kept, cells.counts, *_sums(cells.counts, averages - origin, scatter))
         )
@@ -85,6 +97,39 @@ def replicate(
     half = triangle[..., :p] @ roots.swapaxes(1, 2) + triangle[..., p:] @ vectors[several]
     scatter[several] = half.swapaxes(2, 3) @ half
     return means + noise / np.sqrt(cells.counts)[:, None, None], scatter
+
+
+class Resampler:
+    """New cells with the fitted means and covariances, and the residuals' own skew and tails.
+
+    A large cell draws only some of its people, and scales their errors to its size.
+    """
+
+    def __init__(self, residuals: Residuals, cells: Cells) -> None:
+        fitted, scores = residuals.fitted, residuals.whitened()
+        products = scores[:, :, None] * scores[:, None] - np.eye(scores.shape[1])
+        self.pool = np.concatenate([scores, products.reshape(len(scores), -1)], axis=1)
+        self.counts, self.sizes = cells.counts, cells.counts.clip(max=MAX_DRAWN).astype(int)
+        self.means, sds = fitted.means[cells.rows, None], fitted.sds[cells.rows, None]
+        self.roots = matrix_power(fitted.correlations[cells.rows], 0.5) * sds
+
+    def draw(self, sets: int, rng: Generator) -> tuple[Floats, Floats]:
+        """As `replicate` does."""
+        cells, _, p = self.means.shape
+        ends = np.concatenate([[0], np.repeat(self.sizes, sets).cumsum()])
+        picks = np.ones(ends[-1]), rng.integers(len(self.pool), size=ends[-1]), ends
+        totals = sparse.csr_array(picks, shape=(cells * sets, len(self.pool))) @ self.pool
+        errors = totals.reshape(cells, sets, -1) / np.sqrt(self.counts * self.sizes)[:, None, None]
+        averages, squares = errors[..., :p], errors[..., p:].reshape(cells, sets, p, p)
+        several, scatter = self.counts > 1, np.zeros_like(squares)
+        spread = (
+            np.eye(p) + squares[several] - averages[several, ..., None] * averages[several, :, None]
+        )
+        roots = self.roots[several, None]
+        scatter[several] = (
+            self.counts[several, None, None, None] * roots.swapaxes(2, 3) @ spread @ roots
+        )
+        return self.means + averages @ self.roots, scatter
 
 
 def _rounding(baseline: Floats) -> Floats:

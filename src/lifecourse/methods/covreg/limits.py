@@ -4,6 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from lifecourse.data.answerable import check_events
 from lifecourse.data.design import Design, check_identified
 from lifecourse.data.syntax import parse
 from lifecourse.errors import InputError, listed
@@ -23,7 +24,7 @@ RESERVED = frozenset(
     | {"r_hat", "measurement", "measured", "covered", "below", "above", "sd_ratio", "own_range"}
     | {"probability", "sample", "sample_lower", "sample_upper", "overlap", "constant_overlap"}
     | {"survey", "survey_lower", "survey_upper", "unweighted", "inside", "value", "percentile"}
-    | {"position", "joint_percentile", "predictor", "everyone"}
+    | {"position", "joint_percentile", "predictor", "everyone", "outside"}
 )
 
 
@@ -107,6 +108,8 @@ def check_outcomes(model: CovarianceRegression, subjects: Subjects, mean: Floats
             f"The outcome {names[place]!r} can be worked out from the predictors, so it has no "
             "variance to model. Remove it from the outcomes."
         )
+    for name, values in zip(names, subjects.values.T, strict=True):
+        _check_continuous(name, values[~np.isnan(values)])
     for pair in combinations(range(len(names)), 2):
         if cells.counts @ cells.seen[:, pair].all(axis=1) < 3:
             raise InputError(
@@ -116,6 +119,15 @@ def check_outcomes(model: CovarianceRegression, subjects: Subjects, mean: Floats
     pairs = [] if cells.seen.all() else list(combinations(range(len(names)), 2))
     for places in [*pairs, range(len(names))]:
         _check_distinct([names[place] for place in places], _among(cells, list(places)), mean)
+
+
+def _check_continuous(name: str, values: Floats) -> None:
+    if ((values == values.min()) | (values == values.max())).all():
+        raise InputError(
+            f"The outcome {name!r} has only two values, so its variance follows from its mean and "
+            "it has no reference range. Remove it from the outcomes, or make it a predictor."
+        )
+    check_events(name, values)
 
 
 def _check_means(name: str, subjects: Subjects, mean: Floats, counts: Floats) -> None:
@@ -128,8 +140,8 @@ def _check_means(name: str, subjects: Subjects, mean: Floats, counts: Floats) ->
             f"The mean of {name!r} cannot be estimated for people such as {group!r}, as none of "
             "them has it. Merge levels, simplify the mean formula, or remove the outcome."
         )
-    for row in np.flatnonzero((counts == 1) & (leverage > 1 - 1e-8))[:1]:
-        group = describe_group(subjects.distinct.frame.iloc[row])
+    if (alone := (counts == 1) & (leverage > 1 - 1e-8)).any():
+        group = describe_group(subjects.distinct.frame.iloc[alone.argmax()])
         raise InputError(
             f"The group {group!r} is a group of one that the mean formula gives a mean of its "
             f"own, so the results would publish that person's {name}. Merge its level with "

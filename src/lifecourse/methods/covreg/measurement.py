@@ -52,6 +52,12 @@ class Measurement:
         return values
 
 
+def restored(measurements: list[Measurement], values: Floats) -> Floats:
+    """`values` has a column per outcome."""
+    pairs = zip(measurements, values.T, strict=True)
+    return np.column_stack([measurement.restore(column) for measurement, column in pairs])
+
+
 def check_outcome(outcome: str) -> None:
     """Refuse an outcome whose meaning would change from one table to the next."""
     expression = parse(outcome)

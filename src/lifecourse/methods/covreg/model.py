@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lifecourse.data.study import Observations
     from lifecourse.methods.covreg.result import CovarianceFit
     from lifecourse.methods.covreg.search import Search
+    from lifecourse.results.storage import Contents
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
     )
     incomplete: str = option(
         "use", "what to do with people who lack some outcomes", words=("use", "drop")
+    )
+    robust: bool = option(
+        True, "allow for skew and heavy tails, and for chance in calling for separate ranges"
     )
     tempering: str = option(
         "auto",
@@ -67,9 +71,15 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
 
     @classmethod
     def published(cls, outcomes: Sequence[str], mean: str, **options: Any) -> Self:
-        """The paper's own model, of complete cases. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"incomplete": "drop"}
+        """The paper's own model, of complete cases taken as normal. Any option overrides it."""
+        paper: dict[str, Any] = {"incomplete": "drop", "robust": False}
         return cls(outcomes, mean, **paper | options)
+
+    @classmethod
+    def migrate(cls, saved: "Contents") -> "Contents":
+        """Earlier fits took every outcome as normal."""
+        saved.record["options"]["robust"] = False
+        return saved
 
     @property
     def covariance_formula(self) -> str:

@@ -1,5 +1,6 @@
 """From parameters to the means and covariances of groups."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,6 +64,38 @@ class Moments(NamedTuple):
         sds = np.sqrt(self.variances)
         return self.covariances[:, first, second] / (sds[:, first] * sds[:, second])
 
+    def distances(self, values: Floats) -> tuple[Floats, Floats]:
+        """The squared Mahalanobis distance and log |2 pi S|, conditioning on each outcome in turn.
+
+        `values` has a row per group, with NaN where missing. The covariances are overwritten.
+        """
+        seen, covariances = ~np.isnan(values)[:, :, None], self.covariances
+        residuals = np.nan_to_num(values)[:, :, None] - self.means
+        distance, volume = np.zeros((2, len(values), residuals.shape[2]))
+        for k in range(values.shape[1]):
+            variance, rest = covariances[:, k, k], slice(k + 1, None)
+            distance += seen[:, k] * residuals[:, k] ** 2 / variance
+            volume += seen[:, k] * np.log(2 * math.pi * variance)
+            slopes = covariances[:, rest, k] * (seen[:, k] / variance)[:, None]
+            residuals[:, rest] -= slopes * residuals[:, k, None]
+            covariances[:, rest, rest] -= slopes[:, :, None] * covariances[:, None, k, rest]
+        return distance, volume
+
+
+class Rows(NamedTuple):
+    """Rows of the designs, with their moments averaged over the draws."""
+
+    mean_terms: Floats
+    covariance_terms: Floats  # only the intercept, if the covariance is constant
+    means: Floats  # rows by outcomes
+    sds: Floats
+    correlations: Floats  # rows by outcomes by outcomes
+
+    def terms(self, outcome: int) -> tuple[Floats, Floats]:
+        """What a shape's centre and log scale are linear in."""
+        own = np.log(self.sds[:, outcome])
+        return self.mean_terms, np.column_stack([self.covariance_terms, own])
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -108,6 +141,24 @@ class Parameters:
                     vectors = vectors.reshape(len(centre), -1, outcomes, len(self))
                     covariances += np.einsum("gkid,gkjd->gijd", vectors, vectors)
             yield Moments((centre @ coefficients).reshape(len(centre), outcomes, -1), covariances)
+
+    def average(self, mean: Floats, covariance: Floats) -> Rows:
+        """At these rows of the designs. The cost does not grow with the number of sets."""
+        _, terms, rank, outcomes = self.loadings.shape
+        vectors = self.loadings.swapaxes(1, 2).reshape(-1, terms * outcomes)
+        squares = (vectors.T @ vectors / len(self)).reshape(terms, outcomes, terms, outcomes)
+        parts = (covariance @ squares[:, i].reshape(terms, -1) for i in range(outcomes))
+        covariances = self.baseline.mean(axis=0) + np.stack(
+            [np.einsum("gaj,ga->gj", x.reshape(-1, terms, outcomes), covariance) for x in parts], 1
+        )
+        sds = np.sqrt(np.einsum("gii->gi", covariances))
+        return Rows(
+            mean,
+            covariance if rank else covariance[:, :1],
+            mean @ self.coefficients.mean(axis=0),
+            sds,
+            covariances / (sds[:, :, None] * sds[:, None]),
+        )
 
     @cached_property
     def _sets_last(self) -> tuple[Floats, Floats, Floats]:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from lifecourse.data.design import check_anonymous
+from lifecourse.data.reach import Reach
 from lifecourse.data.syntax import parse
 from lifecourse.methods.covreg import limits
 from lifecourse.methods.covreg.cells import Cells, least_squares, products, whitening
@@ -101,6 +103,8 @@ def gather_subjects(model: CovarianceRegression, data: object) -> Subjects:
 
 def pose(model: CovarianceRegression, subjects: Subjects, chains: int) -> tuple[Coded, Problem]:
     mean, covariance = subjects.learn(model.mean), subjects.learn(model.covariance_formula)
+    for design in (mean, covariance):
+        check_anonymous(design, subjects.people)
     limits.check_size(model, subjects, (len(mean.terms), len(covariance.terms)), chains)
     coded = Coded(Layout.learn(mean, covariance, subjects), subjects)
     matrices = coded.designs
@@ -113,12 +117,14 @@ def pose(model: CovarianceRegression, subjects: Subjects, chains: int) -> tuple[
 def data_facts(model: CovarianceRegression, coded: Coded) -> dict[str, Any]:
     subjects = coded.subjects
     gaps = np.isnan(subjects.values)
+    numbers = [each.name for each in coded.layout.predictors if not each.is_factor]
     return {
         "n_subjects": len(subjects.rows),
         "exclusions": subjects.exclusions,
         "incomplete_subjects": int(gaps.any(axis=1).sum()),
         "missing": gaps.sum(axis=0).tolist(),
         "positive": [_has_positive_base(subjects, outcome) for outcome in model.outcomes],
+        "reach": Reach.learn(subjects.distinct, numbers).to_json(),
         "layout": coded.layout.to_json(),
         "tables": {},
     }

@@ -11,6 +11,7 @@ import pandas as pd
 from lifecourse.methods.covreg.groups import Groups, Population
 from lifecourse.methods.covreg.layout import describe_group
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
+from lifecourse.methods.covreg.tails import Tails
 from lifecourse.methods.covreg.uncertainty import FISHER, LOG, PLAIN, Drawn, Linearised
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -46,30 +47,37 @@ class Estimator:
     outcomes: Any
     parameters: Parameters
     uncertainty: Drawn | Linearised
+    tails: Tails
 
     def values(self, kind: str, profiles: Profiles) -> Iterator[Floats]:
         """Batches of groups by outcomes, or their pairs, by sets of parameters."""
-        return (getattr(each, kind) for each in self.parameters.moments(profiles))
+        return (self._stretched(kind, getattr(x, kind)) for x in self.parameters.moments(profiles))
 
     def table(self, kind: str, groups: Groups, level: float, checked: bool = True) -> pd.DataFrame:
+        """Heavy tails widen the interval, and leave the estimate as it is."""
         summarise = self.uncertainty.summarise if checked else self.uncertainty.describe
-        parts = [
-            summarise(values.reshape(-1, values.shape[2]), level, LINKS[kind])
-            for values in self.values(kind, groups.profiles)
-        ]
+        parts = []
+        for moments in self.parameters.moments(groups.profiles):
+            values = getattr(moments, kind)
+            stretched = self._stretched(kind, values).reshape(-1, values.shape[2])
+            estimate = self.uncertainty.centre(values).ravel()
+            parts.append(summarise(stretched, level, LINKS[kind]).assign(estimate=estimate))
         return per_outcome(groups, outcome_keys(kind, self.outcomes), pd.concat(parts))
+
+    def _stretched(self, kind: str, values: Floats) -> Floats:
+        """The sets, spread about their centre by as much as the outcomes' tails call for."""
+        stretch = self.tails.stretch(kind)[:, None]
+        if (stretch == 1).all():
+            return values
+        linked = LINKS[kind].there(values)
+        centre = self.uncertainty.centre(linked)[..., None]
+        return LINKS[kind].back(centre + stretch * (linked - centre))
 
     def mixing(self, profiles: Profiles) -> pd.DataFrame | None:
         """Per group and outcome, the worse of the diagnostics of its mean and variance."""
         return self.uncertainty.mixing(
             self.values(kind, profiles) for kind in ("means", "variances")
         )
-
-    def all_values(self, profiles: Profiles) -> Iterator[Floats]:
-        """Batches of quantities by sets: each group's means, variances and correlations."""
-        for moments in self.parameters.moments(profiles):
-            values = np.concatenate([getattr(moments, kind) for kind in LINKS], axis=1)
-            yield values.reshape(-1, values.shape[2])
 
     def all_names(self, groups: Groups) -> list[str]:
         quantities = [
@@ -78,6 +86,13 @@ class Estimator:
             for names in outcome_keys(kind, self.outcomes).to_numpy()
         ]
         return [f"{each}: {group}" for group in group_names(groups) for each in quantities]
+
+
+def all_values(parameters: Parameters, profiles: Profiles) -> Iterator[Floats]:
+    """Batches of quantities by sets, as sampled: each group's means, variances and correlations."""
+    for moments in parameters.moments(profiles):
+        values = np.concatenate([getattr(moments, kind) for kind in LINKS], axis=1)
+        yield values.reshape(-1, values.shape[2])
 
 
 def group_names(groups: Groups) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.reach import Reach
 from lifecourse.data.table import as_table
 from lifecourse.errors import InputError, unknown
 from lifecourse.methods.covreg import comparison, prediction, ranges, stored, survey, wording
@@ -16,8 +17,10 @@ from lifecourse.methods.covreg.groups import Groups, Population
 from lifecourse.methods.covreg.layout import Coded, Layout
 from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.methods.covreg.parameters import Parameters
+from lifecourse.methods.covreg.predictive import Distribution, Mixture, Predictive, predictions
 from lifecourse.methods.covreg.quantities import Estimator, kinds, outcome_keys, per_outcome
 from lifecourse.methods.covreg.subjects import Subjects, read_outcomes
+from lifecourse.methods.covreg.tails import Tails
 from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import check_level
@@ -72,6 +75,18 @@ class CovarianceFit(Fit):
         pairs = zip(self.model.outcomes, self.facts["positive"], strict=True)
         return [Measurement.inside(*pair) for pair in pairs]
 
+    @cached_property
+    def tails(self) -> Tails:
+        if self.model.robust:
+            return Tails.from_json(self.facts["tails"])
+        return Tails.normal(len(self.model.outcomes))
+
+    def distribution(self, groups: Groups) -> Distribution:
+        """Of a new person's outcomes in each group."""
+        if self.model.robust and groups.members:
+            return Mixture.of(self.fitted, groups.members, self.tails.shapes)
+        return Predictive.of(self.fitted, groups.profiles, self.tails.shapes)
+
     def read(self, data: Any) -> Coded:
         """The people in `data` whom this model can use."""
         return Coded(self.layout, Subjects.read(self.model, data))
@@ -94,7 +109,8 @@ class CovarianceFit(Fit):
 
     def sd_ratios(self, *, by: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Each outcome's largest SD over its smallest. Past 1.5, groups need `separate` ranges."""
-        table = ranges.extreme_ratios(self.estimator, self._groups(by, None, level), level)
+        groups = self._groups(by, None, level)
+        table = ranges.extreme_ratios(self.estimator, groups, level, self.model.robust)
         return wording.with_caption(table, "sd_ratios")
 
     def reference_ranges(
@@ -107,15 +123,18 @@ class CovarianceFit(Fit):
         With `data` it is counted afresh, for any groups.
         """
         groups, note = self._groups(by, at, level), ""
-        parts = [self._predictive(groups, self.measurements, level)]
+        parts = [
+            self.distribution(groups).ranges(self.measurements, level),
+            self.estimator.mixing(groups.profiles),
+        ]
         if at is None:
             tallies, note = stored.tallies(self, self.population.places(by), data, level)
             parts += [] if tallies is None else [ranges.coverage(tallies, self.measurements)]
-            parts.append(ranges.against_the_rest(self.estimator, groups))
+            parts.append(ranges.against_the_rest(self.estimator, groups, self.model.robust))
         elif data is not None:
             raise InputError("New rows have no people to cover. Give either at= or data=.")
         table = per_outcome(groups, self._measured(), pd.concat(parts, axis=1))
-        return wording.with_caption(table, "reference_ranges", level, note)
+        return self._marked(wording.with_caption(table, "reference_ranges", level, note))
 
     def empty_groups(self) -> pd.DataFrame:
         """The combinations of predictors that nobody has, which `at` can estimate."""
@@ -126,18 +145,21 @@ class CovarianceFit(Fit):
         if not noise:
             return self.means(at=data, level=level)
         groups = self._groups(None, data, level)
-        table = self._predictive(groups, None, level)
+        table = predictions(self.fitted, groups.profiles, self.tails.shapes, level)
+        table = pd.concat([table, self.estimator.mixing(groups.profiles)], axis=1)
         table = per_outcome(groups, outcome_keys("means", self.model.outcomes), table)
-        return wording.with_caption(table, "predictions", level)
+        return self._marked(wording.with_caption(table, "predictions", level))
 
     def percentiles(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Where each row's values fall among people with the same predictors."""
         source = as_table(data)
         groups = self._groups(None, source, level)
         values = read_outcomes(self.model, source, np.ones(len(source), bool))
-        table = prediction.placements(self.fitted, groups, values, self.measurements, level)
+        table = prediction.placements(
+            self.fitted, self.tails, groups, values, self.measurements, level
+        )
         table = per_outcome(replace(groups, rows=None), self._measured(), table)
-        return wording.with_caption(table, "percentiles", level)
+        return self._marked(wording.with_caption(table, "percentiles", level))
 
     def log_likelihood(self, data: Any) -> Floats:
         """Pooled draws by the rows that a fit would use. Maximum likelihood has one "draw"."""
@@ -231,13 +253,14 @@ class CovarianceFit(Fit):
             raise InputError("One outcome has no correlations.")
         table = self.estimator.table(kind, self._groups(by, at, level), level)
         table.attrs["by"] = by is not None
-        return wording.with_caption(table, kind, level)
+        return self._marked(wording.with_caption(table, kind, level))
 
-    def _predictive(
-        self, groups: Groups, measurements: list[Measurement] | None, level: float
-    ) -> pd.DataFrame:
-        table = ranges.Predictive.of(self.fitted, groups.profiles).columns(measurements, level)
-        return pd.concat([table, self.estimator.mixing(groups.profiles)], axis=1)
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of new rows says which have predictors far outside the fitted data."""
+        if "row" not in table:
+            return table
+        numbers = [each.name for each in self.layout.predictors if not each.is_factor]
+        return Reach.of(self.facts).mark_levels(table, {name: table[[name]] for name in numbers})
 
     def _measured(self) -> pd.DataFrame:
         names = [measurement.name for measurement in self.measurements]

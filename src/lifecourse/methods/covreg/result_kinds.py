@@ -9,6 +9,7 @@ import numpy as np
 from lifecourse.methods.covreg.parameters import Parameters
 from lifecourse.methods.covreg.quantities import (
     Estimator,
+    all_values,
     group_names,
     kinds,
     monitored_groups,
@@ -38,7 +39,7 @@ class PosteriorFit(CovarianceFit, SampledFit):
 
     @property
     def estimator(self) -> Estimator:
-        return Estimator(self.model.outcomes, self.fitted, Drawn(self.run.chains))
+        return Estimator(self.model.outcomes, self.fitted, Drawn(self.run.chains), self.tails)
 
     @property
     def has_density(self) -> bool:
@@ -46,7 +47,7 @@ class PosteriorFit(CovarianceFit, SampledFit):
 
     def monitored(self) -> tuple[list[str], Floats]:
         groups = monitored_groups(self.population, len(self.model.outcomes))
-        values = np.concatenate([*self.estimator.all_values(groups.profiles)])
+        values = np.concatenate([*all_values(self.fitted, groups.profiles)])
         return self.estimator.all_names(groups), self.by_chain(values.T)
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
@@ -67,12 +68,16 @@ class PosteriorFit(CovarianceFit, SampledFit):
 class LikelihoodFit(CovarianceFit):
     @cached_property
     def estimator(self) -> Estimator:
-        parameters = Parameters.of(self.arrays, len(self.layout.covariance.terms))
-        return Estimator(self.model.outcomes, parameters, Linearised(self.arrays["errors"]))
+        errors = Linearised(self.arrays["errors"])
+        return Estimator(self.model.outcomes, self._sets, errors, self.tails)
+
+    @cached_property
+    def _sets(self) -> Parameters:
+        return Parameters.of(self.arrays, len(self.layout.covariance.terms))
 
     @cached_property
     def fitted(self) -> Parameters:
-        return self.estimator.parameters.take(slice(1))
+        return self._sets.take(slice(1))
 
     @property
     def converged(self) -> bool:

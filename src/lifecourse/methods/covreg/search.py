@@ -129,7 +129,7 @@ class _Searcher:
             positions = [chain.draw(at < TUNE)["position"] for at in range(TUNE + REPLICATES)]
         arrays = problem.restore(*problem.split(np.array(positions[-REPLICATES:])))
         parameters = Parameters.of(arrays, len(coded.layout.covariance.terms))
-        table = heterogeneity_checks(parameters, coded, rng)
+        table = heterogeneity_checks(parameters, coded, rng, model.robust)
         squares = ((table["observed"] - table["estimate"]) / table["sd"]) ** 2
         worst = table.loc[squares.sort_values(ascending=False).index]
         failing = [frozenset(row[:2]) for row in worst.itertuples(index=False) if not row.fits]

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.data.simulated import Simulated
 from lifecourse.options import check_count, check_share, check_value, is_count
 
@@ -24,6 +25,7 @@ LOADINGS = [
 BASELINE = [[0.8, 0.1, 0.0], [0.1, 1.0, 0.2], [0.0, 0.2, 0.7]]
 
 
+@checked
 def heterogeneous_groups(
     subjects: int = 1_500, *, rank: int = 1, missing: float = 0.0, seed: int | None = None
 ) -> Simulated:
@@ -36,6 +38,7 @@ def heterogeneous_groups(
     check_count("subjects", subjects, 1)
     check_value("rank", rank, is_count(rank, 0) and rank <= len(LOADINGS), "0, 1 or 2")
     check_share("missing", missing)
+    check_count("seed", 0 if seed is None else seed, 0)
     rng, groups = np.random.default_rng(seed), pd.DataFrame(product(*LEVELS.values()))
     groups.columns = list(LEVELS)
     dummies = pd.get_dummies(groups, drop_first=True).to_numpy(float)

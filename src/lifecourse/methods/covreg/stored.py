@@ -12,19 +12,26 @@ import pandas as pd
 from lifecourse.methods.covreg import comparison, ranges
 from lifecourse.methods.covreg.heterogeneity import heterogeneity_checks
 from lifecourse.methods.covreg.layout import MIN_GROUP, Coded
+from lifecourse.methods.covreg.parameters import Profiles
+from lifecourse.methods.covreg.predictive import Distribution, Predictive
 from lifecourse.methods.covreg.quantities import kinds
+from lifecourse.methods.covreg.residuals import Residuals
+from lifecourse.methods.covreg.tails import Tails
 from lifecourse.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from lifecourse.methods.covreg.result import CovarianceFit
 
 LEVEL = 0.95
+PER_PERSON = 1_000  # the most draws behind the limits of each person, when all of them differ
 
 
 def add_summaries(fit: "CovarianceFit", coded: Coded) -> None:
+    if fit.model.robust:
+        fit.facts["tails"] = Tails.learn(Residuals.of(fit.fitted, coded)).to_json()
     everything = fit.population.places(None)
     for places in {tuple(everything), *((place,) for place in everything)}:
-        counts = ranges.tally(fit.fitted, fit.population, list(places), coded, LEVEL)
+        counts = _tally(fit, list(places), coded, LEVEL)
         counts[counts[:, :, 0] < MIN_GROUP, 1:] = np.nan  # or it would say who is abnormal
         fit.arrays[tallies_name(places)] = counts
     if not everything:
@@ -42,7 +49,8 @@ def add_summaries(fit: "CovarianceFit", coded: Coded) -> None:
 
 
 def checks(fit: "CovarianceFit", coded: Coded) -> pd.DataFrame:
-    return heterogeneity_checks(fit.fitted, coded, np.random.default_rng(fit.seed))
+    rng = np.random.default_rng(fit.seed)
+    return heterogeneity_checks(fit.fitted, coded, rng, fit.model.robust)
 
 
 def tallies(
@@ -53,7 +61,7 @@ def tallies(
         coded = fit.read(data)
         outside = coded.subjects.counts[fit.population.locate(places, coded) < 0].sum()
         note = f"{outside} people are in none of these groups" if outside else ""
-        return ranges.tally(fit.fitted, fit.population, places, coded, level), note
+        return _tally(fit, places, coded, level), note
     saved = fit.arrays.get(tallies_name(sorted(places)))
     if saved is None or level != LEVEL:
         return None, "pass data= for the share of people covered"
@@ -61,6 +69,22 @@ def tallies(
         saved = saved[np.lexsort(fit.population.codes.T[places[::-1]])]
     hidden = np.isnan(saved).any()
     return saved, f"coverage is left blank where fewer than {MIN_GROUP} were measured" * int(hidden)
+
+
+def _tally(fit: "CovarianceFit", places: list[int], coded: Coded, level: float) -> Floats:
+    """With every predictor in `places`, people meet the range for their own exact predictors."""
+    groups, predictors = fit.population.groups(places), coded.layout.predictors
+    located = fit.population.locate(places, coded)[coded.subjects.rows]
+    rows, values, located = (
+        each[located >= 0] for each in (coded.subjects.rows, coded.subjects.values, located)
+    )
+    distribution: Distribution
+    if len(places) == len(predictors) and any(each.continuous for each in predictors):
+        profiles = Profiles.points(*coded.designs)
+        distribution = Predictive.of(fit.fitted, profiles, fit.tails.shapes, PER_PERSON)
+    else:
+        distribution, rows = fit.distribution(groups), located
+    return ranges.tally(distribution, rows, values, located, len(groups.keys), level)
 
 
 def to_json(table: pd.DataFrame) -> dict[str, Any]:

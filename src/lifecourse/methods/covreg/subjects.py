@@ -11,6 +11,7 @@ from functools import cached_property, reduce
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.answerable import check_unstacked
 from lifecourse.data.design import Design
 from lifecourse.data.outcome import evaluate
 from lifecourse.data.study import Observations, screen
@@ -44,6 +45,7 @@ class Subjects:
             reasons |= {f"missing outcome {y}": gaps[:, j] for j, y in enumerate(model.outcomes)}
         used, exclusions = _meet_none(reasons, len(table)), dict[str, int]()
         if fitting:
+            check_unstacked(table, model.columns())
             used, exclusions = screen(table, reasons)
         elif not used.any():
             raise InputError(f"No row of {table.source} has the model's predictors and outcomes.")
@@ -57,6 +59,11 @@ class Subjects:
         return np.bincount(self.rows)
 
     @cached_property
+    def people(self) -> Table:
+        """The predictors, with a row for each person."""
+        return self.distinct.rows(self.rows)
+
+    @cached_property
     def cells(self) -> Cells:
         return collapse(self.rows, self.values)
 
@@ -68,7 +75,10 @@ class Subjects:
         """Knots and centres, if the formula has any, come from everyone and not from each row."""
         design = Design.learn(parse(formula), self.distinct)
         if design.state:
-            design = Design.learn(design.expression, self.distinct.rows(self.rows))
+            design = Design.learn(design.expression, self.people)
+        for name in design.expression.columns:
+            if design.levels_of(name) is None:
+                self.source.numbers(name)  # a survey's codes show only among everyone's values
         return design
 
 
@@ -87,10 +97,10 @@ def complete_rows(table: Table, names: list[str]) -> tuple[Table, Integers]:
     """As `distinct_rows`, where each row must have an answer."""
     distinct, rows = distinct_rows(table, names)
     for name in names:
-        for position in np.flatnonzero(distinct.is_missing(name))[:1]:
+        if (missing := distinct.is_missing(name)).any():
             raise InputError(
-                f"{distinct.place(name, position)}: the predictor is missing. Fill it in, or "
-                "remove the row."
+                f"{distinct.place(name, int(missing.argmax()))}: the predictor is missing. Fill it "
+                "in, or remove the row."
             )
     return distinct, rows
 
@@ -103,6 +113,6 @@ def read_outcomes(model: CovarianceRegression, table: Table, wanted: Flags) -> F
         numbers = {name: table.numbers(name) for name in expression.columns}
         present = np.all([wanted, *(~np.isnan(each) for each in numbers.values())], axis=0)
         if present.any():
-            narrow = Table(pd.DataFrame(numbers, table.frame.index), table.source)
+            narrow = replace(table, frame=pd.DataFrame(numbers, table.frame.index), decimal=".")
             column[present] = evaluate(expression, narrow.rows(present))
     return values

@@ -31,10 +31,10 @@ class SurveyDesign:
     ) -> "SurveyDesign":
         table, used = subjects.source, subjects.used
         values = table.numbers(weights)
-        for position in np.flatnonzero(used & ~(values >= 0))[:1]:
+        if (wrong := used & ~(values >= 0)).any():
             raise InputError(
-                f"{table.place(weights, position)}: the weight is missing or negative. Give 0 to "
-                "leave the person out of the weighted means."
+                f"{table.place(weights, int(wrong.argmax()))}: the weight is missing or negative. "
+                "Give 0 to leave the person out of the weighted means."
             )
         if not values[used].any():
             raise InputError(f"Every weight in column {weights!r} is zero.")
@@ -43,8 +43,8 @@ class SurveyDesign:
         known = np.flatnonzero((layer >= 0) & (unit >= 0))
         units, examples = combinations([layer[known], unit[known]], len(known))
         layers = np.unique(layer[known[examples]], return_inverse=True)[1]
-        for lonely in np.flatnonzero(np.bincount(layers)[layers] < 2)[:1]:
-            row = known[examples[lonely]]
+        if (lonely := np.bincount(layers)[layers] < 2).any():
+            row = known[examples[lonely.argmax()]]
             where = f"Stratum {table.labels(strata).iloc[row]!r}" if strata else table.source
             raise InputError(
                 f"{where} has one sampling unit, so its variance cannot be estimated. Merge it "
@@ -99,6 +99,8 @@ def survey_means(
 
 def _codes(table: Table, name: str, used: Floats) -> Integers:
     codes = pd.factorize(table.labels(name))[0]
-    for position in np.flatnonzero(used & (codes < 0))[:1]:
-        raise InputError(f"{table.place(name, position)}: the value is missing. Fill it in.")
+    if (missing := used & (codes < 0)).any():
+        raise InputError(
+            f"{table.place(name, missing.argmax())}: the value is missing. Fill it in."
+        )
     return codes

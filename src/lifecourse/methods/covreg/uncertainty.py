@@ -5,6 +5,7 @@ Both take quantities by sets of parameters.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Link(NamedTuple):
 
 
 PLAIN, LOG, FISHER = Link(np.asarray, np.asarray), Link(np.log, np.exp), Link(np.arctanh, np.tanh)
+SIMULATED = 2_000  # draws that stand for the errors of a maximum
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class Drawn:
 
     def centre(self, values: Floats) -> Floats:
         return values.mean(axis=-1)
+
+    def sd(self, values: Floats) -> Floats:
+        return values.std(axis=-1)
+
+    def draws(self, values: Floats) -> Floats:
+        return values
 
     def describe(self, values: Floats, level: float, link: Link) -> pd.DataFrame:
         return describe(values.T, level)
@@ -65,12 +73,16 @@ class Linearised:
     def centre(self, values: Floats) -> Floats:
         return values[..., 0]
 
+    def draws(self, values: Floats) -> Floats:
+        """From the normal approximation, with the same random numbers for every quantity."""
+        return values[..., :1] + self._slopes(values) @ self._noise
+
     def describe(self, values: Floats, level: float, link: Link) -> pd.DataFrame:
         linked = link.there(values)
-        reach = ndtri((1 + level) / 2) * self._sd(linked)
+        reach = ndtri((1 + level) / 2) * self.sd(linked)
         with np.errstate(over="ignore"):
             lower, upper = (link.back(linked[:, 0] + side * reach) for side in (-1, 1))
-        columns = {"estimate": values[:, 0], "sd": self._sd(values), "lower": lower, "upper": upper}
+        columns = {"estimate": values[:, 0], "sd": self.sd(values), "lower": lower, "upper": upper}
         return pd.DataFrame(columns)
 
     summarise = describe
@@ -79,9 +91,16 @@ class Linearised:
         """There are no chains to diagnose."""
 
     def beyond(self, values: Floats, bound: float) -> Floats:
-        centre, sd = values[..., 0], self._sd(values).clip(1e-12)
+        centre, sd = values[..., 0], self.sd(values).clip(1e-12)
         return ndtr((centre - bound) / sd) + ndtr((-centre - bound) / sd)
 
-    def _sd(self, values: Floats) -> Floats:
+    def sd(self, values: Floats) -> Floats:
+        return np.linalg.norm(self._slopes(values), axis=-1)
+
+    def _slopes(self, values: Floats) -> Floats:
         forth, back = np.split(values[..., 1:], 2, axis=-1)
-        return np.linalg.norm((forth - back) * self.errors, axis=-1)
+        return (forth - back) * self.errors
+
+    @cached_property
+    def _noise(self) -> Floats:
+        return np.random.default_rng(0).standard_normal((len(self.errors), SIMULATED))

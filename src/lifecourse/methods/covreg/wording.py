@@ -1,6 +1,7 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
 import math
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,12 @@ def description(fit: Any) -> list[str]:
             f"{counted(facts['incomplete_subjects'], 'subject')} "
             f"(missing {', '.join(f'{name}: {count}' for name, count in gaps if count)})."
         )
+    if shaped := _not_normal(fit):
+        widest = fit.tails.stretch("variances").max()
+        lines.append(
+            f"Not normal within groups: {shaped}. Ranges and percentiles follow the data's own "
+            f"shape, and intervals of variances are widened by up to {widest:.1f} times."
+        )
     if facts["modes"] > 1 or facts.get("temperatures", 1) > 1:
         found = f"{counted(facts['starts'], 'start')} found {counted(facts['modes'], 'mode')}"
         if model.method == "ml":
@@ -85,6 +92,10 @@ def description(fit: Any) -> list[str]:
             sequel = "Chains were not tempered, so they may have missed some"
         lines.append(f"Searches from {found} near the top. {sequel}.")
     return lines
+
+
+def _not_normal(fit: Any) -> str:
+    return ", ".join(compress(fit.model.outcomes, fit.tails.not_normal))
 
 
 def _groups(fit: Any) -> list[str]:
@@ -106,12 +117,14 @@ def _groups(fit: Any) -> list[str]:
     return lines
 
 
-def findings(fit: Any) -> list[str]:
+def findings(fit: Any, *, by: Any = None, level: float = 0.95) -> list[str]:
     lines = []
-    for row in fit.sd_ratios().itertuples() if fit.model.rank else ():
+    for row in fit.sd_ratios(by=by, level=level).itertuples() if fit.model.rank else ():
         verdict = "above" if row.separate else "within"
+        if fit.model.robust and not row.separate and row.upper > SEPARATE:
+            verdict = "not clearly above"
         lines.append(
-            f"The SD of {row.outcome} is {interval(row)} times as large in its widest group "
+            f"The SD of {row.outcome} is {interval(row, level)} times as large in its widest group "
             f"({row.widest}) as in its narrowest ({row.narrowest}), {verdict} the {SEPARATE} past "
             "which groups need their own reference ranges."
         )
@@ -143,10 +156,11 @@ def _checks(fit: Any) -> list[str]:
     failing = [" and ".join(filter(None, row[1:3])) for row in table.itertuples() if not row.fits]
     if not failing:
         return ["The model reproduces how much the subgroups' covariances differ, in every check."]
+    skew = "" if fit.model.robust else ", as can skewed outcomes"
     return [
         f"The model does not reproduce how much covariances differ by {'; '.join(failing)} "
-        f"({len(failing)} of {counted(len(table), 'check')}). Skewed outcomes can cause that, as "
-        "can too low a rank or a missing interaction."
+        f"({len(failing)} of {counted(len(table), 'check')}). Too low a rank or a missing "
+        f"interaction can cause that{skew}."
     ]
 
 
@@ -181,6 +195,21 @@ def methods(fit: Any) -> str:
             f"{tempered * (facts['temperatures'] > 1)}, and judged convergence on groups' means, "
             f"variances and correlations (at most {MAX_MONITORED:,}, from the largest groups). "
             "Estimates are posterior means with equal-tailed intervals."
+        )
+    if shaped := _not_normal(fit):
+        parts.append(
+            f"Residuals of {shaped} were not normal (Jarque-Bera statistic over log n), so the "
+            "likelihood was a working one. Intervals of variances and correlations were "
+            "widened by an upper bound on the standardised residuals' fourth moments, and checks "
+            "resampled those residuals. For its ranges, each outcome had a location-scale "
+            "regression between Johnson S_U transformations, calibrated to the quantiles of its "
+            "cross-validated residuals."
+        )
+    if model.robust:
+        parts.append(
+            "SD ratios were estimated on the log scale, the largest with an interval that allows "
+            "for the choice of its groups. A ratio called for separate ranges only if it was "
+            f"clearly above 1, and above {SEPARATE} by any error that heavy tails added."
         )
     parts.append(
         "Reference ranges are central predictive intervals, transformed back to the measurements' "

@@ -1,0 +1,105 @@
+"""How far people lie from the fitted model, and what that says about its normal theory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lifecourse.methods.covreg.layout import Coded
+from lifecourse.methods.covreg.parameters import Parameters, Rows
+from lifecourse.methods.covreg.subjects import Subjects
+from lifecourse.numerics.arrays import Floats
+
+CAUTION = 1.96  # standard errors that are added to the log of a fourth moment
+INHERITED = 0.2  # by a correlation, of its two variances' further inflation; set by simulation
+
+
+@dataclass(frozen=True)
+class Residuals:
+    parameters: Parameters
+    subjects: Subjects
+    fitted: Rows  # their distinct rows
+
+    @classmethod
+    def of(cls, parameters: Parameters, coded: Coded) -> "Residuals":
+        return cls(parameters, coded.subjects, parameters.average(*coded.designs))
+
+    @cached_property
+    def standardised(self) -> Floats:
+        """People by outcomes, NaN where missing."""
+        rows = self.subjects.rows
+        scores = (self.subjects.values - self.fitted.means[rows]) / self.fitted.sds[rows]
+        return (scores - np.nanmean(scores, axis=0)) / np.nanstd(scores, axis=0)
+
+    @cached_property
+    def not_normal(self) -> list[bool]:
+        """By outcome. Gaps can skew a normal one, but not what the others leave unexplained."""
+        found = []
+        for place, scores in enumerate(self.standardised.T):
+            seen = ~np.isnan(scores)
+            left = scores if seen.all() else scores - from_the_others(self.standardised, place)
+            found.append(_departs(scores[seen]) and _departs(left[seen]))
+        return found
+
+    def inflation(self) -> Floats:
+        """How many times as much a sample's moments vary as they would if it were normal.
+
+        Variances are on the diagonal, and correlations off it. A sample that happens to lack
+        extreme people understates both its variance and its tails, hence the upper bound.
+        """
+        scores, correlations = self.standardised.T, self.fitted.correlations
+        out = np.empty((len(scores), len(scores)))
+        for i, j in zip(*np.tril_indices(len(scores)), strict=True):
+            if i == j:
+                squares = (scores[i] ** 2 - 1) ** 2 / 2
+            else:
+                rho = correlations[self.subjects.rows, i, j].clip(-0.999, 0.999)
+                influence = scores[i] * scores[j] - rho * (scores[i] ** 2 + scores[j] ** 2) / 2
+                squares = (influence / (1 - rho**2)) ** 2
+            squares = squares[~np.isnan(squares)]
+            error = squares.std() / squares.mean() / np.sqrt(len(squares))
+            out[i, j] = out[j, i] = max(1.0, squares.mean() * np.exp(CAUTION * error))
+        return out
+
+    def inherited(self, inflation: Floats) -> Floats:
+        """The same for the model's estimates, which the loadings tie together.
+
+        A variance inherits from another outcome as far as their loadings correlate the two.
+        """
+        if not self.parameters.loadings.size:
+            return inflation
+        sds, own = self.fitted.sds, np.diag(inflation)
+        constant = self.parameters.baseline.mean(axis=0) / (sds[:, :, None] * sds[:, None])
+        ties = np.average((self.fitted.correlations - constant) ** 2, 0, self.subjects.counts)
+        own = own + (ties * (own - own[:, None])).max(axis=1)
+        out = inflation + INHERITED * ((own + own[:, None]) / 2 - inflation).clip(0)
+        np.fill_diagonal(out, own)
+        return out
+
+    def whitened(self) -> Floats:
+        """Those of the people with every outcome, with a mean of 0 and a covariance of I."""
+        complete = ~np.isnan(self.standardised).any(axis=1)
+        roots = matrix_power(self.fitted.correlations, -0.5)[self.subjects.rows[complete]]
+        scores = np.einsum("nij,nj->ni", roots, self.standardised[complete])
+        scores -= scores.mean(axis=0)
+        return scores @ matrix_power(scores.T @ scores / len(scores), -0.5)
+
+
+def _departs(scores: Floats) -> bool:
+    """Whether Jarque and Bera's statistic passes log n: in a small sample more can go unseen."""
+    scores = (scores - scores.mean()) / scores.std()
+    skewness, kurtosis = (np.mean(scores**2 * each) for each in (scores, scores**2))
+    return bool(len(scores) * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24) > np.log(len(scores)))
+
+
+def from_the_others(scores: Floats, place: int) -> Floats:
+    """Everyone's score on one outcome, as a regression on their other scores predicts it."""
+    seen, others = ~np.isnan(scores[:, place]), np.nan_to_num(scores)
+    others[:, place] = 1
+    return others @ np.linalg.lstsq(others[seen], scores[seen, place])[0]
+
+
+def matrix_power(matrices: Floats, power: float) -> Floats:
+    """The symmetric one, which does not depend on the outcomes' order."""
+    sizes, axes = np.linalg.eigh(matrices)
+    return (axes * sizes.clip(1e-9)[..., None, :] ** power) @ axes.swapaxes(-1, -2)
