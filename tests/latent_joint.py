@@ -7,10 +7,12 @@ from lifecourse.methods.latent.kernels.state import Priors, State, Walk, unpack
 from lifecourse.methods.latent.kernels.sweep import sweep
 from lifecourse.methods.latent.layout import Covariates, Rows
 from lifecourse.methods.latent.panel import build_panel, spread_is_sd
+from lifecourse.methods.latent.priors import patterns, trait_chances
 
 CASES = {
     "mixed, with slopes, gaps and selection": {},
     "non-negative loadings": {"non_negative": True, "subject_terms": 1, "cluster_terms": 1},
+    "no departures": {"departures": False, "non_negative": True},
     "binary, one visit": {"continuous": 0, "subject_terms": 0, "cluster_terms": 1},
     "no clusters or selection": {"subject_terms": 3, "cluster_terms": 0, "inclusion": 1.0},
 }
@@ -46,10 +48,21 @@ def roots(spreads, rows):
 
 class Joint:
     def __init__(
-        self, rng, continuous=2, subject_terms=2, cluster_terms=2, non_negative=False, inclusion=0.7
+        self,
+        rng,
+        continuous=2,
+        subject_terms=2,
+        cluster_terms=2,
+        non_negative=False,
+        inclusion=0.7,
+        departures=True,
     ):
         self.rng, self.rows = rng, small_rows(rng, 4, subject_terms, cluster_terms)
-        self.panel, self.is_sd = build_panel(self.rows, continuous), spread_is_sd(self.rows)
+        self.panel, self.is_sd = (
+            build_panel(self.rows, continuous, departures),
+            spread_is_sd(self.rows),
+        )
+        self.departures = departures
         self.free = np.ones(17 + self.is_sd.size, bool)
         free, lowest = unpack(self.free, 4), np.full(self.free.size, -np.inf)
         free.log_gains[:continuous] = free.sigma[continuous:] = False
@@ -58,7 +71,18 @@ class Joint:
         bounds.spreads[self.is_sd] = bounds.sigma[:] = bounds.tau[:] = 0
         bounds.loadings[:] = 0 if non_negative else -np.inf
         effects = np.array([2.0, 4.0]), np.array([1.0, inclusion])
-        self.priors = Priors(*effects, 2.0, 1.5, inclusion, non_negative, 0.7, 8.0, 2.0, lowest)
+        departing = np.array([False, True]), np.array([3.0, 5.0]), 0.4, *patterns(4)
+        rest = (
+            np.linspace(1, 4, 8).reshape(4, 2),
+            1.5,
+            inclusion,
+            non_negative,
+            0.7,
+            8.0,
+            2.0,
+            lowest,
+        )
+        self.priors = Priors(*effects, *departing, trait_chances(effects[1]), *rest)
         steps = 0.4 * np.eye(self.free.size) + 0.04 * rng.normal(size=(self.free.size,) * 2)
         self.steps = (steps * self.free)[self.free]
 
@@ -78,11 +102,22 @@ class Joint:
         partial = np.arctanh(2 * rng.beta(shapes, shapes) - 1)
         at.spreads[:] = np.where(self.is_sd, half_t(self.is_sd.size), partial)
         at.sigma[:], at.tau[:] = np.where(free.sigma, half_t(4), 1), half_t(4) * free.tau
-        effects = rng.normal(size=2) * (rng.random(2) < priors.effect_inclusion)
+        acts, widths = rng.random(2) < priors.effect_inclusion, np.ones(2)
+        effects = rng.normal(size=2) * acts
         coefficients = rng.normal(size=(4, 2)) / np.sqrt(priors.direct_precision)
         responses = np.empty(self.rows.values.T.shape)
-        effects /= np.sqrt(priors.effect_precision)
-        return State(point, effects, coefficients, responses, np.zeros(4), np.zeros(2))
+        if self.departures:  # the first latent term is a covariate, and the second a variant
+            widths[1], through, *places = rng.choice(priors.patterns, p=priors.pattern_chances)
+            effects[1] *= through
+            departs = (
+                rng.random(4) < priors.departure_inclusion,
+                np.isin(range(4), places) & acts[1],
+            )
+            sizes = rng.normal(size=(4, 2)) * widths / np.sqrt(priors.departure_precision)
+            coefficients = np.hstack([coefficients, np.column_stack(departs) * sizes])
+        effects *= widths / np.sqrt(priors.effect_precision)
+        evidence = np.zeros(4), np.zeros(2)
+        return State(point, effects, coefficients, responses, *evidence, widths, np.zeros((2, 5)))
 
     def renew_data(self, state):
         rng, rows, at = self.rng, self.rows, unpack(state.point, 4)
@@ -92,7 +127,7 @@ class Joint:
             rows.covariates[2:], roots(at.spreads, rows), groups, strict=True
         ):
             trait += (terms * (rng.normal(size=(8, len(root))) @ root.T)[group]).sum(axis=1)
-        values = rows.covariates.direct @ state.coefficients.T + trait[:, None] * at.loadings
+        values = self.panel.direct.T @ state.coefficients.T + trait[:, None] * at.loadings
         values += at.tau * rng.normal(size=(8, 4))[rows.subject]
         state.responses[:] = (values + at.sigma * rng.normal(size=values.shape)).T
         self.panel.signs[:] = np.sign(state.responses)
@@ -108,6 +143,9 @@ class Joint:
         with_data = [
             signed != 0,
             state.effects != 0,
+            (state.coefficients[:, 2:] != 0).sum(axis=0),
+            state.widths[1:] if self.departures else [],
+            (np.tanh(state.coefficients) * (data @ self.panel.direct.T)).sum(axis=0),
             together.mean(axis=1),
             (together * gaps).mean(axis=1),
             (data**2).mean(axis=1),

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from common import parser
+
 import lifecourse as lc
 
+BRIEF = {"chains": 1, "draws": 100, "tune": 60, "top": 0, "cores": 1, "progress": False}
 REFERENCE = lc.LatentTrait(
     continuous=["y1", "y2", "y3"],
     binary=["b1", "b2"],
@@ -22,3 +25,13 @@ SCENARIOS = {
     "one visit": ({"visits": 1}, {}),
     "binary only": ({}, {"continuous": []}),
 }
+
+
+def study_arguments(about, studies):
+    """The study asked for, and its seeds."""
+    options = parser(about, shared=False)
+    options.add_argument("study", choices=studies)
+    options.add_argument("replicates", type=int)
+    options.add_argument("--first", type=int, default=0, help="the first seed")
+    arguments = options.parse_args()
+    return arguments.study, range(arguments.first, arguments.first + arguments.replicates)

@@ -4,33 +4,59 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from common import parser, run_all
-from latent_common import FAMILIES, SCENARIOS
+from common import run_all
+from latent_common import BRIEF, FAMILIES, SCENARIOS, study_arguments
 from scipy import optimize, stats
 
 import lifecourse as lc
 from lifecourse.methods.latent.simulate import inherit
 
-BRIEF = {"chains": 1, "draws": 100, "tune": 60, "top": 0, "cores": 1, "progress": False}
-NULLS = SCENARIOS | {"families ignored": ({}, {"cluster": None}), "polygenic": ({}, {})}
+VARIANTS = 20_000
+CONTINUOUS = {"binary": []}
+NULLS = SCENARIOS | {
+    "families ignored": ({}, {"cluster": None}),
+    "polygenic": ({}, CONTINUOUS),
+    "polygenic, from the pedigree": ({}, CONTINUOUS),
+    "two populations": ({"visits": 2}, CONTINUOUS),
+    "two close populations": ({"visits": 2}, CONTINUOUS),
+}
+FST = {"two populations": 0.1, "two close populations": 0.005}
+
+
+def two_populations(rng, pedigree, fst):
+    """Whether each subject is of the second, and genotypes by Balding and Nichols's model."""
+    second = (pedigree["family"] % 2 == 0).to_numpy()
+    ancestral, size = rng.uniform(0.1, 0.5, VARIANTS), (1 - fst) / fst
+    both = [
+        inherit(rng, pedigree, rng.beta(ancestral * size, (1 - ancestral) * size)) for _ in "ab"
+    ]
+    return second, pd.DataFrame(np.where(second[:, None], *both)).assign(id=pedigree["id"])
 
 
 def null_scan(scenario, seed):
     simulated, options = NULLS[scenario]
-    data = lc.simulate.families(300, effect=0, null_variants=20_000, seed=seed, **simulated)
-    table = data.table
-    if scenario == "polygenic":  # relatives share genes, which a family intercept only roughly fits
-        rng = np.random.default_rng([seed, 1])
+    count = 0 if scenario in FST else VARIANTS
+    data = lc.simulate.families(300, effect=0, null_variants=count, seed=seed, **simulated)
+    table, genotypes, rng = data.table, data.genotypes, np.random.default_rng([seed, 1])
+    added, places = np.zeros(len(data.pedigree)), data.variant_map
+    if "polygenic" in scenario:  # relatives share genes, which a family intercept only roughly fits
         genes = inherit(rng, data.pedigree, np.full(500, 0.5)) @ rng.normal(size=500)
-        added = 0.7 * stats.zscore(genes)[table["id"] - 1]
-        options = {"binary": []}
-        for name, loading in data.truth["loadings"].to_numpy()[:3]:
-            table[name] += loading * added
+        added = 0.7 * stats.zscore(genes)
+    if scenario in FST:
+        (added, genotypes), places = two_populations(rng, data.pedigree, FST[scenario]), None
+    for name, loading in data.truth["loadings"].to_numpy()[:3]:
+        table[name] += loading * added[table["id"] - 1]
     model = replace(FAMILIES, latent="age", **options)
-    scan = lc.scan_variants(model, table, data.genotypes, seed=seed, **BRIEF)
+    kinship = data.pedigree if "pedigree" in scenario else None
+    scan, plain = (
+        lc.scan_variants(
+            model, table, genotypes, variant_map=places, kinship=each, seed=seed, **BRIEF
+        )
+        for each in (kinship, False)
+    )
     p = scan.variants()["p_value"]
     rates = {f"p < {level:g}": (p < level).mean() / level for level in (0.01, 0.0001)}
-    return {"scenario": scenario, "inflation": scan.inflation} | rates
+    return {"scenario": scenario, "inflation": scan.inflation, "without": plain.inflation} | rates
 
 
 def one_phenotype(means, name):
@@ -64,12 +90,8 @@ def power(effect, seed):
 
 
 if __name__ == "__main__":
-    options = parser(__doc__, shared=False)
-    options.add_argument("study", choices=["null", "power"])
-    options.add_argument("replicates", type=int)
-    arguments = options.parse_args()
-    seeds = range(arguments.replicates)
-    if arguments.study == "null":
+    study, seeds = study_arguments(__doc__, ["null", "power"])
+    if study == "null":
         found = run_all(null_scan, [(name, seed) for name in NULLS for seed in seeds])
         groups = found.groupby("scenario", sort=False)
         found = pd.concat([groups.mean(), groups["inflation"].agg(["min", "max"])], axis=1)

@@ -72,17 +72,13 @@ def test_the_variant_is_found_and_the_rest_are_null(scan):
     top, refits = scan.top_variants(), scan.refits()
     assert list(refits["variant"]) == list(top["variant"][:2])
     assert refits["pleiotropic"][0] > 0.99
+    assert refits["one_phenotype"][0] < 0.01
+    effects = scan.refit_effects().query("variant == 'snp'")
+    assert list(np.sign(effects["estimate"])) == [1, 1, -1, 1]
     assert refits["pleiotropic"][1] < 0.3  # though it is the best of 6,000 null variants
     assert refits["bayes_factor"][1] > 10
     shrunk = top["estimate"][1] / (1 + (top["sd"][1] / 0.2) ** 2)
     assert refits["estimate"][1] == pytest.approx(shrunk, rel=0.15)
-
-
-def test_ignoring_families_would_inflate(data):
-    assert (
-        brief(data.table, data.genotypes, replace(MODEL, cluster=None, subject="id")).inflation
-        > 1.1
-    )
 
 
 def test_a_saved_scan_and_its_figures(scan, tmp_path):
@@ -114,6 +110,27 @@ def test_every_source_gives_the_same_tests(data, few, tmp_path):
         assert_frame_equal(found[expected.columns], expected)
 
 
+@pytest.mark.parametrize("separator", [" ", "\t", "   "])
+def test_plink_s_raw_columns_are_not_variants(data, few, tmp_path, separator):
+    few["v1"] = few["v1"].astype("Int8").mask(few.index % 7 == 0)
+    expected = brief(data.table, few, variant_map=data.variant_map).variants()
+    raw = few.drop(columns="id").add_suffix("_A").assign(v1_HET=0)
+    first = {
+        "FID": 0,
+        "IID": few["id"],
+        "PAT": 0,
+        "MAT": 0,
+        "SEX": 1 + few.index % 2,
+        "PHENOTYPE": -9,
+    }
+    raw = pd.concat([pd.DataFrame(first), raw if separator == " " else raw.iloc[:, :-1]], axis=1)
+    (tmp_path / "g.raw").write_text(raw.to_csv(index=False, na_rep="NA").replace(",", separator))
+    for source in (tmp_path / "g.raw", raw):
+        found = brief(data.table, source, variant_map=data.variant_map)
+        assert_frame_equal(found.variants().iloc[:, 1:], expected.iloc[:, 1:])
+        assert "not variants: 'FID', 'PAT', 'MAT', 'SEX', 'PHENOTYPE'" in found.summary()
+
+
 def test_tasks_can_be_pickled_and_their_size_changes_nothing(data, few, tmp_path, monkeypatch):
     expected, counts = brief(data.table, few, top=1), []
 
@@ -123,7 +140,7 @@ def test_tasks_can_be_pickled_and_their_size_changes_nothing(data, few, tmp_path
         return [work(shared, task) for task in tasks]
 
     monkeypatch.setattr(scanning, "run_tasks", elsewhere)
-    monkeypatch.setattr(scanning, "TASK", 3 * len(few))
+    monkeypatch.setattr("lifecourse.jobs.variants.genotypes.TASK", 3 * len(few))
     found = brief(data.table, write_bed(tmp_path / "set.bed", few), top=1, client="client")
     assert counts == [(3, "client"), (1, "client")]
     assert list(found.variants()["z"]) == pytest.approx(list(expected.variants()["z"]))
@@ -191,7 +208,7 @@ def test_text_is_read_cell_for_cell(tmp_path_factory, rows, separator, place):
         ("id,a,b\n1,0,1\n2,0,-9\n", "g.csv, column 'b', row 3: '-9' is not an allele count"),
         ("a,id,b\n0,1,AG\n", "column 'b', row 2: 'AG' is not an allele count"),
         ("id,a,b\n1,0\n", "row 2: expected 3 cells"),
-        ("IID,a\n1,0\n", "no column 'id'.*genotype_id"),
+        ("mouse,a\n1,0\n", "no column 'id'.*genotype_id"),
         ("id,a,a\n1,0,0\n", "more than one column 'a'"),
         ("id,a\n1,0\n1,1\n", "Subject '1' is in g.csv more than once"),
         ("id,a\n,0\n", "row 2: the subject's ID is missing"),
@@ -249,7 +266,7 @@ def test_the_command(data, few, tmp_path, monkeypatch, capsys):
     command += " --continuous glucose sbp hdl --binary fatty_liver --latent age --direct sex"
     command += " --subject id --cluster family --seed 1 --chains 1 --draws 12 --tune 20"
     assert main([*command.split(), "--out", "."]) == 2
-    assert "would overwrite variants.csv" in capsys.readouterr().err
+    assert "would overwrite 'variants.csv'" in capsys.readouterr().err
     assert main(command.split()) == 3
     assert "do not report the refits of 'snp'" in capsys.readouterr().err
     expected = brief(table, few, top=1)

@@ -25,7 +25,8 @@ def test_the_default_converges_on_the_truth(fitted, families):
     assert errors(fitted, families.truth).abs().max() < 3.5
     assert fitted.anchor == "glucose"
     assert "Falling as the trait rises: hdl." in fitted.findings()
-    assert len(fitted.diagnostics()) == sum(map(len, families.truth.values()))
+    assert len(fitted.diagnostics()) == sum(map(len, families.truth.values())) + 2 * 5
+    assert not any("departs" in line or "correlations" in line for line in fitted.findings())
     assert fitted.to_datatree()["posterior"]["loadings"].dims == ("chain", "draw", "phenotype")
 
 
@@ -112,9 +113,10 @@ def test_unrelated_phenotypes_are_said_to_share_nothing(quick):
 
 def test_published_zeroes_a_phenotype_that_runs_the_other_way(quick, trait, visits):
     options = dataclasses.asdict(trait())
-    del options["signs"]
+    del options["signs"], options["departures"]
     fit = quick(lc.LatentTrait.published(**options), visits)
     assert fit.draws["loadings"].min() == 0
+    assert "phenotype_effects" not in fit.table_names()
     assert list(fit.loadings()["inclusion"] < 0.2) == [False, False, True, False, False]
 
 

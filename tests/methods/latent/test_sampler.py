@@ -47,7 +47,13 @@ def parameters(joint, state):
     at = unpack(state.point, 4)
     covariances = (root @ root.T for root in roots(at.spreads, joint.rows))
     return Parameters(
-        at.loadings, at.sigma, at.tau, state.effects, state.coefficients, *covariances
+        at.loadings,
+        at.sigma,
+        at.tau,
+        state.effects,
+        state.coefficients[:, :2],
+        *covariances,
+        state.coefficients[:, 2:],
     )
 
 
@@ -61,7 +67,11 @@ def moments(rows, at):
     values = np.kron(trait, np.outer(at.loadings, at.loadings))
     values += np.kron(same_subject, np.diag(at.tau**2))
     values += np.kron(np.eye(len(latent)), np.diag(at.sigma**2))
-    mean = direct @ at.coefficients.T + np.outer(latent @ at.effects, at.loadings)
+    mean = (
+        direct @ at.coefficients.T
+        + latent @ at.departures.T
+        + np.outer(latent @ at.effects, at.loadings)
+    )
     return latent @ at.effects, trait, mean.ravel(), values
 
 
@@ -76,13 +86,18 @@ def continuous_case(seed, own, shared):
 @given(**designs)
 def test_the_marginal_likelihood_is_the_multivariate_normal(seed, own, shared):
     joint, state = continuous_case(seed, own, shared)
-    flat = joint.priors._replace(loading_precision=0.0, sd_scale=1e9)
-    other = state._replace(point=state.point.copy())
+    flat = joint.priors._replace(
+        loading_precision=0.0, departure_precision=np.zeros(2), sd_scale=1e9
+    )
+    other = state._replace(point=state.point.copy(), coefficients=state.coefficients.copy())
     moved = unpack(other.point, 4)
     moved.loadings[:] += 0.3
     moved.sigma[:], moved.tau[:] = 1.3 * moved.sigma, 0.5 * moved.tau
     moved.spreads[joint.is_sd] *= 2
     found = log_densities(joint.panel, flat, state, np.array([state.point, other.point]))
+    # Where a term departs, the move keeps its total effect.
+    departures = other.coefficients[:, 2:]
+    departures -= 0.3 * state.effects * (departures != 0)
     expected = [
         stats.multivariate_normal(*moments(joint.rows, parameters(joint, each))[2:]).logpdf(
             state.responses.T.ravel()
@@ -117,7 +132,8 @@ def test_smoothing_of_binary_phenotypes_matches_importance_sampling():
     rows = small_rows(rng, 3, 1, 1)
     rows = rows._replace(values=rows.values + (rng.random(rows.values.shape) < 0.6))
     loadings, tau, half = np.array([1.0, -0.6, 0.4]), np.full(3, 0.5), np.array([[0.5]])
-    at = Parameters(loadings, np.ones(3), tau, np.zeros(2), np.zeros((3, 2)), half, half)
+    none = np.zeros((3, 2))
+    at = Parameters(loadings, np.ones(3), tau, np.zeros(2), none, half, half, none)
     found, last = smooth(rows, at, find_sites(rows, 0, at)), rows.subject == 3  # alone in a cluster
     trait = rng.normal(size=(200_000, 1)) + rng.normal(size=(200_000, 4))
     predictor = trait[..., None] * loadings + tau * rng.normal(size=(200_000, 1, 3))

@@ -6,11 +6,12 @@ line by line, into a temporary binary file.
 
 import csv
 import gzip
+import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,14 +20,17 @@ import pyarrow.compute as pc
 from pandas.api.types import is_numeric_dtype
 
 from lifecourse.data.files.sheet import MISSING
-from lifecourse.data.files.text import SEPARATORS
+from lifecourse.data.files.text import PADDING, SEPARATORS
 from lifecourse.data.ids import subject_ids
 from lifecourse.data.numbers import parse_numbers
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, unknown
-from lifecourse.jobs.variants.genotypes import Genotypes
+from lifecourse.jobs.variants.genotypes import Genotypes, Reader
 from lifecourse.numerics.arrays import Floats, Integers
 
+# What PLINK's .raw holds besides allele counts, and row numbers as pandas and R write them.
+NOT_VARIANT = re.compile(r"(?i)#?[FIS]ID|[PM]AT|SEX|PHENO(TYPE|\d*)|.+_HET|\(column 1\)|Unnamed: 0")
+PLINK_IDS = ("IID", "#IID")
 SHAPE = "A table of dosages has a row per subject, a column of IDs, and a column per variant."
 
 
@@ -35,7 +39,9 @@ class InMemory:
     values: Floats
 
     def read(self, subjects: Integers, variants: range) -> Floats:
-        return self.values[subjects, variants.start : variants.stop].astype(np.float32)
+        return self.values[subjects, variants.start : variants.stop : variants.step].astype(
+            np.float32
+        )
 
 
 @dataclass(frozen=True)
@@ -45,92 +51,135 @@ class OnDisk:
 
     def read(self, subjects: Integers, variants: range) -> Floats:
         values = np.empty((len(subjects), len(variants)), np.float32)
+        span = np.empty(variants[-1] - variants.start + 1, np.float32)
         with self.path.open("rb", buffering=0) as file:
             for row, subject in zip(values, subjects.tolist(), strict=True):
                 file.seek(values.itemsize * (subject * self.width + variants.start))
-                file.readinto(row.data)
+                file.readinto(span.data)
+                row[:] = span[:: variants.step]
         return values
 
 
-def from_frame(data: Any, id: str) -> Genotypes:
+class Header(NamedTuple):
+    names: list[str]
+    id: str
+    variants: Integers  # their places
+
+    @classmethod
+    def of(cls, names: list[str], id: str | None, default_id: str, source: str) -> "Header":
+        if id is None:
+            id = next((each for each in (default_id, *PLINK_IDS) if each in names), default_id)
+        if id not in names:
+            raise InputError(
+                f"{unknown('column', id, names[:1000], source)} {SHAPE} Name its column of IDs "
+                "with genotype_id (--genotype-id)."
+            )
+        if (twice := pd.Index(names).duplicated()).any():
+            name = names[twice.argmax()]
+            raise InputError(f"{source} has more than one column {name!r}. Rename one.")
+        variants = np.flatnonzero(
+            [each != id and not NOT_VARIANT.fullmatch(each) for each in names]
+        )
+        if not variants.size:
+            raise InputError(f"There are no variants in {source}. {SHAPE}")
+        return cls(names, id, variants)
+
+    def genotypes(self, table: Table, reader: Reader) -> Genotypes:
+        """`table` holds the IDs."""
+        names = pd.Index(self.names)
+        variants, others = (
+            pd.DataFrame({"variant": names[self.variants]}),
+            names.delete(self.variants),
+        )
+        return Genotypes(
+            table.source, subject_ids(table, self.id), variants, reader, list(others.drop(self.id))
+        )
+
+
+def from_frame(
+    data: Any, id: str | None, default_id: str, source: str = "the genotypes"
+) -> Genotypes:
     if not (isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas")):
         raise InputError(
             f"Expected genotypes as a path or a data frame, not {type(data).__name__}."
         )
     frame = data if isinstance(data, pd.DataFrame) else data.to_pandas()
-    table = Table(frame.set_axis(list(map(str, frame.columns)), axis=1), "the genotypes")
-    names = _variant_names(table.names, id, table.source)
-    columns = table.frame.drop(columns=id)
+    table = Table(frame.set_axis(list(map(str, frame.columns)), axis=1), source)
+    header = Header.of(table.names, id, default_id, source)
+    columns = table.frame.iloc[:, header.variants]
     text = [name for name, kind in columns.dtypes.items() if not is_numeric_dtype(kind)]
+    table = table.trusting(text)  # a code is no allele count, and is refused as such
     columns = columns.assign(**{name: table.numbers(name, f" {SHAPE}") for name in text})
     small = all(kind in (np.int8, np.uint8) for kind in set(columns.dtypes))
     values = columns.to_numpy() if small else columns.to_numpy(np.float32, na_value=np.nan)
-    for row, place in np.argwhere((values < 0) | (values > 2))[:1]:
-        raise _not_a_dosage(table.place(names[place], row), f"{values[row, place]:g}")
-    variants = pd.DataFrame({"variant": names})
-    return Genotypes(table.source, subject_ids(table, id), variants, InMemory(values))
+    if np.fmin.reduce(values, None, initial=0) < 0 or np.fmax.reduce(values, None, initial=0) > 2:
+        row, place = np.argwhere((values < 0) | (values > 2))[0]
+        raise _not_a_dosage(table.place(columns.columns[place], row), f"{values[row, place]:g}")
+    return header.genotypes(table, InMemory(values))
 
 
-def from_text(path: Path, id: str, scratch: Path) -> Genotypes:
+def from_text(path: Path, id: str | None, default_id: str, scratch: Path) -> Genotypes:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as lines, scratch.open("wb") as out:
-            header = next(lines, "").rstrip("\n")
-            separator = max([" ", *SEPARATORS], key=lambda each: header.count(each) * (each != " "))
-            columns = [name.strip() for name in next(csv.reader([header], delimiter=separator))]
-            names = _variant_names(columns, id, path.name)
-            ids = _copy_rows(lines, separator, columns, id, path.name, out)
+        with opener(path, "rt", encoding="utf-8-sig") as file, scratch.open("wb") as out:
+            top = next(file, "").rstrip("\n")
+            separator = max([" ", *SEPARATORS], key=lambda each: top.count(each) * (each != " "))
+            names = [name.strip() for name in _cells(_unpadded(top, separator), separator)]
+            names = [name or f"(column {place + 1})" for place, name in enumerate(names)]
+            header = Header.of(names, id, default_id, path.name)
+            ids = _copy_rows(file, separator, header, path.name, out)
     except (UnicodeError, csv.Error):
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8).") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"Cannot read {path} into a temporary file: {getattr(error, 'strerror', '') or error}."
         ) from None
-    table = Table(pd.DataFrame({id: pd.Series(ids, dtype="string[pyarrow]")}), path.name)
-    variants = pd.DataFrame({"variant": names})
-    return Genotypes(path.name, subject_ids(table, id), variants, OnDisk(scratch, len(names)))
+    table = Table(pd.DataFrame({header.id: pd.Series(ids, dtype="string[pyarrow]")}), path.name)
+    return header.genotypes(table, OnDisk(scratch, header.variants.size))
 
 
-def _variant_names(columns: Sequence[str], id: str, source: str) -> list[str]:
-    if id not in columns:
-        raise InputError(
-            f"{unknown('column', id, columns[:1000], source)} {SHAPE} Name its column of IDs with "
-            "genotype_id (--genotype-id)."
-        )
-    names = pd.Index(columns)
-    for name in names[names.duplicated()][:1]:
-        raise InputError(f"{source} has more than one column {name!r}. Rename one.")
-    if len(names) == 1:
-        raise InputError(f"There are no variants in {source}. {SHAPE}")
-    return list(names.drop(id))
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _unpadded(line: str, separator: str) -> str:
+    """Spaces may align the columns that they separate."""
+    line = line.rstrip("\n")
+    if separator != " ":
+        return line
+    return PADDING.sub(r"\1", line) if "  " in line else line.strip()
 
 
 def _copy_rows(
-    lines: Iterable[str], separator: str, columns: list[str], id: str, source: str, out: BinaryIO
+    lines: Iterable[str], separator: str, header: Header, source: str, out: BinaryIO
 ) -> dict[int, str | None]:
     """Write each row's dosages to `out`, and return its ID by its row number."""
-    ids, place, missing = {}, columns.index(id), pa.array(MISSING)
-    for row, line in enumerate(lines, 2):
-        if not line.strip(f" \n{separator}"):
+    ids, place, missing = {}, header.names.index(header.id), pa.array(MISSING)
+    width, count = len(header.names), header.variants.size
+    for row, padded in enumerate(lines, 2):
+        line = _unpadded(padded, separator)
+        if not line.strip(f" {separator}"):
             continue
-        first, _, rest = line.rstrip("\n").partition(separator)
-        if place == 0 and (counts := _hard_calls(rest, separator, len(columns) - 1)) is not None:
-            ids[row] = None if first.strip('" ') in MISSING else first.strip('" ')
-            out.write(counts.tobytes())
-            continue
-        cells = pc.split_pattern(pa.array([line.rstrip("\n")], pa.large_string()), separator).values
-        if len(cells) != len(columns):  # a quoted ID may hold the separator
-            cells = pa.array(next(csv.reader([line], delimiter=separator)), pa.large_string())
-        if len(cells) != len(columns):
+        if header.variants[0] == width - count:  # all the other columns come first
+            *first, rest = line.split(separator, width - count)
+            if (counts := _hard_calls(rest, separator, count)) is not None and len(
+                first
+            ) == width - count:
+                ids[row] = None if first[place].strip('" ') in MISSING else first[place].strip('" ')
+                out.write(counts.tobytes())
+                continue
+        cells = pc.split_pattern(pa.array([line], pa.large_string()), separator).values
+        if len(cells) != width:  # a quoted ID may hold the separator
+            cells = pa.array(_cells(line, separator), pa.large_string())
+        if len(cells) != width:
             raise InputError(
-                f"{source}, row {row}: expected {len(columns)} cells like the header, but found "
+                f"{source}, row {row}: expected {width} cells like the header, but found "
                 f"{len(cells)}. Give it a cell for each column."
             )
         if '"' in line or " " in line:
             cells = pc.utf8_trim(cells, '" ')
         cells = pc.if_else(pc.is_in(cells, missing), None, cells)
-        ids[row] = cells[place].as_py()
-        cells = pa.concat_arrays([cells[:place], cells[place + 1 :]])
+        ids[row], cells = cells[place].as_py(), cells.take(header.variants)
         if separator != "," and "," in line:  # no dosage has thousands, so these are decimals
             cells = pc.replace_substring(cells, ",", ".")
         try:
@@ -138,8 +187,9 @@ def _copy_rows(
         except pa.ArrowInvalid:
             values = parse_numbers(cells.to_pandas(), ".").astype(np.float32)
             values[np.isnan(values) & np.asarray(cells.is_valid())] = np.inf
-        for bad in np.flatnonzero((values < 0) | (values > 2))[:1]:
-            where = f"{source}, column {columns[bad + (bad >= place)]!r}, row {row}"
+        if (invalid := (values < 0) | (values > 2)).any():
+            bad = int(invalid.argmax())
+            where = f"{source}, column {header.names[header.variants[bad]]!r}, row {row}"
             raise _not_a_dosage(where, cells[bad].as_py())
         out.write(values.tobytes())
     return ids

@@ -7,6 +7,8 @@ import pandas as pd
 
 from lifecourse.numerics.arrays import Floats, Integers
 
+TASK = 8_000_000  # genotypes read at a time
+
 
 class Reader(Protocol):
     """It can be pickled, and holds no open file."""
@@ -21,3 +23,9 @@ class Genotypes:
     ids: pd.Series  # as text, in the source's order
     variants: pd.DataFrame  # variant, and where known its chromosome, position and allele
     reader: Reader
+    others: list[str]  # a table's columns that are neither variants nor its IDs
+
+
+def pieces(variants: range, subjects: int) -> list[range]:
+    size = max(TASK // subjects, 1)
+    return [variants[start : start + size] for start in range(0, len(variants), size)]

@@ -1,9 +1,8 @@
 """Open a scan's genotypes, place its variants, and match its subjects."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.files.reading import STATISTICAL, WORKBOOKS
-from lifecourse.data.table import as_table
+from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError, listed
 from lifecourse.jobs.variants import dosages, plink
 from lifecourse.jobs.variants.genotypes import Genotypes
@@ -30,7 +29,7 @@ MAP_COLUMNS = {
 def open_genotypes(source: Any, id: str | None, default_id: str) -> Iterator[Genotypes]:
     """A PLINK file set, or a table of dosages whose IDs are in the column `id`."""
     if not isinstance(source, str | os.PathLike):
-        yield dosages.from_frame(source, id or default_id)
+        yield dosages.from_frame(source, id, default_id)
         return
     path = Path(source).expanduser()
     if not path.is_file() and Path(f"{path}.bed").is_file():
@@ -43,26 +42,36 @@ def open_genotypes(source: Any, id: str | None, default_id: str) -> Iterator[Gen
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     if Path(path.name.lower().removesuffix(".gz")).suffix in READ_WHOLE:
-        yield replace(dosages.from_frame(as_table(path).frame, id or default_id), source=path.name)
+        yield dosages.from_frame(as_table(path).frame, id, default_id, path.name)
         return
     with TemporaryDirectory(prefix="lifecourse-") as folder:
-        yield dosages.from_text(path, id or default_id, Path(folder, "dosages"))
+        yield dosages.from_text(path, id, default_id, Path(folder, "dosages"))
+
+
+def find_columns(table: Table, roles: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """The column with the first of each role's spellings that the table has, in any case."""
+    names = {name.lower().lstrip("#"): name for name in table.names}
+    return {role: names[each] for role in roles for each in reversed(roles[role]) if each in names}
 
 
 def read_map(source: Any) -> pd.DataFrame:
     """Each variant's chromosome and position, indexed by its name."""
-    table, found = as_table(source), {}
-    names = {name.lower().lstrip("#"): name for name in table.names}
+    table = as_table(source)
+    found = find_columns(table, MAP_COLUMNS)
     for role, spellings in MAP_COLUMNS.items():
-        if not (present := [names[each] for each in spellings if each in names]):
+        if role not in found:
             raise InputError(
                 f"The variant map {table.source} has no column for the {role}. Name it one of "
                 f"{listed(spellings)}."
             )
-        found[role] = present[0]
-    variants, position = table.labels(found["variant"]), table.numbers(found["position"])
-    for name in variants[variants.duplicated() & variants.notna()][:1]:
-        raise InputError(f"The variant map {table.source} lists {name!r} twice. Keep one row.")
+    variants, position = (
+        table.labels(found["variant"]),
+        table.trusting(table.names).numbers(found["position"]),
+    )
+    if len(twice := variants[variants.duplicated() & variants.notna()]):
+        raise InputError(
+            f"The variant map {table.source} lists {twice.iloc[0]!r} twice. Keep one row."
+        )
     places = {
         "chromosome": table.labels(found["chromosome"]).to_numpy(object, na_value=None),
         "position": position.astype(int) if (position % 1 == 0).all() else position,
@@ -77,17 +86,20 @@ def place_variants(genotypes: Genotypes, places: pd.DataFrame | None) -> pd.Data
         return variants
     if "chromosome" in variants:
         raise InputError("A PLINK file set's map is its .bim. Leave variant_map out.")
-    if not variants["variant"].isin(places.index).any():
+    names = variants["variant"]  # to which PLINK's .raw adds the counted allele
+    names = names.where(names.isin(places.index), names.str.replace(r"_[^_]+$", "", regex=True))
+    if not names.isin(places.index).any():
         raise InputError(
             f"The variant map lists {listed(places.index, 3)}, but {genotypes.source} has "
             f"{listed(variants['variant'], 3)}. Name the variants alike in both."
         )
-    return variants.join(places, on="variant")
+    return variants.join(places.reindex(names).set_axis(variants.index))
 
 
 def match_subjects(ids: pd.Series, source: str, genotypes: Genotypes) -> Integers:
     """Each ID's row among the genotypes, or -1. IDs are compared as text."""
-    for repeated in genotypes.ids[genotypes.ids.duplicated()][:1]:
+    if genotypes.ids.duplicated().any():
+        repeated = genotypes.ids[genotypes.ids.duplicated()].iloc[0]
         raise InputError(
             f"Subject {repeated!r} is in {genotypes.source} more than once. Give each subject one "
             "row, with an ID that is unique across families."

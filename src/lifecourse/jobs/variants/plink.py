@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.jobs.variants.genotypes import Genotypes
 from lifecourse.numerics.arrays import Floats, Integers
@@ -23,7 +24,9 @@ class Bed:
         from bed_reader import open_bed
 
         with open_bed(self.path, *self.shape, num_threads=1) as bed:
-            return bed.read(np.s_[subjects, variants.start : variants.stop], "float32", "C")
+            return bed.read(
+                np.s_[subjects, variants.start : variants.stop : variants.step], "float32", "C"
+            )
 
 
 def from_bed(path: Path) -> Genotypes:
@@ -55,7 +58,15 @@ def from_bed(path: Path) -> Genotypes:
             f"{path} is the wrong size for the {shape[0]} subjects of its .fam and the {shape[1]} "
             "variants of its .bim. Use three files that were made together."
         )
-    return Genotypes(path.name, ids, variants, Bed(path.absolute(), shape))
+    return Genotypes(path.name, ids, variants, Bed(path.absolute(), shape), [])
+
+
+def read_pedigree(path: Path) -> Table:
+    try:
+        cells = _columns(path, {1: "id", 2: "father", 3: "mother"})
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as a .fam file: {error}.") from None
+    return Table(cells.set_axis(cells.index + 1), path.name)
 
 
 def _columns(path: Path, names: dict[int, str]) -> pd.DataFrame:

@@ -1,39 +1,52 @@
 """Fit once without any variant, test every variant, and refit the top hits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from lifecourse.arguments import checked
 from lifecourse.data.ids import subject_ids
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.jobs.runner import run_tasks
-from lifecourse.jobs.variants.genotypes import Reader
+from lifecourse.jobs.variants.genotypes import Genotypes, Reader, pieces
 from lifecourse.jobs.variants.inputs import match_subjects, open_genotypes, place_variants, read_map
+from lifecourse.jobs.variants.markers import estimate_kinship
+from lifecourse.jobs.variants.pedigrees import Given, read_kinship
 from lifecourse.methods.latent.fitting import sample_problem
+from lifecourse.methods.latent.kinship import Kinship, group_subjects
 from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
 from lifecourse.methods.latent.posterior import Posterior
 from lifecourse.methods.latent.problem import pose
 from lifecourse.methods.latent.refit import Refit, refit
 from lifecourse.methods.latent.scan_result import VariantScan, record_scan, strongest
-from lifecourse.methods.latent.scores import ScoreTest, Tests, centre
+from lifecourse.methods.latent.scores import Null, ScoreTest, Tests, centre
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Integers
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count
 from lifecourse.sampling.progress import announcing_compilation
 
-TASK = 8_000_000  # genotypes read at a time
-BLOCK = 250_000  # and tested at a time, to stay in the processor's cache
+BLOCK = 250_000  # genotypes tested at a time, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
 class Testing:
     reader: Reader
     subjects: Integers  # the row among the genotypes of each subject of the test
-    test: ScoreTest
+    tests: list[ScoreTest]  # for each fold
+    folds: Integers  # of each variant
+
+
+class Relatedness(NamedTuple):
+    whole: Kinship | None
+    by_fold: Sequence[Kinship | None]
+    folds: Integers
+    facts: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,7 @@ class Refitting:
     subject_of_row: Integers
 
 
+@checked
 def scan_variants(
     model: LatentTrait,
     data: Any,
@@ -52,6 +66,7 @@ def scan_variants(
     *,
     variant_map: Any = None,
     genotype_id: str | None = None,
+    kinship: Any = None,
     top: int = 5,
     seed: int | None = None,
     chains: int = 4,
@@ -66,11 +81,15 @@ def scan_variants(
     `genotypes` is a PLINK .bed file, or a table with a row per subject and a column of dosages per
     variant. Its IDs are in the column `genotype_id`, by default named like the model's `subject`,
     and `variant_map` is a table of its variants' chromosomes and positions.
+
+    Kinship is estimated from the genotypes, unless `kinship` is a pedigree, a matrix labelled by
+    ID, or False.
     """
     settings = Settings(seed, chains, draws, tune, cores, progress)
     settings, subject = replace(settings, seed=settings.chosen_seed()), _check(model, top)
     table, places = model.accept(data), None if variant_map is None else read_map(variant_map)
     ids = subject_ids(table, subject)
+    given = kinship if isinstance(kinship, bool | None) else read_kinship(kinship, subject)
     pose(model, table, chains)  # finds most faults before the genotypes, which may be slow to open
     run = partial(run_tasks, cores=cores, client=client, progress=progress)
 
@@ -78,24 +97,30 @@ def scan_variants(
         labels = place_variants(source, places)
         matched = match_subjects(ids, table.source, source)
         problem = pose(model, table, chains, {"no genotypes": matched < 0})
-        with announcing_compilation(progress):
-            facts, sampled = sample_problem(problem, settings)
-        if sampled[1].interrupted:
-            raise KeyboardInterrupt
         subject_of_row = problem.subject_of_row
         subjects = np.empty(problem.rows.cluster.size, int)
         subjects[subject_of_row] = matched[problem.used]
-
-        with threadpool_limits(1, "blas"):
-            test = ScoreTest.of(Posterior.of(problem.layout, sampled[0]), problem.rows)
-        chunks = _ranges(len(labels), TASK // subjects.size)
-        testing = Testing(source.reader, subjects, test)
+        with threadpool_limits(1, "blas"), announcing_compilation(progress):
+            related = _relate(given, source, subjects, labels)
+            facts, sampled = sample_problem(problem, settings)
+            if sampled[1].interrupted:
+                raise KeyboardInterrupt
+            null = Null.of(Posterior.of(problem.layout, sampled[0]), problem.rows)
+            groups = group_subjects(null.cluster, related.whole)
+            by_fold = [ScoreTest.of(null, groups, each) for each in related.by_fold]
+        order = np.concatenate([each.ravel() for each in groups])
+        testing = Testing(source.reader, subjects[order], by_fold, related.folds)
+        chunks = pieces(range(len(labels)), subjects.size)
         tests = _joined(run(_test_chunk, testing, chunks, stage="Testing variants"))
 
         hits = strongest(tests, top).tolist()
         seeds = np.random.default_rng(settings.seed).integers(2**31, size=len(hits)).tolist()
+        axes = [
+            np.empty((subjects.size, 0)) if each is None else each.leading[0]
+            for each in related.by_fold
+        ]
         tasks = [
-            (hit, replace(settings, seed=own, cores=1, progress=False))
+            (hit, axes[related.folds[hit]], replace(settings, seed=own, cores=1, progress=False))
             for hit, own in zip(hits, seeds, strict=True)
         ]
         anchored = replace(model, anchor=facts["anchor"])
@@ -104,6 +129,8 @@ def scan_variants(
 
     matching = {
         "source": source.source,
+        "others": source.others,
+        "kinship": related.facts | {"axes": max(each.shape[1] for each in axes)},
         "not_genotyped": int(ids[matched < 0].nunique()),
         "not_phenotyped": len(source.ids) - np.unique(matched[matched >= 0]).size,
     }
@@ -129,8 +156,19 @@ def _check(model: object, top: object) -> str:
     return model.subject
 
 
-def _ranges(count: int, size: int) -> list[range]:
-    return [range(start, min(start + max(size, 1), count)) for start in range(0, count, size or 1)]
+def _relate(
+    given: Given | bool | None, source: Genotypes, subjects: Integers, labels: pd.DataFrame
+) -> Relatedness:
+    one_fold = np.zeros(len(labels), np.int8)
+    if isinstance(given, Given):
+        whole = given.among(source.ids.iloc[subjects])
+        return Relatedness(whole, [whole], one_fold, {"from": given.kind})
+    if given is False:
+        return Relatedness(None, [None], one_fold, {"from": "off"})
+    if (found := estimate_kinship(source.reader, subjects, labels)) is None:
+        return Relatedness(None, [None], one_fold, {"from": "too few"})
+    facts = {"from": "genotypes", "left_out": found.left_out, "markers": found.markers}
+    return Relatedness(found.whole, found.without, found.folds.astype(np.int8), facts)
 
 
 def _joined(parts: list[Tests]) -> Tests:
@@ -138,13 +176,19 @@ def _joined(parts: list[Tests]) -> Tests:
 
 
 def _test_chunk(shared: Testing, variants: range) -> Tests:
-    dosages = shared.reader.read(shared.subjects, variants)
-    blocks = _ranges(len(variants), max(BLOCK // len(dosages), 32))
-    return _joined([shared.test.run(dosages[:, each.start : each.stop]) for each in blocks])
+    dosages, folds = shared.reader.read(shared.subjects, variants), shared.folds[variants]
+    size, parts = max(BLOCK // len(dosages), 32), []
+    for fold, test in enumerate(shared.tests):
+        places = np.flatnonzero(folds == fold)
+        for start in range(0, places.size, size):
+            parts.append(test.run(dosages.take(places[start : start + size], axis=1)))
+    back = np.argsort(np.argsort(folds, kind="stable"))
+    return Tests(*(each[back] for each in _joined(parts)))
 
 
-def _refit_hit(shared: Refitting, task: tuple[int, Settings]) -> Refit:
-    variant, settings = task
+def _refit_hit(shared: Refitting, task: tuple[int, Floats, Settings]) -> Refit:
+    """The variant enters less its part along the axes of kinship, which ancestry may confound."""
+    variant, axes, settings = task
     centred, _, mean = centre(shared.reader.read(shared.subjects, range(variant, variant + 1)))
-    dosages = (centred + mean).clip(0, 2)[shared.subject_of_row, 0]
-    return refit(shared.model, shared.table, dosages, settings)
+    dosages = centred - axes @ (axes.T @ centred) + mean
+    return refit(shared.model, shared.table, dosages[shared.subject_of_row, 0], settings)

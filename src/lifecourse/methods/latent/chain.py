@@ -8,7 +8,7 @@ from lifecourse.methods.latent.kernels.marginal import log_densities
 from lifecourse.methods.latent.kernels.nested import covariance_root
 from lifecourse.methods.latent.kernels.state import Panel, Priors, State, Walk, unpack
 from lifecourse.methods.latent.kernels.sweep import sweep
-from lifecourse.methods.latent.layout import Rows
+from lifecourse.methods.latent.layout import Layout, Rows
 from lifecourse.methods.latent.panel import spread_is_sd
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
@@ -21,8 +21,9 @@ MEASURED_AT = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that me
 
 class LatentChain:
     def __init__(
-        self, rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: Generator
+        self, rows: Rows, panel: Panel, priors: Priors, layout: Layout, rng: Generator
     ) -> None:
+        repeated, self.reported = layout.repeated, len(layout.terms["direct"].names)
         self.panel, self.priors, self.rng = panel, priors, rng
         self.state = _start(rows, panel, priors, repeated, rng)
         free = np.ones(priors.lowest.size, bool)
@@ -83,6 +84,7 @@ class LatentChain:
     def _kept(self) -> Draw:
         state, own = self.state, self.panel.nesting.subject_terms
         at, shared = unpack(state.point, len(state.responses)), len(self.panel.nesting.terms) - own
+        departures = state.coefficients[:, self.panel.direct_terms :]
         kept = {
             "loadings": at.loadings,
             "sigma": at.sigma,
@@ -90,7 +92,9 @@ class LatentChain:
             "subject_root": covariance_root(at.spreads, own),
             "cluster_root": covariance_root(at.spreads[own * (own + 1) // 2 :], shared),
             "effects": state.effects,
-            "coefficients": state.coefficients,
+            "coefficients": state.coefficients[:, : self.reported],
+            "departures": departures,
+            "reach": state.reach[self.priors.is_variant & bool(departures.size)],
             "loading_evidence": state.loading_evidence,
             "effect_evidence": state.effect_evidence,
         }
@@ -98,12 +102,15 @@ class LatentChain:
 
 
 def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: Generator) -> State:
-    """Scattered about the first principal component of what the direct terms leave."""
+    """Scattered about the first principal component of what the coefficients leave."""
     responses = np.ascontiguousarray(np.where(np.isnan(rows.values), 0, rows.values).T)
     binary = slice(panel.continuous, None)
     responses[binary] = panel.signs[binary] * np.abs(rng.normal(size=responses[binary].shape))
     products = (panel.observed * responses) @ panel.direct.T
-    coefficients = np.linalg.solve(panel.direct_grams, products[..., None])[..., 0]
+    ridges = np.ones(products.shape)  # a latent term may not vary where a phenotype is measured
+    ridges[:, : panel.direct_terms] = priors.direct_precision
+    grams = panel.direct_grams + ridges[:, None] * np.eye(len(panel.direct))
+    coefficients = np.linalg.solve(grams, products[..., None])[..., 0]
     fitted = coefficients @ panel.direct
     residuals = (responses - fitted) * panel.observed
     sds = np.sqrt((residuals**2).sum(axis=1) / panel.observed.sum(axis=1)) + 1e-12
@@ -125,4 +132,5 @@ def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: 
     at.sigma[:] = np.maximum(at.sigma, unpack(priors.lowest, count).sigma)
     at.sigma[binary] = 1
     effects = np.zeros(len(panel.latent))
-    return State(point, effects, coefficients, responses, np.zeros(count), effects.copy())
+    evidence, reach = (np.zeros(count), effects.copy()), np.zeros((effects.size, count + 1))
+    return State(point, effects, coefficients, responses, *evidence, effects + 1, reach)

@@ -1,8 +1,10 @@
 """Bayes factors, and the probabilities of inclusion and of pleiotropy."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import log_expit, logit, logsumexp, softmax
 
 from lifecourse.methods.latent.posterior import Posterior
 from lifecourse.methods.latent.priors import latent_priors
@@ -55,12 +57,36 @@ def bayes_factors(posterior: Posterior) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def pleiotropy(posterior: Posterior) -> pd.DataFrame:
+def reach(posterior: Posterior, variant: str) -> tuple[float, Floats | None]:
+    """If the variant has an effect, the probability that it is on several phenotypes.
+
+    With departures, also the probability that it is on each one alone.
+    """
     layout = posterior.layout
-    places = [layout.latent_names.index(name) for name in layout.model.variants]
-    evidence, prior = posterior.effect_evidence[:, places], latent_priors(layout)[1][places]
-    log_factor, associated = weigh(evidence, prior)
-    shared = shared_by_two(posterior)
-    pleiotropic = weigh(evidence[shared], prior)[1] * shared.mean() if shared.any() else 0.0
-    columns = {"variant": layout.model.variants, **bounded(log_factor, "covariate"), "prior": prior}
-    return pd.DataFrame(columns | {"associated": associated, "pleiotropic": pleiotropic})
+    place = layout.latent_names.index(variant)
+    prior = latent_priors(layout)[1][place]
+    log_chances = log_expit(logit(prior) + posterior.effect_evidence[:, place])
+    weights = softmax(log_chances)
+    if posterior.reach is None:
+        return float(weights @ shared_by_two(posterior)), None
+    chances = weights @ posterior.reach[:, layout.is_variant[:place].sum()]
+    return float(chances[-1]), chances[:-1]
+
+
+def verdicts(associated: Floats, shared: Any, alone: Any, phenotypes: list[str]) -> dict[str, Any]:
+    """The columns that say how variants act, from `reach` for each."""
+    columns = {"associated": associated, "pleiotropic": associated * np.array(shared)}
+    if alone[0] is None:
+        return columns
+    likeliest = [phenotypes[j] for j in np.argmax(alone, axis=1)]
+    return columns | {"one_phenotype": associated * np.sum(alone, axis=1), "phenotype": likeliest}
+
+
+def pleiotropy(posterior: Posterior) -> pd.DataFrame:
+    layout, model = posterior.layout, posterior.layout.model
+    places = [layout.latent_names.index(name) for name in model.variants]
+    prior = latent_priors(layout)[1][places]
+    log_factor, associated = weigh(posterior.effect_evidence[:, places], prior)
+    shared, alone = zip(*(reach(posterior, name) for name in model.variants), strict=True)
+    columns = {"variant": model.variants, **bounded(log_factor, "covariate"), "prior": prior}
+    return pd.DataFrame(columns | verdicts(associated, shared, alone, model.phenotypes))

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
+from lifecourse.methods.latent.adequacy import compare_correlations
 from lifecourse.methods.latent.chain import LatentChain
+from lifecourse.methods.latent.limits import check_variants
 from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
-from lifecourse.methods.latent.panel import build_panel, build_priors
+from lifecourse.methods.latent.panel import build_panel, build_priors, with_cluster_noise
 from lifecourse.methods.latent.posterior import REPORTED, Posterior, orient
 from lifecourse.methods.latent.problem import Problem, pose
 from lifecourse.methods.latent.result import LatentFit
@@ -24,6 +26,7 @@ def fit_model(model: LatentTrait, data: Table, settings: Settings) -> LatentFit:
             "variant_inclusion and variant_scale have no effect without variants. Name the "
             "columns of allele counts in variants."
         )
+    check_variants(model, data)
     problem = pose(model, data, settings.chains)
     return LatentFit.finish(model, *sample_problem(problem, settings))
 
@@ -34,19 +37,24 @@ def sample_problem(
     """The facts and the draws that make a fit."""
     draws, run, diagnostics = sample(LatentSampler(problem, settings.monitor), settings)
     draws, anchor = orient(problem.layout, draws)
-    return problem.facts | {"anchor": anchor}, (draws, run, diagnostics)
+    posterior = Posterior.of(problem.layout, draws)
+    compared = compare_correlations(posterior, problem.rows, default_rng(run.seed))
+    facts = {"anchor": anchor, "correlations": compared.tolist()}
+    return problem.facts | facts, (draws, run, diagnostics)
 
 
 class LatentSampler:
     def __init__(self, problem: Problem, monitor: str | None = None) -> None:
-        self.layout, self.rows = problem.layout, problem.rows
+        self.layout, model = problem.layout, problem.layout.model
+        self.rows, variances = with_cluster_noise(self.layout, problem.rows)
         # Latent effects are in the loadings' units, and a model may have none.
-        self.watched = ("latent_effects", "loadings") if monitor == "latent_effects" else REPORTED
-        self.panel = build_panel(self.rows, len(self.layout.model.continuous))
-        self.priors = build_priors(self.layout, self.rows)
+        effects = ("latent_effects", "loadings", "phenotype_effects")
+        self.watched = effects if monitor == "latent_effects" else REPORTED
+        self.panel = build_panel(self.rows, len(model.continuous), model.departures)
+        self.priors = build_priors(self.layout, self.rows, variances)
 
     def start(self, rng: Generator) -> LatentChain:
-        return LatentChain(self.rows, self.panel, self.priors, self.layout.repeated, rng)
+        return LatentChain(self.rows, self.panel, self.priors, self.layout, rng)
 
     def adapt(self, draws: Draw) -> None:
         """Chains share nothing: each tunes its own moves."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.design import Design, check_identified
+from lifecourse.data.design import Design, check_anonymous, check_identified
 from lifecourse.data.ids import subject_ids
 from lifecourse.data.syntax import Expression, parse
 from lifecourse.data.table import Table
@@ -25,16 +25,15 @@ class Terms:
     scale: list[float]
 
     @classmethod
-    def learn(
-        cls, formula: Expression, table: Table, standardize: bool, unscaled: list[str]
-    ) -> "Terms":
+    def learn(cls, formula: Expression, table: Table, model: LatentTrait) -> "Terms":
         design = Design.learn(formula, table)
+        check_anonymous(design, table, model.subject)
         matrix = design.matrix(table)
         check_identified(design, matrix)
         matrix = np.sort(matrix, axis=0)  # so that rounding does not depend on the rows' order
         centre, scale = matrix.mean(axis=0), matrix.std(axis=0, ddof=1)
-        scale[[name in unscaled for name in design.terms]] = 1
-        as_given = slice(1 if standardize else None)
+        scale[[name in model.variants for name in design.terms]] = 1
+        as_given = slice(1 if model.standardize else None)
         centre[as_given], scale[as_given] = 0, 1
         return cls(design, centre.tolist(), scale.tolist())
 
@@ -99,6 +98,14 @@ class Layout:
         return self.terms["latent"].names[1:]
 
     @property
+    def is_variant(self) -> Flags:
+        return np.array([name in self.model.variants for name in self.latent_names], bool)
+
+    @property
+    def may_depart(self) -> bool:
+        return self.model.departures and bool(self.latent_names)
+
+    @property
     def levels(self) -> dict[str, Terms]:
         """The terms of each level that has random effects on the trait."""
         present = {"subject": self.longitudinal, "cluster": self.model.cluster is not None}
@@ -151,7 +158,8 @@ def groups(model: LatentTrait, table: Table) -> tuple[Integers, Integers]:
     labels = table.labels(model.cluster)
     cluster = pd.factorize(labels, sort=True)[0]
     pairs = pd.DataFrame({"subject": subject, "cluster": cluster})[cluster >= 0].drop_duplicates()
-    for second in pairs.index[pairs["subject"].duplicated()][:1]:
+    if (twice := pairs["subject"].duplicated()).any():
+        second = twice.idxmax()
         first = pairs.index[pairs["subject"] == subject[second]][0]
         raise InputError(
             f"{table.source}, rows {table.frame.index[first]} and {table.frame.index[second]}: "

@@ -48,7 +48,8 @@ def check_roles(model: LatentTrait, phenotypes: list[Phenotype]) -> None:
 def check_variants(model: LatentTrait, table: Table) -> None:
     for name in model.variants:
         counts = table.numbers(name)
-        for position in np.flatnonzero((counts < 0) | (counts > 2))[:1]:
+        if (invalid := (counts < 0) | (counts > 2)).any():
+            position = int(invalid.argmax())
             raise InputError(
                 f"{table.place(name, position)}: {counts[position]:g} is not an allele count from "
                 "0 to 2. Correct it, or leave the cell empty if it is missing."
@@ -66,7 +67,7 @@ def check_size(layout: Layout, rows: int, subjects: int, chains: int) -> None:
         )
     random, fixed = sum(sizes), len(layout.latent_names) + len(layout.terms["direct"].names)
     shared = rows * 4 * (phenotypes + fixed + random) + subjects * fixed * (phenotypes + random)
-    own = rows * (4 * phenotypes + 10) + subjects * (random + 1) * (phenotypes + fixed + random)
+    own = rows * (6 * phenotypes + 10) + subjects * (random + 1) * (phenotypes + fixed + random)
     if (size := 8 * (shared + chains * own)) > MAX_BYTES:
         raise InputError(
             f"{rows:,} rows with {phenotypes} phenotypes, {fixed} covariate terms and {chains} "

@@ -11,10 +11,11 @@ from lifecourse.options import option
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
     from lifecourse.methods.latent.result import LatentFit
+    from lifecourse.results.storage import Contents
 
 FORMULAS = ("latent", "direct", "subject_slopes", "cluster_slopes")
 SCALE, CHANCE = (0.001, 1000.0), (1e-12, 1.0)
-VARIANT_SCALE = 0.2
+VARIANT_SCALE, DEPARTURE_SCALE = 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class LatentTrait(SampledModel["LatentFit"]):
     subject_slopes: str = option("1", "covariates whose effect on the trait differs by subject")
     cluster_slopes: str = option("1", "covariates whose effect on the trait differs by cluster")
     variants: Sequence[str] = option((), "columns of allele counts, to be judged for pleiotropy")
+    departures: bool = option(
+        True, "let variants and latent covariates also act directly on single phenotypes"
+    )
     signs: str = option(
         "anchored",
         "fix the sign of one phenotype's loading, or force all to be non-negative",
@@ -57,6 +61,9 @@ class LatentTrait(SampledModel["LatentFit"]):
     effect_scale: float = option(
         3.0, "the prior SD of intercepts and covariates' effects", within=SCALE
     )
+    departure_scale: float = option(
+        DEPARTURE_SCALE, "the prior SD of a covariate's departure, if it has one", within=SCALE
+    )
     sd_scale: float = option(1.0, "the scale of every SD's half-t prior", within=SCALE)
     standardize: bool = option(True, "centre and scale the data inside the fit")
 
@@ -73,6 +80,8 @@ class LatentTrait(SampledModel["LatentFit"]):
                 raise InputError(f"{group}_slopes needs {group}, the column that holds its ID.")
         if self.subject is not None and self.subject == self.cluster:
             raise InputError(f"{self.subject!r} is both subject and cluster. Leave cluster out.")
+        if self.departure_scale != DEPARTURE_SCALE and not self.departures:
+            raise InputError("departure_scale has no effect without departures. Leave it out.")
         if self.anchor is not None and self.signs == "non-negative":
             raise InputError("anchor has no effect with signs='non-negative'. Leave one out.")
         if self.anchor is not None and self.anchor not in self.phenotypes:
@@ -80,9 +89,19 @@ class LatentTrait(SampledModel["LatentFit"]):
 
     @classmethod
     def published(cls, **options: Any) -> Self:
-        """The authors' own model, in which no loading is negative. Options override it."""
-        paper: dict[str, Any] = {"signs": "non-negative"}
+        """The authors' own model, with no departure or negative loading. Options override it."""
+        paper: dict[str, Any] = {"signs": "non-negative", "departures": False}
         return cls(**paper | options)
+
+    @classmethod
+    def migrate(cls, saved: "Contents") -> "Contents":
+        """Earlier fits had no departures, and their scans no kinship or saddlepoint."""
+        saved.record["options"]["departures"] = False
+        if "scan" in saved.record["facts"]:
+            scan = saved.record["facts"]["scan"]
+            scan["refits"] = [each | {"alone": None} for each in scan["refits"]]
+            scan |= {"kinship": {"from": "saved"}, "others": []}
+        return saved
 
     @property
     def phenotypes(self) -> list[str]:

@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from lifecourse.methods.latent import priors
 from lifecourse.methods.latent.kernels.state import Nesting, Panel, Priors, split, unpack
 from lifecourse.methods.latent.layout import Layout, Rows
-from lifecourse.methods.latent.priors import CORRELATION_SHAPE, SD_FREEDOM, latent_priors
+from lifecourse.methods.latent.moments import own_cluster_variances
+from lifecourse.methods.latent.smoothing import summing
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 # Of a phenotype's SD. Below this, the marginal likelihood is lost in rounding.
 SMALLEST_SIGMA = 1e-4
 
 
-def build_panel(rows: Rows, continuous: int) -> Panel:
+def build_panel(rows: Rows, continuous: int, departures: bool) -> Panel:
     latent, direct, own, shared = (np.ascontiguousarray(each.T) for each in rows.covariates)
     terms, first_rows = np.vstack([own, shared]), _firsts(rows.subject)
     nesting = Nesting(
@@ -25,6 +27,9 @@ def build_panel(rows: Rows, continuous: int) -> Panel:
         varies=np.flatnonzero((terms != 1).any(axis=1)),
     )
     observed = np.ascontiguousarray(np.isfinite(rows.values).T, float)
+    covariates, direct_terms = split(nesting, np.vstack([latent, direct])), len(direct)
+    if departures:
+        direct = np.vstack([direct, latent])
     return Panel(
         nesting,
         continuous,
@@ -33,7 +38,8 @@ def build_panel(rows: Rows, continuous: int) -> Panel:
         incomplete=np.flatnonzero(~observed.all(axis=0)),
         latent=latent,
         direct=direct,
-        covariates=split(nesting, np.vstack([latent, direct])),
+        direct_terms=direct_terms,
+        covariates=covariates,
         random=split(nesting, terms),
         direct_grams=np.array([(direct * seen) @ direct.T for seen in observed]),
         direct_sums=np.array(
@@ -48,7 +54,29 @@ def _firsts(group: Integers) -> Integers:
     return np.searchsorted(group, np.arange(group[-1] + 2)).astype(np.uint32)
 
 
-def build_priors(layout: Layout, rows: Rows) -> Priors:
+def with_cluster_noise(layout: Layout, rows: Rows) -> tuple[Rows, Floats]:
+    """With one more direct term for each variant, and the prior variances of all direct effects.
+
+    Relatives may share more of one phenotype than the trait explains. They share variants too, so
+    that would look like a departure. Only its part along a variant's cluster means matters: the
+    term is those means, scaled so that its effect has the variance of a cluster's.
+    """
+    model, (latent, direct, *_) = layout.model, rows.covariates
+    variances = np.full((len(layout.phenotypes), direct.shape[1]), model.effect_scale**2)
+    if not (model.departures and model.variants and model.cluster):
+        return rows, variances
+    dosages = latent[:, layout.is_variant][np.diff(rows.subject, prepend=-1) != 0]
+    sums = summing(rows.cluster) @ (dosages - dosages.mean(axis=0))
+    means = sums / np.bincount(rows.cluster)[:, None]
+    means *= np.linalg.norm(sums, axis=0) / ((sums * means).sum(axis=0) + 1e-9)
+    direct = np.hstack([direct, means[rows.cluster[rows.subject]]])
+    own = own_cluster_variances(rows, len(model.continuous))[:, None].repeat(means.shape[1], axis=1)
+    return rows._replace(covariates=rows.covariates._replace(direct=direct)), np.hstack(
+        [variances, own]
+    )
+
+
+def build_priors(layout: Layout, rows: Rows, direct_variances: Floats) -> Priors:
     model, count, is_sd = layout.model, len(layout.phenotypes), spread_is_sd(rows)
     lowest = np.full(4 * count + 1 + is_sd.size, -np.inf)
     bounds = unpack(lowest, count)
@@ -56,17 +84,24 @@ def build_priors(layout: Layout, rows: Rows) -> Priors:
     bounds.sigma[:] = SMALLEST_SIGMA * np.nanstd(rows.values, axis=0)
     if model.signs == "non-negative":
         bounds.loadings[:] = 0
-    scales, inclusion = latent_priors(layout)
+    scales, inclusion = priors.latent_priors(layout)
+    patterns, chances = priors.patterns(count)
     return Priors(
         effect_precision=scales**-2,
         effect_inclusion=inclusion,
-        direct_precision=model.effect_scale**-2,
+        is_variant=layout.is_variant,
+        departure_precision=priors.departure_scales(layout) ** -2,
+        departure_inclusion=priors.DEPARTURE_INCLUSION,
+        patterns=patterns,
+        pattern_chances=chances,
+        trait_chances=priors.trait_chances(inclusion),
+        direct_precision=1 / direct_variances,
         loading_precision=model.loading_scale**-2,
         loading_inclusion=model.loading_inclusion,
         non_negative=model.signs == "non-negative",
         sd_scale=model.sd_scale,
-        sd_freedom=SD_FREEDOM,
-        correlation_shape=CORRELATION_SHAPE,
+        sd_freedom=priors.SD_FREEDOM,
+        correlation_shape=priors.CORRELATION_SHAPE,
         lowest=lowest,
     )
 

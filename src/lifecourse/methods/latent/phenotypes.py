@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.answerable import check_events
 from lifecourse.data.outcome import evaluate, read_outcome
 from lifecourse.data.syntax import LEARNED, Expression, alias, parse
 from lifecourse.data.table import Table
@@ -59,6 +60,7 @@ class Phenotype:
                 f"{table.source}: {listed(distinct, 6)}. Recode it to two, leave the cell empty "
                 "where it is unknown, or list it as continuous."
             )
+        check_events(self.name, values)
         if binary:
             event = read_outcome(self.expression, table, "binary")[1]
             return Phenotype(self.name, self.formula, sorted(distinct, key=lambda x: x == event))
@@ -78,7 +80,8 @@ class Phenotype:
             return values
         codes = self._codes(table)
         values[observed] = pd.Index(self.levels).get_indexer(codes)
-        for position in np.flatnonzero(values[observed] < 0)[:1]:
+        if (unseen := values[observed] < 0).any():
+            position = int(unseen.argmax())
             raise InputError(
                 f"{table.place(self.expression.columns[0], position)}: the fit never saw the "
                 f"level {codes[position]!r}. Use one of {listed(self.levels)}."

@@ -7,13 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lifecourse.methods.latent.layout import Layout
+from lifecourse.methods.latent.layout import Covariates, Layout
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.estimates import Quantities, labelled
 from lifecourse.sampling.runner import Draw
 
 CLEAR = 4  # an anchor's loading is at least this many SDs from zero
-REPORTED = ("latent_effects", "loadings", "direct_effects", "variance_components")
+REPORTED = (
+    "latent_effects",
+    "loadings",
+    "direct_effects",
+    "variance_components",
+    "phenotype_effects",
+)
 LEVELS = ("subject", "cluster")
 
 
@@ -27,12 +33,17 @@ class Parameters(NamedTuple):
     coefficients: Floats
     subject_covariance: Floats
     cluster_covariance: Floats
+    departures: Floats  # phenotypes by latent terms
 
     def mean(self) -> "Parameters":
         return Parameters(*(each.mean(axis=0) for each in self))
 
     def take(self, which: int | Integers) -> "Parameters":
         return Parameters(*(each[which] for each in self))
+
+    def offsets(self, covariates: Covariates) -> Floats:
+        """What the covariates add to each phenotype directly: (draws by) rows by phenotypes."""
+        return covariates.direct @ self.coefficients.mT + covariates.latent @ self.departures.mT
 
 
 def orient(layout: Layout, draws: Draw) -> tuple[Draw, str | None]:
@@ -63,19 +74,20 @@ class Posterior:
     parameters: Parameters
     loading_evidence: Floats
     effect_evidence: Floats
+    reach: Floats | None  # draws by variants by phenotypes and one more; see `State`
 
     @classmethod
     def of(cls, layout: Layout, draws: Draw) -> "Posterior":
         pooled = {name: each.reshape(-1, *each.shape[2:]) for name, each in draws.items()}
         none = np.empty((len(pooled["loadings"]), 0))
         roots = (pooled.get(f"{level}_root", none[..., None][..., :0]) for level in LEVELS)
-        parameters = Parameters(
-            *(pooled.get(name, none) for name in Parameters._fields[:5]),
-            *(root @ root.mT for root in roots),
-        )
-        return cls(
-            layout, parameters, pooled["loading_evidence"], pooled.get("effect_evidence", none)
-        )
+        found = {
+            f"{level}_covariance": root @ root.mT for level, root in zip(LEVELS, roots, strict=True)
+        }
+        found["departures"] = np.zeros((*pooled["loadings"].shape, len(layout.latent_names)))
+        parameters = Parameters(*((found | pooled).get(name, none) for name in Parameters._fields))
+        evidence = pooled["loading_evidence"], pooled.get("effect_evidence", none)
+        return cls(layout, parameters, *evidence, pooled.get("reach"))
 
     @property
     def scales(self) -> Floats:
@@ -89,12 +101,29 @@ class Posterior:
         keys = pd.DataFrame({"phenotype": self.layout.model.phenotypes})
         return Quantities(keys, self.parameters.loadings * self.scales)
 
+    def through_trait(self) -> Floats:
+        """Draws by phenotypes by latent terms."""
+        return self.loadings().draws[:, :, None] * self.latent_effects().draws[:, None]
+
+    def totals(self) -> Floats:
+        """Likewise, with the departures."""
+        units = self.scales[:, None] / self.layout.terms["latent"].scale[1:]
+        return self.through_trait() + self.parameters.departures * units
+
+    def phenotype_effects(self) -> Quantities:
+        """Each latent term's whole effect on each phenotype. Without departures it adds nothing."""
+        names = self.layout.latent_names if self.layout.may_depart else []
+        keys = pd.MultiIndex.from_product([names, self.layout.model.phenotypes])
+        draws = self.totals().mT[:, : len(names)]
+        return Quantities(
+            keys.to_frame(index=False, name=["term", "phenotype"]), draws.reshape(len(draws), -1)
+        )
+
     def direct_effects(self) -> Quantities:
         """An intercept is for all covariates at zero, the latent ones too."""
         layout, direct = self.layout, self.layout.terms["direct"]
         draws = self.parameters.coefficients * self.scales[:, None] / direct.scale
-        shift = self.latent_effects().draws @ np.array(layout.terms["latent"].centre[1:])
-        draws[..., 0] -= draws @ direct.centre + self.loadings().draws * shift[:, None]
+        draws[..., 0] -= draws @ direct.centre + self.totals() @ layout.terms["latent"].centre[1:]
         draws[..., 0] += [each.centre for each in layout.phenotypes]
         keys = pd.MultiIndex.from_product([layout.model.phenotypes, direct.names])
         return Quantities(

@@ -68,7 +68,7 @@ def predictions(posterior: Posterior, table: Table, chains: int, level: float) -
 def _expected(posterior: Posterior, at: Parameters, covariates: Covariates) -> Floats:
     """Draws by rows by phenotypes, averaged over the random effects."""
     fixed, continuous = at.effects @ covariates.latent.T, len(posterior.layout.model.continuous)
-    mean = covariates.direct @ at.coefficients.mT + fixed[..., None] * at.loadings[:, None]
+    mean = at.offsets(covariates) + fixed[..., None] * at.loadings[:, None]
     variance = np.ones_like(fixed)
     own, shared = covariates.subject_terms, covariates.cluster_terms
     variance += np.vecdot(own @ at.subject_covariance, own)
@@ -89,6 +89,6 @@ def _keys(subject: str | None, table: Table) -> pd.DataFrame:
     """`row` is the frame's index, or the file's row as a spreadsheet numbers it."""
     keys = pd.DataFrame({"row": table.frame.index.to_flat_index()})
     if subject in table.names:
-        taken = ("row", "phenotype", "estimate", "sd", "lower", "upper", "ess", "r_hat")
+        taken = ("row", "phenotype", "estimate", "sd", "lower", "upper", "ess", "r_hat", "outside")
         keys["subject" if subject in taken else subject] = table.column(str(subject)).to_numpy()
     return keys

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from lifecourse.data.answerable import check_unstacked
+from lifecourse.data.reach import Reach
 from lifecourse.data.study import MIN_SUBJECTS, Observations, screen
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
@@ -48,8 +50,8 @@ def pose(
 ) -> Problem:
     """Check the data, and leave out the rows that cannot be used or that meet one of `reasons`."""
     phenotypes = [Phenotype.named(name, table) for name in model.phenotypes]
+    check_unstacked(table, None if model.subject else model.columns())
     limits.check_roles(model, phenotypes)
-    limits.check_variants(model, table)
     subject = groups(model, table)[0]
     needed = filter(None, [*covariate_columns(model), model.cluster])
     reasons = {
@@ -72,10 +74,7 @@ def pose(
     phenotypes = [
         each.learn(table, each.name in model.binary, model.standardize) for each in phenotypes
     ]
-    terms = {
-        name: Terms.learn(formula, table, model.standardize, list(model.variants))
-        for name, formula in formulas(model).items()
-    }
+    terms = {name: Terms.learn(formula, table, model) for name, formula in formulas(model).items()}
     repeated = [limits.count_repeats(subject[each.is_observed(table)]) > 0 for each in phenotypes]
     layout = Layout(model, phenotypes, terms, repeated, limits.count_repeats(subject) > 0)
     limits.check_size(layout, len(table), count, chains)
@@ -94,6 +93,7 @@ def pose(
             1.0 if each.levels else float(each.scale * np.nanstd(values, ddof=1))
             for each, values in zip(phenotypes, rows.values.T, strict=True)
         ],
+        "reach": Reach.learn(table, covariate_columns(model)).to_json(),
         "term_steps": _steps(layout, rows),
     }
     return Problem(layout, table, used, rows, facts)
@@ -104,7 +104,7 @@ def _steps(layout: Layout, rows: Rows) -> list[float]:
     terms = layout.terms["latent"]
     matrix = rows.covariates.latent * terms.scale[1:] + terms.centre[1:]
     counts = np.isin(matrix.round(9), (0, 1, 2)).all(axis=0)
-    counts |= np.array([name in layout.model.variants for name in layout.latent_names], bool)
+    counts |= layout.is_variant
     return list(np.where(counts, 1.0, matrix.std(axis=0, ddof=1)).tolist())
 
 

@@ -17,8 +17,10 @@ class Refit(NamedTuple):
     """Given that the variant has an effect. Any prior probability of that can be applied later."""
 
     effect: Floats  # chains by draws
+    phenotype_effects: Floats  # chains by draws by phenotypes
     log_bayes_factor: float
-    shared: float  # the probability that two phenotypes load
+    shared: float  # see `evidence.reach`
+    alone: list[float] | None
     converged: bool
 
 
@@ -33,9 +35,12 @@ def refit(model: LatentTrait, table: Table, dosages: Floats, settings: Settings)
         problem, replace(settings, monitor="latent_effects")
     )
     posterior, place = Posterior.of(problem.layout, draws), problem.layout.latent_names.index(name)
+    shared, alone = evidence.reach(posterior, name)
     return Refit(
         draws["effects"][..., place],
+        posterior.totals()[..., place].reshape(draws["loadings"].shape),
         float(evidence.weigh(posterior.effect_evidence[:, place], 1.0)[0]),
-        float(evidence.shared_by_two(posterior).mean()),
+        shared,
+        None if alone is None else alone.tolist(),
         diagnostics.shortfall <= 1,
     )

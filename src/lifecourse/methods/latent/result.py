@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
+from lifecourse.data.reach import Reach
 from lifecourse.data.table import as_table
 from lifecourse.errors import InputError
-from lifecourse.methods.latent import evidence, prediction, wording
+from lifecourse.methods.latent import adequacy, evidence, prediction, wording
 from lifecourse.methods.latent.layout import Layout
 from lifecourse.methods.latent.posterior import REPORTED, Posterior
 from lifecourse.numerics.arrays import Floats
@@ -20,14 +22,16 @@ from lifecourse.results.wording import captioned
 if TYPE_CHECKING:
     import xarray
 
-SCAN_TABLES = ("variants", "top_variants", "refits", "qq", "counts")
+SCAN_TABLES = ("variants", "top_variants", "refits", "refit_effects", "qq", "counts")
 FIT_TABLES = (
     "loadings",
     "latent_effects",
     "pleiotropy",
+    "phenotype_effects",
     "bayes_factors",
     "direct_effects",
     "variance_components",
+    "correlations",
 )
 
 
@@ -49,6 +53,8 @@ class LatentFit(SampledFit):
         "cluster_root": ("cluster_term", "cluster_term_2"),
         "effects": ("latent_term",),
         "coefficients": ("phenotype", "direct_term"),
+        "departures": ("phenotype", "latent_term"),
+        "reach": ("variant", "reached"),
         "loading_evidence": ("phenotype",),
         "effect_evidence": ("latent_term",),
     }
@@ -90,6 +96,26 @@ class LatentFit(SampledFit):
         table.attrs["steps"] = dict(zip(table["term"], self.facts["term_steps"], strict=True))
         return table
 
+    def phenotype_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The whole difference in each phenotype per unit of each latent covariate, or per allele.
+
+        `through_trait` is the part that follows the loadings, and `departs` the probability that
+        there is another part.
+        """
+        if not self.posterior.layout.may_depart:
+            raise InputError(
+                "This fit has no departures, so each effect is a loading times a latent effect. "
+                "Fit it again with departures=True, and with latent covariates or variants."
+            )
+        about = (
+            "Whole difference in each phenotype per unit of each latent term; departs is the "
+            "probability that it does not follow the loadings"
+        )
+        table = self._table(self.posterior.phenotype_effects(), level, about, None)
+        table["through_trait"] = self.posterior.through_trait().mean(axis=0).T.ravel()
+        table["departs"] = (self.posterior.parameters.departures != 0).mean(axis=0).T.ravel()
+        return table
+
     def direct_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each phenotype's intercept, and its difference per unit of each direct covariate."""
         about = "Difference in each phenotype per unit of each term; probit scale if binary"
@@ -103,6 +129,16 @@ class LatentFit(SampledFit):
         )
         return self._table(self.posterior.variance_components(), level, about, None)
 
+    def correlations(self) -> pd.DataFrame:
+        """Each pair's correlation given the covariates: in the data, and in data from the fit.
+
+        `missed` marks a gap that is over 0.1 and beyond chance.
+        """
+        if "correlations" not in self.facts:
+            raise InputError("This fit was saved without its correlations. Run the fit again.")
+        table = adequacy.correlations(self.model.phenotypes, np.array(self.facts["correlations"]))
+        return captioned(table, "Correlations given the covariates: observed, and from one trait")
+
     def bayes_factors(self) -> pd.DataFrame:
         """The evidence against zero for each loading and each latent covariate.
 
@@ -112,16 +148,16 @@ class LatentFit(SampledFit):
         return captioned(evidence.bayes_factors(self.posterior), about)
 
     def pleiotropy(self) -> pd.DataFrame:
-        """The probability that each variant acts on the trait, and on two phenotypes through it."""
+        """The probability that each variant has an effect: any, on several phenotypes, or on one.
+
+        `phenotype` is the likeliest to be that one.
+        """
         if not self.model.variants:
             raise InputError(
                 "This model has no variants. Name the columns of allele counts, as in "
                 "LatentTrait(..., variants=['snp']), and fit it again."
             )
-        about = (
-            "Probability that each variant is associated with the trait, and that at least two "
-            "phenotypes load on the trait as well"
-        )
+        about = "Probability that each variant is associated, and with how many phenotypes"
         return captioned(evidence.pleiotropy(self.posterior), about)
 
     def trait_scores(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
@@ -129,17 +165,21 @@ class LatentFit(SampledFit):
 
         Zero is the trait of a typical subject at the fitted data's mean covariates.
         """
-        table = prediction.trait_scores(self.posterior, as_table(data), level)
-        about = "The trait at each visit"
-        return captioned(table, about, "trait_scores", level=level, private=True)
+        data, about = as_table(data), "The trait at each visit"
+        table = prediction.trait_scores(self.posterior, data, level)
+        table = captioned(table, about, "trait_scores", level=level, private=True)
+        return Reach.of(self.facts).mark_subjects(table, data)
 
     def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Each phenotype's expected value, or its event's probability, from covariates alone.
 
         There is a row per input row and phenotype. Subjects and clusters count as new.
         """
-        table = prediction.predictions(self.posterior, as_table(data), self.run.chains, level)
-        return captioned(table, "Predicted phenotypes", level=level, private=True)
+        data = as_table(data)
+        table = prediction.predictions(self.posterior, data, self.run.chains, level)
+        table = captioned(table, "Predicted phenotypes", level=level, private=True)
+        repeated = data.rows(np.arange(len(data)).repeat(len(self.model.phenotypes)))
+        return Reach.of(self.facts).mark_subjects(table, repeated)
 
     def exclusions(self) -> pd.DataFrame:
         """The subjects (`n`) and the `visits` left out, under the first reason that applies."""
@@ -152,6 +192,8 @@ class LatentFit(SampledFit):
         return dict.fromkeys(SCAN_TABLES, False) | {
             "latent_effects": self.posterior.layout.latent_names,
             "pleiotropy": self.model.variants,
+            "phenotype_effects": self.posterior.layout.may_depart,
+            "correlations": "correlations" in self.facts,
             "variance_components": self.model.continuous or self.posterior.layout.levels,
         }
 
@@ -160,7 +202,7 @@ class LatentFit(SampledFit):
         return names, self.by_chain(draws)
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
-        axes = ("term", "phenotype", "direct_effect", "component")
+        axes = ("term", "phenotype", "direct_effect", "component", "phenotype_effect")
         quantities = {}
         for name, axis in zip(REPORTED, axes, strict=True):
             keys, draws = getattr(self.posterior, name)()

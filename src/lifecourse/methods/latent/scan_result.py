@@ -30,13 +30,14 @@ def record_scan(
 ) -> tuple[dict[str, Any], Arrays]:
     """The facts and the arrays that a scan adds to its fit. `refits` is by variant's position."""
     kept = [
-        {"variant": int(place)} | {k: v for k, v in each._asdict().items() if k != "effect"}
+        {"variant": int(place)} | {k: v for k, v in each._asdict().items() if "effect" not in k}
         for place, each in refits.items()
     ]
     # As bytes, because a saved array holds no text and the facts should stay small.
     text = json.dumps({name: column.tolist() for name, column in labels.items()}).encode()
     arrays = {"labels": np.frombuffer(text, np.uint8), **tests._asdict()}
     arrays |= {f"refit_{place}": each.effect for place, each in refits.items()}
+    arrays |= {f"refit_effects_{place}": each.phenotype_effects for place, each in refits.items()}
     return {"scan": matching | {"refits": kept}}, arrays
 
 
@@ -51,8 +52,8 @@ class VariantScan(LatentFit):
     """The scan's tables, and after them those of the fit without any variant."""
 
     GLOSSARY: ClassVar = (
-        f"{LatentFit.GLOSSARY} For score tests, sd is the standard error, z is the estimate over "
-        "it, and frequency is that of the counted allele."
+        f"{LatentFit.GLOSSARY} For score tests, z is the normal deviate of the p-value, sd is the "
+        "estimate over z, and frequency is that of the counted allele."
     )
 
     @cached_property
@@ -103,7 +104,7 @@ class VariantScan(LatentFit):
         """The full model for each top hit, one at a time.
 
         The estimates suppose that the variant has an effect. `associated` is the probability of
-        that, and `pleiotropic` the probability that two phenotypes load on the trait as well.
+        that, and the columns after it are those of `pleiotropy`.
         """
         found = pd.DataFrame(self.facts["scan"]["refits"])
         if found.empty:
@@ -114,11 +115,25 @@ class VariantScan(LatentFit):
         associated = expit(logit(self.prior) + log_factor)
         table = summarise({"variant": names}, effects, level).assign(
             **evidence.bounded(log_factor, "covariate"),
-            associated=associated,
-            pleiotropic=associated * found["shared"],
+            **evidence.verdicts(
+                associated, found["shared"], list(found["alone"]), self.model.phenotypes
+            ),
         )
         about = "The full model for each top hit: difference in the trait per allele"
         return captioned(table, about, "refits", level=level)
+
+    def refit_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The whole difference in each phenotype per allele of each top hit, if it acts."""
+        names = self.refits()["variant"]
+        if "refit_effects" not in self.table_names():
+            raise InputError("This scan was saved without those effects. Run it again.")
+        keys = pd.MultiIndex.from_product([names, self.model.phenotypes])
+        effects = (
+            self.arrays[f"refit_effects_{each['variant']}"] for each in self.facts["scan"]["refits"]
+        )
+        table = summarise(keys.to_frame(index=False, name=["variant", "phenotype"]), effects, level)
+        about = "The full model for each top hit: difference in each phenotype per allele"
+        return captioned(table, f"{about}; probit scale if binary", level=level)
 
     def qq(self) -> pd.DataFrame:
         """Observed against expected -log10 p, thinned where dense, with a 95% band under none."""
@@ -152,6 +167,7 @@ class VariantScan(LatentFit):
 
     def _needs(self) -> dict[str, object]:
         own = dict.fromkeys(SCAN_TABLES, True) | {"refits": bool(self.facts["scan"]["refits"])}
+        own["refit_effects"] = any(name.startswith("refit_effects") for name in self.arrays)
         return super()._needs() | own
 
     @property
@@ -180,8 +196,8 @@ class VariantScan(LatentFit):
     def description(self) -> list[str]:
         return [*super().description(), *scan_wording.description(self)]
 
-    def findings(self) -> list[str]:
-        return scan_wording.findings(self)
+    def findings(self, *, level: float = 0.95) -> list[str]:
+        return scan_wording.findings(self, level)
 
     def methods(self) -> str:
         return f"{super().methods()} {scan_wording.methods(self)}"

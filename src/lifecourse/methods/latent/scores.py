@@ -4,16 +4,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import stats
+from scipy.special import log_ndtr, ndtri_exp
 
+from lifecourse.methods.latent.kernels.tails import Urns, tail_deviates
+from lifecourse.methods.latent.kinship import Kinship, is_small
 from lifecourse.methods.latent.layout import Rows
 from lifecourse.methods.latent.posterior import Parameters, Posterior
+from lifecourse.methods.latent.relatives import Information, inform
 from lifecourse.methods.latent.smoothing import Smoothed, average_over_draws, summing
 from lifecourse.numerics.arrays import Floats, Integers
 
 DRAWS = 40  # of the parameters, over which the score and its information are averaged
 STATUSES = ("tested", "no variation", "no calls", "aliased with the covariates")
 TESTED, NO_VARIATION, NO_CALLS, ALIASED = range(4)
+TAIL = 2.0  # beyond this z, the normal tail gives way to the saddlepoint's
+BINS, MIN_STRATUM = 128, 50
 
 
 class Tests(NamedTuple):
@@ -26,19 +32,18 @@ class Tests(NamedTuple):
     sd: Floats
 
 
-@dataclass(frozen=True)
-class ScoreTest:
-    """For dosages g, the score is g . score, and its variance is
-    g^2 . weight - |shared g|^2 - |adjustment g|^2, which takes time linear in subjects."""
+class Null(NamedTuple):
+    """What the fit without variants says of a shift in each subject's trait; see `Smoothed`."""
 
     score: Floats
     weight: Floats
-    shared: sparse.csr_array  # what the clusters' effects would absorb
-    adjustment: Floats  # what the covariates would
+    links: Floats
+    cluster: Integers
+    covariates: Floats  # each subject's means
+    measured: Floats  # each subject's number of values of each phenotype
 
     @classmethod
-    def of(cls, posterior: Posterior, rows: Rows) -> "ScoreTest":
-        """Subjects are in the order of `rows`."""
+    def of(cls, posterior: Posterior, rows: Rows) -> "Null":
         continuous, parameters = len(posterior.layout.model.continuous), posterior.parameters
         typical = np.linalg.norm(parameters.loadings, axis=1).mean()
 
@@ -48,39 +53,91 @@ class ScoreTest:
             return found.score * gain, found.weight * gain**2, found.shared * gain
 
         score, weight, links = average_over_draws(rows, continuous, parameters, DRAWS, rescaled)
-        by_cluster = summing(rows.cluster)
-        blocks = [by_cluster[:0], *(by_cluster.multiply(link) for link in links.T)]
-        shared = sparse.vstack(blocks, format="csr")
-
+        weight = np.maximum(weight, 1e-6 * weight.mean() or 1)
+        by_subject, small = summing(rows.subject), is_small(rows.cluster)
         covariates = np.hstack([rows.covariates.direct, rows.covariates.latent])
-        means = summing(rows.subject) @ covariates / np.bincount(rows.subject)[:, None]
-        basis = _span(means)
-        informed = weight[:, None] * basis - shared.T @ (shared @ basis)
-        values, vectors = np.linalg.eigh(basis.T @ informed)
-        held = values > 1e-12 * values.max()
-        whitening = vectors[:, held] / np.sqrt(values[held])
-        adjustment = (informed @ whitening).T
-        score = score - adjustment.T @ (whitening.T @ (basis.T @ score))
-        return cls(score, weight, shared, np.ascontiguousarray(adjustment))
+        means = [by_subject @ covariates / np.bincount(rows.subject)[:, None]]
+        # A large cluster's effects are as good as fixed.
+        for each in np.unique(rows.cluster[~small]):
+            means.append((rows.cluster == each)[:, None] * links / weight[:, None])
+        measured = by_subject @ np.isfinite(rows.values)
+        return cls(score, weight, links * small[:, None], rows.cluster, np.hstack(means), measured)
+
+
+@dataclass(frozen=True)
+class ScoreTest:
+    """For dosages g the score is g . score, and the test takes time linear in subjects.
+
+    The score is referred to its distribution when the variant's copies fall at random on subjects
+    who were expected to tell as much. That needs no normal phenotypes, common events or many
+    copies. The information then scales it for relatives and covariates.
+    """
+
+    information: Information
+    diagonal: Floats  # of the information
+    variances: Floats  # of the scores in each subject's stratum
+    strata: Floats  # strata by subjects: 1 or 0
+    urns: Urns
+
+    @classmethod
+    def of(cls, null: Null, groups: list[Integers], kinship: Kinship | None) -> "ScoreTest":
+        """Its subjects are in the order of `groups`."""
+        axes = [] if kinship is None else [kinship.leading[0]]
+        strata = _stratify(null.weight, _span(null.covariates, *axes, null.measured))
+        found = inform(groups, *null[:4], _span(null.covariates, *axes, strata.T), kinship)
+        strata = strata[:, np.concatenate([each.ravel() for each in groups])]
+        variances = (strata @ found.score**2 / strata.sum(axis=1)) @ strata
+        return cls(found, found.diagonal(), variances, strata, _urns(found.score, strata))
 
     def run(self, dosages: Floats) -> Tests:
         """Test subjects by variants. A missing dosage counts as the variant's mean."""
         centred, calls, mean = centre(dosages)
-        scores = self.score @ centred
-        absorbed = sum(_squares(each @ centred) for each in (self.shared, self.adjustment))
-        unadjusted = self.weight @ np.square(centred, out=centred)
-        information = unadjusted - absorbed
+        score, blocks, adjustment = self.information
+        scores, shifts = score @ centred, self.strata @ centred
+        unadjusted = _products(centred, blocks @ centred)
+        absorbed = adjustment.T @ centred
+        information = unadjusted - _products(absorbed, absorbed)
+        stated, seen = np.array([self.diagonal, self.variances]) @ np.square(centred, out=centred)
         constant = np.fmax.reduce(dosages) == np.fmin.reduce(dosages)
         faults = [calls == 0, constant, ~(information > 1e-7 * unadjusted)]
         status = np.select(faults, [NO_CALLS, NO_VARIATION, ALIASED], TESTED).astype(np.int8)
         information[status != TESTED] = np.nan
-        frequency = np.where(calls > 0, mean / 2, np.nan)
-        return Tests(status, calls, frequency, scores / information, information**-0.5)
+        estimate, sd = scores / information, np.sqrt(seen / (information * stated))
+
+        far = np.flatnonzero(np.abs(estimate) > TAIL * sd)
+        copies = shifts.T[far] + np.outer(mean[far], self.strata.sum(axis=1))
+        deviates = tail_deviates(self.urns, copies, estimate[far] / sd[far])
+        log_p = np.logaddexp(*log_ndtr(-deviates.T))
+        sd[far] = np.abs(estimate[far]) / -ndtri_exp(np.minimum(log_p, np.log(0.5)) - np.log(2))
+        return Tests(status, calls, np.where(calls > 0, mean / 2, np.nan), estimate, sd)
 
 
-def centre(dosages: Floats) -> tuple[Floats, Integers, Floats]:
+def _stratify(weight: Floats, basis: Floats) -> Floats:
+    """Bands, a factor of 2 wide, of the information that covariates and visits lead one to expect.
+
+    A variant may be commoner where events are, or where more was measured.
+    """
+    expected = basis @ (weight @ basis) / weight.mean()
+    band = np.log2(expected.clip(0.25, 4)).round()
+    bands, sizes = np.unique(band, return_counts=True)
+    bands = bands[sizes >= min(MIN_STRATUM, sizes.max())]
+    return np.eye(bands.size)[:, np.abs(band[:, None] - bands).argmin(axis=1)]
+
+
+def _urns(score: Floats, strata: Floats) -> Urns:
+    means, counts = [], []
+    for members in strata.astype(bool):
+        scores = (score[members] - score[members].mean()) / (score.std() or 1)
+        count, total = (np.histogram(scores, BINS, weights=each)[0] for each in (None, scores))
+        means.append(total[count > 0] / count[count > 0])
+        counts.append(2.0 * count[count > 0])
+    return Urns(np.concatenate(means), np.concatenate(counts), np.cumsum([0, *map(len, means)]))
+
+
+def centre(dosages: Floats, kind: type = float) -> tuple[Floats, Integers, Floats]:
     """Dosages less their means, with 0 where missing; the number called; and those means."""
-    centred, missing = np.array(dosages, float, order="C"), np.isnan(dosages)
+    centred: Floats = np.array(dosages, kind, order="C")
+    missing = np.isnan(dosages)
     centred[missing] = 0
     calls = len(centred) - np.count_nonzero(missing, axis=0)
     mean = centred.sum(axis=0) / np.maximum(calls, 1)
@@ -89,14 +146,14 @@ def centre(dosages: Floats) -> tuple[Floats, Integers, Floats]:
     return centred, calls, mean
 
 
-def _span(columns: Floats) -> Floats:
+def _span(*columns: Floats) -> Floats:
     """An orthonormal basis: in a balanced design, the mean of a visit's covariate is constant."""
-    basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    basis, sizes, _ = np.linalg.svd(np.hstack(columns), full_matrices=False)
     return basis[:, sizes > 1e-9 * sizes[0]]
 
 
-def _squares(values: Floats) -> Floats:
-    return np.einsum("iv,iv->v", values, values)
+def _products(left: Floats, right: Floats) -> Floats:
+    return np.einsum("iv,iv->v", left, right)
 
 
 def inflation_factor(z: Floats) -> float:

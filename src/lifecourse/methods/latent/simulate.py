@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from lifecourse.arguments import checked
 from lifecourse.data.simulated import Simulated
 from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Floats, Integers
@@ -41,6 +42,7 @@ class Families(Simulated):
     trait: pd.Series  # at each row of the table
 
 
+@checked
 def families(
     count: int = 200,
     *,

@@ -103,10 +103,10 @@ def smooth(rows: Rows, at: Parameters, sites: Sites) -> Smoothed:
     The effects are scaled to unit variance, in the order: each phenotype's, the subject's, the
     cluster's, and lastly the shift whose score is wanted.
     """
-    latent, direct, own_terms, cluster_terms = rows.covariates
+    latent, _, own_terms, cluster_terms = rows.covariates
     phenotypes, subject = at.loadings.size, rows.subject
     fixed = latent @ at.effects
-    offsets = direct @ at.coefficients.T
+    offsets = at.offsets(rows.covariates)
     residual = sites.weighted - sites.precision * (offsets + fixed[:, None] * at.loadings)
     pull, kept = residual @ at.loadings, 1 / (1 + sites.precision @ at.loadings**2)
     terms = np.hstack(

@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from lifecourse.methods.latent import evidence
-from lifecourse.methods.latent.priors import CORRELATION_SHAPE, SD_FREEDOM, VARIANT_INCLUSION
+from lifecourse.methods.latent import adequacy, evidence, priors
 from lifecourse.results.estimates import excludes
-from lifecourse.results.wording import counted, interval, posterior_estimates, the_event
+from lifecourse.results.wording import counted, interval, posterior_estimates, rounded, the_event
 
 THROUGH_THE_TRAIT = (
-    "Pleiotropy here supposes that a variant acts only through the trait. One that acts on a "
-    "single phenotype can pass for it: to check, fit the variant as a direct covariate."
+    "This fit has no departures, so a variant that acts on a single phenotype can pass for "
+    "pleiotropic. To tell them apart, fit it with departures=True."
 )
 CITATION = "Xu, Craiu, Sun and Paterson, arXiv 1211.1405"
+WHOLE = 0.9  # a phenotype with this weight is the trait in all but name
+LIKELY = 0.9  # a departure is reported from this probability
+LISTED = 3  # missed correlations
 
 
 def description(fit: Any) -> list[str]:
@@ -45,10 +47,11 @@ def description(fit: Any) -> list[str]:
         lines.append(f"{why}, so subject effects are not identified and are left out.")
     elif once:
         lines.append(f"Measured once, so with no subject effect of their own: {', '.join(once)}.")
-    if len(model.phenotypes) == 2 and not (model.cluster or layout.latent_names):
+    pinned = model.cluster or (layout.latent_names and not model.departures)
+    if len(model.phenotypes) == 2 and not pinned:
         lines.append(
-            "Two phenotypes, with no cluster or latent covariate, identify only the product of "
-            "their loadings. The prior decides how it is shared."
+            "Two phenotypes, with no cluster, identify little more than the product of their "
+            "loadings. The prior decides how it is shared."
         )
     return lines
 
@@ -70,11 +73,75 @@ def cautions(fit: Any) -> list[str]:
         and loadings.loc[fit.anchor, "lower"] < 0.1 * loadings.loc[fit.anchor, "estimate"]
     ):
         lines.append(f"The anchor {fit.anchor} loads weakly, so the trait's direction is unsure.")
+    weights = adequacy.weights(fit.posterior)
+    if weights.max() >= WHOLE:
+        name = fit.model.phenotypes[weights.argmax()]
+        lines.append(
+            f"One phenotype is nearly the whole trait: {name} carries {weights.max():.0%} of the "
+            f"information on it. Read associations with the trait as associations with {name}."
+        )
+    return lines + _missed_correlations(fit)
+
+
+def _missed_correlations(fit: Any) -> list[str]:
+    if "correlations" not in fit.table_names():
+        return []
+    missed = fit.correlations().query("missed")
+    worst = missed.loc[(missed["observed"] - missed["fitted"]).abs().nlargest(LISTED).index]
+    pairs = "; ".join(
+        f"{row.phenotype_1} with {row.phenotype_2} is {row.observed:.2f} but is fitted as "
+        f"{row.fitted:.2f}"
+        for row in worst.itertuples()
+    )
+    return [
+        "One trait does not reproduce the phenotypes' correlations, in "
+        f"{counted(len(missed), 'pair')}: {pairs}. The phenotypes may measure more than one thing."
+    ] * bool(pairs)
+
+
+def _departures(fit: Any, level: float) -> list[str]:
+    if "phenotype_effects" not in fit.table_names():
+        return []
+    table, lines = fit.phenotype_effects(level=level), []
+    for term, rows in table.groupby("term", sort=False):
+        clear = rows[rows["departs"] >= LIKELY]
+        # Which phenotypes depart can be unsure when it is sure that some do.
+        departures = fit.posterior.parameters.departures[
+            ..., fit.posterior.layout.latent_names.index(term)
+        ]
+        if departures.any(axis=1).mean() < LIKELY:
+            continue
+        each = "; ".join(
+            f"{row.phenotype} differs by {interval(row, level)}, where the trait alone gives "
+            f"{rounded(row.through_trait, row.sd)}"
+            for row in clear.itertuples()
+        )
+        which = f"Per {_step(fit, term)}, {each}" if each else "It is unclear for which phenotypes"
+        lines.append(
+            f"The association of {term} departs from the loadings' pattern. {which}. See "
+            "phenotype_effects."
+        )
     return lines
 
 
-def findings(fit: Any) -> list[str]:
-    loadings, lines = fit.loadings(), cautions(fit)
+def _step(fit: Any, term: object) -> str:
+    return "allele" if term in fit.model.variants else "unit"
+
+
+def verdict(row: Any, prior: float) -> str:
+    """From a row of `pleiotropy` or `refits`."""
+    alone = ""
+    if hasattr(row, "one_phenotype"):
+        likeliest = f" (most likely {row.phenotype})" * (row.one_phenotype >= 0.05)
+        alone = f", and that it acts on one phenotype alone{likeliest} is {row.one_phenotype:.2f}"
+    return (
+        f"The probability that {row.variant} is pleiotropic is {row.pleiotropic:.2f}{alone}, from "
+        f"a prior probability of association of {prior:.2g}."
+    )
+
+
+def findings(fit: Any, *, level: float = 0.95) -> list[str]:
+    loadings, lines = fit.loadings(level=level), cautions(fit)
     clear = loadings["inclusion"] >= 0.95 if "inclusion" in loadings else excludes(loadings)
     kinds = {
         "Rising with the trait": clear & (loadings["estimate"] > 0),
@@ -88,21 +155,38 @@ def findings(fit: Any) -> list[str]:
         for kind, which in kinds.items()
         if which.any()
     ]
-    effects = fit.latent_effects()
+    effects = fit.latent_effects(level=level)
     lines += [
-        f"One {'allele' if row.term in fit.model.variants else 'unit'} more of {row.term} is "
-        f"associated with a difference in the trait of {interval(row)}."
+        f"One {_step(fit, row.term)} more of {row.term} is "
+        f"associated with a difference in the trait of {interval(row, level)}."
         for row in effects[excludes(effects)].itertuples()
     ]
     if rest := list(effects["term"][~excludes(effects)]):
         lines.append(f"The interval of the association includes zero for {', '.join(rest)}.")
+    lines += _departures(fit, level)
     if fit.model.variants:
-        lines += [
-            f"The probability that {row.variant} is pleiotropic is {row.pleiotropic:.2f}, from a "
-            f"prior probability of association of {row.prior:g}."
-            for row in fit.pleiotropy().itertuples()
-        ] + [THROUGH_THE_TRAIT]
+        lines += [verdict(row, row.prior) for row in fit.pleiotropy().itertuples()]
+        lines += [THROUGH_THE_TRAIT] * (not fit.model.departures)
     return lines
+
+
+def variant_prior(model: Any) -> str:
+    size = f"An effect on the trait was N(0, {model.variant_scale:g}^2) per allele."
+    if not model.departures:
+        return size
+    kinds, wide = priors.KINDS, max(priors.WIDTHS)
+    relatives = (
+        " What relatives share in single phenotypes, estimated by moments, was allowed for along "
+        "the variant's cluster means."
+    )
+    return (
+        f"It then acted on the trait alone (prior probability {kinds[1, 0]:g}), directly on one "
+        f"phenotype ({kinds[0, 1]:g}) or two ({kinds[0, 2]:g}), or on the trait and one or two "
+        f"({kinds[1, 1]:g} and {kinds[1, 2]:g}). {size} A direct one was "
+        f"N(0, {model.variant_scale * model.loading_scale:g}^2), and with probability "
+        f"{priors.WIDTHS[wide]:g} all of a variant's SDs were {wide} times as large."
+        f"{relatives * bool(model.cluster)}"
+    )
 
 
 def methods(fit: Any) -> str:
@@ -127,18 +211,22 @@ def methods(fit: Any) -> str:
     if model.variants:
         parts.append(
             "A variant had an effect with prior probability "
-            f"{model.variant_inclusion or VARIANT_INCLUSION:g}, which was then "
-            f"N(0, {model.variant_scale:g}^2) per allele."
+            f"{model.variant_inclusion or priors.VARIANT_INCLUSION:g}. {variant_prior(model)}"
+        )
+    if layout.may_depart and not layout.is_variant.all():
+        parts.append(
+            "Each covariate of the trait also acted directly on each phenotype with prior "
+            f"probability {priors.DEPARTURE_INCLUSION:g}, by N(0, {model.departure_scale:g}^2)."
         )
     parts.append(
         f"Intercepts and covariates' effects had N(0, {model.effect_scale:g}^2) priors, and SDs "
-        f"half-t priors with {SD_FREEDOM:g} degrees of freedom and scale {model.sd_scale:g}."
+        f"half-t priors with {priors.SD_FREEDOM:g} degrees of freedom and scale {model.sd_scale:g}."
     )
     if any(len(terms.names) > 1 for terms in layout.levels.values()):
         origin = "means" if model.standardize else "zero"
         parts.append(
-            f"Correlations had LKJ({CORRELATION_SHAPE:g}) priors, and random intercepts are at "
-            f"the slopes' covariates' {origin}."
+            f"Correlations had LKJ({priors.CORRELATION_SHAPE:g}) priors, and random intercepts "
+            f"are at the slopes' covariates' {origin}."
         )
     if model.standardize:
         parts.append("Priors apply to standardised data; results are in the original units.")

@@ -23,9 +23,9 @@ from lifecourse.methods.latent.kernels.state import (
     split,
     unpack,
 )
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import add_scaled, combine, dot, zeros
+from lifecourse.numerics.linalg import add_scaled, combine, copy, dot, weighted_dot, zeros
 from lifecourse.numerics.variates import accept, normal
 
 
@@ -42,50 +42,76 @@ class Signal(NamedTuple):
     deviance: float  # with no shift
 
 
+class Residuals(NamedTuple):
+    """While a point moves, a term keeps its total effect on each phenotype where it departs.
+
+    Otherwise a strong covariate would hold the loadings in place.
+    """
+
+    # The responses less `totals`; the trait's fixed part; and for each phenotype with departures,
+    # the share of that part which its totals already count.
+    columns: Split
+    places: Integers  # of each phenotype's share, or else of the fixed part
+    totals: Floats  # the coefficients, with each departure's effect through the trait added
+
+
 @helper
-def residuals_of(panel: Panel, state: State) -> Split:
-    """The responses less their direct effects, and lastly the trait's fixed part."""
+def residuals_of(panel: Panel, state: State) -> Residuals:
     phenotypes, rows = state.responses.shape
-    columns = zeros(phenotypes + 1, rows)
+    loadings, totals = unpack(state.point, phenotypes).loadings, copy(state.coefficients)
+    places, count = np.empty(phenotypes, np.int64), phenotypes + 1
     for j in range(phenotypes):
-        combine(state.coefficients[j], panel.direct, columns[j])
+        departures = totals[j, panel.direct_terms :]
+        places[j] = count if dot(departures, departures) else phenotypes
+        count += places[j] == count
+    columns = zeros(count, rows)
+    for j in range(phenotypes):
+        for k in range(len(panel.direct) - panel.direct_terms):
+            if totals[j, panel.direct_terms + k] != 0.0:
+                totals[j, panel.direct_terms + k] += loadings[j] * state.effects[k]
+                add_scaled(columns[places[j]], state.effects[k], panel.latent[k])
+        combine(totals[j], panel.direct, columns[j])
         for t in range(rows):
             columns[j, t] = state.responses[j, t] - columns[j, t]
     combine(state.effects, panel.latent, columns[phenotypes])
-    return split(panel.nesting, columns)
+    return Residuals(split(panel.nesting, columns), places, totals)
 
 
 @helper
-def signal_of(panel: Panel, residuals: Split, at: Point, fixed_gain: float) -> Signal:
-    """The signal about the trait, whose fixed part counts `fixed_gain` times."""
-    phenotypes, visits = at.loadings.size, panel.nesting.visits
-    weights = np.empty(phenotypes + 1)
+def signal_of(panel: Panel, residuals: Residuals, at: Point, less_fixed: bool) -> Signal:
+    """The signal about the trait, or about the trait less its fixed part."""
+    phenotypes, visits, columns = at.loadings.size, panel.nesting.visits, residuals.columns
+    gram, effects_gain = columns.gram, math.exp(at.log_gains[phenotypes])
+    weights, fixed_gain = zeros(1, len(gram))[0], effects_gain * less_fixed
     between, scores = zeros(1, visits.size)[0], zeros(1, visits.size)[0]
     repeats, within, deviance = panel.observed.shape[1] - visits.size, 0.0, 0.0
     for j in range(phenotypes):
-        loading, gain, means = at.loadings[j], math.exp(at.log_gains[j]), residuals.means[j]
+        loading, gain, place = at.loadings[j], math.exp(at.log_gains[j]), residuals.places[j]
         noise, lasting = at.sigma[j] * at.sigma[j], at.tau[j] * at.tau[j]
+        back = loading * effects_gain * (place > phenotypes)
         within += loading * loading / noise
-        weights[j] = gain * loading / noise
-        deviance += gain * gain * residuals.gram[j, j] / noise + repeats * math.log(noise)
+        weights[j], weights[place] = gain * loading / noise, back * loading / noise
+        squares = gain * (gain * gram[j, j] + 2.0 * back * gram[j, place])
+        deviance += (squares + back * back * gram[place, place]) / noise + repeats * math.log(noise)
+        means, counted = columns.means[j], columns.means[place]
         for i in range(visits.size):
-            precision, mean = 1.0 / (noise + visits[i] * lasting), gain * means[i]
+            precision = 1.0 / (noise + visits[i] * lasting)
+            mean = gain * means[i] + back * counted[i]
             between[i] += precision * loading * loading
             scores[i] += precision * loading * mean
             deviance += precision * visits[i] * mean * mean
 
     # Where the responses give precision p and score h, a trait that is N(m, 1) adds
     # log(1 + p) + (p m^2 - 2 h m - h^2) / (1 + p) to the deviance.
-    fixed, kept = residuals.gram[phenotypes], 1.0 / (1.0 + within)
-    weights[phenotypes] = 0.0
+    fixed, kept = gram[phenotypes], 1.0 / (1.0 + within)
     added = fixed_gain * (within * fixed_gain * fixed[phenotypes] - 2.0 * dot(weights, fixed))
-    for j in range(phenotypes):
-        added -= weights[j] * dot(weights, residuals.gram[j])
+    for j in range(weights.size):
+        added -= weights[j] * dot(weights, gram[j])
     deviance += kept * added - repeats * math.log(kept) + _log_variances(panel, at)
     weights[phenotypes] = -within * fixed_gain
     for j in range(weights.size):
         weights[j] *= kept
-    means = residuals.means[phenotypes]
+    means = columns.means[phenotypes]
     for i in range(visits.size):
         p, h, m = between[i], scores[i], fixed_gain * means[i]
         share = visits[i] / (1.0 + p)
@@ -109,10 +135,13 @@ def _log_variances(panel: Panel, at: Point) -> float:
 
 
 @helper
-def system_of(panel: Panel, residuals: Split, signal: Signal, covariates: int) -> Floats:
-    """The random terms' equations, with columns for so many covariates and then the score."""
+def system_of(
+    panel: Panel, residuals: Split, signal: Signal, covariates: int, spare: int
+) -> Floats:
+    """The random terms' equations, with columns for covariates, for the caller, and the score."""
     terms, subjects = panel.random.means.shape
-    system = np.empty((terms, terms + covariates + 1, subjects))
+    last = terms + covariates + spare
+    system = np.empty((terms, last + 1, subjects))
     for k in range(terms):
         term = panel.random.means[k]
         for c in range(k, terms + covariates):
@@ -120,11 +149,11 @@ def system_of(panel: Panel, residuals: Split, signal: Signal, covariates: int) -
             target, cross, means = system[k, c], source.cross[k, place], source.means[place]
             for i in range(subjects):
                 target[i] = signal.within * cross[i] + signal.between[i] * term[i] * means[i]
-        target = system[k, terms + covariates]
+        target = system[k, last]
         for i in range(subjects):
             target[i] = term[i] * signal.scores[i]
     for k in panel.nesting.varies:
-        combine(signal.weights, residuals.cross[k], system[k, terms + covariates])
+        combine(signal.weights, residuals.cross[k], system[k, last])
     return system
 
 
@@ -135,18 +164,30 @@ def log_half_t(priors: Priors, sd: float) -> float:
 
 
 @helper
-def _log_prior(panel: Panel, priors: Priors, state: State, at: Point) -> float:
+def _log_prior(panel: Panel, priors: Priors, state: State, totals: Floats, at: Point) -> float:
     """With the Jacobians of the gains, which scale a probit and its direct effects together."""
     phenotypes, rows = state.responses.shape
     total = -0.5 * priors.loading_precision * dot(at.loadings, at.loadings)
     for j in range(phenotypes):
         total += log_half_t(priors, at.sigma[j]) + log_half_t(priors, at.tau[j])
-        size = dot(state.coefficients[j], state.coefficients[j]) * math.exp(2.0 * at.log_gains[j])
-        total += (rows + len(panel.direct)) * at.log_gains[j] - 0.5 * priors.direct_precision * size
+        direct = totals[j, : panel.direct_terms]
+        size = weighted_dot(priors.direct_precision[j], direct, direct) * math.exp(
+            2.0 * at.log_gains[j]
+        )
+        total += (rows + direct.size) * at.log_gains[j] - 0.5 * size
     for k in range(state.effects.size):
         if state.effects[k] != 0.0:
-            effect = state.effects[k] * math.exp(at.log_gains[phenotypes])
+            effect = state.effects[k] * math.exp(at.log_gains[phenotypes]) / state.widths[k]
             total += at.log_gains[phenotypes] - 0.5 * priors.effect_precision[k] * effect * effect
+    for k in range(len(panel.direct) - panel.direct_terms):
+        effect = state.effects[k] * math.exp(at.log_gains[phenotypes])
+        for j in range(phenotypes):
+            whole = totals[j, panel.direct_terms + k]
+            if whole != 0.0:
+                size = (whole * math.exp(at.log_gains[j]) - at.loadings[j] * effect) / state.widths[
+                    k
+                ]
+                total += at.log_gains[j] - 0.5 * priors.departure_precision[k] * size * size
     place, own = 0, panel.nesting.subject_terms
     for terms in (own, len(panel.nesting.terms) - own):
         for i in range(terms):
@@ -160,14 +201,14 @@ def _log_prior(panel: Panel, priors: Priors, state: State, at: Point) -> float:
 
 @helper
 def _log_density(
-    panel: Panel, priors: Priors, state: State, residuals: Split, point: Floats
+    panel: Panel, priors: Priors, state: State, residuals: Residuals, point: Floats
 ) -> float:
     at, explained = unpack(point, len(state.responses)), zeros(1, 1)
-    signal = signal_of(panel, residuals, at, math.exp(at.log_gains[len(state.responses)]))
-    system = system_of(panel, residuals, signal, 0)
+    signal = signal_of(panel, residuals, at, True)
+    system = system_of(panel, residuals.columns, signal, 0, 0)
     _, log_determinant = integrate(panel.nesting, at.spreads, system, explained)
     deviance = signal.deviance + log_determinant + explained[0, 0]
-    return _log_prior(panel, priors, state, at) - 0.5 * deviance
+    return _log_prior(panel, priors, state, residuals.totals, at) - 0.5 * deviance
 
 
 @kernel
@@ -180,7 +221,7 @@ def log_densities(panel: Panel, priors: Priors, state: State, points: Floats) ->
 
 @helper
 def update_point(
-    rng: Generator, panel: Panel, priors: Priors, state: State, residuals: Split, walk: Walk
+    rng: Generator, panel: Panel, priors: Priors, state: State, residuals: Residuals, walk: Walk
 ) -> None:
     """A Metropolis move along each direction, which turns back only when refused (Gustafson 1998).
 

@@ -35,11 +35,18 @@ def update_phenotype(
     terms, observed = len(panel.direct), panel.observed[j]
     gram, sums = _regression(panel, j, trait, state.responses[j], at.sigma[j], at.tau[j])
     precision, inclusion, values = np.empty(terms + 1), np.empty(terms + 1), np.empty(terms + 1)
-    for k in range(terms):
-        precision[k], inclusion[k] = priors.direct_precision, 1.0
+    for c in range(terms):
+        values[c] = state.coefficients[j, c]
+        k = c - panel.direct_terms
+        if k < 0:
+            precision[c], inclusion[c] = priors.direct_precision[j, c], 1.0
+        else:
+            precision[c] = priors.departure_precision[k] / (state.widths[k] * state.widths[k])
+            held = priors.is_variant[k] or priors.non_negative
+            inclusion[c] = 1.0 * (values[c] != 0.0) if held else priors.departure_inclusion
     precision[terms], inclusion[terms] = priors.loading_precision, priors.loading_inclusion
     values[terms] = at.loadings[j]
-    evidence = draw_selected(rng, gram, precision, inclusion, priors.non_negative, values)
+    evidence = draw_selected(rng, gram, precision, inclusion, priors.non_negative, values, 1)
     if j >= panel.continuous:
         gain = _draw_probit_scale(rng, dot(observed, observed), gram, precision, values)
         rescale(values, gain)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import dot, multiply, zeros
 
@@ -38,7 +38,8 @@ class Panel(NamedTuple):
     observed: Floats  # phenotypes by rows: 1 or 0
     incomplete: Integers  # the rows that lack a phenotype
     latent: Floats  # terms by rows
-    direct: Floats  # terms by rows, the intercept first
+    direct: Floats  # terms by rows: the intercept, the other direct terms, and any that may depart
+    direct_terms: int  # so many come before the latent terms, which all may depart or none
     covariates: Split  # latent, then direct
     random: Split  # of the random terms
     direct_grams: Floats  # per phenotype, over the rows where it is observed
@@ -49,7 +50,13 @@ class Panel(NamedTuple):
 class Priors(NamedTuple):
     effect_precision: Floats  # per latent term
     effect_inclusion: Floats
-    direct_precision: float
+    is_variant: Flags
+    departure_precision: Floats
+    departure_inclusion: float  # of a covariate
+    patterns: Integers  # see `priors.patterns`
+    pattern_chances: Floats
+    trait_chances: Floats  # that a variant acts on the trait, by term and number of departures
+    direct_precision: Floats  # phenotypes by direct terms
     loading_precision: float
     loading_inclusion: float
     non_negative: bool
@@ -62,10 +69,12 @@ class Priors(NamedTuple):
 class State(NamedTuple):
     point: Floats  # see `Point`
     effects: Floats  # of the latent terms
-    coefficients: Floats  # phenotypes by direct terms
+    coefficients: Floats  # phenotypes by direct terms, and then departures
     responses: Floats  # phenotypes by rows, with probit variables and imputed values
     loading_evidence: Floats  # log Bayes factors against zero, given the rest of the state
-    effect_evidence: Floats
+    effect_evidence: Floats  # for a variant that may depart, of any effect
+    widths: Floats  # of each latent term's priors, over their usual SDs
+    reach: Floats  # a variant's chances of acting on each phenotype alone, and lastly on several
 
 
 class Walk(NamedTuple):

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.latent.kernels.departures import update_departures
 from lifecourse.methods.latent.kernels.marginal import residuals_of, update_point
 from lifecourse.methods.latent.kernels.phenotypes import update_phenotype
 from lifecourse.methods.latent.kernels.responses import update_probits, update_responses
@@ -20,6 +21,8 @@ def sweep(
 ) -> None:
     phenotypes, rows = state.responses.shape
     for _ in range(times):
+        if len(panel.direct) > panel.direct_terms:
+            update_departures(rng, panel, priors, state)
         residuals = residuals_of(panel, state)
         update_point(rng, panel, priors, state, residuals, walk)
         expected, trait = update_trait(rng, panel, priors, state, residuals)

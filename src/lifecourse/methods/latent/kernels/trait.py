@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.latent.kernels.marginal import Signal, signal_of, system_of
+from lifecourse.methods.latent.kernels.marginal import Residuals, Signal, signal_of, system_of
 from lifecourse.methods.latent.kernels.nested import draw_effects, integrate
 from lifecourse.methods.latent.kernels.selection import draw_selected
 from lifecourse.methods.latent.kernels.state import Panel, Priors, Split, State, sum_runs, unpack
@@ -17,20 +17,20 @@ from lifecourse.numerics.variates import normal
 
 @helper
 def update_trait(
-    rng: Generator, panel: Panel, priors: Priors, state: State, residuals: Split
+    rng: Generator, panel: Panel, priors: Priors, state: State, residuals: Residuals
 ) -> tuple[Floats, Floats]:
     """Returns each row's expected trait, given its covariates and random effects, and its trait."""
     nesting, at = panel.nesting, unpack(state.point, len(state.responses))
     rows, covariates = nesting.subject.size, len(panel.covariates.means)
-    signal = signal_of(panel, residuals, at, 0.0)
-    _absorb_gains(state)
+    signal = signal_of(panel, residuals, at, False)
+    _absorb_gains(panel, state, residuals.totals)
     deviation_scores = zeros(1, rows)[0]
-    combine(signal.weights, residuals.deviations, deviation_scores)
+    combine(signal.weights, residuals.columns.deviations, deviation_scores)
 
-    system = system_of(panel, residuals, signal, covariates)
+    system = system_of(panel, residuals.columns, signal, covariates, 0)
     gram = _covariate_gram(panel.covariates, signal, deviation_scores)
     pooled, _ = integrate(nesting, at.spreads, system, gram)
-    fixed = _draw_fixed(rng, priors, state, gram)
+    fixed = _draw_fixed(rng, panel, priors, state, gram)
     weights = np.empty(covariates + 1)
     for c in range(covariates):
         weights[c] = -fixed[c]
@@ -50,16 +50,19 @@ def update_trait(
 
 
 @helper
-def _absorb_gains(state: State) -> None:
-    """Return from the expanded model, by scaling what each gain multiplies."""
+def _absorb_gains(panel: Panel, state: State, totals: Floats) -> None:
+    """Return from the expanded model: scale what each gain multiplies, and recover departures."""
     phenotypes = len(state.responses)
-    log_gains = unpack(state.point, phenotypes).log_gains
+    at = unpack(state.point, phenotypes)
+    rescale(state.effects, math.exp(at.log_gains[phenotypes]))
+    at.log_gains[phenotypes] = 0.0
     for j in range(phenotypes):
-        rescale(state.responses[j], math.exp(log_gains[j]))
-        rescale(state.coefficients[j], math.exp(log_gains[j]))
-        log_gains[j] = 0.0
-    rescale(state.effects, math.exp(log_gains[phenotypes]))
-    log_gains[phenotypes] = 0.0
+        gain, at.log_gains[j] = math.exp(at.log_gains[j]), 0.0
+        rescale(state.responses[j], gain)
+        for c in range(len(panel.direct)):
+            state.coefficients[j, c] = gain * totals[j, c]
+            if c >= panel.direct_terms and totals[j, c] != 0.0:
+                state.coefficients[j, c] -= at.loadings[j] * state.effects[c - panel.direct_terms]
 
 
 @helper
@@ -76,7 +79,7 @@ def _covariate_gram(covariates: Split, signal: Signal, deviation_scores: Floats)
 
 
 @helper
-def _draw_fixed(rng: Generator, priors: Priors, state: State, gram: Floats) -> Floats:
+def _draw_fixed(rng: Generator, panel: Panel, priors: Priors, state: State, gram: Floats) -> Floats:
     """The latent effects, and then a shift of each direct term's effects along the loadings.
 
     The random effects could mimic such a shift, so a draw given them would crawl.
@@ -84,20 +87,28 @@ def _draw_fixed(rng: Generator, priors: Priors, state: State, gram: Floats) -> F
     loadings = unpack(state.point, len(state.responses)).loadings
     latent, size, strength = state.effects.size, len(gram) - 1, dot(loadings, loadings)
     precision, inclusion, values = np.empty(size), np.empty(size), np.empty(size)
+    may_depart = len(panel.direct) > panel.direct_terms
     for k in range(latent):
-        precision[k], inclusion[k] = priors.effect_precision[k], priors.effect_inclusion[k]
-        values[k] = state.effects[k]
+        precision[k] = priors.effect_precision[k] / (state.widths[k] * state.widths[k])
+        inclusion[k], values[k] = priors.effect_inclusion[k], state.effects[k]
+        if may_depart and priors.is_variant[k]:
+            departures = 0
+            for j in range(loadings.size):
+                departures += state.coefficients[j, panel.direct_terms + k] != 0.0
+            inclusion[k] = priors.trait_chances[k, departures]
     for k in range(latent, size):
-        precision[k] = priors.direct_precision * strength if strength else 1.0
-        inclusion[k] = 1.0
+        precision[k], inclusion[k] = 0.0 if strength else 1.0, 1.0
         for j in range(loadings.size):
-            pull = loadings[j] * state.coefficients[j, k - latent]
-            gram[size, k] -= priors.direct_precision * pull
-    evidence = draw_selected(rng, gram, precision, inclusion, False, values)
+            pull = loadings[j] * priors.direct_precision[j, k - latent]
+            precision[k] += pull * loadings[j]
+            gram[size, k] -= pull * state.coefficients[j, k - latent]
+    evidence = draw_selected(rng, gram, precision, inclusion, False, values, 1)
     for k in range(latent):
-        state.effects[k], state.effect_evidence[k] = values[k], evidence[k]
+        state.effects[k] = values[k]
+        if not (may_depart and priors.is_variant[k]):
+            state.effect_evidence[k] = evidence[k]
     for j in range(loadings.size):
-        add_scaled(state.coefficients[j], loadings[j], values[latent:])
+        add_scaled(state.coefficients[j, : panel.direct_terms], loadings[j], values[latent:])
     return values
 
 

@@ -1,0 +1,89 @@
+"""Kinship from the genotypes, leaving out the part of the genome that is being tested."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lifecourse.jobs.variants.genotypes import Reader, pieces
+from lifecourse.methods.latent.kinship import Kinship
+from lifecourse.methods.latent.scores import centre
+from lifecourse.numerics.arrays import Floats, Integers
+
+# Chromosomes are left out in so many sets. Each set costs a fit of the covariance, and the other
+# three tell ancestry and close relatives nearly as well as the other 21 chromosomes would.
+FOLDS = 4
+MARKERS = 5_000  # are aimed at, evenly spaced
+MIN_FREQUENCY, MIN_CALLED = 0.02, 0.9
+MIN_INDEPENDENT = 50  # markers' worth, outside every fold
+WINDOW, LINKED = 250, 0.1  # markers within a window are linked above this squared correlation
+
+
+class Estimate(NamedTuple):
+    whole: Kinship
+    without: list[Kinship]  # each fold
+    folds: Integers  # of each variant
+    left_out: str  # "chromosome", or "stretch" if they could not be used
+    markers: int
+
+
+def estimate_kinship(reader: Reader, subjects: Integers, variants: pd.DataFrame) -> Estimate | None:
+    """None if there are too few markers."""
+    places, factor = _markers(reader, subjects, len(variants))
+    weights = _weights(factor)
+    whole = Kinship(factor, weights / (weights.sum() or 1), factor)
+    for left_out, folds in _foldings(variants).items():
+        kept = [weights * (folds[places] != fold) for fold in range(folds.max() + 1)]
+        if min(each.sum() for each in kept) >= MIN_INDEPENDENT:
+            without = [replace(whole, weights=each / each.sum()) for each in kept]
+            return Estimate(whole, without, folds, left_out, places.size)
+    return None
+
+
+def _foldings(variants: pd.DataFrame) -> dict[str, Integers]:
+    """Ways to share the variants among folds, the better first."""
+    if "chromosome" not in variants:
+        return {"stretch": np.arange(len(variants)) * FOLDS // len(variants)}
+    chromosome = pd.factorize(variants["chromosome"], sort=True, use_na_sentinel=False)[0]
+    sizes, loads = np.bincount(chromosome), np.zeros(FOLDS)
+    fold = np.empty(sizes.size, int)
+    for each in np.argsort(-sizes, kind="stable"):
+        fold[each] = loads.argmin()
+        loads[fold[each]] += sizes[each]
+    ranks = np.argsort(np.lexsort([variants["position"].to_numpy(float), chromosome]))
+    return {"chromosome": fold[chromosome], "stretch": ranks * FOLDS // len(variants)}
+
+
+def _markers(reader: Reader, subjects: Integers, count: int) -> tuple[Integers, Floats]:
+    """The places of common, well-called variants, and their standardised dosages."""
+    step = -(-count // MARKERS)
+    places, factor = _common(reader, subjects, range(0, count, step))
+    if step > 1 and places.size < 0.5 * count / step:  # most are rare, as after sequencing
+        step = max(step * max(places.size, MARKERS // 50) // MARKERS, 1)
+        places, factor = _common(reader, subjects, range(0, count, step))
+    return places, factor
+
+
+def _common(reader: Reader, subjects: Integers, variants: range) -> tuple[Integers, Floats]:
+    markers = np.empty((min(len(variants), 2 * MARKERS), subjects.size), np.float32)
+    places: list[int] = []
+    for piece in pieces(variants, subjects.size):
+        centred, calls, mean = centre(reader.read(subjects, piece), np.float32)
+        sds = np.sqrt(np.einsum("iv,iv->v", centred, centred) / subjects.size)
+        common = (np.minimum(mean, 2 - mean) >= 2 * MIN_FREQUENCY) & (sds > 0.1)
+        kept = np.flatnonzero(common & (calls >= MIN_CALLED * subjects.size))
+        kept = kept[: len(markers) - len(places)]
+        np.divide(centred.T[kept], sds[kept, None], markers[len(places) : len(places) + kept.size])
+        places += [piece[each] for each in kept]
+    return np.array(places, int), markers[: len(places)].T
+
+
+def _weights(factor: Floats) -> Floats:
+    """Linked markers share one weight, so that a densely typed region does not pass for kinship."""
+    weights = np.empty(factor.shape[1], factor.dtype)
+    for start in range(0, weights.size, WINDOW):
+        window = factor[:, start : start + WINDOW]
+        squares = np.square(window.T @ window / len(window))
+        weights[start : start + WINDOW] = 1 / squares.sum(axis=1, where=squares > LINKED)
+    return weights

@@ -1,0 +1,215 @@
+"""Which phenotypes each latent term acts on directly, beside or in place of the trait.
+
+A term's effects are redrawn together, with the trait and every random effect integrated out. So a
+variant passes in one step from acting on the trait to acting on one phenotype.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from lifecourse.methods.latent.kernels.marginal import Residuals, signal_of, system_of
+from lifecourse.methods.latent.kernels.nested import integrate
+from lifecourse.methods.latent.kernels.selection import (
+    draw_selected,
+    log_bayes_factor,
+    pivot,
+    with_prior,
+)
+from lifecourse.methods.latent.kernels.state import Panel, Priors, State, split, unpack
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.jit import helper
+from lifecourse.numerics.linalg import add_scaled, combine, dot, rescale, weighted_dot, zeros
+from lifecourse.numerics.variates import uniform
+
+# Over a covariate's departures. A pass is cheap, and a move between two patterns that fit alike
+# goes through an unlikely third.
+PASSES = 30
+
+
+@helper
+def update_departures(rng: Generator, panel: Panel, priors: Priors, state: State) -> None:
+    phenotypes, errors = len(state.responses), _errors(panel, state)
+    loadings, left, terms = (
+        unpack(state.point, phenotypes).loadings,
+        errors.columns,
+        panel.covariates,
+    )
+    precision, inclusion = np.empty(phenotypes + 1), np.empty(phenotypes + 1)
+    values, totals = np.empty(phenotypes + 1), np.empty(phenotypes)
+    for k in range(state.effects.size):
+        place = panel.direct_terms + k
+        for j in range(phenotypes):
+            values[j] = state.coefficients[j, place]
+            totals[j] = values[j] + loadings[j] * state.effects[k]
+            precision[j], inclusion[j] = priors.departure_precision[k], priors.departure_inclusion
+        values[phenotypes], inclusion[phenotypes] = state.effects[k], 1.0
+        precision[phenotypes] = priors.effect_precision[k]
+        gram = _with_trait(_phenotype_gram(panel, state, errors, k), loadings, totals)
+        if priors.is_variant[k]:
+            _draw_pattern(rng, priors, state, k, gram, precision, inclusion)
+            rescale(precision, 1.0 / (state.widths[k] * state.widths[k]))
+        draw_selected(rng, gram, precision, inclusion, False, values, PASSES)
+        state.effects[k] = values[phenotypes]
+        for j in range(phenotypes):
+            state.coefficients[j, place] = values[j]
+            change = totals[j] - values[j] - loadings[j] * state.effects[k]
+            add_scaled(left.means[j], change, terms.means[k])
+            add_scaled(left.deviations[j], change, terms.deviations[k])
+            for r in panel.nesting.varies:
+                add_scaled(left.cross[r, j], change, terms.cross[r, k])
+
+
+@helper
+def _errors(panel: Panel, state: State) -> Residuals:
+    """The responses less every fixed effect."""
+    phenotypes, rows = state.responses.shape
+    loadings, fixed = unpack(state.point, phenotypes).loadings, zeros(1, rows)[0]
+    columns, places = zeros(phenotypes + 1, rows), np.empty(phenotypes, np.int64)
+    combine(state.effects, panel.latent, fixed)
+    for j in range(phenotypes):
+        combine(state.coefficients[j], panel.direct, columns[j])
+        for t in range(rows):
+            columns[j, t] = state.responses[j, t] - columns[j, t] - loadings[j] * fixed[t]
+        places[j] = phenotypes
+    return Residuals(split(panel.nesting, columns), places, state.coefficients)
+
+
+@helper
+def _phenotype_gram(panel: Panel, state: State, errors: Residuals, k: int) -> Floats:
+    """The lower Gram matrix of term k acting on each phenotype alone, and then the errors."""
+    phenotypes, visits, left = len(state.responses), panel.nesting.visits, errors.columns
+    at, means = unpack(state.point, phenotypes), panel.covariates.means[k]
+    signal, squares = signal_of(panel, errors, at, False), panel.covariates.gram[k, k]
+    gram, products = zeros(phenotypes + 1, phenotypes + 1), np.empty(phenotypes)
+    # What the term would say of the trait: in each subject's mean, and per unit of deviation.
+    scores, weights = np.empty((phenotypes, visits.size)), np.empty(phenotypes)
+    shares = zeros(1, visits.size)[0]
+    for j in range(phenotypes):
+        loading, noise, lasting = at.loadings[j], at.sigma[j] * at.sigma[j], at.tau[j] * at.tau[j]
+        weights[j] = loading / noise
+        products[j] = dot(panel.covariates.deviations[k], left.deviations[j])
+        information, score, own, left_means = (
+            squares / noise,
+            products[j] / noise,
+            scores[j],
+            left.means[j],
+        )
+        for i in range(visits.size):
+            precision = 1.0 / (noise + visits[i] * lasting)
+            shares[i] += precision * loading * loading
+            own[i] = precision * loading * means[i]
+            information += visits[i] * precision * means[i] * means[i]
+            score += visits[i] * precision * means[i] * left_means[i]
+        gram[j, j], gram[phenotypes, j] = information, score
+    for i in range(visits.size):
+        shares[i] = visits[i] / (1.0 + shares[i])
+    kept, pull = 1.0 / (1.0 + dot(weights, at.loadings)), dot(products, signal.weights)
+    terms, system = len(panel.random.means), system_of(panel, left, signal, 0, phenotypes)
+    for j in range(phenotypes):
+        own = scores[j]
+        gram[phenotypes, j] -= weights[j] * pull + dot(own, signal.scores)
+        for m in range(j + 1):
+            gram[j, m] -= kept * weights[j] * weights[m] * squares
+            gram[j, m] -= weighted_dot(shares, own, scores[m])
+        for r in range(terms):
+            target, term, cross = (
+                system[r, terms + j],
+                panel.random.means[r],
+                panel.covariates.cross[r, k],
+            )
+            for i in range(visits.size):
+                target[i] = term[i] * shares[i] * own[i] + kept * weights[j] * cross[i]
+    integrate(panel.nesting, at.spreads, system, gram)
+    return gram
+
+
+@helper
+def _with_trait(gram: Floats, loadings: Floats, totals: Floats) -> Floats:
+    """Insert the term acting on the trait, and give the errors back its `totals`."""
+    size = loadings.size
+    out = zeros(size + 2, size + 2)
+    for j in range(size):
+        out[size + 1, j] = gram[size, j]
+        for m in range(size):
+            out[j, m] = gram[max(j, m), min(j, m)]
+            out[size, j] += out[j, m] * loadings[m]
+            out[size + 1, j] += out[j, m] * totals[m]
+    out[size, size], out[size + 1, size] = dot(loadings, out[size]), dot(loadings, out[size + 1])
+    return out
+
+
+@helper
+def _draw_pattern(
+    rng: Generator,
+    priors: Priors,
+    state: State,
+    k: int,
+    gram: Floats,
+    precision: Floats,
+    included: Floats,
+) -> None:
+    """Weigh all of a variant's patterns, record what they say, and draw one into `included`."""
+    phenotypes, chance = len(state.responses), priors.effect_inclusion[k]
+    loadings, reach = unpack(state.point, phenotypes).loadings, state.reach[k]
+    patterns, weights = priors.patterns, _log_bayes_factors(priors, gram, precision)
+    top, total, loaded, last_loaded = 0.0, 0.0, 0, 0
+    for p in range(weights.size):
+        top = max(top, weights[p])
+    for j in range(phenotypes + 1):
+        reach[j], included[j] = 0.0, 0.0
+        if j < phenotypes and loadings[j] != 0.0:
+            loaded, last_loaded = loaded + 1, j
+    for p in range(weights.size):
+        weight = priors.pattern_chances[p] * math.exp(weights[p] - top)
+        through = patterns[p, 1]
+        reached, sole = through * loaded, last_loaded
+        for j in patterns[p, 2:]:
+            if j >= 0 and not (through and loadings[j] != 0.0):
+                reached, sole = reached + 1, j
+        if reached:
+            reach[sole if reached == 1 else phenotypes] += weight
+        weights[p] = total = total + weight
+    state.effect_evidence[k] = top + math.log(total)
+    rescale(reach, 1.0 / total)
+
+    point = uniform(rng) * (total + math.exp(-top) * (1.0 - chance) / chance)
+    acts = point < total
+    if not acts:  # its width is then the prior's
+        point, total = uniform(rng), 0.0
+        for p in range(weights.size):
+            weights[p] = total = total + priors.pattern_chances[p]
+    p = 0
+    while p < weights.size - 1 and point >= weights[p]:
+        p += 1
+    state.widths[k] = patterns[p, 0]
+    if acts:
+        included[phenotypes] = patterns[p, 1]
+        for j in patterns[p, 2:]:
+            if j >= 0:
+                included[j] = 1.0
+
+
+@helper
+def _log_bayes_factors(priors: Priors, gram: Floats, precision: Floats) -> Floats:
+    """Of each pattern, against no effect."""
+    patterns, trait, score = priors.patterns, precision.size - 1, precision.size
+    out, scaled, swept, base = np.empty(len(patterns)), np.empty(precision.size), gram, 0.0
+    for p in range(len(patterns)):
+        width, through, a, b = patterns[p, 0], patterns[p, 1], patterns[p, 2], patterns[p, 3]
+        if p == 0 or width != patterns[p - 1, 0] or through != patterns[p - 1, 1]:
+            for j in range(scaled.size):
+                scaled[j] = precision[j] / (width * width)
+            swept, base = with_prior(gram, scaled), 0.0
+            if through:
+                base = log_bayes_factor(swept[trait, trait], swept[score, trait], scaled[trait])
+                pivot(swept, trait)
+        out[p] = base
+        if a >= 0:
+            out[p] += log_bayes_factor(swept[a, a], swept[score, a], scaled[a])
+        if b >= 0:
+            slope = swept[a, b] / swept[a, a]
+            left = swept[b, b] - slope * swept[a, b], swept[score, b] - slope * swept[score, a]
+            out[p] += log_bayes_factor(left[0], left[1], scaled[b])
+    return out
