@@ -10,6 +10,8 @@ SHARED = {
     "correlated": Scenario(),
     "strong confounding": Scenario(confounding=0.7),
     "80% non-detects": Scenario(floor=0.8),
+    "two detection limits": Scenario(batches=True),
+    "exposures correlated at 0.9": Scenario(correlation=0.9),
     "skewed outcome": Scenario(outcome="skewed"),
     "binary outcome, confounded": Scenario(outcome="binary", confounding=0.7),
     "variance rises with x1": Scenario(outcome="unequal"),
@@ -17,6 +19,7 @@ SHARED = {
 OVER_TIME = SHARED | {
     "independent over time": Scenario(autocorrelated=False),
     "irregular times": Scenario(visits="irregular"),
+    "two detection limits, binned": Scenario(batches=True, visits="irregular"),
     "dropout by outcome": Scenario(visits="dropout"),
 }
 SUBSETS = {"ensemble": "subsets", "resamples": 20}

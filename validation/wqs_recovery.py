@@ -1,55 +1,13 @@
-"""Power and coverage when there is an association."""
+"""Power and coverage in the data of `lc.simulate`."""
 
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from common import covers, parser, study
-from wqs_scenarios import BINS, FORMULA, WINDOW, Scenario, mean_scores, means, replicates
+from wqs_scenarios import means, replicates
 
 import lifecourse as lc
-from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
-from lifecourse.methods.wqs.weights import mean_weights
 
 PERMUTATIONS = 39
-
-
-def population_slopes(scenario):
-    """Of each exposure's deciles, and of its standardised log, on y: times by exposures."""
-    people, logs = replace(scenario, subjects=100_000).draw(np.random.default_rng(0), BINS)
-    reading = np.linalg.pinv(people.assign(one=1)[["y", "sex", "z", "one"]].to_numpy(float))[0]
-    deciles = np.searchsorted(np.quantile(logs[:, 0], np.arange(1, 10) / 10), logs)
-    return np.tensordot(reading, deciles, 1), np.tensordot(reading, logs, 1) / logs.std()
-
-
-def over_time(model, label, scenario, count, permutations=PERMUTATIONS):
-    """The band's target is the smoothed slope, in new subjects, of the index that was fitted."""
-    deciles, logs = population_slopes(scenario)
-    times = np.arange(BINS, dtype=float)
-    smoother = gaussian_kernel(times, chosen_bandwidth("auto", times))
-    smoother /= smoother.sum(axis=1, keepdims=True)
-
-    def score(fit):
-        slopes = logs.T
-        if model is lc.LaggedWQS:
-            slopes = np.einsum("tdj,tj->dt", mean_weights(fit.arrays["tallies"]), deciles)
-        truth = fit.facts["outcome_sd"] * (slopes @ smoother.T).ravel()
-        curve = fit.curve()
-        found = ((curve["p_value"] <= 0.05) & (curve["estimate"] > 0)).to_numpy().reshape(-1, BINS)
-        missed = (truth < curve["band_lower"]) | (curve["band_upper"] < truth)
-        held = ~missed.to_numpy().reshape(-1, BINS).any(axis=1)
-        return {
-            "power": found[:, WINDOW].any(),
-            "first band": held[0],
-            "second band": held[1],
-            "all bands": held.all(),
-            "pointwise": covers(curve, truth)[curve["estimate"].notna()].mean(),
-        }
-
-    found = mean_scores(
-        model(FORMULA, permutations=permutations), label, count, scenario.cohort, score
-    )
-    print(model.__name__, label, permutations, found, flush=True)
 
 
 def from_generator(model, label, count, generator, score):
@@ -104,11 +62,6 @@ if __name__ == "__main__":
     command = parser(__doc__, shared=False)
     command.add_argument("--replicates", type=int, default=400)
     count = command.parse_args().replicates
-    persistent = Scenario(explained=0.09)
-    over_time(lc.LaggedWQS, "autocorrelated", persistent, count)
-    over_time(lc.LaggedWQS, "autocorrelated", persistent, count, permutations=999)
-    over_time(lc.LaggedWQS, "independent", replace(persistent, autocorrelated=False), count)
-    over_time(lc.ReverseDLM, "autocorrelated", persistent, count)
     for each in [("gaussian", 0.25), ("gaussian", 0.6), ("binary", 0.8), ("count", 0.3)]:
         one_time(*each, count // 2)
     for case in (1, 2, 3):

@@ -12,7 +12,7 @@ from scipy.special import expit, ndtri
 import lifecourse as lc
 
 FORMULA = "y ~ sex + z"
-BINS, CORRELATION = 32, 0.3
+BINS = 32
 WINDOW, WEIGHTS = slice(12, 20), np.array([0.5, 0.3, 0.2])
 
 
@@ -24,8 +24,11 @@ class Scenario:
     confounding: float = 0.2  # the correlation of z with each log concentration
     outcome: str = "normal"
     floor: float = 0.0  # the share of non-detects
+    batches: bool = False  # half have a higher outcome, and a limit that hides 70% of x1
     visits: str = "regular"
     explained: float = 0.0  # by x1, x2 and x3 within WINDOW
+    opposite: bool = False  # instead by x1 less x2
+    correlation: float = 0.3  # between exposures
     options: dict = field(default_factory=dict)  # of the model
 
     @property
@@ -39,17 +42,23 @@ class Scenario:
     def draw(self, rng, bins):
         """The subjects' table, and their log concentrations by time and exposure."""
         n = self.subjects
-        noise = np.sqrt(CORRELATION) * rng.standard_normal((n, bins, 1))
-        noise = noise + np.sqrt(1 - CORRELATION) * rng.standard_normal((n, bins, self.exposures))
+        noise = np.sqrt(self.correlation) * rng.standard_normal((n, bins, 1))
+        noise = noise + np.sqrt(1 - self.correlation) * rng.standard_normal(
+            (n, bins, self.exposures)
+        )
         noise = np.linalg.cholesky(self.over_time(bins)) @ noise
         z, sex = rng.standard_normal(n), rng.integers(2, size=n)
         logs = self.confounding * z[:, None, None] + np.sqrt(1 - self.confounding**2) * noise
         linear, error = (0.3 + self.confounding) * z + 0.3 * sex, rng.standard_normal(n)
+        mean = linear
         if self.explained:
-            between = CORRELATION + (1 - CORRELATION) * np.eye(3)
-            variance = self.over_time(bins)[WINDOW, WINDOW].mean() * WEIGHTS @ between @ WEIGHTS
-            signal = noise[:, WINDOW, :3].mean(axis=1) @ WEIGHTS / np.sqrt(variance)
+            between = self.correlation + (1 - self.correlation) * np.eye(3)
+            weights = np.array([1, -1, 0]) if self.opposite else WEIGHTS
+            variance = self.over_time(bins)[WINDOW, WINDOW].mean() * weights @ between @ weights
+            signal = noise[:, WINDOW, :3].mean(axis=1) @ weights / np.sqrt(variance)
+            mean = linear + np.sqrt(self.explained) * signal
             error = np.sqrt(self.explained) * signal + np.sqrt(1 - self.explained) * error
+        linear = linear + self.batches * (np.arange(n) % 2)
         outcomes = {
             "normal": lambda: linear + error,
             "skewed": lambda: linear + np.exp(error),
@@ -57,13 +66,19 @@ class Scenario:
             "binary": lambda: rng.binomial(1, expit(linear - 1.5)),
             "count": lambda: rng.poisson(np.exp(linear) * rng.gamma(2, 0.5, n)),
         }
-        columns = {"id": range(n), "y": outcomes[self.outcome](), "sex": sex, "z": z}
+        columns = {"id": range(n), "y": outcomes[self.outcome](), "sex": sex, "z": z, "mean": mean}
         return pd.DataFrame(columns).assign(weight=np.exp(0.7 * rng.standard_normal(n))), logs
 
     def table(self, rng):
         people, logs = self.draw(rng, 1)
         values = np.exp(np.maximum(logs[:, 0], ndtri(self.floor)))
-        return pd.concat([people, pd.DataFrame(values, columns=self.names)], axis=1)
+        table = pd.concat([people, pd.DataFrame(values, columns=self.names)], axis=1)
+        if self.batches:
+            limits = pd.Series(np.exp(batch_limits(people["id"])))
+            table["x1"] = (
+                table["x1"].astype(str).mask(table["x1"] < limits, limits.map("<{}".format))
+            )
+        return table
 
     def cohort(self, rng):
         people, logs = self.draw(rng, BINS)
@@ -81,10 +96,17 @@ class Scenario:
             values = values + 0.3 * rng.standard_normal(values.shape)
             times = when + rng.random(when.size)
         visits = pd.DataFrame(values, columns=self.names).assign(id=who, time=times)
+        visits["limit"] = batch_limits(who)
         cohort = lc.Cohort.from_long(visits, "id", "time", self.names, people)
+        if self.batches:
+            cohort = cohort.with_detection_limits({"x1": "limit"})
         if self.floor:
             cohort = cohort.with_detection_limits(dict.fromkeys(self.names, ndtri(self.floor)))
         return cohort.bin_times(1) if self.visits == "irregular" else cohort
+
+
+def batch_limits(ids):
+    return ndtri(np.where(ids % 2, 0.7, 0.05))
 
 
 def replicates(label, count):

@@ -63,7 +63,9 @@ class Cohort(Laboratory):
         subjects, visits = np.indices(shape[:2], np.int32).reshape(2, -1)
         by_visit = readings.reshape(-1, len(names)), status.reshape(-1, len(names))
         wide: dict[str, Any] = {"columns": columns, "pattern": exposures, "faults": faults}
-        return cls(table, id, names, times, subjects, visits, *by_visit, **wide, notes=table.notes)
+        return cls(
+            table, id, names, times, subjects, visits, *by_visit, **wide, notes=table.notes
+        )._levelling()
 
     @classmethod
     @checked
@@ -123,7 +125,7 @@ class Cohort(Laboratory):
         readings, below = map(np.column_stack, zip(*map(table.readings, names), strict=True))
         by_visit = visit_subjects, visit_times, readings, below * np.int8(BELOW)
         long: dict[str, Any] = {"visits": table, "varying": varying, "clock": clock}
-        return cls(people, id, names, times, *by_visit, **long, notes=notes)
+        return cls(people, id, names, times, *by_visit, **long, notes=notes)._levelling()
 
     @checked
     def with_spans(self, *, start: str | None = None, end: str | None = None) -> "Cohort":
@@ -196,6 +198,9 @@ class Cohort(Laboratory):
             visit_subjects=subjects,
             visit_times=visits,
             readings=readings.to_numpy(),
+            raised=self._raised(
+                lambda values: pd.DataFrame(values).groupby(keys).mean().to_numpy()
+            ),
             status=pd.DataFrame(self.status).groupby(keys).max().to_numpy(),
             columns={name: (each, moved[time]) for name, (each, time) in self.columns.items()},
             visits=None,

@@ -9,6 +9,7 @@ import numpy as np
 from lifecourse.arguments import checked
 from lifecourse.data.records import BELOW, DETECTED, SUBSTITUTED, Records
 from lifecourse.data.times import locate
+from lifecourse.data.units import to_measured
 from lifecourse.data.wide import find_columns
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.numerics.arrays import Floats
@@ -53,8 +54,30 @@ class Laboratory(Records):
                 np.isnan(values) & (status[:, j] == DETECTED) & ~np.isnan(readings[:, j])
             ):
                 note += f" It is missing for {unchecked} readings, which count as detected."
-            part = part._noting(note, readings=readings, status=status)
+            highest = readings[under, j].max(initial=-np.inf)
+            if (earlier := part.levelled[part.below[:, j] & ~under, j]).size:
+                highest = max(highest, np.nan_to_num(earlier.min(), posinf=-np.inf))
+            part = part._noting(note, readings=readings, status=status)._level(j, highest)
         return part
+
+    def _levelling(self) -> Self:
+        """Note the highest limits of readings as they were read, such as "<3"."""
+        part = self
+        for j in np.flatnonzero(self.below.any(axis=0)).tolist():
+            limits = self.readings[self.below[:, j], j]
+            part = part._level(j, limits[np.isfinite(limits)].max(initial=-np.inf))
+        return part
+
+    def _level(self, j: int, highest: float) -> Self:
+        """Raise exposure `j` to this limit in `levelled`."""
+        lower, name = self.readings[:, j] < highest, self.exposures[j]
+        if self.raised is None and not lower.any():
+            return self
+        raised = np.where(np.isinf(self.levelled), self.readings, self.levelled)
+        raised[:, j] = np.maximum(raised[:, j], highest)
+        limit = float(to_measured(highest, name in self.logged))
+        noted = {name: max(limit, self.highest_limits.get(name, limit))} if lower.any() else {}
+        return replace(self, raised=raised, highest_limits={**self.highest_limits, **noted})
 
     @checked
     def correct_specific_gravity(
@@ -90,6 +113,7 @@ class Laboratory(Records):
         places = locate("exposure", exposures, self.exposures)
         self.select(exposures).check_readable()
         readings, status, share = self.readings.copy(), self.status.copy(), SUBSTITUTES[rule]
+        raised = self._raised(np.copy)
         for j in places:
             limits = readings[self.below[:, j], j]
             logged = self.exposures[j] in self.logged
@@ -100,8 +124,11 @@ class Laboratory(Records):
                 )
             readings[self.below[:, j], j] = limits + np.log(share) if logged else limits * share
             status[self.below[:, j], j] = SUBSTITUTED
+            if raised is not None:
+                under = self.below[:, j] | (self.readings[:, j] < raised[:, j]), j
+                raised[under] = raised[under] + np.log(share) if logged else raised[under] * share
         note = f"Non-detects given {share:.3g} times their limit: {(status != self.status).sum()}."
-        return self._noting(note, readings=readings, status=status)
+        return self._noting(note, readings=readings, status=status, raised=raised)
 
     @checked
     def sum_exposures(
@@ -118,9 +145,13 @@ class Laboratory(Records):
         self._check_sums(groups, used, list(kept), molar_masses)
         masses = np.array([(molar_masses or {}).get(name, 1.0) for name in self.exposures])
         everything = kept | groups
-        readings = np.column_stack(
-            [(self.readings[:, js] / masses[js]).sum(axis=1) for js in everything.values()]
-        )
+
+        def summed(values: Floats) -> Floats:
+            return np.column_stack(
+                [(values[:, js] / masses[js]).sum(axis=1) for js in everything.values()]
+            )
+
+        readings = summed(self.readings)
         status = np.column_stack([self.status[:, js].max(axis=1) for js in everything.values()])
         status[np.isnan(readings)] = DETECTED
         renamed = {self.exposures[j]: name for name, js in everything.items() for j in js}
@@ -132,6 +163,8 @@ class Laboratory(Records):
             exposures=tuple(everything),
             readings=readings,
             status=status,
+            raised=self._raised(summed),
+            highest_limits={renamed[name]: each for name, each in self.highest_limits.items()},
             columns={name: (renamed[each], time) for name, (each, time) in self.columns.items()},
             corrections={
                 renamed[name]: how for name, how in self.corrections.items() if name in renamed
@@ -143,6 +176,7 @@ class Laboratory(Records):
         readings, places = self.readings.copy(), locate("exposure", exposures, self.exposures)
         if twice := [self.exposures[j] for j in places if self.exposures[j] in self.logged]:
             raise InputError(f"{listed(twice)} are logs already. Take logs once.")
+        raised = self._raised(np.copy)
         for j in places:
             if (readings[:, j] <= 0).any():
                 visit = int((readings[:, j] <= 0).argmax())
@@ -152,8 +186,10 @@ class Laboratory(Records):
                     "before taking logs."
                 )
             readings[:, j] = np.log(readings[:, j])
+            if raised is not None:
+                raised[:, j] = np.log(raised[:, j])
         logged = self.logged | {self.exposures[j] for j in places}
-        return replace(self, readings=readings, logged=logged)
+        return replace(self, readings=readings, raised=raised, logged=logged)
 
     def _corrected(self, exposures: Any, factors: Floats, how: str, column: str) -> Self:
         places = locate("exposure", exposures, self.exposures)
@@ -163,12 +199,16 @@ class Laboratory(Records):
             raise InputError(f"{listed(twice)} are already corrected for dilution. Choose one way.")
         readings, status = self.readings.copy(), self.status.copy()
         readings[:, places] *= factors[:, None]
+        if (raised := self._raised(np.copy)) is not None:
+            raised[:, places] *= factors[:, None]
         status[np.isnan(readings)] = DETECTED
         note = f"{', '.join(names)}: {how}."
         if lost := np.isnan(readings).sum() - np.isnan(self.readings).sum():
             note += f" {lost} readings have no {column}, and so became missing."
         corrections = {**self.corrections, **dict.fromkeys(names, how)}
-        return self._noting(note, readings=readings, status=status, corrections=corrections)
+        return self._noting(
+            note, readings=readings, status=status, raised=raised, corrections=corrections
+        )
 
     def _visit_values(self, column: str) -> tuple[Floats, Self]:
         """A column's value at each visit, and the cohort without it among the exposures."""

@@ -102,6 +102,11 @@ def _resampled(
     gaps = np.isnan(readings[rng.integers(len(readings), size=rows.size)])
     shape = -1, len(cohort.exposures)
     subjects, times = np.indices((rows.size, len(cohort.times))).reshape(2, -1)
+
+    def by_visit(grid: Floats) -> Floats:
+        return np.where(gaps, np.nan, grid[rows]).transpose(0, 2, 1).reshape(shape)
+
+    levelled = replace(cohort, readings=cohort.levelled)
     return replace(
         cohort,
         subjects=table,
@@ -109,6 +114,7 @@ def _resampled(
         visits=None,
         visit_subjects=subjects,
         visit_times=times,
-        readings=np.where(gaps, np.nan, readings[rows]).transpose(0, 2, 1).reshape(shape),
+        readings=by_visit(readings),
+        raised=None if cohort.raised is None else by_visit(levelled.grid()[0]),
         status=(BELOW * (below[rows] & ~gaps)).astype(np.int8).transpose(0, 2, 1).reshape(shape),
     )

@@ -1,6 +1,6 @@
 """What a cohort holds, and the ways to look at it or keep a part of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -43,6 +43,9 @@ class Records:
     varying: Mapping[str, InputError] = field(default_factory=dict)  # unfit as covariates
     logged: frozenset[str] = frozenset()
     corrections: Mapping[str, str] = field(default_factory=dict)  # by exposure
+    # Of exposures with several limits; later steps blur those, so `raised` goes through them too.
+    highest_limits: Mapping[str, float] = field(default_factory=dict)
+    raised: Floats | None = None
     clock: Clock | None = None
     span_columns: Mapping[str, str] = field(default_factory=dict)  # of the start and the end
     notes: tuple[str, ...] = ()  # on how it was read and prepared, for every summary
@@ -60,6 +63,14 @@ class Records:
     def below(self) -> Flags:
         return self.status == BELOW
 
+    @property
+    def levelled(self) -> Floats:
+        """The readings as they would be had each exposure's highest limit applied to everyone."""
+        return self.readings if self.raised is None else self.raised
+
+    def _raised(self, step: Callable[[Floats], Floats]) -> Floats | None:
+        return None if self.raised is None else step(self.raised)
+
     def select(self, exposures: Any = None, times: Any = None) -> Self:
         """Keep only these exposures and times."""
         columns = locate("exposure", exposures, self.exposures)
@@ -73,7 +84,11 @@ class Records:
             part = replace(part, visit_times=np.searchsorted(places, part.visit_times))
         if names != self.exposures:
             part = replace(
-                part, readings=part.readings.take(columns, 1), status=part.status.take(columns, 1)
+                part,
+                readings=part.readings.take(columns, 1),
+                status=part.status.take(columns, 1),
+                raised=part._raised(lambda values: values.take(columns, 1)),
+                highest_limits={k: v for k, v in self.highest_limits.items() if k in names},
             )
         return replace(
             part,
@@ -95,7 +110,8 @@ class Records:
             cell = self.visit_times == self.times.index(time), self.exposures.index(exposure)
             readings[cell], status[cell] = np.nan, DETECTED
         exposures, times = zip(*columns.values(), strict=True)
-        part = replace(self, readings=readings, status=status, columns=columns)
+        raised = self._raised(lambda values: np.where(np.isnan(readings), np.nan, values))
+        part = replace(self, readings=readings, status=status, raised=raised, columns=columns)
         return part.select([name for name in self.exposures if name in exposures], times)
 
     def take(self, which: Flags) -> Self:
@@ -203,6 +219,7 @@ class Records:
             visit_times=self.visit_times[which],
             readings=self.readings[which],
             status=self.status[which],
+            raised=self._raised(lambda values: values[which]),
             visits=None if self.visits is None else self.visits.rows(which),
         )
 

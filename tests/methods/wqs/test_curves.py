@@ -92,8 +92,8 @@ def test_noise_gives_windows_as_published_but_not_by_default():
 def test_the_permutations_compute_the_statistic_that_is_reported(monkeypatch):
     found = []
 
-    def unshuffled(statistic, residuals, *others):
-        found.append(statistic(np.tile(residuals.astype(np.float32), (19, 1))))
+    def unshuffled(statistic, subjects, *others):
+        found.append(statistic(np.tile(np.arange(subjects), (19, 1))))
         return found[0]
 
     monkeypatch.setattr(lagged_fitting, "permute", unshuffled)
@@ -113,7 +113,8 @@ def test_an_unsmoothed_reverse_curve_is_each_times_own_regression():
 
 def test_the_papers_case_tends_to_its_stated_truth():
     made = lc.simulate.lagged_mixture(2, subjects=3000, seed=1)
-    fit = fitted(lc.LaggedWQS("y ~ sex + iq + ses", permutations=19, resamples=20), made.data)
+    model = lc.LaggedWQS("y ~ sex + iq + ses", permutations=19, resamples=20, opposites="ignore")
+    fit = fitted(model, made.data)
     curve = fit.curve().merge(made.truth["curve"]).query("abs(truth) > 0.4")
     assert set(curve["direction"]) == {"positive", "negative"}
     assert ((curve["estimate"] - curve["truth"]).abs() < 4 * curve["sd"]).all()
@@ -217,7 +218,7 @@ def test_an_exposure_with_80_percent_non_detects_keeps_its_window(name):
 def test_only_a_bin_of_nothing_but_non_detects_goes_to_the_floor():
     table = pd.DataFrame({"id": [1, 1, 2, 2], "time": [0, 0.5] * 2, "a": [0, 0, 0, 9]})
     binned = cohort(table, ["a"]).with_detection_limits({"a": 1}).bin_times(1)
-    assert floored(binned).ravel().tolist() == [-np.inf, 5]
+    assert floored(binned)[0].ravel().tolist() == [-np.inf, 5]
 
 
 @every_model
@@ -235,9 +236,73 @@ def test_a_binary_outcome_at_labelled_times(name, tmp_path):
         assert "y = yes" in (tmp_path / "report.html").read_text()
 
 
-def test_non_detects_under_different_limits_share_the_floor():
-    table = pd.DataFrame({"id": [1, 2, 3], "time": 0, "a": ["<1", "<5", "3"]})
-    assert floored(cohort(table, ["a"])).ravel().tolist() == [-np.inf, -np.inf, 3]
+STEPS = {
+    "as read": lambda data: data,
+    "binned and logged": lambda data: data.bin_times(2).log(),
+    "corrected": lambda data: data.correct_creatinine("creatinine"),
+    "summed": lambda data: data.sum_exposures({"ab": ["a", "b"]}),
+    "substituted": lambda data: data.log().substitute_non_detects().select(times=[2, 3, 4]),
+}
+
+
+@both_defaults
+@pytest.mark.parametrize("step", STEPS)
+def test_two_limits_give_what_the_higher_would_alone(name, step):
+    table = visits(subjects=60).query("time < 6")
+    table[NAMES] = np.exp(table[NAMES])
+    table = table.assign(limit=np.where(table["id"] % 2, 1.5, 0.2), creatinine=1 + table["id"] % 7)
+    table.loc[0, "y"] = table.loc[table["id"] == 7001, "y"] = np.nan
+    written = (
+        table["a"].astype(str).mask(table["a"] < table["limit"], table["limit"].map("<{}".format))
+    )
+    higher, *both = (
+        fitted(name, STEPS[step](data))
+        for data in (
+            cohort(table).with_detection_limits({"a": 1.5}),
+            cohort(table).with_detection_limits({"a": "limit"}),
+            cohort(table.assign(a=written)),
+        )
+    )
+    assert "highest limit" not in higher.summary()
+    for fit in both:
+        assert_frame_equal(fit.curve(), higher.curve())
+        assert "under the highest limit, 1.5," in fit.summary()
+
+
+def test_a_sum_with_a_part_undetected_keeps_its_rank():
+    table = pd.DataFrame({"id": [1, 2, 3], "time": 0, "a": ["<1", "<1", "2"], "b": [1, 50, 3]})
+    summed = cohort(table, ["a", "b"]).sum_exposures({"ab": ["a", "b"]})
+    assert floored(summed)[0].ravel().tolist() == [-np.inf, 51, 5]
+
+
+def test_opposite_effects_at_one_time_are_both_found():
+    table = visits(subjects=300, effect=0)
+    table["b"] = table["a"] + 0.3 * table["b"]
+    gap = table.eval("(a - 1.1 * b) * (6 <= time <= 9)").groupby(table["id"]).transform("sum")
+    table["y"] += 3 * gap
+    fit = fitted("lagged", table)
+    leaders = fit.window_weights().query("start <= 7 <= end").groupby("direction").first()
+    assert leaders["exposure"].tolist() == ["b", "a"]
+    assert (leaders["lower"] > 0.5).all()
+    assert "adjusted at some times" in fit.summary()
+    plain = fitted(lc.LaggedWQS("y ~ z", permutations=39, resamples=30, opposites="ignore"), table)
+    assert "positive" not in plain.windows()["direction"].tolist()
+
+
+@both_defaults
+def test_predictions_allow_for_what_the_summary_misses(fits, name):
+    table = visits(2)
+    signal = table.eval("(a - z / 2) * (3 <= time <= 5) - (b - z / 2) * (11 <= time <= 13)")
+    truth = signal.groupby(table["id"]).sum() + 2 * table.groupby("id")["z"].first()
+    predicted = fits[name].predict(cohort(table)).assign(truth=truth.to_numpy())
+    assert 0.88 < predicted.eval("lower <= truth <= upper").mean() < 1
+
+
+def test_cut_points_of_logged_exposures_are_concentrations():
+    table = visits(subjects=40)
+    table[NAMES] = np.exp(table[NAMES])
+    plain, logged = (fitted("lagged", data) for data in (cohort(table), cohort(table).log()))
+    assert_frame_equal(logged.cut_points(), plain.cut_points(), rtol=1e-3)
 
 
 @both_defaults

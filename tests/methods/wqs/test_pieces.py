@@ -14,11 +14,12 @@ import lifecourse as lc
 from lifecourse.methods.wqs import permutation, quantiles
 from lifecourse.methods.wqs.curves.mixed import holm, mixed_curve
 from lifecourse.methods.wqs.ensemble import Ensemble
-from lifecourse.methods.wqs.single.fitting import OutOfBag
+from lifecourse.methods.wqs.opposition import CLEAR, opposed
+from lifecourse.methods.wqs.single.fitting import out_of_bag
 from lifecourse.methods.wqs.single.problem import pose
 from lifecourse.methods.wqs.single.votes import fit_weights
 from lifecourse.methods.wqs.slopes import adjust, slopes
-from lifecourse.methods.wqs.weights import describe_weights
+from lifecourse.methods.wqs.weights import Slopes, describe_weights, share_bounds
 from lifecourse.numerics.glm import decompose, regress
 from lifecourse.numerics.nnls import solve_exactly, solve_many
 
@@ -46,7 +47,7 @@ def test_both_solvers_match_scipy(seed, rows, columns, correlation):
 
 def scored(column, count):
     values = np.array(column, float)[:, None]
-    return quantiles.score(values, quantiles.cut_points(values, ["x"], count))[:, 0]
+    return quantiles.score(values, quantiles.cut_points(values, count))[:, 0]
 
 
 @given(st.lists(st.integers(-3, 6), min_size=12, max_size=60), st.integers(2, 12))
@@ -62,7 +63,19 @@ def test_scores_keep_order_and_ties_and_never_collapse(column, count):
 def test_cut_points_are_the_usual_quantiles():
     values = np.random.default_rng(0).normal(size=(101, 1))
     expected = np.quantile(values, np.arange(1, 7) / 7)
-    np.testing.assert_allclose(quantiles.cut_points(values, ["x"], 7)[0], expected)
+    np.testing.assert_allclose(quantiles.cut_points(values, 7)[0], expected)
+
+
+@given(SEEDS, st.integers(2, 10))
+def test_weighted_cut_points_share_out_the_weight(seed, count):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(400, 1))
+    weights = rng.uniform(0.5, 1, 400) * np.where(values[:, 0] > 0, 5, 1)
+    cuts = quantiles.cut_points(values, count, weights)
+    shares = weights @ (values <= cuts) / weights.sum()
+    assert np.abs(shares - np.arange(1, count) / count).max() <= weights.max() / weights.sum()
+    equal = quantiles.cut_points(values, count, np.full(400, 0.1))
+    np.testing.assert_allclose(equal, quantiles.cut_points(values, count))
 
 
 @pytest.mark.parametrize("floor", [0, -np.inf])
@@ -95,6 +108,55 @@ def test_a_two_by_two_table_gives_its_odds_ratio_and_error():
     assert found.estimable.tolist() == [True, True, False]
 
 
+@pytest.mark.parametrize(
+    ("family", "odds"), [("binary", 0.5 / 20.5 / (10.5 / 30.5)), ("count", 0.5 / 20 / (10.5 / 40))]
+)
+@pytest.mark.parametrize("robust", [True, False])
+def test_a_level_without_events_gains_half_of_one(family, odds, robust):
+    design = np.repeat([[1.0, 0], [1, 0], [1, 1]], [30, 10, 20], axis=0)
+    found = regress(family, design, np.repeat([0.0, 1, 0], [30, 10, 20]), np.ones(60), robust)
+    assert found.coefficients[1] == pytest.approx(np.log(odds), abs=0.01)
+    assert found.covariance[1, 1] > 1
+    assert (found.unbounded.tolist(), found.separated.sum()) == ([0, -1], 20)
+
+
+@given(SEEDS, st.integers(12, 200), st.floats(0, 6))
+def test_separation_is_found_just_when_a_line_divides_the_outcomes(seed, size, slope):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=size)
+    y = rng.random(size) < expit(slope * x - 1)
+    assume(0 < y.sum() < size)
+    divided = x[y].min() > x[~y].max() or x[y].max() < x[~y].min()
+    found = regress("binary", np.c_[np.ones(size), 1000 * x + 50], 1.0 * y, np.ones(size))
+    assert found.separated.any() == found.unbounded[1].astype(bool) == divided
+
+
+@given(SEEDS, st.integers(2, 6))
+def test_a_shares_bounds_are_where_its_test_starts_to_reject(seed, size):
+    rng = np.random.default_rng(seed)
+    values, errors = rng.uniform(0, 1, size), rng.normal(0, 0.05, (20, size))
+    lower, upper = share_bounds(Slopes(values, errors, np.zeros(size, int), 1e9), 0.95)
+    grid = np.linspace(0, 1, 2001)
+    contrasts = np.eye(size)[0] - grid[:, None]
+    t = contrasts @ values / np.linalg.norm(contrasts @ errors.T, axis=1)
+    kept = grid[np.abs(t) <= 1.95996]
+    assert lower[0] == pytest.approx(kept.min(), abs=1e-3)
+    assert values[0] / values.sum() <= upper[0]
+    if (values[1:] < 3.9 * np.linalg.norm(errors, axis=0)[1:]).all():
+        assert upper[0] >= kept.max() - 1e-3
+
+
+@pytest.mark.parametrize(("subjects", "exposures"), [(200, 6), (120, 150)])
+def test_a_pair_that_cancels_is_found_among_any_number_of_exposures(subjects, exposures):
+    rng = np.random.default_rng(1)
+    scores, basis = rng.normal(size=(exposures, subjects)), decompose(np.ones((subjects, 1)))[0]
+    scores[-1] = scores[0] + 0.3 * scores[-1]
+    noise, weights = rng.normal(size=subjects), np.ones(subjects)
+    found = opposed(scores, 5 * (scores[0] - scores[-1]) + noise, weights, basis)
+    assert np.argwhere(found == CLEAR).tolist() == [[0, exposures - 1], [1, 0]]
+    assert not opposed(scores, noise, weights, basis).any()
+
+
 def posed(family="gaussian", effect=0.3, **options):
     table = lc.simulate.mixture(subjects=150, exposures=5, effect=effect, family=family, seed=2)
     table = table.table.assign(w=np.linspace(0.5, 2, 150))
@@ -122,26 +184,26 @@ def test_a_resample_maximises_its_constrained_likelihood(family):
 
     bounds = [(None, None)] * 3 + [(0, None)] * 5
     best = minimize(loss, np.zeros(8), jac=True, bounds=bounds, tol=1e-14).x[3:]
-    found = ensemble.tally(fit_weights(sample, ensemble)[0])[0, 0]
+    found = ensemble.tally(fit_weights([sample] * 2, ensemble)[0])[0, 0]
     np.testing.assert_allclose(found / found.sum(), best / best.sum(), atol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, {"ensemble": "subsets"}, {"case_weights": "w"}])
 def test_the_permutations_compute_the_statistic_that_is_reported(options):
-    sample, ensemble = posed(**options)
-    test = OutOfBag.prepare(sample, ensemble, [0])
-    found = sample.regress(test.split().indices[:1], robust=True)
-    expected = found.coefficients[-1] / np.sqrt(found.covariance[-1, -1])
-    assert expected > 1
-    unshuffled = sample.null.pearson[None].astype(np.float32)
-    assert test.statistics(unshuffled)[0, 0] == pytest.approx(expected, rel=0.005)
+    sample, ensemble = posed(effect=1.0, **options)
+    split, tests = out_of_bag(lc.WQS("y ~ 1", NAMES), sample, ensemble)
+    for sign, index, test in zip([1, -1], split.indices, tests, strict=True):
+        found = test.problem.regress(index[None], robust=True)
+        expected = sign * found.coefficients[-1] / np.sqrt(found.covariance[-1, -1])
+        assert test.statistics(np.arange(150)[None])[0] == pytest.approx(expected, abs=0.01)
+    assert split.opposed[1].any()
 
 
 def test_a_subjects_outcome_has_no_say_in_its_own_index():
     sample, ensemble = posed()
-    before = ensemble.out_of_bag(sample.scores, fit_weights(sample, ensemble)[0])[0]
+    before = ensemble.out_of_bag(sample.scores, fit_weights([sample] * 2, ensemble)[0])[0]
     sample.outcome[7] += 5
-    after = ensemble.out_of_bag(sample.scores, fit_weights(sample, ensemble)[0])[0]
+    after = ensemble.out_of_bag(sample.scores, fit_weights([sample] * 2, ensemble)[0])[0]
     assert after[7] == pytest.approx(before[7], abs=1e-9)
     assert np.abs(after - before).max() > 0.01
 
@@ -159,7 +221,7 @@ def test_each_resample_deals_every_exposure_once(seed, exposures, size):
 def test_weights_count_by_strength_and_are_blank_without_votes():
     tallies = np.zeros((2, 4, 2))
     tallies[0, :2] = [[3, 0], [0.5, 0.5]]
-    found = describe_weights(tallies, 0.9)
+    found = describe_weights(tallies, None, 0.9)
     np.testing.assert_allclose(found["estimate"], [0.875, 0.125, np.nan, np.nan])
     np.testing.assert_allclose(found["lower"], [0.5, 0, np.nan, np.nan])
     np.testing.assert_allclose(found["upper"], [1, 0.5, np.nan, np.nan])
@@ -177,6 +239,15 @@ def test_the_far_edge_follows_the_opposite_tail():
     null = np.r_[[[3, -4]], np.zeros((17, 2)), [[np.nan, np.nan]]]
     below, above = permutation.edges(permutation.extremes(null), np.array([1, -1]), 0.95, 100)
     assert (below.tolist(), above.tolist()) == ([3, 4], [4, 3])
+
+
+@given(SEEDS, st.integers(19, 300))
+def test_both_edges_of_a_band_hold_together(seed, count):
+    null = np.random.default_rng(seed).normal(-0.3, 1, (count, 30))
+    tails = permutation.both_edges(permutation.extremes(null))
+    below, above = permutation.edges(tails, np.ones(1), 0.95, 1e9)
+    missed = ((null > below + 1e-9) | (null < -above - 1e-9)).any(axis=1)
+    assert missed.sum() < 0.05 * (count + 1)
 
 
 def test_holms_steps():

@@ -75,6 +75,8 @@ def test_subsets_take_more_exposures_than_subjects():
     fit = fitted(data, list(data)[3:], ensemble="subsets", direction="positive")
     assert fit.weights()["exposure"][0] == "x1"
     assert fit.mixture_effect()["p_value"][0] <= 0.05
+    assert fit.weights()[["lower", "upper"]].drop_duplicates().to_numpy().tolist() == [[0, 1]]
+    assert "no bounds but 0 and 1" in fit.summary()
 
 
 def test_an_exposure_tied_at_its_floor_keeps_its_information():
@@ -108,6 +110,93 @@ def test_case_weights_choose_whose_association_counts(data):
     assert fit.exclusions().to_numpy().tolist() == [["case weight of zero", 5]]
     rescaled = fitted(both.assign(w=both["w"] * 1000), case_weights="w")
     assert_frame_equal(rescaled.mixture_effect(), fit.mixture_effect(), rtol=1e-4)
+
+
+def test_cut_points_follow_the_case_weights(data):
+    weights = np.where(data["x1"] > 1, 4, 1)
+    cuts = fitted(data.assign(w=weights), case_weights="w").cut_points().query("exposure == 'x1'")
+    expected = np.quantile(np.repeat(data["x1"], weights), [0.25, 0.5, 0.75])
+    np.testing.assert_allclose(cuts["above"], expected, rtol=0.02)
+
+
+@pytest.mark.parametrize("options", [{}, {"family": "binary"}, {"holdout": 0.5}])
+def test_opposite_effects_of_correlated_exposures_are_both_found(options):
+    data = simulated(subjects=1000, effect=0, correlation=0.9)
+    scores = data[NAMES].apply(pd.qcut, q=4, labels=False)
+    data["y"] += 0.6 * scores["x1"] - 0.9 * scores["x2"]
+    data["y"] = data["y"] > 0 if "family" in options else data["y"]
+    fit = fitted(data, **options)
+    effects = fit.mixture_effect()
+    assert (effects["p_value"] <= 0.05).all()
+    assert fit.weights().groupby("direction")["exposure"].first().tolist() == ["x2", "x1"]
+    assert "negative index is adjusted for what acts the other way: 'x1'" in fit.summary()
+    if "family" not in options:
+        assert (np.abs(effects["estimate"] - [0.6, -0.9]) < 3 * effects["sd"]).all()
+    assert not fitted(data, opposites="ignore", **options).mixture_effect()["estimate"][0] > 0.2
+
+
+def test_intervals_hold_the_true_weights_and_means():
+    weights, means = [], []
+    for seed in range(20):
+        made = lc.simulate.mixture(
+            subjects=300, exposures=12, effect=0.6, correlation=0.2, seed=seed
+        )
+        table = made.table
+        fit = fitted(table, list(table)[3:], seed=seed, direction="positive")
+        found = fit.weights().merge(made.truth["weights"]).query("truth > 0")
+        weights.append(found.eval("lower <= truth <= upper"))
+        scores = np.searchsorted([-0.6745, 0, 0.6745], np.log(table[NAMES[:3]])) - 1.5
+        truth = 0.6 * scores @ [0.5, 0.3, 0.2] + 0.03 * (table["age"] - 40) + 0.2 * table["sex"]
+        means.append(fit.predict(table).assign(truth=truth).eval("lower <= truth <= upper"))
+    assert np.mean(weights) > 0.88
+    assert 0.92 < np.mean(means) < 0.99
+
+
+def test_the_interval_holds_the_effect_that_inert_exposures_exaggerate():
+    data = simulated(subjects=300, exposures=30, effect=0.6, correlation=0)
+    row = fitted(data, list(data)[3:]).mixture_effect().iloc[0]
+    assert 0 < row["lower"] < 0.6 < row["estimate"] - 2 * row["sd"]
+
+
+@pytest.mark.parametrize("family", ["binary", "count"])
+def test_a_level_without_events_has_an_open_interval_and_is_named(family, tmp_path):
+    data = simulated(subjects=200, family=family).assign(site=["town"] * 180 + ["zone"] * 20)
+    data.loc[180:, "y"] = 0
+    fit = fitted(data, formula="y ~ site + age", family=family)
+    table = fit.covariate_effects().set_index("term")
+    zone = table.loc["site[T.zone]"]
+    assert -6 < zone["estimate"] < zone["upper"] - 2
+    assert np.isneginf(table["lower"]).tolist() == [False, True, False]
+    assert "'site[T.zone]' on one side only" in fit.summary()
+    assert fit.predict(data[-1:])["upper"][0] > 0.05
+
+
+def test_a_batchs_limit_does_not_pass_for_exposure():
+    data = simulated(effect=0)
+    limits = pd.Series(np.where(data.index % 2, 2.0, 0.1))
+    data["y"] += 2 * (data.index % 2)
+
+    def censored(limits):
+        return data.assign(
+            x1=data["x1"].astype(str).mask(data["x1"] < limits, limits.map("<{}".format))
+        )
+
+    fit = fitted(censored(limits))
+    assert_frame_equal(fit.mixture_effect(), fitted(censored(0 * limits + 2)).mixture_effect())
+    assert "values under the highest limit, 2, share the lowest score" in fit.summary()
+    assert fit.cut_points()["above"][0] >= 2
+    with pytest.raises(lc.InputError, match="'x1' is above its highest detection limit, 2000"):
+        fitted(censored(1000 * limits))
+
+
+def test_a_covariate_far_outside_the_data_is_marked(fit, data):
+    marks = fit.predict(data[:2].assign(age=[40, 400]))["outside"]
+    assert (marks[0], marks[1][:3]) == ("", "age")
+
+
+def test_the_findings_follow_the_level(fit):
+    row = fit.mixture_effect(level=0.8).iloc[0]
+    assert f"80% interval {row['lower']:.3f}" in fit.summary(level=0.8)
 
 
 def test_repeating_the_holdout_does_not_shrink_the_error_below_the_whole_samples(data):
@@ -215,6 +304,6 @@ def test_a_level_beyond_the_permutations_is_refused(fit):
 
 def test_published_only_sets_options():
     assert lc.WQS.published(FORMULA, NAMES) == lc.WQS(
-        FORMULA, NAMES, direction="positive", holdout=0.6
+        FORMULA, NAMES, direction="positive", holdout=0.6, opposites="ignore"
     )
     assert lc.WQS.published(FORMULA, exposures=NAMES, holdout="out-of-bag").calibrated

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lifecourse.methods.wqs.reverse.result import ReverseFit
     from lifecourse.methods.wqs.single.result import WQSFit
     from lifecourse.results.fit import Fit
+    from lifecourse.results.storage import Contents
 
 Result = TypeVar("Result", bound="Fit")
 
@@ -28,6 +29,12 @@ class PermutedModel(ResampledModel[Result]):
     permutations: int = option(
         999, "how many times the outcome is shuffled to calibrate the test", least=19
     )
+
+    @classmethod
+    def migrate(cls, saved: "Contents") -> "Contents":
+        from lifecourse.methods.wqs.migration import migrate
+
+        return migrate(saved)
 
     def label(self) -> str:
         return self.formula
@@ -69,6 +76,11 @@ class IndexModel(PermutedModel[Result]):
         "t2",
         "how much a resample's weights count: by its t squared, by the size of its t, or equally",
         words=("t2", "t", "equal"),
+    )
+    opposites: str = option(
+        "adjust",
+        "whether each direction is adjusted for the exposures that clearly act in the other",
+        words=("adjust", "ignore"),
     )
 
     def __post_init__(self) -> None:
@@ -155,7 +167,7 @@ class WQS(IndexModel["WQSFit"]):
     @classmethod
     def published(cls, formula: str, exposures: Sequence[str], **options: Any) -> Self:
         """One direction, tested on 60% of subjects. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"direction": "positive", "holdout": 0.6}
+        paper: dict[str, Any] = {"direction": "positive", "holdout": 0.6, "opposites": "ignore"}
         return cls(formula=formula, exposures=exposures, **paper | options)
 
     @property
@@ -222,7 +234,7 @@ class LaggedWQS(IndexModel["LaggedFit"], CurveModel["LaggedFit"]):
     def published(cls, formula: str, **options: Any) -> Self:
         """The paper's four steps. Any option given here overrides its setting."""
         paper: dict[str, Any] = {"inference": "mixed-model", "bandwidth": 0}
-        paper |= {"direction": "majority"}
+        paper |= {"direction": "majority", "opposites": "ignore"}
         return cls(formula, **paper | options)
 
     def result_type(self) -> "type[LaggedFit]":

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import stdtr, stdtrit
 
-from lifecourse.data.study import Study
 from lifecourse.errors import InputError
+from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.limits import WORKING_BYTES
 from lifecourse.model import Settings, available_cores
 from lifecourse.numerics.arrays import Floats, Integers
@@ -20,7 +20,7 @@ from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
 
 MAX_BATCH = 128  # permutations in a batch
-MIN_EVENTS = 5
+FAR = 1.15  # stretches a band's far edge, so that it takes the smaller share of the misses
 
 
 @dataclass(frozen=True)
@@ -29,26 +29,25 @@ class NullModel:
 
     pearson: Floats  # residuals of equal variance, which can be shuffled
     spread: Floats  # each subject's SD, up to a constant
+    exact: bool  # whether the covariates leave nothing to explain
 
     @classmethod
     def fit(cls, family: str, covariates: Floats, outcome: Floats, weights: Floats) -> "NullModel":
-        mean = inverse_link(family, regress(family, covariates, outcome, weights).linear)
-        if np.abs(outcome - mean).max() < 1e-6 * outcome.std():
+        found = regress(family, covariates, outcome, weights)
+        mean = inverse_link(family, found.linear)
+        exact = found.separated.all() or np.abs(outcome - mean).max() < 1e-6 * outcome.std()
+        spread = np.sqrt(variance(family, mean))
+        return cls((outcome - mean) / spread / outcome.std(), spread, exact)
+
+    def check(self) -> None:
+        if self.exact:
             raise InputError(
                 "The covariates predict the outcome exactly, which leaves nothing for the "
                 "exposures to explain. Remove the covariate that is made from it."
             )
-        spread = np.sqrt(variance(family, mean))
-        return cls((outcome - mean) / spread / outcome.std(), spread)
 
-
-def check_events(study: Study) -> None:
-    usual = np.unique(study.outcome, return_counts=True)[1].max()
-    if study.outcome.size - usual < MIN_EVENTS:
-        raise InputError(
-            f"The outcome {study.outcome_name!r} has one value in all but "
-            f"{study.outcome.size - usual} subjects. A fit needs {MIN_EVENTS} who differ."
-        )
+    def shuffled(self, orders: Integers) -> Floats:
+        return self.pearson.astype(np.float32)[orders]
 
 
 def canonical_order(*keys: Floats) -> Integers:
@@ -57,14 +56,14 @@ def canonical_order(*keys: Floats) -> Integers:
 
 
 def permute(
-    statistic: Callable[[Floats], Floats],
-    residuals: Floats,
+    statistic: Callable[[Integers], Floats],
+    subjects: int,
     count: int,
     bytes_each: int,
     rng: Generator,
     settings: Settings,
 ) -> Floats:
-    """`statistic` of `count` shuffles of `residuals`, joined along its first axis.
+    """`statistic` of `count` random orders of the subjects, joined along its first axis.
 
     Batches depend only on the job's size, so the number of cores changes nothing.
     """
@@ -73,7 +72,7 @@ def permute(
     workers = min(settings.cores or available_cores(), max(1, WORKING_BYTES // (size * bytes_each)))
 
     def batch(rows: int, own: Generator) -> Floats:
-        return statistic(own.permuted(np.tile(residuals.astype(np.float32), (rows, 1)), axis=1))
+        return statistic(own.permuted(np.tile(np.arange(subjects), (rows, 1)), axis=1))
 
     found = []
     with progress_bar(settings.progress) as report, ThreadPoolExecutor(workers) as threads:
@@ -127,6 +126,14 @@ def extremes(statistics: Floats) -> Arrays:
     rows = statistics.reshape(len(statistics), -1)
     tails = {"largest": rows, "opposite": -rows}
     return {name: np.fmax.reduce(tail, axis=1, initial=0) for name, tail in tails.items()}
+
+
+def both_edges(tails: Arrays) -> Arrays:
+    """`extremes` as one statistic on two scales, so that `edges` hold together at their level."""
+    near, far = tails["largest"], tails["opposite"]
+    ratio = max(1.0, FAR * float(divide(np.sqrt(far @ far), np.sqrt(near @ near))))
+    either = np.maximum(near, far / ratio)
+    return {"largest": either, "opposite": ratio * either}
 
 
 def p_values(largest: Floats, statistics: Floats, freedom: Floats | float) -> Floats:

@@ -8,12 +8,16 @@ import pandas as pd
 from lifecourse.data.design import Design
 from lifecourse.data.study import Study, require_present
 from lifecourse.data.table import Table
+from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.permutation import t_multiplier
+from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.glm import Regression, inverse_link, variance
+from lifecourse.numerics.glm import Regression, decompose, inverse_link, variance
 from lifecourse.results.fit import Fit
 from lifecourse.results.storage import Arrays
 from lifecourse.results.wording import captioned
+
+RATIOS = np.exp(np.linspace(-12, 8, 201))  # of the exposures' variance to the noise's
 
 
 def study_facts(study: Study, family: str, seed: int | None) -> dict[str, Any]:
@@ -33,6 +37,7 @@ def regression_arrays(regression: Regression) -> Arrays:
         "coefficients": regression.coefficients,
         "covariance": regression.covariance,
         "estimable": regression.estimable.astype(np.int8),
+        "unbounded": regression.unbounded,
         "residual_freedom": np.array([regression.freedom]),
     }
 
@@ -43,13 +48,51 @@ def covariate_matrix(fit: Fit, table: Table) -> Floats:
     return design.matrix(table)
 
 
-def predictions(fit: Fit, covariates: Floats, indices: Floats, level: float) -> pd.DataFrame:
-    """Expected outcomes, risks or rates. Their intervals take the indices as given."""
-    design, family = np.column_stack([covariates, indices]), fit.facts["family"]
-    linear = design @ fit.arrays["coefficients"]
-    sd = np.sqrt(np.maximum(np.vecdot(design @ fit.arrays["covariance"], design), 0))
+def missed_variance(
+    family: str,
+    outcome: Floats,
+    weights: Floats,
+    covariates: Floats,
+    exposures: Floats,
+    linear: Floats,
+) -> Floats:
+    """The mean squared gap between the predictions `linear` and the truth, on the link scale.
+
+    It is the posterior mean under a ridge regression on the rows of `exposures`, however many,
+    with a flat prior on their multiple correlation with the outcome.
+    """
+    mean = inverse_link(family, linear)
+    slope = variance(family, mean)
+    root = np.sqrt(weights * slope)
+    basis = decompose(root[:, None] * covariates)[0]
+    predicted, response = adjust(root * [linear, linear + (outcome - mean) / slope], basis)
+    _, sizes, axes = np.linalg.svd(adjust(root * exposures, basis), full_matrices=False)
+    freedom = max(outcome.size - len(basis), 3)
+    signals = RATIOS[:, None] * divide(sizes**2, sizes @ sizes / freedom)
+    kept, seen = signals / (1 + signals), axes @ response
+    squares = response @ response - kept @ seen**2
+    fits = -(np.log1p(signals).sum(axis=1) + freedom * np.log(squares)) / 2
+    posterior = np.exp(fits - fits.max()) * np.sqrt(RATIOS / (1 + RATIOS) ** 3)
+    gaps = kept**2 @ seen**2 - 2 * kept @ (seen * (axes @ predicted)) + predicted @ predicted
+    gaps += squares / (freedom - 2) * kept.sum(axis=1)
+    return np.array([np.average(gaps, weights=posterior) / (root @ root)])
+
+
+def linear_predictor(arrays: Arrays, design: Floats, prefix: str = "") -> tuple[Floats, Floats]:
+    """Each row's value and variance, by the regression that was saved under this `prefix`."""
+    spread = np.vecdot(design @ arrays[f"{prefix}covariance"], design)
+    return design @ arrays[f"{prefix}coefficients"], np.maximum(spread, 0)
+
+
+def predictions(
+    fit: Fit, linear: Floats, variances: Floats, level: float, unbiased: Floats | None = None
+) -> pd.DataFrame:
+    """Expected outcomes, risks or rates. An interval also holds that about `unbiased`."""
+    family, sd = fit.facts["family"], np.sqrt(variances)
     reach = t_multiplier(level, fit.arrays["residual_freedom"]) * sd
-    mean, lower, upper = (inverse_link(family, linear + step) for step in (0, -reach, reach))
+    centre = linear if unbiased is None else unbiased
+    ends = np.minimum(centre - reach, linear), np.maximum(centre + reach, linear)
+    mean, lower, upper = (inverse_link(family, each) for each in (linear, *ends))
     table = pd.DataFrame(
         {"estimate": mean, "sd": sd * variance(family, mean), "lower": lower, "upper": upper}
     )

@@ -78,7 +78,8 @@ def lagged_mixture(
     time of each log concentration times its `truth["effects"]`, which accounts for the share
     `explained` of the variance that the covariates leave.
 
-    `truth["curve"]` and `truth["weights"]` are what the default fit tends to in a large cohort.
+    `truth["curve"]` and `truth["weights"]` are what a fit tends to in a large cohort with
+    `opposites="ignore"`. That matters only in case 2, which has effects of both signs.
     """
     check_value("case", case, case in (1, 2, 3), "1, 2 or 3")
     check_count("subjects", subjects, 1)

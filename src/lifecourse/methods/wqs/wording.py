@@ -1,16 +1,14 @@
 """Sentences that the three models share."""
 
+import numpy as np
 import pandas as pd
 
+from lifecourse.errors import listed
 from lifecourse.methods.wqs.ensemble import subset_shape
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import counted
 
 PAPER = "as described by Gennings et al. 2020, doi:10.1016/j.envres.2020.109529"
-READING_WEIGHTS = (
-    "Intervals are the spread over resamples. Weights mean something only where the association "
-    "is clear, and inert exposures get some too"
-)
 AVERAGING = {"t2": "by their t squared", "t": "by the size of their t", "equal": "equally"}
 
 
@@ -27,7 +25,45 @@ def scoring(fit: Fit) -> str:
 
 def non_detects(fit: Fit) -> list[str]:
     count = fit.facts["non_detects"]
-    return [f"{count:,} non-detects rank below every detected value."] * bool(count)
+    lines = [f"{count:,} non-detects rank lowest."] * bool(count)
+    return lines + several_limits(fit, "share the lowest score")
+
+
+def several_limits(fit: Fit, treatment: str) -> list[str]:
+    return [
+        f"{name} has more than one detection limit, or values below its limit. So that no batch "
+        f"passes for exposure, all values under the highest limit, {limit:g}, {treatment}."
+        for name, limit in fit.facts["highest_limits"].items()
+    ]
+
+
+def opposition(fit: Fit, directions: list[str]) -> list[str]:
+    """Which exposures each index was adjusted for."""
+    names, opposed = np.array(fit.facts["exposures"]), fit.arrays["opposed"]
+    ever = opposed.reshape(-1, *opposed.shape[-2:]).max(axis=0) > 0
+    when = " at some times" * ("times" in fit.facts)
+    when += " in some splits" * (getattr(fit.model, "splits", 1) > 1)
+    return [
+        f"The {direction} index is adjusted{when} for what acts the other way: "
+        f"{listed(names[held].tolist())}."
+        for direction, held in zip(directions, ever, strict=True)
+        if held.any()
+    ]
+
+
+def reading_weights(fit: Fit) -> str:
+    caution = "Weights mean something only where the association is clear, and inert exposures get "
+    if "earlier" in fit.facts:
+        return f"Intervals are the spread over resamples. {caution}some too"
+    return f"{caution}some too: look for an interval that is above zero"
+
+
+def earlier(fit: Fit) -> list[str]:
+    line = (
+        "This fit was saved by an earlier version, whose intervals for weights and predictions, "
+        "and bands for mixtures, are too narrow. Fit it again to correct them."
+    )
+    return [line] * ("earlier" in fit.facts)
 
 
 def adjustment(fit: Fit) -> str:
@@ -42,19 +78,26 @@ def ensemble(fit: Fit) -> str:
     subsets, size = subset_shape(model, len(fit.facts["exposures"]))
     dealt = f", with the exposures dealt into {subsets} random subsets of up to {size}"
     direction = {"both": "each direction", "majority": "the direction that most resamples favoured"}
+    adjusted = (
+        " Each direction was adjusted for any exposures that clearly acted in the other, as found "
+        "by backward elimination from a regression on all of them."
+    )
+    intervals = " The weights' intervals are Fieller's, from an unconstrained regression."
     return (
         f"Non-negative weights that sum to one were fitted to {model.resamples} bootstrap "
         f"resamples of subjects{dealt * (subsets > 1)}, in "
         f"{direction.get(model.direction, f'the {model.direction} direction')}, and averaged "
-        f"{AVERAGING[model.averaging]}."
+        f"{AVERAGING[model.averaging]}.{adjusted * (model.opposites == 'adjust')}"
+        f"{intervals * ('earlier' not in fit.facts)}"
     )
 
 
 def heaviest(weights: pd.DataFrame) -> str:
     """Name the largest of one index's weights."""
     named = [
-        f"{row.exposure} ({row.estimate:.2f}, resamples {row.lower:.2f} to {row.upper:.2f})"
+        f"{row.exposure} ({row.estimate:.2f}, interval {row.lower:.2f} to {row.upper:.2f})"
         for row in weights.nlargest(3, "estimate").itertuples()
+        if row.estimate > 0
     ]
     return f"The largest weights are those of {', '.join(named)}."
 

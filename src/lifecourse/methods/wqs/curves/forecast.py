@@ -7,10 +7,12 @@ exposure or index. The outcome is then regressed on the covariates and that summ
 import numpy as np
 
 from lifecourse.methods.wqs.curves.problem import Problem
-from lifecourse.methods.wqs.prediction import regression_arrays
+from lifecourse.methods.wqs.prediction import missed_variance, regression_arrays
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.glm import regress
 from lifecourse.results.storage import Arrays
+
+MAX_PERIODS = 600  # over all exposures, in the regression that gauges the predictions' error
 
 
 def summaries(estimate: Floats, influence: Floats | float, responses: Floats) -> Floats:
@@ -21,11 +23,23 @@ def summaries(estimate: Floats, influence: Floats | float, responses: Floats) ->
     return np.einsum("tsi,tsi->i", np.nan_to_num(estimate)[..., None] - influence, responses)
 
 
-def outcome_model(problem: Problem, summary: Floats) -> Arrays:
-    """A summary that points the wrong way is noise, and is left out."""
+def periods(values: Floats, exposures: int) -> Floats:
+    """Bins by some of the `exposures` by subjects, summed into a row per period and exposure."""
+    parts = np.array_split(values, np.clip(MAX_PERIODS // exposures, 1, len(values)))
+    return np.vstack([part.sum(axis=0) for part in parts])
+
+
+def outcome_model(problem: Problem, summary: Floats, as_new: Floats, exposures: Floats) -> Arrays:
+    """A summary that points the wrong way is noise, and is left out.
+
+    `as_new` is the summary that the same subjects would get from `predict`, and `exposures` their
+    `periods`.
+    """
     given = problem.outcome, np.ones(summary.size)
     found = regress(problem.facts["family"], np.column_stack([problem.covariates, summary]), *given)
     if found.coefficients[-1] < 0:
         design = np.column_stack([problem.covariates, np.zeros(summary.size)])
         found = regress(problem.facts["family"], design, *given)
-    return regression_arrays(found)
+    linear = np.column_stack([problem.covariates, as_new]) @ found.coefficients
+    missed = missed_variance(problem.facts["family"], *given, problem.covariates, exposures, linear)
+    return regression_arrays(found) | {"missed": missed}

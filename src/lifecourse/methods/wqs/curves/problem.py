@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.records import DETECTED
 from lifecourse.data.study import CohortStudy, gather_cohort
 from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.model import CurveModel, IndexModel
-from lifecourse.methods.wqs.permutation import NullModel, canonical_order, check_events
+from lifecourse.methods.wqs.permutation import NullModel, canonical_order
 from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats
@@ -41,20 +42,26 @@ def gather_subjects(model: CurveModel, data: object) -> CohortStudy:
         return {"no time with every exposure measured": lacking & isinstance(model, IndexModel)}
 
     study = gather_cohort(data, model.formula, "auto", reasons=reasons)
-    check_events(study)
     return replace(study, everyone=study.everyone.select(by_name(study.everyone.exposures)))
 
 
-def floored(cohort: Cohort) -> Floats:
-    """The readings, with -inf for a non-detect so that it falls in the lowest quantile.
+def floored(cohort: Cohort) -> tuple[Floats, Floats]:
+    """The readings under each exposure's highest limit, with -inf for those at that limit.
 
-    A bin's average of non-detects and detected values is above the limit, and keeps its place.
+    Binning, sums and corrections for dilution leave some non-detects above it, and those keep
+    their places. So this also gives the limit up to which a new non-detect goes to the floor.
     """
-    if not cohort.binned:
-        return np.where(cohort.below, -np.inf, cohort.readings)
-    lowest = np.fmin.reduce(cohort.readings, axis=0, initial=np.inf)
-    at_limit = np.isclose(cohort.readings, lowest, rtol=1e-9, atol=0)
-    return np.where(cohort.below & at_limit, -np.inf, cohort.readings)
+    values = cohort.levelled
+    lowest = lowest_limits(values)
+    under = (cohort.status > DETECTED) | (np.abs(values - cohort.readings) > 0)
+    floors = np.where((under & (values > lowest)).any(axis=0), lowest, np.inf)
+    return np.where(under & (values <= lowest), -np.inf, values), floors
+
+
+def lowest_limits(values: Floats) -> Floats:
+    """Each column's least value, with room for the rounding of averages."""
+    lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
+    return lowest + 1e-9 * np.abs(lowest)
 
 
 def lay_out(study: CohortStudy, values: Floats, seed: int | None) -> Problem:
@@ -84,8 +91,11 @@ def lay_out(study: CohortStudy, values: Floats, seed: int | None) -> Problem:
         "times": list(cohort.times),
         "logged": sorted(cohort.logged & set(cohort.exposures)),
         "non_detects": int((cohort.below & ~np.isnan(values)).sum()),
+        "highest_limits": dict(cohort.highest_limits),
+        "reach": study.reach().to_json(),
         "outcome_sd": float(outcome.std()),
         "covariate_centre": centre.tolist(),
     }
     null = NullModel.fit(family, covariates, outcome, np.ones(subjects))
+    null.check()
     return Problem(grid, outcome, covariates, null, time_positions(cohort.times), facts)

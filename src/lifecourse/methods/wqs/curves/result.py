@@ -9,13 +9,14 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
+from lifecourse.data.reach import Reach
 from lifecourse.data.study import preparation, ready_to_predict, require_cohort
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.ensemble import divide
-from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
+from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.fit import Fit
@@ -126,10 +127,11 @@ class CurveFit(Fit):
             subjects = cohort.visit_subjects[times == t]
             adjusted = values[times == t] - covariates[subjects] @ self.arrays["adjusters"][t].T
             summary[subjects] += np.nan_to_num(adjusted) @ self.arrays["loadings"][t]
-        found = predictions(self, covariates, summary, level)
+        linear, given = linear_predictor(self.arrays, np.column_stack([covariates, summary]))
+        found = predictions(self, linear, given + self.arrays["missed"], level)
         for name, ids in cohort.keys().items():
             found.insert(0, name, ids, allow_duplicates=True)
-        return found
+        return Reach.of(self.facts).mark_subjects(found, cohort)
 
     def _align(self, data: object, covariates: list[str]) -> tuple[Cohort, Integers]:
         """New subjects' exposures in the fit's order, and each visit's place among its times."""

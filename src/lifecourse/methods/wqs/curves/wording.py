@@ -40,11 +40,11 @@ def description(fit: Any) -> list[str]:
     ]
     if logged := fit.facts["logged"]:
         lines.append(f"Logs were taken of {listed(logged)}.")
-    return [*lines, shared.adjustment(fit)]
+    return [*lines, shared.adjustment(fit), *shared.earlier(fit)]
 
 
-def findings(fit: Any) -> list[str]:
-    windows = fit.windows()
+def findings(fit: Any, *, level: float = 0.95) -> list[str]:
+    windows = fit.windows(level=level)
     if windows.empty:
         return [
             f"No window was found (smallest adjusted p = {windows.attrs['p_value']:.2g}). That "
@@ -53,8 +53,8 @@ def findings(fit: Any) -> list[str]:
     lines = [
         f"{_subject(fit, row)} has a {row.direction} association with {fit.facts['outcome']} "
         f"{period(row.start, row.end)} (adjusted p = {row.p_value:.2g}), strongest at "
-        f"{row.peak}: {rounded(row.estimate, row.sd)} (95% band {rounded(row.lower, row.sd)} "
-        f"to {rounded(row.upper, row.sd)})."
+        f"{row.peak}: {rounded(row.estimate, row.sd)} ({level:.0%} band "
+        f"{rounded(row.lower, row.sd)} to {rounded(row.upper, row.sd)})."
         for row in windows.itertuples()
     ]
     caution = (

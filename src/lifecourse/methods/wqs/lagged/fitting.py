@@ -5,20 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lifecourse.data.answerable import check_mixture
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits, quantiles
-from lifecourse.methods.wqs.curves.forecast import outcome_model, summaries
+from lifecourse.methods.wqs.curves.forecast import outcome_model, periods, summaries
 from lifecourse.methods.wqs.curves.mixed import mixed_curve
 from lifecourse.methods.wqs.curves.problem import Problem, floored, gather_subjects, lay_out
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Timeline, usable_bins
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide, subset_shape
 from lifecourse.methods.wqs.lagged.result import LaggedFit
+from lifecourse.methods.wqs.lagged.unconstrained import opposed_by_bin, pooled_slopes
 from lifecourse.methods.wqs.model import LaggedWQS
-from lifecourse.methods.wqs.permutation import extremes, permute
+from lifecourse.methods.wqs.permutation import both_edges, extremes, permute
+from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.glm import decompose
 from lifecourse.results.storage import Arrays
 
 SHARES = np.linspace(0, 1, 1001)  # at which the permutations' t is kept, for pointwise intervals
@@ -30,7 +34,7 @@ class Mixture:
 
     timeline: Timeline
     ensemble: Ensemble
-    scores: Floats  # adjusted for the covariates within each bin
+    scores: Floats  # adjusted within each bin for the covariates, and any opposed exposures
     pooled: Floats  # those, summed over neighbouring bins
     presence: Floats  # of each subject, likewise
     grams: Floats  # likewise
@@ -75,19 +79,40 @@ def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
     scores = problem.values[timeline.places]
     adjusters = timeline.adjust(scores)
     ensemble = Ensemble.draw(model, problem.outcome.size, scores.shape[1], rng)
-    mixture = Mixture.prepare(timeline, ensemble, scores)
-    arrays |= fit_curves(model, problem, mixture)
+    opposed = np.zeros((len(scores), 2, scores.shape[1]), np.int8)
+    if model.opposites == "adjust":
+        opposed = opposed_by_bin(timeline, scores, problem.residuals)
+    if opposed.any():
+        sides = [
+            Mixture.prepare(timeline, ensemble, _held(scores, opposed[:, d] > 0)) for d in (0, 1)
+        ]
+        runs = [(sides[d], [d]) for d in model.sought]
+    else:
+        sides = [Mixture.prepare(timeline, ensemble, scores)] * 2
+        runs = [(sides[0], model.sought)]
+    arrays |= fit_curves(model, problem, scores, sides, opposed)
     arrays["adjusters"] = timeline.on_all_times(adjusters, len(problem.values), 0)
     if model.calibrated:
-        spread = problem.null.spread.astype(np.float32)
-        each = 8 * ((len(scores) + 8) * spread.size + 4 * ensemble.members.size)
-        null = permute(
-            lambda shuffled: mixture.statistics(shuffled * spread, model.sought),
-            *(problem.null.pearson, model.permutations, each, rng, settings),
-        )
-        arrays |= extremes(null)
+
+        def statistics(orders: Integers) -> Floats:
+            outcomes = problem.null.shuffled(orders) * problem.null.spread.astype(np.float32)
+            return np.dstack([side.statistics(outcomes, directions) for side, directions in runs])
+
+        subjects = problem.outcome.size
+        each = 8 * ((len(scores) + 8) * subjects + 4 * ensemble.members.size)
+        null = permute(statistics, subjects, model.permutations, each, rng, settings)
+        arrays |= both_edges(extremes(null))
         arrays["pointwise"] = np.quantile(np.append(null[~np.isnan(null)], 0), SHARES)
     return LaggedFit(model, problem.facts, arrays=arrays)
+
+
+def _held(scores: Floats, opposed: Flags) -> Floats:
+    """What each bin's `opposed` exposures leave of its scores."""
+    scores = scores.copy()
+    for t in np.flatnonzero(opposed.any(axis=1)):
+        if (held := scores[t, opposed[t]]).any():
+            scores[t] = adjust_scores(scores[t], decompose(held.T)[0])
+    return scores
 
 
 def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, Timeline, Arrays]:
@@ -97,8 +122,9 @@ def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, Timeline, 
     if len(names) < 2:
         raise InputError(f"A mixture needs two exposures. For {names[0]!r} alone, use ReverseDLM.")
     fitted, gaps = subset_shape(model, len(names))[1], np.isnan(cohort.readings)
-    values, whole = floored(cohort), ~gaps.any(axis=1)
-    cuts = quantiles.cut_points(values[whole], names, model.quantiles)
+    (values, floors), whole = floored(cohort), ~gaps.any(axis=1)
+    quantiles.check_varied(values[whole], names, cohort.highest_limits)
+    cuts = quantiles.cut_points(values[whole], model.quantiles)
     values = quantiles.score(values, cuts)
     values[~whole] = np.nan
     quantiles.check_distinct(values, names)
@@ -107,11 +133,13 @@ def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, Timeline, 
     present, fewest = ~np.isnan(problem.values[:, 0]), limits.fewest_subjects(fitted, terms)
     usable = usable_bins(problem, present, fewest, f"weighing {fitted} exposures at once")
     limits.check_memory(len(cohort), int(usable.sum()), len(names), terms, model.resamples, fitted)
+    check_mixture(cohort)
     bandwidth = chosen_bandwidth(model.bandwidth, problem.positions[usable])
     problem.facts.update(fewest=fewest, bandwidth=bandwidth)
     partial = cohort.visit_times[~whole & ~gaps.all(axis=1)]
     arrays = {
         "cuts": cuts,
+        "floors": floors,
         "subjects": present.sum(axis=1)[:, None],
         "usable": usable[:, None].astype(np.int8),
         "incomplete": np.bincount(partial, minlength=usable.size),
@@ -119,15 +147,21 @@ def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, Timeline, 
     return problem, Timeline.of(problem, present, usable, bandwidth), arrays
 
 
-def fit_curves(model: LaggedWQS, problem: Problem, mixture: Mixture) -> Arrays:
+def fit_curves(
+    model: LaggedWQS, problem: Problem, scores: Floats, sides: list[Mixture], opposed: Integers
+) -> Arrays:
     """The real outcome's weights and curves, as times by reported directions."""
-    timeline, ensemble, outcome = mixture.timeline, mixture.ensemble, problem.residuals[None]
-    found = [
-        (ensemble.tally(votes), ensemble.favoured(squares), ensemble.out_of_bag(scores, votes))
-        for scores, (votes, squares) in zip(
-            mixture.scores, mixture.vote(outcome, [0, 1]), strict=True
+    timeline, ensemble, outcome = sides[0].timeline, sides[0].ensemble, problem.residuals[None]
+    found = []
+    for t, both in enumerate(zip(*(sides[d].vote(outcome, [d]) for d in (0, 1)), strict=True)):
+        votes, squares = zip(*both, strict=True)
+        found.append(
+            (
+                np.vstack([ensemble.tally(each) for each in votes]),
+                ensemble.favoured(np.hstack(squares)),
+                np.vstack([ensemble.out_of_bag(sides[d].scores[t], votes[d]) for d in (0, 1)]),
+            )
         )
-    ]
     tallies, shares, indices = map(np.array, zip(*found, strict=True))
     chosen = np.tile(model.sought, (len(shares), 1))
     if model.direction == "majority":
@@ -136,22 +170,29 @@ def fit_curves(model: LaggedWQS, problem: Problem, mixture: Mixture) -> Arrays:
     weights, times = mean_weights(tallies[reported]), len(problem.values)
     voted = weights.sum(axis=2) > 0
 
+    plain = weights @ scores
+    # What adjusting for the opposed exposures takes from each index; a prediction needs it back.
+    adjusted = [mean_weights(tallies[:, [d]]) @ side.scores for d, side in enumerate(sides)]
+    taken = plain - np.hstack(adjusted)[reported]
     if model.calibrated:
         curves = timeline.curves(outcome, indices[:, :, None], 2)
         estimate, sd, influence = (each[reported][:, :, 0] for each in curves)
         estimate, sd = (np.where(voted, each, np.nan) for each in (estimate, sd))
-        summary = summaries(estimate, influence, indices[reported])
+        summary = summaries(estimate, influence, indices[reported] + taken)
     else:
-        raw = np.where(voted[..., None], weights @ problem.values[timeline.places], np.nan)
+        raw = np.where(voted[..., None], weights @ problem.values[timeline.places] - taken, np.nan)
         series = timeline.on_all_times(raw, times).transpose(1, 0, 2)
         fits = np.array([mixed_curve(problem, each, model.splines) for each in series])
         estimate, sd = fits.transpose(1, 2, 0)[:, timeline.places]
-        summary = summaries(estimate, 0.0, weights @ mixture.scores)
+        summary = summaries(estimate, 0.0, plain)
+    record = periods(scores, scores.shape[1])
+    slopes, errors = pooled_slopes(timeline, scores, problem.residuals, ensemble.counts)
     loadings = np.einsum("td,tdj->tj", np.nan_to_num(estimate), weights)
     gaps = {"estimate": estimate, "sd": sd, "shares": shares, "signs": SIGNS[chosen]}
-    zeros = {"tallies": tallies[reported], "loadings": loadings}
+    gaps |= {"slopes": slopes, "slope_errors": errors}
+    zeros = {"tallies": tallies[reported], "loadings": loadings, "opposed": opposed[reported]}
     return (
-        outcome_model(problem, summary)
+        outcome_model(problem, summary, summaries(estimate, 0.0, plain), record)
         | {name: timeline.on_all_times(values, times) for name, values in gaps.items()}
         | {name: timeline.on_all_times(values, times, 0) for name, values in zeros.items()}
     )

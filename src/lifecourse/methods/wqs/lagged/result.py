@@ -8,15 +8,15 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.methods.wqs import permutation, quantiles
-from lifecourse.methods.wqs.curves.problem import floored
+from lifecourse.methods.wqs.curves.problem import lowest_limits
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.curves.wording import units
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.lagged import wording
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.tables import cut_point_table, keys
-from lifecourse.methods.wqs.weights import describe_weights, mean_weights
-from lifecourse.methods.wqs.wording import READING_WEIGHTS
+from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
+from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.wording import captioned
 
@@ -42,14 +42,15 @@ class LaggedFit(CurveFit):
         return list(DIRECTIONS) if self.model.direction == "both" else [self.model.direction]
 
     def weights(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Each exposure's share of the index at each time, with its spread over resamples.
+        """Each exposure's share of the index at each time; `sd` is over the resamples.
 
         They are blank where no resample found an association in that direction.
         """
         times, directions, _, exposures = self.arrays["tallies"].shape
+        described = describe_weights(self.arrays["tallies"], self._slopes(), level)
         columns = {
             name: values.reshape(times, directions * exposures).T.ravel()
-            for name, values in describe_weights(self.arrays["tallies"], level).items()
+            for name, values in described.items()
         }
         about = "Weights in the index. They mean something only within a window"
         return self._over_time(columns, about, level)
@@ -75,19 +76,22 @@ class LaggedFit(CurveFit):
     def window_weights(self, *, level: float = 0.95) -> pd.DataFrame:
         """The weights averaged over each window, largest first."""
         windows, names, tables = self.windows(level=level), self.facts["exposures"], []
+        slopes = self._slopes()
         for row in windows.itertuples():
             first, last = map(self.facts["times"].index, (row.start, row.end))
             series = self.series.index(row.direction) if row.direction in self.series else 0
             tallies = self.arrays["tallies"][first : last + 1, series]
+            within = slopes and _averaged(slopes, slice(first, last + 1), series)
             pooled = divide(tallies, tallies.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
             table = keys(
                 direction=[row.direction], start=[row.start], end=[row.end], exposure=names
             )
-            table = table.assign(**describe_weights(pooled, level))
+            table = table.assign(**describe_weights(pooled, within, level))
             tables.append(table.sort_values("estimate", ascending=False))
         columns = ["direction", "start", "end", "exposure", "estimate", "sd", "lower", "upper"]
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
-        return captioned(table, f"Shares of the index in each window. {READING_WEIGHTS}", "weights")
+        about = f"Shares of the index in each window. {reading_weights(self)}"
+        return captioned(table, about, "weights")
 
     def bins(self) -> pd.DataFrame:
         """Each time's subjects, and the share of resamples that fit better in each direction.
@@ -125,6 +129,16 @@ class LaggedFit(CurveFit):
         table.insert(0, cohort.id or "subject", ids, allow_duplicates=True)
         return captioned(table, "The index, in quantiles", private=True)
 
+    def _slopes(self) -> Slopes | None:
+        """As times by directions."""
+        if "earlier" in self.facts:
+            return None
+        values = self.arrays["signs"][..., None] * self.arrays["slopes"][:, None]
+        # The errors come from the resamples, so both those and the subjects limit their precision.
+        freedom = 1 / (1 / self.model.resamples + 1 / self.n_subjects)
+        errors = self.arrays["slope_errors"][:, None]
+        return Slopes(values, errors, self.arrays["opposed"], freedom)
+
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
         facts, windows = self.facts, self.curve(level=level).attrs["windows"]
         table = keys(direction=self.series, exposure=facts["exposures"], time=facts["times"])
@@ -145,8 +159,21 @@ class LaggedFit(CurveFit):
         return np.minimum(pointwise, np.minimum(below, above)), below, above
 
     def _values(self, cohort: Cohort) -> Floats:
-        scores = quantiles.score(floored(cohort), self.arrays["cuts"])
+        floors = self.arrays["floors"]
+        if "earlier" in self.facts and cohort.binned:
+            floors = lowest_limits(cohort.readings)
+        values = np.where(cohort.below & (cohort.readings <= floors), -np.inf, cohort.readings)
+        scores = quantiles.score(values, self.arrays["cuts"])
         scores[np.isnan(scores).any(axis=1)] = np.nan
         return scores
 
     description, findings, methods = wording.description, wording.findings, wording.methods
+
+
+def _averaged(slopes: Slopes, times: slice, series: int) -> Slopes:
+    """Over a window, in which each time counts equally, as it does in the weights."""
+    values, opposed = slopes.values[times, series], slopes.opposed[times, series].max(axis=0)
+    known = ~np.isnan(values[:, 0])
+    values, errors = values[known], slopes.errors[times, 0][known]
+    scales = divide(np.ones(len(values)), np.maximum(values, 0).sum(axis=1))
+    return Slopes(scales @ values, np.tensordot(scales, errors, 1), opposed, slopes.freedom)

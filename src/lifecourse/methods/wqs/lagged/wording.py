@@ -8,14 +8,15 @@ from lifecourse.methods.wqs.curves import wording as curves
 
 def description(fit: Any) -> list[str]:
     lines = [*curves.description(fit), shared.scoring(fit), *shared.non_detects(fit)]
+    lines += shared.opposition(fit, fit.series)
     if count := fit.arrays["incomplete"].sum():
         lines.append(f"{count:,} visits that lack some of the exposures were left out.")
     return lines
 
 
-def findings(fit: Any) -> list[str]:
-    lines = curves.findings(fit)
-    windows = fit.window_weights().groupby(["direction", "start"], sort=False)
+def findings(fit: Any, *, level: float = 0.95) -> list[str]:
+    lines = curves.findings(fit, level=level)
+    windows = fit.window_weights(level=level).groupby(["direction", "start"], sort=False)
     for place, (_, weights) in enumerate(windows):
         lines[place] += f" {shared.heaviest(weights)}"
     return lines

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.methods.wqs import limits
-from lifecourse.methods.wqs.curves.forecast import outcome_model, summaries
+from lifecourse.methods.wqs.curves.forecast import outcome_model, periods, summaries
 from lifecourse.methods.wqs.curves.mixed import mixed_curve
 from lifecourse.methods.wqs.curves.problem import Problem, gather_subjects, lay_out
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
@@ -16,7 +16,7 @@ from lifecourse.methods.wqs.permutation import permute
 from lifecourse.methods.wqs.quantiles import check_varied
 from lifecourse.methods.wqs.reverse.result import ReverseFit
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.storage import Arrays
 
 MAX_VALUES = 1_000_000  # in a group's exposures; more would crowd out a batch of permutations
@@ -37,24 +37,27 @@ class Group(NamedTuple):
 def fit_model(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit:
     study = gather_subjects(model, data)
     cohort, seed = study.cohort, settings.chosen_seed()
-    check_varied(cohort.readings, cohort.exposures)
-    centre, scale = np.nanmean(cohort.readings, axis=0), np.nanstd(cohort.readings, axis=0)
-    values = (cohort.readings - centre) / scale
+    readings = cohort.levelled
+    check_varied(readings, cohort.exposures, cohort.highest_limits)
+    centre, scale = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0)
+    values = (readings - centre) / scale
     problem = lay_out(study, values, seed if model.calibrated else None)
     groups, arrays = fit_curves(model, problem)
     if model.calibrated:
 
-        def largest(shuffled: Floats) -> Floats:
-            outcomes = shuffled * problem.null.spread.astype(np.float32)
+        def largest(orders: Integers) -> Floats:
+            outcomes = problem.null.shuffled(orders) * problem.null.spread.astype(np.float32)
             found = (group.curves(outcomes)[:2] for group in groups)
             return np.max([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found], axis=0)
 
         each = max(4 * group.values.size + 32 * group.values[0].size for group in groups)
         rng = np.random.default_rng(seed)
-        arrays["largest"] = permute(
-            largest, problem.null.pearson, model.permutations, each, rng, settings
-        )
-    return ReverseFit(model, problem.facts, arrays=arrays | {"centre": centre, "scale": scale})
+        arrays["largest"] = permute(largest, len(cohort), model.permutations, each, rng, settings)
+    # New subjects are held at the same limits.
+    levelled = np.isin(cohort.exposures, list(cohort.highest_limits))
+    floors = np.where(levelled, np.nanmin(readings, axis=0), -np.inf)
+    arrays |= {"centre": centre, "scale": scale, "floors": floors}
+    return ReverseFit(model, problem.facts, arrays=arrays)
 
 
 def fit_curves(model: ReverseDLM, problem: Problem) -> tuple[list[Group], Arrays]:
@@ -77,7 +80,8 @@ def fit_curves(model: ReverseDLM, problem: Problem) -> tuple[list[Group], Arrays
         limits.check_memory(subjects, times, exposures, terms * len(patterns))
 
     estimate, sd = np.full((2, times, exposures), np.nan)
-    adjusters, summary, groups = np.zeros((times, exposures, terms)), np.zeros(subjects), []
+    adjusters, groups = np.zeros((times, exposures, terms)), []
+    summary, as_new = np.zeros((2, subjects))
     step = max(1, MAX_VALUES // (times * subjects))
     for alike in patterns.values():
         timeline = Timeline.of(problem, present[:, alike[0]], usable[:, alike[0]], bandwidth)
@@ -94,8 +98,10 @@ def fit_curves(model: ReverseDLM, problem: Problem) -> tuple[list[Group], Arrays
                     response = np.where(usable[:, [j]], problem.values[:, j], np.nan)
                     estimate[:, j], sd[:, j] = mixed_curve(problem, response, model.splines)
             summary += summaries(estimate[cells], influence, group.values)
+            as_new += summaries(estimate[cells], 0.0, group.values)
             groups.append(group)
-    return groups, outcome_model(problem, summary) | {
+    record = np.vstack([periods(group.values, exposures) for group in groups])
+    return groups, outcome_model(problem, summary, as_new, record) | {
         "estimate": estimate,
         "sd": sd,
         "subjects": present.sum(axis=2),

@@ -42,6 +42,8 @@ class ReverseFit(CurveFit):
         return permutation.t_multiplier(level, freedom), band, band
 
     def _values(self, cohort: Cohort) -> Floats:
-        return (cohort.readings - self.arrays["centre"]) / self.arrays["scale"]
+        return (
+            np.maximum(cohort.readings, self.arrays["floors"]) - self.arrays["centre"]
+        ) / self.arrays["scale"]
 
     description, findings, methods = wording.description, wording.findings, wording.methods

@@ -14,7 +14,8 @@ def description(fit: Any) -> list[str]:
         "that of the greater of the exposure and its limit."
     )
     alone = "Each exposure is analysed by itself, not adjusted for the others."
-    return [*curves.description(fit), alone, *([held] * bool(fit.facts["non_detects"]))]
+    lines = [*curves.description(fit), alone, *([held] * bool(fit.facts["non_detects"]))]
+    return lines + shared.several_limits(fit, "are held at it")
 
 
 def methods(fit: Any) -> str:

@@ -1,6 +1,5 @@
 """WQS, from a model and a table to a fit."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +7,19 @@ from numpy.random import Generator
 
 from lifecourse.data.table import Table
 from lifecourse.methods.wqs import permutation
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, divide
+from lifecourse.methods.wqs.ensemble import Ensemble, divide
+from lifecourse.methods.wqs.limits import MIN_FREEDOM
 from lifecourse.methods.wqs.model import WQS
-from lifecourse.methods.wqs.prediction import regression_arrays
+from lifecourse.methods.wqs.prediction import missed_variance, regression_arrays
+from lifecourse.methods.wqs.single.out_of_bag import OutOfBag
 from lifecourse.methods.wqs.single.problem import Problem, pose
 from lifecourse.methods.wqs.single.result import WQSFit
 from lifecourse.methods.wqs.single.votes import fit_weights
-from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
+from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Flags, Floats
-from lifecourse.numerics.glm import decompose
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.glm import regress
 from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
 
@@ -29,21 +30,22 @@ class Split(NamedTuple):
     tallies: Floats
     shares: Floats  # of the resamples that favour the direction
     indices: Floats  # of all subjects
+    opposed: Integers  # the exposures adjusted for
     tested: Flags  # by subject
 
 
 def fit_model(model: WQS, data: Table, settings: Settings) -> WQSFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
-    arrays: Arrays = {}
-    problem, facts, cuts = pose(model, data, seed)
+    problem, facts, arrays = pose(model, data, seed)
     if model.calibrated:
-        ensemble = Ensemble.draw(model, len(problem), len(cuts), rng)
-        test = OutOfBag.prepare(problem, ensemble, model.sought)
-        splits = [test.split()]
+        ensemble = Ensemble.draw(model, len(problem), len(problem.scores), rng)
+        split, tests = out_of_bag(model, problem, ensemble)
+        splits = [split]
         each = 4 * (16 * len(problem) + 8 * ensemble.members.size)
         null = permutation.permute(
-            test.statistics, problem.null.pearson, model.permutations, each, rng, settings
+            lambda orders: np.column_stack([tests[d].statistics(orders) for d in model.sought]),
+            *(len(problem), model.permutations, each, rng, settings),
         )
         arrays |= permutation.extremes(null)
     else:
@@ -53,7 +55,18 @@ def fit_model(model: WQS, data: Table, settings: Settings) -> WQSFit:
                 splits.append(held_out(model, problem, rng))
                 report("Splitting", len(splits), model.splits)
     arrays |= estimates(model, problem, splits)
-    return WQSFit(model, facts, arrays=arrays | {"cuts": cuts})
+    return WQSFit(model, facts, arrays=arrays)
+
+
+def out_of_bag(model: WQS, problem: Problem, ensemble: Ensemble) -> tuple[Split, list[OutOfBag]]:
+    """Every subject's indices by the resamples that left it out, and each direction's test."""
+    opposed = problem.opposed(model)
+    sides = [problem.holding(exposures) for exposures in opposed]
+    votes, squares = fit_weights(sides, ensemble)
+    tests = [OutOfBag.prepare(side, ensemble, direction) for direction, side in enumerate(sides)]
+    indices, everyone = np.array([test.index(votes) for test in tests]), np.ones(len(problem), bool)
+    shares = ensemble.favoured(squares)
+    return Split(ensemble.tally(votes), shares, indices, opposed, everyone), tests
 
 
 def held_out(model: WQS, problem: Problem, rng: Generator) -> Split:
@@ -63,14 +76,16 @@ def held_out(model: WQS, problem: Problem, rng: Generator) -> Split:
         tested[rng.permutation(rows)[: round(float(model.holdout) * rows.size)]] = True
     training = problem.take(~tested)
     ensemble = Ensemble.draw(model, len(training), len(problem.scores), rng)
-    votes, squares = fit_weights(training, ensemble)
+    opposed = training.opposed(model)
+    votes, squares = fit_weights([training.holding(exposures) for exposures in opposed], ensemble)
     tallies = ensemble.tally(votes)
     indices = mean_weights(tallies) @ problem.scores
-    return Split(tallies, ensemble.favoured(squares), indices, tested if model.holdout else ~tested)
+    tested = tested if model.holdout else ~tested
+    return Split(tallies, ensemble.favoured(squares), indices, opposed, tested)
 
 
 def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
-    """Test each direction's index by itself, then fit them together for predictions."""
+    """Test each direction's index, then fit them together for predictions."""
     shares = np.mean([split.shares for split in splits], axis=0)
     directions = [int(shares.argmax())] if model.direction == "majority" else model.sought
     robust = model.calibrated or model.case_weights is not None or problem.family == "count"
@@ -79,7 +94,7 @@ def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
     for place, split in enumerate(splits):
         tested, indices = problem.take(split.tested), split.indices[directions]
         for row, index in enumerate(indices[:, split.tested]):
-            found = tested.regress(index[None], robust)
+            found = tested.holding(split.opposed[directions[row]]).regress(index[None], robust)
             if found.estimable[-1]:
                 effects[row, place] = (
                     found.coefficients[-1],
@@ -95,67 +110,44 @@ def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
     joint_tallies = np.concatenate(tallies, axis=1)[directions]
     fallback = mean_weights(joint_tallies) @ problem.scores
     joint = np.where(chances > 0, divide(sums, chances), fallback)[:, ever]
-    return regression_arrays(problem.take(ever).regress(joint, robust)) | {
-        "directions": np.array(directions),
-        "shares": shares[directions],
-        "effects": effects,
-        "tallies": joint_tallies,
-    }
+    regression = problem.take(ever).regress(joint, robust)
+    linear = np.column_stack([problem.covariates, fallback.T]) @ regression.coefficients
+    opposed = np.max([split.opposed for split in splits], axis=0)[directions]
+    gains = map(gain, map(problem.holding, opposed), fallback)
+    return (
+        regression_arrays(regression)
+        | unconstrained(problem, linear)
+        | {
+            "directions": np.array(directions),
+            "shares": shares[directions],
+            "effects": effects,
+            "tallies": joint_tallies,
+            "opposed": opposed,
+            "gains": np.fromiter(gains, float),
+        }
+    )
 
 
-@dataclass(frozen=True)
-class OutOfBag:
-    """The out-of-bag index, and its t statistic for shuffled outcomes.
+def gain(problem: Problem, index: Floats) -> float:
+    """The most by which the slope on this index can multiply the mixture's own effect.
 
-    Those are fitted by least squares, weighted as at the covariates' own fit. For a Gaussian
-    outcome that is the whole fit; for the others it is the first step, all that matters when
-    there is no association.
+    It is reached if the whole effect is that of the exposure which follows the index most closely.
     """
+    adjusted = adjust(problem.scale * index, problem.basis)
+    return float(
+        divide(problem.scale * problem.scores @ adjusted, adjusted @ adjusted).max(initial=1)
+    )
 
-    problem: Problem
-    ensemble: Ensemble
-    directions: list[int]
-    scale: Floats  # the root of each subject's weight
-    basis: Floats  # of the scaled covariates
-    scores: Floats  # scaled and adjusted
-    whiteners: Floats  # by resample: they make `basis` orthonormal within it
-    overlaps: Floats  # of each fit's members with that basis
-    grams: Floats
 
-    @classmethod
-    def prepare(cls, problem: Problem, ensemble: Ensemble, directions: list[int]) -> "OutOfBag":
-        scale = np.sqrt(problem.weights) * problem.null.spread
-        basis = decompose(scale[:, None] * problem.covariates)[0]
-        scores = adjust_scores(scale * problem.scores, basis)
-        sizes, axes = np.linalg.eigh([(basis * counts) @ basis.T for counts in ensemble.counts])
-        whiteners = divide(axes, np.sqrt(np.where(sizes > 1e-9, sizes, 0))[:, None, :])
-        overlaps = ensemble.products(scores, basis) @ ensemble.per_fit(whiteners)
-        raw = ensemble.grams(scores)
-        grams = raw - overlaps @ overlaps.transpose(0, 2, 1)
-        varied = np.einsum("fmm->fm", grams) > 1e-9 * np.einsum("fmm->fm", raw)
-        grams *= varied[:, :, None] & varied[:, None, :]
-        single = (each.astype(np.float32) for each in (whiteners, overlaps, grams))
-        return cls(problem, ensemble, directions, scale, basis, scores, *single)
+def unconstrained(problem: Problem, linear: Floats) -> Arrays:
+    """The regression on every exposure's score, whose errors need no index to be right.
 
-    def split(self) -> Split:
-        votes, squares = fit_weights(self.problem, self.ensemble)
-        tallies, adjusted = self.ensemble.tally(votes), self.scores / self.scale
-        # Adding back what the covariates explain keeps their own coefficients meaningful.
-        explained = mean_weights(tallies) @ (self.problem.scores - adjusted)
-        indices = self.ensemble.out_of_bag(adjusted, votes) + explained
-        everyone = np.ones(len(self.problem), bool)
-        return Split(tallies, self.ensemble.favoured(squares), indices, everyone)
-
-    def statistics(self, shuffled: Floats) -> Floats:
-        """The t of each outcome and direction, signed by it."""
-        outcomes = adjust(shuffled * np.sqrt(self.problem.weights, dtype=np.float32), self.basis)
-        counts, basis = self.ensemble.counts.astype(np.float32), self.basis.astype(np.float32)
-        covariate_fit = np.stack([(counts * row) @ outcomes.T for row in basis], axis=1)
-        covariate_fit = self.whiteners.transpose(0, 2, 1) @ covariate_fit
-        products = self.ensemble.products(self.scores, outcomes)
-        products -= self.overlaps @ self.ensemble.per_fit(covariate_fit)
-        totals = counts @ (outcomes**2).T - (covariate_fit**2).sum(axis=1)
-        votes, _ = self.ensemble.vote(self.grams, products, totals, self.directions)
-        indices = adjust(self.ensemble.out_of_bag(self.scores, votes), basis)
-        slope, influence = slopes(indices.reshape(-1, *outcomes.shape), outcomes, basis)
-        return (SIGNS[self.directions, None] * divide(slope, standard_errors(influence))).T
+    Where the subjects cannot support it, there is only the mean error of the predictions `linear`.
+    """
+    design = np.column_stack([problem.covariates, problem.scores.T])
+    if len(problem) - design.shape[1] >= MIN_FREEDOM:
+        found = regress(problem.family, design, problem.outcome, problem.weights)
+        if found.estimable.all() and not found.separated.all():
+            return {f"full_{name}": values for name, values in regression_arrays(found).items()}
+    given = problem.outcome, problem.weights, problem.covariates, problem.scores
+    return {"missed": missed_variance(problem.family, *given, linear)}

@@ -1,7 +1,6 @@
 """A table, checked and scored for WQS."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +13,14 @@ from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits, quantiles
 from lifecourse.methods.wqs.ensemble import subset_shape
 from lifecourse.methods.wqs.model import WQS
-from lifecourse.methods.wqs.permutation import NullModel, canonical_order, check_events
+from lifecourse.methods.wqs.opposition import opposed
+from lifecourse.methods.wqs.permutation import NullModel, canonical_order
 from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.numerics.glm import Regression, decompose, inverse_link, regress
+from lifecourse.numerics.glm import Regression, decompose, regress
+from lifecourse.results.storage import Arrays
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,33 @@ class Problem:
     def null(self) -> NullModel:
         return NullModel.fit(self.family, self.covariates, self.outcome, self.weights)
 
+    @cached_property
+    def scale(self) -> Floats:
+        """The root of each subject's weight in least squares, at the covariates' own fit."""
+        return np.sqrt(self.weights) * self.null.spread
+
+    @cached_property
+    def basis(self) -> Floats:
+        """Of the scaled covariates."""
+        return decompose(self.scale[:, None] * self.covariates)[0]
+
+    def opposed(self, model: WQS) -> Integers:
+        """Directions by exposures: those to adjust for."""
+        if model.opposites == "ignore":
+            return np.zeros((2, len(self.scores)), np.int8)
+        outcome = np.sqrt(self.weights) * self.null.pearson
+        return opposed(self.scale * self.scores, outcome, self.weights, self.basis)
+
+    def holding(self, opposed: Integers) -> "Problem":
+        """With these exposures' scores among the covariates, which leaves them no weight."""
+        covariates = np.column_stack([self.covariates, self.scores[opposed > 0].T])
+        return replace(self, covariates=covariates) if opposed.any() else self
+
     def regress(self, indices: Floats, robust: bool) -> Regression:
         """The outcome on the covariates, then these rows."""
         design = np.column_stack([self.covariates, indices.T])
         found = regress(self.family, design, self.outcome, self.weights, robust)
-        misses = np.abs(self.outcome - inverse_link(self.family, found.linear))
-        if self.family == "binary" and misses.max() < 0.01:
+        if found.separated.all():
             raise InputError(
                 f"The index and the covariates separate the outcome's two values completely among "
                 f"the {len(self)} subjects tested, so the odds ratio is infinite. Use fewer "
@@ -60,48 +82,52 @@ class Problem:
         return found
 
 
-def read_exposures(table: Table, names: Sequence[str]) -> Floats:
-    """Rows by exposures, with -inf for a non-detect so that it falls in the lowest quantile."""
-    readings = map(table.readings, names)
-    return np.column_stack([np.where(below, -np.inf, values) for values, below in readings])
-
-
-def gather_subjects(model: WQS, table: Table) -> tuple[Study, Floats, Floats]:
-    """The subjects who can be used, their exposures in the order of names, and their weights."""
+def gather_subjects(model: WQS, table: Table) -> tuple[Study, Floats]:
+    """The subjects who can be used, and their weights."""
     names = by_name(model.exposures)
     for name in set(names) & set(formula_columns(model.formula)):
         raise InputError(f"{name!r} is both an exposure and in the formula. Remove it from one.")
-    values = read_exposures(table, names)
-    reasons = {f"missing {name}": np.isnan(values[:, j]) for j, name in enumerate(names)}
+    reasons = {f"missing {name}": np.isnan(table.readings(name)[0]) for name in names}
     weights = np.ones(len(table))
     if column := model.case_weights:
         weights = table.numbers(column)
-        for position in np.flatnonzero(weights < 0)[:1]:
-            raise InputError(f"{table.place(column, position)}: a case weight cannot be negative.")
+        if (negative := weights < 0).any():
+            place = table.place(column, int(negative.argmax()))
+            raise InputError(f"{place}: a case weight cannot be negative.")
         reasons |= {f"missing {column}": np.isnan(weights), "case weight of zero": weights == 0}
     study = gather_table(table, model.formula, model.family, reasons=reasons)
-    return study, values[study.used], weights[study.used] / weights[study.used].mean()
+    return study, weights[study.used] / weights[study.used].mean()
 
 
-def pose(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[str, Any], Floats]:
-    """The subjects, the fit's facts and the cut points."""
-    (study, values, weights), names = gather_subjects(model, table), by_name(model.exposures)
-    check_events(study)
+def pose(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[str, Any], Arrays]:
+    """The subjects, the fit's facts and the cut points with their margins of error."""
+    (study, weights), names = gather_subjects(model, table), by_name(model.exposures)
     _check_size(model, *study.covariates.shape)
-    cuts = quantiles.cut_points(values, names, model.quantiles)
+    readings = {name: [each[study.used] for each in table.readings(name)] for name in names}
+    levelled = {name: quantiles.under_one_limit(*readings[name]) for name in names}
+    values = np.column_stack([column for column, _ in levelled.values()])
+    highest = {name: limit for name, (_, limit) in levelled.items() if limit is not None}
+    quantiles.check_varied(values, names, highest)
+    cuts = quantiles.cut_points(values, model.quantiles, weights)
+    margins = np.array([quantiles.cut_points(values, model.quantiles, weights, z) for z in (-2, 2)])
     scores = quantiles.score(values, cuts)
     quantiles.check_distinct(scores, names)
-    for j in np.flatnonzero(~adjust_scores(scores.T, decompose(study.covariates)[0]).any(1))[:1]:
+    if not (free := adjust_scores(scores.T, decompose(study.covariates)[0]).any(axis=1)).all():
         raise InputError(
-            f"The scores of {names[j]!r} can be worked out from the covariates, so it can have no "
-            "weight. Leave it out, or remove that covariate."
+            f"The scores of {names[free.argmin()]!r} can be worked out from the covariates, so it "
+            "can have no weight. Leave it out, or remove that covariate."
         )
     family = "binary" if study.event else "count" if model.family == "count" else "gaussian"
     problem = Problem(family, study.outcome, study.covariates, scores.T, weights)
     problem = problem.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
-    _ = problem.null  # which refuses covariates that leave nothing to explain
-    facts = {"exposures": names, "non_detects": int(np.isinf(values).sum())}
-    return problem, study_facts(study, family, seed) | facts, cuts
+    problem.null.check()
+    facts = {
+        "exposures": names,
+        "non_detects": sum(int(below.sum()) for _, below in readings.values()),
+        "highest_limits": highest,
+        "reach": study.reach(names).to_json(),
+    }
+    return problem, study_facts(study, family, seed) | facts, {"cuts": cuts, "cut_margins": margins}
 
 
 def _check_size(model: WQS, subjects: int, terms: int) -> None:

@@ -6,18 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.reach import Reach
 from lifecourse.data.study import require_table
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import permutation, quantiles
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
-from lifecourse.methods.wqs.prediction import covariate_matrix, predictions
+from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.single import wording
-from lifecourse.methods.wqs.single.problem import read_exposures
 from lifecourse.methods.wqs.tables import cut_point_table, keys
-from lifecourse.methods.wqs.weights import describe_weights, mean_weights
-from lifecourse.methods.wqs.wording import READING_WEIGHTS
+from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
+from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import captioned
@@ -52,11 +52,18 @@ class WQSFit(Fit):
         else:
             below = above = permutation.t_multiplier(level, freedom)
             p_value = permutation.t_p_values(t, freedom)
+        lower, upper = estimate - below * sd, estimate + above * sd
+        if self.model.calibrated and (slopes := self._slopes()):
+            # Weight on inert exposures changes the slope, so hold the exposures' own sum too.
+            least, most = slopes.sum_bounds(level)
+            near, far = np.sort(signs * [lower, upper], axis=0)
+            near = np.minimum(near, np.fmax(least, near / self.arrays["gains"]))
+            lower, upper = np.sort(signs * [near, np.where(most > far, most, far)], axis=0)
         table = keys(direction=self.directions).assign(
             estimate=estimate,
             sd=sd,
-            lower=estimate - below * sd,
-            upper=estimate + above * sd,
+            lower=lower,
+            upper=upper,
             p_value=p_value,
             share=self.arrays["shares"],
         )
@@ -65,21 +72,28 @@ class WQSFit(Fit):
         )
 
     def weights(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Each exposure's share of an index, largest first, with its spread over resamples."""
+        """Each exposure's share of an index, largest first; `sd` is over the resamples."""
         table = keys(direction=self.directions, exposure=self.facts["exposures"])
-        table = table.assign(**describe_weights(self.arrays["tallies"], level))
+        table = table.assign(**describe_weights(self.arrays["tallies"], self._slopes(), level))
         table = table.sort_values(["direction", "estimate"], ascending=False, ignore_index=True)
-        return captioned(table, f"Shares of the index. {READING_WEIGHTS}", "weights")
+        return captioned(table, f"Shares of the index. {reading_weights(self)}", "weights")
 
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
-        """The covariates' coefficients, beside all of the fit's indices."""
+        """The covariates' coefficients, beside all of the fit's indices.
+
+        An interval is open on the side where the data set no bound, as for a level with no events.
+        """
         terms = self.facts["design"]["terms"]
         known = np.where(self.arrays["estimable"], 1, np.nan)
         estimate = (known * self.arrays["coefficients"])[: len(terms)]
         sd = (known * np.sqrt(self.arrays["covariance"].diagonal()))[: len(terms)]
         reach = permutation.t_multiplier(level, self.arrays["residual_freedom"]) * sd
+        unbounded = self.arrays["unbounded"][: len(terms)]
         table = keys(term=terms).assign(
-            estimate=estimate, sd=sd, lower=estimate - reach, upper=estimate + reach
+            estimate=estimate,
+            sd=sd,
+            lower=np.where(unbounded < 0, -np.inf, estimate - reach),
+            upper=np.where(unbounded > 0, np.inf, estimate + reach),
         )
         return captioned(table, f"Difference in {wording.scale(self)} per unit of each term")
 
@@ -93,28 +107,58 @@ class WQSFit(Fit):
         It is not for testing on the fitted subjects.
         """
         table, found = require_table(data), self.arrays["tallies"].any(axis=(1, 2))
-        indices = np.where(found, self._indices(table), np.nan)
+        indices = np.where(
+            found, self._indices(quantiles.score(self._values(table), self.arrays["cuts"])), np.nan
+        )
         columns = {"row": table.frame.index, **dict(zip(self.directions, indices.T, strict=True))}
         return captioned(pd.DataFrame(columns), "The index, in quantiles", private=True)
 
     def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Each row's expected outcome (or risk), in the input's order. No outcome is needed."""
         table = require_table(data)
-        indices = self._indices(table)
-        for row in np.flatnonzero(np.isnan(indices).any(axis=1))[:1]:
-            names = self.facts["exposures"]
-            name = names[np.isnan(read_exposures(table, names)[row]).argmax()]
+        values = self._values(table)
+        scores = quantiles.score(values, self.arrays["cuts"])
+        if (gaps := np.argwhere(np.isnan(scores))).size:
+            row, j = gaps[0]
             raise InputError(
-                f"{table.place(name, row)}: the exposure is missing, so this subject cannot be "
-                "predicted. Fill it in, or remove the row."
+                f"{table.place(self.facts['exposures'][j], row)}: the exposure is missing, so this "
+                "subject cannot be predicted. Fill it in, or remove the row."
             )
-        return predictions(self, covariate_matrix(self, table), indices, level)
-
-    def _indices(self, table: Table) -> Floats:
-        scores = quantiles.score(
-            read_exposures(table, self.facts["exposures"]), self.arrays["cuts"]
+        covariates = covariate_matrix(self, table)
+        linear, variances = linear_predictor(self.arrays, np.c_[covariates, self._indices(scores)])
+        full = linear
+        if "missed" in self.arrays:
+            variances += self.arrays["missed"]
+        else:
+            full, variances = linear_predictor(self.arrays, np.c_[covariates, scores], "full_")
+        # A value near a cut point might have earned the next score in another sample.
+        most, least = (quantiles.score(values, cuts) for cuts in self.arrays["cut_margins"])
+        slopes = self.arrays["coefficients"][covariates.shape[1] :] @ mean_weights(
+            self.arrays["tallies"]
         )
+        variances += ((most - least) / 2) ** 2 @ slopes**2
+        found = predictions(self, linear, variances, level, full)
+        return Reach.of(self.facts).mark_subjects(found, table)
+
+    def _values(self, table: Table) -> Floats:
+        readings = map(table.readings, self.facts["exposures"])
+        return np.column_stack([np.where(below, -np.inf, each) for each, below in readings])
+
+    def _indices(self, scores: Floats) -> Floats:
         return scores @ mean_weights(self.arrays["tallies"]).T
+
+    def _slopes(self) -> Slopes | None:
+        if "earlier" in self.facts:
+            return None
+        opposed = self.arrays["opposed"]
+        if "missed" in self.arrays:
+            unknown = np.full(opposed.shape, np.nan)
+            return Slopes(unknown, unknown[:, None], opposed, 1)
+        last = slice(-opposed.shape[1], None)
+        values = SIGNS[self.arrays["directions"], None] * self.arrays["full_coefficients"][last]
+        sizes, axes = np.linalg.eigh(self.arrays["full_covariance"][last, last])
+        errors = (axes * np.sqrt(np.maximum(sizes, 0))).T
+        return Slopes(values, errors, opposed, self.arrays["full_residual_freedom"][0])
 
     verdict, description = wording.verdict, wording.description
     findings, methods = wording.findings, wording.methods

@@ -1,5 +1,7 @@
 """Each resample's own regression of the outcome on covariates and sign-constrained scores."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, t_squared
@@ -12,8 +14,18 @@ from lifecourse.numerics.nnls import solve_exactly
 RIDGE = 1e-12  # lets a resample lack every subject at some level of a factor
 
 
-def fit_weights(problem: Problem, ensemble: Ensemble) -> tuple[Votes, Floats]:
-    """The votes in both directions, and the fits' t squared up to a constant."""
+def fit_weights(sides: Sequence[Problem], ensemble: Ensemble) -> tuple[Votes, Floats]:
+    """The votes in both directions, and the fits' t squared up to a constant.
+
+    `sides` holds each direction's problem; they differ only in their covariates.
+    """
+    found = [_fits(side, ensemble, sign) for side, sign in zip(sides, SIGNS, strict=True)]
+    slopes, explained, totals = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
+    squares = explained if sides[0].family == "binary" else t_squared(explained, totals)
+    return ensemble.cast(slopes, squares), squares
+
+
+def _fits(problem: Problem, ensemble: Ensemble, sign: float) -> list[Floats]:
     basis = decompose(problem.covariates)[0]
     outcome = problem.outcome
     if problem.family == "gaussian":
@@ -23,15 +35,8 @@ def fit_weights(problem: Problem, ensemble: Ensemble) -> tuple[Votes, Floats]:
         given = outcome[rows], counts * problem.weights[rows]
         for scores in subsets:
             columns = np.vstack([basis[:, rows], scores, given[0]])
-            found += [
-                _constrained(problem.family, columns, len(basis), sign, *given) for sign in SIGNS
-            ]
-    slopes, explained, totals = (np.array(each) for each in zip(*found, strict=True))
-    squares = (explained if problem.family == "binary" else t_squared(explained, totals)).reshape(
-        -1, 2
-    )
-    slopes = np.ascontiguousarray(slopes.reshape(len(squares), 2, -1).transpose(0, 2, 1))
-    return ensemble.cast(slopes, squares), squares
+            found.append(_constrained(problem.family, columns, len(basis), sign, *given))
+    return [np.array(each) for each in zip(*found, strict=True)]
 
 
 def _constrained(

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lifecourse.errors import listed
 from lifecourse.methods.wqs import wording as shared
 from lifecourse.results.wording import counted, interval
 
@@ -35,17 +36,35 @@ def verdict(fit: Any) -> str:
 
 def description(fit: Any) -> list[str]:
     lines = [shared.scoring(fit), *shared.non_detects(fit), shared.adjustment(fit)]
+    lines += shared.opposition(fit, fit.directions) + _separation(fit)
     if fit.model.case_weights:
         lines.append(f"Subjects count by the sampling weights in {fit.model.case_weights}.")
     for direction, effects in zip(fit.directions, fit.arrays["effects"], strict=True):
         if 0 < (lost := np.isnan(effects[:, 0]).sum()) < len(effects):
             lines.append(f"{lost} of {len(effects)} splits gave no {direction} index to test.")
-    return lines
+    if "missed" in fit.arrays and "earlier" not in fit.facts:
+        lines.append(
+            "These subjects cannot tell all the exposures' effects apart, so the weights have no "
+            "bounds but 0 and 1."
+        )
+    return lines + shared.earlier(fit)
 
 
-def findings(fit: Any) -> list[str]:
-    lines, weights = [], fit.weights()
-    for row in fit.mixture_effect().itertuples():
+def _separation(fit: Any) -> list[str]:
+    terms = fit.facts["design"]["terms"]
+    if not (unbounded := fit.arrays["unbounded"]).any():
+        return []
+    named = [term for term, side in zip(terms, unbounded, strict=False) if side]
+    named += ["the index"] * bool(unbounded[len(terms) :].any())
+    return [
+        f"The data bound the effect of {listed(named)} on one side only, as when a level has no "
+        "events (separation). The estimates have Firth's penalty."
+    ]
+
+
+def findings(fit: Any, *, level: float = 0.95) -> list[str]:
+    lines, weights = [], fit.weights(level=level)
+    for row in fit.mixture_effect(level=level).itertuples():
         if np.isnan(row.estimate):
             lines.append(f"The resamples gave no {row.direction} index to test.")
         elif (row.estimate > 0) != (row.direction == "positive"):
@@ -53,7 +72,7 @@ def findings(fit: Any) -> list[str]:
                 f"There is no sign of a {row.direction} association: even the index built to "
                 "show one slopes the other way. Its weights should not be interpreted."
             )
-        elif row.p_value > 0.05:
+        elif row.p_value > 1 - level + 1e-12:
             lines.append(
                 f"There is no clear {row.direction} association (p = {row.p_value:.2g}), so "
                 f"the {row.direction} weights should not be interpreted."
@@ -61,7 +80,7 @@ def findings(fit: Any) -> list[str]:
         else:
             lines.append(
                 f"A quantile more of the {row.direction} index goes with a difference in "
-                f"{scale(fit)} of {interval(row)}; p = {row.p_value:.2g}. "
+                f"{scale(fit)} of {interval(row, level)}; p = {row.p_value:.2g}. "
                 + shared.heaviest(weights[weights["direction"] == row.direction])
             )
     return lines

@@ -1,0 +1,64 @@
+"""One direction's out-of-bag index, and its t statistic for shuffled outcomes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide
+from lifecourse.methods.wqs.single.problem import Problem
+from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
+from lifecourse.methods.wqs.weights import mean_weights
+from lifecourse.numerics.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class OutOfBag:
+    """Shuffled outcomes are fitted by least squares, weighted as at the covariates' own fit.
+
+    For a Gaussian outcome that is the whole fit; for the others it is the first step, all that
+    matters when there is no association.
+    """
+
+    problem: Problem
+    ensemble: Ensemble
+    direction: int
+    scores: Floats  # scaled and adjusted
+    whiteners: Floats  # by resample: they make the problem's basis orthonormal within it
+    overlaps: Floats  # of each fit's members with that basis
+    grams: Floats
+
+    @classmethod
+    def prepare(cls, problem: Problem, ensemble: Ensemble, direction: int) -> "OutOfBag":
+        basis = problem.basis
+        scores = adjust_scores(problem.scale * problem.scores, basis)
+        sizes, axes = np.linalg.eigh([(basis * counts) @ basis.T for counts in ensemble.counts])
+        whiteners = divide(axes, np.sqrt(np.where(sizes > 1e-9, sizes, 0))[:, None, :])
+        overlaps = ensemble.products(scores, basis) @ ensemble.per_fit(whiteners)
+        raw = ensemble.grams(scores)
+        grams = raw - overlaps @ overlaps.transpose(0, 2, 1)
+        varied = np.einsum("fmm->fm", grams) > 1e-9 * np.einsum("fmm->fm", raw)
+        grams *= varied[:, :, None] & varied[:, None, :]
+        single = (each.astype(np.float32) for each in (whiteners, overlaps, grams))
+        return cls(problem, ensemble, direction, scores, *single)
+
+    def index(self, votes: Votes) -> Floats:
+        """From the real outcome's `votes` in both directions."""
+        adjusted = self.scores / self.problem.scale
+        # Adding back what the covariates explain keeps their own coefficients meaningful.
+        explained = mean_weights(self.ensemble.tally(votes)) @ (self.problem.scores - adjusted)
+        return (self.ensemble.out_of_bag(adjusted, votes) + explained)[self.direction]
+
+    def statistics(self, orders: Integers) -> Floats:
+        """The t of each order of the residuals, signed by the direction."""
+        counts, basis = (a.astype(np.float32) for a in (self.ensemble.counts, self.problem.basis))
+        roots = np.sqrt(self.problem.weights, dtype=np.float32)
+        outcomes = adjust(self.problem.null.shuffled(orders) * roots, basis)
+        covariate_fit = np.stack([(counts * row) @ outcomes.T for row in basis], axis=1)
+        covariate_fit = self.whiteners.transpose(0, 2, 1) @ covariate_fit
+        products = self.ensemble.products(self.scores, outcomes)
+        products -= self.overlaps @ self.ensemble.per_fit(covariate_fit)
+        totals = counts @ (outcomes**2).T - (covariate_fit**2).sum(axis=1)
+        votes, _ = self.ensemble.vote(self.grams, products, totals, [self.direction])
+        indices = adjust(self.ensemble.out_of_bag(self.scores, votes), basis)
+        slope, influence = slopes(indices, outcomes, basis)
+        return SIGNS[self.direction] * divide(slope, standard_errors(influence))
