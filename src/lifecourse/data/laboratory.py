@@ -70,11 +70,12 @@ class Laboratory(Records):
 
     def _level(self, j: int, highest: float) -> Self:
         """Raise exposure `j` to this limit in `levelled`."""
-        lower, name = self.readings[:, j] < highest, self.exposures[j]
+        least = highest - SINGLE * abs(highest)
+        lower, name = self.readings[:, j] < least, self.exposures[j]
         if self.raised is None and not lower.any():
             return self
         raised = np.where(np.isinf(self.levelled), self.readings, self.levelled)
-        raised[:, j] = np.maximum(raised[:, j], highest)
+        raised[raised[:, j] < least, j] = highest
         limit = float(to_measured(highest, name in self.logged))
         noted = {name: max(limit, self.highest_limits.get(name, limit))} if lower.any() else {}
         return replace(self, raised=raised, highest_limits={**self.highest_limits, **noted})

@@ -35,9 +35,21 @@ def curves(table: pd.DataFrame) -> Figure:
             if all(window.get(name, value) == value for name, value in key.items()):
                 start, end = (place.get(window[edge], window[edge]) for edge in ("start", "end"))
                 axes.axvspan(start - half, end + half, color="0.92", zorder=0, label="Window")
-    legend_below(figure, columns=5)
+                if "start_lower" in window:
+                    _edges(axes, window, place, half)
+    edges = any("start_lower" in window for window in table.attrs.get("windows", []))
+    legend_below(figure, columns=3 if edges else 5)
     figure.suptitle(caption(table, 100), fontsize="medium")
     return figure
+
+
+def _edges(axes: Axes, window: dict[str, Any], place: dict[Any, float], half: float) -> None:
+    """The intervals of a window's start and end, along the foot of the panel."""
+    style: dict[str, Any] = {"color": "0.25", "transform": axes.get_xaxis_transform()}
+    for edge, shift, height in (("start", -half, 0.03), ("end", half, 0.07)):
+        times = window[f"{edge}_lower"], window[f"{edge}_upper"]
+        ends = [place.get(time, time) + shift for time in times]
+        axes.plot(ends, [height] * 2, "|-", label="Interval of an edge", **style)
 
 
 def panels(

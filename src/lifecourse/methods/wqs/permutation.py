@@ -37,7 +37,7 @@ class NullModel:
         mean = inverse_link(family, found.linear)
         exact = found.separated.all() or np.abs(outcome - mean).max() < 1e-6 * outcome.std()
         spread = np.sqrt(variance(family, mean))
-        return cls((outcome - mean) / spread / outcome.std(), spread, exact)
+        return cls((outcome - mean) / spread / outcome.std(), spread, bool(exact))
 
     def check(self) -> None:
         if self.exact:

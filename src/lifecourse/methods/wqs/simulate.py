@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit, ndtr, ndtri
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.simulated import Simulated
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
@@ -18,6 +19,7 @@ SUBJECT_SHARE, PERSISTENCE = 0.3, 0.8  # of their variance; the AR(1) coefficien
 FOLLOWED = 0.37  # the share of subjects still measured after month 4
 
 
+@checked
 def mixture(
     *,
     subjects: int = 500,
@@ -34,6 +36,7 @@ def mixture(
     """
     check_count("subjects", subjects, 1)
     check_count("exposures", exposures, 3)
+    check_count("seed", seed or 0, 0)
     check_value("effect", effect, is_number(effect), "a number")
     check_value(
         "correlation", correlation, is_number(correlation) and 0 <= correlation < 1, "in [0, 1)"
@@ -68,6 +71,7 @@ def mixture(
     return Simulated(table, table, truth)
 
 
+@checked
 def lagged_mixture(
     case: int = 1, *, subjects: int = 138, explained: float = 0.5, seed: int | None = None
 ) -> Simulated:
@@ -82,6 +86,7 @@ def lagged_mixture(
     `opposites="ignore"`. That matters only in case 2, which has effects of both signs.
     """
     check_value("case", case, case in (1, 2, 3), "1, 2 or 3")
+    check_count("seed", seed or 0, 0)
     check_count("subjects", subjects, 1)
     check_value(
         "explained", explained, is_number(explained) and 0 < explained < 1, "between 0 and 1"
