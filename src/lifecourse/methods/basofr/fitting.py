@@ -28,11 +28,12 @@ class FunctionalSampler:
         self.problem, self.monitor = problem, monitor
         layout, study = problem.layout, problem.study
         predictors = layout.predictors(study.table, problem.histories, layout.centred)
-        self.means = predictors.mean(axis=0)
         self.working = Working.of(problem.model, layout, predictors, study.outcome)
+        self.means = self.working.means
+        self.prior = self.working.curve_prior(layout) if layout.cells else None
 
     def start(self, rng: Generator) -> FunctionalChain:
-        return FunctionalChain(self.working, rng)
+        return FunctionalChain(self.working, self.prior, rng)
 
     def adapt(self, draws: Draw) -> None:
         """Nothing needs tuning."""

@@ -106,12 +106,14 @@ class Histories:
         low, high = np.quantile(deviations, [0.25, 0.75], overwrite_input=True)
         return means, float(np.sqrt(squares / max(filled - (~sparse).sum(), 1))), float(high - low)
 
-    def doses(self, rows: slice, exposure: int, grid: Floats, centre: Floats) -> Floats:
+    def doses(
+        self, rows: slice, exposure: int, grid: Floats, centre: Floats, overhang: float = 0.0
+    ) -> Floats:
         """Subjects by grid: times a curve on the grid, each subject's integral of the two."""
         spans = np.clip(self.spans[rows], grid[0], grid[-1])
         doses, centres = np.zeros((len(spans), grid.size)), np.interp(self.times, grid, centre)
         visits = self.first[rows], self.stop[rows], self.places, self.times, self.readings
-        integrate(*visits, exposure, centres, spans, grid, doses)
+        integrate(*visits, exposure, centres, spans, overhang, grid, doses)
         return doses
 
     def batches(self, width: int) -> Iterator[slice]:

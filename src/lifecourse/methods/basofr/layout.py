@@ -1,4 +1,8 @@
-"""How subjects become rows of predictors: covariates, then smooth terms, then curves."""
+"""How subjects become rows of predictors: covariates, then smooth terms, then curves.
+
+A curve is a spline. With single effects it also has a jump after each cell of times, whose
+predictor is the running total of dose up to there.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -43,6 +47,8 @@ class Layout:
     sd: list[float]
     iqr: list[float]
     basis_size: int
+    cells: int  # usually one for each time; 0 without single effects
+    overhang: float  # how far before its first time and after its last a history counts
     span_columns: dict[str, str]
     modifier: str | None
     levels: list[str]  # one empty label without a modifier
@@ -69,7 +75,14 @@ class Layout:
     def widths(self) -> Floats:
         """The share of the time axis that each time stands for."""
         padded = np.pad(self.positions, 1, mode="edge")
-        return (padded[2:] - padded[:-2]) / 2
+        widths = (padded[2:] - padded[:-2]) / 2
+        widths[[0, -1]] += self.overhang
+        return widths
+
+    @cached_property
+    def cell_of(self) -> Integers:
+        """By times."""
+        return np.arange(len(self.grid)) * self.cells // len(self.grid)
 
     @cached_property
     def basis(self) -> Floats:
@@ -95,8 +108,23 @@ class Layout:
         return self.blocks[len(self.smooths) :]
 
     @property
+    def total_blocks(self) -> list[slice]:
+        starts = self.blocks[-1].stop + self.cells * np.arange(len(self.curves))
+        return [slice(start, start + self.cells) for start in starts.tolist()]
+
+    @property
     def width(self) -> int:
-        return self.blocks[-1].stop
+        return self.total_blocks[-1].stop
+
+    def curve_values(self, coefficients: Floats) -> Floats:
+        """Draws by curves by times."""
+        shape, stop = (len(coefficients), len(self.curves), -1), self.blocks[-1].stop
+        splines = coefficients[:, self.curve_blocks[0].start : stop].reshape(-1, self.basis_size)
+        values = (splines @ self.basis.T).reshape(shape)
+        if self.cells:
+            boxes = coefficients[:, stop:].reshape(shape)[..., ::-1].cumsum(axis=2)
+            values += boxes[..., self.cells - 1 - self.cell_of]
+        return values
 
     def subgroups(self, table: Table) -> Integers:
         if self.modifier is None:
@@ -110,7 +138,7 @@ class Layout:
         subgroups, everyone = self.subgroups(table), np.arange(len(table))
         for rows in histories.batches(len(self.grid)):
             for exposure, means in enumerate(np.array(self.means)):
-                doses = histories.doses(rows, exposure, self.positions, means * centred)
+                doses = histories.doses(rows, exposure, self.positions, means * centred, self.overhang)
                 for level in range(len(self.levels)):
                     members = subgroups[rows] == level if self.modifier else slice(None)
                     curve = exposure * len(self.levels) + level
@@ -123,6 +151,8 @@ class Layout:
         out[:, : len(linear)] = self.design.matrix(table)[:, linear]
         for smooth, block in zip(self.smooths, self.blocks, strict=False):
             out[:, block] = smooth.basis(smooth.values(table, histories))
+        ends = np.searchsorted(self.cell_of, np.arange(self.cells), "right") - 1
         for curve, rows, doses in self.doses(table, histories, centred):
             out[rows, self.curve_blocks[curve]] = doses @ self.basis
+            out[rows, self.total_blocks[curve]] = doses.cumsum(axis=1).take(ends, axis=1)
         return out

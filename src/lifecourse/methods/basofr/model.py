@@ -11,6 +11,7 @@ from lifecourse.options import option, required
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
     from lifecourse.methods.basofr.result import FunctionalFit
+    from lifecourse.results.storage import Contents
 
 SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
 
@@ -29,9 +30,14 @@ class BASOFR(SampledModel["FunctionalFit"]):
     )
     modifier: str | None = option(None, "a factor in the formula; each level gets its own curves")
     prior: str = option(
-        "dynamic-horseshoe",
-        "the prior on the curves' roughness",
-        words=("dynamic-horseshoe", "p-spline", "local-p-spline"),
+        "single-effects",
+        "the prior on the curves: a Gaussian process plus boxes and bumps, or one of the paper's",
+        words=("single-effects", "dynamic-horseshoe", "p-spline", "local-p-spline"),
+    )
+    integration: str = option(
+        "auto",
+        "auto lets each reading on a regular grid stand for its whole day or week",
+        words=("auto", "trapezoid"),
     )
     basis_size: int | str = option(
         "auto",
@@ -64,8 +70,21 @@ class BASOFR(SampledModel["FunctionalFit"]):
     def published(cls, formula: str, **options: Any) -> Self:
         """The paper's own model. Any option given here overrides its setting."""
         paper: dict[str, Any] = {"covariate_prior": "shrinkage", "adjust_span": False}
+        paper |= {"prior": "dynamic-horseshoe", "integration": "trapezoid"}
         paper |= {"window_search": "path", "window_cells": 20}
         return cls(formula, **paper | options)
+
+    @classmethod
+    def migrate(cls, saved: "Contents") -> "Contents":
+        """Format 2 had only splines and the trapezoid rule, and left no estimate blank."""
+        saved.record["options"]["integration"] = "trapezoid"
+        saved.record["facts"]["layout"] |= {"cells": 0, "overhang": 0.0}
+        return saved
+
+    @property
+    def spline_prior(self) -> str:
+        """That of the smooth terms, and of curves without single effects."""
+        return "dynamic-horseshoe" if self.prior == "single-effects" else self.prior
 
     @property
     def smooth_columns(self) -> list[str]:

@@ -26,20 +26,16 @@ class Posterior:
 
     def curve_values(self, per: str) -> Floats:
         """Draws by curves by times."""
-        layout = self.layout
-        splines = self.coefficients[:, layout.curve_blocks[0].start :]
-        values = splines.reshape(-1, layout.basis_size) @ layout.basis.T
-        return values.reshape(len(splines), len(layout.curves), -1) * self.steps(per)[:, None]
+        return self.layout.curve_values(self.coefficients) * self.steps(per)[:, None]
 
     def steps(self, per: str) -> Floats:
         """The rise in each curve's exposure that its effects are for."""
         layout = self.layout
         check_per(per)
         steps = np.ones(len(layout.exposures)) if per == "unit" else np.array(getattr(layout, per))
-        for place in np.flatnonzero(steps == 0)[:1]:
-            raise InputError(
-                f"The interquartile range of {layout.exposures[place]!r} is zero. Use per='sd'."
-            )
+        if not steps.all():
+            name = layout.exposures[steps.argmin()]
+            raise InputError(f"The interquartile range of {name!r} is zero. Use per='sd'.")
         return np.repeat(steps, len(layout.levels))
 
     def curves(self, per: str, differences: bool = False) -> Quantities:

@@ -44,10 +44,10 @@ class Subjects:
             times = layout.positions[[layout.times.index(time) for time in cohort.times]]
         histories = Histories.of(cohort, times, (layout.grid[0], layout.grid[-1]))
         for reason, lacking in histories.shortcomings(model.min_readings, model.max_gap).items():
-            for subject in np.flatnonzero(lacking)[:1]:
+            if lacking.any():
                 raise InputError(
-                    f"{cohort.describe_subject(subject)}: {reason}, so this subject cannot be "
-                    "predicted. Fill the readings in, or remove the subject."
+                    f"{cohort.describe_subject(int(lacking.argmax()))}: {reason}, so this subject "
+                    "cannot be predicted. Fill the readings in, or remove the subject."
                 )
         return cls(layout, cohort, histories)
 
@@ -66,12 +66,13 @@ class Subjects:
         """Subjects by windows, each a curve and its times; NaN if the subject has no part in it."""
         table, histories = self.cohort.subjects, self.histories
         totals, lengths = np.zeros((2, len(table), len(windows)))
-        grid = self.layout.positions
-        edges = np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]]
+        overhang = self.layout.overhang
+        edges = self.layout.grid[0] - overhang + np.r_[0, self.layout.widths.cumsum()]
+        spans = histories.spans + np.array([-overhang, overhang])
         for curve, rows, doses in self.layout.doses(table, histories, centred=False):
             for place, (_, times) in enumerate(windows):
                 if windows[place][0] == curve:
-                    inside = np.clip(histories.spans[rows], edges[times.start], edges[times.stop])
+                    inside = np.clip(spans[rows], edges[times.start], edges[times.stop])
                     totals[rows, place] = doses[:, times].sum(axis=1)
                     lengths[rows, place] = inside[:, 1] - inside[:, 0]
         return np.divide(totals, lengths, out=np.full(totals.shape, np.nan), where=lengths > 0)

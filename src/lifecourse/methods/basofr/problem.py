@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels
 from lifecourse.data.study import CohortStudy, gather_cohort, require_cohort
@@ -24,6 +25,7 @@ MAX_LEVELS, MIN_IN_LEVEL = 12, 10
 MAX_COEFFICIENTS = 1_500
 MAX_PREDICTOR_VALUES = 500_000_000  # subjects times coefficients
 MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
+MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
 
 
@@ -42,6 +44,7 @@ class Problem:
             "n_subjects": len(histories),
             "exclusions": self.study.exclusions,
             "layout": self.layout.to_json(),
+            "reach": self.study.reach().to_json(),
             "events": int(self.study.outcome.sum()) if self.layout.event else None,
             "shorter_spans": int(
                 ((histories.spans[:, 0] > grid[0]) | (histories.spans[:, 1] < grid[-1])).sum()
@@ -67,6 +70,7 @@ def pose(model: BASOFR, data: object) -> Problem:
     terms = [term for term in study.design.terms if term not in model.smooth_columns]
     curves, others = len(cohort.exposures) * len(levels), len(terms) + sum(s.size for s in smooths)
     _check_size(len(histories), curves, basis_size, others, len(times))
+    check_mixture(study.cohort)
 
     means, sd, iqr = zip(*map(histories.profile, range(len(cohort.exposures))), strict=True)
     for name, mean, spread in zip(cohort.exposures, means, sd, strict=True):
@@ -85,6 +89,8 @@ def pose(model: BASOFR, data: object) -> Problem:
         sd=list(sd),
         iqr=list(iqr),
         basis_size=basis_size,
+        cells=_cells(len(histories), curves, len(times)) if model.prior == "single-effects" else 0,
+        overhang=_overhang(positions) if model.integration == "auto" else 0.0,
         span_columns=dict(cohort.span_columns),
         modifier=model.modifier,
         levels=levels,
@@ -126,6 +132,18 @@ def _basis_size(model: BASOFR, times: int) -> int:
             f"so many splines apart. Use at most {times}, or leave it at 'auto'."
         )
     return model.basis_size
+
+
+def _cells(subjects: int, curves: int, times: int) -> int:
+    """A box may start and end at any time, unless that would take too much memory."""
+    return min(times, max(min(MAX_CELLS, MAX_TOTALS // subjects) // curves, MIN_TIMES))
+
+
+def _overhang(times: Floats) -> float:
+    """Half a step of a regular grid, which may skip a few times or be of calendar months."""
+    steps = np.diff(times)
+    step = np.median(steps)
+    return float(step / 2) if np.mean(np.abs(steps / step - 1) < 0.15) >= 0.75 else 0.0
 
 
 def _levels(model: BASOFR, study: CohortStudy) -> list[str]:

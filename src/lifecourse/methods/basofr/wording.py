@@ -102,7 +102,7 @@ def methods(fit: Any) -> str:
         f"{'a logit link' if binary else 'normal errors'}. Each exposure, joined by straight lines "
         "between readings, was integrated against an effect curve over the subject's own span. "
         f"Each curve had {layout.basis_size} cubic B-splines, whose second differences had "
-        f"{PRIORS[model.prior]}."
+        f"{PRIORS[model.spline_prior]}."
     ]
     if layout.smooths:
         parts.append(f"So had the smooth terms ({', '.join(s.term for s in layout.smooths)}).")

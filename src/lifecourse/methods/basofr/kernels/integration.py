@@ -43,12 +43,14 @@ def integrate(
     exposure: int,
     centres: Floats,
     spans: Floats,
+    overhang: float,
     grid: Floats,
     doses: Floats,
 ) -> None:
     """Add weights to `doses`, so that doses @ f(grid) integrates (X - centre) f over each span.
 
-    X joins the readings by straight lines, and is level beyond the first and the last.
+    X joins the readings by straight lines, and is level beyond the first and the last. Each end of
+    a span counts for `overhang` longer, so that a reading there can stand for a whole day.
     """
     for i in range(first.size):
         start, end = spans[i, 0], spans[i, 1]
@@ -63,12 +65,25 @@ def integrate(
             slope = 0.0
             if math.isnan(value):
                 value = reading
+                _add_point(doses, i, grid, start, overhang * value)
             elif visit < stop[i]:
                 slope = (reading - value) / (time - before)
             left, right = max(before, start), min(time, end)
             height = value + slope * (left - before) if slope else value
             node = _add_line(doses, i, grid, node, left, right, height, slope)
             before, value = time, reading
+        if not math.isnan(value):
+            _add_point(doses, i, grid, end, overhang * value)
+
+
+@helper
+def _add_point(doses: Floats, row: int, grid: Floats, time: float, dose: float) -> None:
+    node = 0
+    while node < grid.size - 2 and grid[node + 1] <= time:
+        node += 1
+    upper = dose * (time - grid[node]) / (grid[node + 1] - grid[node])
+    doses[row, node] += dose - upper
+    doses[row, node + 1] += upper
 
 
 @helper

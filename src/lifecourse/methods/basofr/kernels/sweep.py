@@ -18,8 +18,6 @@ from lifecourse.numerics.linalg import blend, dot
 from lifecourse.numerics.regression import factorise, redraw_coefficients
 from lifecourse.numerics.variates import accept, gamma, normal
 
-ROUNDING = 1e-12  # of the Gram matrix, relative to its diagonal
-
 
 class Priors(NamedTuple):
     """Gamma shapes and rates of precisions."""
@@ -44,11 +42,8 @@ class State(NamedTuple):
 @kernel
 def sweep(rng: Generator, state: State, gram: Floats, subjects: int, sweeps: int) -> None:
     """`gram` is of the predictors and then the response. No `subjects` means known noise."""
-    size = state.coefficients.size
     for _ in range(sweeps):
         scaled = blend(1.0 / state.noise[0], gram, 0.0, gram)
-        for j in range(size):
-            scaled[j, j] *= 1.0 + ROUNDING
         redraw_coefficients(rng, factorise(scaled, state.precision), state.coefficients, 0.0)
         _update_groups(rng, state)
         for block in range(state.blocks.shape[0]):
