@@ -11,12 +11,12 @@ from lifecourse.methods.basofr.kernels.curves import CurvePrior
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.numerics.arrays import Floats
 
-EFFECTS, CHANCE_ON = 4, 0.25  # for each curve
+EFFECTS, CHANCE_ON = 4, 0.35  # for each curve
 SLABS = 4
 # The least sizes are in standard errors, and the largest in the outcome's SDs.
-LEAST_SLAB, LARGEST_SLAB = 3.0, 1.5
-LEAST_PROCESS, LARGEST_PROCESS = 0.2, 10.0
-ROUGH, SMOOTH = (0.3,), (0.08, 0.2)  # length scales, as shares of the record
+LEAST_SLAB, LARGEST_SLAB = 3.0, 1.0
+LEAST_PROCESS, LARGEST_PROCESS = 0.05, 10.0
+ROUGH, SMOOTH = (0.3,), (0.15, 0.5)  # length scales, as shares of the record
 NUGGET = 1e-5
 
 
