@@ -17,6 +17,7 @@ from lifecourse.numerics.steps import StepSearch
 
 GOLDEN = (5**0.5 - 1) / 2
 SUPPORT = 0.8
+EDGE_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Evidence:
     score: Floats  # A'r, where r is the residuals at the posterior mean
     squares: float  # r'r
     subjects: int
+
+    def chance_of_nothing(self) -> float:
+        """That the curve moves the predictions by less than a standard error."""
+        return float(np.mean(((self.draws @ self.gram) * self.draws).sum(axis=1) < self.sigma**2))
+
+    def chance_real(self, times: slice, sign: float) -> float:
+        """That the curve's mean over `times` has this sign, by more than a standard error."""
+        means = self.draws[:, times] @ self.widths[times] / self.widths[times].sum()
+        return float(np.mean(sign * means * abs(self.gram[times, times].sum()) ** 0.5 > self.sigma))
 
 
 @dataclass(frozen=True)
@@ -43,16 +53,23 @@ class Decision:
 
 
 def decide(
-    evidence: Evidence, bounds: Integers, epsilon: float, zero_tail: float | None
+    evidence: Evidence,
+    bounds: Integers,
+    epsilon: float,
+    zero_tail: float | None,
+    nothing_tail: float = 0.0,
 ) -> Decision:
     """Steps may change at `bounds`, positions from 0 to the number of times.
 
     With `zero_tail`, steps may also be zero, but only over times whose total effect has each
-    sign with at least that posterior probability. A window is then kept only if its total effect
-    has the step's sign with probability `SUPPORT`.
+    sign with at least that posterior probability, and everywhere only if the chance of nothing is
+    at least `nothing_tail`. A window is then kept only if its total effect has the step's sign
+    with probability `SUPPORT`.
     """
     gram, mean = evidence.gram, evidence.draws.mean(axis=0)
     sizes, candidates = _candidates(evidence, bounds, zero_tail)
+    if not sizes[0] and evidence.chance_of_nothing() < nothing_tail:
+        sizes, candidates = sizes[1:], candidates[1:]
     errors = mean - candidates
     losses = evidence.squares + 2 * errors @ evidence.score + ((errors @ gram) * errors).sum(axis=1)
 
@@ -88,6 +105,26 @@ def decide(
         if (totals * decision.steps[times.start] > 0).mean() < SUPPORT:
             decision.steps[times] = 0
     return decision
+
+
+def draw_edges(draws: Floats, widths: Floats) -> Integers:
+    """The first and last times, by draws, of the positive box that is nearest each draw.
+
+    At a given height the nearest box is the run that most exceeds half that height, and the best
+    height is the run's mean. Alternating the two from zero finds the feature of greatest area.
+    """
+    areas = np.pad((draws * widths).cumsum(axis=1), ((0, 0), (1, 0)))
+    lengths, rows = np.pad(widths.cumsum(), (1, 0)), np.arange(len(draws))
+    heights = np.zeros(len(draws))
+    for _ in range(EDGE_ROUNDS):
+        excess = areas - np.outer(heights / 2, lengths)
+        troughs = np.minimum.accumulate(excess[:, :-1], axis=1)
+        last = (excess[:, 1:] - troughs).argmax(axis=1)
+        first = (troughs == troughs[rows, last, None]).argmax(axis=1)
+        heights = (areas[rows, last + 1] - areas[rows, first]) / (
+            lengths[last + 1] - lengths[first]
+        )
+    return np.array([first, last])
 
 
 def _candidates(

@@ -18,7 +18,7 @@ from lifecourse.sampling.runner import Draw
 from lifecourse.sampling.single_effects import OFF
 
 SWEEPS = 16  # in a draw, if there are splines' variances to mix
-ROUNDS, TRIES = 3, 2  # in a draw, over all single effects; in a round, at each Gaussian process
+ROUNDS, TRIES = 2, 2  # in a draw, over all single effects; in a round, at each Gaussian process
 FLAT_SD = 100.0  # of a covariate's effect, in SDs of a continuous outcome
 LOGISTIC_SD = 5.0  # the same, in log odds
 LOGISTIC_SPREAD = 2.0  # the log odds that count as one SD of the outcome
@@ -209,8 +209,9 @@ class FunctionalChain:
             roots, subjects = np.sqrt(self.outcome.weights), 0
             gram = bordered_gram(rows * roots[:, None], self.outcome.response * roots)
         if self.curves:
-            tries = TRIES * self.curves.kernels.size
-            gram = update_curves(self.rng, self.curves, state, gram, ROUNDS, tries)
+            count = self.curves.kernels.size
+            rounds = ROUNDS if count == 1 else 1
+            gram = update_curves(self.rng, self.curves, state, gram, rounds, TRIES * count)
             sweeps = SWEEPS if state.groups.max() >= 0 else 1
         sweep(self.rng, state, gram, subjects, sweeps)
         self.coefficients[: state.coefficients.size] = state.coefficients

@@ -13,6 +13,7 @@ from lifecourse.numerics.splines import b_splines
 
 AT_ONCE = 1_000_000  # numbers in a batch of doses
 MEAN_SPLINES = 8
+NEAR = 0.02  # of the record: a reading this close speaks for a time, however dense the rest
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,20 @@ class Histories:
             filled, squares = filled + values.size, squares + values @ values
         low, high = np.quantile(deviations, [0.25, 0.75], overwrite_input=True)
         return means, float(np.sqrt(squares / max(filled - (~sparse).sum(), 1))), float(high - low)
+
+    def unmeasured(self, exposure: int, grid: Floats) -> Flags:
+        """The times that are beyond all of an exposure's readings, or unusually far from any."""
+        seen = np.zeros(len(self.times), bool)
+        for places, _ in self.observed(exposure):
+            seen[places] = True
+            if seen.all():
+                break
+        times = self.times[seen]
+        usual = max(np.median(np.diff(times)) if times.size > 1 else 0, NEAR * np.ptp(grid))
+        after = np.searchsorted(times, grid).clip(max=times.size - 1)
+        distances = np.minimum(abs(times[after] - grid), abs(grid - times[after - 1]))
+        beyond = np.maximum(times[0] - grid, grid - times[-1])
+        return (distances > 1.01 * usual) | (beyond > 0.5 * usual)
 
     def doses(
         self, rows: slice, exposure: int, grid: Floats, centre: Floats, overhang: float = 0.0

@@ -138,7 +138,9 @@ class Layout:
         subgroups, everyone = self.subgroups(table), np.arange(len(table))
         for rows in histories.batches(len(self.grid)):
             for exposure, means in enumerate(np.array(self.means)):
-                doses = histories.doses(rows, exposure, self.positions, means * centred, self.overhang)
+                doses = histories.doses(
+                    rows, exposure, self.positions, means * centred, self.overhang
+                )
                 for level in range(len(self.levels)):
                     members = subgroups[rows] == level if self.modifier else slice(None)
                     curve = exposure * len(self.levels) + level

@@ -79,6 +79,7 @@ class BASOFR(SampledModel["FunctionalFit"]):
         """Format 2 had only splines and the trapezoid rule, and left no estimate blank."""
         saved.record["options"]["integration"] = "trapezoid"
         saved.record["facts"]["layout"] |= {"cells": 0, "overhang": 0.0}
+        saved.record["facts"]["unmeasured"] = None
         return saved
 
     @property

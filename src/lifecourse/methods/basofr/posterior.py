@@ -26,7 +26,11 @@ class Posterior:
 
     def curve_values(self, per: str) -> Floats:
         """Draws by curves by times."""
-        return self.layout.curve_values(self.coefficients) * self.steps(per)[:, None]
+        return self._per_unit * self.steps(per)[:, None]
+
+    @cached_property
+    def _per_unit(self) -> Floats:
+        return self.layout.curve_values(self.coefficients)
 
     def steps(self, per: str) -> Floats:
         """The rise in each curve's exposure that its effects are for."""
@@ -45,6 +49,13 @@ class Posterior:
 
     def cumulative_effects(self, per: str, differences: bool = False) -> Quantities:
         return self._by_curve(self.curve_values(per) @ self.layout.widths, differences)
+
+    def period_effects(self, per: str, differences: bool, periods: dict[str, slice]) -> Quantities:
+        values, widths = self.curve_values(per), self.layout.widths
+        totals = np.dstack([values[..., times] @ widths[times] for times in periods.values()])
+        keys, totals = self._by_curve(totals, differences)
+        keys = keys.merge(pd.DataFrame({"period": list(periods)}), how="cross")
+        return Quantities(keys, totals.reshape(len(totals), -1))
 
     def _by_curve(self, values: Floats, differences: bool) -> Quantities:
         """With `differences`, each other level less the first."""

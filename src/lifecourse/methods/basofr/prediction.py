@@ -16,6 +16,7 @@ from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import Layout
+from lifecourse.methods.basofr.windows import Window
 from lifecourse.numerics.arrays import Floats
 
 BATCH = 500  # subjects at a time, which bounds memory
@@ -62,16 +63,16 @@ class Subjects:
         predictors[:, : self.layout.curve_blocks[0].start] = 0
         return predictors
 
-    def mean_exposures(self, windows: list[tuple[int, slice]]) -> Floats:
-        """Subjects by windows, each a curve and its times; NaN if the subject has no part in it."""
+    def mean_exposures(self, windows: list[Window]) -> Floats:
+        """Subjects by windows; NaN if the subject has no part in it."""
         table, histories = self.cohort.subjects, self.histories
         totals, lengths = np.zeros((2, len(table), len(windows)))
         overhang = self.layout.overhang
         edges = self.layout.grid[0] - overhang + np.r_[0, self.layout.widths.cumsum()]
         spans = histories.spans + np.array([-overhang, overhang])
         for curve, rows, doses in self.layout.doses(table, histories, centred=False):
-            for place, (_, times) in enumerate(windows):
-                if windows[place][0] == curve:
+            for place, (own, times, _) in enumerate(windows):
+                if own == curve:
                     inside = np.clip(spans[rows], edges[times.start], edges[times.stop])
                     totals[rows, place] = doses[:, times].sum(axis=1)
                     lengths[rows, place] = inside[:, 1] - inside[:, 0]

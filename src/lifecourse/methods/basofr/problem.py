@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtr
 
 from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
@@ -26,6 +27,7 @@ MAX_COEFFICIENTS = 1_500
 MAX_PREDICTOR_VALUES = 500_000_000  # subjects times coefficients
 MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
 MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
+CHANCE = 1e-3  # below which a pattern of spans is no accident
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
 
 
@@ -45,6 +47,10 @@ class Problem:
             "exclusions": self.study.exclusions,
             "layout": self.layout.to_json(),
             "reach": self.study.reach().to_json(),
+            "unmeasured": [
+                np.flatnonzero(histories.unmeasured(exposure, grid)).tolist()
+                for exposure in range(len(histories.exposures))
+            ],
             "events": int(self.study.outcome.sum()) if self.layout.event else None,
             "shorter_spans": int(
                 ((histories.spans[:, 0] > grid[0]) | (histories.spans[:, 1] < grid[-1])).sum()
@@ -56,7 +62,7 @@ class Problem:
 def pose(model: BASOFR, data: object) -> Problem:
     cohort = require_cohort(data).without_columns(model.columns())
     cohort.check_readable()
-    times, grid = _axis(cohort)
+    times, grid = time_axis(cohort)
     positions = time_positions(cohort.times)
     histories = Histories.of(cohort, positions, (grid[0], grid[-1]))
     lacking = histories.shortcomings(model.min_readings, model.max_gap)
@@ -103,7 +109,7 @@ def pose(model: BASOFR, data: object) -> Problem:
     return Problem(model, layout, study, histories)
 
 
-def _axis(cohort: Cohort) -> tuple[list[Time], Floats]:
+def time_axis(cohort: Cohort) -> tuple[list[Time], Floats]:
     """The times that curves are reported at, from the first reading to the last, and where."""
     measured = cohort.measured_times()
     if len(measured) < MIN_TIMES:
@@ -188,15 +194,16 @@ def _span_terms(study: CohortStudy, histories: Histories) -> list[Smooth]:
     """The integral runs over each span, so a span's own effect could pass for a late window."""
     terms = []
     for edge, (term, values) in enumerate(zip(SPAN_EDGES, histories.spans.T, strict=True)):
-        if np.ptp(values) == 0 or _explained(values, study.covariates) > EXPLAINED:
+        if np.ptp(values) == 0:
             continue
         if _decides(values, study):
             raise InputError(
-                f"The outcome {study.outcome_name!r} follows from the {term}, so adjusting for it "
-                "would leave nothing to explain. Keep only times that all subjects share, with "
-                "select(times=...) (--times), and give no spans."
+                f"The outcome {study.outcome_name!r} follows from the {term}, or sets it as death "
+                "ends follow-up, so the spans themselves give it away. Keep only times that all "
+                "subjects share, with select(times=...) (--times), and give no spans."
             )
-        terms.append(Smooth(term, edge, float(values.min()), float(values.max()), SPAN_BASIS))
+        if _explained(values, study.covariates) <= EXPLAINED:
+            terms.append(Smooth(term, edge, float(values.min()), float(values.max()), SPAN_BASIS))
     return terms
 
 
@@ -204,7 +211,22 @@ def _decides(values: Floats, study: CohortStudy) -> bool:
     if study.event is None:
         return bool(np.corrcoef(values, study.outcome)[0, 1] ** 2 > EXPLAINED)
     events, others = values[study.outcome == 1], values[study.outcome == 0]
-    return bool(events.max() < others.min() or others.max() < events.min())
+    return _cut_short(events, others) or _cut_short(others, events)
+
+
+def _cut_short(ends: Floats, others: Floats) -> bool:
+    """Whether one outcome stops spans that would have gone on, though some `others` drop out.
+
+    Either most others outlast them all, or others run to a common end that these seldom see. A
+    mere association, as of low birth weight with gestation, does neither.
+    """
+    last = others.max()
+    outlasting, finishing = np.mean(others > ends.max()), np.mean(others == last)
+    finished = np.sum(ends >= last)
+    if outlasting >= 1 / 2 and bdtr(0, ends.size, outlasting) < CHANCE:
+        return True
+    seldom = finishing >= 1 / 4 and finished <= ends.size * finishing / 4
+    return bool(seldom and bdtr(finished, ends.size, finishing) < CHANCE)
 
 
 def _explained(values: Floats, covariates: Floats) -> float:

@@ -1,6 +1,6 @@
 """The result of BASOFR."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.reach import Reach
 from lifecourse.methods.basofr import wording
 from lifecourse.methods.basofr.layout import Layout
+from lifecourse.methods.basofr.periods import Periods, locate_periods
 from lifecourse.methods.basofr.posterior import Posterior
 from lifecourse.methods.basofr.prediction import (
     Subjects,
@@ -19,17 +21,15 @@ from lifecourse.methods.basofr.prediction import (
     outcomes,
     read_groups,
 )
+from lifecourse.methods.basofr.silence import Silence, leave_blank
+from lifecourse.methods.basofr.windows import Windows
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results.decision import Decision, Evidence, decide
 from lifecourse.results.estimates import simultaneous_band
 from lifecourse.results.sampled import SampledFit
 from lifecourse.results.wording import captioned
 
 if TYPE_CHECKING:
     import xarray
-
-# Shared among the curves. Twice this is half of the 5% allowed for windows in noise.
-ZERO_TAIL = 0.0125
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +38,7 @@ class FunctionalFit(SampledFit):
 
     Effects are in the outcome's units (log odds if it is binary) `per` "sd", "unit" or "iqr" of
     exposure. With a modifier there is a curve per level, and `differences=True` compares them.
+    Where the data say nothing a row is blank, and a column `blank` says why.
     """
 
     TABLES: ClassVar = (
@@ -67,29 +68,45 @@ class FunctionalFit(SampledFit):
     ) -> pd.DataFrame:
         """The effect of exposure at each time, for one unit of time.
 
-        The band holds a whole curve with probability `level`. `step` is the summary that the
-        windows come from.
+        `probability` is that the effect has the estimate's sign. The band holds a whole curve with
+        probability `level`. `step` is the summary that the windows come from.
         """
-        found = self.posterior.curves(per, differences)
+        found, times = self.posterior.curves(per, differences), len(self.layout.times)
         about = wording.about(self, "Slope for one unit of time", per, differences)
         table = self.tabulate(found, level, about, per=per, figure="curve", shown=False)
-        each = np.split(found.draws, len(table) // len(self.layout.times), axis=1)
+        each = np.split(found.draws, len(table) // times, axis=1)
         table["band_lower"], table["band_upper"] = np.hstack(
             [simultaneous_band(draws, level) for draws in each]
         )
         if not differences:
-            steps = np.array([decision.steps for decision in self._decisions])
+            steps = np.array([decision.steps for decision in self._windows.decisions])
             table["step"] = (steps * self.posterior.steps(per)[:, None]).ravel()
-            table.attrs["windows"] = self._window_keys().to_dict("records")
-        return table
+            windows = self._windows.keys().join(self._windows.edges(level))
+            table.attrs["windows"] = windows.to_dict("records")
+        table["probability"] = (found.draws * table["estimate"].to_numpy() > 0).mean(axis=0)
+        points = (slice(place, place + 1) for place in range(times))
+        return leave_blank(table, self._reasons(points, differences))
 
     def windows(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
-        """Each window found, with the effect of exposure that is higher throughout it."""
-        values, widths = self.posterior.curve_values(per), self.layout.widths
-        effects = [values[:, curve, times] @ widths[times] for curve, times in self._windows]
-        found = self._window_keys(), np.reshape(effects, (-1, len(values))).T
+        """Each window found, with the effect of exposure that is higher throughout it.
+
+        `probability` is that this effect is real. `start_lower` to `start_upper` is the interval
+        of the window's first time, and likewise of its last.
+        """
+        values, widths, windows = (
+            self.posterior.curve_values(per),
+            self.layout.widths,
+            self._windows,
+        )
+        effects = [values[:, curve, times] @ widths[times] for curve, times, _ in windows.found]
+        found = windows.keys(), np.reshape(effects, (-1, len(values))).T
         about = wording.about(self, "Slope over each window", per)
-        return self.tabulate(found, level, about, per=per, figure=None)
+        table = self.tabulate(found, level, about, per=per, figure=None)
+        table["probability"] = windows.probabilities()
+        leave_blank(
+            table, [self.silences[curve].reason(times) for curve, times, _ in windows.found]
+        )
+        return table.assign(**windows.edges(level))
 
     def acceptable_family(self) -> pd.DataFrame:
         """Each curve's best step function of each size, and whether it is acceptable.
@@ -101,7 +118,7 @@ class FunctionalFit(SampledFit):
         table = pd.concat(
             [
                 keys[curve : curve + 1].merge(decision.family, how="cross")
-                for curve, decision in enumerate(self._decisions)
+                for curve, decision in enumerate(self._windows.decisions)
             ],
             ignore_index=True,
         )
@@ -109,13 +126,27 @@ class FunctionalFit(SampledFit):
         return captioned(table, about, "acceptable_family", shown=False)
 
     def cumulative_effects(
-        self, *, per: str = "sd", differences: bool = False, level: float = 0.95
+        self,
+        *,
+        times: Periods | None = None,
+        per: str = "sd",
+        differences: bool = False,
+        level: float = 0.95,
     ) -> pd.DataFrame:
-        """The effect of exposure that is higher from the first time to the last."""
-        about = wording.about(self, "Slope over all times", per, differences)
-        return self.tabulate(
-            self.posterior.cumulative_effects(per, differences), level, about, per=per
-        )
+        """The effect of exposure that is higher from the first time to the last.
+
+        Or through each period in `times`, such as `{"first trimester": (1, 13)}`.
+        """
+        if times is None:
+            periods, over = {"": slice(0, len(self.layout.times))}, "all times"
+            found = self.posterior.cumulative_effects(per, differences)
+        else:
+            periods = locate_periods(times, self.layout.times)
+            over = wording.periods(self, periods)
+            found = self.posterior.period_effects(per, differences, periods)
+        about = wording.about(self, f"Slope over {over}", per, differences)
+        table = self.tabulate(found, level, about, per=per)
+        return leave_blank(table, self._reasons(periods.values(), differences))
 
     def curve_differences(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """Each subgroup's curves less the first subgroup's."""
@@ -152,9 +183,9 @@ class FunctionalFit(SampledFit):
         )
         rng = np.random.default_rng(self.seed) if noise else None
         draws = (outcomes(batch, self._sigma, rng) for batch in linear)
-        return self.tabulate(
-            (subjects.cohort.keys(), draws), level, f"Predicted {self.layout.outcome}"
-        )
+        about = f"Predicted {self.layout.outcome}"
+        table = self.tabulate((subjects.cohort.keys(), draws), level, about)
+        return Reach.of(self.facts).mark_subjects(table, subjects.cohort)
 
     def subject_effects(
         self, data: Cohort, *, baseline: str = "mean", level: float = 0.95
@@ -168,7 +199,8 @@ class FunctionalFit(SampledFit):
             self.posterior.coefficients, subjects.exposure_predictors(baseline)
         )
         about = wording.against(self, "Each subject's cumulative effect", baseline)
-        return self.tabulate((subjects.cohort.keys(), draws), level, about, figure="spread")
+        table = self.tabulate((subjects.cohort.keys(), draws), level, about, figure="spread")
+        return Reach.of(self.facts).mark_subjects(table, subjects.cohort)
 
     def group_effects(
         self, data: Cohort, by: str, *, baseline: str = "mean", level: float = 0.95
@@ -197,10 +229,10 @@ class FunctionalFit(SampledFit):
         """
         subjects = Subjects.of(self, data)
         groups = read_groups(subjects.cohort, by)
-        exposures = pd.DataFrame(subjects.mean_exposures(self._windows)).groupby(
+        exposures = pd.DataFrame(subjects.mean_exposures(self._windows.found)).groupby(
             groups, observed=True
         )
-        table = self._window_keys().merge(pd.DataFrame({"group": groups.categories}), how="cross")
+        table = self._windows.keys().merge(pd.DataFrame({"group": groups.categories}), how="cross")
         table["mean"] = exposures.mean().to_numpy().ravel("F")
         table["n"] = exposures.count().to_numpy().ravel("F")
         return captioned(table, f"Mean exposure in each window, by {by}", "window_exposures", by=by)
@@ -254,40 +286,26 @@ class FunctionalFit(SampledFit):
         return self.draws["sigma"].ravel() if "sigma" in self.draws else None
 
     @cached_property
-    def _decisions(self) -> list[Decision]:
-        model, grid, values = self.model, self.layout.positions, self.posterior.curve_values("unit")
-        bounds = np.arange(grid.size + 1)
-        if model.window_cells != "all":
-            cells = min(model.window_cells, 100 * grid.size)  # finer ones would change nothing
-            starts = np.searchsorted(
-                np.round((grid - grid[0]) / np.ptp(grid) * cells, 9), np.arange(cells)
-            )
-            bounds = np.unique(np.r_[starts, grid.size])
-        sigma = np.ones(len(values)) if self._sigma is None else self._sigma
-        grams, scores, (squares,) = (self.arrays[name] for name in ("grams", "scores", "squares"))
+    def silences(self) -> list[Silence]:
+        """By curves."""
+        layout, unmeasured = self.layout, self.facts["unmeasured"]
+        if unmeasured is None:
+            return [Silence.none(len(layout.times))] * len(layout.curves)
+        grams = self.arrays["grams"] / np.outer(layout.widths, layout.widths)
+        exposures = np.arange(len(grams)) // len(layout.levels)
         return [
-            decide(
-                Evidence(draws, self.layout.widths, sigma, gram, score, squares, self.n_subjects),
-                bounds,
-                model.epsilon,
-                ZERO_TAIL / len(grams) if model.window_search == "sparse" else None,
-            )
-            for draws, gram, score in zip(values.transpose(1, 0, 2), grams, scores, strict=True)
+            Silence.of(gram, self.n_subjects * layout.sd[exposure] ** 2, unmeasured[exposure])
+            for gram, exposure in zip(grams, exposures, strict=True)
         ]
 
-    @property
-    def _windows(self) -> list[tuple[int, slice]]:
-        """Each window's curve and times."""
-        return [
-            (curve, times) for curve, each in enumerate(self._decisions) for times in each.windows()
-        ]
+    def _reasons(self, periods: Iterable[slice], differences: bool) -> list[str]:
+        """Why each curve's, or difference's, effect over each period is blank, if it is."""
+        each = np.array([[s.reason(times) for s in self.silences] for times in periods]).T
+        if differences:
+            each = each.reshape(len(self.layout.exposures), len(self.layout.levels), -1)
+            each = np.where(each[:, 1:] == "", each[:, :1], each[:, 1:])
+        return each.ravel().tolist()
 
-    def _window_keys(self) -> pd.DataFrame:
-        windows, times = self._windows, np.array(self.layout.times, object)
-        signs = [self._decisions[curve].steps[span.start] for curve, span in windows]
-        keys = self.layout.curves.iloc[[curve for curve, _ in windows]].reset_index(drop=True)
-        return keys.assign(
-            start=[times[span.start] for _, span in windows],
-            end=[times[span.stop - 1] for _, span in windows],
-            direction=np.where(np.greater(signs, 0), "positive", "negative"),
-        )
+    @cached_property
+    def _windows(self) -> Windows:
+        return Windows(self)

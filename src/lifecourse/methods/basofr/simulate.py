@@ -58,9 +58,7 @@ def exposure_histories(
     after = np.arange(t.size) > last[:, None]
 
     beta = (curve if callable(curve) else CURVES[curve])(t)
-    products = np.where(after, 0, readings[0] * beta)
-    ends = products[:, 0] + products[np.arange(subjects), last]
-    signal = (products.sum(axis=1) - ends / 2) / (t.size - 1)
+    signal = np.where(after, 0, readings[0]) @ beta / (t.size - 1)
     noise_sd = signal.std() / snr or 1.0
     if binary:
         link = np.pi / np.sqrt(3) / noise_sd  # the logistic distribution's SD
@@ -88,7 +86,7 @@ def exposure_histories(
             "curve": keys.merge(pd.DataFrame({"time": labels}), how="cross").assign(
                 truth=truth.ravel()
             ),
-            "cumulative_effects": keys.assign(truth=np.trapezoid(truth, labels)),
+            "cumulative_effects": keys.assign(truth=truth.sum(axis=1) * (labels[1] - labels[0])),
         },
     )
 

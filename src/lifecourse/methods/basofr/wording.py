@@ -1,9 +1,11 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
+from itertools import groupby
 from typing import Any
 
 from lifecourse.methods.basofr.chain import FLAT_SD, LOGISTIC_SD, SMALL_RATE
 from lifecourse.methods.basofr.kernels.sweep import Priors
+from lifecourse.methods.basofr.prior import CHANCE_ON, EFFECTS
 from lifecourse.results.decision import SUPPORT
 from lifecourse.results.estimates import UNITS
 from lifecourse.results.wording import (
@@ -63,22 +65,36 @@ def description(fit: Any) -> list[str]:
     return lines
 
 
+def periods(fit: Any, found: dict[str, slice]) -> str:
+    return ", ".join(f"{name} ({_run(fit.layout.times[times])})" for name, times in found.items())
+
+
 def findings(fit: Any, *, per: str = "sd", level: float = 0.95) -> list[str]:
-    windows, name, lines = fit.windows(per=per, level=level), outcome(fit), []
-    for whole in fit.cumulative_effects(per=per, level=level).itertuples():
+    windows, lines = fit.windows(per=per, level=level), []
+    wholes = fit.cumulative_effects(per=per, level=level).itertuples()
+
+    def effect(row: Any, when: str) -> str:
+        if blank := getattr(row, "blank", ""):
+            return f"The data say nothing of more {row.exposure} {when}: {blank}."
+        return (
+            f"One {UNITS[per]} more {row.exposure} {when} is associated with a difference in "
+            f"{outcome(fit)} of {interval(row, level)}."
+        )
+
+    for whole, silence in zip(wholes, fit.silences, strict=True):
         own, where = windows[windows["exposure"] == whole.exposure], ""
         if fit.model.modifier:
             own = own[own["level"] == whole.level]
             where = f" where {whole.modifier} is {whole.level}"
         lines += [
-            f"One {UNITS[per]} more {row.exposure} {period(_time(row.start), _time(row.end))}"
-            f"{where} is associated with a difference in {name} of {interval(row, level)}."
+            f"{effect(row, period(_time(row.start), _time(row.end)) + where)} {_doubts(row)}"
             for row in own.itertuples()
         ] or [f"No window was found for {whole.exposure}{where}."]
-        lines.append(
-            f"One {UNITS[per]} more {whole.exposure} at every time{where} is associated with a "
-            f"difference in {name} of {interval(whole, level)}."
-        )
+        lines.append(effect(whole, f"at every time{where}"))
+        lines += [
+            f"The curve of {whole.exposure}{where} is blank at {times}: {reason}."
+            for reason, times in _blank_times(fit.layout.times, silence).items()
+        ]
     if fit.model.modifier:
         lines += modification(fit.modifier_differences(per=per, level=level), [fit.model.modifier])
     if fit.model.window_search == "path":
@@ -86,26 +102,62 @@ def findings(fit: Any, *, per: str = "sd", level: float = 0.95) -> list[str]:
             "The paper's step functions are never zero, so they show windows even in pure noise. "
             "Read each window with its interval."
         )
-    elif len(windows):
+    elif len(windows) and not fit.layout.cells:
         lines.append(
-            "The windows were chosen from these data; their intervals do not allow for that."
+            "This prior smooths an abrupt effect and is then too sure of it, so the windows' "
+            "intervals may be too narrow. Refit with prior='single-effects' to allow for that."
         )
     return lines
+
+
+def _doubts(window: Any) -> str:
+    starts, ends = (
+        f"at {_time(low)}" if low == high else f"between {_time(low)} and {_time(high)}"
+        for low, high in (
+            (window.start_lower, window.start_upper),
+            (window.end_lower, window.end_upper),
+        )
+    )
+    chance = "over 0.99" if window.probability > 0.99 else f"{window.probability:.2f}"
+    real = f"; the probability that it is real is {chance}" * (window.probability >= 0)
+    return f"This window starts {starts} and ends {ends}{real}."
+
+
+def _blank_times(times: list[Any], silence: Any) -> dict[str, str]:
+    runs: dict[str, list[str]] = {}
+    for reason, run in groupby(range(len(times)), lambda at: silence.reason(slice(at, at + 1))):
+        if reason:
+            runs.setdefault(reason, []).append(_run([times[place] for place in run]))
+    return {reason: ", ".join(each) for reason, each in runs.items()}
+
+
+def _run(times: list[Any]) -> str:
+    return " to ".join(dict.fromkeys(map(_time, (times[0], times[-1]))))
 
 
 def methods(fit: Any) -> str:
     model, layout = fit.model, fit.layout
     binary = layout.event is not None
+    rule = "each reading standing for a whole step of time" if layout.overhang else "by trapezoids"
+    splines = f"cubic B-splines, whose second differences had {PRIORS[model.spline_prior]}."
     parts = [
         "We used Bayesian adaptive scalar-on-function regression (BASOFR; Gao and Kowal, "
         "'Bayesian adaptive and interpretable functional regression for exposure profiles'), with "
         f"{'a logit link' if binary else 'normal errors'}. Each exposure, joined by straight lines "
-        "between readings, was integrated against an effect curve over the subject's own span. "
-        f"Each curve had {layout.basis_size} cubic B-splines, whose second differences had "
-        f"{PRIORS[model.spline_prior]}."
+        "between readings, was integrated against an effect curve over the subject's own span, "
+        f"{rule}."
     ]
+    if layout.cells:
+        parts.append(
+            f"In place of that paper's prior, each curve was a Gaussian process on "
+            f"{layout.basis_size} cubic B-splines, of unknown scale and smoothness, plus single "
+            "effects (Wang, Sarkar, Carbonetto and Stephens 2020): boxes or bumps of any position "
+            f"and width, {EFFECTS} a curve, each present with probability {CHANCE_ON:g}."
+        )
+    else:
+        parts.append(f"Each curve had {layout.basis_size} {splines}")
     if layout.smooths:
-        parts.append(f"So had the smooth terms ({', '.join(s.term for s in layout.smooths)}).")
+        parts.append(f"Smooth terms ({', '.join(s.term for s in layout.smooths)}) were {splines}")
     if model.covariate_prior == "shrinkage":
         parts.append("Each linear effect had its own inverse-gamma(0.01, 0.01) variance.")
     else:
@@ -126,7 +178,8 @@ def methods(fit: Any) -> str:
     parts.append(
         f"Step functions on the fused-lasso path{zeros} were acceptable if they predicted as well "
         f"as the best with probability {model.epsilon:g} or more (Kowal 2021). Windows are the "
-        f"runs of one sign in the acceptable function with the fewest levels{supported}."
+        f"runs of one sign in the acceptable function with the fewest levels{supported}. Their "
+        "edges' intervals are those of the box nearest each posterior draw of the curve."
     )
     return " ".join([*parts, posterior_estimates(fit.version)])
 

@@ -243,7 +243,11 @@ def _refactorise(regression: Regression, effect: int) -> None:
     size = order - regression.inner.shape[0]
     for i in range(size + effect, order):
         for j in range(0 if i == size + effect else size + effect, i + 1):
-            rest = regression.products[i - size, j] if j < size else regression.inner[i - size, j - size]
+            rest = (
+                regression.products[i - size, j]
+                if j < size
+                else regression.inner[i - size, j - size]
+            )
             rest -= dot(factor[i, :j], factor[j])
             factor[i, j] = rest / factor[j, j] if j < i else math.sqrt(rest)
 

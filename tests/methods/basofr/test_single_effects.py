@@ -1,0 +1,108 @@
+"""Geweke's test of the default chain, on two small curves."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from geweke import paired_z_scores
+from scipy.special import expit
+
+from lifecourse.methods.basofr.chain import FunctionalChain, Working
+from lifecourse.methods.basofr.kernels.atoms import BUMP_REACH, BUMP_WIDTH, NARROW, Axis
+from lifecourse.methods.basofr.kernels.curves import CurvePrior
+from lifecourse.methods.basofr.kernels.sweep import Priors
+from lifecourse.sampling.single_effects import OFF
+
+NOISE = Priors(noise_shape=4.0, noise_rate=3.0)
+PEAKS, BORDERS = np.linspace(0, 1, 4), np.array([0.2, 0.45, 0.6, 0.8])
+COVARIANCES = np.array([np.exp(-np.abs(PEAKS - PEAKS[:, None]) / length) for length in (0.2, 2)])
+COVARIANCES /= np.linalg.det(COVARIANCES)[:, None, None] ** (1 / 4)
+ROOTS, UNITS = np.linalg.cholesky(COVARIANCES), np.linspace(1.5, 0.6, 10).reshape(2, 5)
+PRIOR = CurvePrior(
+    Axis(2, PEAKS, BORDERS, UNITS),
+    slabs=np.array([0.5, 2.0]),
+    chance_on=0.3,
+    precisions=np.linalg.inv(COVARIANCES),
+    log_units=np.array([[0.0, -0.5], [0.3, 0.0]]),
+    least=-3.0,
+    most=0.0,
+)
+WIDTH = 2 + 2 * (4 + 5)
+LIMIT = 4.0  # among some 140 statistics in all, chance exceeds this about 1 time in 100
+
+
+def atom(curve, shape, centre, width):
+    curve, width = int(2 * curve), NARROW * ((1 + 1 / NARROW) ** width - 1)
+    start, end = np.searchsorted(BORDERS, [centre - width / 2, centre + width / 2])
+    splines, totals = np.zeros((2, 4)), np.zeros((2, 6))
+    if shape < 0.5:
+        totals[curve, [start, end + 1]] = -1, 1
+    else:
+        distances = (PEAKS - centre) / (width / BUMP_WIDTH + 0.1)
+        splines[curve] = np.exp(-(distances**2) / 2) * (abs(distances) < BUMP_REACH)
+    return UNITS[curve, end - start] * np.concatenate([[0, 0], *splines, *totals[:, 1:]])
+
+
+def z_scores(binary, runs=2000, **wrong):
+    rng = np.random.default_rng(0)
+    rows, no_blocks = rng.normal(size=(12, WIDTH)), np.zeros((0, 2), int)
+    fixed = np.ones(2), np.full(2, -1), no_blocks
+    working = Working(rows, rng.random(12), binary, NOISE, *fixed, *[None] * 6)
+    chain = FunctionalChain(working, rng, PRIOR._replace(**wrong))
+    curves, values, noise = chain.curves, chain.coefficients, chain.state.noise
+
+    def draw_parameters():
+        curves.kernels[:] = rng.integers(2, size=2)
+        curves.log_scales[:] = rng.uniform(PRIOR.least, PRIOR.most, 2)
+        curves.places[:] = rng.random(curves.places.shape)
+        on = rng.random(curves.slabs.size) < PRIOR.chance_on
+        curves.slabs[:] = np.where(on, rng.integers(2, size=on.size), OFF)
+        sd = np.exp(curves.log_scales + PRIOR.log_units[[0, 1], curves.kernels])
+        splines = sd[:, None, None] * ROOTS[curves.kernels] @ rng.normal(size=(2, 4, 1))
+        values[:] = np.concatenate([rng.normal(size=2), splines.ravel(), np.zeros(10)])
+        for place, slab in zip(curves.places[on], curves.slabs[on], strict=True):
+            values[:] += rng.normal(0, PRIOR.slabs[slab]) * atom(*place)
+        noise[0] = 1.0 if binary else NOISE.noise_rate / rng.gamma(NOISE.noise_shape)
+
+    def draw_data():
+        y = rng.normal(rows @ values, np.sqrt(noise[0]))
+        if binary:
+            y = chain.outcome.values[:] = (rng.random(12) < expit(rows @ values)) * 1.0
+        chain.working = replace(working, response=y)
+
+    def statistics():
+        on, misfit = curves.slabs != OFF, chain.working.response - rows @ values
+        places = curves.places[on] - 0.5
+        found = [np.tanh(values), np.tanh(values) ** 2, curves.kernels, curves.log_scales]
+        found += [(curves.log_scales + 1.5) ** 2, places.sum(axis=0), (places**2).sum(axis=0)]
+        found += [[on.sum(), (curves.slabs == 1).sum(), np.tanh(misfit**2).mean()], np.log(noise)]
+        return dict(enumerate(np.concatenate(found)))
+
+    def run():
+        draw_parameters()
+        draw_data()
+        before = statistics()
+        for step in range(3):
+            if step:
+                draw_data()
+            chain.draw(False)
+        return before, statistics()
+
+    return paired_z_scores(run, runs).abs()
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_sampler_keeps_the_joint_distribution(binary):
+    assert z_scores(binary).max() < LIMIT
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"chance_on": 0.36},
+        {"slabs": np.array([0.5, 4.0])},
+        {"precisions": PRIOR.precisions * np.array([1, 1.4])[:, None, None]},
+    ],
+)
+def test_one_wrong_conditional_is_caught(wrong):
+    assert z_scores(False, runs=500, **wrong).max() > LIMIT
