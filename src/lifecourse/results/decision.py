@@ -121,9 +121,8 @@ def draw_edges(draws: Floats, widths: Floats) -> Integers:
         troughs = np.minimum.accumulate(excess[:, :-1], axis=1)
         last = (excess[:, 1:] - troughs).argmax(axis=1)
         first = (troughs == troughs[rows, last, None]).argmax(axis=1)
-        heights = (areas[rows, last + 1] - areas[rows, first]) / (
-            lengths[last + 1] - lengths[first]
-        )
+        area = areas[rows, last + 1] - areas[rows, first]
+        heights = area / (lengths[last + 1] - lengths[first])
     return np.array([first, last])
 
 

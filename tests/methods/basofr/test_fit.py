@@ -46,7 +46,7 @@ def test_a_windows_effect_is_the_curves_integral(fitted):
     for window in fitted.windows(per="iqr").itertuples():
         assert window.estimate == pytest.approx(curve.loc[window.start : window.end].sum())
     whole = fitted.cumulative_effects(per="iqr")["estimate"].item()
-    assert whole == pytest.approx(np.trapezoid(curve))
+    assert whole == pytest.approx(curve.sum())
 
 
 def test_noise_has_no_window_by_default_but_has_one_as_published(quick):
@@ -126,7 +126,9 @@ def test_each_subgroup_and_exposure_has_its_own_curve(quick):
     assert fit.to_datatree()["posterior"]["curve"].shape == (2, 100, 2, 2, 20)
 
 
-@pytest.mark.parametrize("prior", ["dynamic-horseshoe", "p-spline", "local-p-spline"])
+@pytest.mark.parametrize(
+    "prior", ["single-effects", "dynamic-horseshoe", "p-spline", "local-p-spline"]
+)
 def test_binary_outcome(quick, prior):
     simulated = lc.simulate.exposure_histories("window", 1500, times=16, snr=1, binary=True, seed=6)
     fit = quick(lc.BASOFR("y ~ 1", prior=prior), simulated.data)
@@ -156,7 +158,7 @@ def test_predictions_and_subjects_effects(fitted, simulated):
         .dropna(axis=1, how="all")
         .dropna()
     )
-    integral = np.trapezoid(whole.iloc[0].to_numpy() * fitted.curve(per="unit")["estimate"])
+    integral = whole.iloc[0].to_numpy() @ fitted.curve(per="unit")["estimate"]
     absolute = fitted.subject_effects(cohort, baseline="zero")["estimate"]
     assert absolute[whole.index[0]] == pytest.approx(integral)
 

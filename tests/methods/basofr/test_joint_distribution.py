@@ -30,7 +30,7 @@ def z_scores(prior, binary, priors=TIGHT, persistence=(10, 2), level_shift=0.0, 
     rows = rng.normal(size=(12, 9)) * np.where(np.arange(9) > 2, 0.3, 1)
     blocks = np.array([[3, 8]] * dynamic, int).reshape(-1, 2)
     fixed = np.ones(9)
-    working = Working(rows, rng.random(12), binary, priors, fixed, groups, blocks, *[None] * 4)
+    working = Working(rows, rng.random(12), binary, priors, fixed, groups, blocks, *[None] * 6)
     chain = FunctionalChain(working, rng)
     state = chain.state
 

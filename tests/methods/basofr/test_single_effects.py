@@ -39,7 +39,10 @@ def atom(curve, shape, centre, width):
         totals[curve, [start, end + 1]] = -1, 1
     else:
         distances = (PEAKS - centre) / (width / BUMP_WIDTH + 0.1)
-        splines[curve] = np.exp(-(distances**2) / 2) * (abs(distances) < BUMP_REACH)
+        light, tailed = (1 + distances**2 / 128) ** -64, (1 + distances**2 / 6) ** -4
+        splines[curve] = np.where(
+            abs(distances) < BUMP_REACH, light + (2 * shape - 1) * (tailed - light), 0
+        )
     return UNITS[curve, end - start] * np.concatenate([[0, 0], *splines, *totals[:, 1:]])
 
 

@@ -7,7 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.basofr.kernels.curves import CurvePrior, Curves, update_curves
+from lifecourse.methods.basofr.kernels.curves import (
+    LONGEST_LOG_STRIDE,
+    CurvePrior,
+    Curves,
+    update_curves,
+)
 from lifecourse.methods.basofr.kernels.sweep import Priors, State, sweep
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.model import BASOFR
@@ -18,7 +23,7 @@ from lifecourse.sampling.runner import Draw
 from lifecourse.sampling.single_effects import OFF
 
 SWEEPS = 16  # in a draw, if there are splines' variances to mix
-ROUNDS, TRIES = 2, 2  # in a draw, over all single effects; in a round, at each Gaussian process
+TUNING_RATE = 0.2
 FLAT_SD = 100.0  # of a covariate's effect, in SDs of a continuous outcome
 LOGISTIC_SD = 5.0  # the same, in log odds
 LOGISTIC_SPREAD = 2.0  # the log odds that count as one SD of the outcome
@@ -164,7 +169,7 @@ def _share_variances(prior: str, size: int, splines: list[slice]) -> tuple[Integ
 
 
 class FunctionalChain:
-    def __init__(self, working: Working, prior: CurvePrior | None, rng: Generator) -> None:
+    def __init__(self, working: Working, rng: Generator, prior: CurvePrior | None = None) -> None:
         """Without a `prior` of their own, the curves are splines like the smooth terms."""
         self.working, self.rng = working, rng
         variance = 1.0 if working.binary else float(working.response.var())
@@ -199,7 +204,7 @@ class FunctionalChain:
         sweep(self.rng, self.state, self.working.gram, 0, 0)
         if self.curves:
             spare = deepcopy((self.rng, self.curves, self.state))
-            update_curves(*spare, self.working.gram, 0, 0)
+            update_curves(*spare, self.working.gram, 0.0)
 
     def draw(self, tuning: bool) -> Draw:
         state, rows, gram = self.state, self.working.rows, self.working.gram
@@ -209,9 +214,7 @@ class FunctionalChain:
             roots, subjects = np.sqrt(self.outcome.weights), 0
             gram = bordered_gram(rows * roots[:, None], self.outcome.response * roots)
         if self.curves:
-            count = self.curves.kernels.size
-            rounds = ROUNDS if count == 1 else 1
-            gram = update_curves(self.rng, self.curves, state, gram, rounds, TRIES * count)
+            gram = update_curves(self.rng, self.curves, state, gram, TUNING_RATE * tuning)
             sweeps = SWEEPS if state.groups.max() >= 0 else 1
         sweep(self.rng, state, gram, subjects, sweeps)
         self.coefficients[: state.coefficients.size] = state.coefficients
@@ -226,5 +229,6 @@ def _start_curves(prior: CurvePrior, width: int, rng: Generator) -> Curves:
         rng.uniform(prior.least, prior.most, count),
         np.zeros((EFFECTS * count, 4)),
         np.full(EFFECTS * count, OFF),
+        np.array([LONGEST_LOG_STRIDE]),
         np.zeros(width),
     )

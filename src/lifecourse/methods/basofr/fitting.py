@@ -33,7 +33,7 @@ class FunctionalSampler:
         self.prior = self.working.curve_prior(layout) if layout.cells else None
 
     def start(self, rng: Generator) -> FunctionalChain:
-        return FunctionalChain(self.working, self.prior, rng)
+        return FunctionalChain(self.working, rng, self.prior)
 
     def adapt(self, draws: Draw) -> None:
         """Nothing needs tuning."""

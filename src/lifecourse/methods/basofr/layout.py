@@ -137,10 +137,8 @@ class Layout:
         """In batches: a curve's number, the rows of subjects it applies to, and their doses."""
         subgroups, everyone = self.subgroups(table), np.arange(len(table))
         for rows in histories.batches(len(self.grid)):
-            for exposure, means in enumerate(np.array(self.means)):
-                doses = histories.doses(
-                    rows, exposure, self.positions, means * centred, self.overhang
-                )
+            for exposure, means in enumerate(np.array(self.means) * centred):
+                doses = histories.doses(rows, exposure, self.positions, means, self.overhang)
                 for level in range(len(self.levels)):
                     members = subgroups[rows] == level if self.modifier else slice(None)
                     curve = exposure * len(self.levels) + level

@@ -1,5 +1,6 @@
 """Check a cohort against the model, and lay out its predictors."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,7 @@ MAX_COEFFICIENTS = 1_500
 MAX_PREDICTOR_VALUES = 500_000_000  # subjects times coefficients
 MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
 MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
+FOLLOW_UP = re.compile(r"(?i)follow|^fu(_|p|time|$)|surv(?!ey)|censor|exit|death|event")
 CHANCE = 1e-3  # below which a pattern of spans is no accident
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
 
@@ -196,7 +198,8 @@ def _span_terms(study: CohortStudy, histories: Histories) -> list[Smooth]:
     for edge, (term, values) in enumerate(zip(SPAN_EDGES, histories.spans.T, strict=True)):
         if np.ptp(values) == 0:
             continue
-        if _decides(values, study):
+        follow_up = bool(edge and FOLLOW_UP.search(study.cohort.span_columns.get("end", "")))
+        if _decides(values, study, follow_up):
             raise InputError(
                 f"The outcome {study.outcome_name!r} follows from the {term}, or sets it as death "
                 "ends follow-up, so the spans themselves give it away. Keep only times that all "
@@ -207,10 +210,13 @@ def _span_terms(study: CohortStudy, histories: Histories) -> list[Smooth]:
     return terms
 
 
-def _decides(values: Floats, study: CohortStudy) -> bool:
+def _decides(values: Floats, study: CohortStudy, follow_up: bool) -> bool:
     if study.event is None:
         return bool(np.corrcoef(values, study.outcome)[0, 1] ** 2 > EXPLAINED)
     events, others = values[study.outcome == 1], values[study.outcome == 0]
+    # With staggered entry no pattern gives deaths away, but the column's name can.
+    if follow_up and abs(np.corrcoef(values, study.outcome)[0, 1]) * values.size**0.5 > 3:
+        return True
     return _cut_short(events, others) or _cut_short(others, events)
 
 

@@ -93,20 +93,15 @@ class FunctionalFit(SampledFit):
         `probability` is that this effect is real. `start_lower` to `start_upper` is the interval
         of the window's first time, and likewise of its last.
         """
-        values, widths, windows = (
-            self.posterior.curve_values(per),
-            self.layout.widths,
-            self._windows,
-        )
+        values, widths = self.posterior.curve_values(per), self.layout.widths
+        windows = self._windows
         effects = [values[:, curve, times] @ widths[times] for curve, times, _ in windows.found]
         found = windows.keys(), np.reshape(effects, (-1, len(values))).T
         about = wording.about(self, "Slope over each window", per)
         table = self.tabulate(found, level, about, per=per, figure=None)
         table["probability"] = windows.probabilities()
-        leave_blank(
-            table, [self.silences[curve].reason(times) for curve, times, _ in windows.found]
-        )
-        return table.assign(**windows.edges(level))
+        reasons = [self.silences[curve].reason(times) for curve, times, _ in windows.found]
+        return leave_blank(table, reasons).assign(**windows.edges(level))
 
     def acceptable_family(self) -> pd.DataFrame:
         """Each curve's best step function of each size, and whether it is acceptable.

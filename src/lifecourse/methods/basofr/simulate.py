@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.simulated import PATTERN, Simulated
 from lifecourse.errors import unknown
@@ -23,6 +24,7 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+@checked
 def exposure_histories(
     curve: str | Callable[[Floats], Floats] = "peaks",
     subjects: int = 500,
@@ -48,6 +50,7 @@ def exposure_histories(
     check_count("times", times or 101, 4)
     check_value("snr", snr, is_number(snr) and snr > 0, "above 0")
     check_share("missing", missing)
+    check_count("seed", seed or 0, 0)
     rng = np.random.default_rng(seed)
     labels = np.arange(1, times + 1) if times else np.arange(101) / 100
     t, phase = np.linspace(0, 1, labels.size), rng.uniform(0, 2 * np.pi, subjects)

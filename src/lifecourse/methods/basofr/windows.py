@@ -85,7 +85,8 @@ class Windows:
         )
 
     def probabilities(self) -> Floats:
-        return np.array([self.evidence[curve].chance_real(*rest) for curve, *rest in self.found])
+        evidence = self.evidence
+        return np.array([evidence[c].chance_real(times, sign) for c, times, sign in self.found])
 
     @cached_property
     def _drawn_edges(self) -> list[Integers]:

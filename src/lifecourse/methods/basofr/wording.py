@@ -7,7 +7,7 @@ from lifecourse.methods.basofr.chain import FLAT_SD, LOGISTIC_SD, SMALL_RATE
 from lifecourse.methods.basofr.kernels.sweep import Priors
 from lifecourse.methods.basofr.prior import CHANCE_ON, EFFECTS
 from lifecourse.results.decision import SUPPORT
-from lifecourse.results.estimates import UNITS
+from lifecourse.results.estimates import UNITS, check_per
 from lifecourse.results.wording import (
     counted,
     interval,
@@ -31,6 +31,7 @@ def outcome(fit: Any) -> str:
 
 def about(fit: Any, what: str, per: str, differences: bool = False) -> str:
     """A table's caption, which says the units."""
+    check_per(per)
     versus = ", level against reference" * differences
     return f"{what}{versus}: {outcome(fit)}, per {UNITS[per]} of exposure"
 

@@ -13,10 +13,12 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.variates import normal, uniform
 
-# An atom's place is a point in the unit cube, on which its prior is uniform.
+# An atom's place is a point in the unit cube, on which its prior is uniform. Along SHAPE come
+# boxes, then bumps with ever heavier tails.
 CURVE, SHAPE, CENTRE, WIDTH = range(4)
+STRIDES = 0.0, 50.0, 1.0, 4.0  # of a step along each, relative to the centre's
 NARROW = 0.08  # a width w, as a share of the record, has prior density 1 / (w + this)
-BUMP_WIDTH, BUMP_REACH = 2.8, 4.0  # in its SDs: the box most like it, and where it is cut off
+BUMP_WIDTH, BUMP_REACH = 2.8, 4.5  # in its SDs: the box most like it, and where it is cut off
 
 
 class Axis(NamedTuple):
@@ -36,19 +38,22 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
     width = NARROW * (math.exp(place[WIDTH] * math.log(1.0 + 1.0 / NARROW)) - 1.0)
     start = _cell(axis.borders, place[CENTRE] - 0.5 * width)
     end = _cell(axis.borders, place[CENTRE] + 0.5 * width)
-    unit, count = axis.units[curve, end - start], 0
+    unit = axis.units[curve, end - start]
     if place[SHAPE] < 0.5:
         totals = axis.first + curves * splines + curve * cells
         predictors[0], weights[0] = totals + end, unit
         predictors[1], weights[1] = totals + start - 1, -unit
         return 2 if start else 1
     sd = width / BUMP_WIDTH + 0.4 / splines  # so that it always reaches a spline
-    for k in range(splines):
-        distance = (axis.peaks[k] - place[CENTRE]) / sd
-        if abs(distance) < BUMP_REACH:
-            predictors[count] = axis.first + curve * splines + k
-            weights[count] = unit * math.exp(-0.5 * distance * distance)
-            count += 1
+    first = _cell(axis.peaks, place[CENTRE] - BUMP_REACH * sd)
+    count = _cell(axis.peaks, place[CENTRE] + BUMP_REACH * sd) - first
+    peaks, centre, heavy = axis.peaks[first:], place[CENTRE], 2.0 * place[SHAPE] - 1.0
+    for k in range(count):
+        square = (peaks[k] - centre) * (peaks[k] - centre) / (2.0 * sd * sd)
+        # Inverse powers from all but Gaussian to heavy-tailed, which are quicker than exp.
+        light, tailed = _fourth(_fourth(_fourth(1.0 + square / 64.0))), _fourth(1.0 + square / 3.0)
+        predictors[k] = axis.first + curve * splines + first + k
+        weights[k] = unit * ((1.0 - heavy) / light + heavy / tailed)
     return count
 
 
@@ -56,17 +61,21 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
 def step_from(rng: Generator, place: Floats, stride: float, out: Floats) -> None:
     """A symmetric step to `out`; with a `stride` of 1, a draw from the prior."""
     for axis in range(place.size):
-        if stride == 1.0 or (axis <= SHAPE and uniform(rng) < 0.25):
+        if stride == 1.0 or (axis == CURVE and uniform(rng) < 0.2):
             out[axis] = uniform(rng)
-        elif axis <= SHAPE:
-            out[axis] = place[axis]
         else:
-            moved = place[axis] + normal(rng) * stride * (3.0 if axis == WIDTH else 1.0)
+            moved = place[axis] + normal(rng) * stride * STRIDES[axis]
             out[axis] = abs(moved - 2.0 * math.floor(0.5 * moved + 0.5))  # off both walls
 
 
 @helper
+def _fourth(value: float) -> float:
+    return (value * value) * (value * value)
+
+
+@helper
 def _cell(borders: Floats, time: float) -> int:
+    """How many of the borders come before the time."""
     low, high = 0, borders.size
     while low < high:
         middle = (low + high) // 2

@@ -16,13 +16,14 @@ from lifecourse.methods.basofr.kernels.sweep import State
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.lanes import WIDTH as CANDIDATES
-from lifecourse.numerics.lanes import load, new_rows, store
+from lifecourse.numerics.lanes import load, new_rows, repeated, store
 from lifecourse.numerics.linalg import add_scaled, assign, cholesky, dot, zeros
 from lifecourse.numerics.regression import redraw_coefficients
 from lifecourse.numerics.variates import accept, normal, uniform
 from lifecourse.sampling.single_effects import OFF, Atoms, draw_effect, weigh_slabs
 
-LOG_STRIDES = math.log(0.002), math.log(0.1)  # the range of a nearby step, as a share of the record
+STAYING = 0.3  # the share of nudges that keep the atom, which tuning aims for
+LONGEST_LOG_STRIDE = math.log(0.03)
 
 
 class CurvePrior(NamedTuple):
@@ -41,12 +42,14 @@ class Curves(NamedTuple):
     log_scales: Floats
     places: Floats  # by effects
     slabs: Integers  # or OFF
+    log_stride: Floats  # its one element is that of a nudge, as a share of the record
     coefficients: Floats  # of all the predictors
 
 
 class Regression(NamedTuple):
     """The Gaussian regression, at unit noise. An effect that is off has a predictor of zeros."""
 
+    leading: Floats  # the columns of `gram` for covariates and splines, padded to whole lanes
     products: Floats  # of each effect's predictor, then the response, with those of `gram`
     inner: Floats  # of those with one another
     factor: Floats  # as `numerics.regression.factorise` gives
@@ -54,31 +57,42 @@ class Regression(NamedTuple):
 
 @kernel
 def update_curves(
-    rng: Generator, curves: Curves, state: State, gram: Floats, rounds: int, tries: int
+    rng: Generator, curves: Curves, state: State, gram: Floats, rate: float
 ) -> Floats:
     """Draw all the coefficients. Returns the Gram matrix of the covariates and what curves leave.
 
-    `state` has the noise and the covariates' prior.
+    `state` has the noise and the covariates' prior. The nudges' stride is tuned at this `rate`.
     """
     effects, information = curves.slabs.size, 1.0 / state.noise[0]
     size = curves.prior.axis.first + curves.kernels.size * curves.prior.axis.peaks.size
     regression = Regression(
+        zeros(gram.shape[0], -(-size // CANDIDATES) * CANDIDATES),
         zeros(effects + 1, gram.shape[0]),
         zeros(effects + 1, effects + 1),
         zeros(size + effects + 1, size + effects + 1),
     )
+    for j in range(gram.shape[0]):
+        add_scaled(regression.leading[j][:size], information, gram[j])
     add_scaled(regression.products[effects], information, gram[gram.shape[0] - 1])
     regression.inner[effects, effects] = 2.0 * regression.products[effects, -1] + 1.0
     for effect in range(effects):
         _enter_effect(curves, regression, gram, information, effect)
     assign(regression.factor, _factorise(curves, regression, state, gram))
-    for _ in range(rounds):
-        for attempt in range(tries):
-            _update_process(rng, curves, regression, state, gram, attempt % curves.kernels.size)
-        for turn in range(2 * effects):
-            effect, nearby = turn // 2, turn % 2 == 1
-            if not nearby or curves.slabs[effect] != OFF:
-                _update_effect(rng, curves, regression, gram, information, effect, nearby)
+    # Every update costs more with more curves, so each curve then gets fewer.
+    count, first = curves.kernels.size, int(uniform(rng) * effects)
+    jumps, nudges = 3 * count + 1, 1 + 4 // count
+    for turn in range(2 * count + 2):
+        _update_process(rng, curves, regression, state, gram, (first + turn) % count)
+    for turn in range(jumps + nudges * effects):
+        effect, stride = (first + turn) % effects, 1.0
+        if turn >= jumps:
+            if curves.slabs[effect] == OFF:
+                continue
+            stride = math.exp(curves.log_stride[0] + 2.0 * uniform(rng) - 1.0)
+        stayed = _update_effect(rng, curves, regression, gram, information, effect, stride)
+        if turn >= jumps:
+            tuned = curves.log_stride[0] + rate * (STAYING - stayed)
+            curves.log_stride[0] = min(tuned, LONGEST_LOG_STRIDE)
     _draw_coefficients(rng, curves, regression.factor)
     for j in range(state.coefficients.size):
         state.coefficients[j] = curves.coefficients[j]
@@ -112,17 +126,16 @@ def _update_effect(
     gram: Floats,
     information: float,
     effect: int,
-    nearby: bool,
-) -> None:
+    stride: float,
+) -> bool:
     """Choose among the effect's own atom and a few others, so the number of times costs nothing.
 
     All are one step from a pivot that is one step from its own, which makes this a Gibbs draw
-    (Tjelmeland 2004). They come from the whole prior, or from `nearby` with the effect kept on.
+    (Tjelmeland 2004). A `stride` of 1 is a jump to anywhere; a shorter one is a nudge, which keeps
+    the effect on. Returns whether the atom stayed.
     """
     prior, place = curves.prior, curves.places[effect]
-    stride, places = 1.0, np.empty((CANDIDATES + 1, place.size))
-    if nearby:
-        stride = math.exp(LOG_STRIDES[0] + uniform(rng) * (LOG_STRIDES[1] - LOG_STRIDES[0]))
+    places = np.empty((CANDIDATES + 1, place.size))
     step_from(rng, place, stride, places[CANDIDATES])
     for candidate in range(CANDIDATES):
         step_from(rng, places[CANDIDATES], stride, places[candidate])
@@ -137,12 +150,13 @@ def _update_effect(
     for candidate in range(CANDIDATES):
         chances[candidate], units[candidate] = 1.0 / CANDIDATES, 1.0
     slabs = weigh_slabs(Atoms(chances, units, prior.slabs), informations)
-    chosen, slab, _ = draw_effect(rng, slabs, scores, 1.0 if nearby else prior.chance_on)
+    chosen, slab, _ = draw_effect(rng, slabs, scores, prior.chance_on if stride == 1.0 else 1.0)
     if chosen != OFF:
         assign(curves.places[effect : effect + 1], places[chosen : chosen + 1])
         curves.slabs[effect] = slab
         _enter_effect(curves, regression, gram, information, effect)
         _refactorise(regression, effect)
+    return chosen == 0
 
 
 @helper
@@ -154,13 +168,15 @@ def _score_atoms(
     last, size = factor.shape[0] - 1, factor.shape[0] - products.shape[0]
     predictors, weights = np.empty(axis.peaks.size, np.int64), np.empty(axis.peaks.size)
     across, informations = new_rows(last + 1, gram), np.empty(CANDIDATES)
-    own = np.empty(size)
+    blocks = regression.leading.shape[1] // CANDIDATES
+    own = new_rows(blocks, gram)
     for candidate in range(CANDIDATES):
         count, square = spell_atom(axis, places[candidate], predictors, weights), 0.0
-        for j in range(size):
-            own[j] = 0.0
-        for k in range(count):
-            add_scaled(own, information * weights[k], gram[predictors[k]])
+        for block in range(blocks):
+            total = repeated(0.0)
+            for k in range(count):
+                total += weights[k] * load(regression.leading, predictors[k] * blocks + block)
+            store(own, block, total)
         for k in range(count):
             if predictors[k] < size:
                 square += weights[k] * own[predictors[k]]
@@ -239,15 +255,11 @@ def _factorise(curves: Curves, regression: Regression, state: State, gram: Float
 @helper
 def _refactorise(regression: Regression, effect: int) -> None:
     """Only the effect's own row of the factor changes, and the corner after it."""
-    factor, order = regression.factor, regression.factor.shape[0]
-    size = order - regression.inner.shape[0]
-    for i in range(size + effect, order):
+    _, products, inner, factor = regression
+    size = factor.shape[0] - inner.shape[0]
+    for i in range(size + effect, factor.shape[0]):
         for j in range(0 if i == size + effect else size + effect, i + 1):
-            rest = (
-                regression.products[i - size, j]
-                if j < size
-                else regression.inner[i - size, j - size]
-            )
+            rest = products[i - size, j] if j < size else inner[i - size, j - size]
             rest -= dot(factor[i, :j], factor[j])
             factor[i, j] = rest / factor[j, j] if j < i else math.sqrt(rest)
 
