@@ -48,7 +48,7 @@ def read_exposures(shared):
         name: pd.read_csv(next((shared / "data" / name).glob(f"{name}.csv*")))
         for name in ("bdlim_births", "dti_pasat", "gasoline")
     }
-    wide = {name: tables["bdlim_births"] for name in ("pm25", "temp", "no2", "so2", "co")}
+    wide = dict.fromkeys(("pm25", "temp", "no2", "so2", "co"), tables["bdlim_births"])
     wide |= {"cca": tables["dti_pasat"], "nir": tables["gasoline"]}
     found = {
         name: table.filter(regex=rf"^{name}_\d+$").dropna().to_numpy(float)
