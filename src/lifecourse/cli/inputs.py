@@ -67,13 +67,13 @@ def refuse_data_flags(arguments: Namespace, first: str, reason: str) -> None:
 def read_files(arguments: Namespace) -> Table:
     subject = getattr(arguments, "id", None) or getattr(arguments, "subject", None)
     on = names(arguments.on) if arguments.on else subject if arguments.join else None
-    table = _load(arguments, [arguments.data, *(arguments.join or [])], on, arguments.sheet)
+    table = load_files(arguments, [arguments.data, *(arguments.join or [])], on, arguments.sheet)
     if not getattr(arguments, "subjects", None):
         _missing(arguments).check_names([*table.names, *table.declared])
     return table
 
 
-def _load(arguments: Namespace, paths: list[Any], on: Any = None, sheet: Any = None) -> Table:
+def load_files(arguments: Namespace, paths: list[Any], on: Any = None, sheet: Any = None) -> Table:
     return load_tables(paths, on, arguments.decimal, sheet, _missing(arguments), arguments.labels)
 
 
@@ -142,7 +142,7 @@ def _arrange(arguments: Namespace, table: Table) -> Cohort:
         return Cohort.from_wide(table, arguments.exposures[0], arguments.id, time_order=order)
     if arguments.id is None:
         raise InputError("A file with a row per subject and time needs --id as well as --time.")
-    subjects = arguments.subjects and _load(arguments, [arguments.subjects])
+    subjects = arguments.subjects and load_files(arguments, [arguments.subjects])
     if subjects:
         _missing(arguments).check_names([*table.names, *table.declared, *subjects.names])
     return Cohort.from_long(

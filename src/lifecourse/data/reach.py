@@ -31,8 +31,12 @@ class Reach:
         logged = sorted(data.logged & set(data.exposures)) if isinstance(data, Cohort) else []
         ranges = {}
         for name, (values, _, _) in _values(data, columns).items():
-            if (seen := values[np.isfinite(values)]).size and seen.min() < seen.max():
-                low, high = to_measured([seen.min(), seen.max()], name in logged)
+            known = values < np.inf  # a non-detect's limit may not be
+            low, high = (
+                end.reduce(values, where=known, initial=np.nan) for end in (np.fmin, np.fmax)
+            )
+            if low < high:
+                low, high = to_measured([low, high], name in logged)
                 ranges[name] = [_rounded(low, high - low, -1), _rounded(high, high - low, 1)]
         return cls(ranges, logged)
 
