@@ -56,7 +56,7 @@ class Working:
         centre, spread = (0.0, 1.0) if binary else (outcome.mean(), outcome.std(ddof=1))
         scale = spread if model.standardize else 1.0
         means, scales = rows.mean(axis=0), _scales(model, layout, rows)
-        rows[:, 1:] -= means[1:]
+        rows -= means * (np.arange(layout.width) > 0)
         rows *= scales
         _round(rows[:, 1:terms], COVARIATE_BITS)
         _round(rows[:, terms:], SPLINE_BITS)

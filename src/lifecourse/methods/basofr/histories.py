@@ -79,11 +79,12 @@ class Histories:
     def observed(self, exposure: int) -> Iterator[tuple[Integers, Floats]]:
         """The places and values of these subjects' readings, in batches."""
         for rows in self.batches(int((self.stop - self.first).max())):
-            sizes = self.stop[rows] - self.first[rows]
-            visits = np.repeat(self.stop[rows] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+            first, stop = self.first[rows], self.stop[rows]
+            visits = slice(first[0], stop[-1])
+            runs = np.diff(np.column_stack([first, stop]).ravel())  # theirs, and others' between
             values = self.readings[visits, exposure]
-            present = ~np.isnan(values)
-            yield self.places[visits[present]], values[present]
+            present = np.repeat(np.arange(runs.size) % 2 == 0, runs) & ~np.isnan(values)
+            yield self.places[visits][present], values[present]
 
     def profile(self, exposure: int) -> tuple[Floats, float, float]:
         """The mean at each time, and the SD and interquartile range around those means.

@@ -133,14 +133,17 @@ class Layout:
 
     def doses(
         self, table: Table, histories: Histories, centred: bool
-    ) -> Iterator[tuple[int, Integers, Floats]]:
+    ) -> Iterator[tuple[int, Integers | slice, Floats]]:
         """In batches: a curve's number, the rows of subjects it applies to, and their doses."""
         subgroups, everyone = self.subgroups(table), np.arange(len(table))
         for rows in histories.batches(len(self.grid)):
             for exposure, means in enumerate(np.array(self.means) * centred):
                 doses = histories.doses(rows, exposure, self.positions, means, self.overhang)
+                if self.modifier is None:
+                    yield exposure, rows, doses
+                    continue
                 for level in range(len(self.levels)):
-                    members = subgroups[rows] == level if self.modifier else slice(None)
+                    members = subgroups[rows] == level
                     curve = exposure * len(self.levels) + level
                     yield curve, everyone[rows][members], doses[members]
 
@@ -154,5 +157,6 @@ class Layout:
         ends = np.searchsorted(self.cell_of, np.arange(self.cells), "right") - 1
         for curve, rows, doses in self.doses(table, histories, centred):
             out[rows, self.curve_blocks[curve]] = doses @ self.basis
-            out[rows, self.total_blocks[curve]] = doses.cumsum(axis=1).take(ends, axis=1)
+            if self.cells:
+                out[rows, self.total_blocks[curve]] = doses.cumsum(axis=1).take(ends, axis=1)
         return out
