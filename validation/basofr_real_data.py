@@ -36,3 +36,12 @@ for name, (model, cohort) in analyses.items():
         seconds = time.process_time() - start
         found = fit.windows()[["start", "end"]].to_numpy().tolist()
         print(f"{name}: {seconds:.1f} CPU s. {fit.verdict()} Windows: {found}")
+
+spectra = analyses["gasoline"][1]
+for prior in ("single-effects", "dynamic-horseshoe"):
+    model = lc.BASOFR("octane ~ 1", prior=prior)
+    brief = {"chains": 1, "draws": 400, "cores": 1, "progress": False}
+    folds = pd.concat(
+        lc.cross_validate(model, spectra, 10, seed=seed, **brief) for seed in (1, 2, 3)
+    )
+    print(f"gasoline, {prior}: held-out root mean squared error {folds['mse'].mean() ** 0.5:.3f}")

@@ -9,7 +9,8 @@ from common import PATTERN, covers, parser, study
 
 import lifecourse as lc
 
-BRIEF = {"chains": 2, "draws": 250, "tune": 50}
+BRIEF = {"chains": 1, "draws": 400, "tune": 60, "cores": 1}
+FIRST_SEED = 1001
 PRIORS = ("dynamic-horseshoe", "p-spline", "local-p-spline")
 SIZES = ((50, 10), (100, 7), (500, 5), (10_000, 0.5))
 WEEKS = {"times": 37, "subjects": 1000}
@@ -36,7 +37,7 @@ def errors(fit, simulation):
 def signs(fit, simulation):
     curve, truth = fit.curve(), np.sign(simulation.truth["curve"]["truth"])
     by_intervals = (curve["lower"] > 0) * 1 - (curve["upper"] < 0)
-    return {
+    return errors(fit, simulation) | {
         "decision analysis": np.mean(np.sign(curve["step"]) == truth),
         "intervals": np.mean(by_intervals == truth),
     }
@@ -69,14 +70,16 @@ def settings(curve):
 
 
 histories = partial(partial, lc.simulate.exposure_histories)
-RIVALS = {prior: lc.BASOFR("y ~ 1", prior=prior) for prior in PRIORS}
-BOTH = {"default": lc.BASOFR("y ~ 1"), "published": lc.BASOFR.published("y ~ 1")}
+RIVALS = {prior: lc.BASOFR("y ~ 1", prior=prior, integration="trapezoid") for prior in PRIORS}
+BOTH = {"default": lc.BASOFR("y ~ 1"), "horseshoe": RIVALS["dynamic-horseshoe"]}
+THREE = BOTH | {"published": lc.BASOFR.published("y ~ 1")}
 # Each study's cases (models and their data), its score, and its replicates.
 STUDIES = {
-    "peaks": ({n: (RIVALS, histories("peaks", n, snr=snr)) for n, snr in SIZES}, errors, 50),
-    "steps": ({100_000: (BOTH, histories("steps", 100_000, snr=0.05))}, signs, 20),
-    "noise": (settings("none"), windows, 400),
-    "window": (settings("window"), windows, 40),
+    "peaks": ({n: (BOTH, histories("peaks", n, snr=snr)) for n, snr in SIZES}, errors, 100),
+    "rivals": ({n: (RIVALS, histories("peaks", n, snr=snr)) for n, snr in SIZES}, errors, 50),
+    "steps": ({100_000: (THREE, histories("steps", 100_000, snr=0.05))}, signs, 10),
+    "noise": (settings("none"), windows, 100),
+    "window": (settings("window"), windows, 20),
 }
 
 if __name__ == "__main__":
@@ -85,9 +88,9 @@ if __name__ == "__main__":
     options.add_argument("--replicates", type=int)
     arguments = options.parse_args()
     cases, score, replicates = STUDIES[arguments.study]
-    seeds = range(1, 1 + (arguments.replicates or replicates))
+    seeds = range(FIRST_SEED, FIRST_SEED + (arguments.replicates or replicates))
     rows = pd.concat(
         {name: study(*case, seeds, score, **BRIEF) for name, case in cases.items()}, names=["case"]
     )
     summary = rows.drop(columns="seed").groupby(["case", "model"], sort=False).agg(["mean", "sem"])
-    print(summary.round(3).to_string())
+    print(summary.round(4).to_string())

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import lifecourse as lc
 from lifecourse.cli.main import main
+from lifecourse.methods.basofr import problem
 from lifecourse.results.decision import draw_edges
 
 PATTERN, MODEL = "{exposure}_t{time}", lc.BASOFR("y ~ 1")
@@ -211,3 +212,13 @@ def test_a_fit_from_before_single_effects_keeps_its_rule():
     whole = fit.curve().groupby("exposure", sort=False)["estimate"].agg(np.trapezoid)
     assert fit.cumulative_effects()["estimate"].tolist() == pytest.approx(whole.tolist())
     assert "Refit with prior='single-effects'" in fit.summary()
+
+
+def test_boxes_on_coarser_cells_widen_the_edges(quick, monkeypatch):
+    monkeypatch.setattr(problem, "MAX_CELLS", 10)
+    fit = quick(MODEL, wide(readings(), 3 * BOX))
+    window = fit.windows(per="unit").iloc[0]
+    assert window["start_lower"] < 8 < window["start_upper"]
+    assert window["end_lower"] < 12 < window["end_upper"]
+    assert window["lower"] < 3 * BOX.sum() < window["upper"]
+    assert "sought at 10 of the times" in fit.summary()

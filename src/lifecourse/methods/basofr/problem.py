@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ MAX_COEFFICIENTS = 1_500
 MAX_PREDICTOR_VALUES = 500_000_000  # subjects times coefficients
 MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
 MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
+MAX_PRODUCTS, BINARY_CELLS = 200_000_000, 100  # in a draw; cells that a curve gets regardless
 FOLLOW_UP = re.compile(r"(?i)follow|^fu(_|p|time|$)|surv(?!ey)|censor|exit|death|event")
 CHANCE = 1e-3  # below which a pattern of spans is no accident
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
@@ -97,7 +99,7 @@ def pose(model: BASOFR, data: object) -> Problem:
         sd=list(sd),
         iqr=list(iqr),
         basis_size=basis_size,
-        cells=_cells(len(histories), curves, len(times)) if model.prior == "single-effects" else 0,
+        cells=_cells(study, curves, len(times)) if model.prior == "single-effects" else 0,
         overhang=_overhang(positions) if model.integration == "auto" else 0.0,
         span_columns=dict(cohort.span_columns),
         modifier=model.modifier,
@@ -142,9 +144,13 @@ def _basis_size(model: BASOFR, times: int) -> int:
     return model.basis_size
 
 
-def _cells(subjects: int, curves: int, times: int) -> int:
-    """A box may start and end at any time, unless that would take too much memory."""
-    return min(times, max(min(MAX_CELLS, MAX_TOTALS // subjects) // curves, MIN_TIMES))
+def _cells(study: CohortStudy, curves: int, times: int) -> int:
+    """A box may start and end at any time, unless that would take too much memory or work."""
+    subjects = len(study.outcome)
+    cells = min(MAX_CELLS, MAX_TOTALS // subjects) // curves
+    if study.event is not None:  # every draw then makes its own cross-products
+        cells = min(cells, max(isqrt(MAX_PRODUCTS // subjects) // curves, BINARY_CELLS))
+    return min(times, max(cells, MIN_TIMES))
 
 
 def _overhang(times: Floats) -> float:

@@ -73,12 +73,15 @@ class Windows:
 
     def edges(self, level: float) -> pd.DataFrame:
         """The interval of each edge, which always holds the edge reported."""
-        places = np.zeros((len(self.found), 2, 2), int)
+        places, layout = np.zeros((len(self.found), 2, 2), int), self.fit.layout
         for limits, window, edges in zip(places, self.found, self._drawn_edges, strict=True):
             reported = window.times.start, window.times.stop - 1
             lower = np.quantile(edges, (1 - level) / 2, axis=1, method="lower")
             upper = np.quantile(edges, (1 + level) / 2, axis=1, method="higher")
             limits.T[:] = np.minimum(lower, reported), np.maximum(upper, reported)
+        if layout.cells:  # boxes end only with cells, and the truth may end within one
+            slack = np.bincount(layout.cell_of).max() - 1
+            places = (places + np.array([-slack, slack])).clip(0, len(layout.times) - 1)
         names = "start_lower", "start_upper", "end_lower", "end_upper"
         return pd.DataFrame(
             dict(zip(names, map(self._times, places.reshape(-1, 4).T), strict=True))

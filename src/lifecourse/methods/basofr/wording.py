@@ -61,6 +61,8 @@ def description(fit: Any) -> list[str]:
         )
     if adjusted := [smooth.term for smooth in layout.smooths if smooth.edge is not None]:
         lines.append(f"Also adjusted, smoothly, for {' and '.join(adjusted)}.")
+    if 0 < layout.cells < len(layout.times):
+        lines.append(f"At this size, abrupt changes were sought at {layout.cells} of the times.")
     if count := facts["interpolated_subjects"]:
         lines.append(f"Readings were joined across gaps for {counted(count, 'subject')}.")
     return lines
