@@ -132,7 +132,7 @@ if __name__ == "__main__":
     command = parser(__doc__, shared=False)
     command.add_argument("--designs", nargs="+", choices=DESIGNS, default=["survey"])
     command.add_argument("--errors", nargs="+", choices=ERRORS, default=list(ERRORS))
-    command.add_argument("--replicates", type=int, default=60)
+    command.add_argument("--replicates", type=int, default=40)
     command.add_argument("--first-seed", type=int, default=1_000)
     command.add_argument("--subjects", type=int, default=1_500)
     command.add_argument("--method", default="bayes")
@@ -142,5 +142,6 @@ if __name__ == "__main__":
     for case in product(chosen.designs, chosen.errors):
         options = chosen.subjects, chosen.method, chosen.missing
         rows = pd.DataFrame([row for seed in seeds for row in replicate(*case, seed, *options)])
-        means = rows.groupby(["design", "errors", "robust"]).mean().dropna(axis=1)
-        print(len(rows) // 2, "replicates\n", means.round(3).to_csv(), flush=True)
+        grouped = rows.groupby(["design", "errors", "robust"])
+        table = pd.concat({"mean": grouped.mean(), "se": grouped.sem()}, names=["figure"])
+        print(len(rows) // 2, "replicates\n", table.dropna(axis=1).round(3).to_csv(), flush=True)

@@ -5,6 +5,7 @@ an outcome that wants a log, and the second, errors of one shape that add to the
 is undone, for light tails. What is still not normal is put right by the scores' own quantiles.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from scipy.special import ndtr, ndtri
 from lifecourse.methods.covreg.layout import MIN_GROUP
 from lifecourse.numerics.arrays import Floats
 
-MIN_BLOCK = 2 * MIN_GROUP  # people behind a knot
+MIN_BLOCK = 2 * MIN_GROUP  # people in a knot's block
 BLOCK_WIDTH = 0.4  # in normal scores
+PRIOR_PEOPLE = 100  # the weight of no correction, as a small sample's quantiles are noisy
 MAX_EXPONENT = 300.0
 
 
@@ -41,7 +43,7 @@ class Warp(NamedTuple):
 
 
 class Knots(NamedTuple):
-    """From scores that are roughly normal to ones that are. Each knot is a mean of many people."""
+    """From scores that are roughly normal to ones that are. Each knot is a mean of several people."""
 
     found: Floats
     normal: Floats
@@ -51,13 +53,16 @@ class Knots(NamedTuple):
         count = len(scores)
         normal = ndtri(np.arange(1, count + 1) / (count + 1))
         found = np.sort(scores).clip(normal[0] - 1.5, normal[-1] + 1.5)
-        starts = [0]
+        starts: list[int] = []
         for start in (count * ndtr(BLOCK_WIDTH * np.arange(-9.5, 10))).round().astype(int):
-            if starts[-1] + MIN_BLOCK <= start <= count - MIN_BLOCK:
+            if max(starts, default=0) + MIN_BLOCK <= start <= count - MIN_BLOCK:
                 starts.append(start)
-        sizes = np.diff([*starts, count])
-        found, normal = (np.add.reduceat(each, starts) / sizes for each in (found, normal))
-        return cls(found + 1e-6 * normal, normal)  # tied scores must still rise
+        wild = min(2, count // MIN_BLOCK)  # at each end, where a held-out score overshoots
+        blocks = list(pairwise([wild, *starts, count - wild]))
+        found, normal = (
+            np.array([each[a:b].mean() for a, b in blocks]) for each in (found, normal)
+        )
+        return cls((count * found + PRIOR_PEOPLE * normal) / (count + PRIOR_PEOPLE), normal)
 
     def apply(self, scores: Floats) -> Floats:
         return scores + np.interp(scores, self.found, self.normal - self.found)
