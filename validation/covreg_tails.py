@@ -46,11 +46,11 @@ ERRORS = {
 }
 
 
-def survey(rank):
-    """The 18 groups of `heterogeneous_groups`."""
+def survey(strength):
+    """The 18 groups of `heterogeneous_groups`, with its loadings times `strength`."""
     groups = pd.DataFrame(product(*LEVELS.values()), columns=list(LEVELS))
     design = np.c_[np.ones(len(groups)), pd.get_dummies(groups, drop_first=True)].astype(float)
-    vectors = (design @ np.array(LOADINGS))[:rank]
+    vectors = strength * design @ np.array(LOADINGS[:1])
     shares = np.prod([groups[name].map(levels) for name, levels in LEVELS.items()], axis=0)
     return groups, shares, design @ EFFECTS, BASELINE + np.einsum("kgi,kgj->gij", vectors, vectors)
 
@@ -62,7 +62,7 @@ def two_groups():
     return pd.DataFrame({"sex": ["f", "m"]}), [0.5, 0.5], np.array(EFFECTS[:2]), covariances
 
 
-DESIGNS = {"survey": survey(1), "equal": survey(0), "two": two_groups()}
+DESIGNS = {"survey": survey(1), "mild": survey(0.45), "equal": survey(0), "two": two_groups()}
 
 
 def sample(design, errors, subjects, rng):

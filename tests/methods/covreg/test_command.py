@@ -32,6 +32,12 @@ def test_the_command_writes_every_table_and_a_report(run, tmp_path, capsys):
     assert "joint_percentile" not in page
 
 
+def test_new_rows_are_read_with_the_same_missing_codes(run):
+    pd.read_csv("new.csv").assign(dbp=[999, 70]).to_csv("new.csv", index=False)
+    assert run("--new", "new.csv", "--missing", "999", "--method", "ml") == 0
+    assert list(pd.read_csv("results/percentiles.csv")["position"][1::2]) == ["missing", "within"]
+
+
 @pytest.mark.parametrize(
     ("more", "message"),
     [

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import lifecourse as lc
 from lifecourse.methods.covreg.shape import Knots, Warp
 from lifecourse.methods.covreg.shape_fitting import _Likelihood
 
+SAVED = Path(__file__).parents[2] / "results/saved"
 GROUPS = np.array(["a", "b", "c"])
 
 
@@ -176,6 +178,15 @@ def test_a_saved_fit_keeps_the_shape_and_nobodys_value(sample, skewed, tmp_path)
     json.loads(json.dumps(loaded.facts["tails"]), parse_float=lambda x: numbers.append(float(x)))
     assert 0 < len(numbers) < 150
     assert not np.isin(numbers, sample[["x", "y"]]).any()
+
+
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_fits_saved_in_each_format_keep_their_ranges_and_intervals(version):
+    fit = lc.load(SAVED / f"covreg-{version}.nc")
+    assert fit.model.robust == (version == "3")
+    for name, rows in json.loads((SAVED / "covreg-tables.json").read_text())[version].items():
+        table = fit.reference_ranges(by=[]) if name == "everyone" else fit.table(name)
+        assert np.allclose(table[["estimate", "lower", "upper"]].head(4), rows, atol=1e-6)
 
 
 @given(st.floats(-6, 6), st.floats(0.02, 6), st.lists(st.floats(-4, 4), min_size=1, max_size=80))

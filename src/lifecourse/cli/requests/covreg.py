@@ -35,7 +35,7 @@ def add_arguments(add: Add) -> None:
 
 
 def plan(arguments: Namespace, model: Any, table: "Table") -> Plan:
-    from lifecourse.data.table import as_table
+    from lifecourse.cli.inputs import load_files
     from lifecourse.methods.covreg.problem import gather_subjects
     from lifecourse.methods.covreg.quantities import kinds
     from lifecourse.methods.covreg.survey import SurveyDesign
@@ -49,7 +49,7 @@ def plan(arguments: Namespace, model: Any, table: "Table") -> Plan:
         SurveyDesign.read(gather_subjects(model, table), **design)
     elif any(design.values()):
         raise InputError("--strata and --psu have no effect without --weights.")
-    new = as_table(arguments.new, arguments.decimal) if arguments.new else None
+    new = load_files(arguments, [arguments.new]) if arguments.new else None
     measured = new is not None and _check_new(model, table, new)
 
     def tables(fit: Any) -> Tables:

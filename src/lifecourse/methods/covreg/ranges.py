@@ -16,7 +16,8 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 SEPARATE = 1.5  # the ratio of SDs past which groups need their own ranges (Harris and Boyd 1990)
 TAIL = 0.05  # the share of false verdicts that a robust fit allows
-BATCH = 200  # groups
+MAX_COMPARED = 500  # of the largest groups, for a floor under the largest ratio
+ENDS = 0.1  # the share of people at each end whose SDs are averaged, for a steadier floor
 
 
 def tally(
@@ -73,7 +74,7 @@ def against_the_rest(estimator: Estimator, groups: Groups, robust: bool) -> pd.D
         own = size > bound
         if robust:
             sd = estimator.uncertainty.sd(log_ratio)
-            own = _is_separate(size, -ndtri(TAIL) * sd, estimator)
+            own = (size > -ndtri(TAIL) * sd) & _passes(size, sd, estimator)
         parts.append(pd.DataFrame(columns | {"own_range": own.ravel()}))
     return pd.concat(parts, ignore_index=True)
 
@@ -93,12 +94,10 @@ def extreme_ratios(
     table = estimator.uncertainty.summarise(np.sqrt(top / bottom), level, LOG)
     separate = table["estimate"] > SEPARATE
     if robust:
-        # Chance alone parts the extremes of many groups. The draws' own extremes show how far.
-        size = np.ptp(sizes, axis=0) / 2
-        errors = np.quantile(_spans(estimator, groups), [(1 + level) / 2, 1 - TAIL], axis=1) - size
-        lower = np.minimum(table["lower"], np.exp(size - errors[0]))
-        table = table.assign(estimate=np.exp(size), lower=lower)
-        separate = _is_separate(size, errors[1], estimator)
+        size, sd = np.ptp(sizes, axis=0) / 2, estimator.uncertainty.sd(np.log(top / bottom) / 2)
+        floor, sure = _floors(estimator, groups, [(1 + level) / 2, 1 - TAIL])
+        table = table.assign(estimate=np.exp(size), lower=np.minimum(table["lower"], np.exp(floor)))
+        separate = (sure > 0) & _passes(size, sd, estimator)
     table.insert(0, "outcome", list(estimator.outcomes))
     names, counts = np.array(group_names(groups)), groups.keys["n"].to_numpy()
     return table.assign(
@@ -110,22 +109,35 @@ def extreme_ratios(
     )
 
 
-def _is_separate(size: Floats, error: Floats, estimator: Estimator) -> Flags:
-    """Whether log ratios of SDs, which may be too large by `error`, call for separate ranges.
+def _passes(size: Floats, sd: Floats, estimator: Estimator) -> Flags:
+    """Whether log ratios of SDs pass the rule by the part of their error that heavy tails add.
 
-    The SDs must clearly differ. Harris and Boyd's rule is for normal data, so a ratio must also
-    pass it by the part of its error that heavy tails add.
+    Harris and Boyd's rule is for normal data, where there is no such part.
     """
-    added = error * np.sqrt(1 - 1 / estimator.tails.stretch("variances") ** 2)
-    return (size > error) & (size - added > math.log(SEPARATE))
+    added = sd * np.sqrt(1 - 1 / estimator.tails.stretch("variances") ** 2)
+    return size + ndtri(TAIL) * added > math.log(SEPARATE)
 
 
-def _spans(estimator: Estimator, groups: Groups) -> Floats:
-    """Outcomes by draws: the log of the largest SD over the smallest, in whichever groups."""
-    highest, lowest = [], []
-    for variances in estimator.values("variances", groups.profiles):
-        for part in np.array_split(variances, math.ceil(len(variances) / BATCH)):
-            logs = estimator.uncertainty.draws(np.log(part) / 2)
-            highest.append(logs.max(axis=0))
-            lowest.append(logs.min(axis=0))
-    return np.max(highest, axis=0) - np.min(lowest, axis=0)
+def _floors(estimator: Estimator, groups: Groups, levels: list[float]) -> Floats:
+    """Levels by outcomes: lower bounds on the log of the largest SD over the smallest.
+
+    Chance alone parts the extremes of many groups, and the draws' own extremes show how far.
+    Small groups make that a loose bound, so the span of the two ends' averages gives another.
+    """
+    groups = groups.take(np.argsort(-groups.keys["n"].to_numpy(), kind="stable")[:MAX_COMPARED])
+    logs = np.log(np.concatenate([*estimator.values("variances", groups.profiles)])) / 2
+    centre, draws = estimator.uncertainty.centre(logs), estimator.uncertainty.draws(logs)
+    shares = groups.keys["n"].to_numpy() / groups.keys["n"].sum()
+    bounds = [
+        2 * _span(centre, shares, end) - np.quantile(_span(draws, shares, end), levels, axis=1)
+        for end in (shares.min(), ENDS)
+    ]
+    return np.max(bounds, axis=0)
+
+
+def _span(values: Floats, shares: Floats, end: float) -> Floats:
+    """Over groups: the mean of the highest `end` of their people, less that of the lowest."""
+    order = values.argsort(axis=0)
+    shares, below = shares[order], shares[order].cumsum(axis=0)
+    weights = (below - 1 + end).clip(0, shares) - (end - below + shares).clip(0, shares)
+    return (weights * np.take_along_axis(values, order, 0)).sum(axis=0) / end
