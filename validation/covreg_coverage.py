@@ -27,7 +27,9 @@ if __name__ == "__main__":
     command.add_argument("--missing", type=float, default=0.0)
     settings = vars(command.parse_args())
     method, replicates = settings.pop("method"), settings.pop("replicates")
-    model = lc.CovarianceRegression(OUTCOMES, FORMULA, rank=settings["rank"], method=method)
+    model = lc.CovarianceRegression(
+        OUTCOMES, FORMULA, rank=settings["rank"], method=method, robust=False
+    )
     simulate = partial(lc.simulate.heterogeneous_groups, **settings)
     short = {"chains": 2, "draws": 150, "tune": 40} if method == "bayes" else {}
     scores = study(model, simulate, range(replicates), partial(score, model.rank), **short)

@@ -1,7 +1,8 @@
 """The paper's final model on NHANES 2009-2010: convergence, seeds, and the paper's own results.
 
 `fits` fits it from two seeds, `modes` runs a plain chain in each of its modes, and `search` runs
-the forward search. `ranges` counts the people outside the ranges of fits that have not seen them.
+the forward search. `ranges` counts the people outside the ranges of fits that have not seen them,
+and `robust` fits it with allowance for skew and heavy tails.
 """
 
 import time
@@ -92,9 +93,14 @@ def ranges(data, _):
             print(name, (100 * shares).round(1).unstack(0), sep="\n", flush=True)
 
 
+def robust(data, _):
+    fit = replace(MODEL, robust=True).fit(data, seed=1, cores=1, progress=False)
+    print(fit, fit.reference_ranges().groupby("measurement")["own_range"].sum(), sep="\n")
+
+
 if __name__ == "__main__":
     pd.set_option("display.width", 200, "display.max_columns", 20)
-    studies = {study.__name__: study for study in (fits, modes, search, ranges)}
+    studies = {study.__name__: study for study in (fits, modes, search, ranges, robust)}
     command = parser(__doc__)
     command.add_argument("study", choices=studies)
     command.add_argument("--keep", type=Path, help="a folder to save the fits in")

@@ -43,7 +43,7 @@ class Warp(NamedTuple):
 
 
 class Knots(NamedTuple):
-    """From scores that are roughly normal to ones that are. Each knot is a mean of several people."""
+    """From roughly normal scores to normal ones. Each knot is a mean of several people."""
 
     found: Floats
     normal: Floats
