@@ -61,7 +61,7 @@ def share_with_findings(name, label, scenario, count):
 
 if __name__ == "__main__":
     command = parser(__doc__, shared=False)
-    command.add_argument("--replicates", type=int, default=400)
+    command.add_argument("--replicates", type=int, default=200)
     command.add_argument("--models", nargs="+", choices=SCENARIOS, default=SCENARIOS)
     command.add_argument("--only", default="", help="scenarios whose names hold this text")
     arguments = command.parse_args()

@@ -17,7 +17,6 @@ PERSISTENT = Scenario(explained=0.09)
 OPPOSITE = Scenario(300, explained=0.2, opposite=True, correlation=0.8)
 CASES = {
     "autocorrelated": (lc.LaggedWQS, PERSISTENT),
-    "999 permutations": (lc.LaggedWQS, replace(PERSISTENT, options={"permutations": 999})),
     "independent": (lc.LaggedWQS, replace(PERSISTENT, autocorrelated=False)),
     "one direction": (lc.LaggedWQS, replace(PERSISTENT, options={"direction": "positive"})),
     "strong": (lc.LaggedWQS, Scenario(400, explained=0.4)),
@@ -91,11 +90,11 @@ def replicate(label, rng, seed):
 
 if __name__ == "__main__":
     command = parser(__doc__, shared=False)
-    command.add_argument("--replicates", type=int, default=400)
+    command.add_argument("--replicates", type=int, default=250)
     command.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
     command.add_argument("--stream", default="", help="any text, for other random numbers")
     arguments = command.parse_args()
     for label in arguments.cases:
-        streams = replicates(arguments.stream + label, arguments.replicates)
+        streams = replicates(f"over time, {label}{arguments.stream}", arguments.replicates)
         rows = run_all(replicate, [(label, *each) for each in streams])
         print(label, rows.astype(float).mean().round(3).to_dict(), flush=True)

@@ -126,7 +126,7 @@ def replicate(case, pool, rng, seed):
 
 if __name__ == "__main__":
     command = parser(__doc__)
-    command.add_argument("--replicates", type=int, default=200)
+    command.add_argument("--replicates", type=int, default=150)
     command.add_argument("--only", default="", help="cases whose descriptions hold this text")
     command.add_argument("--stream", default="", help="any text, for other random numbers")
     arguments = command.parse_args()

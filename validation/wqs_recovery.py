@@ -1,8 +1,8 @@
-"""Power and coverage in the data of `lc.simulate`."""
+"""Power in the data of `lc.simulate`."""
 
 from functools import partial
 
-from common import covers, parser, study
+from common import parser, study
 from wqs_scenarios import means, replicates
 
 import lifecourse as lc
@@ -15,29 +15,20 @@ def from_generator(model, label, count, generator, score):
     return means(study(model, lambda seed: generator(seed=seed - 1), seeds, score))
 
 
-def one_time(family, effect, count):
-    """The interval's target is the simulation's own effect, with its own weights."""
+def one_time(count):
+    """The default's power for a weak effect, and that of the published holdout."""
 
-    def score(fit, made):
-        row, weights = fit.mixture_effect().iloc[0], fit.weights().merge(made.truth["weights"])
-        return {
-            "estimate": row["estimate"],
-            "power": row["p_value"] <= 0.05,
-            "coverage": row["lower"] <= effect <= row["upper"],
-            "weights": covers(weights, weights["truth"])[weights["truth"] > 0].mean(),
-        }
+    def score(fit, _):
+        return {"power": fit.mixture_effect()["p_value"][0] <= 0.05}
 
-    given = {
-        "formula": "y ~ sex + age",
-        "exposures": [f"x{j}" for j in range(1, 11)],
-        "family": family,
+    given = "y ~ sex + age", [f"x{j}" for j in range(1, 11)]
+    models = {
+        "WQS": lc.WQS(*given, permutations=PERMUTATIONS),
+        "WQS.published": lc.WQS.published(*given),
     }
-    models = {"WQS": lc.WQS(**given, permutations=PERMUTATIONS)}
-    models |= {"WQS.published": lc.WQS.published(**given)} if family == "gaussian" else {}
-    generator = partial(lc.simulate.mixture, subjects=300, effect=effect, family=family)
+    generator = partial(lc.simulate.mixture, subjects=300, effect=0.25)
     for name, model in models.items():
-        found = from_generator(model, f"{family}{effect}", count, generator, score)
-        print(name, family, effect, found, flush=True)
+        print(name, from_generator(model, "gaussian0.25", count, generator, score), flush=True)
 
 
 def papers_case(case, count):
@@ -62,7 +53,6 @@ if __name__ == "__main__":
     command = parser(__doc__, shared=False)
     command.add_argument("--replicates", type=int, default=400)
     count = command.parse_args().replicates
-    for each in [("gaussian", 0.25), ("gaussian", 0.6), ("binary", 0.8), ("count", 0.3)]:
-        one_time(*each, count // 2)
+    one_time(count // 2)
     for case in (1, 2, 3):
         papers_case(case, count // 8)

@@ -56,16 +56,26 @@ class Mixture:
             products = self.ensemble.products(pooled, outcomes)
             yield self.ensemble.vote(grams, products, totals, directions)
 
+    def index(self, t: int, votes: Votes) -> Floats:
+        """A bin's out-of-bag index, as lanes by subjects.
+
+        Where few resamples vote, some subjects are in them all and score zero. Dividing by the
+        share who are not keeps that from flattening the index's slope on the outcome.
+        """
+        resamples, subjects = self.ensemble.counts.shape
+        voters = votes.strengths.reshape(resamples, -1, votes.strengths.shape[1]).any(axis=1)
+        scored = 1 - (1 - (1 - 1 / subjects) ** subjects) ** voters.sum(axis=0)
+        index = self.ensemble.out_of_bag(self.scores[t], votes)
+        return divide(index, scored[:, None].astype(index.dtype))
+
     def statistics(self, outcomes: Floats, directions: Sequence[int]) -> Floats:
         """The t of each outcome, bin and direction, signed by it; NaN where there is no index."""
         voted = []
 
         def indices() -> Iterator[Floats]:
-            for scores, (votes, _) in zip(
-                self.scores, self.vote(outcomes, directions), strict=True
-            ):
+            for t, (votes, _) in enumerate(self.vote(outcomes, directions)):
                 voted.append(votes.strengths.any(axis=0).reshape(len(directions), -1))
-                yield self.ensemble.out_of_bag(scores, votes).reshape(-1, *outcomes.shape)
+                yield self.index(t, votes).reshape(-1, *outcomes.shape)
 
         estimate, sd, _ = self.timeline.curves(outcomes, indices(), len(directions))
         t = SIGNS[directions, None] * divide(estimate, sd)
@@ -159,7 +169,7 @@ def fit_curves(
             (
                 np.vstack([ensemble.tally(each) for each in votes]),
                 ensemble.favoured(np.hstack(squares)),
-                np.vstack([ensemble.out_of_bag(sides[d].scores[t], votes[d]) for d in (0, 1)]),
+                np.vstack([sides[d].index(t, votes[d]) for d in (0, 1)]),
             )
         )
     tallies, shares, indices = map(np.array, zip(*found, strict=True))
