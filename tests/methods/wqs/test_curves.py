@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import lifecourse as lc
 from lifecourse.methods.wqs.curves.problem import floored
+from lifecourse.methods.wqs.ensemble import Ensemble
 from lifecourse.methods.wqs.lagged import fitting as lagged_fitting
 
 NAMES, TIMES = ["a", "b", "c", "d"], 16
@@ -100,6 +101,15 @@ def test_the_permutations_compute_the_statistic_that_is_reported(monkeypatch):
     curve = fitted("lagged", visits().sample(frac=0.8, random_state=1)).curve()
     t = (curve["estimate"] / curve["sd"]).to_numpy().reshape(2, -1).T * [1, -1]
     np.testing.assert_allclose(found[0][0], t, atol=0.01)
+
+
+@pytest.mark.parametrize("voters", [1, 3, 20])
+def test_an_index_keeps_its_size_however_few_resamples_vote(voters):
+    rng = np.random.default_rng(1)
+    ensemble = Ensemble.draw(lc.LaggedWQS("y ~ z", resamples=20), 5000, 2, rng)
+    mixture = lagged_fitting.Mixture(None, ensemble, np.ones((1, 2, 5000)), None, None, None)
+    votes = ensemble.cast(np.ones((20, 2, 1)), 1.0 * (np.arange(20) < voters)[:, None])
+    assert mixture.index(0, votes).mean() == pytest.approx(1, abs=0.05)
 
 
 def test_an_unsmoothed_reverse_curve_is_each_times_own_regression():

@@ -159,7 +159,7 @@ def test_the_interval_holds_the_effect_that_inert_exposures_exaggerate():
 
 
 @pytest.mark.parametrize("family", ["binary", "count"])
-def test_a_level_without_events_has_an_open_interval_and_is_named(family, tmp_path):
+def test_a_level_without_events_has_an_open_interval_and_is_named(family):
     data = simulated(subjects=200, family=family).assign(site=["town"] * 180 + ["zone"] * 20)
     data.loc[180:, "y"] = 0
     fit = fitted(data, formula="y ~ site + age", family=family)
