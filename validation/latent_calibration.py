@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import SHORT, covers, parser, run_all, study
-from latent_common import FAMILIES, SCENARIOS
+from common import SHORT, covers, run_all, study
+from latent_common import FAMILIES, SCENARIOS, study_arguments
 
 import lifecourse as lc
 from lifecourse.methods.latent.simulate import MEASURES
@@ -48,7 +48,8 @@ def inclusion(truth, seed):
     A prior on standardised data is not one that data can be drawn from. So for the default model,
     the loadings are in units of each phenotype's noise, and all else is the simulator's.
     """
-    rng, model = np.random.default_rng([seed, 1]), replace(FAMILIES, variants=["snp"])
+    rng = np.random.default_rng([seed, 1])
+    model = replace(FAMILIES, variants=["snp"], departures=False)
     sizes = rng.normal(size=6) * (rng.random(6) < 0.5)
     units = [np.hypot(each.sigma, each.tau) if each.sigma else 1 for each in MEASURES.values()]
     options = {"loadings": dict(zip(MEASURES, sizes[:5] * units, strict=True)), "seed": seed}
@@ -83,24 +84,20 @@ def over_the_truth(fit, data):
     return found
 
 
-def summarise(models, simulate, count, score):
-    found = study(models, simulate, range(count), score, chains=2, draws=400).drop(columns="seed")
+def summarise(models, simulate, seeds, score):
+    found = study(models, simulate, seeds, score, chains=2, draws=400).drop(columns="seed")
     print(found.groupby("model", sort=False).agg(["mean", "sem"]).round(3).to_string())
 
 
 if __name__ == "__main__":
-    options = parser(__doc__, shared=False)
-    options.add_argument("study", choices=["coverage", "inclusion", "bias"])
-    options.add_argument("replicates", type=int)
-    arguments = options.parse_args()
-    seeds = [(seed,) for seed in range(arguments.replicates)]
-    if arguments.study == "coverage":
+    chosen, seeds = study_arguments(__doc__, ["coverage", "inclusion", "bias"])
+    if chosen == "coverage":
         for name, (simulated, changes) in SCENARIOS.items():
             simulate = partial(lc.simulate.families, 80, **simulated)
-            summarise({name: replace(FAMILIES, **changes)}, simulate, len(seeds), coverage)
-    elif arguments.study == "inclusion":
+            summarise({name: replace(FAMILIES, **changes)}, simulate, seeds, coverage)
+    elif chosen == "inclusion":
         for truth in ("prior", "simulator"):
-            pairs = run_all(inclusion, [(truth, *seed) for seed in seeds])["pairs"]
+            pairs = run_all(inclusion, [(truth, seed) for seed in seeds])["pairs"]
             found = pd.DataFrame(pairs.sum(), columns=["kind", "probability", "real", "warned"])
             print(f"From the {truth}; {(pairs.str.len() == 0).sum()} refused", reliability(found))
         print("Of the last, fits that were sure of a trait", reliability(found[~found["warned"]]))
@@ -110,4 +107,4 @@ if __name__ == "__main__":
             name: replace(FAMILIES, binary=[], cluster=each) for name, each in clusters.items()
         }
         simulate = partial(lc.simulate.families, 500, visits=1, effect=0.5)
-        summarise(models, simulate, len(seeds), over_the_truth)
+        summarise(models, simulate, seeds, over_the_truth)

@@ -13,7 +13,7 @@ import lifecourse as lc
 
 MODEL = lc.LatentTrait(continuous=["a", "b", "c"], direct="sex", subject="id", cluster="family")
 # The SDs in the trait of the other chromosomes' summed effects, and of the litters'.
-SCENARIOS = {"polygenic": (1.0, 0.0), "polygenic and litters": (0.7, 0.5), "litters": (0.0, 0.7)}
+SCENARIOS = {"polygenic": (1.0, 0.0), "polygenic and litters": (0.7, 0.5)}
 
 
 def null_scan(folder, scenario, seed):

@@ -15,7 +15,7 @@ names += [f"sigma[{j}]" for j in range(3)]
 assert sorted(names) == sorted(reference.index)
 reference = reference.loc[names].reset_index()
 
-published = replace(REFERENCE, signs="non-negative", standardize=False)
+published = replace(REFERENCE, signs="non-negative", departures=False, standardize=False)
 for name, model in {"default": REFERENCE, "published, unstandardised": published}.items():
     fit = model.fit(folder / "family.csv.gz", seed=1, progress=False)
     tables = fit.latent_effects(), fit.loadings(), fit.direct_effects(), fit.variance_components()

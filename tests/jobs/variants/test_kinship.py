@@ -57,6 +57,20 @@ def test_kinship_from_any_source_removes_the_inflation(data):
     np.testing.assert_allclose(rest[1].variants()["z"], rest[2].variants()["z"], atol=0.01)
 
 
+def test_a_refit_takes_relatives_as_clusters_in_the_scan_s_unit():
+    data = lc.simulate.families(150, visits=1, effect=0.6, seed=3)
+    runs = {"top": 1, "draws": 200, "tune": 60}
+    found = scan(data.table, data.genotypes, kinship=data.pedigree, **runs)
+    given = scan(
+        data.table, data.genotypes, replace(MODEL, cluster="family"), kinship=data.pedigree, **runs
+    )
+    assert "groups of relatives as clusters" in found.methods()
+    effects = [each.refit_effects()["estimate"][0] for each in (found, given)]
+    assert effects[0] == pytest.approx(effects[1], rel=0.1)
+    through = found.refits()["estimate"][0] * found.loadings()["estimate"][0]
+    assert through == pytest.approx(effects[0], rel=0.1)
+
+
 def test_ancestry_makes_no_hit_and_no_refit(data):
     rng, second = np.random.default_rng(1), (data.pedigree["family"] % 2 == 0).to_numpy()
     both = [inherit(rng, data.pedigree, rng.uniform(0.2, 0.8, 3000)) for _ in range(2)]
@@ -182,6 +196,8 @@ def test_rare_variants_with_rare_events_give_no_excess_of_hits():
     table = pd.DataFrame(values > 2.7, columns=list("abc")).assign(id=range(subjects))
     counts = np.zeros((subjects, variants), np.int8)
     np.add.at(counts, (rng.integers(subjects, size=(5, variants)), np.arange(variants)), 1)
-    genotypes = pd.DataFrame(counts.clip(max=2)).assign(id=table["id"])
+    counts = counts.clip(max=2)
+    counts[:, ::2] = 2 - counts[:, ::2]  # either allele may be the one counted
+    genotypes = pd.DataFrame(counts).assign(id=table["id"])
     found = scan(table, genotypes, lc.LatentTrait(binary=list("abc"), subject="id")).variants()
     assert 15 <= (found["p_value"] < 1e-3).sum() <= 50  # 30 are expected

@@ -48,6 +48,18 @@ def test_a_variant_against_the_pattern_is(quick, trait, once):
     assert fit.pleiotropy()["pleiotropic"][0] > 0.99
 
 
+def test_the_probabilities_agree_with_the_draws(quick, trait, once):
+    table = shifted(once[:300], "snp", hdl=0.25)
+    fit = quick(
+        trait(binary=[], variants=["snp"], loading_inclusion=1), table, chains=1, draws=1500
+    )
+    at, found = fit.posterior.parameters, fit.pleiotropy().iloc[0]
+    reached = np.count_nonzero(at.departures[..., 0] + at.effects[:, :1] * at.loadings, axis=1)
+    assert 0.1 < found["one_phenotype"] < 0.9
+    assert found["one_phenotype"] == pytest.approx(np.mean(reached == 1), abs=0.05)
+    assert found["pleiotropic"] == pytest.approx(np.mean(reached > 1), abs=0.05)
+
+
 def test_a_covariate_keeps_its_own_slope_on_each_phenotype(quick, trait, once):
     table = once.assign(sbp=once["sbp"] - 0.3 * once["age"])
     fit = quick(trait(latent="age", direct="1"), table, **RUN)
@@ -62,7 +74,8 @@ def test_a_covariate_keeps_its_own_slope_on_each_phenotype(quick, trait, once):
     )
     assert fit.direct_effects()["estimate"][1] == pytest.approx(predicted["estimate"].iloc[0])
     assert list(predicted["outside"] != "") == [False, False, True]
-    assert "age departs from the loadings' pattern. Per unit, sbp differs by -0.1" in fit.summary()
+    assert "age departs from the loadings' pattern" in fit.summary()
+    assert "Per unit, sbp differs by -0.1" in fit.summary()
     assert "95%" not in fit.summary(level=0.9)
 
 

@@ -28,8 +28,10 @@ from lifecourse.errors import InputError, unknown
 from lifecourse.jobs.variants.genotypes import Genotypes, Reader
 from lifecourse.numerics.arrays import Floats, Integers
 
-# What PLINK's .raw holds besides allele counts, and row numbers as pandas and R write them.
-NOT_VARIANT = re.compile(r"(?i)#?[FIS]ID|[PM]AT|SEX|PHENO(TYPE|\d*)|.+_HET|\(column 1\)|Unnamed: 0")
+# What PLINK's .raw holds besides allele counts, and columns with no name, such as row numbers.
+NOT_VARIANT = re.compile(
+    r"(?i)#?[FIS]ID|[PM]AT|SEX|PHENO(TYPE|\d*)|.+_HET|\(column \d+\)|Unnamed: 0"
+)
 PLINK_IDS = ("IID", "#IID")
 SHAPE = "A table of dosages has a row per subject, a column of IDs, and a column per variant."
 

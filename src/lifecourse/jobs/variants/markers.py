@@ -66,17 +66,17 @@ def _markers(reader: Reader, subjects: Integers, count: int) -> tuple[Integers, 
 
 
 def _common(reader: Reader, subjects: Integers, variants: range) -> tuple[Integers, Floats]:
-    markers = np.empty((min(len(variants), 2 * MARKERS), subjects.size), np.float32)
+    markers = np.empty((subjects.size, min(len(variants), 2 * MARKERS)), np.float32)
     places: list[int] = []
     for piece in pieces(variants, subjects.size):
         centred, calls, mean = centre(reader.read(subjects, piece), np.float32)
         sds = np.sqrt(np.einsum("iv,iv->v", centred, centred) / subjects.size)
         common = (np.minimum(mean, 2 - mean) >= 2 * MIN_FREQUENCY) & (sds > 0.1)
         kept = np.flatnonzero(common & (calls >= MIN_CALLED * subjects.size))
-        kept = kept[: len(markers) - len(places)]
-        np.divide(centred.T[kept], sds[kept, None], markers[len(places) : len(places) + kept.size])
+        kept = kept[: markers.shape[1] - len(places)]
+        markers[:, len(places) : len(places) + kept.size] = centred.take(kept, axis=1) / sds[kept]
         places += [piece[each] for each in kept]
-    return np.array(places, int), markers[: len(places)].T
+    return np.array(places, int), markers[:, : len(places)]
 
 
 def _weights(factor: Floats) -> Floats:

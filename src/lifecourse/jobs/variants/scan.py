@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from lifecourse.arguments import checked
 from lifecourse.data.ids import subject_ids
-from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.jobs.runner import run_tasks
 from lifecourse.jobs.variants.genotypes import Genotypes, Reader, pieces
@@ -23,7 +22,7 @@ from lifecourse.methods.latent.kinship import Kinship, group_subjects
 from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
 from lifecourse.methods.latent.posterior import Posterior
 from lifecourse.methods.latent.problem import pose
-from lifecourse.methods.latent.refit import Refit, refit
+from lifecourse.methods.latent.refit import FullModel, Refit
 from lifecourse.methods.latent.scan_result import VariantScan, record_scan, strongest
 from lifecourse.methods.latent.scores import Null, ScoreTest, Tests, centre
 from lifecourse.model import Settings
@@ -53,9 +52,7 @@ class Relatedness(NamedTuple):
 class Refitting:
     reader: Reader
     subjects: Integers
-    model: LatentTrait
-    table: Table
-    subject_of_row: Integers
+    full: FullModel
 
 
 @checked
@@ -97,19 +94,20 @@ def scan_variants(
         labels = place_variants(source, places)
         matched = match_subjects(ids, table.source, source)
         problem = pose(model, table, chains, {"no genotypes": matched < 0})
-        subject_of_row = problem.subject_of_row
         subjects = np.empty(problem.rows.cluster.size, int)
-        subjects[subject_of_row] = matched[problem.used]
+        subjects[problem.subject_of_row] = matched[problem.used]
         with threadpool_limits(1, "blas"), announcing_compilation(progress):
             related = _relate(given, source, subjects, labels)
             facts, sampled = sample_problem(problem, settings)
             if sampled[1].interrupted:
                 raise KeyboardInterrupt
-            null = Null.of(Posterior.of(problem.layout, sampled[0]), problem.rows)
+            posterior = Posterior.of(problem.layout, sampled[0])
+            null = Null.of(posterior, problem.rows)
             groups = group_subjects(null.cluster, related.whole)
             by_fold = [ScoreTest.of(null, groups, each) for each in related.by_fold]
-        order = np.concatenate([each.ravel() for each in groups])
-        testing = Testing(source.reader, subjects[order], by_fold, related.folds)
+        testing = Testing(
+            source.reader, subjects[np.concatenate(groups, None)], by_fold, related.folds
+        )
         chunks = pieces(range(len(labels)), subjects.size)
         tests = _joined(run(_test_chunk, testing, chunks, stage="Testing variants"))
 
@@ -123,14 +121,15 @@ def scan_variants(
             (hit, axes[related.folds[hit]], replace(settings, seed=own, cores=1, progress=False))
             for hit, own in zip(hits, seeds, strict=True)
         ]
-        anchored = replace(model, anchor=facts["anchor"])
-        refitting = Refitting(source.reader, subjects, anchored, problem.table, subject_of_row)
+        full = FullModel.of(problem, facts["anchor"], posterior, groups)
+        refitting = Refitting(source.reader, subjects, full)
         refits = run(_refit_hit, refitting, tasks, stage="Refitting the top hits")
 
     matching = {
         "source": source.source,
         "others": source.others,
-        "kinship": related.facts | {"axes": max(each.shape[1] for each in axes)},
+        "kinship": related.facts
+        | {"axes": max(each.shape[1] for each in axes), "as_clusters": bool(full.strength)},
         "not_genotyped": int(ids[matched < 0].nunique()),
         "not_phenotyped": len(source.ids) - np.unique(matched[matched >= 0]).size,
     }
@@ -191,4 +190,4 @@ def _refit_hit(shared: Refitting, task: tuple[int, Floats, Settings]) -> Refit:
     variant, axes, settings = task
     centred, _, mean = centre(shared.reader.read(shared.subjects, range(variant, variant + 1)))
     dosages = centred - axes @ (axes.T @ centred) + mean
-    return refit(shared.model, shared.table, dosages[shared.subject_of_row, 0], settings)
+    return shared.full.refit(dosages[:, 0], settings)

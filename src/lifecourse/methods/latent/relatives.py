@@ -61,7 +61,7 @@ def inform(
     The fit's clusters have absorbed some of the kinship, so the weights of both are estimated.
     Each subject's own variance stays, as the fit has it right whatever its source.
     """
-    order, parts, margins = np.concatenate([each.ravel() for each in groups]), [], []
+    order, parts, margins = np.concatenate(groups, None), [], []
     for members in groups:
         own = np.eye(members.shape[1])
         same = cluster[members][:, :, None] == cluster[members][:, None]

@@ -115,9 +115,11 @@ def methods(scan: Any) -> str:
             "score's permutation distribution (Skovgaard 1987)."
         )
     if refits := len(scan.facts["scan"]["refits"]):
+        adjusted = ", adjusted for those axes" * related
+        adjusted += ", with groups of relatives as clusters" * (related and kinship["as_clusters"])
         parts.append(
             f"We refitted the top {counted(refits, 'variant')} singly in the full model"
-            f"{', adjusted for those axes' * related}. A variant had an effect with prior "
+            f"{adjusted}. A variant had an effect with prior "
             f"probability {scan.prior:.2g}. {wording.variant_prior(scan.model)}"
         )
     return " ".join(parts)

@@ -85,7 +85,7 @@ class ScoreTest:
         axes = [] if kinship is None else [kinship.leading[0]]
         strata = _stratify(null.weight, _span(null.covariates, *axes, null.measured))
         found = inform(groups, *null[:4], _span(null.covariates, *axes, strata.T), kinship)
-        strata = strata[:, np.concatenate([each.ravel() for each in groups])]
+        strata = strata[:, np.concatenate(groups, None)]
         variances = (strata @ found.score**2 / strata.sum(axis=1)) @ strata
         return cls(found, found.diagonal(), variances, strata, _urns(found.score, strata))
 
@@ -105,8 +105,12 @@ class ScoreTest:
         estimate, sd = scores / information, np.sqrt(seen / (information * stated))
 
         far = np.flatnonzero(np.abs(estimate) > TAIL * sd)
-        copies = shifts.T[far] + np.outer(mean[far], self.strata.sum(axis=1))
-        deviates = tail_deviates(self.urns, copies, estimate[far] / sd[far])
+        minor = np.where(mean[far] > 1, -1.0, 1.0)
+        copies = np.outer(1 - np.abs(1 - mean[far]), self.strata.sum(axis=1))
+        copies += shifts.T[far] * minor[:, None]
+        # Copies that relatives share tell less, and their sum is as skewed as one of fewer.
+        copies *= np.minimum(information[far] / stated[far], 1)[:, None]
+        deviates = tail_deviates(self.urns, copies, minor * estimate[far] / sd[far])
         log_p = np.logaddexp(*log_ndtr(-deviates.T))
         sd[far] = np.abs(estimate[far]) / -ndtri_exp(np.minimum(log_p, np.log(0.5)) - np.log(2))
         return Tests(status, calls, np.where(calls > 0, mean / 2, np.nan), estimate, sd)

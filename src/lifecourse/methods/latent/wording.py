@@ -13,7 +13,7 @@ THROUGH_THE_TRAIT = (
 CITATION = "Xu, Craiu, Sun and Paterson, arXiv 1211.1405"
 WHOLE = 0.9  # a phenotype with this weight is the trait in all but name
 LIKELY = 0.9  # a departure is reported from this probability
-LISTED = 3  # missed correlations
+LISTED = 3  # departures of a term, or missed correlations
 
 
 def description(fit: Any) -> list[str]:
@@ -100,26 +100,26 @@ def _missed_correlations(fit: Any) -> list[str]:
 
 
 def _departures(fit: Any, level: float) -> list[str]:
+    """Which phenotypes depart can be unsure when it is sure that some do."""
     if "phenotype_effects" not in fit.table_names():
         return []
     table, lines = fit.phenotype_effects(level=level), []
-    for term, rows in table.groupby("term", sort=False):
-        clear = rows[rows["departs"] >= LIKELY]
-        # Which phenotypes depart can be unsure when it is sure that some do.
-        departures = fit.posterior.parameters.departures[
-            ..., fit.posterior.layout.latent_names.index(term)
-        ]
-        if departures.any(axis=1).mean() < LIKELY:
+    table["gap"] = (table["estimate"] - table["through_trait"]).abs() / table["sd"]
+    chances = fit.posterior.parameters.departures.any(axis=1).mean(axis=0)
+    for term, chance in zip(fit.posterior.layout.latent_names, chances, strict=True):
+        if chance < LIKELY:
             continue
+        rows = table[table["term"] == term]
+        rows = rows[rows["departs"] >= min(0.5, rows["departs"].max())]
         each = "; ".join(
             f"{row.phenotype} differs by {interval(row, level)}, where the trait alone gives "
             f"{rounded(row.through_trait, row.sd)}"
-            for row in clear.itertuples()
+            for row in rows.nlargest(LISTED, "gap").itertuples()
         )
-        which = f"Per {_step(fit, term)}, {each}" if each else "It is unclear for which phenotypes"
         lines.append(
-            f"The association of {term} departs from the loadings' pattern. {which}. See "
-            "phenotype_effects."
+            f"The association of {term} departs from the loadings' pattern, so its difference in "
+            f"the trait is not the whole story. Per {_step(fit, term)}, {each}. See "
+            "phenotype_effects for every phenotype."
         )
     return lines
 
