@@ -106,15 +106,25 @@ def test_a_variant_s_patterns_are_a_distribution(phenotypes):
     assert chances[patterns[:, 1] == 1].sum() == pytest.approx(priors.KINDS[1].sum())
 
 
+def assert_tables_start(fit, expected):
+    assert fit.table_names() == list(expected)
+    for name, table in fit.tables().items():
+        saved = pd.DataFrame(**expected[name])
+        pd.testing.assert_frame_equal(table[:2], saved, check_dtype=False, atol=1e-7)
+
+
+def test_a_scan_saved_in_format_3_opens():
+    fit = lc.load(SAVED / "scan-variants-3.nc")
+    assert_tables_start(fit, json.loads((SAVED / "scan-variants-3.json").read_text()))
+    assert "from the pedigree given" in fit.summary()
+
+
 @pytest.mark.parametrize("name", ["pleiotropy", "scan-variants"])
 def test_fits_from_before_departures_keep_their_tables(name, tmp_path):
     expected = json.loads((SAVED / "latent-tables-2.json").read_text())[name]
     lc.load(SAVED / f"{name}-2.nc").save(tmp_path / "again.nc")
     fit = lc.load(tmp_path / "again.nc")
-    assert fit.table_names() == list(expected)
-    for table_name, table in fit.tables().items():
-        saved = pd.DataFrame(**expected[table_name])
-        pd.testing.assert_frame_equal(table[:2], saved, check_dtype=False, atol=1e-7)
+    assert_tables_start(fit, expected)
     assert "can pass for pleiotropic" in fit.summary()
     assert "saddlepoint" not in fit.methods()
     for newer in (fit.phenotype_effects, fit.correlations):
