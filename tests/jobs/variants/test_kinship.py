@@ -57,6 +57,13 @@ def test_kinship_from_any_source_removes_the_inflation(data):
     np.testing.assert_allclose(rest[1].variants()["z"], rest[2].variants()["z"], atol=0.01)
 
 
+def test_identical_twins_count_once(data):
+    table = data.table[data.table["visit"] == 1]
+    twins = table.assign(id=-table["id"], sbp=table["sbp"] + table["id"] % 3)
+    genotypes = pd.concat([data.genotypes, data.genotypes.assign(id=-data.genotypes["id"])])
+    assert variance(scan(pd.concat([table, twins]), genotypes)) == pytest.approx(1, abs=0.15)
+
+
 def test_a_refit_takes_relatives_as_clusters_in_the_scan_s_unit():
     data = lc.simulate.families(150, visits=1, effect=0.6, seed=3)
     runs = {"top": 1, "draws": 200, "tune": 60}

@@ -16,7 +16,8 @@ from lifecourse.numerics.arrays import Floats, Integers
 FOLDS = 4
 MARKERS = 5_000  # are aimed at, evenly spaced
 MIN_FREQUENCY, MIN_CALLED = 0.02, 0.9
-MIN_INDEPENDENT = 50  # markers' worth, outside every fold
+# Markers' worth outside every fold. A few stretches of one region would be linked to each other.
+MIN_INDEPENDENT = {"chromosome": 30, "stretch": 50}
 WINDOW, LINKED = 250, 0.1  # markers within a window are linked above this squared correlation
 
 
@@ -35,7 +36,7 @@ def estimate_kinship(reader: Reader, subjects: Integers, variants: pd.DataFrame)
     whole = Kinship(factor, weights / (weights.sum() or 1), factor)
     for left_out, folds in _foldings(variants).items():
         kept = [weights * (folds[places] != fold) for fold in range(folds.max() + 1)]
-        if min(each.sum() for each in kept) >= MIN_INDEPENDENT:
+        if min(each.sum() for each in kept) >= MIN_INDEPENDENT[left_out]:
             without = [replace(whole, weights=each / each.sum()) for each in kept]
             return Estimate(whole, without, folds, left_out, places.size)
     return None

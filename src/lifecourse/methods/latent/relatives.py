@@ -46,6 +46,13 @@ class Information(NamedTuple):
     def diagonal(self) -> Floats:
         return self.blocks.diagonal() - np.vecdot(self.adjustment, self.adjustment)
 
+    def products(self, weights: Blocks) -> tuple[float, float]:
+        """The weighted sum of products of scores, scaled to their size, and its expectation."""
+        score, blocks, adjustment = self
+        expected = sum(map(np.vdot, blocks.parts, weights.parts))
+        seen = score @ (weights @ score) * self.diagonal().sum() / (score @ score)
+        return float(seen), float(expected - np.vdot(adjustment, weights @ adjustment))
+
 
 def inform(
     groups: list[Integers],
@@ -55,23 +62,28 @@ def inform(
     cluster: Integers,
     fixed: Floats,
     kinship: Kinship | None,
-) -> Information:
+) -> tuple[Information, float]:
     """From the fit's score and information (see `Smoothed`), in the order of `groups`.
 
     The fit's clusters have absorbed some of the kinship, so the weights of both are estimated.
     Each subject's own variance stays, as the fit has it right whatever its source.
+
+    Also returns the variance of an inherited variant's score over the stated one. It is about 1
+    unless no valid covariance fits, as when identical twins are nearly identical in the trait.
     """
     order, parts, margins = np.concatenate(groups, None), [], []
+    relationships = []
     for members in groups:
         own = np.eye(members.shape[1])
         same = cluster[members][:, :, None] == cluster[members][:, None]
         fitted = np.linalg.inv(
             own * weight[members][:, None] - same * (links[members] @ links[members].mT)
         )
-        related = np.zeros_like(fitted)
+        related = np.zeros_like(fitted) + own
         if kinship is not None and len(own) > 1:
             related[:] = [kinship.between(each, each) for each in members]
         parts.append(np.array([fitted, fitted * (1 - own), related * (1 - own) / weight.mean()]))
+        relationships.append(related)
         margins.append(MARGIN * own / weight[members][:, None])
     working, fixed = Blocks([part[0] for part in parts]) @ score[order], fixed[order]
 
@@ -88,7 +100,7 @@ def inform(
         if abs(step @ slopes @ step) < 2 * SETTLED**2:
             break
         sizes += step
-    return found
+    return found, float(np.divide(*found.products(Blocks(relationships))))
 
 
 def _covariance(part: Floats, sizes: Floats) -> Floats:
@@ -118,16 +130,14 @@ def _equations(found: Information, parts: list[Floats]) -> tuple[Floats, Floats]
     These are REML's equations. Where they hold, a variant that is shared as the clusters or the
     kinship say has a score with the stated variance.
     """
-    score, inverse, adjustment = found
-    total, excess, expected = found.diagonal().sum(), np.empty(2), np.empty(2)
-    for k in range(2):
-        component = Blocks([part[k + 1] for part in parts])
-        expected[k] = sum(map(np.vdot, inverse.parts, component.parts))
-        expected[k] -= np.vdot(adjustment, component @ adjustment)
-        excess[k] = score @ (component @ score) * total / (score @ score) - expected[k]
+    components = (Blocks([part[k] for part in parts]) for k in (1, 2))
+    (seen, expected), total = (
+        np.transpose(list(map(found.products, components))),
+        found.diagonal().sum(),
+    )
     slopes = np.zeros((2, 2))
-    for block, part in zip(inverse.parts, parts, strict=True):
+    for block, part in zip(found.blocks.parts, parts, strict=True):
         products = block @ part[1:]
         slopes += np.einsum("kgij,lgji->kl", products, products)
         slopes -= np.outer(expected, np.einsum("gij,lgij->l", block, products)) / total
-    return excess, slopes
+    return seen - expected, slopes

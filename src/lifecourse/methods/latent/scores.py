@@ -84,9 +84,9 @@ class ScoreTest:
         """Its subjects are in the order of `groups`."""
         axes = [] if kinship is None else [kinship.leading[0]]
         strata = _stratify(null.weight, _span(null.covariates, *axes, null.measured))
-        found = inform(groups, *null[:4], _span(null.covariates, *axes, strata.T), kinship)
+        found, excess = inform(groups, *null[:4], _span(null.covariates, *axes, strata.T), kinship)
         strata = strata[:, np.concatenate(groups, None)]
-        variances = (strata @ found.score**2 / strata.sum(axis=1)) @ strata
+        variances = excess * (strata @ found.score**2 / strata.sum(axis=1)) @ strata
         return cls(found, found.diagonal(), variances, strata, _urns(found.score, strata))
 
     def run(self, dosages: Floats) -> Tests:
