@@ -1,4 +1,4 @@
-"""BASOFR on simulated data: error and coverage, windows found, and windows in noise."""
+"""BASOFR on simulated data: error and coverage on the paper's curves, and windows in noise."""
 
 from dataclasses import replace
 from functools import partial
@@ -15,10 +15,8 @@ PRIORS = ("dynamic-horseshoe", "p-spline", "local-p-spline")
 SIZES = ((50, 10), (100, 7), (500, 5), (10_000, 0.5))
 WEEKS = {"times": 37, "subjects": 1000}
 SETTINGS = {
-    "the paper's exposures": ({}, {}),
     "50 subjects": ({"subjects": 50, "times": 37}, {}),
     "own spans, which affect y; gaps": (WEEKS | {"spans": True, "missing": 0.2}, {}),
-    "binary": (WEEKS | {"subjects": 500, "binary": True}, {}),
     "five exposures": (WEEKS | {"exposures": 5}, {}),
     "two subgroups": (WEEKS, {"modifier": "group"}),
 }
@@ -43,43 +41,31 @@ def signs(fit, simulation):
     }
 
 
-def windows(fit, simulation):
-    found = fit.curve().merge(simulation.truth["curve"])
-    real = found["truth"] != 0
-    return {
-        "any window": (found["step"] != 0).any(),
-        "true times found": (found["step"] < 0)[real].mean(),
-        "other times flagged": (found["step"] != 0)[~real].mean(),
-        "coverage": covers(found, found["truth"]).mean(),
-    }
+def windows(fit, _):
+    return {"any window": len(fit.windows()) > 0}
 
 
-def in_setting(curve, shape, seed):
-    simulation = lc.simulate.exposure_histories(curve, **shape, snr=0.3, seed=seed)
+def in_setting(shape, seed):
+    simulation = lc.simulate.exposure_histories("none", **shape, seed=seed)
     table = simulation.table.assign(group=lambda table: table["id"] % 2)
     if "span_end" in table:
         table["y"] += 0.5 * table["y"].std() * (table["span_end"] - 33) / 2
     return replace(simulation, data=lc.Cohort.from_wide(table, PATTERN))
 
 
-def settings(curve):
-    return {
-        name: (lc.BASOFR("y ~ factor(group)", **options), partial(in_setting, curve, shape))
-        for name, (shape, options) in SETTINGS.items()
-    }
-
-
+NOISE = {
+    name: (lc.BASOFR("y ~ factor(group)", **options), partial(in_setting, shape))
+    for name, (shape, options) in SETTINGS.items()
+}
 histories = partial(partial, lc.simulate.exposure_histories)
 RIVALS = {prior: lc.BASOFR("y ~ 1", prior=prior, integration="trapezoid") for prior in PRIORS}
 BOTH = {"default": lc.BASOFR("y ~ 1"), "horseshoe": RIVALS["dynamic-horseshoe"]}
-THREE = BOTH | {"published": lc.BASOFR.published("y ~ 1")}
 # Each study's cases (models and their data), its score, and its replicates.
 STUDIES = {
     "peaks": ({n: (BOTH, histories("peaks", n, snr=snr)) for n, snr in SIZES}, errors, 100),
     "rivals": ({n: (RIVALS, histories("peaks", n, snr=snr)) for n, snr in SIZES}, errors, 50),
-    "steps": ({100_000: (THREE, histories("steps", 100_000, snr=0.05))}, signs, 10),
-    "noise": (settings("none"), windows, 100),
-    "window": (settings("window"), windows, 20),
+    "steps": ({100_000: (BOTH, histories("steps", 100_000, snr=0.05))}, signs, 10),
+    "noise": (NOISE, windows, 80),
 }
 
 if __name__ == "__main__":

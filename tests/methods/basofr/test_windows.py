@@ -14,6 +14,7 @@ from lifecourse.methods.basofr import problem
 from lifecourse.results.decision import draw_edges
 
 PATTERN, MODEL = "{exposure}_t{time}", lc.BASOFR("y ~ 1")
+SAVED = Path(__file__).parents[2] / "results/saved"
 WEEKS = np.arange(1, 21)
 BOX = 0.3 * ((WEEKS >= 8) & (WEEKS <= 12))
 TRIMESTERS = {"early": (1, 7), "middle": (8, 12), "late": (13, 20)}
@@ -207,7 +208,7 @@ def test_subjects_far_from_the_data_are_marked(boxed):
 
 
 def test_a_fit_from_before_single_effects_keeps_its_rule():
-    fit = lc.load(Path(__file__).parents[2] / "results/saved/basofr-2.nc")
+    fit = lc.load(SAVED / "basofr-2.nc")
     assert (fit.model.prior, fit.model.integration) == ("dynamic-horseshoe", "trapezoid")
     whole = fit.curve().groupby("exposure", sort=False)["estimate"].agg(np.trapezoid)
     assert fit.cumulative_effects()["estimate"].tolist() == pytest.approx(whole.tolist())
@@ -222,3 +223,11 @@ def test_boxes_on_coarser_cells_widen_the_edges(quick, monkeypatch):
     assert window["end_lower"] < 12 < window["end_upper"]
     assert window["lower"] < 3 * BOX.sum() < window["upper"]
     assert "sought at 10 of the times" in fit.summary()
+
+
+def test_a_fit_saved_in_format_3_opens():
+    fit = lc.load(SAVED / "basofr-3.nc")
+    expected = [-0.005748, -0.010294, -0.009228, -0.112219, -0.004664, -0.002426, -0.001096]
+    assert fit.curve()["estimate"][:7].tolist() == pytest.approx(expected, abs=1e-6)
+    assert blank_times(fit.curve()) == [8]
+    assert fit.windows()[["start", "end"]].to_numpy().tolist() == [[4, 4]]
