@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import cholesky
+from lifecourse.numerics.linalg import add_scaled, cholesky, dot
 from lifecourse.numerics.variates import normal
 
 
@@ -46,9 +46,37 @@ def redraw_coefficients(rng: Generator, factor: Floats, values: Floats, relaxati
     fresh, keep = np.empty(values.size), math.sqrt(1.0 - relaxation * relaxation)
     for j in range(values.size):
         fresh[j] = (1.0 - relaxation) * factor[factor.shape[0] - 1, j] + keep * normal(rng)
-    for step in range(values.size):
-        j = values.size - 1 - step
-        draw = fresh[j] / factor[j, j]
-        values[j] = relaxation * values[j] + draw
-        for m in range(j):
-            fresh[m] -= factor[j, m] * draw
+    solve_transposed(factor, fresh)
+    for j in range(values.size):
+        values[j] = relaxation * values[j] + fresh[j]
+
+
+@helper
+def solve(factor: Floats, vector: Floats) -> None:
+    """Replace `vector` by L^-1 times it."""
+    for j in range(vector.size):
+        vector[j] = (vector[j] - dot(vector[:j], factor[j])) / factor[j, j]
+
+
+@helper
+def solve_transposed(factor: Floats, vector: Floats) -> None:
+    """Replace `vector` by L'^-1 times it."""
+    for step in range(vector.size):
+        j = vector.size - 1 - step
+        vector[j] /= factor[j, j]
+        add_scaled(vector[:j], -vector[j], factor[j])
+
+
+@helper
+def carry_coefficients(old: Floats, new: Floats, values: Floats) -> None:
+    """Give `values` the place in one factor's posterior that they had in another's.
+
+    So over-relaxation can follow moves that were made with the coefficients integrated out.
+    """
+    size = values.size
+    for j in range(size):
+        place = new[size, j] - old[size, j]
+        for m in range(j, size):
+            place += old[m, j] * values[m]
+        values[j] = place
+    solve_transposed(new, values)

@@ -2,18 +2,13 @@
 
 import math
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.regression import Covariates, Features
-from lifecourse.methods.lowfr.kernels.sweep import (
-    Schedule,
-    sweep_conditional,
-    sweep_latent,
-    sweep_low_rank,
-)
-from lifecourse.methods.lowfr.kernels.terms import side_size
+from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Schedule
+from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.start import (
     estimated_moments,
@@ -24,26 +19,47 @@ from lifecourse.methods.lowfr.start import (
 )
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
+from lifecourse.sampling.single_effects import OFF
 
-SWEEPS_PER_DRAW = 5
-LATENT_SWEEPS_PER_DRAW = 12
-GUIDED_SWEEPS_PER_DRAW = 3
-# The acceptance under which a guide repays its cost. With gaps it is only approximate.
-GUIDE_BELOW, GUIDE_BELOW_WITH_GAPS = 0.5, 0.15
+SWEEPS_PER_DRAW, LATENT_SWEEPS_PER_DRAW, GUIDED_SWEEPS_PER_DRAW = 6, 12, 4
+MANY_PRODUCTS = 3
+GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
+
+
+class Regressors(NamedTuple):
+    """What the chains share, and never change."""
+
+    moments: Floats
+    atoms: Floats  # by rows of moments; empty with no direct effects
+
+
+def prepare_regressors(problem: Problem) -> Regressors:
+    moments = estimated_moments(problem)
+    if not problem.model.has_single_effects:
+        return Regressors(moments, np.empty((0, 0)))
+    return Regressors(moments, problem.layout.dictionary.directions @ moments.T)
 
 
 class LowRankChain:
     """Low-rank effects of the exposures themselves."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
-        self.problem, self.rng = problem, rng
+    def __init__(self, problem: Problem, regressors: Regressors, rng: Generator) -> None:
+        self.problem, self.regressors, self.rng, self.sweeps = problem, regressors, rng, 0
         self.outcome = start_outcome(problem)
         rows = problem.covariates
         variance = problem.priors.coefficient_variance
         self.covariates = Covariates(rows, np.zeros((1, len(rows))), variance)
         self.terms = start_terms(problem, rng)
-        self.direct = start_direct(problem)
-        self.moments = estimated_moments(problem)
+        self.direct = start_direct(problem, regressors.atoms, self.terms, rng)
+        self.direct_every, self.acceptance = 1, np.ones(1)
+
+    def adapt(self, draws: Draw, acceptance: float) -> None:
+        """Given recent draws, and the share of the loadings' proposals that the outcome accepted.
+
+        A visit to the direct effects moves one group and one product, so more need more visits.
+        """
+        products = np.count_nonzero(draws.get("product_sizes", 0)) / draws["outcome"][..., 0].size
+        self.direct_every = 1 if products > MANY_PRODUCTS or self.problem.model.modifiers else 2
 
     def compile(self) -> None:
         self._sweep(0, tuning=False)
@@ -61,31 +77,50 @@ class LowRankChain:
         if terms.factor.matrices.size:
             kept["factor_matrices"] = terms.factor.matrices.reshape(-1, factors, factors)
             kept["time_matrices"] = terms.time.matrices.reshape(-1, columns, columns)
+        if self.direct.small.size:
+            kept |= self._kept_direct()
         return {name: values.copy() for name, values in kept.items()}
+
+    def _kept_direct(self) -> Draw:
+        mains, products, own = self.direct.mains, self.direct.products, 0 * self.direct.small
+        np.add.at(own, (np.arange(len(own))[:, None], mains.atoms), mains.sizes)  # off is size 0
+        kept = {
+            "direct": (self.direct.small + own) / self.problem.modifier_spreads[:, None],
+            "single_effects": own[0],
+            "any_direct": np.array(1.0 * (own.any() or (products.atoms != OFF).any())),
+        }
+        if products.atoms.size:
+            kept |= {"products": 1.0 * products.atoms[0], "product_sizes": products.sizes[0]}
+        return kept
 
     @cached_property
     def _features(self) -> Features:
-        scores = self.problem.layout.smoother @ self.moments.T
-        return Features(scores, scores)
+        moments, atoms = self.regressors
+        return Features(self.problem.layout.smoother @ moments.T, atoms)
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
         return SWEEPS_PER_DRAW
 
-    def _sweep(self, count: int, tuning: bool) -> Draw:
+    def _arguments(self, count: int, tuning: bool) -> tuple[Any, ...]:
+        """Those that every kernel starts with, for `count` more sweeps."""
+        first, self.sweeps = self.sweeps, self.sweeps + count
+        schedule = Schedule(first, self.sweeps, self.direct_every, tuning / math.sqrt(1 + first))
         state = self.covariates, self.terms, self.direct, self.outcome
-        sweep_low_rank(self.rng, count, self.problem.gaps, self._features, *state)
+        return self.rng, schedule, self.problem.gaps, *state
+
+    def _sweep(self, count: int, tuning: bool) -> Draw:
+        sweep_low_rank(*self._arguments(count, tuning), self._features)
         return {}
 
 
 class FactorChain(LowRankChain):
     """Low-rank effects of the factors behind the exposures."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
-        super().__init__(problem, rng)
+    def __init__(self, problem: Problem, regressors: Regressors, rng: Generator) -> None:
+        super().__init__(problem, regressors, rng)
         self.exposure_model, self.covariance = start_exposures(problem, rng)
-        self.sweeps = 0
-        subjects = problem.outcome.size
-        self.x = self.moments[:subjects].copy()
+        self.acceptance = self.exposure_model.acceptance
+        self.x = regressors.moments[: problem.outcome.size].copy()
         self.latent: Floats | None = None
         if problem.model.is_latent:
             loadings, unique = self.covariance.loadings, np.exp(self.covariance.log_unique[0])
@@ -93,25 +128,15 @@ class FactorChain(LowRankChain):
             expected = np.kron(weights, problem.layout.basis) @ self.x.T
             self.latent = expected + rng.normal(0, 0.3, expected.shape)
         self.guiding = np.empty((0, 0))
-        self._pace_products(0.1)
 
-    def adapt(self, products_on: float, acceptance: float) -> None:
-        """Given the share of warm-up with direct products on, and with proposals accepted."""
-        self._pace_products(products_on)
-        threshold = GUIDE_BELOW_WITH_GAPS if self.problem.gaps.cells.size else GUIDE_BELOW
-        if acceptance < threshold and self.latent is None:
+    def adapt(self, draws: Draw, acceptance: float) -> None:
+        super().adapt(draws, acceptance)
+        if acceptance < GUIDE_BELOW and self.latent is None:
             layout, subjects = self.problem.layout, self.problem.outcome.size
-            exposures = layout.smoother @ self.moments[:subjects].T
+            exposures = layout.smoother @ self.regressors.moments[:subjects].T
             self.guiding = exposures.reshape(len(layout.exposures), -1)
             count = 4 + len(layout.exposures) // 5  # fewer steps, as each now costs more
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
-
-    def _pace_products(self, share_on: float) -> None:
-        """Their block can dwarf the rest, so visit it less if it is large or mostly off."""
-        mains, everything = (
-            self.direct.counts[1:] + len(self.covariates.rows) + side_size(self.terms.factor)
-        )
-        self.products_every = math.ceil((everything / mains) ** 2 / (1 + 5 * share_on))
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
         if self.latent is not None and not tuning:
@@ -119,32 +144,15 @@ class FactorChain(LowRankChain):
         return GUIDED_SWEEPS_PER_DRAW if self.guiding.size else SWEEPS_PER_DRAW
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
-        rate = 1 / math.sqrt(1 + self.sweeps) if tuning else 0.0
-        arguments = (
-            self.rng,
-            Schedule(self.sweeps, self.sweeps + count, self.products_every, rate),
-            self.problem.gaps,
-            self.exposure_model,
-            self.covariance,
-            self.x,
-            self.covariates,
-            self.terms,
-            self.direct,
-            self.outcome,
-        )
+        arguments = *self._arguments(count, tuning), self.exposure_model, self.covariance, self.x
         if self.latent is None:
-            weights, maps = sweep_conditional(*arguments, self.guiding)
+            weights, maps = sweep_conditional(*arguments, *self.regressors, self.guiding)
         else:
             weights, maps = sweep_latent(*arguments, self.latent)
-        self.sweeps += count
-        kept = {
+        return {
             "loadings": self.covariance.loadings,
             "unique_variances": np.exp(self.covariance.log_unique[0]),
             "correlations": self.covariance.correlations,
             "weights": weights,
             "maps": maps,
         }
-        if self.direct.values.size:
-            direct = self.direct
-            kept |= {"gate": direct.chance[0], "direct": direct.values, "timing": direct.timing}
-        return kept

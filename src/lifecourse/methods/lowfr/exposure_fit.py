@@ -26,6 +26,7 @@ class ExposureFit:
     scatter: Floats  # the expected mean of z z', as exposure, time, exposure, time
     between: Floats
     over_time: Floats
+    covariance: Floats  # of z, free of that form as far as the data show: it fills in the gaps
     kind: str  # of time correlation: the better fitting of those offered
     phi: float
     visits: float  # how many were measured, counting a partial one in proportion
@@ -69,7 +70,25 @@ def fit_exposures(
         if not raw.cells.size or max(change, np.abs(between - before).max()) < 1e-3:
             break
     visits = np.count_nonzero(~np.isnan(readings)) / size
-    return ExposureFit(centre, scale, blocks, between, matrices[best], kind, PHIS[best], visits)
+    free = _free_covariance(gaps, np.kron(between, matrices[best]))
+    return ExposureFit(
+        centre, scale, blocks, between, matrices[best], free, kind, PHIS[best], visits
+    )
+
+
+def _free_covariance(gaps: Gaps, separable: Floats) -> Floats:
+    """An unstructured covariance, shrunk as if two more subjects per cell had shown `separable`.
+
+    Real exposures differ in how they persist, and a wrong guess at a gap biases the effects.
+    """
+    subjects, size = gaps.observed.shape
+    share, covariance = subjects / (subjects + 2 * size), separable
+    for _ in range(MAX_PASSES):
+        scatter = _expected_moments(gaps, np.ascontiguousarray(np.linalg.inv(covariance)))[1]
+        before, covariance = covariance, share * scatter + (1 - share) * separable
+        if not gaps.cells.size or np.abs(covariance - before).max() < 2e-3 * separable.max():
+            break
+    return covariance
 
 
 def _time_correlation(readings: Floats, lags: Floats, kinds: list[str]) -> tuple[str, Floats, int]:
@@ -101,6 +120,7 @@ def _expected_moments(gaps: Gaps, precision: Floats) -> tuple[Floats, Floats]:
 
 
 def count_factors(fit: ExposureFit, rule: int | str) -> int:
+    """By BIC it is 0 for exposures that are better taken as independent."""
     size = len(fit.between)
     if isinstance(rule, int):
         return rule
@@ -115,7 +135,8 @@ def count_factors(fit: ExposureFit, rule: int | str) -> int:
         parameters = size * count - count * (count - 1) / 2
         misfit = factor_analysis(fit.between, count)[2]
         scores.append(fit.visits * misfit + parameters * np.log(fit.visits))
-    return int(np.argmin(scores)) + 1
+    independent = fit.visits * (np.log(np.diag(fit.between)).sum() + size)
+    return int(np.argmin([independent, *scores]))
 
 
 def factor_analysis(covariance: Floats, count: int) -> tuple[Floats, Floats, float]:

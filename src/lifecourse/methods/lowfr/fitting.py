@@ -1,9 +1,13 @@
 """From a model and a cohort to a fit."""
 
-import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain
+from lifecourse.methods.lowfr.chain import (
+    FactorChain,
+    LowRankChain,
+    Regressors,
+    prepare_regressors,
+)
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 from lifecourse.methods.lowfr.monitoring import reported
@@ -32,24 +36,23 @@ class QuadraticSampler:
     def __init__(self, problem: Problem, monitor: str | None = None) -> None:
         self.problem, self.monitor, model = problem, monitor, problem.model
         dense = isinstance(model, QuadraticRegression) and model.prior != "low-rank"
-        self.predictors = build_predictors(problem) if dense else None
+        self.shared = build_predictors(problem) if dense else prepare_regressors(problem)
         self.chains: list[LowRankChain | DenseChain] = []
 
     def start(self, rng: Generator) -> LowRankChain | DenseChain:
-        if self.predictors is not None:
-            self.chains.append(DenseChain(self.problem, self.predictors, rng))
+        problem, model = self.problem, self.problem.model
+        if isinstance(self.shared, Regressors):
+            kind = FactorChain if isinstance(model, LowFR) else LowRankChain
+            self.chains.append(kind(problem, self.shared, rng))
         else:
-            kind = FactorChain if isinstance(self.problem.model, LowFR) else LowRankChain
-            self.chains.append(kind(self.problem, rng))
+            self.chains.append(DenseChain(problem, self.shared, rng))
         return self.chains[-1]
 
     def adapt(self, draws: Draw) -> None:
-        if chains := [chain for chain in self.chains if isinstance(chain, FactorChain)]:
-            mains = len(self.problem.layout.exposures)
-            on = draws["direct"][..., mains:].any(axis=-1).mean() if "direct" in draws else 0
-            acceptance = np.mean([chain.exposure_model.acceptance for chain in chains])
+        if chains := [chain for chain in self.chains if isinstance(chain, LowRankChain)]:
+            acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
             for chain in chains:
-                chain.adapt(float(on), float(acceptance))
+                chain.adapt(draws, acceptance)
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
 

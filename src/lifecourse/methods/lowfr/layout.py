@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from lifecourse.data.study import preparation, ready_to_predict
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, locate
 from lifecourse.errors import InputError, listed
+from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import check_per
@@ -70,7 +72,8 @@ class Layout:
     modifiers: list[Modifier]
 
     def to_json(self) -> dict[str, Any]:
-        plain = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        plain = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in values.items()}
         modifiers = [vars(modifier) for modifier in self.modifiers]
         return plain | {"design": self.design.to_json(), "modifiers": modifiers}
 
@@ -84,6 +87,10 @@ class Layout:
             each.name: np.array(saved[each.name]) for each in fields(cls) if each.type is Floats
         }
         return cls(**values)
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        return Dictionary(len(self.exposures), self.basis)
 
     @property
     def smoother(self) -> Floats:

@@ -11,8 +11,10 @@ from lifecourse.options import option, required
 if TYPE_CHECKING:
     from lifecourse.data.study import Observations
     from lifecourse.methods.lowfr.result import QuadraticFit
+    from lifecourse.results.storage import Contents
 
 CORRELATIONS = ("compound", "ar1", "unstructured")
+DIRECT = "let particular exposures have effects of their own, beside the low-rank effects"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,16 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
     def is_latent(self) -> bool:
         return getattr(self, "likelihood", None) == "latent"
 
+    @property
+    def has_single_effects(self) -> bool:
+        return vars(self)["direct_effects"] and getattr(self, "prior", "low-rank") == "low-rank"
+
+    @classmethod
+    def migrate(cls, saved: "Contents") -> "Contents":
+        from lifecourse.methods.lowfr.migration import migrate
+
+        return migrate(saved)
+
     def result_type(self) -> "type[QuadraticFit]":
         from lifecourse.methods.lowfr.result import QuadraticFit
 
@@ -86,7 +98,7 @@ class LowFR(QuadraticModel):
     factors: int | str = option(
         "bic", "the number of factors, or the rule that picks it", words=("bic", "svd"), least=1
     )
-    direct_effects: bool = option(True, "allow effects that bypass the factors, if the data ask")
+    direct_effects: bool = option(True, DIRECT)
     time_correlation: str = option(
         "auto",
         "the exposures' correlation over time; auto is compound up to 3 times, then the better "
@@ -116,6 +128,7 @@ class QuadraticRegression(QuadraticModel):
         "the prior on the effects",
         words=("low-rank", "correlated", "horseshoe", "normal"),
     )
+    direct_effects: bool = option(True, DIRECT)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -123,6 +136,7 @@ class QuadraticRegression(QuadraticModel):
             "modifiers": bool(self.modifiers),
             "main_rank": self.main_rank != "full",
             "interaction_rank above 1": self.interaction_rank > 1,
+            "direct_effects=False": not self.direct_effects,
         }
         for name, given in needs_low_rank.items():
             if given and self.prior != "low-rank":
@@ -133,5 +147,6 @@ class QuadraticRegression(QuadraticModel):
     @classmethod
     def published(cls, formula: str, **options: Any) -> Self:
         """The paper's own model. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"time_splines": 0}
+        dense = options.get("prior", "low-rank") != "low-rank"  # where every effect is direct
+        paper: dict[str, Any] = {"time_splines": 0, "direct_effects": dense}
         return cls(formula, **paper | options)

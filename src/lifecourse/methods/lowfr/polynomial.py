@@ -1,55 +1,41 @@
 """Posterior draws of the outcome's mean, as a quadratic polynomial in standardised exposures.
 
-The matrix Gamma of Corollary 3.2 is kept as a sum of parts P' F P, and formed only in pieces.
+The matrix Gamma of Corollary 3.2 is kept as a sum of parts, and formed only in pieces.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from lifecourse.methods.lowfr.forms import Form, Products
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, pool
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
-
-AT_ONCE = 2_000_000  # numbers in a temporary array
-
-
-class Part(NamedTuple):
-    projection: Floats  # draws by scores by cells
-    form: Floats  # draws by scores by scores, symmetric
 
 
 @dataclass(frozen=True)
 class Polynomial:
     coefficients: Floats  # draws by covariate terms
     slopes: Floats  # draws by (main effects, then modifier columns) by cells
-    parts: list[Part]
-    # For the latent likelihood: the factors' slopes, and their variance given the exposures.
-    latent: tuple[Floats, Floats] | None = None
+    parts: list[Form | Products]
+    # For the latent likelihood: the factors' slopes, their variance given the exposures, and
+    # the projection and form of their part.
+    latent: tuple[Floats, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.slopes)
 
     def quadratic(self, points: Floats) -> Floats:
         """x' Gamma x for each row x of `points`, as draws by points."""
-        values = np.zeros((len(self), len(points)))
-        for projection, form in self.parts:
-            for chunk in _chunks(len(self), len(points) * form.shape[1]):
-                scores = projection[chunk] @ points.T
-                values[chunk] += np.einsum("dri,dri->di", scores, form[chunk] @ scores)
-        return values
+        nothing = np.zeros((len(self), len(points)))
+        return sum((part.at(points) for part in self.parts), nothing)
 
     def products(self, first: Integers, second: Integers) -> Floats:
         """The coefficient of each product of two cells, as draws by pairs."""
-        rows, row_of = np.unique(first, return_inverse=True)
-        values, cells = np.zeros((len(self), len(first))), self.slopes.shape[2]
-        for projection, form in self.parts:
-            for chunk in _chunks(len(self), len(rows) * cells):
-                left = projection[chunk][:, :, rows].transpose(0, 2, 1) @ form[chunk]
-                values[chunk] += (left @ projection[chunk])[:, row_of, second]
-        return values * np.where(first == second, 1, 2)
+        nothing = np.zeros((len(self), len(first)))
+        entries = sum((part.entries(first, second) for part in self.parts), nothing)
+        return entries * np.where(first == second, 1, 2)
 
     def mean(self, covariates: Floats, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
         """Each subject's expected linear predictor given what was measured; draws by subjects."""
@@ -64,12 +50,7 @@ class Polynomial:
 
     @cached_property
     def mean_gamma(self) -> Floats:
-        gamma = np.zeros((self.slopes.shape[2],) * 2)
-        for projection, form in self.parts:
-            for chunk in _chunks(len(self), projection[0].size):
-                mixed = form[chunk] @ projection[chunk]
-                gamma += np.tensordot(projection[chunk], mixed, ((0, 1), (0, 1)))
-        return gamma / len(self)
+        return sum((part.mean() for part in self.parts), np.zeros((self.slopes.shape[2],) * 2))
 
     def gap_variance(self, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
         """What each subject's gaps add to the linear predictor's variance, at mean effects."""
@@ -85,16 +66,11 @@ class Polynomial:
         variance, kept = np.zeros(len(x)), range(0, len(self), max(1, len(self) // 50))
         if self.latent is not None:
             for draw in kept:
-                slopes, hidden, projection, form = (a[draw] for a in (*self.latent, *self.parts[0]))
+                slopes, hidden, projection, form = (a[draw] for a in self.latent)
                 gradient = slopes.T @ modifiers + 2 * form @ projection @ x.T
                 variance += (gradient * (hidden @ gradient)).sum(axis=0)
                 variance += 2 * (form @ hidden * (hidden @ form)).sum()
         return variance / len(kept)
-
-
-def _chunks(count: int, size_each: int) -> list[slice]:
-    step = max(1, AT_ONCE // max(1, size_each))
-    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def kronecker_sum(left: Floats, right: Floats) -> Floats:
@@ -110,12 +86,12 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     coefficients, smoother = draws["coefficients"], layout.smoother
     count = len(coefficients)
     projection = np.broadcast_to(smoother, (count, *smoother.shape))
+    parts: list[Form | Products] = []
     if "effects" in draws:
         size = len(smoother)
         slopes, products = draws["effects"][:, None, :size] @ smoother, draws["effects"][:, size:]
-        parts = (
-            [Part(projection, _symmetric(products, np.triu_indices(size)))] if products.size else []
-        )
+        if products.size:
+            parts.append(Form(projection, _symmetric(products, size)))
         return Polynomial(coefficients, slopes, parts)
 
     if "weights" in draws:
@@ -128,7 +104,8 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     if "factor_matrices" in draws:
         form = kronecker_sum(draws["factor_matrices"], draws["time_matrices"])
         form = (form + form.transpose(0, 2, 1)) / 2
-    slopes, parts, latent = terms @ projection, [Part(projection, form)], None
+    slopes, latent = terms @ projection, None
+    parts.append(Form(projection, form))
 
     if over_time is not None:
         over_time, factors = over_time[:, None], draws["loadings"].shape[2]
@@ -137,23 +114,17 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
         )
         explained = draws["weights"] @ draws["loadings"][:, None]
         hidden -= kronecker_sum(explained, draws["maps"] @ over_time)
-        coefficients, latent = coefficients.copy(), (terms, hidden)
+        coefficients, latent = coefficients.copy(), (terms, hidden, projection, form)
         coefficients[:, 0] += (form * hidden).sum(axis=(1, 2))
-    if "direct" in draws and draws["direct"].any():
-        size, columns = len(layout.exposures), layout.basis.shape[1]
-        equal = np.full(columns, columns**-0.5)
-        timing = (equal + draws["timing"]) @ layout.basis.T
-        slopes[:, 0] += (draws["direct"][:, :size, None] * timing[:, None]).reshape(count, -1)
-        if draws["direct"].shape[1] > size:
-            sums = np.kron(np.eye(size), layout.basis @ equal)
-            form = _symmetric(draws["direct"][:, size:], np.tril_indices(size))
-            parts.append(Part(np.broadcast_to(sums, (count, *sums.shape)), form))
+    if "direct" in draws:
+        slopes += draws["direct"] @ layout.dictionary.directions
+    if "products" in draws:
+        parts.append(Products.of(layout.dictionary, draws["products"], draws["product_sizes"]))
     return Polynomial(coefficients, slopes, parts, latent)
 
 
-def _symmetric(products: Floats, triangle: tuple[Integers, ...]) -> Floats:
+def _symmetric(products: Floats, size: int) -> Floats:
     """The quadratic form whose products have these coefficients."""
-    size = triangle[0].max() + 1
     form = np.zeros((len(products), size, size))
-    form[:, triangle[0], triangle[1]] = products / 2
+    form[:, *np.triu_indices(size)] = products / 2
     return form + form.transpose(0, 2, 1)

@@ -58,9 +58,7 @@ class Posterior:
 
     @cached_property
     def covariance(self) -> Floats:
-        """The posterior mean covariance of the standardised exposures."""
-        if "loadings" not in self.draws:
-            return np.kron(*self.facts["separable_estimate"])
+        """The standardised exposures' posterior mean covariance, under the factor model."""
         kept = slice(None, None, max(1, len(self.draws["loadings"]) // 400))
         loadings, unique = self.draws["loadings"][kept], self.draws["unique_variances"][kept]
         between = [
@@ -199,8 +197,8 @@ class Posterior:
                 matrices = self.over_time(row)
                 for (t, one), (s, other) in combinations(enumerate(layout.times), 2):
                     named[f"{name}[{one}, {other}]"] = matrices[:, t, s]
-        if "gate" in self.draws:
-            named["direct_effects"] = self.draws["gate"]
+        if "any_direct" in self.draws:
+            named["direct_effects"] = self.draws["any_direct"]
         draws = np.array(list(named.values())).reshape(len(named), len(outcome)).T
         return Quantities(pd.DataFrame({"parameter": list(named)}), draws)
 

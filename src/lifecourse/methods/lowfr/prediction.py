@@ -18,7 +18,8 @@ BATCH = 500  # subjects at a time, which bounds memory
 def gap_moments(posterior: Posterior, gaps: Gaps) -> Floats:
     if not gaps.cells.size:
         return gaps.observed
-    return expect(gaps, np.ascontiguousarray(np.linalg.inv(posterior.covariance)))
+    covariance = posterior.facts.get("covariance") or posterior.covariance
+    return expect(gaps, np.ascontiguousarray(np.linalg.inv(covariance)))
 
 
 def predictions(posterior: Posterior, cohort: Cohort, rng: Generator | None) -> Iterator[Floats]:

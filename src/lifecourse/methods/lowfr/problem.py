@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.study import CohortStudy, gather_cohort
 from lifecourse.data.table import Table
@@ -38,9 +39,15 @@ class Problem:
     cluster: Integers
     estimate: ExposureFit
     factors: int  # the exposures themselves, if there is no factor model
+    has_factors: bool  # whether the exposures call for any; the model has one even if not
     correlations: list[str]  # of the factors, then of the noise if it has its own
     facts: dict[str, Any]
     priors: Priors
+
+    @property
+    def modifier_spreads(self) -> Floats:
+        """The root mean square of each row of `modifiers`."""
+        return np.sqrt((self.modifiers**2).mean(axis=1))
 
 
 def pose(model: QuadraticModel, data: object) -> Problem:
@@ -60,11 +67,13 @@ def pose(model: QuadraticModel, data: object) -> Problem:
     cluster = _clusters(table, model.cluster)
     readings, below = cohort.grid()
     _check_cells(cohort, readings, below)
+    check_mixture(cohort)
 
     asked = model.time_correlation if isinstance(model, LowFR) else "auto"
     kinds = [asked] if asked in ("compound", "ar1") else ["compound", "ar1"][: 1 + (len(lags) > 3)]
     rule = model.factors if isinstance(model, LowFR) else len(cohort.exposures)
-    estimate, factors = _exposure_model(readings, below, lags, kinds, model.standardize, rule)
+    estimate, needed = _exposure_model(readings, below, lags, kinds, model.standardize, rule)
+    factors = max(needed, 1)
     correlations = [estimate.kind if asked == "auto" else asked]
     if isinstance(model, LowFR) and model.noise_correlation != "same":
         correlations.append(model.noise_correlation)
@@ -111,8 +120,10 @@ def pose(model: QuadraticModel, data: object) -> Problem:
         "missing_values": int(np.isnan(flat).sum()),
         "non_detects": int(below.sum()),
         "observed_correlations": _correlations(np.where(below, np.nan, readings)).tolist(),
-        "separable_estimate": [estimate.between.tolist(), estimate.over_time.tolist()],
+        "reach": study.reach().to_json(),
     }
+    if not model.is_latent:
+        facts["covariance"] = estimate.covariance.tolist()
     return Problem(
         model,
         layout,
@@ -124,6 +135,7 @@ def pose(model: QuadraticModel, data: object) -> Problem:
         cluster=cluster,
         estimate=estimate,
         factors=factors,
+        has_factors=needed > 0,
         correlations=correlations,
         facts=facts,
         priors=Priors(unique=(1.0, 1.0)) if model.is_latent else Priors(),

@@ -62,9 +62,11 @@ class QuadraticFit(SampledFit):
         "correlations": ("correlation", "correlation_parameter"),
         "weights": ("mode", "factor", "exposure"),
         "maps": ("mode", "column", "time"),
-        "gate": (),
-        "direct": ("direct_term",),
-        "timing": ("column",),
+        "direct": ("direct_group", "atom"),
+        "single_effects": ("atom",),
+        "any_direct": (),
+        "products": ("product_slot",),
+        "product_sizes": ("product_slot",),
     }
 
     @cached_property

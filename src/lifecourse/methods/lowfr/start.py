@@ -1,20 +1,22 @@
 """Each block's constants and dispersed starting state."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.exposure_fit import factor_analysis
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, Timing
-from lifecourse.methods.lowfr.kernels.direct import Direct
+from lifecourse.methods.lowfr.kernels.direct import Direct, Singles
 from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
 from lifecourse.methods.lowfr.kernels.gaps import expect
 from lifecourse.methods.lowfr.kernels.terms import Side, Terms
-from lifecourse.methods.lowfr.model import CORRELATIONS, LowFR
+from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.methods.lowfr.problem import Problem
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.sampling.outcome import LOGISTIC_VARIANCE, Outcome, new_outcome
+from lifecourse.sampling.single_effects import OFF, Atoms
 
 
 def start_outcome(problem: Problem) -> Outcome:
@@ -26,8 +28,7 @@ def start_outcome(problem: Problem) -> Outcome:
 
 def estimated_moments(problem: Problem) -> Floats:
     """The exposures' moments under the point estimate of their distribution."""
-    between, over_time = problem.estimate.between, problem.estimate.over_time
-    return expect(problem.gaps, np.kron(np.linalg.inv(between), np.linalg.inv(over_time)))
+    return expect(problem.gaps, np.ascontiguousarray(np.linalg.inv(problem.estimate.covariance)))
 
 
 def _outcome_sd(problem: Problem) -> float:
@@ -43,39 +44,68 @@ def start_terms(problem: Problem, rng: Generator) -> Terms:
     linear, rank = len(modifiers), model.interaction_rank
     starts = np.array([0] * main + list(range(main, linear)) + [linear] * rank)
 
-    def side(size: int) -> Side:
-        return Side(rng.normal(0, 0.5, (linear, size)), rng.normal(0, 0.3, (rank * size, size)))
+    ranges = np.ones((len(starts), 2))
+    if model.has_single_effects:
+        ranges[:] = problem.priors.chain_scales
+        if not problem.has_factors:  # any factor would be one exposure, and mask its own effect
+            ranges[:] = 1e-7
+    scales = ranges[:, 0] ** 0.3 * ranges[:, 1] ** 0.7
+
+    def side(size: int, scales: Floats) -> Side:
+        vectors = rng.normal(0, 0.5, (linear, size)) * scales[:linear, None]
+        return Side(vectors, rng.normal(0, 0.3, (rank * size, size)) * scales[-1])
 
     return Terms(
-        side(factors),
-        side(columns),
+        side(factors, scales),
+        side(columns, np.ones(len(starts))),
         modifiers,
         starts,
         multipliers=np.full(len(starts), 2.0),
         shapes=np.full((len(starts), 2), 2.0),
+        scales=scales,
+        scale_ranges=ranges,
         freedom=problem.priors.local_freedom,
         shape_prior=problem.priors.shape,
     )
 
 
-def start_direct(problem: Problem) -> Direct:
-    model, layout, priors = problem.model, problem.layout, problem.priors
-    sd = (layout.sd / layout.scale).reshape(len(layout.exposures), -1).mean(axis=1)
-    sd = sd if isinstance(model, LowFR) and model.direct_effects else np.empty(0)
-    pairs = np.outer(sd, sd)[np.tril_indices(sd.size if model.interaction_rank else 0)]
-    scales = np.append(priors.direct_main_scale / sd, priors.direct_product_scale / pairs)
-    on, share = priors.direct_probability, priors.direct_product_share
-    columns = layout.basis.shape[1]
+def start_direct(problem: Problem, atoms: Floats, terms: Terms, rng: Generator) -> Direct:
+    """From the atoms by rows of moments. All single effects start off, and small effects free."""
+    dictionary, priors, sd = problem.layout.dictionary, problem.priors, _outcome_sd(problem)
+    groups, size, subjects = len(problem.modifiers), len(atoms), problem.outcome.size
+    error = 1 / problem.outcome.std() / sd if problem.layout.family == "binary" else 1.0
+    slabs = priors.slabs(error / math.sqrt(subjects))
+    mains = products = Atoms(np.empty(0), np.empty(0), slabs)
+    pairs, kinds, spreads, slots = np.empty((0, 4), np.int64), np.empty(0), np.empty(0), [0, 0]
+    if size:
+        variances, of_products = dictionary.variances(atoms[:, :subjects])
+        mains = Atoms(dictionary.chances(priors.always), sd / np.sqrt(variances), slabs)
+        slots[0] = priors.slots(dictionary.exposures)
+    if size and problem.model.interaction_rank:
+        pairs, spreads = dictionary.products, of_products
+        counts = np.bincount(pairs[:, 3])
+        kinds = np.array(priors.kinds[: counts.size])
+        products = Atoms((kinds / kinds.sum() / counts)[pairs[:, 3]], sd / np.sqrt(spreads), slabs)
+        slots[1] = min(priors.product_slots, len(pairs))
+
+    def singles(prior: Atoms, chains: Integers, slots: int, *constants: Any) -> Singles:
+        off = np.full((chains.size, slots), OFF)
+        return Singles(prior, chains, *constants, off, 0 * off, np.zeros(off.shape))
+
+    chains = np.unique(terms.chain_starts)
     return Direct(
-        step=np.zeros(1, np.int64),
-        chance=np.zeros(1),
-        counts=np.array([0, sd.size, scales.size], np.int64),
-        log_priors=np.log([1 - on, on * (1 - share) if pairs.size else on, on * share]),
-        values=np.zeros(scales.size),
-        timing=np.zeros(columns),
-        scales=scales * _outcome_sd(problem),
-        freedom=np.repeat(priors.direct_freedom, [sd.size, pairs.size]),
-        timing_sd=priors.direct_timing_sd / math.sqrt(columns),
+        directions=dictionary.directions[:size],
+        multipliers=problem.modifiers / problem.modifier_spreads[:, None],
+        small=np.zeros((groups, size)),
+        scales=priors.small_scales[1] * rng.uniform(0.05, 0.5, groups),
+        scale_range=np.array(priors.small_scales),
+        mains=singles(mains, chains[:groups], slots[0], priors.main_rate, priors.main_rivalry),
+        products=singles(
+            products, chains[-1:], slots[1], priors.product_rate, priors.product_rivalry
+        ),
+        pairs=pairs,
+        kinds=kinds,
+        guesses=spreads / 4,  # too little makes a product look promising, and so gets corrected
     )
 
 

@@ -1,8 +1,8 @@
-"""Exposure-specific effects that bypass the factors, all behind one gate.
+"""Effects that belong to particular exposures, and so bypass the factors.
 
-Exposure j has the effect g_j v_t at time t, with v near equal weights. Each pair of exposures
-has an effect on the product of their equally weighted sums over time. The gate opens in two
-steps, so that the many products cannot outvote one clear main effect. The priors are Student-t.
+An *atom* is one exposure at all times or at one time. Every atom has a small normal effect, under
+one learned scale, so any truth can be reached. A few have single effects as well. The main effects
+are one such *group*, and each column of a modifier is another. Products have only single effects.
 """
 
 import math
@@ -12,113 +12,191 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, pool
-from lifecourse.methods.lowfr.kernels.terms import add_quadratic, collapse
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import zeros
-from lifecourse.numerics.regression import log_evidence
-from lifecourse.numerics.variates import gamma, normal, uniform
+from lifecourse.numerics.linalg import (
+    add_scaled,
+    copy,
+    invert_lower,
+    times,
+    transposed_times,
+    zeros,
+)
+from lifecourse.numerics.variates import normal
+from lifecourse.sampling.single_effects import OFF, Atoms, draw_effect, weigh_slabs
 
-SHUT, MAINS, PRODUCTS = range(3)  # the gate's steps
-# Parts of the direct effects' contribution to the mean, as weights on (equal weights, v - those).
-EVERYTHING, UNTIMED, ONLY_PRODUCTS = (1.0, 1.0), (1.0, 0.0), (0.0, 0.0)
+
+class Singles(NamedTuple):
+    """Single effects, as groups by slots."""
+
+    prior: Atoms
+    chains: Integers  # of the low-rank terms, one beside each group
+    rate: tuple[float, float]  # the beta prior of a slot's chance of being on
+    rivalry: tuple[float, float]  # past the first, a chain's scale divides those odds by the second
+    atoms: Integers
+    slabs: Integers
+    sizes: Floats
 
 
 class Direct(NamedTuple):
-    step: Integers  # one number: how far the gate is open
-    chance: Floats  # one number: the probability of being open that `step` was last drawn with
-    counts: Integers  # of the values in use at each step
-    log_priors: Floats  # of each step
-    values: Floats  # g, then any products' lower triangle by rows; empty with no direct effects
-    timing: Floats  # v minus equal weights
-    scales: Floats  # of each value's prior
-    freedom: Floats
-    timing_sd: float
+    directions: Floats  # atoms by cells; empty with no direct effects
+    multipliers: Floats  # groups by subjects
+    small: Floats  # groups by atoms
+    scales: Floats  # of each group's small effects
+    scale_range: Floats  # each is log-uniform between these two
+    mains: Singles
+    products: Singles
+    pairs: Integers  # the rows of `Dictionary.products`
+    kinds: Floats  # the Dirichlet prior of the chances of their kinds
+    guesses: Floats  # of each product's information per unit weight, which only steer proposals
+
+
+class Turn(NamedTuple):
+    """The direct effects that one sweep visits."""
+
+    group: int
+    slot: int  # of the products
+    others: Integers  # the other slots that are on, whose sizes join the block
+    tuning: bool
 
 
 @helper
-def _sums(direct: Direct, exposures: Floats, part: tuple[float, float]) -> Floats:
-    """Each exposure summed over time."""
-    weights = np.empty(direct.timing.size)
-    sums = np.empty((direct.counts[MAINS], exposures.shape[1]))
-    for t in range(weights.size):
-        weights[t] = part[0] / math.sqrt(weights.size) + part[1] * direct.timing[t]
-    collapse(exposures, weights, True, sums)
-    return sums
+def _rarity(singles: Singles, scale: float) -> float:
+    """The beta prior's second shape: single effects are rarer beside low-rank effects."""
+    threshold, ratio = singles.rivalry
+    return singles.rate[1] * (1.0 + (ratio - 1.0) / (1.0 + (threshold / scale) ** 2.0))
 
 
 @helper
-def add_direct(
-    gaps: Gaps, direct: Direct, exposures: Floats, part: tuple[float, float], out: Floats
-) -> None:
-    """Add a part of the direct effects' contribution to each subject's mean."""
-    size = direct.counts[MAINS]
-    if direct.step[0] >= MAINS:
-        weighted = _sums(direct, exposures, part)
-        for j in range(size):
-            for i in range(out.size):
-                out[i] += direct.values[j] * weighted[j, i]
-    if direct.step[0] == PRODUCTS:
-        form = zeros(size, size)
-        for j in range(size):
-            for m in range(j + 1):
-                form[j, m] = direct.values[size + j * (j + 1) // 2 + m]
-        add_quadratic(gaps, form, _sums(direct, exposures, UNTIMED), out)
+def _count_on(singles: Singles, group: int) -> int:
+    count = 0
+    for slot in range(singles.atoms.shape[1]):
+        count += singles.atoms[group, slot] != OFF
+    return count
 
 
 @helper
-def write_timing_predictors(direct: Direct, exposures: Floats, rows: Floats) -> None:
-    collapse(exposures, direct.values[: direct.counts[MAINS]], False, rows)
+def chance_on(singles: Singles, group: int, slot: int, scale: float) -> float:
+    """A slot's prior chance of being on, given the other slots and the chain's scale."""
+    others = _count_on(singles, group) - (singles.atoms[group, slot] != OFF)
+    total = singles.rate[0] + _rarity(singles, scale) + singles.atoms.shape[1] - 1
+    return (singles.rate[0] + others) / total
 
 
 @helper
-def prepare_direct(
-    rng: Generator, gaps: Gaps, direct: Direct, exposures: Floats, rows: Floats, precision: Floats
-) -> None:
-    """Write the predictors of the first `precision.size` values, and draw their precisions.
-
-    Whatever is not in use, v included, is drawn from its prior.
-    """
-    size, in_use = direct.counts[MAINS], direct.counts[direct.step[0]]
-    for t in range(direct.timing.size if direct.step[0] == SHUT else 0):
-        direct.timing[t] = direct.timing_sd * normal(rng)
-    for j in range(precision.size):
-        rate = direct.freedom[j] * direct.scales[j] * direct.scales[j]
-        rate += direct.values[j] * direct.values[j]
-        precision[j] = gamma(rng, 0.5 * (direct.freedom[j] + (j < in_use)), 0.5 * rate)
-    weighted = _sums(direct, exposures, EVERYTHING)
-    for j in range(size):
-        for i in range(rows.shape[1]):
-            rows[j, i] = weighted[j, i]
-    if precision.size > size:
-        sums, values = _sums(direct, exposures, UNTIMED), np.empty(exposures.shape[1])
-        for j in range(size):
-            for m in range(j + 1):
-                for i in range(values.size):
-                    values[i] = sums[j, i] * sums[m, i]
-                pool(gaps, values, rows[size + j * (j + 1) // 2 + m])
+def log_count_prior(singles: Singles, group: int, scale: float) -> float:
+    """The log probability that as many slots are on as now, up to terms free of the scale."""
+    rarity, off = _rarity(singles, scale), singles.atoms.shape[1] - _count_on(singles, group)
+    total = 0.0
+    for slot in range(singles.atoms.shape[1]):
+        total += (slot < off) * math.log(rarity + slot) - math.log(singles.rate[0] + rarity + slot)
+    return total
 
 
 @helper
-def update_gate(
-    rng: Generator, direct: Direct, factor: Floats, precision: Floats, core: int
-) -> None:
-    """Draw the gate's step among those whose predictors follow the `core` ones in `factor`."""
-    offered = precision.size - core
-    if direct.counts[direct.step[0]] > offered:
-        direct.chance[0] = 1.0
+def slab_variance(prior: Atoms, atom: int, slab: int) -> float:
+    return (prior.slabs[slab] * prior.units[atom]) ** 2.0
+
+
+@helper
+def write_product(gaps: Gaps, pair: Integers, exposures: Floats, out: Floats) -> None:
+    """Each subject's expected value of a product, from the atoms on the rows of moments."""
+    values = zeros(1, exposures.shape[1])[0]
+    for t in range(pair[2]):
+        left, right = exposures[pair[0] + t], exposures[pair[1] + t]
+        for i in range(values.size):
+            values[i] += left[i] * right[i]
+    pool(gaps, values, out)
+
+
+@helper
+def add_direct(gaps: Gaps, direct: Direct, exposures: Floats, out: Floats) -> None:
+    """Add the direct effects' part of each subject's mean."""
+    if direct.small.size == 0:
         return
-    shut = direct.log_priors[SHUT]
-    mains = direct.log_priors[MAINS] + log_evidence(
-        factor, precision, core, core + direct.counts[MAINS]
-    )
-    products = -math.inf
-    if offered > direct.counts[MAINS]:
-        products = direct.log_priors[PRODUCTS] + log_evidence(
-            factor, precision, core, precision.size
-        )
-    top = max(shut, mains, products)
-    shut, mains, products = math.exp(shut - top), math.exp(mains - top), math.exp(products - top)
-    direct.chance[0] = (mains + products) / (shut + mains + products)
-    point = uniform(rng) * (shut + mains + products)
-    direct.step[0] = SHUT if point < shut else MAINS if point < shut + mains else PRODUCTS
+    mains, products, slopes = direct.mains, direct.products, copy(direct.small)
+    for group in range(slopes.shape[0]):
+        for slot in range(mains.atoms.shape[1]):
+            if mains.atoms[group, slot] != OFF:
+                slopes[group, mains.atoms[group, slot]] += mains.sizes[group, slot]
+    linear, row = times(slopes, exposures), np.empty(out.size)
+    for group in range(slopes.shape[0]):
+        for i in range(out.size):
+            out[i] += linear[group, i] * direct.multipliers[group, i]
+    for slot in range(products.atoms.shape[1]):
+        if products.atoms[0, slot] != OFF:
+            write_product(gaps, direct.pairs[products.atoms[0, slot]], exposures, row)
+            add_scaled(out, products.sizes[0, slot], row)
+
+
+@helper
+def update_mains(
+    rng: Generator, mains: Singles, group: int, scale: float, factor: Floats, precision: Floats
+) -> Floats:
+    """Redraw a group's single effects, and return the change in each atom's total.
+
+    `factor` is that of a Gaussian block that ends with the group's small effects, whose prior
+    `precision` is given. Each slot is drawn with that block and the other sizes integrated out.
+    """
+    atoms, slabs, sizes = mains.atoms[group], mains.slabs[group], mains.sizes[group]
+    information, scores = _left_by_block(factor, precision)
+    change, own = zeros(1, scores.size)[0], np.empty(scores.size)
+    for slot in range(atoms.size):
+        if atoms[slot] != OFF:
+            add_scaled(scores, sizes[slot], information[atoms[slot]])
+            change[atoms[slot]] -= sizes[slot]
+    for slot in range(atoms.size):
+        _integrate(mains.prior, atoms[slot], slabs[slot], 1.0, information, scores)
+    for slot in range(atoms.size):
+        _integrate(mains.prior, atoms[slot], slabs[slot], -1.0, information, scores)
+        for a in range(own.size):
+            own[a] = information[a, a]
+        weights, chance = weigh_slabs(mains.prior, own), chance_on(mains, group, slot, scale)
+        atoms[slot], slabs[slot], sizes[slot] = draw_effect(rng, weights, scores, chance)
+        _integrate(mains.prior, atoms[slot], slabs[slot], 1.0, information, scores)
+    for slot in range(atoms.size):  # each size, given those before it
+        atom = atoms[slot]
+        if atom != OFF:
+            _integrate(mains.prior, atom, slabs[slot], -1.0, information, scores)
+            total = information[atom, atom] + 1.0 / slab_variance(mains.prior, atom, slabs[slot])
+            sizes[slot] = scores[atom] / total + normal(rng) / math.sqrt(total)
+            add_scaled(scores, -sizes[slot], information[atom])
+            change[atom] += sizes[slot]
+    return change
+
+
+@helper
+def _left_by_block(factor: Floats, precision: Floats) -> tuple[Floats, Floats]:
+    """The atoms' information and scores, once the block is integrated out.
+
+    A single effect shifts a small effect's prior mean, so both follow from the small effects'
+    posterior, which the factor's last rows hold.
+    """
+    size, last = precision.size, factor.shape[0] - 1
+    first, corner = last - size, np.empty((size, size))
+    for a in range(size):
+        for b in range(size):
+            corner[a, b] = factor[first + a, first + b]
+    half = invert_lower(corner)
+    information, scores = transposed_times(half, half), zeros(1, size)[0]
+    for a in range(size):
+        add_scaled(scores, factor[last, first + a], half[a])
+    for a in range(size):
+        scores[a] *= precision[a]
+        for b in range(size):
+            information[a, b] *= -precision[a] * precision[b]
+        information[a, a] += precision[a]
+    return information, scores
+
+
+@helper
+def _integrate(
+    prior: Atoms, atom: int, slab: int, sign: float, information: Floats, scores: Floats
+) -> None:
+    """Integrate an effect's size out of the information and scores, or with sign -1 undo that."""
+    if atom != OFF:
+        column = copy(information[atom : atom + 1])[0]
+        weight = -1.0 / (column[atom] + sign / slab_variance(prior, atom, slab))
+        add_scaled(scores, weight * scores[atom], column)
+        for a in range(column.size):
+            add_scaled(information[a], weight * column[a], column)

@@ -1,7 +1,7 @@
 """The outcome's pull on the exposures' covariance, to steer Hamiltonian moves.
 
 It need not be exact, since the move is accepted on the exact posterior, but it must not depend
-on where the move starts. So it uses fixed values in the gaps, and one time correlation.
+on where the move starts. So it leaves out the gaps' variance, and uses one time correlation.
 """
 
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, exposure_pair
-from lifecourse.methods.lowfr.kernels.direct import EVERYTHING, Direct, add_direct
+from lifecourse.methods.lowfr.kernels.direct import Direct, add_direct
 from lifecourse.methods.lowfr.kernels.gaps import Gaps
-from lifecourse.methods.lowfr.kernels.regression import Covariates
+from lifecourse.methods.lowfr.kernels.regression import Covariates, Features
 from lifecourse.methods.lowfr.kernels.terms import Terms, assemble
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
@@ -42,13 +42,13 @@ def make_guide(
     terms: Terms,
     direct: Direct,
     outcome: Outcome,
+    features: Features,
     exposures: Floats,
 ) -> Guide:
     if exposures.size == 0:
         return Guide(exposures, exposures, exposures, outcome.response, outcome.weights)
     target, (slopes, form) = times(covariates.coefficients, covariates.rows)[0], assemble(terms)
-    by_column = reshaped(exposures, exposures.size // target.size)
-    add_direct(gaps, direct, by_column, EVERYTHING, target)
+    add_direct(gaps, direct, features.exposures, target)
     for i in range(target.size):
         target[i] = outcome.response[i] - target[i] - cluster_intercept(outcome, i)
     return Guide(exposures, times(slopes, terms.modifiers), form, target, outcome.weights)

@@ -7,22 +7,20 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.direct import (
-    EVERYTHING,
-    MAINS,
-    ONLY_PRODUCTS,
-    PRODUCTS,
-    SHUT,
-    UNTIMED,
     Direct,
+    Turn,
     add_direct,
-    prepare_direct,
-    update_gate,
-    write_timing_predictors,
+    log_count_prior,
+    slab_variance,
+    update_mains,
+    write_product,
 )
 from lifecourse.methods.lowfr.kernels.gaps import Gaps
+from lifecourse.methods.lowfr.kernels.products import choose_slot, explained, update_product
 from lifecourse.methods.lowfr.kernels.terms import (
     Terms,
     add_terms,
+    chain_entries,
     draw_precisions,
     get_entries,
     set_entries,
@@ -32,9 +30,25 @@ from lifecourse.methods.lowfr.kernels.terms import (
 )
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import assign, lower_gram, times, zeros
-from lifecourse.numerics.regression import factorise, redraw_coefficients
+from lifecourse.numerics.linalg import (
+    add_scaled,
+    assign,
+    copy,
+    lower_gram,
+    multiply,
+    rescale,
+    times,
+    zeros,
+)
+from lifecourse.numerics.regression import (
+    carry_coefficients,
+    factorise,
+    log_evidence,
+    redraw_coefficients,
+)
+from lifecourse.numerics.variates import accept, normal, uniform
 from lifecourse.sampling.outcome import Outcome, update_outcome, whiten
+from lifecourse.sampling.single_effects import OFF
 
 RELAXATIONS = -0.7, -0.9  # of the factor side and of the time side
 
@@ -46,10 +60,23 @@ class Covariates(NamedTuple):
 
 
 class Features(NamedTuple):
-    """What the outcome is regressed on, in the time basis, with a column per row of moments."""
+    """What the outcome is regressed on, with a column per row of moments."""
 
-    scores: Floats
-    exposures: Floats
+    scores: Floats  # in the time basis
+    exposures: Floats  # a row per atom
+
+
+class Schedule(NamedTuple):
+    first: int  # sweeps are numbered from the chain's start
+    stop: int
+    direct_every: int  # sweeps between visits to the direct effects, which cost the most
+    tuning: float  # the rate at which proposals adapt; 0 after warm-up
+
+
+class Block(NamedTuple):
+    rows: Floats  # the predictors, then the response
+    precision: Floats  # of each coefficient's prior
+    values: Floats
 
 
 @helper
@@ -58,77 +85,166 @@ def fitted_means(
 ) -> Floats:
     fitted = times(covariates.coefficients, covariates.rows)[0]
     add_terms(gaps, terms, features.scores, fitted)
-    add_direct(gaps, direct, features.exposures, EVERYTHING, fitted)
+    add_direct(gaps, direct, features.exposures, fitted)
     return fitted
 
 
 @helper
 def update_regression(
     rng: Generator,
+    schedule: Schedule,
+    sweep: int,
     gaps: Gaps,
     covariates: Covariates,
     terms: Terms,
     direct: Direct,
     outcome: Outcome,
     features: Features,
-    with_products: bool,
 ) -> Floats:
-    """Draw every parameter of the outcome's model, and return the new fitted means.
+    """Draw the parameters of the outcome's model, and return the new fitted means.
 
-    The factor side is drawn given the time side, then the reverse, each with the covariates.
-    The direct effects come last in the first block, so one factorisation gives the gate's Bayes
-    factors and the draw for any of its steps. Their timing joins the second block.
+    The factor side is drawn given the time side, then the reverse, each with the covariates. The
+    first block also has direct effects, and is integrated out while their structure moves.
     """
     update_shrinkage(rng, terms)
+    slot, others = choose_slot(rng, direct.products)
+    visit, wait = divmod(sweep, schedule.direct_every)
+    turn = Turn(visit % direct.multipliers.shape[0], slot, others, schedule.tuning > 0.0)
     subjects, first = outcome.values.size, covariates.rows.shape[0]
-    for block in range(2):
-        factor_side, step = block == 0, direct.step[0]
+    for which in range(2):
+        factor_side = which == 0
         side = terms.factor if factor_side else terms.time
-        if factor_side:
-            extra = direct.values[: direct.counts[PRODUCTS if with_products else MAINS]]
-        else:
-            extra = direct.timing[: 0 if step == SHUT else direct.timing.size]
         core = first + side_size(side)
-        size = core + extra.size
-        rows, precision, values = np.empty((size + 1, subjects)), np.empty(size), np.empty(size)
-
-        for j in range(size):
-            precision[j] = 1.0 / (covariates.variance if j < first else direct.timing_sd**2.0)
+        size = core + (factor_side and not wait) * (turn.others.size + direct.small.shape[1])
+        block = Block(np.empty((size + 1, subjects)), np.empty(size), np.empty(size))
+        rows, precision, values = block
         assign(rows, covariates.rows)
-        draw_precisions(rng, terms, side, precision[first:])
+        for j in range(first):
+            precision[j], values[j] = 1.0 / covariates.variance, covariates.coefficients[0, j]
+        draw_precisions(rng, terms, factor_side, precision[first:])
         write_predictors(gaps, terms, features.scores, factor_side, rows[first:])
-        if extra.size and factor_side:
-            prepare_direct(rng, gaps, direct, features.exposures, rows[core:], precision[core:])
-        elif extra.size:
-            write_timing_predictors(direct, features.exposures, rows[core:])
+        get_entries(side, values[first:])
         held = zeros(1, subjects)[0]
-        if not (factor_side and with_products):
-            add_direct(
-                gaps, direct, features.exposures, ONLY_PRODUCTS if factor_side else UNTIMED, held
-            )
+        add_direct(gaps, direct, features.exposures, held)
+        if size > core:
+            _write_direct(gaps, direct, turn, features.exposures, block, held)
         for i in range(subjects):
             rows[size, i] = outcome.response[i] - held[i]
 
         whiten(outcome, rows)
-        factor = factorise(lower_gram(rows), precision)
+        gram = lower_gram(rows)
+        factor = factorise(copy(gram), precision)
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
-        if extra.size and factor_side:
-            update_gate(rng, direct, factor, precision, core)
-            size = min(size, core + direct.counts[direct.step[0]])
-        for j in range(first):
-            values[j] = covariates.coefficients[0, j]
-        get_entries(side, values[first:])
-        for j in range(extra.size):
-            values[core + j] = extra[j]
-        redraw_coefficients(
-            rng, factor, values[:size], RELAXATIONS[block] if direct.step[0] == step else 0.0
-        )
+        if size > core:
+            moved = _move_scale(rng, terms, direct, turn.group, first, gram, precision, factor)
+            _move_singles(rng, gaps, terms, direct, turn, outcome, features.exposures, block, moved)
+            carry_coefficients(factor, moved, values)
+            factor = moved
+        redraw_coefficients(rng, factor, values, RELAXATIONS[which])
         for j in range(first):
             covariates.coefficients[0, j] = values[j]
         set_entries(side, values[first:])
-        for j in range(extra.size):
-            extra[j] = values[core + j] if core + j < size else 0.0
+        for j in range(size - core):
+            if j < turn.others.size:
+                direct.products.sizes[0, turn.others[j]] = values[core + j]
+            else:
+                direct.small[turn.group, j - turn.others.size] = values[core + j]
     fitted = fitted_means(gaps, covariates, terms, direct, features)
     update_outcome(rng, outcome, fitted)
     return fitted
+
+
+@helper
+def _write_direct(
+    gaps: Gaps, direct: Direct, turn: Turn, exposures: Floats, block: Block, held: Floats
+) -> None:
+    """Write the end of the block, and take what it now explains out of `held`."""
+    (rows, precision, values), products, prior = block, direct.products, direct.mains.prior
+    small = values.size - direct.small.shape[1]
+    for j in range(small - turn.others.size, values.size):
+        if j < small:
+            slot = turn.others[j - small]
+            atom = products.atoms[0, slot]
+            write_product(gaps, direct.pairs[atom], exposures, rows[j])
+            variance = slab_variance(products.prior, atom, products.slabs[0, slot])
+            values[j] = products.sizes[0, slot]
+        else:
+            atom = j - small
+            multiply(exposures[atom], direct.multipliers[turn.group], rows[j])
+            variance = prior.chances[atom] * (direct.scales[turn.group] * prior.units[atom]) ** 2.0
+            values[j] = direct.small[turn.group, atom]
+        precision[j] = 1.0 / variance
+        add_scaled(held, -values[j], rows[j])
+
+
+@helper
+def _move_scale(
+    rng: Generator,
+    terms: Terms,
+    direct: Direct,
+    group: int,
+    first: int,
+    gram: Floats,
+    precision: Floats,
+    factor: Floats,
+) -> Floats:
+    """Metropolis on the scale of a group's small effects, of its chain or of the quadratic chain.
+
+    Returns the new factor. The factor side's entries start at `first`, and `gram` is overwritten.
+    """
+    size, singles = precision.size, direct.mains
+    scales, bounds, place = direct.scales, direct.scale_range, group
+    start, stop = size - direct.small.shape[1], size
+    which = int(uniform(rng) * (3 if terms.factor.matrices.size else 2))
+    if which:
+        if which == 2:
+            singles, group = direct.products, 0
+        place = singles.chains[group]
+        scales, bounds = terms.scales, terms.scale_ranges[place]
+        start, stop = chain_entries(terms, place)
+        start, stop = first + start, first + stop
+    scale = scales[place] * math.exp(0.8 * normal(rng))
+    if uniform(rng) < 0.5:  # a leap across the plateau of negligible scales
+        scale = bounds[0] * (bounds[1] / bounds[0]) ** uniform(rng)
+    if bounds[0] < scale < bounds[1]:
+        change = (scales[place] / scale) ** 2.0
+        density = log_evidence(factor, precision, start, size)
+        if which:
+            density += log_count_prior(singles, group, scales[place])
+            density -= log_count_prior(singles, group, scale)
+        rescale(precision[start:stop], change)
+        proposal = factorise(gram, precision)
+        if accept(rng, log_evidence(proposal, precision, start, size) - density):
+            scales[place] = scale
+            return proposal
+        rescale(precision[start:stop], 1.0 / change)
+    return copy(factor)
+
+
+@helper
+def _move_singles(
+    rng: Generator,
+    gaps: Gaps,
+    terms: Terms,
+    direct: Direct,
+    turn: Turn,
+    outcome: Outcome,
+    exposures: Floats,
+    block: Block,
+    factor: Floats,
+) -> None:
+    """Move the single effects, and bring the factor's last row up to date with them."""
+    rows, size = block.rows, block.values.size
+    small = size - direct.small.shape[1]
+    scale = terms.scales[direct.mains.chains[turn.group]]
+    change = update_mains(rng, direct.mains, turn.group, scale, factor, block.precision[small:])
+    for atom in range(change.size):
+        if change[atom]:
+            add_scaled(rows[size], -change[atom], rows[small + atom])
+    if turn.slot != OFF:
+        scale = terms.scales[direct.products.chains[0]]
+        update_product(rng, turn, scale, (gaps, direct, outcome, exposures, rows, factor))
+    along = explained(rows, factor, rows[size:])[0]
+    for j in range(size):
+        factor[size, j] = along[j]

@@ -1,8 +1,5 @@
 """One sweep over every parameter, for each model."""
 
-from typing import NamedTuple
-
-import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, imply
@@ -23,6 +20,7 @@ from lifecourse.methods.lowfr.kernels.latent import (
 from lifecourse.methods.lowfr.kernels.regression import (
     Covariates,
     Features,
+    Schedule,
     fitted_means,
     update_regression,
 )
@@ -37,28 +35,16 @@ from lifecourse.methods.lowfr.kernels.terms import (
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import (
-    add_kronecker,
     assign,
     blend,
     copy,
     divide,
-    identity,
     reshaped,
-    times,
     times_transposed,
-    transposed,
     transposed_times,
-    zeros,
 )
 from lifecourse.numerics.variates import accept
 from lifecourse.sampling.outcome import Outcome, log_likelihood
-
-
-class Schedule(NamedTuple):
-    first: int  # sweeps are numbered from the chain's start
-    stop: int
-    products_every: int  # sweeps between updates of the direct products
-    tuning: float  # the rate at which step sizes adapt; 0 after warm-up
 
 
 @kernel
@@ -66,42 +52,39 @@ def sweep_conditional(
     rng: Generator,
     schedule: Schedule,
     gaps: Gaps,
-    model: ExposureModel,
-    covariance: Covariance,
-    x: Floats,
     covariates: Covariates,
     terms: Terms,
     direct: Direct,
     outcome: Outcome,
+    model: ExposureModel,
+    covariance: Covariance,
+    x: Floats,
+    moments: Floats,
+    atoms: Floats,
     guiding: Floats,
 ) -> tuple[Floats, Floats]:
     """Advance a chain that regresses on expected factors; return its projection's two parts.
 
-    `x` holds the exposures with their gaps filled by draws. Only the exposure model sees those.
-    `guiding` is the exposures that guide moves of the covariance, or empty.
+    `x` holds the exposures with their gaps filled by draws. Only the exposure model sees those;
+    the outcome sees the `moments`. `guiding` is the exposures that guide moves of the covariance,
+    or empty.
     """
-    implied, incomplete = imply(model.timing, covariance), gaps.cells.size > 0
-    moments, scatter = expect(gaps, implied.precision), transposed_times(x, x)
-    scores = times_transposed(implied.projection, moments)
-    features = Features(scores, _smooth(direct, model.timing.basis, moments))
+    implied, scatter = imply(model.timing, covariance), transposed_times(x, x)
+    features = Features(times_transposed(implied.projection, moments), atoms)
     for sweep in range(schedule.first, schedule.stop):
-        with_products = sweep % schedule.products_every == 0
         fitted = update_regression(
-            rng, gaps, covariates, terms, direct, outcome, features, with_products
+            rng, schedule, sweep, gaps, covariates, terms, direct, outcome, features
         )
-        if incomplete:
-            redraw(rng, gaps, implied.precision, moments, x)
+        if gaps.cells.size and sweep % schedule.direct_every == 0:
+            redraw(rng, gaps, implied.precision, expect(gaps, implied.precision), x)
             scatter = transposed_times(x, x)
 
-        guide = make_guide(gaps, covariates, terms, direct, outcome, guiding)
+        guide = make_guide(gaps, covariates, terms, direct, outcome, features, guiding)
         proposal, log_ratio = propose_covariance(
             rng, model, guide, covariance, scatter, schedule.tuning
         )
         proposed = imply(model.timing, proposal)
-        proposed_moments, exposures = expect(gaps, proposed.precision), features.exposures
-        if incomplete:
-            exposures = _smooth(direct, model.timing.basis, proposed_moments)
-        trial = Features(times_transposed(proposed.projection, proposed_moments), exposures)
+        trial = Features(times_transposed(proposed.projection, moments), atoms)
         side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
         if guiding.size == 0:
             log_ratio += _carry_effects(terms, features.scores, trial.scores)
@@ -115,10 +98,10 @@ def sweep_conditional(
             assign(covariance.loadings, proposal.loadings)
             assign(covariance.log_unique, proposal.log_unique)
             assign(covariance.correlations, proposal.correlations)
-            implied, moments, features = proposed, proposed_moments, trial
+            implied, features = proposed, trial
         else:
             assign_side(terms.factor, side)
-        _rotate(rng, terms, covariance, features.scores)
+        rotate_factors(rng, terms, covariance.loadings, features.scores)
     implied = imply(model.timing, covariance)
     return implied.weights, implied.maps
 
@@ -128,23 +111,22 @@ def sweep_latent(
     rng: Generator,
     schedule: Schedule,
     gaps: Gaps,
-    model: ExposureModel,
-    covariance: Covariance,
-    x: Floats,
     covariates: Covariates,
     terms: Terms,
     direct: Direct,
     outcome: Outcome,
+    model: ExposureModel,
+    covariance: Covariance,
+    x: Floats,
     factors: Floats,
 ) -> tuple[Floats, Floats]:
     """The same for a chain that regresses on `factors`. Here the outcome informs the gaps."""
     timing = model.timing
-    features = Features(factors, _smooth(direct, timing.basis, x))
+    features = Features(factors, _atoms(direct, x))
     implied = imply(timing, covariance)
     for sweep in range(schedule.first, schedule.stop):
-        with_products = sweep % schedule.products_every == 0
         fitted = update_regression(
-            rng, gaps, covariates, terms, direct, outcome, features, with_products
+            rng, schedule, sweep, gaps, covariates, terms, direct, outcome, features
         )
         expected = times_transposed(implied.projection, x)
         variance = factor_variance(timing, covariance, implied.projection)
@@ -153,33 +135,20 @@ def sweep_latent(
             redrawn, deviation = copy(x), blend(1.0, factors, -1.0, expected)
             redraw(rng, gaps, implied.precision, expect(gaps, implied.precision), redrawn)
             moved = blend(1.0, deviation, 1.0, times_transposed(implied.projection, redrawn))
-            trial = Features(moved, _smooth(direct, timing.basis, redrawn))
+            trial = Features(moved, _atoms(direct, redrawn))
             trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
             accept_gaps(rng, outcome, gaps.incomplete, x, fitted, redrawn, trial_fitted)
             assign(factors, blend(1.0, deviation, 1.0, times_transposed(implied.projection, x)))
-            features = Features(factors, _smooth(direct, timing.basis, x))
+            features = Features(factors, _atoms(direct, x))
         update_covariance(rng, model, covariance, x, factors, schedule.tuning)
-        _rotate(rng, terms, covariance, factors)
+        rotate_factors(rng, terms, covariance.loadings, factors)
         implied = imply(timing, covariance)
     return implied.weights, implied.maps
 
 
 @helper
-def _smooth(direct: Direct, basis: Floats, rows: Floats) -> Floats:
-    """The exposures in the time basis, a column per row; empty if no direct effect needs them."""
-    if direct.values.size == 0:
-        return np.empty((0, 0))
-    size = rows.shape[1] // basis.shape[0]
-    smoother = zeros(size * basis.shape[1], rows.shape[1])
-    add_kronecker(smoother, 1.0, identity(size), transposed(basis))
-    return times_transposed(smoother, rows)
-
-
-@helper
-def _rotate(rng: Generator, terms: Terms, covariance: Covariance, scores: Floats) -> None:
-    rotation, by_factor = rotate_factors(rng, terms), reshaped(scores, covariance.loadings.shape[1])
-    assign(covariance.loadings, times(covariance.loadings, rotation))
-    assign(by_factor, transposed_times(rotation, by_factor))
+def _atoms(direct: Direct, x: Floats) -> Floats:
+    return times_transposed(direct.directions, x) if direct.directions.size else direct.directions
 
 
 @helper
@@ -204,14 +173,14 @@ def _carry_effects(terms: Terms, scores: Floats, proposed: Floats) -> float:
 @kernel
 def sweep_low_rank(
     rng: Generator,
-    count: int,
+    schedule: Schedule,
     gaps: Gaps,
-    features: Features,
     covariates: Covariates,
     terms: Terms,
     direct: Direct,
     outcome: Outcome,
+    features: Features,
 ) -> None:
     """Advance a chain whose scores are the exposures themselves."""
-    for _ in range(count):
-        update_regression(rng, gaps, covariates, terms, direct, outcome, features, False)
+    for sweep in range(schedule.first, schedule.stop):
+        update_regression(rng, schedule, sweep, gaps, covariates, terms, direct, outcome, features)

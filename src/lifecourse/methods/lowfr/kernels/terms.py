@@ -3,7 +3,8 @@
 A linear term is a vector over factors times a vector over time (beta, omega); a quadratic term
 is a matrix over factors kron a matrix over time (B, W). The two *sides* have the same form, so
 one piece of code serves both. Each entry is Student-t given its term's precision, which is a
-running product of gamma multipliers along the term's *chain*.
+running product of gamma multipliers along the term's *chain*. A chain's factor side also has a
+*scale*, by which the default model can shrink the whole chain to nothing.
 """
 
 import math
@@ -20,6 +21,7 @@ from lifecourse.numerics.linalg import (
     assign,
     column_products,
     identity,
+    reshaped,
     times,
     transposed_times,
     zeros,
@@ -39,6 +41,8 @@ class Terms(NamedTuple):
     chain_starts: Integers  # the first term of each term's chain; linear terms come first
     multipliers: Floats
     shapes: Floats  # of the multipliers' gamma priors: chains by (first, later)
+    scales: Floats  # by chain, like `shapes`
+    scale_ranges: Floats  # each is log-uniform between these two
     freedom: float
     shape_prior: tuple[float, float]  # gamma
 
@@ -57,8 +61,19 @@ def _term_entries(side: Side, term: int) -> Floats:
 
 
 @helper
-def _term_precision(terms: Terms, term: int) -> float:
-    precision = 1.0
+def chain_entries(terms: Terms, start: int) -> tuple[int, int]:
+    """The span of a chain among the factor side's entries."""
+    first = stop = 0
+    for term in range(terms.multipliers.size):
+        size = _term_entries(terms.factor, term).size
+        first += size * (terms.chain_starts[term] < start)
+        stop += size * (terms.chain_starts[term] <= start)
+    return first, stop
+
+
+@helper
+def _term_precision(terms: Terms, term: int, factor_side: bool) -> float:
+    precision = terms.scales[terms.chain_starts[term]] ** -2.0 if factor_side else 1.0
     for earlier in range(terms.chain_starts[term], term + 1):
         precision *= terms.multipliers[earlier]
     return precision
@@ -66,10 +81,11 @@ def _term_precision(terms: Terms, term: int) -> float:
 
 @helper
 def log_prior(terms: Terms, side: Side) -> float:
-    """Of one side's entries, with their local scales integrated out."""
+    """Of a factor side's entries, with their local scales integrated out."""
     total = 0.0
     for term in range(terms.multipliers.size):
-        entries, scale = _term_entries(side, term), _term_precision(terms, term) / terms.freedom
+        entries = _term_entries(side, term)
+        scale = _term_precision(terms, term, True) / terms.freedom
         for a in range(entries.shape[0]):
             product = 1.0
             for b in range(entries.shape[1]):
@@ -115,7 +131,7 @@ def assemble(terms: Terms) -> tuple[Floats, Floats]:
 
 
 @helper
-def add_quadratic(gaps: Gaps, form: Floats, scores: Floats, out: Floats) -> None:
+def _add_quadratic(gaps: Gaps, form: Floats, scores: Floats, out: Floats) -> None:
     """Add each subject's expected s' form s, for scores with a column per row of moments."""
     pooled = np.empty(out.size)
     pool(gaps, column_products(scores, times(form, scores)), pooled)
@@ -131,11 +147,11 @@ def add_terms(gaps: Gaps, terms: Terms, scores: Floats, out: Floats) -> None:
     for term in range(linear.shape[0]):
         for i in range(out.size):
             out[i] += linear[term, i] * terms.modifiers[term, i]
-    add_quadratic(gaps, form, scores, out)
+    _add_quadratic(gaps, form, scores, out)
 
 
 @helper
-def collapse(scores: Floats, vector: Floats, over_time: bool, out: Floats) -> None:
+def _collapse(scores: Floats, vector: Floats, over_time: bool, out: Floats) -> None:
     """Sum scores over time (or over factors) with the weights in `vector`, a row per the other."""
     size = scores.shape[0] // vector.size
     kept_stride, summed_stride = (vector.size, 1) if over_time else (1, size)
@@ -160,7 +176,7 @@ def write_predictors(
     kept_stride, summed_stride = (inner, 1) if factor_side else (1, size)
     for term in range(linear):
         block = rows[term * size : (term + 1) * size]
-        collapse(scores, other.vectors[term], factor_side, block)
+        _collapse(scores, other.vectors[term], factor_side, block)
         for a in range(size):
             for i in range(block.shape[1]):
                 block[a, i] *= terms.modifiers[term, i]
@@ -168,7 +184,7 @@ def write_predictors(
     for term in range(linear, terms.multipliers.size):
         matrix = _term_entries(other, term)
         for t in range(inner):
-            collapse(scores, matrix[t], factor_side, mixed[t])
+            _collapse(scores, matrix[t], factor_side, mixed[t])
         for a in range(size):
             for b in range(size):
                 for i in range(length):
@@ -201,11 +217,11 @@ def set_entries(side: Side, values: Floats) -> None:
 
 
 @helper
-def draw_precisions(rng: Generator, terms: Terms, side: Side, out: Floats) -> None:
-    """Draw each entry's local scale, and write its prior precision."""
-    position = 0
+def draw_precisions(rng: Generator, terms: Terms, factor_side: bool, out: Floats) -> None:
+    """Draw the local scale of each entry of one side, and write its prior precision."""
+    side, position = terms.factor if factor_side else terms.time, 0
     for term in range(terms.multipliers.size):
-        entries, precision = _term_entries(side, term), _term_precision(terms, term)
+        entries, precision = _term_entries(side, term), _term_precision(terms, term, factor_side)
         for a in range(entries.shape[0]):
             for b in range(entries.shape[1]):
                 rate = 0.5 * (terms.freedom + precision * entries[a, b] * entries[a, b])
@@ -225,9 +241,8 @@ def update_shrinkage(rng: Generator, terms: Terms) -> None:
         factor, time = _term_entries(terms.factor, term), _term_entries(terms.time, term)
         step = 1.5 / math.sqrt(factor.size + time.size)
         for _ in range(2):
-            stretch, precision = step * normal(rng), _term_precision(terms, term)
-            gain = _rescaling_gain(terms, factor, precision, stretch)
-            if accept(rng, gain + _rescaling_gain(terms, time, precision, -stretch)):
+            stretch = step * normal(rng)
+            if accept(rng, _rescaling_gain(terms, term, stretch, -stretch)):
                 _rescale(factor, stretch)
                 _rescale(time, -stretch)
 
@@ -236,10 +251,7 @@ def update_shrinkage(rng: Generator, terms: Terms) -> None:
         gain -= terms.multipliers[term] * (math.exp(change) - 1.0)
         for later in range(term, count):
             if terms.chain_starts[later] == start:
-                precision = _term_precision(terms, later)
-                for side in (terms.factor, terms.time):
-                    entries = _term_entries(side, later)
-                    gain += _rescaling_gain(terms, entries, precision, 0.5 * change)
+                gain += _rescaling_gain(terms, later, 0.5 * change, 0.5 * change)
         if accept(rng, gain):
             terms.multipliers[term] *= math.exp(change)
         if term == start:
@@ -247,16 +259,21 @@ def update_shrinkage(rng: Generator, terms: Terms) -> None:
 
 
 @helper
-def _rescaling_gain(terms: Terms, entries: Floats, precision: float, log_factor: float) -> float:
-    """The change in log prior, with the Jacobian, when entries grow by exp(log_factor)."""
-    growth, total = math.exp(2.0 * log_factor), 0.0
-    for a in range(entries.shape[0]):
-        ratio = 1.0
-        for b in range(entries.shape[1]):
-            square = precision * entries[a, b] * entries[a, b]
-            ratio *= (terms.freedom + growth * square) / (terms.freedom + square)
-        total += math.log(ratio)
-    return entries.size * log_factor - 0.5 * (terms.freedom + 1.0) * total
+def _rescaling_gain(terms: Terms, term: int, of_factor: float, of_time: float) -> float:
+    """The change in log prior, with the Jacobian, when the logs of a term's sides grow by these."""
+    gain = 0.0
+    for side in range(2):
+        entries = _term_entries(terms.time if side else terms.factor, term)
+        precision, change = _term_precision(terms, term, side == 0), of_time if side else of_factor
+        growth = math.exp(2.0 * change)
+        gain += entries.size * change
+        for a in range(entries.shape[0]):
+            ratio = 1.0
+            for b in range(entries.shape[1]):
+                square = precision * entries[a, b] * entries[a, b]
+                ratio *= (terms.freedom + growth * square) / (terms.freedom + square)
+            gain -= 0.5 * (terms.freedom + 1.0) * math.log(ratio)
+    return gain
 
 
 @helper
@@ -284,11 +301,10 @@ def _update_shapes(rng: Generator, terms: Terms, start: int) -> None:
 
 
 @helper
-def rotate_factors(rng: Generator, terms: Terms) -> Floats:
-    """Givens rotations of the factors, accepted on the effects' prior; returns their product.
+def rotate_factors(rng: Generator, terms: Terms, loadings: Floats, scores: Floats) -> None:
+    """Givens rotations of the factors, accepted on the effects' prior.
 
-    The likelihood cannot see a rotation R if the caller replaces the loadings L by L R and the
-    factors f by R' f.
+    The likelihood cannot see a rotation R, as the loadings L become L R and the scores f R' f.
     """
     size = terms.factor.vectors.shape[1]
     total, density = identity(size), log_prior(terms, terms.factor)
@@ -304,4 +320,6 @@ def rotate_factors(rng: Generator, terms: Terms) -> Floats:
         if accept(rng, proposed - density):
             assign_side(terms.factor, candidate)
             total, density = times(total, givens), proposed
-    return total
+    by_factor = reshaped(scores, size)
+    assign(by_factor, transposed_times(total, by_factor))
+    assign(loadings, times(loadings, total))

@@ -1,0 +1,87 @@
+"""Draws of a quadratic form in the cells, in two shapes that are far smaller than its matrix."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from lifecourse.methods.lowfr.atoms import Dictionary
+from lifecourse.numerics.arrays import Floats, Integers
+
+AT_ONCE = 2_000_000  # numbers in a temporary array
+
+
+class Form(NamedTuple):
+    """P' F P, for a few scores."""
+
+    projection: Floats  # draws by scores by cells
+    form: Floats  # draws by scores by scores, symmetric
+
+    def at(self, points: Floats) -> Floats:
+        """Its values, as draws by points."""
+        values = np.empty((len(self.form), len(points)))
+        for chunk in _chunks(len(values), len(points) * self.form.shape[1]):
+            scores = self.projection[chunk] @ points.T
+            values[chunk] = np.einsum("dri,dri->di", scores, self.form[chunk] @ scores)
+        return values
+
+    def entries(self, first: Integers, second: Integers) -> Floats:
+        """Of its symmetric matrix, as draws by pairs of cells."""
+        (projection, form), (rows, row_of) = self, np.unique(first, return_inverse=True)
+        values = np.empty((len(form), len(first)))
+        for chunk in _chunks(len(form), len(rows) * projection.shape[2]):
+            left = projection[chunk][:, :, rows].transpose(0, 2, 1) @ form[chunk]
+            values[chunk] = (left @ projection[chunk])[:, row_of, second]
+        return values
+
+    def mean(self) -> Floats:
+        """Its matrix, averaged over the draws."""
+        projection, form = self
+        total = np.zeros((projection.shape[2],) * 2)
+        for chunk in _chunks(len(form), projection[0].size):
+            mixed = form[chunk] @ projection[chunk]
+            total += np.tensordot(projection[chunk], mixed, ((0, 1), (0, 1)))
+        return total / len(form)
+
+
+class Products(NamedTuple):
+    """A sum of a few products of two atoms. It has the methods of a `Form`."""
+
+    sizes: sparse.csr_array  # draws by the products that any draw has
+    left: sparse.csr_array  # those products by cells, like the next
+    right: sparse.csr_array
+
+    @classmethod
+    def of(cls, dictionary: Dictionary, products: Floats, sizes: Floats) -> Self:
+        """From draws by slots."""
+        draw, slot = np.nonzero(sizes)
+        first, second, lengths, _ = dictionary.products[products[draw, slot].astype(int)].T
+        each = np.repeat(np.arange(draw.size), lengths)
+        steps = np.arange(each.size) - (lengths.cumsum() - lengths)[each]
+        atoms, directions = len(dictionary.directions), sparse.csr_array(dictionary.directions)
+        pairs = (first[each] + steps) * atoms + second[each] + steps
+        pairs, places = np.unique(pairs, return_inverse=True)
+        shape = len(sizes), pairs.size
+        matrix = sparse.csr_array((sizes[draw, slot][each], (draw[each], places)), shape)
+        return cls(matrix, directions[pairs // atoms], directions[pairs % atoms])
+
+    def at(self, points: Floats) -> Floats:
+        values = np.empty((self.sizes.shape[0], len(points)))
+        for chunk in _chunks(len(points), self.sizes.shape[1]):
+            some = points[chunk].T
+            values[:, chunk] = self.sizes @ ((self.left @ some) * (self.right @ some))
+        return values
+
+    def entries(self, first: Integers, second: Integers) -> Floats:
+        _, left, right = self
+        both = left[:, first] * right[:, second] + left[:, second] * right[:, first]
+        return (self.sizes @ both).toarray() / 2
+
+    def mean(self) -> Floats:
+        half = (self.left.T @ (self.right * self.sizes.mean(axis=0)[:, None])).toarray() / 2
+        return half + half.T
+
+
+def _chunks(count: int, size_each: int) -> list[slice]:
+    step = max(1, AT_ONCE // max(1, size_each))
+    return [slice(start, start + step) for start in range(0, count, step)]
