@@ -12,4 +12,6 @@ def paired_z_scores(run, runs):
     """`run()` gives two mappings of statistics: at a draw from the prior, and after sweeps."""
     starts, ends = zip(*(run() for _ in range(runs)), strict=True)
     changes = pd.DataFrame(ends) - pd.DataFrame(starts)
-    return (changes.mean() / changes.sem()).dropna()
+    assert changes.notna().all(axis=None), "a statistic is NaN"
+    moved = changes.loc[:, (changes != 0).any()]  # some are constant in some models
+    return moved.mean() / moved.sem()

@@ -8,24 +8,27 @@ from geweke import paired_z_scores
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain
+from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain, prepare_regressors
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
-from lifecourse.methods.lowfr.kernels.gaps import each_group, expect, find_gaps
-from lifecourse.methods.lowfr.priors import Priors
+from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
+from lifecourse.methods.lowfr.priors import Count, Priors
 from lifecourse.methods.lowfr.problem import pose
 from lifecourse.sampling.outcome import OutcomePriors
 
 SUBJECTS = 12
+NO_SINGLE_EFFECTS = 0.2  # the extra chance of that
 TIGHT = Priors(
     loading_variance=0.5,
     coefficient_variance=0.3,
     unique=(4.0, 2.0),
     local_freedom=6.0,
     shape=(12.0, 4.0),
-    direct_freedom=(4.0, 5.0),
-    direct_main_scale=0.4,
-    direct_product_scale=0.2,
+    chain_scales=(0.2, 1.5),
+    small_scales=(0.1, 1.0),
+    mains=Count(3, (2.0, 2.0)),
+    products=Count(3, (2.0, 2.0)),
+    marginal_slab=2.5,
     correlated_variance=(4.0, 0.5),
     horseshoe_scale=0.1,
     outcome=OutcomePriors(4.0, 3.0, 0.3, 0.7),
@@ -43,6 +46,8 @@ def quadratic(**options):
 LATENT = {"likelihood": "latent"}
 CASES = {
     "conditional": (lowfr(), {}),
+    "conditional, paced": (lowfr(), {"direct_every": 2}),
+    "conditional, no direct effects": (lowfr(direct_effects=False), {}),
     "conditional, gaps and non-detects": (lowfr(), {"missing": True, "limit": -0.3}),
     "conditional, guided": (
         lowfr(cluster="site", modifiers="z"),
@@ -63,7 +68,7 @@ CASES = {
         lowfr(**LATENT, family="student", cluster="site", modifiers="z", noise_correlation="ar1"),
         {},
     ),
-    "low-rank": (quadratic(), {"exposures": 2}),
+    "low-rank": (quadratic(modifiers="z"), {"exposures": 2}),
     "correlated": (quadratic(prior="correlated"), {"exposures": 2, "times": 2}),
     "horseshoe": (quadratic(prior="horseshoe"), {"exposures": 2, "times": 2}),
     "horseshoe, many subjects": (
@@ -116,20 +121,29 @@ class World:
         limit=None,
         binary=False,
         guided=False,
+        direct_every=1,
     ):
         self.rng, self.limit, self.shape = rng, limit, (SUBJECTS, exposures * times)
         names = [f"x{j}_t{t * (t + 1)}" for j in range(exposures) for t in range(times)]
         table = pd.DataFrame(rng.standard_normal(self.shape), columns=names)
         table["y"] = np.arange(SUBJECTS) % 2 if binary else rng.standard_normal(SUBJECTS)
         table = table.assign(z=rng.standard_normal(SUBJECTS), site=np.arange(SUBJECTS) % 4)
-        cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
-        self.problem = replace(pose(model, cohort), priors=priors)
-        self.chain = QuadraticSampler(self.problem).start(rng)
-        if isinstance(self.chain, FactorChain):
-            self.chain.adapt(products_on=0.5, acceptance=0.0 if guided else 1.0)
         self.missing = np.zeros(self.shape, bool)
         if missing:
             self.missing[:4, times - 1 :: times] = self.missing[3:6, 1] = True
+        cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
+        self.problem = replace(pose(model, cohort), priors=priors)
+        self.chain = QuadraticSampler(self.problem).start(rng)
+        if isinstance(self.chain, LowRankChain):
+            self.chain.adapt({"outcome": np.ones((1, 1))}, acceptance=0.0 if guided else 1.0)
+            self.chain.direct_every, direct = direct_every, self.chain.direct
+            for singles, count in (
+                (direct.mains, priors.mains),
+                (direct.products, priors.products),
+            ):
+                slots = count.at_most(singles.atoms.shape[1])
+                singles.chances_on[:] = slots.chances_on(NO_SINGLE_EFFECTS)
+        if missing:
             self.chain.outcome.inflation[:6] = 1.6
 
     def draw_parameters(self):
@@ -144,9 +158,9 @@ class World:
             self.draw_dense()
         if isinstance(chain, LowRankChain):
             self.draw_terms()
+            self.draw_direct()
         if isinstance(chain, FactorChain):
             self.draw_covariance()
-            self.draw_direct()
 
     def draw_dense(self):
         rng, chain = self.rng, self.chain
@@ -168,9 +182,11 @@ class World:
         for term, start in enumerate(terms.chain_starts):
             terms.multipliers[term] = rng.gamma(terms.shapes[start, int(term > start)])
             sd = terms.multipliers[start : term + 1].prod() ** -0.5
-            for side in (terms.factor, terms.time):
+            if term == start and terms.scale_ranges[term, 0] < terms.scale_ranges[term, 1]:
+                terms.scales[term] = np.exp(rng.uniform(*np.log(TIGHT.chain_scales)))
+            for side, scale in ((terms.factor, terms.scales[start]), (terms.time, 1.0)):
                 entries = self.entries(side)[term]
-                entries[:] = sd * rng.standard_t(TIGHT.local_freedom, entries.shape)
+                entries[:] = scale * sd * rng.standard_t(TIGHT.local_freedom, entries.shape)
 
     def draw_covariance(self):
         rng, (loadings, log_unique, correlations) = self.rng, self.chain.covariance
@@ -186,10 +202,24 @@ class World:
 
     def draw_direct(self):
         rng, direct = self.rng, self.chain.direct
-        direct.step[:] = rng.choice(3, p=[0.5, 0.25, 0.25]) if direct.values.size else 0
-        direct.values[:] = direct.scales * rng.standard_t(direct.freedom)
-        direct.values[direct.counts[direct.step[0]] :] = 0
-        direct.timing[:] = rng.normal(0, direct.timing_sd, direct.timing.size)
+        mains, products = direct.mains, direct.products
+        direct.scales[:] = np.exp(rng.uniform(*np.log(TIGHT.small_scales), direct.scales.size))
+        sd = direct.scales[:, None] * mains.prior.units * np.sqrt(mains.prior.chances)
+        direct.small[:] = rng.normal(0, sd)
+        kind, chances = direct.pairs[:, 3], rng.dirichlet(direct.kinds) if direct.kinds.size else []
+        of_products = np.array(chances)[kind] / np.bincount(kind)[kind]
+        for singles, count, chances in (
+            (mains, TIGHT.mains, mains.prior.chances),
+            (products, TIGHT.products, of_products),
+        ):
+            for group in range(len(singles.atoms) if singles.atoms.size else 0):
+                slots, prior = singles.atoms.shape[1], singles.prior
+                rate = rng.beta(*count.shapes) * (rng.random() > NO_SINGLE_EFFECTS)
+                on, atoms = rng.random(slots) < rate, rng.choice(chances.size, slots, p=chances)
+                singles.atoms[group] = np.where(on, atoms, -1)
+                singles.slabs[group] = rng.integers(prior.slabs.size, size=slots)
+                sd = prior.slabs[singles.slabs[group]] * prior.units[atoms]
+                singles.sizes[group] = on * rng.normal(0, sd)
 
     @staticmethod
     def entries(side):
@@ -221,6 +251,7 @@ class World:
                 below[:, :4] = (chain.x[:, :4] < self.limit) & ~self.missing[:, :4]
             readings = np.where(self.missing, np.nan, np.where(below, self.limit or 0, chain.x))
             chain.problem = replace(self.problem, gaps=find_gaps(readings, below))
+            chain.regressors = prepare_regressors(chain.problem)
 
         mean, inflation = self.mean(), outcome.inflation
         variance, freedom, _ = outcome.parameters
@@ -244,17 +275,15 @@ class World:
         if isinstance(chain, DenseChain):
             return mean + chain.coefficients @ chain.predictors.rows
         gaps, smoother = chain.problem.gaps, layout.smoother
-        x, spread = gaps.observed, np.zeros((*self.shape, self.shape[1]))
+        x, spread = self.moments(gaps)
         projection = smoother
         if isinstance(chain, FactorChain):
             factors, noise, loadings = self.exposure_model()
             precision = np.linalg.inv(loadings @ factors @ loadings.T + noise)
             in_basis = np.kron(np.eye(self.problem.factors), layout.basis.T)
             projection = in_basis @ factors @ loadings.T @ precision
-            if chain.latent is None:
-                x, spread = self.moments(gaps, precision)
-            else:
-                x = chain.x
+            if chain.latent is not None:
+                x, spread = chain.x, 0 * spread
         scores = projection @ x.T if getattr(chain, "latent", None) is None else chain.latent
         mean = mean + chain.covariates.coefficients[0] @ self.problem.covariates
         terms, gamma = chain.terms, 0.0
@@ -265,19 +294,30 @@ class World:
             else:
                 mean = mean + (scores * (effect @ scores)).sum(axis=0)
                 gamma = gamma + projection.T @ effect @ projection
-        if chain.direct.step[0]:
-            direct, size = chain.direct, len(layout.exposures)
-            equal = np.full(direct.timing.size, direct.timing.size**-0.5)
-            products = np.zeros((size, size))
-            products[np.tril_indices(size)] = direct.values[size:]
-            products = smoother.T @ np.kron(products, np.outer(equal, equal)) @ smoother
-            mean = mean + x @ smoother.T @ np.kron(direct.values[:size], equal + direct.timing)
+        if chain.direct.small.size:
+            slopes, products = self.direct_effects()
+            mean = mean + (slopes @ x.T * chain.direct.multipliers).sum(axis=0)
             mean, gamma = mean + (x @ products * x).sum(axis=1), gamma + products
         return mean + (spread * gamma).sum(axis=(1, 2))
 
-    def moments(self, gaps, precision):
+    def direct_effects(self):
+        """Each group's slopes, and the matrix of products, in the cells."""
+        direct, mains, singles = (
+            self.chain.direct,
+            self.chain.direct.mains,
+            self.chain.direct.products,
+        )
+        atoms, products = direct.directions, np.zeros((self.shape[1],) * 2)
+        slopes = direct.small @ atoms + (mains.sizes[..., None] * atoms[mains.atoms]).sum(axis=1)
+        for (a, b, count, _), size in zip(
+            direct.pairs[singles.atoms[0]], singles.sizes[0], strict=True
+        ):
+            products += size * atoms[a : a + count].T @ atoms[b : b + count]
+        return slopes, products
+
+    def moments(self, gaps):
         """Each subject's mean and covariance given what is observed; `expect` has its own test."""
-        rows, spread = expect(gaps, precision), np.zeros((*self.shape, self.shape[1]))
+        rows, spread = self.chain.regressors.moments, np.zeros((*self.shape, self.shape[1]))
         for members, root in each_group(gaps, rows):
             spread[members] += root.T @ root
         return rows[:SUBJECTS], spread
@@ -298,16 +338,24 @@ class World:
             values += [*np.log(terms.shapes[terms.chain_starts].ravel() / 3)]
             for entries in (*self.entries(terms.factor), *self.entries(terms.time)):
                 values += [entries.flat[-1], np.log(4 * np.mean(entries**2))]
+            if (direct := chain.direct).small.size:
+                slopes, products = self.direct_effects()
+                values += [*np.log(2 * terms.scales[direct.chains]), *np.log(3 * direct.scales)]
+                values += [*slopes[:, 0], products[-1, 0], np.log(20 * np.mean(direct.small**2))]
+                for singles in (direct.mains, direct.products):
+                    on = singles.atoms >= 0
+                    values += [*on.sum(axis=1) / 2 - 0.5, (on * singles.slabs).sum() / 2]
+                    values += [4 * np.abs(singles.sizes).sum()]
+                kinds = direct.pairs[direct.products.atoms[direct.products.atoms >= 0], 3]
+                values += [np.sum(kinds == 0) / 2, (kinds.size - len(set(kinds))) / 2]
         if isinstance(chain, FactorChain):
-            (loadings, log_unique, correlations), direct = chain.covariance, chain.direct
+            loadings, log_unique, correlations = chain.covariance
             factors, noise, expanded = self.exposure_model()
             distances = (
                 np.linalg.solve(expanded @ factors @ expanded.T + noise, chain.x.T) * chain.x.T
             )
             values += [*loadings[0], np.log(2 * np.mean(loadings**2)), *log_unique[0]]
             values += [*correlations.ravel(), *chain.x[3, :3], 4 * np.log(distances.mean())]
-            if direct.values.size:
-                values += [direct.step[0] - 0.5, *direct.values[[0, -1]], direct.timing[0]]
             if chain.latent is not None:
                 values += [chain.latent[0, 0], 3 * np.log(np.mean(chain.latent**2))]
                 values += [

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from lifecourse.arguments import checked
 from lifecourse.errors import InputError, listed
 from lifecourse.options import check_value
-from lifecourse.plots import basofr, curves, description, jobs, latent, wqs
+from lifecourse.plots import basofr, curves, description, inclusion, jobs, latent, wqs
 from lifecourse.plots.checks import calibration_curve, held_out, traces
 from lifecourse.plots.covreg import checks as covreg_checks
 from lifecourse.plots.covreg import groups as covreg_groups
@@ -33,6 +33,7 @@ FIGURES: dict[str, Drawing] = {
     **wqs.FIGURES,
     **latent.FIGURES,
     **basofr.FIGURES,
+    **inclusion.FIGURES,
 }
 # Or else it gets the first figure whose column it has.
 BY_COLUMN: dict[str, Drawing] = {

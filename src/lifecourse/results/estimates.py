@@ -30,18 +30,26 @@ def labelled(tables: Iterable[tuple[str, Quantities]]) -> tuple[list[str], Float
 
 
 def summarise(
-    keys: pd.DataFrame | dict[str, Any], draws: Floats | Iterable[Floats], level: float
+    keys: pd.DataFrame | dict[str, Any],
+    draws: Floats | Iterable[Floats],
+    level: float,
+    ratios: bool = False,
 ) -> pd.DataFrame:
     """A row per key: posterior mean, SD, equal-tailed interval, bulk ESS and R-hat.
 
-    `draws` is chains by draws by keys, whole or in consecutive pieces.
+    `draws` is chains by draws by keys, whole or in consecutive pieces. The estimates and limits
+    of `ratios` are those of their logs, exponentiated: a mean of ratios would be too large.
     """
     check_level(level)
     pieces = []
     for piece in [draws] if isinstance(draws, np.ndarray) else draws:
         diagnostics = diagnose(piece, tails=False)
         checks = {"ess": diagnostics.ess_bulk, "r_hat": diagnostics.r_hat}
-        pieces.append(describe(np.concatenate(list(piece)), level).assign(**checks))
+        pooled = np.concatenate(list(piece))
+        table = describe(pooled, level)
+        if ratios:
+            table.update(np.exp(describe(np.log(pooled), level).drop(columns="sd")))
+        pieces.append(table.assign(**checks))
     return pd.concat([pd.DataFrame(keys), pd.concat(pieces, ignore_index=True)], axis=1)
 
 

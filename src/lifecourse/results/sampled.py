@@ -149,10 +149,13 @@ class SampledFit(Fit):
         per: str | None = None,
         **attrs: Any,
     ) -> pd.DataFrame:
-        """The table of keys and their pooled draws, which may come in consecutive pieces."""
+        """The table of keys and their pooled draws, which may come in consecutive pieces.
+
+        Where no effect is `null=1`, the draws are ratios.
+        """
         keys, draws = found
         pieces = [draws] if isinstance(draws, np.ndarray) else draws
-        table = summarise(keys, map(self.by_chain, pieces), level)
+        table = summarise(keys, map(self.by_chain, pieces), level, attrs.get("null") == 1)
         if per is not None:
             table["per"] = per
         table.attrs = {"about": about, "level": level, **attrs}

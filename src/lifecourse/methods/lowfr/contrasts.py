@@ -1,18 +1,24 @@
 """The changes in exposure that contrasts and surfaces compare."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.units import from_measured
 from lifecourse.errors import InputError, unknown
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results.estimates import Quantities
 
 ALL = "All exposures"
+
+
+class Changes(NamedTuple):
+    keys: pd.DataFrame
+    start: Floats  # standardised, as keys (or one row for all) by cells
+    end: Floats
 
 
 def groups(posterior: Posterior) -> dict[str, Any]:
@@ -29,10 +35,7 @@ def contrasts(
     times: Any = None,
     levels: Any = (-1, 1),
     per: str = "sd",
-    scale: str = "link",
-    by: Any = None,
-    differences: bool = False,
-) -> Quantities:
+) -> Changes:
     """One row for `exposures`, or a row for each entry of a mapping; by default, the groups."""
     layout = posterior.layout
     if exposures is None:
@@ -44,13 +47,10 @@ def contrasts(
     masks = np.array([layout.mask(_members(posterior, each), times) for each in exposures.values()])
     keys = pd.DataFrame({"exposures": list(exposures)})
     keys = keys.assign(times=_label(times, ", "), **{"from": levels[0], "to": levels[1]})
-    start, end = (masks * _standardised(layout, level, per) for level in levels)
-    return posterior.changes(keys, start, end, scale, by, differences)
+    return Changes(keys, *(_standardised(layout, masks, level, per) for level in levels))
 
 
-def surface(
-    posterior: Posterior, axes: list[Any], grid: Any, per: str, scale: str, by: Any
-) -> Quantities:
+def surface(posterior: Posterior, axes: list[Any], grid: Any, per: str) -> Changes:
     """The change from mean exposures to each point of a grid over two sets of cells."""
     layout, masks = posterior.layout, []
     for axis in axes:
@@ -63,9 +63,19 @@ def surface(
         )
     grid = np.linspace(-2, 2, 21) if grid is None else np.array(grid, float)
     keys = pd.DataFrame({"x": np.repeat(grid, len(grid)), "y": np.tile(grid, len(grid))})
-    x, y = (_standardised(layout, keys[name].to_numpy()[:, None], per) for name in "xy")
-    end = masks[0] * x + masks[1] * y
-    return posterior.changes(keys, np.zeros((1, layout.centre.size)), end, scale, by)
+    x, y = (
+        _standardised(layout, mask, keys[[name]].to_numpy(), per)
+        for mask, name in zip(masks, "xy", strict=True)
+    )
+    return Changes(keys, np.zeros((1, layout.centre.size)), x + y)
+
+
+def levels_set(layout: Layout, changes: Changes) -> dict[str, Floats]:
+    """By exposure, the values that each row moves it between, on the scale that was fitted."""
+    ends = np.stack(np.broadcast_arrays(changes.start, changes.end), axis=-1)
+    values = layout.centre[:, None] + layout.scale[:, None] * np.where(ends, ends, np.nan)
+    by_exposure = values.reshape(len(values), len(layout.exposures), -1).swapaxes(0, 1)
+    return dict(zip(layout.exposures, by_exposure, strict=True))
 
 
 def split_axis(axis: Any) -> tuple[Any, Any]:
@@ -79,14 +89,17 @@ def axis_label(axis: Any) -> str:
     return f"{_label(exposures, ' + ')} at {when}"
 
 
-def _standardised(layout: Layout, level: Any, per: str) -> Floats:
-    return (level - layout.centre) / layout.scale if per == "value" else level * layout.step(per)
+def _standardised(layout: Layout, mask: Floats, level: Any, per: str) -> Floats:
+    if per != "value":
+        return mask * level * layout.step(per)
+    logged = (mask > 0) & layout.cells()["exposure"].isin(layout.logged).to_numpy()
+    return mask * (from_measured(level, logged) - layout.centre) / layout.scale
 
 
 def _members(posterior: Posterior, names: Any) -> list[str]:
     """Exposures, with the name of a group standing for its members."""
     known = each_and_groups(posterior)
-    names = [names] if isinstance(names, str) else list(names)
+    names = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
     for name in names:
         if name not in known:
             raise unknown("exposure or group", name, known)

@@ -16,6 +16,7 @@ from lifecourse.methods.lowfr.prediction import gap_moments
 from lifecourse.methods.lowfr.problem import Problem, pose
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
+from lifecourse.methods.lowfr.start import adjusted_sd, counts
 from lifecourse.model import Settings
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.outcome import VARIANCE
@@ -38,6 +39,8 @@ class QuadraticSampler:
         dense = isinstance(model, QuadraticRegression) and model.prior != "low-rank"
         self.shared = build_predictors(problem) if dense else prepare_regressors(problem)
         self.chains: list[LowRankChain | DenseChain] = []
+        if model.has_single_effects:
+            self._expect_single_effects([], 0.0)
 
     def start(self, rng: Generator) -> LowRankChain | DenseChain:
         problem, model = self.problem, self.problem.model
@@ -53,8 +56,31 @@ class QuadraticSampler:
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
             for chain in chains:
                 chain.adapt(draws, acceptance)
+        if self.problem.model.has_single_effects and self.problem.layout.family != "binary":
+            self._expect_single_effects(chains, self._explained(draws))
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
+
+    def _explained(self, draws: Draw) -> float:
+        """The exposures' share of the outcome's variance around the covariates."""
+        problem = self.problem
+        keys, values = Posterior.of(problem.model, problem.facts, draws).parameters()
+        noise = values[:, keys["parameter"].isin(["sigma", "cluster_sd"])]
+        whole = (adjusted_sd(problem) * problem.layout.outcome_scale) ** 2
+        return float(1 - (noise**2).sum(axis=1).mean() / whole)
+
+    def _expect_single_effects(self, chains: list[LowRankChain], explained: float) -> None:
+        """Set the priors that depend on the signal's strength, which stay fixed after warm-up."""
+        priors, (mains, products) = self.problem.priors, counts(self.problem)
+        none, least = priors.given_strength(explained)
+        for chain in chains:
+            if self.problem.facts["has_factors"]:
+                chain.terms.scale_ranges[0, 0] = least
+                chain.terms.scales[0] = max(chain.terms.scales[0], least)
+            chain.direct.mains.chances_on[:] = mains.chances_on(none)
+            chain.direct.products.chances_on[:] = products.chances_on(none)
+        prior = {"counts": mains.probabilities(none).tolist(), "always": priors.always}
+        self.problem.facts["single_effects"] = prior
 
     def _inflate_noise(self, draws: Draw) -> None:
         """Set the extra noise of subjects with gaps, which stays fixed after warm-up.

@@ -1,6 +1,7 @@
 """The quantities that convergence is judged on: all that the default tables report."""
 
 from lifecourse.methods.lowfr.contrasts import contrasts, each_and_groups
+from lifecourse.methods.lowfr.inclusion import included
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import Quantities, labelled
@@ -20,13 +21,19 @@ def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], 
     for by, differences in views:
         tables.append(("main_effects", posterior.slopes("sd", False, by, differences)))
         tables.append(("cumulative_effects", posterior.slopes("sd", True, by, differences)))
-        tables.append(("contrast", contrasts(posterior, by=by, differences=differences)))
+        tables.append(
+            ("contrast", posterior.changes(*contrasts(posterior), "link", by, differences))
+        )
     for scale in RISK_SCALES if posterior.layout.family == "binary" else ():
-        tables.append((scale, contrasts(posterior, each_and_groups(posterior), scale=scale)))
+        tables.append(
+            (scale, posterior.changes(*contrasts(posterior, each_and_groups(posterior)), scale))
+        )
     if model.interaction_rank:
         pairs = posterior.largest_pairs(MONITORED_INTERACTIONS)
         products = Quantities(posterior.pair_keys(*pairs), posterior.products(*pairs, "sd"))
         tables.append(("interactions", products))
+    if "single_effects" in posterior.draws:
+        tables.append(("inclusion", included(posterior, False)))
     tables.append(("covariate_effects", posterior.covariate_effects()))
     tables.append(("parameters", posterior.parameters()))
     if "factor_vectors" in posterior.draws:

@@ -69,6 +69,11 @@ class Posterior:
         total = kronecker_sum(np.concatenate(between)[None], np.concatenate(over_time)[None])
         return total[0] / len(loadings)
 
+    @cached_property
+    def gap_covariance(self) -> Floats:
+        """The covariance that the fit filled gaps by: its own estimate, or the factor model's."""
+        return np.array(self.facts.get("covariance") or self.covariance)
+
     def profiles(self, by: Any) -> list[Profile]:
         """`by` is None, a modifier's name, or {name: values}."""
         average = np.eye(self.polynomial.slopes.shape[1])[0]

@@ -18,8 +18,7 @@ BATCH = 500  # subjects at a time, which bounds memory
 def gap_moments(posterior: Posterior, gaps: Gaps) -> Floats:
     if not gaps.cells.size:
         return gaps.observed
-    covariance = posterior.facts.get("covariance") or posterior.covariance
-    return expect(gaps, np.ascontiguousarray(np.linalg.inv(covariance)))
+    return expect(gaps, np.ascontiguousarray(np.linalg.inv(posterior.gap_covariance)))
 
 
 def predictions(posterior: Posterior, cohort: Cohort, rng: Generator | None) -> Iterator[Floats]:

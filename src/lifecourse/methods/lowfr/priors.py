@@ -1,11 +1,36 @@
 """Every prior constant. Normal priors are given by variance, gamma priors by shape and rate."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln, binom
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.outcome import OutcomePriors
+
+
+class Count(NamedTuple):
+    """The prior of how many single effects are on: beta-binomial, or with some chance `none`."""
+
+    slots: int
+    shapes: tuple[float, float]
+
+    def probabilities(self, none: float) -> Floats:
+        on, (a, b) = np.arange(self.slots + 1), self.shapes
+        chances = binom(self.slots, on) * np.exp(betaln(a + on, b + self.slots - on) - betaln(a, b))
+        return (1 - none) * chances + none * (on == 0)
+
+    def chances_on(self, none: float) -> Floats:
+        """Of one slot, by how many of the others are on."""
+        each = self.probabilities(none) / binom(self.slots, np.arange(self.slots + 1))
+        return each[1:] / (each[1:] + each[:-1])
+
+    def at_most(self, slots: int) -> "Count":
+        return self._replace(slots=min(self.slots, slots))
+
+
+MAINS, PRODUCTS = Count(8, (8.0, 3.0)), Count(16, (1.5, 3.0))
 
 
 @dataclass(frozen=True)
@@ -15,26 +40,20 @@ class Priors:
     unique: tuple[float, float] | None = None  # inverse-gamma; None is `unique_prior`'s own
     local_freedom: float = 3.0  # the same as gamma(1.5, 1.5) local precisions
     shape: tuple[float, float] = (2.0, 1.0)  # of the multipliers' gamma shapes
-    # With direct effects. Sizes are the SD of an effect's part of the outcome, in outcome SDs.
-    chain_scales: tuple[float, float] = (2e-4, 1.0)  # log-uniform, like the next
-    small_scales: tuple[float, float] = (2e-3, 1.0)
-    main_slots: int = 8
-    main_rate: tuple[float, float] = (4.0, 4.0)  # beta, like the next
-    product_slots: int = 16
-    product_rate: tuple[float, float] = (1.5, 6.0)
-    main_rivalry: tuple[float, float] = (0.01, 15.0)
-    product_rivalry: tuple[float, float] = (0.01, 5.0)
-    always: float = 0.4  # the chance that a main effect holds at all times, rather than at one
-    kinds: tuple[float, ...] = (0.35, 0.25, 0.3, 0.1)  # Dirichlet, of the products' kinds
-    large_slab: float = 0.3
-    marginal_slab: float = 3.0  # in standard errors
     correlated_variance: tuple[float, float] = (1.0, 1.0)  # inverse-gamma
     horseshoe_scale: float = 1.0
     outcome: OutcomePriors = field(default_factory=OutcomePriors)
 
-    def slots(self, exposures: int) -> int:
-        """How many single effects the main effects may have, and likewise a modifier's."""
-        return min(self.main_slots, exposures + 1)
+    # With direct effects. A size is the SD of an effect's part of the outcome, over the outcome's.
+    chain_scales: tuple[float, float] = (1e-5, 1.0)  # log-uniform, like the next
+    small_scales: tuple[float, float] = (2e-3, 1.0)
+    firm_scale: float = 0.05
+    mains: Count = MAINS
+    products: Count = PRODUCTS
+    always: float = 0.4  # the chance that a main effect holds at all times, rather than at one
+    kinds: tuple[float, ...] = (0.9, 0.45, 0.45, 0.2)  # Dirichlet, of the products' kinds
+    large_slab: float = 0.3
+    marginal_slab: float = 3.5  # in standard errors
 
     def slabs(self, standard_error: float) -> Floats:
         """The SDs of a single effect, from one that the study can just detect to a large one.
@@ -43,6 +62,16 @@ class Priors:
         """
         ends = self.marginal_slab * standard_error, self.large_slab
         return np.geomspace(*ends, 2 if ends[1] < 3 * ends[0] else 3)
+
+    def given_strength(self, explained: float) -> tuple[float, float]:
+        """The extra chance of no single effects, and the least scale of the low-rank main effects.
+
+        Where the exposures explain little, intervals hold only if own effects are readily allowed.
+        Where they explain most of the variance, the data can call for what they need.
+        """
+        explained = min(max(explained, 0.0), 1.0)
+        none = 0.95 * explained**3 / (explained**3 + (1 - explained) ** 3)
+        return none, self.chain_scales[0] ** (1 - none) * self.firm_scale**none
 
     def unique_prior(self, covariance: Floats) -> tuple[float, Floats]:
         """The shape and each exposure's rate.

@@ -39,7 +39,6 @@ class Problem:
     cluster: Integers
     estimate: ExposureFit
     factors: int  # the exposures themselves, if there is no factor model
-    has_factors: bool  # whether the exposures call for any; the model has one even if not
     correlations: list[str]  # of the factors, then of the noise if it has its own
     facts: dict[str, Any]
     priors: Priors
@@ -112,6 +111,7 @@ def pose(model: QuadraticModel, data: object) -> Problem:
         "exclusions": study.exclusions,
         "layout": layout.to_json(),
         "factors": factors,
+        "has_factors": needed > 0 or not model.has_single_effects,  # else the one has no effects
         "correlations": correlations,
         "events": int(study.outcome.sum()) if family == "binary" else None,
         "clusters": int(cluster.max(initial=-1)) + 1,
@@ -135,7 +135,6 @@ def pose(model: QuadraticModel, data: object) -> Problem:
         cluster=cluster,
         estimate=estimate,
         factors=factors,
-        has_factors=needed > 0,
         correlations=correlations,
         facts=facts,
         priors=Priors(unique=(1.0, 1.0)) if model.is_latent else Priors(),

@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.reach import Reach
 from lifecourse.data.study import gather_cohort
 from lifecourse.errors import InputError
-from lifecourse.methods.lowfr import contrasts, wording
+from lifecourse.methods.lowfr import contrasts, inclusion, wording
 from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
 from lifecourse.methods.lowfr.prediction import log_densities, predictions
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.checks import held_out_checks
-from lifecourse.results.estimates import Quantities, excludes
+from lifecourse.results.estimates import Quantities, check_level, excludes
 from lifecourse.results.sampled import SampledFit
+from lifecourse.results.wording import captioned
 
 if TYPE_CHECKING:
     import xarray
@@ -37,7 +39,9 @@ class QuadraticFit(SampledFit):
 
     TABLES: ClassVar = (
         "cumulative_effects",
+        "credible_sets",
         "contrast",
+        "inclusion",
         "risks",
         "main_effects",
         "modified_effects",
@@ -83,14 +87,39 @@ class QuadraticFit(SampledFit):
     ) -> pd.DataFrame:
         """The slope of each exposure at each time, with all exposures at their means."""
         about = wording.about(self, "Slope at each time", per, differences=differences)
-        return self._table(self.posterior.slopes(per, False, by, differences), level, about, per)
+        found = self.posterior.slopes(per, False, by, differences)
+        return self._marked(self._table(found, level, about, per), by)
 
     def cumulative_effects(
         self, *, per: str = "sd", by: Any = None, differences: bool = False, level: float = 0.95
     ) -> pd.DataFrame:
         """The sum of each exposure's slopes over time."""
         about = wording.about(self, "Sum of slopes over time", per, differences=differences)
-        return self._table(self.posterior.slopes(per, True, by, differences), level, about, per)
+        found = self.posterior.slopes(per, True, by, differences)
+        return self._marked(self._table(found, level, about, per), by)
+
+    def inclusion(self, *, by_time: bool = False) -> pd.DataFrame:
+        """The `probability` that each exposure has an effect of its own, beside its `prior`.
+
+        That is one beyond what it shares with the others. `by_time` asks the same of each time.
+        """
+        keys, draws = inclusion.included(self._with_single_effects("inclusion"), by_time)
+        prior = inclusion.prior_inclusion(self.posterior, by_time)
+        table = keys.assign(probability=draws.mean(axis=0), prior=prior)
+        return captioned(
+            table, "Probability that an exposure has an effect of its own", "inclusion"
+        )
+
+    def credible_sets(self, *, level: float = 0.95) -> pd.DataFrame:
+        """For each effect found, the smallest set of exposures that holds it with this `level`.
+
+        `probability` is that of the exposure carrying the most of it, and `direction` and `time`
+        are the likeliest if it does. A set's probabilities add up to its `set_probability`.
+        """
+        check_level(level)
+        table = inclusion.credible_sets(self._with_single_effects("credible_sets"), level)
+        about = f"{level:.0%} credible sets: the probability that each member carries the effect"
+        return captioned(table, about, "credible_sets", level=level)
 
     def interactions(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """The coefficient of each product of two centred exposures, squares included."""
@@ -119,16 +148,15 @@ class QuadraticFit(SampledFit):
         """The change in the outcome when `exposures` move together between two `levels`.
 
         They move at `times` (by default all), and everything else stays at its mean. Levels
-        count from the mean, or are the exposures' own values with `per="value"`. `exposures`
+        count from the mean, or are the values as measured with `per="value"`. `exposures`
         may name exposures and groups, or map labels to those for a row each; by default there
         is a row for all exposures together and one per group. For a binary outcome `scale`
         may be "odds_ratio", "risk_difference" or "risk_ratio".
         """
-        found = contrasts.contrasts(
-            self.posterior, exposures, times, levels, per, scale, by, differences
-        )
+        changes = contrasts.contrasts(self.posterior, exposures, times, levels, per)
+        found = self.posterior.changes(*changes, scale, by, differences)
         about = wording.about(self, "Joint change", per, scale, differences, levels=True)
-        return self._table(found, level, about, per, scale)
+        return self._marked(self._table(found, level, about, per, scale), by, changes)
 
     def surface(
         self,
@@ -146,12 +174,13 @@ class QuadraticFit(SampledFit):
         Each axis is exposures or groups, or the tuple (exposures, times). `masked` is the
         estimate where its interval excludes no change, and NaN elsewhere.
         """
-        found = contrasts.surface(self.posterior, [x, y], grid, per, scale, by)
+        changes = contrasts.surface(self.posterior, [x, y], grid, per)
+        found = self.posterior.changes(*changes, scale, by)
         about = wording.about(self, "Change from mean exposures", per, scale, levels=True)
         table = self._table(found, level, about, per, scale)
         table["masked"] = table["estimate"].where(excludes(table, table.attrs["null"]))
         table.attrs |= {"x": contrasts.axis_label(x), "y": contrasts.axis_label(y)}
-        return table
+        return self._marked(table, by, changes)
 
     def risks(self, *, levels: Any = (-1, 1), per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """For a binary outcome, each exposure's and group's contrast on every scale of risk."""
@@ -226,7 +255,8 @@ class QuadraticFit(SampledFit):
         cohort = self.posterior.layout.align(data, self.facts)
         rng = np.random.default_rng(self.run.seed) if noise else None
         about = f"Predicted {self.posterior.layout.outcome}"
-        return self._table((cohort.keys(), predictions(self.posterior, cohort, rng)), level, about)
+        table = self._table((cohort.keys(), predictions(self.posterior, cohort, rng)), level, about)
+        return Reach.of(self.facts).mark_subjects(table, cohort)
 
     def predictive_checks(
         self, data: Cohort, *, folds: int = 10, level: float = 0.95
@@ -250,9 +280,16 @@ class QuadraticFit(SampledFit):
         cohort = self.posterior.layout.align(data, self.facts)
         return log_densities(self.posterior, cohort, observed[:, 0])
 
+    def table(self, name: str, **options: Any) -> pd.DataFrame:
+        if name in ("inclusion", "credible_sets"):
+            self._with_single_effects(name)
+        return super().table(name, **options)
+
     def _needs(self) -> dict[str, object]:
         model, layout = self.model, self.posterior.layout
         return {
+            "inclusion": "single_effects" in self.draws,
+            "credible_sets": "single_effects" in self.draws,
             "risks": layout.family == "binary",
             "modified_effects": model.modifiers,
             "modifier_differences": model.modifiers,
@@ -292,6 +329,28 @@ class QuadraticFit(SampledFit):
         scale: str = "link",
     ) -> pd.DataFrame:
         return self.tabulate(found, level, about, per=per, null=float(scale.endswith("ratio")))
+
+    def _marked(
+        self, table: pd.DataFrame, by: Any, changes: contrasts.Changes | None = None
+    ) -> pd.DataFrame:
+        """If users chose the exposures' or a modifier's levels, mark those far outside the data."""
+        levels = {} if changes is None else contrasts.levels_set(self.posterior.layout, changes)
+        levels = {
+            name: np.resize(each, (len(table), each.shape[1])) for name, each in levels.items()
+        }
+        if isinstance(by, dict):
+            levels |= {name: table.filter(["level", "reference"]) for name in by}
+        return Reach.of(self.facts).mark_levels(table, levels) if levels else table
+
+    def _with_single_effects(self, table: str) -> Posterior:
+        if "single_effects" in self.draws:
+            return self.posterior
+        if self.model.has_single_effects:
+            raise InputError(
+                f"{table} needs single effects, which the model did not have when lifecourse "
+                f"{self.version} saved this fit. Fit it again."
+            )
+        raise InputError(f"{table} needs single effects: direct_effects=True and a low-rank prior.")
 
 
 def _stack(tables: list[pd.DataFrame], leading: str, about: str) -> pd.DataFrame:

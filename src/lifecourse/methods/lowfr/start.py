@@ -1,7 +1,6 @@
 """Each block's constants and dispersed starting state."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -13,8 +12,9 @@ from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
 from lifecourse.methods.lowfr.kernels.gaps import expect
 from lifecourse.methods.lowfr.kernels.terms import Side, Terms
 from lifecourse.methods.lowfr.model import CORRELATIONS
+from lifecourse.methods.lowfr.priors import Count
 from lifecourse.methods.lowfr.problem import Problem
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.outcome import LOGISTIC_VARIANCE, Outcome, new_outcome
 from lifecourse.sampling.single_effects import OFF, Atoms
 
@@ -37,6 +37,16 @@ def _outcome_sd(problem: Problem) -> float:
     return float(problem.outcome.std(ddof=1))
 
 
+def adjusted_sd(problem: Problem) -> float:
+    """The outcome's SD around the covariates, which is the unit of the direct effects."""
+    if problem.layout.family == "binary":
+        return _outcome_sd(problem)
+    design, y = problem.covariates.T, problem.outcome
+    residuals = y - design @ np.linalg.lstsq(design, y)[0]
+    variance = residuals @ residuals / max(1, len(y) - design.shape[1])
+    return math.sqrt(variance + y.var() / len(y))
+
+
 def start_terms(problem: Problem, rng: Generator) -> Terms:
     model, factors, columns = problem.model, problem.factors, problem.layout.basis.shape[1]
     main = min(factors, columns, *([] if isinstance(model.main_rank, str) else [model.main_rank]))
@@ -47,9 +57,9 @@ def start_terms(problem: Problem, rng: Generator) -> Terms:
     ranges = np.ones((len(starts), 2))
     if model.has_single_effects:
         ranges[:] = problem.priors.chain_scales
-        if not problem.has_factors:  # any factor would be one exposure, and mask its own effect
-            ranges[:] = 1e-7
-    scales = ranges[:, 0] ** 0.3 * ranges[:, 1] ** 0.7
+        if not problem.facts["has_factors"]:
+            ranges[:] = 1e-7  # a factor would be one exposure, and mask that one's own effect
+    scales = ranges[:, 0] ** 0.15 * ranges[:, 1] ** 0.85
 
     def side(size: int, scales: Floats) -> Side:
         vectors = rng.normal(0, 0.5, (linear, size)) * scales[:linear, None]
@@ -71,42 +81,46 @@ def start_terms(problem: Problem, rng: Generator) -> Terms:
 
 def start_direct(problem: Problem, atoms: Floats, terms: Terms, rng: Generator) -> Direct:
     """From the atoms by rows of moments. All single effects start off, and small effects free."""
-    dictionary, priors, sd = problem.layout.dictionary, problem.priors, _outcome_sd(problem)
+    dictionary, priors, sd = problem.layout.dictionary, problem.priors, adjusted_sd(problem)
     groups, size, subjects = len(problem.modifiers), len(atoms), problem.outcome.size
     error = 1 / problem.outcome.std() / sd if problem.layout.family == "binary" else 1.0
-    slabs = priors.slabs(error / math.sqrt(subjects))
+    slabs, (main_count, product_count) = priors.slabs(error / math.sqrt(subjects)), counts(problem)
     mains = products = Atoms(np.empty(0), np.empty(0), slabs)
-    pairs, kinds, spreads, slots = np.empty((0, 4), np.int64), np.empty(0), np.empty(0), [0, 0]
+    pairs, kinds, spreads = np.empty((0, 4), np.int64), np.empty(0), np.empty(0)
     if size:
         variances, of_products = dictionary.variances(atoms[:, :subjects])
         mains = Atoms(dictionary.chances(priors.always), sd / np.sqrt(variances), slabs)
-        slots[0] = priors.slots(dictionary.exposures)
-    if size and problem.model.interaction_rank:
+    if product_count.slots:
         pairs, spreads = dictionary.products, of_products
-        counts = np.bincount(pairs[:, 3])
-        kinds = np.array(priors.kinds[: counts.size])
-        products = Atoms((kinds / kinds.sum() / counts)[pairs[:, 3]], sd / np.sqrt(spreads), slabs)
-        slots[1] = min(priors.product_slots, len(pairs))
-
-    def singles(prior: Atoms, chains: Integers, slots: int, *constants: Any) -> Singles:
-        off = np.full((chains.size, slots), OFF)
-        return Singles(prior, chains, *constants, off, 0 * off, np.zeros(off.shape))
-
-    chains = np.unique(terms.chain_starts)
+        members = np.bincount(pairs[:, 3])
+        kinds = np.array(priors.kinds[: members.size])
+        products = Atoms((kinds / kinds.sum() / members)[pairs[:, 3]], sd / np.sqrt(spreads), slabs)
     return Direct(
         directions=dictionary.directions[:size],
         multipliers=problem.modifiers / problem.modifier_spreads[:, None],
+        chains=np.unique(terms.chain_starts),
         small=np.zeros((groups, size)),
         scales=priors.small_scales[1] * rng.uniform(0.05, 0.5, groups),
         scale_range=np.array(priors.small_scales),
-        mains=singles(mains, chains[:groups], slots[0], priors.main_rate, priors.main_rivalry),
-        products=singles(
-            products, chains[-1:], slots[1], priors.product_rate, priors.product_rivalry
-        ),
+        mains=_all_off(mains, main_count, groups),
+        products=_all_off(products, product_count, 1),
         pairs=pairs,
         kinds=kinds,
         guesses=spreads / 4,  # too little makes a product look promising, and so gets corrected
     )
+
+
+def counts(problem: Problem) -> tuple[Count, Count]:
+    """The priors of the number of single effects in a group, and among the products."""
+    model, priors, dictionary = problem.model, problem.priors, problem.layout.dictionary
+    mains = (dictionary.exposures + 1) * model.has_single_effects
+    products = len(dictionary.products) if mains and model.interaction_rank else 0
+    return priors.mains.at_most(mains), priors.products.at_most(products)
+
+
+def _all_off(prior: Atoms, count: Count, groups: int) -> Singles:
+    off = np.full((groups, count.slots), OFF)
+    return Singles(prior, count.chances_on(0.0), off, 0 * off, np.zeros(off.shape))
 
 
 def start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, Covariance]:

@@ -1,9 +1,11 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
+import math
 from typing import Any
 
+import numpy as np
+
 from lifecourse.methods.lowfr.model import LowFR
-from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.results.estimates import UNITS, excludes
 from lifecourse.results.wording import (
     counted,
@@ -15,6 +17,8 @@ from lifecourse.results.wording import (
 )
 
 PAPER = "Palmer, Herring and Dunson, arXiv:2311.16470"
+MISFIT = 0.25  # the gap in a correlation that matters
+SINGLE = "Wang, Sarkar, Carbonetto and Stephens 2020"
 CORRELATIONS = {
     "compound": "compound symmetric",
     "ar1": "first-order autoregressive",
@@ -73,10 +77,12 @@ def description(fit: Any) -> list[str]:
     if (splines := layout.basis.shape[1]) < len(layout.times):
         lines.append(f"Effects are smooth over time ({splines} splines).")
     if isinstance(fit.model, LowFR):
-        line = f"The exposures share {counted(fit.factors, 'factor')}."
-        if "gate" in fit.draws:
-            line += f" Probability of effects that bypass them: {fit.draws['gate'].mean():.2f}."
-        lines.append(line)
+        shared = counted(fit.factors, "factor")
+        lines.append(
+            f"The exposures share {shared}."
+            if facts.get("has_factors", True)
+            else "The exposures share no factor, so each effect is one exposure's own."
+        )
     return lines
 
 
@@ -85,26 +91,70 @@ def findings(fit: Any, *, per: str = "sd", levels: Any = (-1, 1), level: float =
     joint = fit.contrast(levels=levels, per=per, level=level)
     found = cumulative[excludes(cumulative)]
     lines = [
+        f"{row.exposures} rising together from {levels[0]:+g} to {levels[1]:+g} {UNITS[per]} at "
+        f"every time: a difference in {name} of {interval(row, level)}."
+        + (f" This is far outside the data: {row.outside}." if getattr(row, "outside", "") else "")
+        for row in joint.itertuples()
+    ]
+    if "credible_sets" in fit.table_names():
+        lines += _sets(fit, level)
+    lines += [
         f"One {UNITS[per]} more {row.exposure} at every time is associated with a difference in "
         f"{name} of {interval(row, level)}."
         for row in found.itertuples()
     ]
     if rest := len(cumulative) - len(found):
         others = f"the other {rest} exposures" if rest > 1 else "the other exposure"
-        which = others if lines else "every exposure"
+        which = others if len(found) else "every exposure"
         lines.append(f"For {which}, the interval of the cumulative association includes zero.")
-    lines += [
-        f"{row.exposures} rising together from {levels[0]:+g} to {levels[1]:+g} {UNITS[per]} at "
-        f"every time: a difference in {name} of {interval(row, level)}."
-        for row in joint.itertuples()
-    ]
     if fit.model.modifiers:
         lines += modification(fit.modifier_differences(per=per, level=level), fit.model.modifiers)
-    return lines
+    return lines + _misfit(fit)
+
+
+def _sets(fit: Any, level: float) -> list[str]:
+    lines, timed = [], len(fit.posterior.layout.times) > 1
+    for _, members in fit.credible_sets(level=level).groupby("set"):
+        lead, (*first, last) = members.iloc[0], members["exposure"]
+        when = "at all times" if lead["time"] == "all" else f"at time {lead['time']}"
+        if first:
+            lines.append(
+                f"At least one of {', '.join(first)} and {last} has an association ({level:.0%} "
+                f"credible set). The likeliest is {lead['exposure']} (probability "
+                f"{lead['probability']:.2f}), with a {lead['direction']} one{f' {when}' * timed}."
+            )
+        else:
+            lines.append(
+                f"{last} alone forms a {level:.0%} credible set: it has a {lead['direction']} "
+                f"association{f', most likely {when}' * timed}."
+            )
+    return lines or [f"No {level:.0%} credible set of exposures holds an association."]
+
+
+def _misfit(fit: Any) -> list[str]:
+    """Say so if the factor model misses a correlation by far more than chance would."""
+    if "exposure_correlations" not in fit.table_names():
+        return []
+    facts, table = fit.facts, fit.exposure_correlations()
+    if facts["non_detects"]:  # which weaken the correlations among detected values
+        sd = np.sqrt(np.diag(covariance := fit.posterior.gap_covariance))
+        table["observed"] = (covariance / sd / sd[:, None])[np.triu_indices(sd.size, 1)]
+    gaps = (table["observed"] - table["implied"]).abs().fillna(0)
+    measured = 1 - facts["missing_values"] / facts["n_subjects"] / fit.posterior.layout.centre.size
+    if not (missed := gaps > max(MISFIT, 5 / measured / math.sqrt(facts["n_subjects"]))).any():
+        return []
+    worst = table.loc[gaps.idxmax()]
+    return [
+        f"The exposure model fits badly: it is far from {missed.sum()} of the {len(table)} "
+        f"correlations. For {worst['exposure_1']} at time {worst['time_1']} and "
+        f"{worst['exposure_2']} at time {worst['time_2']} it implies {worst['implied']:.2f}, and "
+        f"the data show {worst['observed']:.2f}. Do not interpret its factors. More factors or "
+        "another time_correlation or noise_correlation may fit better."
+    ]
 
 
 def methods(fit: Any) -> str:
-    model, layout, priors = fit.model, fit.posterior.layout, Priors()
+    model, layout = fit.model, fit.posterior.layout
     errors = {"gaussian": "normal errors", "student": "Student-t errors", "binary": "a logit link"}
     shape = "quadratic" if model.interaction_rank else "linear"
     parts = [f"The outcome was modelled as {shape} in the exposures, with {errors[layout.family]}."]
@@ -129,13 +179,23 @@ def methods(fit: Any) -> str:
             separate = " for the noise" * (len(fit.facts["correlations"]) > 1)
             parts.append(f"The correlation over time was {kinds}{separate}, with a uniform prior.")
         parts.append(EFFECT_PRIORS["low-rank"].replace("exposures", "factors"))
-        if model.direct_effects:
-            parts.append(
-                "Exposure-specific effects, with Student-t priors, were included with prior "
-                f"probability {priors.direct_probability:g}."
-            )
     else:
         parts += [f"There was no factor model (see {PAPER}).", EFFECT_PRIORS[model.prior]]
+    if "single_effects" in fit.facts:
+        slots = len(fit.facts["single_effects"]["counts"]) - 1
+        parts.append(
+            "The scale of those effects was learned. Beside them, each exposure had small normal "
+            f"effects under one learned scale, and up to {slots} single effects ({SINGLE}) each "
+            "chose one exposure, at all times or at one."
+        )
+        others = ["each modifier"] * bool(model.modifiers) + ["the interactions"] * (
+            shape != "linear"
+        )
+        parts += [f"There were further single effects for {' and '.join(others)}."] * bool(others)
+    elif "direct" in fit.draws:
+        parts.append(
+            "Exposure-specific effects, with Student-t priors, had prior probability one half."
+        )
     parts.append("Covariate effects had N(0, 10) priors.")
     if layout.family != "binary":
         parts.append("The residual variance had an inverse-gamma(1, 1) prior.")

@@ -30,9 +30,7 @@ class Singles(NamedTuple):
     """Single effects, as groups by slots."""
 
     prior: Atoms
-    chains: Integers  # of the low-rank terms, one beside each group
-    rate: tuple[float, float]  # the beta prior of a slot's chance of being on
-    rivalry: tuple[float, float]  # past the first, a chain's scale divides those odds by the second
+    chances_on: Floats  # of a slot, by how many others are on
     atoms: Integers
     slabs: Integers
     sizes: Floats
@@ -41,6 +39,7 @@ class Singles(NamedTuple):
 class Direct(NamedTuple):
     directions: Floats  # atoms by cells; empty with no direct effects
     multipliers: Floats  # groups by subjects
+    chains: Integers  # of the low-rank terms: one beside each group, then any quadratic one
     small: Floats  # groups by atoms
     scales: Floats  # of each group's small effects
     scale_range: Floats  # each is log-uniform between these two
@@ -61,36 +60,11 @@ class Turn(NamedTuple):
 
 
 @helper
-def _rarity(singles: Singles, scale: float) -> float:
-    """The beta prior's second shape: single effects are rarer beside low-rank effects."""
-    threshold, ratio = singles.rivalry
-    return singles.rate[1] * (1.0 + (ratio - 1.0) / (1.0 + (threshold / scale) ** 2.0))
-
-
-@helper
-def _count_on(singles: Singles, group: int) -> int:
-    count = 0
-    for slot in range(singles.atoms.shape[1]):
-        count += singles.atoms[group, slot] != OFF
-    return count
-
-
-@helper
-def chance_on(singles: Singles, group: int, slot: int, scale: float) -> float:
-    """A slot's prior chance of being on, given the other slots and the chain's scale."""
-    others = _count_on(singles, group) - (singles.atoms[group, slot] != OFF)
-    total = singles.rate[0] + _rarity(singles, scale) + singles.atoms.shape[1] - 1
-    return (singles.rate[0] + others) / total
-
-
-@helper
-def log_count_prior(singles: Singles, group: int, scale: float) -> float:
-    """The log probability that as many slots are on as now, up to terms free of the scale."""
-    rarity, off = _rarity(singles, scale), singles.atoms.shape[1] - _count_on(singles, group)
-    total = 0.0
-    for slot in range(singles.atoms.shape[1]):
-        total += (slot < off) * math.log(rarity + slot) - math.log(singles.rate[0] + rarity + slot)
-    return total
+def chance_on(singles: Singles, group: int, slot: int) -> float:
+    others = 0
+    for other in range(singles.atoms.shape[1]):
+        others += other != slot and singles.atoms[group, other] != OFF
+    return singles.chances_on[others]
 
 
 @helper
@@ -131,7 +105,7 @@ def add_direct(gaps: Gaps, direct: Direct, exposures: Floats, out: Floats) -> No
 
 @helper
 def update_mains(
-    rng: Generator, mains: Singles, group: int, scale: float, factor: Floats, precision: Floats
+    rng: Generator, mains: Singles, group: int, factor: Floats, precision: Floats
 ) -> Floats:
     """Redraw a group's single effects, and return the change in each atom's total.
 
@@ -151,7 +125,7 @@ def update_mains(
         _integrate(mains.prior, atoms[slot], slabs[slot], -1.0, information, scores)
         for a in range(own.size):
             own[a] = information[a, a]
-        weights, chance = weigh_slabs(mains.prior, own), chance_on(mains, group, slot, scale)
+        weights, chance = weigh_slabs(mains.prior, own), chance_on(mains, group, slot)
         atoms[slot], slabs[slot], sizes[slot] = draw_effect(rng, weights, scores, chance)
         _integrate(mains.prior, atoms[slot], slabs[slot], 1.0, information, scores)
     for slot in range(atoms.size):  # each size, given those before it

@@ -56,7 +56,7 @@ def choose_slot(rng: Generator, products: Singles) -> tuple[int, Integers]:
 
 
 @helper
-def update_product(rng: Generator, turn: Turn, scale: float, state: State) -> None:
+def update_product(rng: Generator, turn: Turn, state: State) -> None:
     """Move the slot that `choose_slot` chose, with the block integrated out."""
     _, direct, outcome, exposures, rows, factor = state
     products, size, slot, others = direct.products, rows.shape[0] - 1, turn.slot, turn.others.size
@@ -77,7 +77,7 @@ def update_product(rng: Generator, turn: Turn, scale: float, state: State) -> No
         scores[each], guessed[each] = dot(candidates[place], left), exact
         direct.guesses[each] += turn.tuning * (exact / weight - direct.guesses[each]) / 3.0
     weights = weigh_slabs(_prior_given(direct, turn.others), guessed)
-    chance = chance_on(products, 0, slot, scale)
+    chance = chance_on(products, 0, slot)
     # `choose_slot` picks a slot more often when it is on, which its odds must allow for.
     odds = chance / (1.0 - chance) * (products.atoms.size - others) * (others + 1) / (others + 2)
 

@@ -10,7 +10,6 @@ from lifecourse.methods.lowfr.kernels.direct import (
     Direct,
     Turn,
     add_direct,
-    log_count_prior,
     slab_variance,
     update_mains,
     write_product,
@@ -138,7 +137,7 @@ def update_regression(
             continue
         if size > core:
             moved = _move_scale(rng, terms, direct, turn.group, first, gram, precision, factor)
-            _move_singles(rng, gaps, terms, direct, turn, outcome, features.exposures, block, moved)
+            _move_singles(rng, gaps, direct, turn, outcome, features.exposures, block, moved)
             carry_coefficients(factor, moved, values)
             factor = moved
         redraw_coefficients(rng, factor, values, RELAXATIONS[which])
@@ -193,14 +192,11 @@ def _move_scale(
 
     Returns the new factor. The factor side's entries start at `first`, and `gram` is overwritten.
     """
-    size, singles = precision.size, direct.mains
-    scales, bounds, place = direct.scales, direct.scale_range, group
+    size, scales, bounds, place = precision.size, direct.scales, direct.scale_range, group
     start, stop = size - direct.small.shape[1], size
     which = int(uniform(rng) * (3 if terms.factor.matrices.size else 2))
     if which:
-        if which == 2:
-            singles, group = direct.products, 0
-        place = singles.chains[group]
+        place = direct.chains[group if which == 1 else -1]
         scales, bounds = terms.scales, terms.scale_ranges[place]
         start, stop = chain_entries(terms, place)
         start, stop = first + start, first + stop
@@ -210,9 +206,6 @@ def _move_scale(
     if bounds[0] < scale < bounds[1]:
         change = (scales[place] / scale) ** 2.0
         density = log_evidence(factor, precision, start, size)
-        if which:
-            density += log_count_prior(singles, group, scales[place])
-            density -= log_count_prior(singles, group, scale)
         rescale(precision[start:stop], change)
         proposal = factorise(gram, precision)
         if accept(rng, log_evidence(proposal, precision, start, size) - density):
@@ -226,7 +219,6 @@ def _move_scale(
 def _move_singles(
     rng: Generator,
     gaps: Gaps,
-    terms: Terms,
     direct: Direct,
     turn: Turn,
     outcome: Outcome,
@@ -237,14 +229,12 @@ def _move_singles(
     """Move the single effects, and bring the factor's last row up to date with them."""
     rows, size = block.rows, block.values.size
     small = size - direct.small.shape[1]
-    scale = terms.scales[direct.mains.chains[turn.group]]
-    change = update_mains(rng, direct.mains, turn.group, scale, factor, block.precision[small:])
+    change = update_mains(rng, direct.mains, turn.group, factor, block.precision[small:])
     for atom in range(change.size):
         if change[atom]:
             add_scaled(rows[size], -change[atom], rows[small + atom])
     if turn.slot != OFF:
-        scale = terms.scales[direct.products.chains[0]]
-        update_product(rng, turn, scale, (gaps, direct, outcome, exposures, rows, factor))
+        update_product(rng, turn, (gaps, direct, outcome, exposures, rows, factor))
     along = explained(rows, factor, rows[size:])[0]
     for j in range(size):
         factor[size, j] = along[j]
