@@ -8,7 +8,7 @@ from geweke import paired_z_scores
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain, prepare_regressors
+from lifecourse.methods.lowfr.chain import EVEN, FactorChain, LowRankChain, Pace, prepare_regressors
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
@@ -17,7 +17,6 @@ from lifecourse.methods.lowfr.problem import pose
 from lifecourse.sampling.outcome import OutcomePriors
 
 SUBJECTS = 12
-NO_SINGLE_EFFECTS = 0.2  # the extra chance of that
 TIGHT = Priors(
     loading_variance=0.5,
     coefficient_variance=0.3,
@@ -26,8 +25,8 @@ TIGHT = Priors(
     shape=(12.0, 4.0),
     chain_scales=(0.2, 1.5),
     small_scales=(0.1, 1.0),
-    mains=Count(3, (2.0, 2.0)),
-    products=Count(3, (2.0, 2.0)),
+    mains=Count(3, (2.0, 2.0), (1.0, 1.0)),
+    products=Count(3, (2.0, 2.0), (1.0, 1.0)),
     marginal_slab=2.5,
     correlated_variance=(4.0, 0.5),
     horseshoe_scale=0.1,
@@ -46,7 +45,7 @@ def quadratic(**options):
 LATENT = {"likelihood": "latent"}
 CASES = {
     "conditional": (lowfr(), {}),
-    "conditional, paced": (lowfr(), {"direct_every": 2}),
+    "conditional, paced": (lowfr(), {"pace": Pace(6, 3, 2)}),
     "conditional, no direct effects": (lowfr(direct_effects=False), {}),
     "conditional, gaps and non-detects": (lowfr(), {"missing": True, "limit": -0.3}),
     "conditional, guided": (
@@ -121,7 +120,7 @@ class World:
         limit=None,
         binary=False,
         guided=False,
-        direct_every=1,
+        pace=EVEN,
     ):
         self.rng, self.limit, self.shape = rng, limit, (SUBJECTS, exposures * times)
         names = [f"x{j}_t{t * (t + 1)}" for j in range(exposures) for t in range(times)]
@@ -135,14 +134,8 @@ class World:
         self.problem = replace(pose(model, cohort), priors=priors)
         self.chain = QuadraticSampler(self.problem).start(rng)
         if isinstance(self.chain, LowRankChain):
-            self.chain.adapt({"outcome": np.ones((1, 1))}, acceptance=0.0 if guided else 1.0)
-            self.chain.direct_every, direct = direct_every, self.chain.direct
-            for singles, count in (
-                (direct.mains, priors.mains),
-                (direct.products, priors.products),
-            ):
-                slots = count.at_most(singles.atoms.shape[1])
-                singles.chances_on[:] = slots.chances_on(NO_SINGLE_EFFECTS)
+            self.chain.adapt(0.0, 0.0, acceptance=0.0 if guided else 1.0)
+            self.chain.pace = pace
         if missing:
             self.chain.outcome.inflation[:6] = 1.6
 
@@ -214,7 +207,7 @@ class World:
         ):
             for group in range(len(singles.atoms) if singles.atoms.size else 0):
                 slots, prior = singles.atoms.shape[1], singles.prior
-                rate = rng.beta(*count.shapes) * (rng.random() > NO_SINGLE_EFFECTS)
+                rate = rng.beta(*count.weak)
                 on, atoms = rng.random(slots) < rate, rng.choice(chances.size, slots, p=chances)
                 singles.atoms[group] = np.where(on, atoms, -1)
                 singles.slabs[group] = rng.integers(prior.slabs.size, size=slots)

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from joint_distribution import CASES, TIGHT, z_scores
 
-from lifecourse.methods.lowfr.priors import Count
-
 RUNS = 600
 LIMIT = 4.3  # among some 1,500 statistics in all, chance exceeds this about 1 time in 40
 
@@ -19,8 +17,8 @@ def test_sampler_keeps_the_joint_distribution(case):
     ("case", "fault"),
     [
         ("conditional", {"unique": (5.0, 2.0)}),
-        ("conditional", {"mains": Count(3, (3.0, 2.0))}),
-        ("conditional", {"products": Count(3, (3.5, 2.0))}),
+        ("conditional", {"mains": TIGHT.mains._replace(weak=(3.0, 2.0))}),
+        ("conditional", {"products": TIGHT.products._replace(weak=(3.5, 2.0))}),
         ("conditional", {"small_scales": (0.1, 0.6)}),
         ("latent", {"loading_variance": 1.0}),
         ("latent", {"outcome": TIGHT.outcome._replace(variance_shape=6.0)}),

@@ -11,6 +11,7 @@ from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Sc
 from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.start import (
+    counts,
     estimated_moments,
     start_direct,
     start_exposures,
@@ -21,7 +22,16 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
 from lifecourse.sampling.single_effects import OFF
 
-SWEEPS_PER_DRAW, LATENT_SWEEPS_PER_DRAW, GUIDED_SWEEPS_PER_DRAW = 6, 12, 4
+
+class Pace(NamedTuple):
+    sweeps: int  # per draw
+    direct_every: int
+    loadings_every: int
+
+
+# Time goes where mixing is slowest: the direct effects under a weak signal, and else the loadings.
+EVEN, WEAK_SIGNAL, STRONG_SIGNAL = Pace(5, 1, 1), Pace(4, 1, 2), Pace(6, 3, 1)
+LATENT_SWEEPS, GUIDED_SWEEPS = 12, 3
 MANY_PRODUCTS = 3
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 
@@ -51,15 +61,24 @@ class LowRankChain:
         self.covariates = Covariates(rows, np.zeros((1, len(rows))), variance)
         self.terms = start_terms(problem, rng)
         self.direct = start_direct(problem, regressors.atoms, self.terms, rng)
-        self.direct_every, self.acceptance = 1, np.ones(1)
+        self.pace, self.acceptance = EVEN, np.ones(1)
 
-    def adapt(self, draws: Draw, acceptance: float) -> None:
-        """Given recent draws, and the share of the loadings' proposals that the outcome accepted.
+    def adapt(self, strength: float, products: float, acceptance: float) -> None:
+        """Learn from warm-up.
 
-        A visit to the direct effects moves one group and one product, so more need more visits.
+        It showed the signal's strength, how many products were on, and the share of the loadings'
+        proposals that the outcome accepted.
         """
-        products = np.count_nonzero(draws.get("product_sizes", 0)) / draws["outcome"][..., 0].size
-        self.direct_every = 1 if products > MANY_PRODUCTS or self.problem.model.modifiers else 2
+        problem, direct, terms = self.problem, self.direct, self.terms
+        if not problem.model.has_single_effects:
+            return
+        for singles, count in zip((direct.mains, direct.products), counts(problem), strict=True):
+            singles.chances_on[:] = count.chances_on(strength)
+        if problem.facts["has_factors"]:
+            terms.scale_ranges[0, 0] = problem.priors.least_main_scale(strength)
+            terms.scales[0] = max(terms.scales[0], terms.scale_ranges[0, 0])
+        busy = products > MANY_PRODUCTS or problem.model.modifiers  # a visit moves one of each
+        self.pace = WEAK_SIGNAL if strength < 0.5 else EVEN if busy else STRONG_SIGNAL
 
     def compile(self) -> None:
         self._sweep(0, tuning=False)
@@ -99,12 +118,12 @@ class LowRankChain:
         return Features(self.problem.layout.smoother @ moments.T, atoms)
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
-        return SWEEPS_PER_DRAW
+        return self.pace.sweeps
 
     def _arguments(self, count: int, tuning: bool) -> tuple[Any, ...]:
         """Those that every kernel starts with, for `count` more sweeps."""
         first, self.sweeps = self.sweeps, self.sweeps + count
-        schedule = Schedule(first, self.sweeps, self.direct_every, tuning / math.sqrt(1 + first))
+        schedule = Schedule(first, self.sweeps, *self.pace[1:], tuning / math.sqrt(1 + first))
         state = self.covariates, self.terms, self.direct, self.outcome
         return self.rng, schedule, self.problem.gaps, *state
 
@@ -129,8 +148,8 @@ class FactorChain(LowRankChain):
             self.latent = expected + rng.normal(0, 0.3, expected.shape)
         self.guiding = np.empty((0, 0))
 
-    def adapt(self, draws: Draw, acceptance: float) -> None:
-        super().adapt(draws, acceptance)
+    def adapt(self, strength: float, products: float, acceptance: float) -> None:
+        super().adapt(strength, products, acceptance)
         if acceptance < GUIDE_BELOW and self.latent is None:
             layout, subjects = self.problem.layout, self.problem.outcome.size
             exposures = layout.smoother @ self.regressors.moments[:subjects].T
@@ -140,8 +159,8 @@ class FactorChain(LowRankChain):
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
         if self.latent is not None and not tuning:
-            return LATENT_SWEEPS_PER_DRAW
-        return GUIDED_SWEEPS_PER_DRAW if self.guiding.size else SWEEPS_PER_DRAW
+            return LATENT_SWEEPS
+        return GUIDED_SWEEPS if self.guiding.size and self.pace != WEAK_SIGNAL else self.pace.sweeps
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
         arguments = *self._arguments(count, tuning), self.exposure_model, self.covariance, self.x

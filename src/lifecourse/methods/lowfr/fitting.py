@@ -13,6 +13,7 @@ from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegre
 from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.methods.lowfr.prediction import gap_moments
+from lifecourse.methods.lowfr.priors import signal_strength
 from lifecourse.methods.lowfr.problem import Problem, pose
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
@@ -39,8 +40,7 @@ class QuadraticSampler:
         dense = isinstance(model, QuadraticRegression) and model.prior != "low-rank"
         self.shared = build_predictors(problem) if dense else prepare_regressors(problem)
         self.chains: list[LowRankChain | DenseChain] = []
-        if model.has_single_effects:
-            self._expect_single_effects([], 0.0)
+        self._record_prior(0.0)
 
     def start(self, rng: Generator) -> LowRankChain | DenseChain:
         problem, model = self.problem, self.problem.model
@@ -54,33 +54,32 @@ class QuadraticSampler:
     def adapt(self, draws: Draw) -> None:
         if chains := [chain for chain in self.chains if isinstance(chain, LowRankChain)]:
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
+            products = (
+                np.count_nonzero(draws.get("product_sizes", 0)) / draws["outcome"][..., 0].size
+            )
+            strength = signal_strength(self._explained(draws))
+            self._record_prior(strength)
             for chain in chains:
-                chain.adapt(draws, acceptance)
-        if self.problem.model.has_single_effects and self.problem.layout.family != "binary":
-            self._expect_single_effects(chains, self._explained(draws))
+                chain.adapt(strength, products, acceptance)
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
 
     def _explained(self, draws: Draw) -> float:
         """The exposures' share of the outcome's variance around the covariates."""
         problem = self.problem
+        if problem.layout.family == "binary":
+            return 0.0
         keys, values = Posterior.of(problem.model, problem.facts, draws).parameters()
         noise = values[:, keys["parameter"].isin(["sigma", "cluster_sd"])]
         whole = (adjusted_sd(problem) * problem.layout.outcome_scale) ** 2
         return float(1 - (noise**2).sum(axis=1).mean() / whole)
 
-    def _expect_single_effects(self, chains: list[LowRankChain], explained: float) -> None:
-        """Set the priors that depend on the signal's strength, which stay fixed after warm-up."""
-        priors, (mains, products) = self.problem.priors, counts(self.problem)
-        none, least = priors.given_strength(explained)
-        for chain in chains:
-            if self.problem.facts["has_factors"]:
-                chain.terms.scale_ranges[0, 0] = least
-                chain.terms.scales[0] = max(chain.terms.scales[0], least)
-            chain.direct.mains.chances_on[:] = mains.chances_on(none)
-            chain.direct.products.chances_on[:] = products.chances_on(none)
-        prior = {"counts": mains.probabilities(none).tolist(), "always": priors.always}
-        self.problem.facts["single_effects"] = prior
+    def _record_prior(self, strength: float) -> None:
+        """`inclusion` shows it. The signal's strength stays fixed after warm-up."""
+        problem = self.problem
+        if problem.model.has_single_effects:
+            chances = counts(problem)[0].probabilities(strength).tolist()
+            problem.facts["single_effects"] = {"counts": chances, "always": problem.priors.always}
 
     def _inflate_noise(self, draws: Draw) -> None:
         """Set the extra noise of subjects with gaps, which stays fixed after warm-up.

@@ -11,26 +11,39 @@ from lifecourse.sampling.outcome import OutcomePriors
 
 
 class Count(NamedTuple):
-    """The prior of how many single effects are on: beta-binomial, or with some chance `none`."""
+    """The beta-binomial prior of how many single effects are on."""
 
     slots: int
-    shapes: tuple[float, float]
+    weak: tuple[float, float]  # the beta's shapes at `strength` 0
+    strong: tuple[float, float]  # and at 1
 
-    def probabilities(self, none: float) -> Floats:
-        on, (a, b) = np.arange(self.slots + 1), self.shapes
-        chances = binom(self.slots, on) * np.exp(betaln(a + on, b + self.slots - on) - betaln(a, b))
-        return (1 - none) * chances + none * (on == 0)
+    def probabilities(self, strength: float) -> Floats:
+        on, (a, b) = np.arange(self.slots + 1), self._shapes(strength)
+        return binom(self.slots, on) * np.exp(betaln(a + on, b + self.slots - on) - betaln(a, b))
 
-    def chances_on(self, none: float) -> Floats:
+    def chances_on(self, strength: float) -> Floats:
         """Of one slot, by how many of the others are on."""
-        each = self.probabilities(none) / binom(self.slots, np.arange(self.slots + 1))
-        return each[1:] / (each[1:] + each[:-1])
+        a, b = self._shapes(strength)
+        return (a + np.arange(self.slots)) / (a + b + self.slots - 1)
 
     def at_most(self, slots: int) -> "Count":
         return self._replace(slots=min(self.slots, slots))
 
+    def _shapes(self, strength: float) -> Floats:
+        return np.power(self.weak, 1 - strength) * np.power(self.strong, strength)
 
-MAINS, PRODUCTS = Count(8, (8.0, 3.0)), Count(16, (1.5, 3.0))
+
+MAINS, PRODUCTS = Count(8, (8.0, 3.0), (0.25, 16.0)), Count(16, (1.5, 3.0), (0.5, 2.0))
+
+
+def signal_strength(explained: float) -> float:
+    """From 0 to 1, as the exposures go from explaining little of the variance to most of it.
+
+    With a weak signal, intervals hold only if the prior is generous with single effects. A strong
+    one can call for those that it needs, and the rest would only add error.
+    """
+    explained = min(max(explained, 0.0), 1.0)
+    return explained**3 / (explained**3 + (1 - explained) ** 3)
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class Priors:
     # With direct effects. A size is the SD of an effect's part of the outcome, over the outcome's.
     chain_scales: tuple[float, float] = (1e-5, 1.0)  # log-uniform, like the next
     small_scales: tuple[float, float] = (2e-3, 1.0)
-    firm_scale: float = 0.05
+    firm_scale: float = 0.035  # the least scale of the main effects' chain, at strength 1
     mains: Count = MAINS
     products: Count = PRODUCTS
     always: float = 0.4  # the chance that a main effect holds at all times, rather than at one
@@ -63,15 +76,8 @@ class Priors:
         ends = self.marginal_slab * standard_error, self.large_slab
         return np.geomspace(*ends, 2 if ends[1] < 3 * ends[0] else 3)
 
-    def given_strength(self, explained: float) -> tuple[float, float]:
-        """The extra chance of no single effects, and the least scale of the low-rank main effects.
-
-        Where the exposures explain little, intervals hold only if own effects are readily allowed.
-        Where they explain most of the variance, the data can call for what they need.
-        """
-        explained = min(max(explained, 0.0), 1.0)
-        none = 0.95 * explained**3 / (explained**3 + (1 - explained) ** 3)
-        return none, self.chain_scales[0] ** (1 - none) * self.firm_scale**none
+    def least_main_scale(self, strength: float) -> float:
+        return float(self.chain_scales[0] ** (1 - strength) * self.firm_scale**strength)
 
     def unique_prior(self, covariance: Floats) -> tuple[float, Floats]:
         """The shape and each exposure's rate.

@@ -69,6 +69,7 @@ class Schedule(NamedTuple):
     first: int  # sweeps are numbered from the chain's start
     stop: int
     direct_every: int  # sweeps between visits to the direct effects, which cost the most
+    loadings_every: int
     tuning: float  # the rate at which proposals adapt; 0 after warm-up
 
 
@@ -136,7 +137,7 @@ def update_regression(
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
         if size > core:
-            moved = _move_scale(rng, terms, direct, turn.group, first, gram, precision, factor)
+            moved = _move_scales(rng, terms, direct, turn.group, first, gram, precision, factor)
             _move_singles(rng, gaps, direct, turn, outcome, features.exposures, block, moved)
             carry_coefficients(factor, moved, values)
             factor = moved
@@ -178,7 +179,7 @@ def _write_direct(
 
 
 @helper
-def _move_scale(
+def _move_scales(
     rng: Generator,
     terms: Terms,
     direct: Direct,
@@ -188,31 +189,31 @@ def _move_scale(
     precision: Floats,
     factor: Floats,
 ) -> Floats:
-    """Metropolis on the scale of a group's small effects, of its chain or of the quadratic chain.
+    """Metropolis on the scales of a group's small effects, its chain and the quadratic chain.
 
-    Returns the new factor. The factor side's entries start at `first`, and `gram` is overwritten.
+    Returns the new factor. The factor side's entries start at `first`.
     """
     size, scales, bounds, place = precision.size, direct.scales, direct.scale_range, group
-    start, stop = size - direct.small.shape[1], size
-    which = int(uniform(rng) * (3 if terms.factor.matrices.size else 2))
-    if which:
-        place = direct.chains[group if which == 1 else -1]
-        scales, bounds = terms.scales, terms.scale_ranges[place]
-        start, stop = chain_entries(terms, place)
-        start, stop = first + start, first + stop
-    scale = scales[place] * math.exp(0.8 * normal(rng))
-    if uniform(rng) < 0.5:  # a leap across the plateau of negligible scales
-        scale = bounds[0] * (bounds[1] / bounds[0]) ** uniform(rng)
-    if bounds[0] < scale < bounds[1]:
-        change = (scales[place] / scale) ** 2.0
-        density = log_evidence(factor, precision, start, size)
-        rescale(precision[start:stop], change)
-        proposal = factorise(gram, precision)
-        if accept(rng, log_evidence(proposal, precision, start, size) - density):
-            scales[place] = scale
-            return proposal
-        rescale(precision[start:stop], 1.0 / change)
-    return copy(factor)
+    start, stop, factor = size - direct.small.shape[1], size, copy(factor)
+    for which in range(3 if terms.factor.matrices.size else 2):
+        if which:
+            place = direct.chains[group if which == 1 else -1]
+            scales, bounds = terms.scales, terms.scale_ranges[place]
+            start, stop = chain_entries(terms, place)
+            start, stop = first + start, first + stop
+        scale = scales[place] * math.exp(0.8 * normal(rng))
+        if uniform(rng) < 0.6:  # a leap across the plateau of negligible scales
+            scale = bounds[0] * (bounds[1] / bounds[0]) ** uniform(rng)
+        if bounds[0] < scale < bounds[1]:
+            change = (scales[place] / scale) ** 2.0
+            density = log_evidence(factor, precision, start, size)
+            rescale(precision[start:stop], change)
+            proposal = factorise(copy(gram), precision)
+            if accept(rng, log_evidence(proposal, precision, start, size) - density):
+                scales[place], factor = scale, proposal
+            else:
+                rescale(precision[start:stop], 1.0 / change)
+    return factor
 
 
 @helper

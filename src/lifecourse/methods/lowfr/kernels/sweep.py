@@ -75,7 +75,9 @@ def sweep_conditional(
         fitted = update_regression(
             rng, schedule, sweep, gaps, covariates, terms, direct, outcome, features
         )
-        if gaps.cells.size and sweep % schedule.direct_every == 0:
+        if sweep % schedule.loadings_every:
+            continue
+        if gaps.cells.size and sweep % 2 == 0:
             redraw(rng, gaps, implied.precision, expect(gaps, implied.precision), x)
             scatter = transposed_times(x, x)
 
