@@ -47,9 +47,10 @@ SETTINGS = {
     "5,000": Setting(FIRST, ["two", "opposite", "shared", "fading", "dense"], 0.1, 5_000),
     "50,000": Setting(FIRST, ["two", "shared", "dense"], 0.1, 50_000),
     "modifier": Setting(FIRST, ["always", "once"], 0.05, twist="modifier"),
-    "interaction": Setting(FIRST, PRODUCTS, 0.05),
+    "interaction, 5%": Setting(FIRST, PRODUCTS, 0.05),
     "binary": Setting(FIRST, OWN, 0.1, 800, "binary"),
     "missed visits": Setting(FIRST, OWN, 0.1, twist="missed"),
+    "interaction, 15%": Setting(FIRST, PRODUCTS, 0.15),
 }
 MODELS = {"LowFR": lc.LowFR, "QuadraticRegression": lc.QuadraticRegression}
 

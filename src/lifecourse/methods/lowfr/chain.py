@@ -25,14 +25,14 @@ from lifecourse.sampling.single_effects import OFF
 
 class Pace(NamedTuple):
     sweeps: int  # per draw
-    direct_every: int
+    mains_every: int
     loadings_every: int
 
 
 # Time goes where mixing is slowest: the direct effects under a weak signal, and else the loadings.
 EVEN, WEAK_SIGNAL, STRONG_SIGNAL = Pace(5, 1, 1), Pace(4, 1, 2), Pace(6, 3, 1)
 LATENT_SWEEPS, GUIDED_SWEEPS = 12, 3
-MANY_PRODUCTS = 3
+BUSY = 3  # single effects on at once, past which they need every sweep
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 
 
@@ -63,21 +63,21 @@ class LowRankChain:
         self.direct = start_direct(problem, regressors.atoms, self.terms, rng)
         self.pace, self.acceptance = EVEN, np.ones(1)
 
-    def adapt(self, strength: float, products: float, acceptance: float) -> None:
+    def adapt(self, strength: float, singles: float, acceptance: float) -> None:
         """Learn from warm-up.
 
-        It showed the signal's strength, how many products were on, and the share of the loadings'
-        proposals that the outcome accepted.
+        It showed the signal's strength, how many single effects were on, and the share of the
+        loadings' proposals that the outcome accepted.
         """
         problem, direct, terms = self.problem, self.direct, self.terms
         if not problem.model.has_single_effects:
             return
-        for singles, count in zip((direct.mains, direct.products), counts(problem), strict=True):
-            singles.chances_on[:] = count.chances_on(strength)
+        for each, count in zip((direct.mains, direct.products), counts(problem), strict=True):
+            each.chances_on[:] = count.chances_on(strength)
         if problem.facts["has_factors"]:
             terms.scale_ranges[0, 0] = problem.priors.least_main_scale(strength)
             terms.scales[0] = max(terms.scales[0], terms.scale_ranges[0, 0])
-        busy = products > MANY_PRODUCTS or problem.model.modifiers  # a visit moves one of each
+        busy = singles > BUSY or problem.model.modifiers
         self.pace = WEAK_SIGNAL if strength < 0.5 else EVEN if busy else STRONG_SIGNAL
 
     def compile(self) -> None:
@@ -148,8 +148,8 @@ class FactorChain(LowRankChain):
             self.latent = expected + rng.normal(0, 0.3, expected.shape)
         self.guiding = np.empty((0, 0))
 
-    def adapt(self, strength: float, products: float, acceptance: float) -> None:
-        super().adapt(strength, products, acceptance)
+    def adapt(self, strength: float, singles: float, acceptance: float) -> None:
+        super().adapt(strength, singles, acceptance)
         if acceptance < GUIDE_BELOW and self.latent is None:
             layout, subjects = self.problem.layout, self.problem.outcome.size
             exposures = layout.smoother @ self.regressors.moments[:subjects].T

@@ -1,5 +1,6 @@
 """From a model and a cohort to a fit."""
 
+import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.chain import (
@@ -54,13 +55,13 @@ class QuadraticSampler:
     def adapt(self, draws: Draw) -> None:
         if chains := [chain for chain in self.chains if isinstance(chain, LowRankChain)]:
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
-            products = (
-                np.count_nonzero(draws.get("product_sizes", 0)) / draws["outcome"][..., 0].size
+            on = sum(
+                np.count_nonzero(draws.get(name, 0)) for name in ("single_effects", "product_sizes")
             )
             strength = signal_strength(self._explained(draws))
             self._record_prior(strength)
             for chain in chains:
-                chain.adapt(strength, products, acceptance)
+                chain.adapt(strength, on / draws["outcome"][..., 0].size, acceptance)
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
 

@@ -1,5 +1,7 @@
 """The quantities that convergence is judged on: all that the default tables report."""
 
+import numpy as np
+
 from lifecourse.methods.lowfr.contrasts import contrasts, each_and_groups
 from lifecourse.methods.lowfr.inclusion import included
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
@@ -7,6 +9,7 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import Quantities, labelled
 
 MONITORED_INTERACTIONS = 500  # the largest
+SETTLED = 0.05  # an inclusion this near 0 or 1 changes too seldom to have, or to need, a large ESS
 
 
 def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], Floats]:
@@ -33,7 +36,9 @@ def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], 
         products = Quantities(posterior.pair_keys(*pairs), posterior.products(*pairs, "sd"))
         tables.append(("interactions", products))
     if "single_effects" in posterior.draws:
-        tables.append(("inclusion", included(posterior, False)))
+        keys, draws = included(posterior, False)
+        open_question = np.abs(draws.mean(axis=0) - 0.5) < 0.5 - SETTLED
+        tables.append(("inclusion", Quantities(keys[open_question], draws[:, open_question])))
     tables.append(("covariate_effects", posterior.covariate_effects()))
     tables.append(("parameters", posterior.parameters()))
     if "factor_vectors" in posterior.draws:

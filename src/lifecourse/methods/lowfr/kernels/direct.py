@@ -54,6 +54,7 @@ class Turn(NamedTuple):
     """The direct effects that one sweep visits."""
 
     group: int
+    atoms: int  # of the group that join the block: all, or none
     slot: int  # of the products
     others: Integers  # the other slots that are on, whose sizes join the block
     tuning: bool

@@ -68,7 +68,7 @@ class Features(NamedTuple):
 class Schedule(NamedTuple):
     first: int  # sweeps are numbered from the chain's start
     stop: int
-    direct_every: int  # sweeps between visits to the direct effects, which cost the most
+    mains_every: int  # sweeps between visits to the direct main effects, which cost the most
     loadings_every: int
     tuning: float  # the rate at which proposals adapt; 0 after warm-up
 
@@ -108,14 +108,15 @@ def update_regression(
     """
     update_shrinkage(rng, terms)
     slot, others = choose_slot(rng, direct.products)
-    visit, wait = divmod(sweep, schedule.direct_every)
-    turn = Turn(visit % direct.multipliers.shape[0], slot, others, schedule.tuning > 0.0)
+    visit, wait = divmod(sweep, schedule.mains_every)
+    atoms = 0 if wait else direct.small.shape[1]
+    turn = Turn(visit % direct.multipliers.shape[0], atoms, slot, others, schedule.tuning > 0.0)
     subjects, first = outcome.values.size, covariates.rows.shape[0]
     for which in range(2):
         factor_side = which == 0
         side = terms.factor if factor_side else terms.time
         core = first + side_size(side)
-        size = core + (factor_side and not wait) * (turn.others.size + direct.small.shape[1])
+        size = core + factor_side * (turn.others.size + turn.atoms)
         block = Block(np.empty((size + 1, subjects)), np.empty(size), np.empty(size))
         rows, precision, values = block
         assign(rows, covariates.rows)
@@ -136,8 +137,10 @@ def update_regression(
         factor = factorise(copy(gram), precision)
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
-        if size > core:
-            moved = _move_scales(rng, terms, direct, turn.group, first, gram, precision, factor)
+        if factor_side and (turn.atoms or turn.slot != OFF):
+            moved = copy(factor)
+            if turn.atoms:
+                _move_scales(rng, terms, direct, turn.group, first, gram, precision, moved)
             _move_singles(rng, gaps, direct, turn, outcome, features.exposures, block, moved)
             carry_coefficients(factor, moved, values)
             factor = moved
@@ -161,7 +164,7 @@ def _write_direct(
 ) -> None:
     """Write the end of the block, and take what it now explains out of `held`."""
     (rows, precision, values), products, prior = block, direct.products, direct.mains.prior
-    small = values.size - direct.small.shape[1]
+    small = values.size - turn.atoms
     for j in range(small - turn.others.size, values.size):
         if j < small:
             slot = turn.others[j - small]
@@ -188,13 +191,13 @@ def _move_scales(
     gram: Floats,
     precision: Floats,
     factor: Floats,
-) -> Floats:
+) -> None:
     """Metropolis on the scales of a group's small effects, its chain and the quadratic chain.
 
-    Returns the new factor. The factor side's entries start at `first`.
+    `precision` and `factor` are kept in step. The factor side's entries start at `first`.
     """
     size, scales, bounds, place = precision.size, direct.scales, direct.scale_range, group
-    start, stop, factor = size - direct.small.shape[1], size, copy(factor)
+    start, stop = size - direct.small.shape[1], size
     for which in range(3 if terms.factor.matrices.size else 2):
         if which:
             place = direct.chains[group if which == 1 else -1]
@@ -210,10 +213,10 @@ def _move_scales(
             rescale(precision[start:stop], change)
             proposal = factorise(copy(gram), precision)
             if accept(rng, log_evidence(proposal, precision, start, size) - density):
-                scales[place], factor = scale, proposal
+                scales[place] = scale
+                assign(factor, proposal)
             else:
                 rescale(precision[start:stop], 1.0 / change)
-    return factor
 
 
 @helper
@@ -229,11 +232,12 @@ def _move_singles(
 ) -> None:
     """Move the single effects, and bring the factor's last row up to date with them."""
     rows, size = block.rows, block.values.size
-    small = size - direct.small.shape[1]
-    change = update_mains(rng, direct.mains, turn.group, factor, block.precision[small:])
-    for atom in range(change.size):
-        if change[atom]:
-            add_scaled(rows[size], -change[atom], rows[small + atom])
+    if turn.atoms:
+        small = size - turn.atoms
+        change = update_mains(rng, direct.mains, turn.group, factor, block.precision[small:])
+        for atom in range(change.size):
+            if change[atom]:
+                add_scaled(rows[size], -change[atom], rows[small + atom])
     if turn.slot != OFF:
         update_product(rng, turn, (gaps, direct, outcome, exposures, rows, factor))
     along = explained(rows, factor, rows[size:])[0]
