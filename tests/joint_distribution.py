@@ -197,7 +197,7 @@ class World:
         rng, direct = self.rng, self.chain.direct
         mains, products = direct.mains, direct.products
         direct.scales[:] = np.exp(rng.uniform(*np.log(TIGHT.small_scales), direct.scales.size))
-        sd = direct.scales[:, None] * mains.prior.units * np.sqrt(mains.prior.chances)
+        sd = direct.scales[:, None] * direct.small_sds
         direct.small[:] = rng.normal(0, sd)
         kind, chances = direct.pairs[:, 3], rng.dirichlet(direct.kinds) if direct.kinds.size else []
         of_products = np.array(chances)[kind] / np.bincount(kind)[kind]

@@ -77,6 +77,8 @@ def main():
         ("shared", 30, "authors"),
         ("fresh", arguments.fresh, "published"),
     ):
+        if not count:
+            continue
         cases = [(name, scenario, count) for name in arguments.models for scenario in (1, 2, 3)]
         scores = pd.concat([score_all(arguments.shared, source, *case) for case in cases])
         if source == "shared":

@@ -48,6 +48,14 @@ class Dictionary:
         rows = (origins[:, None] + np.array(patterns)).reshape(-1, 4)
         return rows[rows[:, 0] >= rows[:, 1]]
 
+    def even_sds(self, variances: Floats) -> Floats:
+        """SDs of independent effects, alike within an exposure, whose sum has variance 1.
+
+        So half of a slope's variance is shared with the exposure's other times.
+        """
+        totals = variances.reshape(self.exposures, -1).sum(axis=1)
+        return np.repeat((self.exposures * totals) ** -0.5, len(self.timings))
+
     def variances(self, atoms: Floats) -> tuple[Floats, Floats]:
         """Of each atom and each product, given the atoms by subjects.
 

@@ -33,7 +33,7 @@ class Count(NamedTuple):
         return np.power(self.weak, 1 - strength) * np.power(self.strong, strength)
 
 
-MAINS, PRODUCTS = Count(8, (7.0, 3.3), (0.1, 2.5)), Count(16, (1.5, 3.0), (0.25, 1.2))
+MAINS, PRODUCTS = Count(8, (7.0, 3.3), (0.15, 1.2)), Count(16, (2.5, 3.0), (0.4, 1.0))
 
 
 def signal_strength(explained: float) -> float:

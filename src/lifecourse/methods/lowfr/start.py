@@ -87,9 +87,11 @@ def start_direct(problem: Problem, atoms: Floats, terms: Terms, rng: Generator) 
     slabs, (main_count, product_count) = priors.slabs(error / math.sqrt(subjects)), counts(problem)
     mains = products = Atoms(np.empty(0), np.empty(0), slabs)
     pairs, kinds, spreads = np.empty((0, 4), np.int64), np.empty(0), np.empty(0)
+    small_sds = np.empty(0)
     if size:
         variances, of_products = dictionary.variances(atoms[:, :subjects])
         mains = Atoms(dictionary.chances(priors.always), sd / np.sqrt(variances), slabs)
+        small_sds = dictionary.even_sds(variances)
     if product_count.slots:
         pairs, spreads = dictionary.products, of_products
         members = np.bincount(pairs[:, 3])
@@ -100,6 +102,7 @@ def start_direct(problem: Problem, atoms: Floats, terms: Terms, rng: Generator) 
         multipliers=problem.modifiers / problem.modifier_spreads[:, None],
         chains=np.unique(terms.chain_starts),
         small=np.zeros((groups, size)),
+        small_sds=sd * small_sds,
         scales=priors.small_scales[1] * rng.uniform(0.05, 0.5, groups),
         scale_range=np.array(priors.small_scales),
         mains=_all_off(mains, main_count, groups),

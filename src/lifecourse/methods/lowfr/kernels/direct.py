@@ -41,6 +41,7 @@ class Direct(NamedTuple):
     multipliers: Floats  # groups by subjects
     chains: Integers  # of the low-rank terms: one beside each group, then any quadratic one
     small: Floats  # groups by atoms
+    small_sds: Floats  # of each atom's small effect, at a scale of 1
     scales: Floats  # of each group's small effects
     scale_range: Floats  # each is log-uniform between these two
     mains: Singles

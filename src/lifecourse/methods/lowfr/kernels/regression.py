@@ -163,7 +163,7 @@ def _write_direct(
     gaps: Gaps, direct: Direct, turn: Turn, exposures: Floats, block: Block, held: Floats
 ) -> None:
     """Write the end of the block, and take what it now explains out of `held`."""
-    (rows, precision, values), products, prior = block, direct.products, direct.mains.prior
+    (rows, precision, values), products = block, direct.products
     small = values.size - turn.atoms
     for j in range(small - turn.others.size, values.size):
         if j < small:
@@ -175,7 +175,7 @@ def _write_direct(
         else:
             atom = j - small
             multiply(exposures[atom], direct.multipliers[turn.group], rows[j])
-            variance = prior.chances[atom] * (direct.scales[turn.group] * prior.units[atom]) ** 2.0
+            variance = (direct.scales[turn.group] * direct.small_sds[atom]) ** 2.0
             values[j] = direct.small[turn.group, atom]
         precision[j] = 1.0 / variance
         add_scaled(held, -values[j], rows[j])
