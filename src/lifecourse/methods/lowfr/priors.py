@@ -33,7 +33,7 @@ class Count(NamedTuple):
         return np.power(self.weak, 1 - strength) * np.power(self.strong, strength)
 
 
-MAINS, PRODUCTS = Count(8, (7.0, 3.3), (0.15, 1.2)), Count(16, (2.5, 3.0), (0.4, 1.0))
+MAINS, PRODUCTS = Count(8, (7.0, 3.3), (0.12, 0.6)), Count(16, (2.5, 3.0), (0.8, 0.8))
 
 
 def signal_strength(explained: float) -> float:
@@ -63,8 +63,8 @@ class Priors:
     firm_scale: float = 0.035  # the least scale of the main effects' chain, at strength 1
     mains: Count = MAINS
     products: Count = PRODUCTS
-    always: float = 0.4  # the chance that a main effect holds at all times, rather than at one
-    kinds: tuple[float, ...] = (0.9, 0.45, 0.45, 0.2)  # Dirichlet, of the products' kinds
+    always: float = 0.45  # the chance that a main effect holds at all times, rather than at one
+    kinds: tuple[float, ...] = (0.55, 0.3, 0.3, 0.1)  # Dirichlet, of the products' kinds
     large_slab: float = 0.3
     marginal_slab: float = 3.5  # in standard errors
 
