@@ -1,5 +1,6 @@
 """Which exposures carry the effects."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -25,7 +26,7 @@ def inclusion(table: pd.DataFrame) -> Figure:
 def credible_sets(table: pd.DataFrame) -> Figure:
     """A bar for each member, coloured by its set."""
     figure = new_figure(1.3 + 0.22 * (len(table) + table["set"].nunique()))
-    axes, rows = figure.subplots(), 0.6 * table["set"] + range(len(table))
+    axes, rows = figure.subplots(), 0.6 * table["set"] + np.arange(len(table))
     colours = [COLOURS[(number - 1) % len(COLOURS)] for number in table["set"]]
     bars = axes.barh(rows, table["probability"], color=colours)
     when = ("time " + table["time"]).replace("time all", "all times")

@@ -147,15 +147,13 @@ class SampledFit(Fit):
         about: str,
         *,
         per: str | None = None,
+        ratios: bool = False,
         **attrs: Any,
     ) -> pd.DataFrame:
-        """The table of keys and their pooled draws, which may come in consecutive pieces.
-
-        Where no effect is `null=1`, the draws are ratios.
-        """
+        """The table of keys and their pooled draws, which may come in consecutive pieces."""
         keys, draws = found
         pieces = [draws] if isinstance(draws, np.ndarray) else draws
-        table = summarise(keys, map(self.by_chain, pieces), level, attrs.get("null") == 1)
+        table = summarise(keys, map(self.by_chain, pieces), level, ratios)
         if per is not None:
             table["per"] = per
         table.attrs = {"about": about, "level": level, **attrs}

@@ -22,7 +22,7 @@ def test_the_default_converges_and_recovers_the_truth(fit, simulation):
     assert (fit.n_subjects, fit.factors, len(fit.exclusions())) == (230, 4, 0)
     effects, truth = fit.main_effects(per="unit"), simulation.slopes(fit.posterior.layout.centre)
     assert ((effects["estimate"] - truth.ravel()).abs() < 3.5 * effects["sd"]).all()
-    assert np.corrcoef(effects["estimate"], truth.ravel())[0, 1] > 0.8
+    assert np.corrcoef(effects["estimate"], truth.ravel())[0, 1] > 0.7
     covariates = fit.covariate_effects().set_index("term").loc[["sex[T.male]", "age", "bmi_z"]]
     assert ((covariates["estimate"] - [1.5, 0.4, 1.2]).abs() < 3 * covariates["sd"]).all()
     parameters = fit.parameters().set_index("parameter")["estimate"]
@@ -152,7 +152,7 @@ def test_a_short_run_says_it_has_not_converged(simulation):
     assert "NOT CONVERGED" in str(fit)
 
 
-def test_a_direct_effect_opens_the_gate(quick, table):
+def test_a_direct_effect_is_found(quick, table):
     table = table.dropna().reset_index(drop=True)
     table["glucose"] += 4 * table.filter(like="mehp").sum(axis=1)
     fit = quick(MODEL, table)

@@ -84,7 +84,7 @@ def test_a_number_modifies_effects(quick, rng):
 def test_ranks_are_learned_and_can_be_limited(quick, rng):
     table, x = exposures(rng, 600)
     table["y"] += x[:, 0, 0] + x[:, 1, 2] + 0.5 * (x[:, 0, 0] ** 2 + x[:, 1, 2] ** 2)
-    full = quick(lc.QuadraticRegression("y ~ 1", interaction_rank=2), table)
+    full = quick(lc.QuadraticRegression.published("y ~ 1", interaction_rank=2), table)
     needed = full.effective_rank().set_index(["effects", "rank"])["probability"]
     assert min(needed["main", 2], needed["interaction", 2]) > 0.9
     assert parameters(full)["sigma"] == pytest.approx(1, abs=0.1)
@@ -266,11 +266,15 @@ def test_an_uninformative_exposure_is_refused(quick, rng, value, message):
         quick(lc.LowFR("y ~ 1"), exposures(rng)[0].assign(x1_t2=value))
 
 
-def test_duplicated_exposures_share_their_effect(quick, rng):
+def test_near_copies_share_their_effect_and_exact_ones_are_refused(quick, rng):
     table, x = exposures(rng)
     table["y"] += 0.3 * x[:, 0].sum(axis=1)
-    table[["copy_t1", "copy_t2", "copy_t3"]] = x[:, 0]
+    copies = ["copy_t1", "copy_t2", "copy_t3"]
+    table[copies] = x[:, 0] + rng.normal(0, 0.1, x[:, 0].shape)
     assert near(quick(lc.LowFR("y ~ 1"), table).contrast(["x0", "copy"], per="unit"), 1.8)
+    table[copies] = 1000 * x[:, 0]
+    with pytest.raises(lc.InputError, match="'x0' and 'copy'"):
+        quick(lc.LowFR("y ~ 1"), table)
 
 
 @pytest.mark.parametrize(

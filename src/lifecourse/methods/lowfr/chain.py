@@ -2,13 +2,16 @@
 
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.lowfr.kernels.direct import Direct
+from lifecourse.methods.lowfr.kernels.gaps import Gaps
 from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Schedule
 from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
+from lifecourse.methods.lowfr.kernels.terms import Terms
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.start import (
     counts,
@@ -19,6 +22,7 @@ from lifecourse.methods.lowfr.start import (
     start_terms,
 )
 from lifecourse.numerics.arrays import Floats
+from lifecourse.sampling.outcome import Outcome
 from lifecourse.sampling.runner import Draw
 from lifecourse.sampling.single_effects import OFF
 
@@ -34,6 +38,9 @@ EVEN, WEAK_SIGNAL, STRONG_SIGNAL = Pace(5, 1, 1), Pace(4, 1, 2), Pace(6, 3, 1)
 LATENT_SWEEPS, GUIDED_SWEEPS = 12, 3
 BUSY = 3  # single effects on at once, past which they need every sweep
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
+
+
+Arguments = tuple[Generator, Schedule, Gaps, Covariates, Terms, Direct, Outcome]
 
 
 class Regressors(NamedTuple):
@@ -120,7 +127,7 @@ class LowRankChain:
     def _sweeps_per_draw(self, tuning: bool) -> int:
         return self.pace.sweeps
 
-    def _arguments(self, count: int, tuning: bool) -> tuple[Any, ...]:
+    def _arguments(self, count: int, tuning: bool) -> Arguments:
         """Those that every kernel starts with, for `count` more sweeps."""
         first, self.sweeps = self.sweeps, self.sweeps + count
         schedule = Schedule(first, self.sweeps, *self.pace[1:], tuning / math.sqrt(1 + first))

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.design import Design, read_variable
+from lifecourse.data.design import Design
+from lifecourse.data.factors import read_variable
 from lifecourse.data.study import preparation, ready_to_predict
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, locate

@@ -69,12 +69,10 @@ def check_blocks(model: QuadraticModel, cohort: Cohort, factors: int, columns: i
     widest = max(factors, columns) ** 2 * rank
     if isinstance(model, QuadraticRegression) and model.prior != "low-rank":
         widest = exposures * columns * (exposures * columns + 1) // 2 * rank
-    elif model.has_single_effects:
-        widest += exposures * (columns + 1)
     limit = min(MAX_COEFFICIENTS, MAX_PREDICTOR_VALUES // len(cohort))
     if widest > limit:
         raise InputError(
-            f"This model would draw {widest:,} coefficients at once, and the limit "
+            f"This model would draw {widest:,} interaction coefficients at once, and the limit "
             f"for {len(cohort):,} subjects is {limit:,}. Use fewer exposures or factors, "
             "time_splines, or a lower interaction_rank."
         )

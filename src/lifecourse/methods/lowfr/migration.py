@@ -11,6 +11,7 @@ from lifecourse.results.storage import Contents
 def migrate(saved: Contents) -> Contents:
     draws, facts, options = dict(saved.draws), saved.record["facts"], saved.record["options"]
     separable = facts.pop("separable_estimate")  # LowFR filled gaps by its factor model instead
+    facts["ratios"] = "mean"  # as they were reported, and perhaps published
     if "prior" in options:
         facts["covariance"] = np.kron(*separable).tolist()
         options["direct_effects"] = options["prior"] != "low-rank"

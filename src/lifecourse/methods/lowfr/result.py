@@ -328,7 +328,9 @@ class QuadraticFit(SampledFit):
         per: str | None = None,
         scale: str = "link",
     ) -> pd.DataFrame:
-        return self.tabulate(found, level, about, per=per, null=float(scale.endswith("ratio")))
+        ratios = scale.endswith("ratio")
+        by_logs = ratios and self.facts.get("ratios") != "mean"
+        return self.tabulate(found, level, about, per=per, ratios=by_logs, null=float(ratios))
 
     def _marked(
         self, table: pd.DataFrame, by: Any, changes: contrasts.Changes | None = None

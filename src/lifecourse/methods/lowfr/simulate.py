@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.simulated import PATTERN
 from lifecourse.errors import InputError
@@ -47,6 +48,7 @@ class Simulation:
         return self.alpha + 2 * (self.gamma @ shift).reshape(self.alpha.shape)
 
 
+@checked
 def lowfr_scenario(
     scenario: int,
     *,
@@ -88,6 +90,7 @@ def lowfr_scenario(
     return Simulation(table, names, alpha, gamma, np.zeros_like(alpha))
 
 
+@checked
 def birth_cohort(*, subjects: int = 230, seed: int | None = None) -> Simulation:
     """An invented cohort shaped like the LowFR paper's: ten log concentrations by trimester.
 

@@ -1,0 +1,181 @@
+import itertools
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lifecourse as lc
+from lifecourse.methods.lowfr.atoms import Dictionary
+from lifecourse.methods.lowfr.fitting import QuadraticSampler
+from lifecourse.methods.lowfr.forms import Products
+from lifecourse.methods.lowfr.priors import MAINS, Count, Priors
+from lifecourse.methods.lowfr.problem import pose
+from lifecourse.sampling.outcome import OutcomePriors
+
+SAVED = Path(__file__).parents[2] / "results/saved"
+PATTERN = "{exposure}_t{time}"
+
+
+def mixture(subjects, names="abcde", twins=0.97):
+    """Correlated exposures at three times, of which the first two are nearly the same; noise."""
+    rng = np.random.default_rng(subjects)
+    x = rng.normal(size=(subjects, len(names), 3)) + rng.normal(size=(subjects, len(names), 1))
+    x += rng.normal(size=(subjects, 1, 3))
+    x[:, 1] = twins * x[:, 0] + (1 - twins**2) ** 0.5 * x[:, 1]
+    x = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
+    columns = [f"{name}_t{time}" for name in names for time in (1, 2, 3)]
+    table = pd.DataFrame(x.reshape(subjects, -1), columns=columns)
+    return table.assign(y=rng.normal(size=subjects), sex=np.arange(subjects) % 2)
+
+
+def test_the_sampler_agrees_with_exact_enumeration():
+    """With the other scales pinned, every setting of the slots has a closed-form evidence."""
+    table, noise, small = mixture(40, "ab", twins=0.7), 0.8, 0.15
+    table["y"] += 0.4 * table["a_t2"] + 0.3 * table["a_t1"] * table["b_t1"]
+    priors = Priors(
+        outcome=OutcomePriors(1e7, 1e7 * noise),
+        chain_scales=(1e-9, 1e-9),
+        small_scales=(small, small),
+        mains=Count(2, (2.0, 2.0), (1.0, 1.0)),
+        products=Count(1, (1.0, 1.0), (1.0, 1.0)),
+    )
+    cohort = lc.Cohort.from_wide(table, PATTERN).select(times=[1, 2])
+    problem = replace(pose(lc.LowFR("y ~ 1", factors=1), cohort), priors=priors)
+    chain = QuadraticSampler(problem).start(np.random.default_rng(0))
+    direct, atoms = chain.direct, chain.regressors.atoms
+    direct.scales[:] = small
+    products = [(atoms[a : a + n] * atoms[b : b + n]).sum(axis=0) for a, b, n, _ in direct.pairs]
+    base = noise * np.eye(40) + 10 + (atoms.T * (small * direct.small_sds) ** 2) @ atoms
+
+    def options(rows, prior):  # of one slot: its atom, chance if on, and covariance
+        return [(-1, 1.0, 0.0)] + [
+            (a, prior.chances[a] / prior.slabs.size, np.outer(row, row) * (s * prior.units[a]) ** 2)
+            for a, row in enumerate(rows)
+            for s in prior.slabs
+        ]
+
+    mains, exact = options(atoms, direct.mains.prior), np.zeros(len(atoms) + len(products))
+    total = 0.0
+    for slots in itertools.product(mains, mains, options(products, direct.products.prior)):
+        (one, two, product), chances, parts = zip(*slots, strict=True)
+        on, covariance = (one >= 0) + (two >= 0), base + sum(parts)
+        weight = np.prod(chances) * (0.3, 0.2, 0.3)[on]  # the moments of a beta(2, 2) rate
+        distance = problem.outcome @ np.linalg.solve(covariance, problem.outcome)
+        weight *= np.exp(-0.5 * (distance + np.linalg.slogdet(covariance)[1]))
+        exact[[a for a in {one, two} if a >= 0] + [len(atoms) + product] * (product >= 0)] += weight
+        total += weight
+
+    draws = [chain.draw(tuning=step < 50) for step in range(5_000)][50:]
+    found = [
+        [*(draw["single_effects"] != 0), *(np.arange(len(products)) == draw["products"])]
+        for draw in draws
+    ]
+    assert exact.max() > 0.2 * total
+    assert np.mean(found, axis=0) == pytest.approx(exact / total, abs=0.025)
+
+
+@pytest.fixture(scope="module")
+def planted(quick):
+    table = mixture(500)
+    table["y"] += 0.3 * table["a_t1"] - 0.15 * table.filter(like="d_t").sum(axis=1)
+    return quick(lc.LowFR("y ~ 1"), table, draws=300)
+
+
+def test_sets_name_the_twins_together_and_a_distinct_exposure_alone(planted):
+    table = planted.credible_sets()
+    sets = {frozenset(members) for _, members in table.groupby("set")["exposure"]}
+    assert sets == {frozenset("ab"), frozenset("d")}
+    described = table.set_index("exposure").loc[["a", "d"], ["direction", "time"]]
+    assert described.to_numpy().tolist() == [["positive", "1"], ["negative", "all"]]
+    totals = table.groupby("set").agg({"probability": "sum", "set_probability": "first"})
+    assert totals["probability"].tolist() == pytest.approx(totals["set_probability"].tolist())
+    assert totals["probability"].min() >= 0.95
+    assert "credible set" in planted.findings()[1]
+    assert len(lc.plot(planted, "credible_sets").axes[0].patches) == 3
+
+
+def test_inclusion_moves_from_its_prior_in_the_right_direction(planted):
+    overall = planted.inclusion().set_index("exposure")
+    assert overall["probability"]["d"] > 0.95
+    assert (overall["probability"] < overall["prior"])[["c", "e"]].all()
+    timed = planted.inclusion(by_time=True).set_index(["exposure", "time"])
+    assert timed["probability"]["a", 1] > 2 * timed["probability"]["a", 3]
+    assert timed["prior"].max() < overall["prior"].min()
+
+
+def test_noise_gives_no_set(quick):
+    fit = quick(lc.QuadraticRegression("y ~ 1"), mixture(300))
+    assert fit.credible_sets().empty
+    assert "No 95% credible set" in fit.summary()
+
+
+def test_a_modifier_and_a_product_can_belong_to_particular_exposures(quick):
+    table = mixture(1_000)
+    table["y"] += 0.6 * table["c_t2"] * (table["sex"] - 0.5) + 0.3 * table["d_t1"] * table["e_t3"]
+    fit = quick(lc.LowFR("y ~ sex", modifiers=["sex"]), table)
+    differences = fit.main_effects(by="sex", differences=True)
+    for found, place, truth in ((differences, 7, 0.6), (fit.interactions(), 104, 0.3)):
+        assert found["estimate"][place] == pytest.approx(truth, rel=0.3)
+        assert found["estimate"].drop(place).abs().max() < truth / 4
+
+
+def test_an_exposure_model_that_fits_badly_is_named(quick, fit):
+    table = mixture(400)
+    table["e_t3"] = table["c_t1"] + 0.3 * table["e_t3"]
+    assert "c at time 1 and e at time 3" in quick(lc.LowFR("y ~ 1"), table).findings()[-1]
+    assert not any("fits badly" in line for line in fit.findings())
+
+
+def test_ratios_agree_with_their_logs_and_values_are_as_measured(quick):
+    table = mixture(150, "abc", twins=0.3)
+    table["y"] = 1 * (table["y"] + table["a_t1"] > 0)
+    table.iloc[:, :9] = np.exp(table.iloc[:, :9])
+    fit = quick(lc.LowFR("y ~ 1"), lc.Cohort.from_wide(table, PATTERN).log())
+    limits = ["estimate", "lower", "upper"]
+    link = fit.contrast("a", levels=(1, 2), per="value")
+    ratio = fit.contrast("a", levels=(1, 2), per="value", scale="odds_ratio")
+    np.testing.assert_allclose(ratio[limits], np.exp(link[limits]))
+    np.testing.assert_allclose(link[limits], fit.contrast("a", levels=(0, np.log(2)))[limits], 1e-6)
+    assert link["outside"].tolist() == [""]
+    assert fit.contrast("a", levels=(1, 1e6), per="value")["outside"][0].startswith("a (fitted")
+
+
+@given(st.integers(1, 3), st.integers(1, 3), st.integers(0, 100))
+def test_products_are_the_quadratic_form_that_they_stand_for(exposures, times, seed):
+    rng, dictionary = np.random.default_rng(seed), Dictionary(exposures, np.eye(times))
+    chosen, sizes = rng.integers(len(dictionary.products), size=(1, 4)), rng.normal(size=(1, 4))
+    atoms, pairs = dictionary.directions, dictionary.products[chosen[0]]
+    matrix = sum(
+        size * atoms[a : a + n].T @ atoms[b : b + n]
+        for size, (a, b, n, _) in zip(sizes[0], pairs, strict=True)
+    )
+    matrix, form = (matrix + matrix.T) / 2, Products.of(dictionary, chosen, sizes)
+    points, cells = rng.normal(size=(5, len(matrix))), np.triu_indices(len(matrix))
+    np.testing.assert_allclose(form.mean(), matrix, atol=1e-12)
+    np.testing.assert_allclose(form.entries(*cells)[0], matrix[cells], atol=1e-12)
+    np.testing.assert_allclose(form.at(points)[0], (points @ matrix * points).sum(1), atol=1e-12)
+
+
+@given(st.floats(0, 1))
+def test_a_slots_chances_add_up_to_the_prior_of_the_count(strength):
+    counts, chances = MAINS.probabilities(strength), MAINS.chances_on(strength)
+    ways = np.arange(MAINS.slots, 0, -1) / np.arange(1, MAINS.slots + 1)
+    assert counts.sum() == pytest.approx(1)
+    np.testing.assert_allclose(counts[1:] / counts[:-1], ways * chances / (1 - chances))
+
+
+def test_a_fit_saved_with_gated_direct_effects_gives_the_same_tables():
+    fit = lc.load(SAVED / "lowfr-direct-2.nc")
+    for name, columns in json.loads((SAVED / "lowfr-direct-2.json").read_text()).items():
+        table = fit.table(name)
+        for column, values in columns.items():
+            np.testing.assert_allclose(table[column], values, 1e-6, 1e-9)
+    for name in ("inclusion", "credible_sets"):
+        assert name not in fit.table_names()
+        with pytest.raises(lc.InputError, match="Fit it again"):
+            fit.table(name)
