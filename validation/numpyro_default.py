@@ -1,10 +1,8 @@
-"""The default LowFR against the same model written in NumPyro and sampled by NUTS.
+"""LowFR's factor part against the same model written in NumPyro and sampled by NUTS.
 
-NUTS cannot move the gate, so it is pinned at each end in turn by its prior. The joint-distribution
-tests cover its moves. A quarter of subjects miss the last visit.
+NUTS cannot move single effects, so they are off; the tests check them by exact enumeration. A
+quarter of subjects miss the last visit.
 """
-
-from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +24,7 @@ numpyro.enable_x64()
 EXPOSURES, TIMES, FACTORS, SUBJECTS, ABSENT = 6, 3, 2, 120, 30
 
 
-def model(x, y, z, inflation, unique_rates, direct):
+def model(x, y, z, inflation, unique_rates, fill):
     """x is standardised, subjects by exposures by times; the first ABSENT lack the last time."""
 
     def student(name, *shape, freedom=3.0):
@@ -55,20 +53,9 @@ def model(x, y, z, inflation, unique_rates, direct):
     )
     b, w = product_sd * student("b", FACTORS, FACTORS), product_sd * student("w", TIMES, TIMES)
     gamma = jnp.kron(weights @ b @ weights.T, w)
-    if direct:
-        timing = (1 + sample("timing", dist.Normal(0, 0.5).expand([TIMES]))) / TIMES**0.5
-        alpha += jnp.outer(0.04 * student("g", EXPOSURES, freedom=2.0), timing)
-        lower = np.tril_indices(EXPOSURES)
-        angles = sample("angles", dist.Uniform(-np.pi / 2, np.pi / 2).expand([lower[0].size]))
-        products = 0.006 * jnp.tan(angles)  # Cauchy
-        gamma += jnp.kron(
-            jnp.zeros_like(between).at[lower].set(products), jnp.ones((TIMES, TIMES)) / TIMES
-        )
 
-    carried = jnp.linalg.solve(over_time[:-1, :-1], over_time[-1, :-1])
-    filled = jnp.asarray(x).at[:ABSENT, :, -1].set(x[:ABSENT, :, :-1] @ carried).reshape(len(x), -1)
-    left = 1 - carried @ over_time[-1, :-1]
-    trace = left * (gamma[TIMES - 1 :: TIMES, TIMES - 1 :: TIMES] * between).sum()
+    filled, left = fill
+    trace = (gamma * left).sum()
     coefficients = sample("coefficients", dist.Normal(0, 10**0.5).expand([2]))
     mean = coefficients[0] + coefficients[1] * z + filled @ alpha.ravel()
     mean += (filled @ gamma * filled).sum(axis=1) + trace * (np.arange(len(x)) < ABSENT)
@@ -81,14 +68,13 @@ def model(x, y, z, inflation, unique_rates, direct):
     deterministic("parameters", jnp.array([jnp.sqrt(variance), phi]))
 
 
-def compare(direct):
+def main():
     table = lc.simulate.lowfr_scenario(3, subjects=SUBJECTS, exposures=EXPOSURES, seed=3).table
     table.loc[: ABSENT - 1, table.columns.str.endswith("_t3")] = np.nan
     table["z"] = np.random.default_rng(0).normal(size=SUBJECTS)
-    ours = lc.LowFR("y ~ z", factors=FACTORS, direct_effects=direct)
+    ours = lc.LowFR("y ~ z", factors=FACTORS, direct_effects=False)
     problem = pose(ours, lc.Cohort.from_wide(table, "{exposure}_t{time}"))
-    pinned = replace(problem.priors, direct_probability=1 - 1e-12, direct_product_share=1 - 1e-12)
-    sampler = QuadraticSampler(replace(problem, priors=pinned))
+    sampler = QuadraticSampler(problem)
     settings = runner.Settings(seed=1, draws=3000, cores=1, progress=False)
     fit = QuadraticFit.finish(ours, problem.facts, runner.sample(sampler, settings))
     layout = problem.layout
@@ -96,7 +82,11 @@ def compare(direct):
     x = problem.gaps.observed.reshape(SUBJECTS, EXPOSURES, TIMES)
     rates = 0.75 / np.diag(np.linalg.inv(problem.estimate.between))
     data = x, problem.outcome, problem.covariates[1], sampler.chains[0].outcome.inflation, rates
-    kernel = NUTS(lambda: model(*data, direct), init_strategy=init_to_median, max_tree_depth=8)
+    moments = (
+        sampler.shared.moments
+    )  # the expectations, then a root of the gaps' variance
+    fill = moments[:SUBJECTS], moments[SUBJECTS:].T @ moments[SUBJECTS:]
+    kernel = NUTS(lambda: model(*data, fill), init_strategy=init_to_median, max_tree_depth=8)
     nuts = MCMC(
         kernel,
         num_warmup=700,
@@ -113,7 +103,6 @@ def compare(direct):
         "interactions": fit.interactions(),
         "parameters": parameters,
     }
-    print(f"\ndirect effects {'on' if direct else 'off'}")
     for name, found in tables.items():
         units = [layout.outcome_scale, 1] if name == "parameters" else layout.outcome_scale
         draws = np.asarray(nuts.get_samples(group_by_chain=True)[name]) * units
@@ -123,5 +112,4 @@ def compare(direct):
 
 
 if __name__ == "__main__":
-    compare(direct=False)
-    compare(direct=True)
+    main()
