@@ -32,6 +32,7 @@ class Design:
     levels: list[list[str] | None]  # per variable; None for a number
     state: dict[str, Any]
     terms: list[str]
+    counts: bool = True  # in a sum of comparisons; fits saved in formats 1 and 2 took it as "or"
 
     @classmethod
     def learn(cls, expression: Expression, table: Table) -> "Design":
@@ -64,7 +65,8 @@ class Design:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Design":
-        return cls(parse(saved["expression"]), saved["levels"], saved["state"], saved["terms"])
+        learned = saved["levels"], saved["state"], saved["terms"], saved.get("counts", False)
+        return cls(parse(saved["expression"]), *learned)
 
     def _logical(self) -> list[str]:
         """The aliases of columns of TRUE and FALSE, which arithmetic takes as 1 and 0."""
@@ -132,7 +134,9 @@ class Design:
                 columns[AS_NUMBER + name] = 1.0 * (pd.Series(values).str.lower() == "true")
         frame = pd.DataFrame(columns, range(len(table)))
         state = json.loads(json.dumps(self.state), object_hook=_revive)
-        code = in_calls(self.expression.aliased, lambda call: counting(call, logical))
+        code = self.expression.aliased
+        if self.counts:
+            code = in_calls(code, lambda call: counting(call, logical))
         spec = ModelSpec(code, transform_state=state, na_action="ignore", output="numpy")
         try:
             with np.errstate(all="ignore"):

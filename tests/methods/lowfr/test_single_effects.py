@@ -169,12 +169,20 @@ def test_a_slots_chances_add_up_to_the_prior_of_the_count(strength):
     np.testing.assert_allclose(counts[1:] / counts[:-1], ways * chances / (1 - chances))
 
 
-def test_a_fit_saved_with_gated_direct_effects_gives_the_same_tables():
-    fit = lc.load(SAVED / "lowfr-direct-2.nc")
-    for name, columns in json.loads((SAVED / "lowfr-direct-2.json").read_text()).items():
-        table = fit.table(name)
+@pytest.mark.parametrize("saved", ["lowfr-direct-2", "lowfr-3", "quadratic-3"])
+def test_saved_direct_effects_give_the_same_tables(saved):
+    """Their formula has a sum of comparisons too, which the earlier format took as "or"."""
+    fit, new = lc.load(SAVED / f"{saved}.nc"), pd.read_csv(SAVED / "lowfr-direct.csv")
+    for name, columns in json.loads((SAVED / f"{saved}.json").read_text()).items():
+        table = (
+            fit.predict(lc.Cohort.from_wide(new, PATTERN)) if name == "predict" else fit.table(name)
+        )
         for column, values in columns.items():
             np.testing.assert_allclose(table[column], values, 1e-6, 1e-9)
+
+
+def test_a_fit_saved_without_single_effects_says_so():
+    fit = lc.load(SAVED / "lowfr-direct-2.nc")
     for name in ("inclusion", "credible_sets"):
         assert name not in fit.table_names()
         with pytest.raises(lc.InputError, match="Fit it again"):
