@@ -15,3 +15,19 @@ def paired_z_scores(run, runs):
     assert changes.notna().all(axis=None), "a statistic is NaN"
     moved = changes.loc[:, (changes != 0).any()]  # some are constant in some models
     return moved.mean() / moved.sem()
+
+
+def z_scores_of_chain(chain, draw_parameters, draw_data, statistics, runs):
+    """The usual run: three draws of a chain, each on fresh data."""
+
+    def run():
+        draw_parameters()
+        draw_data()
+        before = statistics()
+        for step in range(3):
+            if step:
+                draw_data()
+            chain.draw(False)
+        return before, statistics()
+
+    return paired_z_scores(run, runs)

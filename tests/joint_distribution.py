@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from geweke import paired_z_scores
+from geweke import z_scores_of_chain
 from scipy.special import expit
 
 import lifecourse as lc
@@ -83,17 +83,11 @@ def z_scores(case, runs, seed=0, sampler_priors=TIGHT):
     model, options = CASES[case]
     world = World(model, sampler_priors, np.random.default_rng(seed), **options)
 
-    def run():
-        world.draw_parameters()
-        world.draw_data()
-        before = dict(enumerate(world.statistics()))
-        for sweep in range(3):
-            if sweep:
-                world.draw_data()
-            world.chain.draw(False)
-        return before, dict(enumerate(world.statistics()))
+    def statistics():
+        return dict(enumerate(world.statistics()))
 
-    return paired_z_scores(run, runs).to_numpy()
+    steps = world.draw_parameters, world.draw_data, statistics
+    return z_scores_of_chain(world.chain, *steps, runs).to_numpy()
 
 
 def correlation(kind, parameters, lags):

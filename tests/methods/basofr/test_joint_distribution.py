@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from geweke import paired_z_scores
+from geweke import z_scores_of_chain
 from scipy.special import expit
 
 from lifecourse.methods.basofr import chain as chains
@@ -62,19 +62,12 @@ def z_scores(prior, binary, priors=TIGHT, persistence=(10, 2), level_shift=0.0, 
         values += [np.abs(np.diff(state.log_variances[3:8])), [np.tanh(residuals**2).mean()]]
         return dict(enumerate(np.concatenate(values)))
 
-    def run():
+    def draw_moderate_parameters():
         # Past this, rounding in the Gram matrix swamps the noise.
         while draw_parameters() or state.log_variances.max() > 22:
             pass
-        draw_data()
-        before = statistics()
-        for step in range(3):
-            if step:
-                draw_data()
-            chain.draw(False)
-        return before, statistics()
 
-    return paired_z_scores(run, runs).abs()
+    return z_scores_of_chain(chain, draw_moderate_parameters, draw_data, statistics, runs).abs()
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from geweke import paired_z_scores
+from geweke import z_scores_of_chain
 from scipy.special import expit
 
 from lifecourse.methods.basofr.chain import FunctionalChain, Working
@@ -81,17 +81,7 @@ def z_scores(binary, runs=2000, **wrong):
         found += [[on.sum(), (curves.slabs == 1).sum(), np.tanh(misfit**2).mean()], np.log(noise)]
         return dict(enumerate(np.concatenate(found)))
 
-    def run():
-        draw_parameters()
-        draw_data()
-        before = statistics()
-        for step in range(3):
-            if step:
-                draw_data()
-            chain.draw(False)
-        return before, statistics()
-
-    return paired_z_scores(run, runs).abs()
+    return z_scores_of_chain(chain, draw_parameters, draw_data, statistics, runs).abs()
 
 
 @pytest.mark.parametrize("binary", [False, True])

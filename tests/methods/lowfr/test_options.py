@@ -89,7 +89,10 @@ def test_ranks_are_learned_and_can_be_limited(quick, rng):
     assert min(needed["main", 2], needed["interaction", 2]) > 0.9
     assert parameters(full)["sigma"] == pytest.approx(1, abs=0.1)
     for limit in ({"interaction_rank": 2, "main_rank": 1}, {"interaction_rank": 1}):
-        assert parameters(quick(lc.QuadraticRegression("y ~ 1", **limit), table))["sigma"] > 1.12
+        assert (
+            parameters(quick(lc.QuadraticRegression.published("y ~ 1", **limit), table))["sigma"]
+            > 1.12
+        )
     linear = quick(lc.LowFR("y ~ 1", interaction_rank=0), table)
     assert not linear.interactions()["estimate"].any()
 

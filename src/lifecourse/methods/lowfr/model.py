@@ -33,10 +33,10 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
     modifiers: Sequence[str] = option((), "covariates that may change the exposures' effects")
     cluster: str | None = option(None, "a column whose levels get random intercepts")
     main_rank: int | str = option(
-        "full", "the most time patterns among the main effects", words=("full",), least=1
+        "full", "the most time patterns in the low-rank main effects", words=("full",), least=1
     )
     interaction_rank: int = option(
-        1, "the most time patterns among the interactions; 0 for no interactions", least=0
+        1, "the most time patterns in the low-rank interactions; 0 for none at all", least=0
     )
     time_splines: int | str = option(
         "auto",
