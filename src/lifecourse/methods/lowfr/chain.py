@@ -82,8 +82,9 @@ class LowRankChain:
         for each, count in zip((direct.mains, direct.products), counts(problem), strict=True):
             each.chances_on[:] = count.chances_on(strength)
         if problem.facts["has_factors"]:
-            terms.scale_ranges[0, 0] = problem.priors.least_main_scale(strength)
-            terms.scales[0] = max(terms.scales[0], terms.scale_ranges[0, 0])
+            chains = [0, direct.chains[-1]][: 1 + bool(terms.factor.matrices.size)]
+            terms.scale_ranges[chains, 0] = problem.priors.least_scales(strength)[: len(chains)]
+            np.maximum(terms.scales, terms.scale_ranges[:, 0], out=terms.scales)
         busy = singles > BUSY or problem.model.modifiers
         self.pace = WEAK_SIGNAL if strength < 0.5 else EVEN if busy else STRONG_SIGNAL
 

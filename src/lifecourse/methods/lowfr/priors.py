@@ -33,7 +33,7 @@ class Count(NamedTuple):
         return np.power(self.weak, 1 - strength) * np.power(self.strong, strength)
 
 
-MAINS, PRODUCTS = Count(8, (7.0, 3.3), (0.12, 0.6)), Count(16, (2.5, 3.0), (0.8, 0.8))
+MAINS, PRODUCTS = Count(8, (7.0, 3.3), (0.12, 0.6)), Count(16, (2.5, 3.0), (0.25, 1.2))
 
 
 def signal_strength(explained: float) -> float:
@@ -60,7 +60,7 @@ class Priors:
     # With direct effects. A size is the SD of an effect's part of the outcome, over the outcome's.
     chain_scales: tuple[float, float] = (1e-5, 1.0)  # log-uniform, like the next
     small_scales: tuple[float, float] = (2e-3, 1.0)
-    firm_scale: float = 0.035  # the least scale of the main effects' chain, at strength 1
+    firm_scales: tuple[float, float] = (0.035, 0.02)  # see `least_scales`
     mains: Count = MAINS
     products: Count = PRODUCTS
     always: float = 0.45  # the chance that a main effect holds at all times, rather than at one
@@ -76,8 +76,13 @@ class Priors:
         ends = self.marginal_slab * standard_error, self.large_slab
         return np.geomspace(*ends, 2 if ends[1] < 3 * ends[0] else 3)
 
-    def least_main_scale(self, strength: float) -> float:
-        return float(self.chain_scales[0] ** (1 - strength) * self.firm_scale**strength)
+    def least_scales(self, strength: float) -> Floats:
+        """Of the main and the quadratic chain.
+
+        Under a strong signal, many single effects could stand in for a chain that had vanished,
+        and the sampler would be slow to leave that state.
+        """
+        return self.chain_scales[0] ** (1 - strength) * np.power(self.firm_scales, strength)
 
     def unique_prior(self, covariance: Floats) -> tuple[float, Floats]:
         """The shape and each exposure's rate.
