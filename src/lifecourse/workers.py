@@ -5,7 +5,6 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing import Pipe
 from threading import Thread
 from typing import Any
 
@@ -16,6 +15,9 @@ def lifeline() -> Iterator[Callable[[], None]]:
 
     It watches a pipe that only the parent holds open, and that the system closes if it is killed.
     """
+    # Imported before SciPy, it makes pickle take a script's ufuncs for the script's own.
+    from multiprocessing import Pipe
+
     watched, held = Pipe(duplex=False)
     with watched, held:
         yield partial(_follow_parent, watched, held)
