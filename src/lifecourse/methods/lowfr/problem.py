@@ -1,6 +1,7 @@
 """Check a cohort against a model, and turn it into the arrays that a sampler needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Problem:
     facts: dict[str, Any]
     priors: Priors
 
-    @property
+    @cached_property
     def modifier_spreads(self) -> Floats:
         """The root mean square of each row of `modifiers`."""
         return np.sqrt((self.modifiers**2).mean(axis=1))
