@@ -23,7 +23,7 @@ from timing import HERE, cpu_timed, header, row
 import lifecourse as lc
 from lifecourse.data.table import as_table
 from lifecourse.jobs.pools import ONE_THREAD
-from lifecourse.methods.latent.problem import pose
+from lifecourse.methods.latent.problem import build_problem
 from lifecourse.model import SampledModel
 from lifecourse.sampling.diagnostics import diagnose
 
@@ -150,7 +150,7 @@ def latent(arguments):
     theirs, ours = side_by_side(nuts(arguments, "latent"), path, {"LatentTrait": REFERENCE}, tables)
     show("NUTS", RATE, theirs, ours)
 
-    rows, rng = pose(REFERENCE, as_table(path), 1).rows, np.random.default_rng(1)
+    rows, rng = build_problem(REFERENCE, as_table(path), 1).rows, np.random.default_rng(1)
     latent_gibbs.sample(rows, 3, rng, 1)
     draws, seconds = cpu_timed(
         lambda: [latent_gibbs.sample(rows, 3, rng, 25_000) for _ in range(4)]

@@ -46,7 +46,7 @@ def through_command(words):
         if "permutations" in model.__dataclass_fields__:
             owner, name = import_module("lifecourse.methods.wqs.permutation"), "permute"
         else:
-            owner, name = import_module("lifecourse.sampling.runner")._Team, "advance"
+            owner, name = import_module("lifecourse.sampling.runner").Chains, "advance"
         sampling = getattr(owner, name)
 
         def timed(*arguments, **options):

@@ -13,15 +13,15 @@ from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
 from lifecourse.methods.lowfr.priors import Count, Priors
-from lifecourse.methods.lowfr.problem import pose
-from lifecourse.sampling.outcome import OutcomePriors
+from lifecourse.methods.lowfr.problem import build_problem
+from lifecourse.regression.augmentation import OutcomePriors
 
 SUBJECTS = 12
 TIGHT = Priors(
     loading_variance=0.5,
     coefficient_variance=0.3,
     unique=(4.0, 2.0),
-    local_freedom=6.0,
+    local_df=6.0,
     shape=(12.0, 4.0),
     chain_scales=(0.2, 1.5),
     small_scales=(0.1, 1.0),
@@ -125,7 +125,7 @@ class World:
         if missing:
             self.missing[:4, times - 1 :: times] = self.missing[3:6, 1] = True
         cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
-        self.problem = replace(pose(model, cohort), priors=priors)
+        self.problem = replace(build_problem(model, cohort), priors=priors)
         self.chain = QuadraticSampler(self.problem).start(rng)
         if isinstance(self.chain, LowRankChain):
             self.chain.adapt(0.0, 0.0, acceptance=0.0 if guided else 1.0)
@@ -138,7 +138,7 @@ class World:
         outcome = chain.outcome
         if self.problem.layout.family != "binary":
             outcome.parameters[0] = priors.variance_rate / rng.gamma(priors.variance_shape)
-        outcome.parameters[1] = 2 + rng.gamma(2) / priors.freedom_rate
+        outcome.parameters[1] = 2 + rng.gamma(2) / priors.df_rate
         outcome.parameters[2] = abs(rng.normal(0, outcome.priors.cluster_scale))
         outcome.intercepts[:] = rng.normal(0, outcome.parameters[2], outcome.intercepts.size)
         if isinstance(chain, DenseChain):
@@ -173,7 +173,7 @@ class World:
                 terms.scales[term] = np.exp(rng.uniform(*np.log(TIGHT.chain_scales)))
             for side, scale in ((terms.factor, terms.scales[start]), (terms.time, 1.0)):
                 entries = self.entries(side)[term]
-                entries[:] = scale * sd * rng.standard_t(TIGHT.local_freedom, entries.shape)
+                entries[:] = scale * sd * rng.standard_t(TIGHT.local_df, entries.shape)
 
     def draw_covariance(self):
         rng, (loadings, log_unique, correlations) = self.rng, self.chain.covariance
@@ -241,7 +241,7 @@ class World:
             chain.regressors = prepare_regressors(chain.problem)
 
         mean, inflation = self.mean(), outcome.inflation
-        variance, freedom, _ = outcome.parameters
+        variance, df, _ = outcome.parameters
         if self.problem.layout.family == "binary":
             log_odds = mean / np.sqrt(inflation)
             outcome.values[:] = rng.random(SUBJECTS) < expit(log_odds)
@@ -252,7 +252,7 @@ class World:
             outcome.response[:] = (outcome.values - 0.5) * np.sqrt(inflation) / weights
             return
         student = self.problem.layout.family == "student"
-        weights = rng.gamma(freedom / 2, 2 / freedom, SUBJECTS) if student else 1.0
+        weights = rng.gamma(df / 2, 2 / df, SUBJECTS) if student else 1.0
         outcome.weights[:] = weights / (variance * inflation)
         outcome.values[:] = outcome.response[:] = rng.normal(mean, outcome.weights**-0.5)
 

@@ -91,7 +91,7 @@ class Joint:
         at, free = unpack(point, 4), unpack(self.free, 4)
 
         def half_t(size):
-            return priors.sd_scale * np.abs(rng.standard_t(priors.sd_freedom, size))
+            return priors.sd_scale * np.abs(rng.standard_t(priors.sd_df, size))
 
         loadings = rng.normal(size=4) * (rng.random(4) < priors.loading_inclusion)
         loadings = np.abs(loadings) if priors.non_negative else loadings

@@ -16,7 +16,7 @@ from common import parser
 import lifecourse as lc
 from lifecourse.methods.covreg.chain import TemperedChain, Tempering
 from lifecourse.methods.covreg.modes import find_modes
-from lifecourse.methods.covreg.problem import gather_subjects, pose
+from lifecourse.methods.covreg.problem import build_problem, gather_subjects
 
 OUTCOMES = ["log(acr)", "log(dbp)", "log(bmi)", "log(glucose)"]
 MAIN = "gender + age_group + race + education"
@@ -56,7 +56,10 @@ def fits(data, keep):
 
 
 def modes(data, _):
-    problem, rng = pose(MODEL, gather_subjects(MODEL, data), 1)[1], np.random.default_rng(1)
+    problem, rng = (
+        build_problem(MODEL, gather_subjects(MODEL, data), 1)[1],
+        np.random.default_rng(1),
+    )
     found, rows = find_modes(problem, rng, 1.0).modes, []
     for mode in found:
         chain = TemperedChain(problem, Tempering(), [mode], rng)

@@ -16,7 +16,7 @@ from numpyro.infer import MCMC, NUTS, init_to_median
 
 import lifecourse as lc
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
-from lifecourse.methods.lowfr.problem import pose
+from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.sampling import runner
 
@@ -27,8 +27,8 @@ EXPOSURES, TIMES, FACTORS, SUBJECTS, ABSENT = 6, 3, 2, 120, 30
 def model(x, y, z, inflation, unique_rates, fill):
     """x is standardised, subjects by exposures by times; the first ABSENT lack the last time."""
 
-    def student(name, *shape, freedom=3.0):
-        return sample(name, dist.StudentT(freedom).expand(shape))
+    def student(name, *shape, df=3.0):
+        return sample(name, dist.StudentT(df).expand(shape))
 
     loadings = sample("loadings", dist.Normal(0, 10**0.5).expand([EXPOSURES, FACTORS]))
     unique = sample("unique", dist.InverseGamma(2.5, unique_rates))
@@ -73,7 +73,7 @@ def main():
     table.loc[: ABSENT - 1, table.columns.str.endswith("_t3")] = np.nan
     table["z"] = np.random.default_rng(0).normal(size=SUBJECTS)
     ours = lc.LowFR("y ~ z", factors=FACTORS, direct_effects=False)
-    problem = pose(ours, lc.Cohort.from_wide(table, "{exposure}_t{time}"))
+    problem = build_problem(ours, lc.Cohort.from_wide(table, "{exposure}_t{time}"))
     sampler = QuadraticSampler(problem)
     settings = runner.Settings(seed=1, draws=3000, cores=1, progress=False)
     fit = QuadraticFit.finish(ours, problem.facts, runner.sample(sampler, settings))

@@ -12,7 +12,7 @@ from lifecourse.options import check_count, check_options
 from lifecourse.writing import as_path
 
 if TYPE_CHECKING:
-    from lifecourse.data.study import Observations
+    from lifecourse.regression.frame import Observations
     from lifecourse.results.fit import Fit
     from lifecourse.results.storage import Contents
     from lifecourse.sampling.checkpoint import Checkpoint
@@ -98,7 +98,7 @@ class Model(ABC, Generic[Result]):
 
     def accept(self, data: Any) -> Any:
         """The cohort, or the table as a `Table`."""
-        from lifecourse.data.study import require_cohort, require_table
+        from lifecourse.regression.frame import require_cohort, require_table
 
         return require_cohort(data) if self.FITS_COHORT else require_table(data)
 

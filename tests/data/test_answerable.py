@@ -4,8 +4,8 @@ import pytest
 
 import lifecourse as lc
 from lifecourse.data.answerable import check_mixture
-from lifecourse.data.study import gather_table
 from lifecourse.data.table import as_table
+from lifecourse.regression.frame import gather_table
 
 
 def people(seed=0):

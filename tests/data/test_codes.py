@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 import lifecourse as lc
 from lifecourse.cli.main import main
 from lifecourse.data.codes import suspected_codes
-from lifecourse.data.study import gather_table, rows_of
 from lifecourse.data.table import as_table
+from lifecourse.regression.frame import gather_table, rows_of
 
 RNG = np.random.default_rng(0)
 BMI, Y = RNG.uniform(17, 42, 60).round(1), RNG.normal(size=60)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import lifecourse as lc
 from lifecourse.data.design import Design
-from lifecourse.data.study import gather_cohort
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import as_table
+from lifecourse.regression.frame import gather_cohort
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(

@@ -42,7 +42,7 @@ def test_a_damaged_cache_is_mended_and_a_full_disk_is_no_fault(tmp_path, monkeyp
     def fill_the_disk(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(jit, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(jit, "cache_folder", lambda _: tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", fill_the_disk)
         assert compiles()

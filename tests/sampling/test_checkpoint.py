@@ -22,7 +22,7 @@ def eager(monkeypatch):
 @pytest.fixture
 def blocks(monkeypatch):
     """Counts blocks of draws, and kills the run before the one numbered `fatal`."""
-    advance, count = runner._Team.advance, {"done": 0, "fatal": None}
+    advance, count = runner.Chains.advance, {"done": 0, "fatal": None}
 
     def counting(*arguments, **options):
         if count["done"] == count["fatal"]:
@@ -31,7 +31,7 @@ def blocks(monkeypatch):
         count["done"] += 1
         advance(*arguments, **options)
 
-    monkeypatch.setattr(runner._Team, "advance", counting)
+    monkeypatch.setattr(runner.Chains, "advance", counting)
     return count
 
 
@@ -73,7 +73,7 @@ def test_other_data_start_afresh(quick, histories, blocks, tmp_path):
 
 def test_a_foreign_file_is_neither_run_nor_replaced(quick, histories, write):
     path = write(pickle.dumps(Killed), "chains")
-    assert vault.take_out(path, fingerprint()) is None
+    assert vault.read_encrypted(path, fingerprint()) is None
     with pytest.raises(lc.InputError, match="is not a checkpoint"):
         quick(lc.BASOFR("y ~ 1"), histories, checkpoint=path)
 

@@ -13,8 +13,7 @@ from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.records import BELOW
 from lifecourse.data.simulated import Simulated
-from lifecourse.data.study import MIN_SUBJECTS
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import MIN_SUBJECTS, Table, as_table
 from lifecourse.data.times import locate
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats, Integers

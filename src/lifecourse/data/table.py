@@ -36,6 +36,7 @@ from lifecourse.errors import InputError, unknown
 from lifecourse.model import available_cores
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
+MIN_SUBJECTS = 10  # for any fit
 EXACT = 1e15  # whole numbers from here up lose digits as floats
 MIN_NUMBERS = 5  # distinct ones, that show a column of mostly words to be a measurement
 ID_NAME = re.compile(

@@ -9,14 +9,14 @@ from scipy.special import logsumexp
 
 from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import Observations, rows_of
 from lifecourse.errors import InputError
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.jobs.pools import Failure
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
-from lifecourse.results.checks import deal
+from lifecourse.regression.frame import Observations, rows_of
+from lifecourse.results.checks import assign_folds
 
 
 class HeldOut(NamedTuple):
@@ -48,7 +48,9 @@ class Folded:
                 f"folds must be a whole number from 2 to {seen.clusters.max() + 1}, the number of "
                 f"subjects or clusters, not {count!r}."
             )
-        return cls(model, data, seen, deal(seen.clusters, count, np.random.default_rng(seed)))
+        return cls(
+            model, data, seen, assign_folds(seen.clusters, count, np.random.default_rng(seed))
+        )
 
 
 @checked

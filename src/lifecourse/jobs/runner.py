@@ -70,16 +70,16 @@ class _Shelf:
         self.folder, self.job = folder, job
 
     def finished(self, tasks: Sequence[Any]) -> dict[int, Any]:
-        from lifecourse.sampling.vault import take_out
+        from lifecourse.sampling.vault import read_encrypted
 
-        found = {place: take_out(*self._place(task)) for place, task in enumerate(tasks)}
+        found = {place: read_encrypted(*self._place(task)) for place, task in enumerate(tasks)}
         return {place: pickle.loads(contents) for place, contents in found.items() if contents}
 
     def keep(self, task: Any, result: Any) -> None:
-        from lifecourse.sampling.vault import lock_away
+        from lifecourse.sampling.vault import write_encrypted
 
         path, key = self._place(task)
-        lock_away(path, pickle.dumps(result), key)
+        write_encrypted(path, pickle.dumps(result), key)
 
     def _place(self, task: Any) -> tuple[Path, str]:
         key = fingerprint(self.job, task)

@@ -28,7 +28,7 @@ OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    folder = cache_folder()
+    folder = cache_folder(method_of(function.__module__))
     users_folder, CONFIG.CACHE_DIR = CONFIG.CACHE_DIR, str(folder or "")
     try:
         options: dict[str, Any] = OPTIONS | {
@@ -61,15 +61,21 @@ def helper(function: Function) -> Function:
     return function
 
 
+def method_of(module: str) -> str:
+    """The method whose package holds this module; empty for the layers that methods share."""
+    return module.partition(".methods.")[2].partition(".")[0]
+
+
 @cache
-def cache_folder() -> Path | None:
+def cache_folder(method: str) -> Path | None:
     """A writable folder for this version of the kernels, or None to run uncached.
 
     Numba checks only a kernel's own file for changes, and would run stale copies of the
-    helpers it calls. Naming the folder after all compiled sources rules that out.
+    helpers it calls. Naming the folder after all the sources that they can be in rules that out.
     """
     root = Path(CONFIG.CACHE_DIR or user_cache_path("lifecourse"))
-    folder = root / f"kernels-{source_digest(Path(__file__).parents[1])}-{numba.__version__}"
+    digest = source_digest(Path(__file__).parents[1], method)
+    folder = root / f"kernels-{digest}-{numba.__version__}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -78,8 +84,12 @@ def cache_folder() -> Path | None:
     return folder
 
 
-def source_digest(package: Path) -> str:
-    """A hash of every module under `package` that uses Numba or these decorators."""
-    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+def source_digest(package: Path, method: str = "") -> str:
+    """A hash of the shared modules, and this method's, that use Numba or these decorators."""
+    sources = (
+        path.read_bytes()
+        for path in sorted(package.rglob("*.py"))
+        if method_of(".".join(path.relative_to(package.parent).parts)) in ("", method)
+    )
     compiled = [source for source in sources if b"numba" in source or b"numerics.jit" in source]
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:16]

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.random import Generator
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import CohortStudy
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count
+from lifecourse.regression.frame import CohortFrame
 from lifecourse.results.estimates import check_level, describe
 from lifecourse.results.fit import Fit
 
@@ -19,14 +19,14 @@ from lifecourse.results.fit import Fit
 REFIT = {"chains": 2, "draws": 250, "progress": False}
 
 
-def deal(clusters: Integers, folds: int, rng: Generator) -> Integers:
+def assign_folds(clusters: Integers, folds: int, rng: Generator) -> Integers:
     """Each row's fold. A cluster stays in one."""
     return rng.permutation(clusters.max() + 1)[clusters] % folds
 
 
 def held_out_checks(
     fit: Fit,
-    study: CohortStudy,
+    study: CohortFrame,
     simulate: Callable[[Fit, Cohort, Generator], Floats],
     folds: int,
     level: float,
@@ -40,7 +40,7 @@ def held_out_checks(
     cohort, rng = study.cohort, np.random.default_rng(fit.seed)
     units = study.observations(fit.model.cluster).clusters
     check_count("folds", folds, 2)
-    fold_of, tables = deal(units, folds, rng), []
+    fold_of, tables = assign_folds(units, folds, rng), []
     for fold in np.unique(fold_of):
         held, seed = fold_of == fold, int(rng.integers(2**31))
         try:

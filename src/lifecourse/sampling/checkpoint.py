@@ -38,9 +38,9 @@ class Checkpoint:
         self._checksums, self._due = list(map(_checksum, self._data)), time.monotonic() + INTERVAL
         if not self.path.exists():
             return None
-        from lifecourse.sampling.vault import take_out
+        from lifecourse.sampling.vault import read_encrypted
 
-        if (contents := take_out(self.path, self._fingerprint)) is None:
+        if (contents := read_encrypted(self.path, self._fingerprint)) is None:
             return None
         checksums, state = pickle.loads(contents)
         if checksums != self._checksums:
@@ -59,7 +59,7 @@ class Checkpoint:
         """Save, if it is time to."""
         if (start := time.monotonic()) < self._due:
             return
-        from lifecourse.sampling.vault import lock_away
+        from lifecourse.sampling.vault import write_encrypted
 
         places = {id(self._sampler): -1}
         for place, part in enumerate(self._data):
@@ -72,7 +72,9 @@ class Checkpoint:
 
         buffer = io.BytesIO()
         Writer(buffer).dump((vars(self._sampler), state))
-        lock_away(self.path, pickle.dumps((self._checksums, buffer.getvalue())), self._fingerprint)
+        write_encrypted(
+            self.path, pickle.dumps((self._checksums, buffer.getvalue())), self._fingerprint
+        )
         self._due = time.monotonic() + INTERVAL * max(1.0, time.monotonic() - start)
 
     @cached_property

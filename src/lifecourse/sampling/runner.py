@@ -70,55 +70,62 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
         progress_bar(settings.progress) as report,
         ThreadPoolExecutor(cores) as threads,
     ):
-        team = checkpoint and checkpoint.open(sampler)
-        if team:
-            report(f"Resuming from {checkpoint.path}", team.done, None)  # type: ignore[union-attr]
-        team, diagnostics = team or _Team.start(sampler, settings), None
+        chains = checkpoint and checkpoint.open(sampler)
+        if chains:
+            report(f"Resuming from {checkpoint.path}", chains.done, None)  # type: ignore[union-attr]
+        chains, diagnostics = chains or Chains.start(sampler, settings), None
 
         def advance(end: int) -> None:
-            while team.done < end:
-                stage = "Warming up" if team.done < tune else "Sampling"
-                report(stage, team.done, tune + team.target)
-                team.advance(threads, end, tuning=team.done < tune)
-                if checkpoint and team.done < end:
-                    checkpoint.offer(team)
+            while chains.done < end:
+                stage = "Warming up" if chains.done < tune else "Sampling"
+                report(stage, chains.done, tune + chains.target)
+                chains.advance(threads, end, tuning=chains.done < tune)
+                if checkpoint and chains.done < end:
+                    checkpoint.offer(chains)
 
         try:
             report("Loading the sampler", 0, None)
-            team.chains[0].compile()
+            chains.each[0].compile()
             for end in (tune // 2, tune // 2 + tune // 4, tune):
-                if team.done < end:
+                if chains.done < end:
                     advance(end)
                     if end < tune:
-                        sampler.adapt(team.stacked(last=25))
-                    team.forget()
+                        sampler.adapt(chains.stacked(last=25))
+                    chains.forget()
             while True:
                 diagnostics = None
-                advance(tune + team.target)
+                advance(tune + chains.target)
                 with diagnosing_on(threads):
-                    diagnostics = sampler.diagnose(team.stacked())
-                if settings.draws or diagnostics.shortfall <= 1 or team.target >= DRAWS_CAP:
+                    diagnostics = sampler.diagnose(chains.stacked())
+                if settings.draws or diagnostics.shortfall <= 1 or chains.target >= DRAWS_CAP:
                     break
                 growth = min(max(1.15 * diagnostics.shortfall, 1.3), 3.0)
-                team.aim(min(math.ceil(team.target * growth), DRAWS_CAP))
+                chains.aim(min(math.ceil(chains.target * growth), DRAWS_CAP))
         except KeyboardInterrupt:
-            team.stopped = True
+            chains.stopped = True
             threads.shutdown()
-            if team.done < tune or team.length < MIN_DRAWS:
+            if chains.done < tune or chains.length < MIN_DRAWS:
                 raise
-        draws = team.stacked()
-        if team.stopped or diagnostics is None:
+        draws = chains.stacked()
+        if chains.stopped or diagnostics is None:
             diagnostics = sampler.diagnose(draws)
-    run = Run(team.seed, len(team.chains), tune, team.length * team.thin, team.thin, team.stopped)
+    run = Run(
+        chains.seed,
+        len(chains.each),
+        tune,
+        chains.length * chains.thin,
+        chains.thin,
+        chains.stopped,
+    )
     return draws, run, diagnostics
 
 
 @dataclass
-class _Team:
+class Chains:
     """Chains that advance together, a block at a time, and the draws kept from each."""
 
     seed: int
-    chains: list[Chain]
+    each: list[Chain]
     kept: list[list[Draw]]
     target: int  # draws after warm-up
     most_kept: int
@@ -127,7 +134,7 @@ class _Team:
     stopped: bool = False
 
     @classmethod
-    def start(cls, sampler: Sampler, settings: Settings) -> "_Team":
+    def start(cls, sampler: Sampler, settings: Settings) -> "Chains":
         seed, target = settings.chosen_seed(), int(settings.draws or FIRST_CHECK)
         chains = [sampler.start(rng) for rng in np.random.default_rng(seed).spawn(settings.chains)]
         most_kept = max(settings.draws or MAX_KEPT, (settings.tune or 0) // 2)
@@ -142,7 +149,7 @@ class _Team:
         size = min(math.ceil(BLOCK / self.thin) * self.thin, end - self.done) if self.done else 1
 
         # Chains take turns on the threads, so none waits for a slower core or an odd chain out.
-        turns = deque((chain, kept, 1) for chain, kept in zip(self.chains, self.kept, strict=True))
+        turns = deque((chain, kept, 1) for chain, kept in zip(self.each, self.kept, strict=True))
 
         def take_turns(_: object) -> None:
             while not self.stopped:
@@ -156,14 +163,14 @@ class _Team:
                 if step < size:
                     turns.append((chain, kept, step + 1))
 
-        list(threads.map(take_turns, self.chains))
+        list(threads.map(take_turns, self.each))
         if not self.done:
             self._check_memory()
         self.done += size
 
     def _check_memory(self) -> None:
         each = sum(np.asarray(values).nbytes for values in self.kept[0][0].values())
-        if (needed := each * self.most_kept * len(self.chains)) > MAX_BYTES:
+        if (needed := each * self.most_kept * len(self.each)) > MAX_BYTES:
             raise InputError(
                 f"The draws would take {needed / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g} "
                 f"GB. Use fewer chains, a smaller model, or at most "
@@ -171,7 +178,7 @@ class _Team:
             )
 
     def forget(self) -> None:
-        self.kept = [[] for _ in self.chains]
+        self.kept = [[] for _ in self.each]
 
     def aim(self, target: int) -> None:
         """Thin until `target` draws fit, and round it up to whole kept draws."""

@@ -20,12 +20,12 @@ from platformdirs import user_cache_path
 from lifecourse.writing import replacing
 
 
-def lock_away(path: Path, contents: bytes, fingerprint: str) -> None:
+def write_encrypted(path: Path, contents: bytes, fingerprint: str) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(_cipher(fingerprint).encrypt(contents))
 
 
-def take_out(path: Path, fingerprint: str) -> bytes | None:
+def read_encrypted(path: Path, fingerprint: str) -> bytes | None:
     """None if the file is absent, damaged, or for other work."""
     try:
         return _cipher(fingerprint).decrypt(path.read_bytes())

@@ -11,7 +11,7 @@ from lifecourse.methods.basofr.chain import FunctionalChain, Working
 from lifecourse.methods.basofr.kernels.atoms import BUMP_REACH, BUMP_WIDTH, NARROW, Axis
 from lifecourse.methods.basofr.kernels.curves import CurvePrior
 from lifecourse.methods.basofr.kernels.sweep import Priors
-from lifecourse.sampling.single_effects import OFF
+from lifecourse.regression.single_effects import OFF
 
 NOISE = Priors(noise_shape=4.0, noise_rate=3.0)
 PEAKS, BORDERS = np.linspace(0, 1, 4), np.array([0.2, 0.45, 0.6, 0.8])

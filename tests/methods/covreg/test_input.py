@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lifecourse as lc
-from lifecourse.data.outcome import evaluate
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import as_table
 from lifecourse.methods.covreg import limits
 from lifecourse.methods.covreg.measurement import Measurement
+from lifecourse.regression.outcome import evaluate
 
 
 @pytest.fixture(scope="module")

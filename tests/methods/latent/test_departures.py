@@ -13,7 +13,7 @@ import lifecourse as lc
 from lifecourse.data.table import as_table
 from lifecourse.methods.latent import priors
 from lifecourse.methods.latent.moments import own_cluster_variances
-from lifecourse.methods.latent.problem import pose
+from lifecourse.methods.latent.problem import build_problem
 
 SAVED = Path(__file__).parents[2] / "results/saved"
 RUN = {"chains": 1, "draws": 150, "tune": 60}
@@ -95,7 +95,7 @@ def test_findings_say_when_one_trait_is_the_wrong_picture(quick):
 def test_what_relatives_share_in_one_phenotype_is_measured(trait, once):
     own = np.random.default_rng(1).normal(size=once["family"].max() + 1)[once["family"]]
     table = once.assign(sbp=once["sbp"] / once["sbp"].std() + own)
-    found = own_cluster_variances(pose(trait(), as_table(table), 1).rows, 3)
+    found = own_cluster_variances(build_problem(trait(), as_table(table), 1).rows, 3)
     assert list(found[:3]) == pytest.approx([0, 0.5, 0], abs=0.1)
 
 

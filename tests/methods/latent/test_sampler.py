@@ -15,7 +15,7 @@ from lifecourse.methods.latent.fitting import LatentSampler
 from lifecourse.methods.latent.kernels.marginal import log_densities
 from lifecourse.methods.latent.kernels.state import unpack
 from lifecourse.methods.latent.posterior import Parameters
-from lifecourse.methods.latent.problem import pose
+from lifecourse.methods.latent.problem import build_problem
 from lifecourse.methods.latent.smoothing import find_sites, smooth
 
 MIXED = next(iter(CASES))
@@ -152,7 +152,9 @@ def test_steady_evidence_is_the_bayes_factor_whatever_the_prior(evidence, prior)
 
 
 def test_a_pickled_chain_carries_on_alike(trait, visits):
-    chain = LatentSampler(pose(trait(), as_table(visits), 1)).start(np.random.default_rng(1))
+    chain = LatentSampler(build_problem(trait(), as_table(visits), 1)).start(
+        np.random.default_rng(1)
+    )
     chain.draw(True)
     copy = pickle.loads(pickle.dumps(chain))
     for tuning in (True, True, False):

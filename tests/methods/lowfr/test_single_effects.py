@@ -14,8 +14,8 @@ from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.forms import Products
 from lifecourse.methods.lowfr.priors import MAINS, Count, Priors
-from lifecourse.methods.lowfr.problem import pose
-from lifecourse.sampling.outcome import OutcomePriors
+from lifecourse.methods.lowfr.problem import build_problem
+from lifecourse.regression.augmentation import OutcomePriors
 
 SAVED = Path(__file__).parents[2] / "results/saved"
 PATTERN = "{exposure}_t{time}"
@@ -45,7 +45,7 @@ def test_the_sampler_agrees_with_exact_enumeration():
         products=Count(1, (1.0, 1.0), (1.0, 1.0)),
     )
     cohort = lc.Cohort.from_wide(table, PATTERN).select(times=[1, 2])
-    problem = replace(pose(lc.LowFR("y ~ 1", factors=1), cohort), priors=priors)
+    problem = replace(build_problem(lc.LowFR("y ~ 1", factors=1), cohort), priors=priors)
     chain = QuadraticSampler(problem).start(np.random.default_rng(0))
     direct, atoms = chain.direct, chain.regressors.atoms
     direct.scales[:] = small

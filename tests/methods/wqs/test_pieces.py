@@ -11,17 +11,18 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 import lifecourse as lc
-from lifecourse.methods.wqs import permutation, quantiles
+from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.curves.mixed import holm, mixed_curve
 from lifecourse.methods.wqs.ensemble import Ensemble
 from lifecourse.methods.wqs.opposition import CLEAR, opposed
 from lifecourse.methods.wqs.single.fitting import out_of_bag
-from lifecourse.methods.wqs.single.problem import pose
-from lifecourse.methods.wqs.single.votes import fit_weights
+from lifecourse.methods.wqs.single.problem import build_problem
+from lifecourse.methods.wqs.single.resample_weights import fit_weights
 from lifecourse.methods.wqs.slopes import adjust, slopes
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, share_bounds
-from lifecourse.numerics.glm import decompose, regress
 from lifecourse.numerics.nnls import solve_exactly, solve_many
+from lifecourse.regression import quantiles
+from lifecourse.regression.glm import decompose, regress
 
 SEEDS = st.integers(0, 2**32 - 1)
 NAMES = [f"x{j + 1}" for j in range(5)]
@@ -161,7 +162,7 @@ def posed(family="gaussian", effect=0.3, **options):
     table = lc.simulate.mixture(subjects=150, exposures=5, effect=effect, family=family, seed=2)
     table = table.table.assign(w=np.linspace(0.5, 2, 150))
     model = lc.WQS("y ~ sex + age", NAMES, family=family, resamples=20, **options)
-    return pose(model, model.accept(table), 1)[0], Ensemble.draw(
+    return build_problem(model, model.accept(table), 1)[0], Ensemble.draw(
         model, 150, 5, np.random.default_rng(1)
     )
 

@@ -35,7 +35,7 @@ def add_arguments(add: Add) -> None:
 def plan(arguments: Namespace, model: Any, cohort: "Cohort") -> Plan:
     from lifecourse.methods.basofr.periods import locate_periods
     from lifecourse.methods.basofr.prediction import read_groups
-    from lifecourse.methods.basofr.problem import pose, time_axis
+    from lifecourse.methods.basofr.problem import build_problem, time_axis
 
     by, baseline = arguments.effects_by, arguments.baseline or "mean"
     periods = {name: (first, last) for name, first, last in arguments.period}
@@ -44,7 +44,7 @@ def plan(arguments: Namespace, model: Any, cohort: "Cohort") -> Plan:
     if periods:
         locate_periods(periods, time_axis(cohort)[0])
     if by or arguments.subject_effects:
-        cohort = pose(model, cohort).study.cohort
+        cohort = build_problem(model, cohort).study.cohort
     elif arguments.baseline:
         raise InputError("--baseline applies only with --effects-by or --subject-effects.")
     if by:

@@ -21,7 +21,7 @@ from lifecourse.methods.latent.fitting import sample_problem
 from lifecourse.methods.latent.kinship import Kinship, group_subjects
 from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
 from lifecourse.methods.latent.posterior import Posterior
-from lifecourse.methods.latent.problem import pose
+from lifecourse.methods.latent.problem import build_problem
 from lifecourse.methods.latent.refit import FullModel, Refit
 from lifecourse.methods.latent.scan_result import VariantScan, record_scan, strongest
 from lifecourse.methods.latent.scores import Null, ScoreTest, Tests, centre
@@ -87,13 +87,15 @@ def scan_variants(
     table, places = model.accept(data), None if variant_map is None else read_map(variant_map)
     ids = subject_ids(table, subject)
     given = kinship if isinstance(kinship, bool | None) else read_kinship(kinship, subject)
-    pose(model, table, chains)  # finds most faults before the genotypes, which may be slow to open
+    build_problem(
+        model, table, chains
+    )  # finds most faults before the genotypes, which may be slow to open
     run = partial(run_tasks, cores=cores, client=client, progress=progress)
 
     with open_genotypes(genotypes, genotype_id, subject) as source:
         labels = place_variants(source, places)
         matched = match_subjects(ids, table.source, source)
-        problem = pose(model, table, chains, {"no genotypes": matched < 0})
+        problem = build_problem(model, table, chains, {"no genotypes": matched < 0})
         subjects = np.empty(problem.rows.cluster.size, int)
         subjects[problem.subject_of_row] = matched[problem.used]
         with threadpool_limits(1, "blas"), announcing_compilation(progress):

@@ -18,9 +18,9 @@ from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.basofr.prior import EFFECTS, curve_prior
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.sampling.outcome import OutcomePriors, new_outcome, update_outcome
+from lifecourse.regression.augmentation import OutcomePriors, new_outcome, update_outcome
+from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.runner import Draw
-from lifecourse.sampling.single_effects import OFF
 
 SWEEPS = 16  # in a draw, if there are splines' variances to mix
 TUNING_RATE = 0.2

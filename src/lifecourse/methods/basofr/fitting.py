@@ -7,7 +7,7 @@ from scipy.special import expit
 from lifecourse.methods.basofr.chain import FunctionalChain, Working
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.basofr.posterior import Posterior
-from lifecourse.methods.basofr.problem import Problem, pose
+from lifecourse.methods.basofr.problem import Problem, build_problem
 from lifecourse.methods.basofr.result import FunctionalFit
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats
@@ -16,7 +16,7 @@ from lifecourse.sampling.runner import Draw, sample
 
 
 def fit_model(model: BASOFR, data: object, settings: Settings) -> FunctionalFit:
-    sampler = FunctionalSampler(pose(model, data), settings.monitor)
+    sampler = FunctionalSampler(build_problem(model, data), settings.monitor)
     draws, run, diagnostics = sample(sampler, settings)
     arrays = {"predictor_means": sampler.means, **sampler.evidence(draws)}
     draws = sampler.working.natural(draws)

@@ -9,8 +9,8 @@ from lifecourse.model import SampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.data.study import Observations
     from lifecourse.methods.basofr.result import FunctionalFit
+    from lifecourse.regression.frame import Observations
     from lifecourse.results.storage import Contents
 
 SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
@@ -111,9 +111,9 @@ class BASOFR(SampledModel["FunctionalFit"]):
         return FunctionalFit
 
     def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.basofr.problem import pose
+        from lifecourse.methods.basofr.problem import build_problem
 
-        return pose(self, data).study.observations()
+        return build_problem(self, data).study.observations()
 
     def fitting(self) -> "Callable[..., FunctionalFit]":
         from lifecourse.methods.basofr.fitting import fit_model

@@ -11,7 +11,6 @@ from scipy.special import bdtr
 from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels
-from lifecourse.data.study import CohortStudy, gather_cohort, require_cohort
 from lifecourse.data.syntax import Variable
 from lifecourse.data.times import Time, as_time, time_positions
 from lifecourse.errors import InputError, listed
@@ -19,6 +18,7 @@ from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import SPAN_EDGES, Layout, Smooth
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.frame import CohortFrame, gather_cohort, require_cohort
 
 MIN_TIMES, MAX_TIMES = 4, 1_000  # past the most, curves are reported on an even grid
 EVEN_GRID = 501
@@ -39,7 +39,7 @@ EXPLAINED = 0.95  # a share of variance past which one variable stands in for an
 class Problem:
     model: BASOFR
     layout: Layout
-    study: CohortStudy
+    study: CohortFrame
     histories: Histories
 
     def facts(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Problem:
         }
 
 
-def pose(model: BASOFR, data: object) -> Problem:
+def build_problem(model: BASOFR, data: object) -> Problem:
     cohort = require_cohort(data).without_columns(model.columns())
     cohort.check_readable()
     times, grid = time_axis(cohort)
@@ -144,7 +144,7 @@ def _basis_size(model: BASOFR, times: int) -> int:
     return model.basis_size
 
 
-def _cells(study: CohortStudy, curves: int, times: int) -> int:
+def _cells(study: CohortFrame, curves: int, times: int) -> int:
     """A box may start and end at any time, unless that would take too much memory or work."""
     subjects = len(study.outcome)
     cells = min(MAX_CELLS, MAX_TOTALS // subjects) // curves
@@ -160,7 +160,7 @@ def _overhang(times: Floats) -> float:
     return float(step / 2) if np.mean(np.abs(steps / step - 1) < 0.15) >= 0.75 else 0.0
 
 
-def _levels(model: BASOFR, study: CohortStudy) -> list[str]:
+def _levels(model: BASOFR, study: CohortFrame) -> list[str]:
     name = model.modifier
     if name is None:
         return [""]
@@ -186,7 +186,7 @@ def _levels(model: BASOFR, study: CohortStudy) -> list[str]:
     return levels
 
 
-def _smooth(study: CohortStudy, name: str) -> Smooth:
+def _smooth(study: CohortFrame, name: str) -> Smooth:
     if name not in study.design.terms:
         raise InputError(f"s({name}) needs numbers, but {name!r} holds categories. Remove the s().")
     values = np.unique(study.table.numbers(name))
@@ -198,7 +198,7 @@ def _smooth(study: CohortStudy, name: str) -> Smooth:
     return Smooth(name, None, float(values[0]), float(values[-1]), min(SMOOTH_BASIS, values.size))
 
 
-def _span_terms(study: CohortStudy, histories: Histories) -> list[Smooth]:
+def _span_terms(study: CohortFrame, histories: Histories) -> list[Smooth]:
     """The integral runs over each span, so a span's own effect could pass for a late window."""
     terms = []
     for edge, (term, values) in enumerate(zip(SPAN_EDGES, histories.spans.T, strict=True)):
@@ -216,7 +216,7 @@ def _span_terms(study: CohortStudy, histories: Histories) -> list[Smooth]:
     return terms
 
 
-def _decides(values: Floats, study: CohortStudy, follow_up: bool) -> bool:
+def _decides(values: Floats, study: CohortFrame, follow_up: bool) -> bool:
     if study.event is None:
         return bool(np.corrcoef(values, study.outcome)[0, 1] ** 2 > EXPLAINED)
     events, others = values[study.outcome == 1], values[study.outcome == 0]

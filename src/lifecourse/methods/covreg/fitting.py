@@ -14,7 +14,7 @@ from lifecourse.methods.covreg.likelihood import maximise, search_facts
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.modes import Mode, find_modes
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
-from lifecourse.methods.covreg.problem import Problem, data_facts, gather_subjects, pose
+from lifecourse.methods.covreg.problem import Problem, build_problem, data_facts, gather_subjects
 from lifecourse.methods.covreg.quantities import all_values, monitored_groups
 from lifecourse.methods.covreg.result import CovarianceFit
 from lifecourse.methods.covreg.result_kinds import LikelihoodFit, PosteriorFit
@@ -35,7 +35,7 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
     if model.forward_search:
         found = search_among(model, subjects, settings)
         model, steps = found.model, {"search_steps": stored.to_json(found.steps)}
-    coded, problem = pose(model, subjects, settings.chains)
+    coded, problem = build_problem(model, subjects, settings.chains)
     population = Population.of(coded)
     facts = data_facts(model, coded) | {"seed": settings.seed, "tables": steps}
     fit: CovarianceFit

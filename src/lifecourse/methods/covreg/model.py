@@ -10,9 +10,9 @@ from lifecourse.model import SampledModel, Settings
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.data.study import Observations
     from lifecourse.methods.covreg.result import CovarianceFit
     from lifecourse.methods.covreg.search import Search
+    from lifecourse.regression.frame import Observations
     from lifecourse.results.storage import Contents
 
 

@@ -101,7 +101,9 @@ def gather_subjects(model: CovarianceRegression, data: object) -> Subjects:
     return Subjects.read(model, data, fitting=True)
 
 
-def pose(model: CovarianceRegression, subjects: Subjects, chains: int) -> tuple[Coded, Problem]:
+def build_problem(
+    model: CovarianceRegression, subjects: Subjects, chains: int
+) -> tuple[Coded, Problem]:
     mean, covariance = subjects.learn(model.mean), subjects.learn(model.covariance_formula)
     for design in (mean, covariance):
         check_anonymous(design, subjects.people)

@@ -14,7 +14,7 @@ from lifecourse.methods.covreg.heterogeneity import REPLICATES, heterogeneity_ch
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.modes import FAINT, constant_height, find_modes
 from lifecourse.methods.covreg.parameters import Parameters
-from lifecourse.methods.covreg.problem import gather_subjects, pose
+from lifecourse.methods.covreg.problem import build_problem, gather_subjects
 from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.methods.covreg.terms import missing_interactions
 from lifecourse.model import Settings
@@ -43,7 +43,9 @@ def forward_search(model: CovarianceRegression, data: object, settings: Settings
 
 def search_among(model: CovarianceRegression, subjects: Subjects, settings: Settings) -> Search:
     model = replace(model, covariance=model.covariance_formula, forward_search=False)
-    pose(model, subjects, settings.chains)  # a fault in the first model is the user's to fix
+    build_problem(
+        model, subjects, settings.chains
+    )  # a fault in the first model is the user's to fix
     with progress_bar(settings.progress) as report:
         searcher = _Searcher(subjects, report)
         model = searcher.choose_covariance(searcher.choose_mean(model))
@@ -113,14 +115,14 @@ class _Searcher:
         return current.model
 
     def _aic(self, model: CovarianceRegression) -> float:
-        problem = pose(replace(model, rank=0), self.subjects, 1)[1]
+        problem = build_problem(replace(model, rank=0), self.subjects, 1)[1]
         terms, p = problem.mean_design.shape[1], problem.shape[1]
         return 2 * (terms * p + p * (p + 1) / 2 - constant_height(problem) - problem.constant)
 
     def _check(self, model: CovarianceRegression) -> _Trial:
         """At the highest mode found: one untempered chain there, or the maximum itself."""
         self.report(f"Checking rank {model.rank}: {model.covariance}", 0, None)
-        coded, problem = pose(model, self.subjects, 1)
+        coded, problem = build_problem(model, self.subjects, 1)
         rng, sampled = np.random.default_rng(0), model.method == "bayes"
         best = find_modes(problem, rng, 1.0 if sampled else FAINT).modes[0]
         positions = [best.position]

@@ -13,14 +13,14 @@ import pandas as pd
 
 from lifecourse.data.answerable import check_unstacked
 from lifecourse.data.design import Design
-from lifecourse.data.outcome import evaluate
-from lifecourse.data.study import Observations, screen
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError
 from lifecourse.methods.covreg.cells import Cells, collapse, combinations
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.regression.frame import Observations, screen
+from lifecourse.regression.outcome import evaluate
 
 
 @dataclass(frozen=True)

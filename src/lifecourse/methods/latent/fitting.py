@@ -12,7 +12,7 @@ from lifecourse.methods.latent.limits import check_variants
 from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
 from lifecourse.methods.latent.panel import build_panel, build_priors, with_cluster_noise
 from lifecourse.methods.latent.posterior import REPORTED, Posterior, orient
-from lifecourse.methods.latent.problem import Problem, pose
+from lifecourse.methods.latent.problem import Problem, build_problem
 from lifecourse.methods.latent.result import LatentFit
 from lifecourse.model import Settings
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
@@ -27,7 +27,7 @@ def fit_model(model: LatentTrait, data: Table, settings: Settings) -> LatentFit:
             "columns of allele counts in variants."
         )
     check_variants(model, data)
-    problem = pose(model, data, settings.chains)
+    problem = build_problem(model, data, settings.chains)
     return LatentFit.finish(model, *sample_problem(problem, settings))
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lifecourse.data.design import check_identified
-from lifecourse.data.study import MIN_SUBJECTS
-from lifecourse.data.table import Table
+from lifecourse.data.table import MIN_SUBJECTS, Table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent.layout import (
     Layout,

@@ -9,8 +9,8 @@ from lifecourse.model import SampledModel
 from lifecourse.options import option
 
 if TYPE_CHECKING:
-    from lifecourse.data.study import Observations
     from lifecourse.methods.latent.result import LatentFit
+    from lifecourse.regression.frame import Observations
     from lifecourse.results.storage import Contents
 
 FORMULAS = ("latent", "direct", "subject_slopes", "cluster_slopes")
@@ -119,9 +119,9 @@ class LatentTrait(SampledModel["LatentFit"]):
         return list(dict.fromkeys([*named, *self.variants, *groups]))
 
     def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.latent.problem import pose
+        from lifecourse.methods.latent.problem import build_problem
 
-        return pose(self, data, chains=1).observations()
+        return build_problem(self, data, chains=1).observations()
 
     def result_type(self) -> "type[LatentFit]":
         from lifecourse.methods.latent.result import LatentFit

@@ -100,7 +100,7 @@ def build_priors(layout: Layout, rows: Rows, direct_variances: Floats) -> Priors
         loading_inclusion=model.loading_inclusion,
         non_negative=model.signs == "non-negative",
         sd_scale=model.sd_scale,
-        sd_freedom=priors.SD_FREEDOM,
+        sd_df=priors.SD_DF,
         correlation_shape=priors.CORRELATION_SHAPE,
         lowest=lowest,
     )

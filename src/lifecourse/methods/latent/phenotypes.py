@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.answerable import check_events
-from lifecourse.data.outcome import evaluate, read_outcome
 from lifecourse.data.syntax import LEARNED, Expression, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.regression.outcome import evaluate, read_outcome
 
 MIN_VALUES = 10
 

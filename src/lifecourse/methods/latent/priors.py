@@ -8,7 +8,7 @@ import numpy as np
 from lifecourse.methods.latent.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
 
-SD_FREEDOM = 3.0  # of the half-t priors
+SD_DF = 3.0  # of the half-t priors
 CORRELATION_SHAPE = 2.0  # of the LKJ priors
 VARIANT_INCLUSION = 0.5
 DEPARTURE_INCLUSION = 0.2  # of a covariate, for each phenotype

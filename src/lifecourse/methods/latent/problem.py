@@ -8,8 +8,7 @@ import numpy as np
 
 from lifecourse.data.answerable import check_unstacked
 from lifecourse.data.reach import Reach
-from lifecourse.data.study import MIN_SUBJECTS, Observations, screen
-from lifecourse.data.table import Table
+from lifecourse.data.table import MIN_SUBJECTS, Table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent import limits
 from lifecourse.methods.latent.layout import (
@@ -23,6 +22,7 @@ from lifecourse.methods.latent.layout import (
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
 from lifecourse.numerics.arrays import Flags, Integers
+from lifecourse.regression.frame import Observations, screen
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Problem:
         return Observations(self.used, values, names, clusters, self.facts["n_subjects"])
 
 
-def pose(
+def build_problem(
     model: LatentTrait, table: Table, chains: int, reasons: Mapping[str, Flags] | None = None
 ) -> Problem:
     """Check the data, and leave out the rows that cannot be used or that meet one of `reasons`."""

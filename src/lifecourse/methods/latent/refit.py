@@ -10,7 +10,7 @@ from lifecourse.methods.latent import evidence
 from lifecourse.methods.latent.fitting import sample_problem
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.posterior import Posterior
-from lifecourse.methods.latent.problem import Problem, pose
+from lifecourse.methods.latent.problem import Problem, build_problem
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -55,7 +55,7 @@ class FullModel:
         """`dosages` has an entry per subject."""
         table, name = _with_column(self.table, "the variant", dosages[self.subject_of_row])
         model = replace(self.model, variants=[name], variant_inclusion=1.0)
-        problem = pose(model, table, settings.chains)
+        problem = build_problem(model, table, settings.chains)
         _, (draws, _, diagnostics) = sample_problem(
             problem, replace(settings, monitor="latent_effects")
         )

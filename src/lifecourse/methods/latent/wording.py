@@ -220,7 +220,7 @@ def methods(fit: Any) -> str:
         )
     parts.append(
         f"Intercepts and covariates' effects had N(0, {model.effect_scale:g}^2) priors, and SDs "
-        f"half-t priors with {priors.SD_FREEDOM:g} degrees of freedom and scale {model.sd_scale:g}."
+        f"half-t priors with {priors.SD_DF:g} degrees of freedom and scale {model.sd_scale:g}."
     )
     if any(len(terms.names) > 1 for terms in layout.levels.values()):
         origin = "means" if model.standardize else "zero"

@@ -22,9 +22,9 @@ from lifecourse.methods.lowfr.start import (
     start_terms,
 )
 from lifecourse.numerics.arrays import Floats
-from lifecourse.sampling.outcome import Outcome
+from lifecourse.regression.augmentation import Outcome
+from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.runner import Draw
-from lifecourse.sampling.single_effects import OFF
 
 
 class Pace(NamedTuple):

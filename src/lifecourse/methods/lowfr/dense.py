@@ -18,7 +18,7 @@ from lifecourse.methods.lowfr.model import QuadraticRegression
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.start import estimated_moments, start_outcome
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.sampling.outcome import VARIANCE, update_outcome, whiten
+from lifecourse.regression.augmentation import VARIANCE, update_outcome, whiten
 from lifecourse.sampling.runner import Draw
 
 

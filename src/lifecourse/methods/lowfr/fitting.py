@@ -15,18 +15,18 @@ from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.methods.lowfr.prediction import gap_moments
 from lifecourse.methods.lowfr.priors import signal_strength
-from lifecourse.methods.lowfr.problem import Problem, pose
+from lifecourse.methods.lowfr.problem import Problem, build_problem
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
 from lifecourse.methods.lowfr.start import adjusted_sd, counts
 from lifecourse.model import Settings
+from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
-from lifecourse.sampling.outcome import VARIANCE
 from lifecourse.sampling.runner import Draw, sample
 
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
-    sampler = QuadraticSampler(pose(model, data), settings.monitor)
+    sampler = QuadraticSampler(build_problem(model, data), settings.monitor)
     draws, run, diagnostics = sample(sampler, settings)
     return QuadraticFit.finish(
         model, sampler.problem.facts, (sampler.complete(draws), run, diagnostics)

@@ -5,8 +5,8 @@ import pandas as pd
 
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.results.estimates import Quantities
-from lifecourse.sampling.outcome import VARIANCE
 
 NEGLIGIBLE = 1.0  # standard errors of a lone exposure's slope; a set must hold more than this
 SET_COLUMNS = ["set", "exposure", "probability", "direction", "time", "set_probability"]

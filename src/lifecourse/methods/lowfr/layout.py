@@ -11,13 +11,13 @@ import pandas as pd
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.factors import read_variable
-from lifecourse.data.study import preparation, ready_to_predict
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, locate
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.frame import preparation, ready_to_predict
 from lifecourse.results.estimates import check_per
 
 

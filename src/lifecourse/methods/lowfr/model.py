@@ -9,8 +9,8 @@ from lifecourse.model import SampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.data.study import Observations
     from lifecourse.methods.lowfr.result import QuadraticFit
+    from lifecourse.regression.frame import Observations
     from lifecourse.results.storage import Contents
 
 CORRELATIONS = ("compound", "ar1", "unstructured")
@@ -55,7 +55,7 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
         return formula_columns(self.formula, *self.modifiers, self.cluster)
 
     def observations(self, data: Any) -> "Observations":
-        from lifecourse.data.study import gather_cohort
+        from lifecourse.regression.frame import gather_cohort
 
         return gather_cohort(data, self.formula, self.family, self.columns()).observations(
             self.cluster

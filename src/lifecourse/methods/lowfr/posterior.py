@@ -16,8 +16,8 @@ from lifecourse.methods.lowfr.model import CORRELATIONS, QuadraticModel
 from lifecourse.methods.lowfr.polynomial import Polynomial, from_draws, kronecker_sum
 from lifecourse.methods.lowfr.risks import mean_risk
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.regression.augmentation import CLUSTER_SD, DF, VARIANCE
 from lifecourse.results.estimates import Quantities
-from lifecourse.sampling.outcome import CLUSTER_SD, FREEDOM, VARIANCE
 
 RISK_SCALES = ("odds_ratio", "risk_difference", "risk_ratio")
 SCALES = ("link", *RISK_SCALES)
@@ -183,14 +183,14 @@ class Posterior:
 
     def parameters(self) -> Quantities:
         layout, outcome, named = self.layout, self.draws["outcome"], {}
-        sd, freedom = np.sqrt(outcome[:, VARIANCE]) * layout.outcome_scale, outcome[:, FREEDOM]
+        sd, df = np.sqrt(outcome[:, VARIANCE]) * layout.outcome_scale, outcome[:, DF]
         if layout.family != "binary":
-            complete = sd * np.sqrt(freedom / (freedom - 2)) if layout.family == "student" else sd
+            complete = sd * np.sqrt(df / (df - 2)) if layout.family == "student" else sd
             named["sigma"] = complete * np.sqrt(self.facts.get("mean_inflation", 1))
             if "mean_inflation" in self.facts:
                 named["sigma_complete"] = complete
         if layout.family == "student":
-            named |= {"student_scale": sd, "degrees_of_freedom": freedom}
+            named |= {"student_scale": sd, "degrees_of_freedom": df}
         if self.model.cluster:
             named["cluster_sd"] = outcome[:, CLUSTER_SD] * layout.outcome_scale
         if "correlations" in self.draws and len(layout.times) > 1:

@@ -10,7 +10,7 @@ from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.methods.lowfr.risks import mean_risk
 from lifecourse.numerics.arrays import Floats
-from lifecourse.sampling.outcome import CLUSTER_SD, FREEDOM, LOGISTIC_VARIANCE, VARIANCE
+from lifecourse.regression.augmentation import CLUSTER_SD, DF, LOGISTIC_VARIANCE, VARIANCE
 
 BATCH = 500  # subjects at a time, which bounds memory
 
@@ -36,9 +36,7 @@ def predictions(posterior: Posterior, cohort: Cohort, rng: Generator | None) -> 
             continue
         if rng is not None:
             student, shape = layout.family == "student", values.shape
-            noise = (
-                rng.standard_t(outcome[:, [FREEDOM]], shape) if student else rng.normal(size=shape)
-            )
+            noise = rng.standard_t(outcome[:, [DF]], shape) if student else rng.normal(size=shape)
             values += noise * np.sqrt(outcome[:, [VARIANCE]] + extra)
             if cluster_sd is not None:
                 values += cluster_sd[:, None] * rng.standard_normal(shape)
@@ -57,7 +55,7 @@ def log_densities(posterior: Posterior, cohort: Cohort, observed: Floats) -> Ite
     variance = (
         outcome[:, [VARIANCE]] + bool(posterior.model.cluster) * outcome[:, [CLUSTER_SD]] ** 2
     )
-    noise = stats.t(outcome[:, [FREEDOM]]) if layout.family == "student" else stats.norm
+    noise = stats.t(outcome[:, [DF]]) if layout.family == "student" else stats.norm
     for y, (values, extra) in zip(batches, _moments(posterior, cohort, True), strict=True):
         errors = y - layout.outcome_centre - layout.outcome_scale * values
         scale = layout.outcome_scale * np.sqrt(variance + extra)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaln, binom
 
 from lifecourse.numerics.arrays import Floats
-from lifecourse.sampling.outcome import OutcomePriors
+from lifecourse.regression.augmentation import OutcomePriors
 
 
 class Count(NamedTuple):
@@ -51,7 +51,7 @@ class Priors:
     loading_variance: float = 10.0
     coefficient_variance: float = 10.0
     unique: tuple[float, float] | None = None  # inverse-gamma; None is `unique_prior`'s own
-    local_freedom: float = 3.0  # the same as gamma(1.5, 1.5) local precisions
+    local_df: float = 3.0  # the same as gamma(1.5, 1.5) local precisions
     shape: tuple[float, float] = (2.0, 1.0)  # of the multipliers' gamma shapes
     correlated_variance: tuple[float, float] = (1.0, 1.0)  # inverse-gamma
     horseshoe_scale: float = 1.0

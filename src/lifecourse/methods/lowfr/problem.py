@@ -9,7 +9,6 @@ import pandas as pd
 
 from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.study import CohortStudy, gather_cohort
 from lifecourse.data.table import Table
 from lifecourse.data.times import locate, time_positions
 from lifecourse.errors import InputError
@@ -20,6 +19,7 @@ from lifecourse.methods.lowfr.limits import check_blocks, check_model, check_siz
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.regression.frame import CohortFrame, gather_cohort
 from lifecourse.sampling.fingerprint import fingerprint
 
 MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
@@ -32,7 +32,7 @@ _latest: dict[str, tuple[ExposureFit, int]] = {}
 class Problem:
     model: QuadraticModel
     layout: Layout
-    study: CohortStudy
+    study: CohortFrame
     gaps: Gaps
     outcome: Floats
     covariates: Floats  # terms by subjects
@@ -50,7 +50,7 @@ class Problem:
         return np.sqrt((self.modifiers**2).mean(axis=1))
 
 
-def pose(model: QuadraticModel, data: object) -> Problem:
+def build_problem(model: QuadraticModel, data: object) -> Problem:
     also = [*model.modifiers, *([model.cluster] if model.cluster else [])]
     study = gather_cohort(data, model.formula, model.family, also)
     cohort, table = study.cohort, study.cohort.subjects
@@ -177,7 +177,7 @@ def _check_groups(model: QuadraticModel, cohort: Cohort) -> None:
             raise InputError(f"The group {name!r} has the name of an exposure. Rename it.")
 
 
-def _modifier(study: CohortStudy, name: str) -> Modifier:
+def _modifier(study: CohortFrame, name: str) -> Modifier:
     if name in study.design.expression.columns:
         return Modifier.learn(study.cohort.subjects, name, study.design.levels_of(name))
     raise InputError(

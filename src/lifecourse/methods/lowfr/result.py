@@ -10,13 +10,13 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.reach import Reach
-from lifecourse.data.study import gather_cohort
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr import contrasts, inclusion, wording
 from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
 from lifecourse.methods.lowfr.prediction import log_densities, predictions
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.frame import gather_cohort
 from lifecourse.results.checks import held_out_checks
 from lifecourse.results.estimates import Quantities, check_level, excludes
 from lifecourse.results.sampled import SampledFit

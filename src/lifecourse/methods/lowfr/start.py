@@ -15,8 +15,8 @@ from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.methods.lowfr.priors import Count
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.numerics.arrays import Floats
-from lifecourse.sampling.outcome import LOGISTIC_VARIANCE, Outcome, new_outcome
-from lifecourse.sampling.single_effects import OFF, Atoms
+from lifecourse.regression.augmentation import LOGISTIC_VARIANCE, Outcome, new_outcome
+from lifecourse.regression.single_effects import OFF, Atoms
 
 
 def start_outcome(problem: Problem) -> Outcome:
@@ -74,7 +74,7 @@ def start_terms(problem: Problem, rng: Generator) -> Terms:
         shapes=np.full((len(starts), 2), 2.0),
         scales=scales,
         scale_ranges=ranges,
-        freedom=problem.priors.local_freedom,
+        df=problem.priors.local_df,
         shape_prior=problem.priors.shape,
     )
 

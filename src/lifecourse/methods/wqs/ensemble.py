@@ -24,8 +24,8 @@ POWERS = {"t2": 1.0, "t": 0.5, "equal": 0.0}  # of t squared
 AT_ONCE = 1_000_000  # values in a scratch array
 
 
-class Votes(NamedTuple):
-    ballots: Floats  # fits by members by lanes: each fit's weights times its strength
+class ResampleWeights(NamedTuple):
+    weighted: Floats  # fits by members by lanes: each fit's weights times its strength
     strengths: Floats  # fits by lanes; zero where a fit finds nothing in the lane's direction
 
 
@@ -89,7 +89,7 @@ class Ensemble:
 
     def vote(
         self, grams: Floats, products: Floats, totals: Floats, directions: Sequence[int]
-    ) -> tuple[Votes, Floats]:
+    ) -> tuple[ResampleWeights, Floats]:
         """Solve each fit in each direction. Also gives its t squared, up to a constant.
 
         `totals` is y'y, as resamples by outcomes. Single precision picks the quicker solver.
@@ -103,37 +103,37 @@ class Ensemble:
         squares = t_squared(explained, totals)
         return self.cast(slopes, squares), squares
 
-    def cast(self, slopes: Floats, squares: Floats) -> Votes:
+    def cast(self, slopes: Floats, squares: Floats) -> ResampleWeights:
         """Turn the fits' slopes, which are overwritten, into weights that count by their t."""
         sizes = slopes.sum(axis=1)
         strengths = (sizes > 0) * squares ** POWERS[self.averaging]
         slopes *= divide(strengths, sizes)[:, None]
-        return Votes(slopes, strengths)
+        return ResampleWeights(slopes, strengths)
 
     def favoured(self, squares: Floats) -> Floats:
         """The share of resamples that fit better in each of the two directions than the other."""
         totals = squares.reshape(len(self.counts), -1, 2).sum(axis=1)
         return (totals > totals[:, ::-1]).mean(axis=0)
 
-    def tally(self, votes: Votes) -> Floats:
-        """The ballots as lanes by resamples by exposures."""
+    def tally(self, votes: ResampleWeights) -> Floats:
+        """The weighted as lanes by resamples by exposures."""
         resamples, lanes = len(self.counts), votes.strengths.shape[1]
         tallies = np.zeros((resamples, self.exposures + 1, lanes))
         places = np.arange(resamples)[:, None], self.members.reshape(resamples, -1)
-        tallies[places] = votes.ballots.reshape(resamples, -1, lanes)
+        tallies[places] = votes.weighted.reshape(resamples, -1, lanes)
         return tallies[:, :-1].transpose(2, 0, 1)
 
-    def out_of_bag(self, scores: Floats, votes: Votes) -> Floats:
+    def out_of_bag(self, scores: Floats, votes: ResampleWeights) -> Floats:
         """Each subject's index by the resamples that left it out, as lanes by subjects.
 
         It is zero, the mean of the adjusted `scores`, if none of those found anything.
         """
-        kind, lanes = votes.ballots.dtype, votes.strengths.shape[1]
-        ballots, absent = votes.ballots.reshape(-1, lanes).T, self.counts == 0
+        kind, lanes = votes.weighted.dtype, votes.strengths.shape[1]
+        weighted, absent = votes.weighted.reshape(-1, lanes).T, self.counts == 0
         strengths = votes.strengths.reshape(len(absent), -1, lanes).sum(axis=1).T
         return np.hstack(
             [
-                divide(ballots @ block, strengths @ absent[:, columns].astype(kind))
+                divide(weighted @ block, strengths @ absent[:, columns].astype(kind))
                 for columns, block in self._blocks(scores.astype(kind), absent)
             ]
         )

@@ -4,7 +4,7 @@ from lifecourse.errors import InputError
 from lifecourse.model import MAX_BYTES
 
 WORKING_BYTES = 600_000_000  # of the permutations in progress, on all cores together
-MIN_FREEDOM = 10  # of the residuals, for the errors of a regression on every exposure
+MIN_DF = 10  # of the residuals, for the errors of a regression on every exposure
 
 
 def check_memory(

@@ -10,10 +10,10 @@ from lifecourse.model import ResampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.data.study import Observations
     from lifecourse.methods.wqs.lagged.result import LaggedFit
     from lifecourse.methods.wqs.reverse.result import ReverseFit
     from lifecourse.methods.wqs.single.result import WQSFit
+    from lifecourse.regression.frame import Observations
     from lifecourse.results.fit import Fit
     from lifecourse.results.storage import Contents
 

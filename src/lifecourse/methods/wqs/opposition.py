@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.numerics.glm import PINNED
+from lifecourse.regression.glm import PINNED
 
 # The chances that noise makes any exposure probable, or clear. All exposures and times share them.
 CHANCES = np.array([0.1, 0.01])
@@ -35,9 +35,9 @@ def opposed(
     room = max(2, (outcome.size - len(basis)) // 2)
     signs = np.zeros((3, len(scores)))
     for group in _groups(scores, room):
-        freedom = max(1, outcome.size - len(basis) - group.size)
-        least = -stdtrit(freedom, CHANCES / (2 * len(scores) * times))
-        fitted = _regress(scores[group], outcome, weights, basis, freedom)
+        df = max(1, outcome.size - len(basis) - group.size)
+        least = -stdtrit(df, CHANCES / (2 * len(scores) * times))
+        fitted = _regress(scores[group], outcome, weights, basis, df)
         signs[:, group] = _eliminate(*fitted, [USEFUL, *least])
     useful, probable, clear = signs[:, None] == -SIGNS[:, None]
     both = clear[::-1].any(axis=1) & probable.any(axis=1) & (len(scores) <= room)
@@ -55,7 +55,7 @@ def _groups(scores: Floats, room: int) -> list[Integers]:
 
 
 def _regress(
-    scores: Floats, outcome: Floats, weights: Floats, basis: Floats, freedom: int
+    scores: Floats, outcome: Floats, weights: Floats, basis: Floats, df: int
 ) -> tuple[Floats, Floats, Floats]:
     """The slopes, the inverse Gram matrix, and two covariances: robust (HC2) and the model's."""
     scores = divide(scores, np.linalg.norm(scores, axis=1)[:, None])
@@ -64,7 +64,7 @@ def _regress(
     slopes = pulls @ outcome
     squares = (outcome - slopes @ scores) ** 2
     slack = np.maximum(1 - (basis**2).sum(axis=0) - (pulls * scores).sum(axis=0), PINNED)
-    variances = squares / slack, weights / weights.mean() * squares.sum() / freedom
+    variances = squares / slack, weights / weights.mean() * squares.sum() / df
     return slopes, inverse, np.array([(pulls * each) @ pulls.T for each in variances])
 
 

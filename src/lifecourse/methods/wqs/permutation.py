@@ -14,7 +14,7 @@ from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.limits import WORKING_BYTES
 from lifecourse.model import Settings, available_cores
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.numerics.glm import inverse_link, regress, variance
+from lifecourse.regression.glm import inverse_link, regress, variance
 from lifecourse.results.estimates import check_level
 from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
@@ -83,22 +83,22 @@ def permute(
     return np.concatenate(found)
 
 
-def t_multiplier(level: float, freedom: Floats | float) -> Floats:
+def t_multiplier(level: float, df: Floats | float) -> Floats:
     check_level(level)
-    return stdtrit(freedom, (1 + level) / 2)
+    return stdtrit(df, (1 + level) / 2)
 
 
-def t_p_values(statistics: Floats, freedom: Floats | float) -> Floats:
+def t_p_values(statistics: Floats, df: Floats | float) -> Floats:
     """Twice the upper tail: two-sided, or one-sided and doubled for the two directions."""
-    return np.minimum(1, 2 * stdtr(freedom, -statistics))
+    return np.minimum(1, 2 * stdtr(df, -statistics))
 
 
-def multiplier(largest: Floats, level: float, freedom: Floats | float) -> Floats:
+def multiplier(largest: Floats, level: float, df: Floats | float) -> Floats:
     """How many standard errors reach `level`, given each permutation's `largest` statistic.
 
     It is never under Student's, so an interval excludes zero just when `p_values` says so.
     """
-    least = t_multiplier(level, freedom)
+    least = t_multiplier(level, df)
     beyond = math.floor((1 - level) * (largest.size + 1) + 1e-9)
     if beyond < 1:
         raise InputError(
@@ -108,16 +108,14 @@ def multiplier(largest: Floats, level: float, freedom: Floats | float) -> Floats
     return np.maximum(np.sort(largest)[-min(beyond, largest.size)], least)
 
 
-def edges(
-    arrays: Arrays, signs: Floats, level: float, freedom: Floats | float
-) -> tuple[Floats, Floats]:
+def edges(arrays: Arrays, signs: Floats, level: float, df: Floats | float) -> tuple[Floats, Floats]:
     """The multipliers below and above an index's slope, whose direction has these `signs`.
 
     An out-of-bag t strays further against its direction than with it, so the edge that the test
     does not use follows the permutations' `opposite` tail.
     """
-    near = multiplier(arrays["largest"], level, freedom)
-    far = np.maximum(near, multiplier(arrays["opposite"], level, freedom))
+    near = multiplier(arrays["largest"], level, df)
+    far = np.maximum(near, multiplier(arrays["opposite"], level, df))
     return np.where(signs > 0, near, far), np.where(signs > 0, far, near)
 
 
@@ -136,7 +134,7 @@ def both_edges(tails: Arrays) -> Arrays:
     return {"largest": either, "opposite": ratio * either}
 
 
-def p_values(largest: Floats, statistics: Floats, freedom: Floats | float) -> Floats:
+def p_values(largest: Floats, statistics: Floats, df: Floats | float) -> Floats:
     """The share of outcomes, the real one included, whose largest statistic is as large."""
     as_large = largest.size - np.searchsorted(np.sort(largest), statistics)
-    return np.maximum((1 + as_large) / (1 + largest.size), t_p_values(statistics, freedom))
+    return np.maximum((1 + as_large) / (1 + largest.size), t_p_values(statistics, df))

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.design import Design
-from lifecourse.data.study import Study, require_present
 from lifecourse.data.table import Table
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.permutation import t_multiplier
 from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.glm import Regression, decompose, inverse_link, variance
+from lifecourse.regression.frame import ModelFrame, require_present
+from lifecourse.regression.glm import Regression, decompose, inverse_link, variance
 from lifecourse.results.fit import Fit
 from lifecourse.results.storage import Arrays
 from lifecourse.results.wording import captioned
@@ -20,7 +20,7 @@ from lifecourse.results.wording import captioned
 RATIOS = np.exp(np.linspace(-12, 8, 201))  # of the exposures' variance to the noise's
 
 
-def study_facts(study: Study, family: str, seed: int | None) -> dict[str, Any]:
+def study_facts(study: ModelFrame, family: str, seed: int | None) -> dict[str, Any]:
     return {
         "seed": seed,
         "n_subjects": study.outcome.size,
@@ -38,7 +38,7 @@ def regression_arrays(regression: Regression) -> Arrays:
         "covariance": regression.covariance,
         "estimable": regression.estimable.astype(np.int8),
         "unbounded": regression.unbounded,
-        "residual_freedom": np.array([regression.freedom]),
+        "residual_freedom": np.array([regression.df]),
     }
 
 
@@ -67,14 +67,14 @@ def missed_variance(
     basis = decompose(root[:, None] * covariates)[0]
     predicted, response = adjust(root * [linear, linear + (outcome - mean) / slope], basis)
     _, sizes, axes = np.linalg.svd(adjust(root * exposures, basis), full_matrices=False)
-    freedom = max(outcome.size - len(basis), 3)
-    signals = RATIOS[:, None] * divide(sizes**2, sizes @ sizes / freedom)
+    df = max(outcome.size - len(basis), 3)
+    signals = RATIOS[:, None] * divide(sizes**2, sizes @ sizes / df)
     kept, seen = signals / (1 + signals), axes @ response
     squares = response @ response - kept @ seen**2
-    fits = -(np.log1p(signals).sum(axis=1) + freedom * np.log(squares)) / 2
+    fits = -(np.log1p(signals).sum(axis=1) + df * np.log(squares)) / 2
     posterior = np.exp(fits - fits.max()) * np.sqrt(RATIOS / (1 + RATIOS) ** 3)
     gaps = kept**2 @ seen**2 - 2 * kept @ (seen * (axes @ predicted)) + predicted @ predicted
-    gaps += squares / (freedom - 2) * kept.sum(axis=1)
+    gaps += squares / (df - 2) * kept.sum(axis=1)
     return np.array([np.average(gaps, weights=posterior) / (root @ root)])
 
 

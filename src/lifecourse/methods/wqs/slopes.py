@@ -4,7 +4,7 @@ import numpy as np
 
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.glm import PINNED
+from lifecourse.regression.glm import PINNED
 
 
 def adjust(values: Floats, basis: Floats) -> Floats:

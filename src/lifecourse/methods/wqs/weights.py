@@ -20,13 +20,13 @@ class Slopes(NamedTuple):
     values: Floats  # exposures are the last axis
     errors: Floats  # rows whose cross-products are the slopes' covariance, by exposures
     opposed: Integers  # how surely each exposure acts the other way
-    freedom: float
+    df: float
 
     def sum_bounds(self, level: float) -> tuple[Floats, Floats]:
         """The interval for the sum of those that do not clearly act the other way."""
         members = self.opposed < CLEAR
         sd = np.linalg.norm(np.vecdot(self.errors, members[..., None, :]), axis=-1)
-        total, reach = np.vecdot(self.values, members), t_multiplier(level, self.freedom) * sd
+        total, reach = np.vecdot(self.values, members), t_multiplier(level, self.df) * sd
         return total - reach, total + reach
 
 
@@ -64,7 +64,7 @@ def describe_weights(tallies: Floats, slopes: Slopes | None, level: float) -> di
 
 def share_bounds(slopes: Slopes, level: float) -> tuple[Floats, Floats]:
     """Fieller's interval for each slope's share of the sum, kept within 0 and 1."""
-    t = t_multiplier(level, slopes.freedom)
+    t = t_multiplier(level, slopes.df)
     reach = t * np.linalg.norm(slopes.errors, axis=-2)
     own = slopes.values, slopes.errors
 

@@ -18,9 +18,9 @@ from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.lanes import WIDTH as CANDIDATES
 from lifecourse.numerics.lanes import load, new_rows, repeated, store
 from lifecourse.numerics.linalg import add_scaled, assign, cholesky, dot, zeros
-from lifecourse.numerics.regression import redraw_coefficients
 from lifecourse.numerics.variates import accept, normal, uniform
-from lifecourse.sampling.single_effects import OFF, Atoms, draw_effect, weigh_slabs
+from lifecourse.regression.coefficients import redraw_coefficients
+from lifecourse.regression.single_effects import OFF, Atoms, draw_effect, weigh_slabs
 
 STAYING = 0.3  # the share of nudges that keep the atom, which tuning aims for
 LONGEST_LOG_STRIDE = math.log(0.03)
@@ -52,7 +52,7 @@ class Regression(NamedTuple):
     leading: Floats  # the columns of `gram` for covariates and splines, padded to whole lanes
     products: Floats  # of each effect's predictor, then the response, with those of `gram`
     inner: Floats  # of those with one another
-    factor: Floats  # as `numerics.regression.factorise` gives
+    factor: Floats  # as `regression.coefficients.factorise` gives
 
 
 @kernel

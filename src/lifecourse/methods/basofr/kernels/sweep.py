@@ -15,8 +15,8 @@ from lifecourse.methods.basofr.kernels.horseshoe import LEVEL, log_z_density, up
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import blend, dot
-from lifecourse.numerics.regression import factorise, redraw_coefficients
 from lifecourse.numerics.variates import accept, gamma, normal
+from lifecourse.regression.coefficients import factorise, redraw_coefficients
 
 
 class Priors(NamedTuple):

@@ -160,7 +160,7 @@ def system_of(
 @helper
 def log_half_t(priors: Priors, sd: float) -> float:
     ratio = sd / priors.sd_scale
-    return -0.5 * (priors.sd_freedom + 1.0) * math.log(1.0 + ratio * ratio / priors.sd_freedom)
+    return -0.5 * (priors.sd_df + 1.0) * math.log(1.0 + ratio * ratio / priors.sd_df)
 
 
 @helper

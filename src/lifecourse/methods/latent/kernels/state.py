@@ -61,7 +61,7 @@ class Priors(NamedTuple):
     loading_inclusion: float
     non_negative: bool
     sd_scale: float  # every SD is half-t
-    sd_freedom: float
+    sd_df: float
     correlation_shape: float  # LKJ
     lowest: Floats  # the bound on each coordinate of a point
 

@@ -23,7 +23,7 @@ from lifecourse.numerics.linalg import (
     zeros,
 )
 from lifecourse.numerics.variates import normal
-from lifecourse.sampling.single_effects import OFF, Atoms, draw_effect, weigh_slabs
+from lifecourse.regression.single_effects import OFF, Atoms, draw_effect, weigh_slabs
 
 
 class Singles(NamedTuple):

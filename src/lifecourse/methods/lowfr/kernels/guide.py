@@ -24,7 +24,7 @@ from lifecourse.numerics.linalg import (
     times_transposed,
     transposed_times,
 )
-from lifecourse.sampling.outcome import Outcome, cluster_intercept
+from lifecourse.regression.augmentation import Outcome, cluster_intercept
 
 
 class Guide(NamedTuple):

@@ -36,9 +36,9 @@ from lifecourse.numerics.linalg import (
     transposed_times,
     zeros,
 )
-from lifecourse.numerics.regression import factorise, redraw_coefficients
 from lifecourse.numerics.variates import accept, gamma, normal, normals
-from lifecourse.sampling.outcome import VARIANCE, Outcome, cluster_intercept
+from lifecourse.regression.augmentation import VARIANCE, Outcome, cluster_intercept
+from lifecourse.regression.coefficients import factorise, redraw_coefficients
 
 LOADINGS_RELAXATION = -0.9
 FACTORS_RELAXATION = -0.6

@@ -22,10 +22,10 @@ from lifecourse.methods.lowfr.kernels.gaps import Gaps
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import add_scaled, dot, times, times_transposed, zeros
-from lifecourse.numerics.regression import solve, solve_transposed
 from lifecourse.numerics.variates import accept, normal, uniform
-from lifecourse.sampling.outcome import Outcome, whiten
-from lifecourse.sampling.single_effects import OFF, Atoms, draw_effect, weigh_slabs
+from lifecourse.regression.augmentation import Outcome, whiten
+from lifecourse.regression.coefficients import solve, solve_transposed
+from lifecourse.regression.single_effects import OFF, Atoms, draw_effect, weigh_slabs
 
 PROMISING = 8
 

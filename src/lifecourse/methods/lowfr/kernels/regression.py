@@ -39,15 +39,15 @@ from lifecourse.numerics.linalg import (
     times,
     zeros,
 )
-from lifecourse.numerics.regression import (
+from lifecourse.numerics.variates import accept, normal, uniform
+from lifecourse.regression.augmentation import Outcome, update_outcome, whiten
+from lifecourse.regression.coefficients import (
     carry_coefficients,
     factorise,
     log_evidence,
     redraw_coefficients,
 )
-from lifecourse.numerics.variates import accept, normal, uniform
-from lifecourse.sampling.outcome import Outcome, update_outcome, whiten
-from lifecourse.sampling.single_effects import OFF
+from lifecourse.regression.single_effects import OFF
 
 RELAXATIONS = -0.7, -0.9  # of the factor side and of the time side
 

@@ -44,7 +44,7 @@ from lifecourse.numerics.linalg import (
     transposed_times,
 )
 from lifecourse.numerics.variates import accept
-from lifecourse.sampling.outcome import Outcome, log_likelihood
+from lifecourse.regression.augmentation import Outcome, log_likelihood
 
 
 @kernel

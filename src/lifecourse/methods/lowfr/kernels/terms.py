@@ -43,7 +43,7 @@ class Terms(NamedTuple):
     shapes: Floats  # of the multipliers' gamma priors: chains by (first, later)
     scales: Floats  # by chain, like `shapes`
     scale_ranges: Floats  # each is log-uniform between these two
-    freedom: float
+    df: float
     shape_prior: tuple[float, float]  # gamma
 
 
@@ -85,13 +85,13 @@ def log_prior(terms: Terms, side: Side) -> float:
     total = 0.0
     for term in range(terms.multipliers.size):
         entries = _term_entries(side, term)
-        scale = _term_precision(terms, term, True) / terms.freedom
+        scale = _term_precision(terms, term, True) / terms.df
         for a in range(entries.shape[0]):
             product = 1.0
             for b in range(entries.shape[1]):
                 product *= 1.0 + scale * entries[a, b] * entries[a, b]
             total += math.log(product)
-    return -0.5 * (terms.freedom + 1.0) * total
+    return -0.5 * (terms.df + 1.0) * total
 
 
 @helper
@@ -224,8 +224,8 @@ def draw_precisions(rng: Generator, terms: Terms, factor_side: bool, out: Floats
         entries, precision = _term_entries(side, term), _term_precision(terms, term, factor_side)
         for a in range(entries.shape[0]):
             for b in range(entries.shape[1]):
-                rate = 0.5 * (terms.freedom + precision * entries[a, b] * entries[a, b])
-                out[position] = precision * gamma(rng, 0.5 * (terms.freedom + 1.0), rate)
+                rate = 0.5 * (terms.df + precision * entries[a, b] * entries[a, b])
+                out[position] = precision * gamma(rng, 0.5 * (terms.df + 1.0), rate)
                 position += 1
 
 
@@ -271,8 +271,8 @@ def _rescaling_gain(terms: Terms, term: int, of_factor: float, of_time: float) -
             ratio = 1.0
             for b in range(entries.shape[1]):
                 square = precision * entries[a, b] * entries[a, b]
-                ratio *= (terms.freedom + growth * square) / (terms.freedom + square)
-            gain -= 0.5 * (terms.freedom + 1.0) * math.log(ratio)
+                ratio *= (terms.df + growth * square) / (terms.df + square)
+            gain -= 0.5 * (terms.df + 1.0) * math.log(ratio)
     return gain
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.prediction import missed_variance, regression_arrays
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.glm import regress
+from lifecourse.regression.glm import regress
 from lifecourse.results.storage import Arrays
 
 MAX_PERIODS = 600  # over all exposures, in the regression that gauges the predictions' error

@@ -5,7 +5,7 @@ import numpy as np
 from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.permutation import t_multiplier, t_p_values
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.glm import decompose
+from lifecourse.regression.glm import decompose
 
 LOG_RATIOS = (-14, 10)  # of the intercepts' variance to the residuals'
 
@@ -50,7 +50,7 @@ def mixed_curve(problem: Problem, response: Floats, splines: int) -> tuple[Float
     return curve[0], curve[1]
 
 
-def holm(t: Floats, freedom: float, level: float) -> tuple[Floats, Floats]:
+def holm(t: Floats, df: float, level: float) -> tuple[Floats, Floats]:
     """The adjusted p-values of one curve's statistics, and their intervals' multipliers.
 
     A rejected time has the multiplier of its own step, and the rest that of the step that failed.
@@ -58,8 +58,8 @@ def holm(t: Floats, freedom: float, level: float) -> tuple[Floats, Floats]:
     p_value, multiplier = np.full((2, t.size), np.nan)
     order = np.argsort(-np.abs(t))[: np.isfinite(t).sum()]
     left = order.size - np.arange(order.size)
-    adjusted = np.maximum.accumulate(left * t_p_values(np.abs(t[order]), freedom))
+    adjusted = np.maximum.accumulate(left * t_p_values(np.abs(t[order]), df))
     p_value[order] = np.minimum(adjusted, 1)
     for place, tests in zip(order, np.maximum(left, (adjusted > 1 - level).sum()), strict=True):
-        multiplier[place] = t_multiplier(1 - (1 - level) / tests, freedom)
+        multiplier[place] = t_multiplier(1 - (1 - level) / tests, df)
     return p_value, multiplier

@@ -7,7 +7,6 @@ import numpy as np
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.records import DETECTED
-from lifecourse.data.study import CohortStudy, gather_cohort
 from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
@@ -16,6 +15,7 @@ from lifecourse.methods.wqs.permutation import NullModel, canonical_order
 from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.regression.frame import CohortFrame, gather_cohort
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Problem:
         return self.null.pearson * self.null.spread
 
 
-def gather_subjects(model: CurveModel, data: object) -> CohortStudy:
+def gather_subjects(model: CurveModel, data: object) -> CohortFrame:
     """The subjects who can be used. For a mixture, a visit needs every exposure."""
 
     def reasons(cohort: Cohort) -> dict[str, Flags]:
@@ -64,7 +64,7 @@ def lowest_limits(values: Floats) -> Floats:
     return lowest + 1e-9 * np.abs(lowest)
 
 
-def lay_out(study: CohortStudy, values: Floats, seed: int | None) -> Problem:
+def lay_out(study: CohortFrame, values: Floats, seed: int | None) -> Problem:
     """`values` holds the cohort's visits by exposures, scored or standardised."""
     cohort = study.cohort
     subjects, exposures = len(cohort), len(cohort.exposures)

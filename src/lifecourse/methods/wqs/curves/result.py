@@ -10,7 +10,6 @@ import pandas as pd
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.reach import Reach
-from lifecourse.data.study import preparation, ready_to_predict, require_cohort
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.curves import wording
@@ -19,6 +18,7 @@ from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.regression.frame import preparation, ready_to_predict, require_cohort
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import captioned
 
@@ -45,7 +45,7 @@ class CurveFit(Fit):
         """The statistics, positive where they point the way that the series seeks."""
 
     @abstractmethod
-    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
+    def _multipliers(self, level: float, df: Floats) -> tuple[Floats, Floats, Floats]:
         """Standard errors in a pointwise interval, then below and above in the band."""
 
     @abstractmethod
@@ -77,11 +77,11 @@ class CurveFit(Fit):
     def _curve(self, level: float) -> pd.DataFrame:
         estimate, sd = self.arrays["estimate"], self.arrays["sd"]
         terms = len(self.facts["design"]["terms"])
-        freedom = np.maximum(self.arrays["subjects"] - terms - 1, 1)
+        df = np.maximum(self.arrays["subjects"] - terms - 1, 1)
         t = np.where(np.isnan(estimate), np.nan, divide(estimate, sd))
         if self.model.calibrated:
-            pointwise, below, above = self._multipliers(level, freedom)
-            p_value = permutation.p_values(self.arrays["largest"], self._signed(t), freedom)
+            pointwise, below, above = self._multipliers(level, df)
+            p_value = permutation.p_values(self.arrays["largest"], self._signed(t), df)
         else:
             pointwise = permutation.t_multiplier(level, self.n_subjects - 1)
             tests = np.array([holm(each, self.n_subjects - 1, level) for each in t.T])

@@ -11,7 +11,7 @@ from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.curves.smoothing import gaussian_kernel
 from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.numerics.glm import decompose
+from lifecourse.regression.glm import decompose
 
 MIN_UNUSUAL = 3  # subjects in a bin whose outcome is not its commonest
 AT_ONCE = 250_000  # values in a scratch array

@@ -7,13 +7,13 @@ import numpy as np
 
 from lifecourse.data.answerable import check_mixture
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs import limits, quantiles
+from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.curves.forecast import outcome_model, periods, summaries
 from lifecourse.methods.wqs.curves.mixed import mixed_curve
 from lifecourse.methods.wqs.curves.problem import Problem, floored, gather_subjects, lay_out
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Timeline, usable_bins
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide, subset_shape
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, divide, subset_shape
 from lifecourse.methods.wqs.lagged.result import LaggedFit
 from lifecourse.methods.wqs.lagged.unconstrained import opposed_by_bin, pooled_slopes
 from lifecourse.methods.wqs.model import LaggedWQS
@@ -22,7 +22,8 @@ from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.numerics.glm import decompose
+from lifecourse.regression import quantiles
+from lifecourse.regression.glm import decompose
 from lifecourse.results.storage import Arrays
 
 SHARES = np.linspace(0, 1, 1001)  # at which the permutations' t is kept, for pointwise intervals
@@ -48,7 +49,9 @@ class Mixture:
         pooled = map(timeline.pool, (scores.copy(), timeline.present.astype(float), grams))
         return cls(timeline, ensemble, scores, *pooled)
 
-    def vote(self, outcomes: Floats, directions: Sequence[int]) -> Iterator[tuple[Votes, Floats]]:
+    def vote(
+        self, outcomes: Floats, directions: Sequence[int]
+    ) -> Iterator[tuple[ResampleWeights, Floats]]:
         """Each bin's votes, and its fits' t squared."""
         counts, squares = self.ensemble.counts.astype(outcomes.dtype), (outcomes**2).T
         for pooled, presence, grams in zip(self.pooled, self.presence, self.grams, strict=True):
@@ -56,7 +59,7 @@ class Mixture:
             products = self.ensemble.products(pooled, outcomes)
             yield self.ensemble.vote(grams, products, totals, directions)
 
-    def index(self, t: int, votes: Votes) -> Floats:
+    def index(self, t: int, votes: ResampleWeights) -> Floats:
         """A bin's out-of-bag index, as lanes by subjects.
 
         Where few resamples vote, some subjects are in them all and score zero. Dividing by the
@@ -85,7 +88,7 @@ class Mixture:
 def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
-    problem, timeline, arrays = pose(model, data, seed)
+    problem, timeline, arrays = build_problem(model, data, seed)
     scores = problem.values[timeline.places]
     adjusters = timeline.adjust(scores)
     ensemble = Ensemble.draw(model, problem.outcome.size, scores.shape[1], rng)
@@ -125,7 +128,7 @@ def _held(scores: Floats, opposed: Flags) -> Floats:
     return scores
 
 
-def pose(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, Timeline, Arrays]:
+def build_problem(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, Timeline, Arrays]:
     study = gather_subjects(model, data)
     cohort, terms = study.cohort, study.covariates.shape[1]
     names = cohort.exposures

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import permutation, quantiles
+from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.curves.problem import lowest_limits
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.curves.wording import units
@@ -18,6 +18,7 @@ from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression import quantiles
 from lifecourse.results.wording import captioned
 
 
@@ -135,9 +136,9 @@ class LaggedFit(CurveFit):
             return None
         values = self.arrays["signs"][..., None] * self.arrays["slopes"][:, None]
         # The errors come from the resamples, so both those and the subjects limit their precision.
-        freedom = 1 / (1 / self.model.resamples + 1 / self.n_subjects)
+        df = 1 / (1 / self.model.resamples + 1 / self.n_subjects)
         errors = self.arrays["slope_errors"][:, None]
-        return Slopes(values, errors, self.arrays["opposed"], freedom)
+        return Slopes(values, errors, self.arrays["opposed"], df)
 
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
         facts, windows = self.facts, self.curve(level=level).attrs["windows"]
@@ -152,10 +153,10 @@ class LaggedFit(CurveFit):
         either = self.model.direction == "majority" and not self.model.calibrated
         return np.abs(t) if either else t * self.arrays["signs"]
 
-    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
-        below, above = permutation.edges(self.arrays, self.arrays["signs"], level, freedom)
+    def _multipliers(self, level: float, df: Floats) -> tuple[Floats, Floats, Floats]:
+        below, above = permutation.edges(self.arrays, self.arrays["signs"], level, df)
         tails = np.quantile(self.arrays["pointwise"], [(1 - level) / 2, (1 + level) / 2])
-        pointwise = np.maximum(np.abs(tails).max(), permutation.t_multiplier(level, freedom))
+        pointwise = np.maximum(np.abs(tails).max(), permutation.t_multiplier(level, df))
         return np.minimum(pointwise, np.minimum(below, above)), below, above
 
     def _values(self, cohort: Cohort) -> Floats:
@@ -176,4 +177,4 @@ def _averaged(slopes: Slopes, times: slice, series: int) -> Slopes:
     known = ~np.isnan(values[:, 0])
     values, errors = values[known], slopes.errors[times, 0][known]
     scales = divide(np.ones(len(values)), np.maximum(values, 0).sum(axis=1))
-    return Slopes(scales @ values, np.tensordot(scales, errors, 1), opposed, slopes.freedom)
+    return Slopes(scales @ values, np.tensordot(scales, errors, 1), opposed, slopes.df)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lifecourse.methods.wqs.curves.timeline import Timeline
-from lifecourse.methods.wqs.limits import MIN_FREEDOM
+from lifecourse.methods.wqs.limits import MIN_DF
 from lifecourse.methods.wqs.opposition import CLEAR, opposed
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -36,12 +36,12 @@ def pooled_slopes(
     slopes = np.full((bins, exposures), np.nan)
     errors = np.full((bins, len(counts), exposures), np.nan)
     subjects = timeline.present.sum(axis=1)
-    freedom = subjects - [len(basis) for basis in timeline.bases] - exposures
-    if freedom.max() < MIN_FREEDOM:
+    df = subjects - [len(basis) for basis in timeline.bases] - exposures
+    if df.max() < MIN_DF:
         return slopes, errors
     grams = timeline.pool(scores @ scores.transpose(0, 2, 1))
     products, excess = timeline.pool(scores @ outcome), (counts - 1.0) / np.sqrt(len(counts))
-    for t in np.flatnonzero(freedom >= MIN_FREEDOM):
+    for t in np.flatnonzero(df >= MIN_DF):
         # An exposure that does not vary near this time has no slope, and no share.
         inverse = np.linalg.pinv(grams[t], 1e-10, hermitian=True)
         if np.vdot(inverse, grams[t]) < np.count_nonzero(grams[t].diagonal()) - 0.5:
@@ -51,5 +51,5 @@ def pooled_slopes(
         near = slice(reached[0], reached[-1] + 1)
         residuals = timeline.kernel[t, near, None] * (outcome - slopes[t] @ scores[near])
         influence = inverse @ np.einsum("sji,si->ji", scores[near], residuals)
-        errors[t] = excess @ influence.T * subjects[t] / freedom[t]  # as a jackknife inflates them
+        errors[t] = excess @ influence.T * subjects[t] / df[t]  # as a jackknife inflates them
     return slopes, errors

@@ -37,9 +37,9 @@ class ReverseFit(CurveFit):
     def _signed(self, t: Floats) -> Floats:
         return np.abs(t)
 
-    def _multipliers(self, level: float, freedom: Floats) -> tuple[Floats, Floats, Floats]:
-        band = permutation.multiplier(self.arrays["largest"], level, freedom)
-        return permutation.t_multiplier(level, freedom), band, band
+    def _multipliers(self, level: float, df: Floats) -> tuple[Floats, Floats, Floats]:
+        band = permutation.multiplier(self.arrays["largest"], level, df)
+        return permutation.t_multiplier(level, df), band, band
 
     def _values(self, cohort: Cohort) -> Floats:
         return (

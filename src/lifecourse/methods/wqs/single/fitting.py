@@ -8,18 +8,18 @@ from numpy.random import Generator
 from lifecourse.data.table import Table
 from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.ensemble import Ensemble, divide
-from lifecourse.methods.wqs.limits import MIN_FREEDOM
+from lifecourse.methods.wqs.limits import MIN_DF
 from lifecourse.methods.wqs.model import WQS
 from lifecourse.methods.wqs.prediction import missed_variance, regression_arrays
 from lifecourse.methods.wqs.single.out_of_bag import OutOfBag
-from lifecourse.methods.wqs.single.problem import Problem, pose
+from lifecourse.methods.wqs.single.problem import Problem, build_problem
+from lifecourse.methods.wqs.single.resample_weights import fit_weights
 from lifecourse.methods.wqs.single.result import WQSFit
-from lifecourse.methods.wqs.single.votes import fit_weights
 from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.numerics.glm import regress
+from lifecourse.regression.glm import regress
 from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
 
@@ -37,7 +37,7 @@ class Split(NamedTuple):
 def fit_model(model: WQS, data: Table, settings: Settings) -> WQSFit:
     seed = settings.chosen_seed()
     rng = np.random.default_rng(seed)
-    problem, facts, arrays = pose(model, data, seed)
+    problem, facts, arrays = build_problem(model, data, seed)
     if model.calibrated:
         ensemble = Ensemble.draw(model, len(problem), len(problem.scores), rng)
         split, tests = out_of_bag(model, problem, ensemble)
@@ -99,7 +99,7 @@ def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
                 effects[row, place] = (
                     found.coefficients[-1],
                     found.covariance[-1, -1],
-                    found.freedom,
+                    found.df,
                 )
         sums, times_tested = sums + indices * split.tested, times_tested + split.tested
     # Each split counts equally in the weights, whatever the strength of its resamples.
@@ -145,7 +145,7 @@ def unconstrained(problem: Problem, linear: Floats) -> Arrays:
     Where the subjects cannot support it, there is only the mean error of the predictions `linear`.
     """
     design = np.column_stack([problem.covariates, problem.scores.T])
-    if len(problem) - design.shape[1] >= MIN_FREEDOM:
+    if len(problem) - design.shape[1] >= MIN_DF:
         found = regress(problem.family, design, problem.outcome, problem.weights)
         if found.estimable.all() and not found.separated.all():
             return {f"full_{name}": values for name, values in regression_arrays(found).items()}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, divide
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, divide
 from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
 from lifecourse.methods.wqs.weights import mean_weights
@@ -41,7 +41,7 @@ class OutOfBag:
         single = (each.astype(np.float32) for each in (whiteners, overlaps, grams))
         return cls(problem, ensemble, direction, scores, *single)
 
-    def index(self, votes: Votes) -> Floats:
+    def index(self, votes: ResampleWeights) -> Floats:
         """From the real outcome's `votes` in both directions."""
         adjusted = self.scores / self.problem.scale
         # Adding back what the covariates explain keeps their own coefficients meaningful.

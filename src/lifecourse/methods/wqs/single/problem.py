@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lifecourse.data.study import Study, gather_table
 from lifecourse.data.syntax import formula_columns
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs import limits, quantiles
+from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.ensemble import subset_shape
 from lifecourse.methods.wqs.model import WQS
 from lifecourse.methods.wqs.opposition import opposed
@@ -19,7 +18,9 @@ from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.numerics.glm import Regression, decompose, regress
+from lifecourse.regression import quantiles
+from lifecourse.regression.frame import ModelFrame, gather_table
+from lifecourse.regression.glm import Regression, decompose, regress
 from lifecourse.results.storage import Arrays
 
 
@@ -82,7 +83,7 @@ class Problem:
         return found
 
 
-def gather_subjects(model: WQS, table: Table) -> tuple[Study, Floats]:
+def gather_subjects(model: WQS, table: Table) -> tuple[ModelFrame, Floats]:
     """The subjects who can be used, and their weights."""
     names = by_name(model.exposures)
     for name in set(names) & set(formula_columns(model.formula)):
@@ -99,7 +100,7 @@ def gather_subjects(model: WQS, table: Table) -> tuple[Study, Floats]:
     return study, weights[study.used] / weights[study.used].mean()
 
 
-def pose(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[str, Any], Arrays]:
+def build_problem(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[str, Any], Arrays]:
     """The subjects, the fit's facts and the cut points with their margins of error."""
     (study, weights), names = gather_subjects(model, table), by_name(model.exposures)
     _check_size(model, *study.covariates.shape)

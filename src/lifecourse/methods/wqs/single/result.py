@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.reach import Reach
-from lifecourse.data.study import require_table
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs import permutation, quantiles
+from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
@@ -19,6 +18,8 @@ from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression import quantiles
+from lifecourse.regression.frame import require_table
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import captioned
 
@@ -43,15 +44,15 @@ class WQSFit(Fit):
 
         `share` is that of the resamples that fit better in this direction than in the other.
         """
-        estimate, sd, freedom = np.array([_pool(each) for each in self.arrays["effects"]]).T
+        estimate, sd, df = np.array([_pool(each) for each in self.arrays["effects"]]).T
         signs = SIGNS[self.arrays["directions"]]
         t = np.nan_to_num(signs * divide(estimate, sd))
         if self.model.calibrated:
-            below, above = permutation.edges(self.arrays, signs, level, freedom)
-            p_value = permutation.p_values(self.arrays["largest"], t, freedom)
+            below, above = permutation.edges(self.arrays, signs, level, df)
+            p_value = permutation.p_values(self.arrays["largest"], t, df)
         else:
-            below = above = permutation.t_multiplier(level, freedom)
-            p_value = permutation.t_p_values(t, freedom)
+            below = above = permutation.t_multiplier(level, df)
+            p_value = permutation.t_p_values(t, df)
         lower, upper = estimate - below * sd, estimate + above * sd
         if self.model.calibrated and (slopes := self._slopes()):
             # Weight on inert exposures changes the slope, so hold the exposures' own sum too.
@@ -170,7 +171,7 @@ def _pool(effects: Floats) -> tuple[float, float, float]:
     The splits share their subjects, so their spread adds to the sampling error and cannot stand
     in for it.
     """
-    estimates, variances, freedom = effects[~np.isnan(effects[:, 0])].T
+    estimates, variances, df = effects[~np.isnan(effects[:, 0])].T
     if not estimates.size:
         return np.nan, np.nan, 1.0
-    return estimates.mean(), np.sqrt(variances.mean() + estimates.var()), freedom.min()
+    return estimates.mean(), np.sqrt(variances.mean() + estimates.var()), df.min()

@@ -17,14 +17,14 @@ from lifecourse.numerics.variates import accept, gamma, normal, polya_gamma
 
 FAMILIES = ("gaussian", "student", "binary")
 GAUSSIAN, STUDENT, BINARY = range(3)
-VARIANCE, FREEDOM, CLUSTER_SD = range(3)
+VARIANCE, DF, CLUSTER_SD = range(3)
 LOGISTIC_VARIANCE = 1.7**2  # of the normal distribution closest to the logistic
 
 
 class OutcomePriors(NamedTuple):
     variance_shape: float = 1.0  # inverse-gamma
     variance_rate: float = 1.0
-    freedom_rate: float = 0.1  # degrees of freedom - 2 is gamma(2, this)
+    df_rate: float = 0.1  # degrees of freedom - 2 is gamma(2, this)
     cluster_scale: float = 1.0  # the clusters' SD is half-normal
 
 
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     values: Floats
     cluster: Integers  # each subject's cluster; empty without clusters
     inflation: Floats  # each subject's noise variance, relative to a fully observed subject's
-    parameters: Floats  # indexed by VARIANCE, FREEDOM and CLUSTER_SD
+    parameters: Floats  # indexed by VARIANCE, DF and CLUSTER_SD
     intercepts: Floats  # one per cluster
     response: Floats
     weights: Floats
@@ -156,12 +156,12 @@ def _update_noise(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
     parameters, weights, student = outcome.parameters, outcome.weights, outcome.family == STUDENT
     if student:
         _update_tails(rng, outcome, residuals)
-    freedom, rate = parameters[FREEDOM], outcome.priors.variance_rate
+    df, rate = parameters[DF], outcome.priors.variance_rate
     for i in range(residuals.size):
         square, weights[i] = residuals[i] * residuals[i], 1.0 / outcome.inflation[i]
         if student:
             surprise = square * weights[i] / parameters[VARIANCE]
-            weights[i] *= gamma(rng, 0.5 * (freedom + 1.0), 0.5 * (freedom + surprise))
+            weights[i] *= gamma(rng, 0.5 * (df + 1.0), 0.5 * (df + surprise))
         rate += 0.5 * weights[i] * square
     precision = gamma(rng, outcome.priors.variance_shape + 0.5 * residuals.size, rate)
     parameters[VARIANCE] = 1.0 / precision
@@ -172,17 +172,17 @@ def _update_noise(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
 @helper
 def _update_tails(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
     """The degrees of freedom by Metropolis, with the gamma weights integrated out."""
-    excess, density = outcome.parameters[FREEDOM] - 2.0, -math.inf
+    excess, density = outcome.parameters[DF] - 2.0, -math.inf
     for attempt in range(3):  # the first only scores the current value
         step = 0.0 if attempt == 0 else normal(rng) * math.exp(1.5 * (1.0 - attempt))
         candidate = excess * math.exp(step)
-        freedom = candidate + 2.0
-        constant = math.lgamma(0.5 * (freedom + 1.0)) - math.lgamma(0.5 * freedom)
-        proposed = residuals.size * (constant - 0.5 * math.log(freedom))
-        proposed += 2.0 * math.log(candidate) - outcome.priors.freedom_rate * candidate
+        df = candidate + 2.0
+        constant = math.lgamma(0.5 * (df + 1.0)) - math.lgamma(0.5 * df)
+        proposed = residuals.size * (constant - 0.5 * math.log(df))
+        proposed += 2.0 * math.log(candidate) - outcome.priors.df_rate * candidate
         for i in range(residuals.size):
-            spread = freedom * outcome.parameters[VARIANCE] * outcome.inflation[i]
-            proposed -= 0.5 * (freedom + 1.0) * math.log(1.0 + residuals[i] * residuals[i] / spread)
+            spread = df * outcome.parameters[VARIANCE] * outcome.inflation[i]
+            proposed -= 0.5 * (df + 1.0) * math.log(1.0 + residuals[i] * residuals[i] / spread)
         if accept(rng, proposed - density):
             excess, density = candidate, proposed
-    outcome.parameters[FREEDOM] = excess + 2.0
+    outcome.parameters[DF] = excess + 2.0

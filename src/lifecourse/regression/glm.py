@@ -20,7 +20,7 @@ class Regression(NamedTuple):
     coefficients: Floats
     covariance: Floats
     linear: Floats  # the fitted values, on the link scale
-    freedom: int  # of the residuals
+    df: int  # of the residuals
     estimable: Flags  # False where the rows cannot tell a coefficient from the others
     separated: Flags  # the rows that maximum likelihood would fit ever more exactly
     unbounded: Floats  # 1 or -1 where it would send a coefficient to that infinity, and otherwise 0
@@ -108,8 +108,8 @@ def regress(
     if separated.any():
         step = _penalise(family, design, outcome, weights)
     coefficients, linear, basis, back, root, residuals = step
-    freedom = outcome.size - len(basis)
-    dispersion = 1.0 if family == "binary" else residuals @ residuals / max(freedom, 1)
+    df = outcome.size - len(basis)
+    dispersion = 1.0 if family == "binary" else residuals @ residuals / max(df, 1)
     if robust:
         slack = 1 - (basis**2).sum(axis=0)
         # A pinned or separated row has no residual to go by, so it is given a typical one.
@@ -119,7 +119,7 @@ def regress(
     else:
         covariance = dispersion * back @ back.T
     estimable = np.einsum("jr,rj->j", back, basis @ (root[:, None] * design)) > 1 - 1e-6
-    return Regression(coefficients, covariance, linear, freedom, estimable, separated, unbounded)
+    return Regression(coefficients, covariance, linear, df, estimable, separated, unbounded)
 
 
 def _least_squares(design: Floats, weights: Floats, response: Floats) -> Step:

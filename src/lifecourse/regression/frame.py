@@ -11,14 +11,12 @@ import pandas as pd
 from lifecourse.data.answerable import check_events, check_unstacked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_anonymous, check_identified
-from lifecourse.data.outcome import read_outcome
 from lifecourse.data.reach import Reach
 from lifecourse.data.syntax import formula_columns, split_formula
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import MIN_SUBJECTS, Table, as_table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-
-MIN_SUBJECTS = 10
+from lifecourse.regression.outcome import read_outcome
 
 
 class Observations(NamedTuple):
@@ -40,7 +38,7 @@ def rows_of(data: Cohort | Table, which: Flags) -> Any:
 
 
 @dataclass(frozen=True)
-class Study:
+class ModelFrame:
     """An outcome and its covariates, for the subjects who can be used."""
 
     table: Table  # of the subjects used
@@ -65,7 +63,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class CohortStudy(Study):
+class CohortFrame(ModelFrame):
     everyone: Cohort
 
     @cached_property
@@ -137,7 +135,7 @@ def gather_cohort(
     family: str,
     also: Sequence[str] = (),
     reasons: Callable[[Cohort], Mapping[str, Flags]] = lambda cohort: {},
-) -> CohortStudy:
+) -> CohortFrame:
     """As `gather_table`, on a cohort. Those with no exposure measured are left out too."""
     also = [*also, *require_cohort(data).span_columns.values()]
     names = formula_columns(formula, *also)
@@ -148,7 +146,7 @@ def gather_cohort(
     unseen[cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]] = False
     lacking = {"no exposure measured": unseen, **reasons(cohort)}
     study = gather_table(table, formula, family, also, lacking)
-    return CohortStudy(**vars(study), everyone=cohort)
+    return CohortFrame(**vars(study), everyone=cohort)
 
 
 def gather_table(
@@ -157,7 +155,7 @@ def gather_table(
     family: str,
     also: Sequence[str] = (),
     reasons: Mapping[str, Flags] | None = None,
-) -> Study:
+) -> ModelFrame:
     """Leave out rows that lack a column of the formula or of `also`, or meet one of `reasons`."""
     outcome, covariates = split_formula(formula)
     for name in set(outcome.columns) & set(covariates.columns):
@@ -177,7 +175,7 @@ def gather_table(
     check_anonymous(design, table)
     matrix = design.matrix(table)
     check_identified(design, matrix)
-    return Study(table, used, exclusions, name, values, event, design, matrix)
+    return ModelFrame(table, used, exclusions, name, values, event, design, matrix)
 
 
 def screen(table: Table, reasons: Mapping[str, Flags]) -> tuple[Flags, dict[str, int]]:

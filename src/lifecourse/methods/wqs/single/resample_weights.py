@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, Votes, t_squared
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, t_squared
 from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.glm import decompose, reweighted
 from lifecourse.numerics.nnls import solve_exactly
+from lifecourse.regression.glm import decompose, reweighted
 
 RIDGE = 1e-12  # lets a resample lack every subject at some level of a factor
 
 
-def fit_weights(sides: Sequence[Problem], ensemble: Ensemble) -> tuple[Votes, Floats]:
+def fit_weights(sides: Sequence[Problem], ensemble: Ensemble) -> tuple[ResampleWeights, Floats]:
     """The votes in both directions, and the fits' t squared up to a constant.
 
     `sides` holds each direction's problem; they differ only in their covariates.

@@ -1,0 +1,1 @@
+"""What the regression of an outcome needs, whichever method fits it."""
