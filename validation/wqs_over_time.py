@@ -10,7 +10,7 @@ from wqs_scenarios import BINS, FORMULA, WEIGHTS, WINDOW, Scenario, replicates
 
 import lifecourse as lc
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
-from lifecourse.methods.wqs.weights import mean_weights
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 
 NEW = 100  # subjects to predict
 PERSISTENT = Scenario(explained=0.09)
@@ -45,7 +45,7 @@ def true_curves(fit, label):
     deciles, logs, covariance = population(label)
     slopes = logs.T
     if isinstance(fit.model, lc.LaggedWQS):
-        weights = mean_weights(fit.arrays["tallies"])
+        weights = mean_weights(fit.arrays[CONTRIBUTIONS])
         opposed = fit.arrays["opposed"] > 0
         for place in map(tuple, np.argwhere(opposed.any(axis=2))):
             held = opposed[place]

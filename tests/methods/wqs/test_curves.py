@@ -103,13 +103,13 @@ def test_the_permutations_compute_the_statistic_that_is_reported(monkeypatch):
     np.testing.assert_allclose(found[0][0], t, atol=0.01)
 
 
-@pytest.mark.parametrize("voters", [1, 3, 20])
-def test_an_index_keeps_its_size_however_few_resamples_vote(voters):
+@pytest.mark.parametrize("finding", [1, 3, 20])
+def test_an_index_keeps_its_size_however_few_resamples_find_one(finding):
     rng = np.random.default_rng(1)
     ensemble = Ensemble.draw(lc.LaggedWQS("y ~ z", resamples=20), 5000, 2, rng)
     mixture = lagged_fitting.Mixture(None, ensemble, np.ones((1, 2, 5000)), None, None, None)
-    votes = ensemble.cast(np.ones((20, 2, 1)), 1.0 * (np.arange(20) < voters)[:, None])
-    assert mixture.index(0, votes).mean() == pytest.approx(1, abs=0.05)
+    fitted = ensemble.to_weights(np.ones((20, 2, 1)), 1.0 * (np.arange(20) < finding)[:, None])
+    assert mixture.index(0, fitted).mean() == pytest.approx(1, abs=0.05)
 
 
 def test_an_unsmoothed_reverse_curve_is_each_times_own_regression():

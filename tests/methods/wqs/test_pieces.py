@@ -158,7 +158,7 @@ def test_a_pair_that_cancels_is_found_among_any_number_of_exposures(subjects, ex
     assert not opposed(scores, noise, weights, basis).any()
 
 
-def posed(family="gaussian", effect=0.3, **options):
+def prepared(family="gaussian", effect=0.3, **options):
     table = lc.simulate.mixture(subjects=150, exposures=5, effect=effect, family=family, seed=2)
     table = table.table.assign(w=np.linspace(0.5, 2, 150))
     model = lc.WQS("y ~ sex + age", NAMES, family=family, resamples=20, **options)
@@ -169,7 +169,7 @@ def posed(family="gaussian", effect=0.3, **options):
 
 @pytest.mark.parametrize("family", ["gaussian", "binary", "count"])
 def test_a_resample_maximises_its_constrained_likelihood(family):
-    sample, ensemble = posed(family, case_weights="w")
+    sample, ensemble = prepared(family, case_weights="w")
     design = np.c_[decompose(sample.covariates)[0].T * 12, sample.scores.T - 1.5]
     weights = ensemble.counts[0] * sample.weights
 
@@ -185,13 +185,13 @@ def test_a_resample_maximises_its_constrained_likelihood(family):
 
     bounds = [(None, None)] * 3 + [(0, None)] * 5
     best = minimize(loss, np.zeros(8), jac=True, bounds=bounds, tol=1e-14).x[3:]
-    found = ensemble.tally(fit_weights([sample] * 2, ensemble)[0])[0, 0]
+    found = ensemble.contributions(fit_weights([sample] * 2, ensemble)[0])[0, 0]
     np.testing.assert_allclose(found / found.sum(), best / best.sum(), atol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, {"ensemble": "subsets"}, {"case_weights": "w"}])
 def test_the_permutations_compute_the_statistic_that_is_reported(options):
-    sample, ensemble = posed(effect=1.0, **options)
+    sample, ensemble = prepared(effect=1.0, **options)
     split, tests = out_of_bag(lc.WQS("y ~ 1", NAMES), sample, ensemble)
     for sign, index, test in zip([1, -1], split.indices, tests, strict=True):
         found = test.problem.regress(index[None], robust=True)
@@ -201,7 +201,7 @@ def test_the_permutations_compute_the_statistic_that_is_reported(options):
 
 
 def test_a_subjects_outcome_has_no_say_in_its_own_index():
-    sample, ensemble = posed()
+    sample, ensemble = prepared()
     before = ensemble.out_of_bag(sample.scores, fit_weights([sample] * 2, ensemble)[0])[0]
     sample.outcome[7] += 5
     after = ensemble.out_of_bag(sample.scores, fit_weights([sample] * 2, ensemble)[0])[0]
@@ -210,19 +210,19 @@ def test_a_subjects_outcome_has_no_say_in_its_own_index():
 
 
 @given(SEEDS, st.integers(3, 40), st.integers(2, 39))
-def test_each_resample_deals_every_exposure_once(seed, exposures, size):
+def test_each_resample_uses_every_exposure_once(seed, exposures, size):
     assume(size < exposures)
     model = lc.LaggedWQS("y ~ 1", ensemble="subsets", subset_size=size, resamples=20)
     members = Ensemble.draw(model, 10, exposures, np.random.default_rng(seed)).members
     assert members.shape[2] <= size
-    for dealt in members:
-        assert sorted(dealt[dealt < exposures]) == list(range(exposures))
+    for subsets in members:
+        assert sorted(subsets[subsets < exposures]) == list(range(exposures))
 
 
-def test_weights_count_by_strength_and_are_blank_without_votes():
-    tallies = np.zeros((2, 4, 2))
-    tallies[0, :2] = [[3, 0], [0.5, 0.5]]
-    found = describe_weights(tallies, None, 0.9)
+def test_weights_count_by_strength_and_are_blank_if_none_was_found():
+    contributions = np.zeros((2, 4, 2))
+    contributions[0, :2] = [[3, 0], [0.5, 0.5]]
+    found = describe_weights(contributions, None, 0.9)
     np.testing.assert_allclose(found["estimate"], [0.875, 0.125, np.nan, np.nan])
     np.testing.assert_allclose(found["lower"], [0.5, 0, np.nan, np.nan])
     np.testing.assert_allclose(found["upper"], [1, 0.5, np.nan, np.nan])

@@ -1,6 +1,6 @@
-"""The resamples, their votes for the weights, and the index of the subjects they left out.
+"""The resamples, the weights that they fit, and the index of the subjects they left out.
 
-A resample draws subjects with replacement and deals the exposures into subsets, each of which is
+A resample draws subjects with replacement and splits the exposures into subsets, each of which is
 a *fit*. The plain bootstrap has one subset. Subjects are the last axis of every array, and a
 *lane* is one direction for one outcome, real or shuffled.
 """
@@ -57,10 +57,10 @@ class Ensemble:
         for row in counts:
             row[:] = np.bincount(rng.integers(subjects, size=subjects), minlength=subjects)
         subsets, size = subset_shape(model, exposures)
-        dealt = np.tile(np.minimum(np.arange(subsets * size), exposures), (model.resamples, 1))
+        order = np.tile(np.minimum(np.arange(subsets * size), exposures), (model.resamples, 1))
         if subsets > 1:
-            dealt[:, :exposures] = rng.permuted(dealt[:, :exposures], axis=1)
-        members = np.ascontiguousarray(dealt.reshape(-1, size, subsets).transpose(0, 2, 1))
+            order[:, :exposures] = rng.permuted(order[:, :exposures], axis=1)
+        members = np.ascontiguousarray(order.reshape(-1, size, subsets).transpose(0, 2, 1))
         return cls(counts, members, exposures, model.averaging)
 
     def per_fit(self, values: Floats) -> Floats:
@@ -87,7 +87,7 @@ class Ensemble:
         total = reduce(np.add, (block @ outcomes[:, columns].T for columns, block in blocks))
         return total.reshape(-1, self.members.shape[2], len(outcomes))
 
-    def vote(
+    def fit(
         self, grams: Floats, products: Floats, totals: Floats, directions: Sequence[int]
     ) -> tuple[ResampleWeights, Floats]:
         """Solve each fit in each direction. Also gives its t squared, up to a constant.
@@ -101,9 +101,9 @@ class Ensemble:
         explained = np.einsum("fml,fml->fl", slopes, signed)
         totals = np.tile(self.per_fit(totals), len(directions))
         squares = t_squared(explained, totals)
-        return self.cast(slopes, squares), squares
+        return self.to_weights(slopes, squares), squares
 
-    def cast(self, slopes: Floats, squares: Floats) -> ResampleWeights:
+    def to_weights(self, slopes: Floats, squares: Floats) -> ResampleWeights:
         """Turn the fits' slopes, which are overwritten, into weights that count by their t."""
         sizes = slopes.sum(axis=1)
         strengths = (sizes > 0) * squares ** POWERS[self.averaging]
@@ -115,22 +115,22 @@ class Ensemble:
         totals = squares.reshape(len(self.counts), -1, 2).sum(axis=1)
         return (totals > totals[:, ::-1]).mean(axis=0)
 
-    def tally(self, votes: ResampleWeights) -> Floats:
-        """The weighted as lanes by resamples by exposures."""
-        resamples, lanes = len(self.counts), votes.strengths.shape[1]
-        tallies = np.zeros((resamples, self.exposures + 1, lanes))
+    def contributions(self, fitted: ResampleWeights) -> Floats:
+        """Each resample's weights times their strength, as lanes by resamples by exposures."""
+        resamples, lanes = len(self.counts), fitted.strengths.shape[1]
+        contributions = np.zeros((resamples, self.exposures + 1, lanes))
         places = np.arange(resamples)[:, None], self.members.reshape(resamples, -1)
-        tallies[places] = votes.weighted.reshape(resamples, -1, lanes)
-        return tallies[:, :-1].transpose(2, 0, 1)
+        contributions[places] = fitted.weighted.reshape(resamples, -1, lanes)
+        return contributions[:, :-1].transpose(2, 0, 1)
 
-    def out_of_bag(self, scores: Floats, votes: ResampleWeights) -> Floats:
+    def out_of_bag(self, scores: Floats, fitted: ResampleWeights) -> Floats:
         """Each subject's index by the resamples that left it out, as lanes by subjects.
 
         It is zero, the mean of the adjusted `scores`, if none of those found anything.
         """
-        kind, lanes = votes.weighted.dtype, votes.strengths.shape[1]
-        weighted, absent = votes.weighted.reshape(-1, lanes).T, self.counts == 0
-        strengths = votes.strengths.reshape(len(absent), -1, lanes).sum(axis=1).T
+        kind, lanes = fitted.weighted.dtype, fitted.strengths.shape[1]
+        weighted, absent = fitted.weighted.reshape(-1, lanes).T, self.counts == 0
+        strengths = fitted.strengths.reshape(len(absent), -1, lanes).sum(axis=1).T
         return np.hstack(
             [
                 divide(weighted @ block, strengths @ absent[:, columns].astype(kind))
@@ -153,7 +153,7 @@ def _padded(scores: Floats) -> Floats:
 
 
 def t_squared(explained: Floats, totals: Floats) -> Floats:
-    """Explained over residual squares. The floor keeps a perfect fit's vote finite."""
+    """Explained over residual squares. The floor keeps a perfect fit's strength finite."""
     return divide(np.maximum(explained, 0), np.maximum(totals - explained, 1e-4 * totals))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS
 from lifecourse.results.storage import Contents
 
 
@@ -11,7 +12,7 @@ def migrate(saved: Contents) -> Contents:
     options, facts = record["options"], record["facts"] | {"highest_limits": {}, "earlier": True}
     if "cuts" in arrays:
         options = options | {"opposites": "ignore"}
-        added["opposed"] = np.zeros(np.delete(arrays["tallies"].shape, -2), np.int8)
+        added["opposed"] = np.zeros(np.delete(arrays[CONTRIBUTIONS].shape, -2), np.int8)
         added["floors"] = np.full(len(arrays["cuts"]), np.inf)
         added["cut_margins"] = np.array([arrays["cuts"]] * 2)
     else:

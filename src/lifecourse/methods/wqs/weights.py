@@ -1,4 +1,8 @@
-"""Weights and their uncertainty, from tallies whose last axes are resamples and exposures."""
+"""Weights and their uncertainty.
+
+A resample's *contribution* is its weights times their strength. The last axes of an array of
+contributions are resamples and exposures.
+"""
 
 from typing import NamedTuple
 
@@ -9,6 +13,8 @@ from lifecourse.methods.wqs.opposition import CLEAR
 from lifecourse.methods.wqs.permutation import t_multiplier
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.results.estimates import check_level
+
+CONTRIBUTIONS = "tallies"  # their name in saved fits
 
 
 class Slopes(NamedTuple):
@@ -30,22 +36,24 @@ class Slopes(NamedTuple):
         return total - reach, total + reach
 
 
-def mean_weights(tallies: Floats) -> Floats:
+def mean_weights(contributions: Floats) -> Floats:
     """They sum to one, or are all zero if no resample found anything."""
-    totals = tallies.sum(axis=-2)
+    totals = contributions.sum(axis=-2)
     return divide(totals, totals.sum(axis=-1, keepdims=True))
 
 
-def describe_weights(tallies: Floats, slopes: Slopes | None, level: float) -> dict[str, Floats]:
+def describe_weights(
+    contributions: Floats, slopes: Slopes | None, level: float
+) -> dict[str, Floats]:
     """Flat columns of the mean and SD over resamples, counted by strength, and the interval.
 
     A mean needs one resample that found something, and a spread needs two. A fit saved without
     `slopes` has the resamples' percentiles.
     """
     check_level(level)
-    strengths = tallies.sum(axis=-1, keepdims=True)
+    strengths = contributions.sum(axis=-1, keepdims=True)
     shares = divide(strengths, strengths.sum(axis=-2, keepdims=True))
-    weights, mean = divide(tallies, strengths), mean_weights(tallies)
+    weights, mean = divide(contributions, strengths), mean_weights(contributions)
     squares = (shares * (weights - mean[..., None, :]) ** 2).sum(axis=-2)
     columns = {"estimate": mean, "sd": np.sqrt(divide(squares, 1 - (shares**2).sum(axis=-2)))}
     if slopes is None:
@@ -55,9 +63,9 @@ def describe_weights(tallies: Floats, slopes: Slopes | None, level: float) -> di
         lower, upper = share_bounds(slopes, level)
         lower, upper = np.minimum(lower, mean), np.maximum(upper, mean)
     columns |= {"lower": lower, "upper": upper}
-    voters = (strengths > 0).sum(axis=-2)
+    finding = (strengths > 0).sum(axis=-2)
     return {
-        name: np.where(voters >= (1 if name == "estimate" else 2), values, np.nan).ravel()
+        name: np.where(finding >= (1 if name == "estimate" else 2), values, np.nan).ravel()
         for name, values in columns.items()
     }
 

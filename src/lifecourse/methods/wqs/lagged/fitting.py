@@ -19,7 +19,7 @@ from lifecourse.methods.wqs.lagged.unconstrained import opposed_by_bin, pooled_s
 from lifecourse.methods.wqs.model import LaggedWQS
 from lifecourse.methods.wqs.permutation import both_edges, extremes, permute
 from lifecourse.methods.wqs.slopes import adjust_scores
-from lifecourse.methods.wqs.weights import mean_weights
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.regression import quantiles
@@ -49,40 +49,40 @@ class Mixture:
         pooled = map(timeline.pool, (scores.copy(), timeline.present.astype(float), grams))
         return cls(timeline, ensemble, scores, *pooled)
 
-    def vote(
+    def fit(
         self, outcomes: Floats, directions: Sequence[int]
     ) -> Iterator[tuple[ResampleWeights, Floats]]:
-        """Each bin's votes, and its fits' t squared."""
+        """Each bin's weights, and its fits' t squared."""
         counts, squares = self.ensemble.counts.astype(outcomes.dtype), (outcomes**2).T
         for pooled, presence, grams in zip(self.pooled, self.presence, self.grams, strict=True):
             totals = (counts * presence.astype(outcomes.dtype)) @ squares
             products = self.ensemble.products(pooled, outcomes)
-            yield self.ensemble.vote(grams, products, totals, directions)
+            yield self.ensemble.fit(grams, products, totals, directions)
 
-    def index(self, t: int, votes: ResampleWeights) -> Floats:
+    def index(self, t: int, fitted: ResampleWeights) -> Floats:
         """A bin's out-of-bag index, as lanes by subjects.
 
-        Where few resamples vote, some subjects are in them all and score zero. Dividing by the
+        Where few resamples find one, some subjects are in them all and score zero. Dividing by the
         share who are not keeps that from flattening the index's slope on the outcome.
         """
         resamples, subjects = self.ensemble.counts.shape
-        voters = votes.strengths.reshape(resamples, -1, votes.strengths.shape[1]).any(axis=1)
-        scored = 1 - (1 - (1 - 1 / subjects) ** subjects) ** voters.sum(axis=0)
-        index = self.ensemble.out_of_bag(self.scores[t], votes)
+        finding = fitted.strengths.reshape(resamples, -1, fitted.strengths.shape[1]).any(axis=1)
+        scored = 1 - (1 - (1 - 1 / subjects) ** subjects) ** finding.sum(axis=0)
+        index = self.ensemble.out_of_bag(self.scores[t], fitted)
         return divide(index, scored[:, None].astype(index.dtype))
 
     def statistics(self, outcomes: Floats, directions: Sequence[int]) -> Floats:
         """The t of each outcome, bin and direction, signed by it; NaN where there is no index."""
-        voted = []
+        indexed = []
 
         def indices() -> Iterator[Floats]:
-            for t, (votes, _) in enumerate(self.vote(outcomes, directions)):
-                voted.append(votes.strengths.any(axis=0).reshape(len(directions), -1))
-                yield self.index(t, votes).reshape(-1, *outcomes.shape)
+            for t, (fitted, _) in enumerate(self.fit(outcomes, directions)):
+                indexed.append(fitted.strengths.any(axis=0).reshape(len(directions), -1))
+                yield self.index(t, fitted).reshape(-1, *outcomes.shape)
 
         estimate, sd, _ = self.timeline.curves(outcomes, indices(), len(directions))
         t = SIGNS[directions, None] * divide(estimate, sd)
-        return np.where(voted, t, np.nan).transpose(2, 0, 1)
+        return np.where(indexed, t, np.nan).transpose(2, 0, 1)
 
 
 def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
@@ -166,44 +166,45 @@ def fit_curves(
     """The real outcome's weights and curves, as times by reported directions."""
     timeline, ensemble, outcome = sides[0].timeline, sides[0].ensemble, problem.residuals[None]
     found = []
-    for t, both in enumerate(zip(*(sides[d].vote(outcome, [d]) for d in (0, 1)), strict=True)):
-        votes, squares = zip(*both, strict=True)
+    for t, both in enumerate(zip(*(sides[d].fit(outcome, [d]) for d in (0, 1)), strict=True)):
+        fitted, squares = zip(*both, strict=True)
         found.append(
             (
-                np.vstack([ensemble.tally(each) for each in votes]),
+                np.vstack([ensemble.contributions(each) for each in fitted]),
                 ensemble.favoured(np.hstack(squares)),
-                np.vstack([sides[d].index(t, votes[d]) for d in (0, 1)]),
+                np.vstack([sides[d].index(t, fitted[d]) for d in (0, 1)]),
             )
         )
-    tallies, shares, indices = map(np.array, zip(*found, strict=True))
+    contributions, shares, indices = map(np.array, zip(*found, strict=True))
     chosen = np.tile(model.sought, (len(shares), 1))
     if model.direction == "majority":
         chosen = shares.argmax(axis=1, keepdims=True)
     reported = np.arange(len(shares))[:, None], chosen
-    weights, times = mean_weights(tallies[reported]), len(problem.values)
-    voted = weights.sum(axis=2) > 0
+    weights, times = mean_weights(contributions[reported]), len(problem.values)
+    indexed = weights.sum(axis=2) > 0
 
     plain = weights @ scores
     # What adjusting for the opposed exposures takes from each index; a prediction needs it back.
-    adjusted = [mean_weights(tallies[:, [d]]) @ side.scores for d, side in enumerate(sides)]
+    adjusted = [mean_weights(contributions[:, [d]]) @ side.scores for d, side in enumerate(sides)]
     taken = plain - np.hstack(adjusted)[reported]
     if model.calibrated:
         curves = timeline.curves(outcome, indices[:, :, None], 2)
         estimate, sd, influence = (each[reported][:, :, 0] for each in curves)
-        estimate, sd = (np.where(voted, each, np.nan) for each in (estimate, sd))
+        estimate, sd = (np.where(indexed, each, np.nan) for each in (estimate, sd))
         summary = summaries(estimate, influence, indices[reported] + taken)
     else:
-        raw = np.where(voted[..., None], weights @ problem.values[timeline.places] - taken, np.nan)
+        raw = weights @ problem.values[timeline.places] - taken
+        raw[~indexed] = np.nan
         series = timeline.on_all_times(raw, times).transpose(1, 0, 2)
         fits = np.array([mixed_curve(problem, each, model.splines) for each in series])
         estimate, sd = fits.transpose(1, 2, 0)[:, timeline.places]
         summary = summaries(estimate, 0.0, plain)
     record = periods(scores, scores.shape[1])
     slopes, errors = pooled_slopes(timeline, scores, problem.residuals, ensemble.counts)
-    loadings = np.einsum("td,tdj->tj", np.nan_to_num(estimate), weights)
     gaps = {"estimate": estimate, "sd": sd, "shares": shares, "signs": SIGNS[chosen]}
     gaps |= {"slopes": slopes, "slope_errors": errors}
-    zeros = {"tallies": tallies[reported], "loadings": loadings, "opposed": opposed[reported]}
+    zeros = {CONTRIBUTIONS: contributions[reported], "opposed": opposed[reported]}
+    zeros["loadings"] = np.einsum("td,tdj->tj", np.nan_to_num(estimate), weights)
     return (
         outcome_model(problem, summary, summaries(estimate, 0.0, plain), record)
         | {name: timeline.on_all_times(values, times) for name, values in gaps.items()}

@@ -16,7 +16,7 @@ from lifecourse.methods.wqs.single.problem import Problem, build_problem
 from lifecourse.methods.wqs.single.resample_weights import fit_weights
 from lifecourse.methods.wqs.single.result import WQSFit
 from lifecourse.methods.wqs.slopes import adjust
-from lifecourse.methods.wqs.weights import mean_weights
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.regression.glm import regress
@@ -27,7 +27,7 @@ from lifecourse.sampling.progress import progress_bar
 class Split(NamedTuple):
     """Weights, and the subjects that they may be tested on. Each array starts with direction."""
 
-    tallies: Floats
+    contributions: Floats
     shares: Floats  # of the resamples that favour the direction
     indices: Floats  # of all subjects
     opposed: Integers  # the exposures adjusted for
@@ -62,11 +62,14 @@ def out_of_bag(model: WQS, problem: Problem, ensemble: Ensemble) -> tuple[Split,
     """Every subject's indices by the resamples that left it out, and each direction's test."""
     opposed = problem.opposed(model)
     sides = [problem.holding(exposures) for exposures in opposed]
-    votes, squares = fit_weights(sides, ensemble)
+    fitted, squares = fit_weights(sides, ensemble)
     tests = [OutOfBag.prepare(side, ensemble, direction) for direction, side in enumerate(sides)]
-    indices, everyone = np.array([test.index(votes) for test in tests]), np.ones(len(problem), bool)
+    indices, everyone = (
+        np.array([test.index(fitted) for test in tests]),
+        np.ones(len(problem), bool),
+    )
     shares = ensemble.favoured(squares)
-    return Split(ensemble.tally(votes), shares, indices, opposed, everyone), tests
+    return Split(ensemble.contributions(fitted), shares, indices, opposed, everyone), tests
 
 
 def held_out(model: WQS, problem: Problem, rng: Generator) -> Split:
@@ -77,11 +80,11 @@ def held_out(model: WQS, problem: Problem, rng: Generator) -> Split:
     training = problem.take(~tested)
     ensemble = Ensemble.draw(model, len(training), len(problem.scores), rng)
     opposed = training.opposed(model)
-    votes, squares = fit_weights([training.holding(exposures) for exposures in opposed], ensemble)
-    tallies = ensemble.tally(votes)
-    indices = mean_weights(tallies) @ problem.scores
+    fitted, squares = fit_weights([training.holding(exposures) for exposures in opposed], ensemble)
+    contributions = ensemble.contributions(fitted)
+    indices = mean_weights(contributions) @ problem.scores
     tested = tested if model.holdout else ~tested
-    return Split(tallies, ensemble.favoured(squares), indices, opposed, tested)
+    return Split(contributions, ensemble.favoured(squares), indices, opposed, tested)
 
 
 def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
@@ -96,19 +99,16 @@ def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
         for row, index in enumerate(indices[:, split.tested]):
             found = tested.holding(split.opposed[directions[row]]).regress(index[None], robust)
             if found.estimable[-1]:
-                effects[row, place] = (
-                    found.coefficients[-1],
-                    found.covariance[-1, -1],
-                    found.df,
-                )
+                effects[row, place] = found.coefficients[-1], found.covariance[-1, -1], found.df
         sums, times_tested = sums + indices * split.tested, times_tested + split.tested
     # Each split counts equally in the weights, whatever the strength of its resamples.
-    tallies = [divide(each.tallies, each.tallies.sum((1, 2), keepdims=True)) for each in splits]
-    voted = np.array([split.tallies.any(axis=(1, 2)) for split in splits])[:, directions]
-    chances = voted.T.astype(float) @ np.array([split.tested for split in splits])
+    parts = [split.contributions for split in splits]
+    parts = [divide(part, part.sum((1, 2), keepdims=True)) for part in parts]
+    indexed = np.array([part.any(axis=(1, 2)) for part in parts])[:, directions]
+    chances = indexed.T.astype(float) @ np.array([split.tested for split in splits])
     ever = times_tested > 0
-    joint_tallies = np.concatenate(tallies, axis=1)[directions]
-    fallback = mean_weights(joint_tallies) @ problem.scores
+    contributions = np.concatenate(parts, axis=1)[directions]
+    fallback = mean_weights(contributions) @ problem.scores
     joint = np.where(chances > 0, divide(sums, chances), fallback)[:, ever]
     regression = problem.take(ever).regress(joint, robust)
     linear = np.column_stack([problem.covariates, fallback.T]) @ regression.coefficients
@@ -121,7 +121,7 @@ def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
             "directions": np.array(directions),
             "shares": shares[directions],
             "effects": effects,
-            "tallies": joint_tallies,
+            CONTRIBUTIONS: contributions,
             "opposed": opposed,
             "gains": np.fromiter(gains, float),
         }

@@ -41,12 +41,14 @@ class OutOfBag:
         single = (each.astype(np.float32) for each in (whiteners, overlaps, grams))
         return cls(problem, ensemble, direction, scores, *single)
 
-    def index(self, votes: ResampleWeights) -> Floats:
-        """From the real outcome's `votes` in both directions."""
+    def index(self, fitted: ResampleWeights) -> Floats:
+        """From the weights `fitted` to the real outcome in both directions."""
         adjusted = self.scores / self.problem.scale
         # Adding back what the covariates explain keeps their own coefficients meaningful.
-        explained = mean_weights(self.ensemble.tally(votes)) @ (self.problem.scores - adjusted)
-        return (self.ensemble.out_of_bag(adjusted, votes) + explained)[self.direction]
+        explained = mean_weights(self.ensemble.contributions(fitted)) @ (
+            self.problem.scores - adjusted
+        )
+        return (self.ensemble.out_of_bag(adjusted, fitted) + explained)[self.direction]
 
     def statistics(self, orders: Integers) -> Floats:
         """The t of each order of the residuals, signed by the direction."""
@@ -58,7 +60,7 @@ class OutOfBag:
         products = self.ensemble.products(self.scores, outcomes)
         products -= self.overlaps @ self.ensemble.per_fit(covariate_fit)
         totals = counts @ (outcomes**2).T - (covariate_fit**2).sum(axis=1)
-        votes, _ = self.ensemble.vote(self.grams, products, totals, [self.direction])
-        indices = adjust(self.ensemble.out_of_bag(self.scores, votes), basis)
+        fitted, _ = self.ensemble.fit(self.grams, products, totals, [self.direction])
+        indices = adjust(self.ensemble.out_of_bag(self.scores, fitted), basis)
         slope, influence = slopes(indices, outcomes, basis)
         return SIGNS[self.direction] * divide(slope, standard_errors(influence))

@@ -15,14 +15,14 @@ RIDGE = 1e-12  # lets a resample lack every subject at some level of a factor
 
 
 def fit_weights(sides: Sequence[Problem], ensemble: Ensemble) -> tuple[ResampleWeights, Floats]:
-    """The votes in both directions, and the fits' t squared up to a constant.
+    """The weights in both directions, and the fits' t squared up to a constant.
 
     `sides` holds each direction's problem; they differ only in their covariates.
     """
     found = [_fits(side, ensemble, sign) for side, sign in zip(sides, SIGNS, strict=True)]
     slopes, explained, totals = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
     squares = explained if sides[0].family == "binary" else t_squared(explained, totals)
-    return ensemble.cast(slopes, squares), squares
+    return ensemble.to_weights(slopes, squares), squares
 
 
 def _fits(problem: Problem, ensemble: Ensemble, sign: float) -> list[Floats]:
