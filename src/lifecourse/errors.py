@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+Names = str | Iterable[str]  # one, or several
+
 
 class InputError(ValueError):
     """The data or the options cannot be used. The message names the place and the fix."""

@@ -75,12 +75,8 @@ def _copies(table: Table, rows: Integers) -> int:
     for name, column in table.frame.items() if rows.shape[1] > 1 else ():
         values = pd.factorize(column)[0][rows]
         varied = np.unique(values).size >= min(MIN_DISTINCT, len(rows) // 2 + 2)
-        if (
-            varied
-            and not np.ptp(values, axis=1).any()
-            and not ID_NAME.search(name)
-            and not SUBJECT.fullmatch(name)
-        ):
+        identifies = ID_NAME.search(name) or SUBJECT.fullmatch(name)
+        if varied and not identifies and not np.ptp(values, axis=1).any():
             return int(rows.shape[1])
     return 1
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from lifecourse.errors import InputError, as_list, unknown
 from lifecourse.numerics.arrays import Floats, Integers
+
+Code = float | str  # as a file stores an answer
 
 SPREADSHEET_ERRORS = ["#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#SPILL!"]
 # With Stata's and SAS's lettered missing values, as they are exported to text.
@@ -29,7 +30,7 @@ class Missing:
     by_column: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
-    def given(cls, missing: Any) -> "Missing":
+    def given(cls, missing: object) -> "Missing":
         if isinstance(missing, Mapping):
             return cls((), {str(name): _words(codes) for name, codes in missing.items()})
         return cls(_words(missing))
@@ -52,7 +53,7 @@ def _names(key: str, name: str) -> bool:
     return key == name or ("*" in key and fnmatchcase(name, key))
 
 
-def _words(codes: Any) -> tuple[str, ...]:
+def _words(codes: object) -> tuple[str, ...]:
     codes = [] if codes is None else as_list(codes)
     if not all(isinstance(code, str | Real) for code in codes):
         raise InputError(
@@ -62,11 +63,11 @@ def _words(codes: Any) -> tuple[str, ...]:
     return tuple(str(code).strip() for code in codes)
 
 
-def written(number: Any) -> str:
+def written(number: Code) -> str:
     return number if isinstance(number, str) else f"{number:.15g}"
 
 
-def how_to_settle(name: str, codes: Iterable[Any]) -> str:
+def how_to_settle(name: str, codes: Iterable[Code]) -> str:
     words = [written(code) for code in codes]
     return (
         f"If that means missing, read the data with lc.read_table(..., missing={{{name!r}: "

@@ -1,6 +1,6 @@
 """A cohort: one row of outcomes and covariates per subject, plus exposures over time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +9,11 @@ import pandas as pd
 
 from lifecourse.arguments import checked
 from lifecourse.data.dates import Clock
-from lifecourse.data.ids import check_unique, match_subjects, subject_ids
+from lifecourse.data.ids import check_unique, first_repeat, match_subjects
 from lifecourse.data.laboratory import Laboratory
 from lifecourse.data.records import BELOW
-from lifecourse.data.table import as_table
-from lifecourse.data.times import as_time, bin_edges, read_times
+from lifecourse.data.table import Source, as_table
+from lifecourse.data.times import Times, as_time, bin_edges, read_times
 from lifecourse.data.wide import match_columns, order_times
 from lifecourse.errors import InputError, as_list, listed
 
@@ -28,12 +28,12 @@ class Cohort(Laboratory):
     @checked
     def from_wide(
         cls,
-        table: Any,
+        table: Source,
         exposures: str,
         id: str | None = None,
         *,
         decimal: str | None = None,
-        time_order: Any = None,
+        time_order: Times | None = None,
     ) -> "Cohort":
         """From a row per subject, with exposure columns named like "{exposure}_t{time}".
 
@@ -71,17 +71,17 @@ class Cohort(Laboratory):
     @checked
     def from_long(
         cls,
-        table: Any,
+        table: Source,
         id: str,
         time: str,
         exposures: Sequence[str],
-        subjects: Any = None,
+        subjects: Source | None = None,
         *,
         origin: str | None = None,
         unit: str = "days",
         dayfirst: bool | None = None,
         decimal: str | None = None,
-        time_order: Any = None,
+        time_order: Times | None = None,
     ) -> "Cohort":
         """From a row per subject and time, with a column per exposure.
 
@@ -93,7 +93,6 @@ class Cohort(Laboratory):
         names = tuple(dict.fromkeys(table.column(name).name for name in as_list(exposures)))
         if not names:
             raise InputError("exposures is empty. Name at least one column.")
-        ids = subject_ids(table, id)
         others = None if subjects is None else as_table(subjects, decimal)
         people, visit_subjects, varying = match_subjects(table, id, others)
         notes, clock, elapsed = (*table.notes, *(others.notes if others else ())), None, None
@@ -101,27 +100,19 @@ class Cohort(Laboratory):
             if origin in varying:
                 raise varying[origin]
             clock = Clock.of(origin, unit, dayfirst, [(table, time), (people, origin)])
-            origins = clock.dates(people, origin).iloc[visit_subjects]
-            if (faulty := origins.isna()).any():
-                visit = int(faulty.argmax())
-                place = people.place(origin, visit_subjects[visit])
-                raise InputError(
-                    f"{place}: the origin of the subject's times is missing. Fill it in."
-                )
-            elapsed = clock.elapsed(table, time, origins)
+            origins = clock.dates(people, origin)
+            lacking = origins.isna() & np.isin(np.arange(len(people)), visit_subjects)
+            problem = "the origin of the subject's times is missing. Fill it in."
+            people.refuse(origin, lacking, problem)
+            elapsed = clock.elapsed(table, time, origins.iloc[visit_subjects])
             notes = (*notes, f"Times are {unit} since {origin}.")
         elif unit != "days" or dayfirst is not None:
             raise InputError("unit and dayfirst apply to dates, which need origin= (--origin).")
         times, visit_times = read_times(table, time, elapsed, time_order)
         visits = pd.Series(visit_subjects.astype(np.int64) * len(times) + visit_times)
-        if (faulty := visits.duplicated()).any():
-            second = int(faulty.argmax())
-            first = table.frame.index[(visits == visits[second]).argmax()]
-            raise InputError(
-                f"{table.source}, rows {first} and {table.frame.index[second]}: subject "
-                f"{ids.iloc[second]!r} is repeated at {time} {times[visit_times[second]]}. "
-                "Keep one row, or average them."
-            )
+        if repeat := first_repeat(table, id, visits):
+            when = times[visit_times[repeat[0]]]
+            raise InputError(f"{repeat[1]} at {time} {when}. Keep one row, or average them.")
         readings, below = map(np.column_stack, zip(*map(table.readings, names), strict=True))
         by_visit = visit_subjects, visit_times, readings, below * np.int8(BELOW)
         long: dict[str, Any] = {"visits": table, "varying": varying, "clock": clock}
@@ -160,7 +151,11 @@ class Cohort(Laboratory):
 
     @checked
     def bin_times(
-        self, width: Any = None, *, edges: Any = None, labels: Sequence[str] | None = None
+        self,
+        width: float | Sequence[float] | None = None,
+        *,
+        edges: Sequence[float] | None = None,
+        labels: Sequence[str] | None = None,
     ) -> "Cohort":
         """Place times on a grid: bins of one `width` counted from zero, or between `edges`.
 
@@ -168,7 +163,7 @@ class Cohort(Laboratory):
         by one of `labels`. A subject's readings in one bin are averaged. If any is a non-detect,
         so is the average: all that is known is that it lies under the average of limits and values.
         """
-        if np.ndim(width) and edges is None:
+        if isinstance(width, Iterable) and edges is None:
             width, edges = None, width
         starts, ends = bin_edges(self.times, width, edges)
         middles, bins = np.unique(np.round((starts + ends) / 2, 10), return_inverse=True)
@@ -184,23 +179,18 @@ class Cohort(Laboratory):
         if self.status.any():
             self.check_readable()  # an unknown limit could not be given afterwards
         keys = self.visit_subjects.astype(np.int64) * len(middles) + bins[self.visit_times]
-        readings = pd.DataFrame(self.readings).groupby(keys).mean()
-        subjects, visits = np.divmod(readings.index.to_numpy(), len(middles))
+        subjects, visits = np.divmod(np.unique(keys), len(middles))
         moved = {old: times[new] for old, new in zip(self.times, bins, strict=True)}
         grid = (
             f"of width {width}"
             if edges is None
             else f"with edges {', '.join(f'{edge:g}' for edge in edges)}"
         )
-        return self._noting(
+        return self._changed(lambda x: pd.DataFrame(x).groupby(keys).mean().to_numpy())._noting(
             f"Readings were averaged in bins of time {grid}.",
             times=times,
             visit_subjects=subjects,
             visit_times=visits,
-            readings=readings.to_numpy(),
-            raised=self._raised(
-                lambda values: pd.DataFrame(values).groupby(keys).mean().to_numpy()
-            ),
             status=pd.DataFrame(self.status).groupby(keys).max().to_numpy(),
             columns={name: (each, moved[time]) for name, (each, time) in self.columns.items()},
             visits=None,

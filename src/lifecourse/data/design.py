@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec
+from formulaic import Formula, ModelMatrix, ModelSpec
 from formulaic.errors import FormulaicError
 
 from lifecourse.data.factors import find_levels, read_variable
@@ -21,6 +21,7 @@ from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats
 
 MAX_TERMS = 2_000
+BASES = ("bs", "cr", "ns", "poly")  # which make several columns
 FEW = 5  # people, under which a level may single one out
 
 
@@ -111,12 +112,7 @@ class Design:
                         f"{table.source} holds categories, not numbers. Test for one by its "
                         f'name in quotes, as in I({column} == "...").'
                     )
-            elif isinstance(node, ast.Call) and ast.unparse(node.func) in (
-                "bs",
-                "cr",
-                "ns",
-                "poly",
-            ):
+            elif isinstance(node, ast.Call) and ast.unparse(node.func) in BASES:
                 sizes = [
                     *node.args[1:],
                     *(k.value for k in node.keywords if k.arg in ("df", "degree")),
@@ -125,7 +121,7 @@ class Design:
                 width = max([width, *(int(n) for n in numbers if isinstance(n, int | float))])
         return width
 
-    def _evaluate(self, table: Table) -> Any:
+    def _evaluate(self, table: Table) -> ModelMatrix:
         columns, logical = {}, self._logical()
         for position, variable in enumerate(self.expression.variables):
             name = alias(position)

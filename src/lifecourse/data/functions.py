@@ -1,16 +1,21 @@
 """The functions of a formula that formulaic lacks, or that differ there from R's."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from formulaic.transforms import TRANSFORMS, stateful_transform
+from numpy.typing import ArrayLike
 
 from lifecourse.data.rcode import AS_NUMBER
+from lifecourse.numerics.arrays import Floats
 
 
 @stateful_transform
-def natural_spline(x: Any, df: int | None = None, knots: Any = None, _state: Any = None) -> Any:
+def natural_spline(
+    x: Floats, df: int | None = None, knots: ArrayLike | None = None, _state: Any = None
+) -> Any:
     """R's ns(): natural cubic splines with knots at quantiles, and no intercept."""
     if knots is None and "knots" not in _state:
         knots = np.quantile(x, np.linspace(0, 1, (df or 1) + 1)[1:-1])
@@ -19,12 +24,12 @@ def natural_spline(x: Any, df: int | None = None, knots: Any = None, _state: Any
 
 
 @stateful_transform
-def b_spline(x: Any, *arguments: Any, _state: Any = None, **options: Any) -> Any:
+def b_spline(x: Floats, *arguments: Any, _state: Any = None, **options: Any) -> Any:
     """As in R, the end pieces continue beyond the fitted range."""
     return TRANSFORMS["bs"](x, *arguments, _state=_state, **{"extrapolation": "extend"} | options)
 
 
-def linear_spline(x: Any, knots: Any) -> dict[str, Any]:
+def linear_spline(x: Floats, knots: ArrayLike) -> dict[str, Floats]:
     """A continuous broken line, whose coefficients are the slopes between the knots."""
     edges = np.unique(np.asarray(knots, float))
     pieces = {f"up to {edges[0]:g}": np.minimum(x, edges[0])}
@@ -33,7 +38,7 @@ def linear_spline(x: Any, knots: Any) -> dict[str, Any]:
     return pieces | {f"from {edges[-1]:g}": np.maximum(x - edges[-1], 0)}
 
 
-def _of_one(function: Any) -> Any:
+def _of_one(function: np.ufunc) -> Callable[[ArrayLike], Floats]:
     """NumPy would take a second argument as the place for the result."""
     return lambda x: function(np.asarray(x, float))
 

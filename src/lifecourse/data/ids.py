@@ -11,21 +11,25 @@ from lifecourse.numerics.arrays import Integers
 
 def subject_ids(table: Table, id: str) -> pd.Series:
     ids = table.labels(id)
-    if (faulty := ids.isna()).any():
-        position = int(faulty.argmax())
-        raise InputError(f"{table.place(id, position)}: the subject's ID is missing. Fill it in.")
+    table.refuse(id, ids.isna(), "the subject's ID is missing. Fill it in.")
     return ids
 
 
+def first_repeat(table: Table, id: str, keys: pd.Series) -> tuple[int, str] | None:
+    """The first row whose key an earlier row has, and the start of a message that names both."""
+    if not (repeats := keys.duplicated()).any():
+        return None
+    second = int(repeats.argmax())
+    rows = table.frame.index[[(keys == keys.iloc[second]).argmax(), second]]
+    subject = table.labels(id).iloc[second]
+    return second, f"{table.source}, rows {rows[0]} and {rows[1]}: subject {subject!r} is repeated"
+
+
 def check_unique(table: Table, id: str) -> None:
-    ids = subject_ids(table, id)
-    if (faulty := ids.duplicated()).any():
-        second = int(faulty.argmax())
-        first = table.frame.index[(ids == ids.iloc[second]).argmax()]
+    if repeat := first_repeat(table, id, subject_ids(table, id)):
         raise InputError(
-            f"{table.source}, rows {first} and {table.frame.index[second]}: subject "
-            f"{ids.iloc[second]!r} is repeated in column {id!r}. Keep one row per subject, or "
-            "read a table with a row per visit in long form."
+            f"{repeat[1]} in column {id!r}. Keep one row per subject, or read a table with a row "
+            "per visit in long form."
         )
 
 

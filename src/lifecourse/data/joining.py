@@ -1,7 +1,6 @@
 """One table from one or several files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,13 @@ import pandas as pd
 from lifecourse.arguments import checked
 from lifecourse.data.codes import Missing
 from lifecourse.data.ids import subject_ids
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import Source, Table, as_table
 from lifecourse.errors import InputError, as_list, listed
 
 
 @checked
 def read_table(
-    path: Any,
+    path: Source | Sequence[Source],
     *,
     on: str | Sequence[str] | None = None,
     decimal: str | None = None,
@@ -30,10 +29,8 @@ def read_table(
     `labels=False` keeps the codes of a SAS, Stata or SPSS file. What was recoded or unmatched is
     in `frame.attrs["lifecourse_notes"]`, and in the summary of any fit to the frame.
     """
-    sources, codes = (
-        list(path) if isinstance(path, list | tuple) else [path],
-        Missing.given(missing),
-    )
+    sources = list(path) if isinstance(path, list | tuple) else [path]
+    codes = Missing.given(missing)
     table = load_tables(sources, on, decimal, sheet, codes, labels).typed()
     codes.check_names([*table.names, *table.declared])
     frame = table.frame.reset_index(drop=True)
@@ -43,7 +40,7 @@ def read_table(
 
 
 def load_tables(
-    sources: Sequence[Any],
+    sources: Sequence[Source],
     on: str | Sequence[str] | None,
     decimal: str | None,
     sheet: str | None,

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 from unicodedata import normalize
 
 import pandas as pd
 
-from lifecourse.data.codes import is_survey_code, written
+from lifecourse.data.codes import Code, is_survey_code, written
 
 UNLABELLED = " (no label)"  # ends the level of a stray code, which no model accepts
 _NO_ANSWER = (
@@ -31,8 +30,8 @@ HINT = re.compile(rf"\b({_NO_ANSWER})\b", re.IGNORECASE)
 
 
 def apply_labels(
-    column: pd.Series, labels: Mapping[Any, str], declared: bool
-) -> tuple[Any, str | None]:
+    column: pd.Series, labels: Mapping[Code, str], declared: bool
+) -> tuple[pd.Series | pd.Categorical, str | None]:
     """The column, as a factor if it is labelled throughout; and a note on what became missing.
 
     Where the user has `declared` a column's missing codes, all its other values are answers.
@@ -58,7 +57,7 @@ def apply_labels(
     return pd.Categorical(column.map(levels), list(levels.values()), ordered=True), note
 
 
-def _refusals(column: pd.Series, meanings: Mapping[Any, str]) -> list[Any]:
+def _refusals(column: pd.Series, meanings: Mapping[Code, str]) -> list[Code]:
     """The codes whose labels say that there is no answer."""
     found = [code for code, label in meanings.items() if _says_no_answer(code, label)]
     answers = {code: label for code, label in meanings.items() if code not in found}
@@ -71,12 +70,12 @@ def _refusals(column: pd.Series, meanings: Mapping[Any, str]) -> list[Any]:
     return found
 
 
-def _says_no_answer(code: Any, label: str) -> bool:
+def _says_no_answer(code: Code, label: str) -> bool:
     far_out = not isinstance(code, str) and not 0 <= code < 77 and is_survey_code(code)
     return bool(NO_ANSWER.fullmatch(label) or (far_out and HINT.search(label)))
 
 
-def _are_strays(column: pd.Series, strays: list[Any], answers: Mapping[Any, str]) -> bool:
+def _are_strays(column: pd.Series, strays: list[Code], answers: Mapping[Code, str]) -> bool:
     """Whether a few codes lack labels, as opposed to a scale with only some points labelled."""
     labelled = column[column.isin(answers)]
     if labelled.nunique() < 2 or len(strays) > labelled.nunique():

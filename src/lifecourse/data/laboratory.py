@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from lifecourse.arguments import checked
 from lifecourse.data.records import BELOW, DETECTED, SUBSTITUTED, Records
-from lifecourse.data.times import locate
+from lifecourse.data.times import Time, locate
 from lifecourse.data.units import to_measured
 from lifecourse.data.wide import find_columns
-from lifecourse.errors import InputError, listed, unknown
-from lifecourse.numerics.arrays import Floats
+from lifecourse.errors import InputError, Names, listed, unknown
+from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.options import is_number
 
 SUBSTITUTES = {"sqrt2": 2**-0.5, "half": 0.5, "limit": 1.0}  # shares of the limit
@@ -82,7 +82,7 @@ class Laboratory(Records):
 
     @checked
     def correct_specific_gravity(
-        self, column: str, exposures: Any = None, *, reference: float | None = None
+        self, column: str, exposures: Names | None = None, *, reference: float | None = None
     ) -> Self:
         """Multiply by (reference - 1) / (gravity - 1). The reference is by default the median."""
         gravity, part = self._visit_values(column)
@@ -97,14 +97,14 @@ class Laboratory(Records):
         return part._corrected(exposures, (reference - 1) / (gravity - 1), how, column)
 
     @checked
-    def correct_creatinine(self, column: str, exposures: Any = None) -> Self:
+    def correct_creatinine(self, column: str, exposures: Names | None = None) -> Self:
         """Divide by creatinine, in whatever units it has."""
         creatinine, part = self._visit_values(column)
         part._refuse_values(column, creatinine, creatinine <= 0, "creatinine must be above zero")
         return part._corrected(exposures, 1 / creatinine, "divided by creatinine", column)
 
     @checked
-    def substitute_non_detects(self, rule: str = "sqrt2", exposures: Any = None) -> Self:
+    def substitute_non_detects(self, rule: str = "sqrt2", exposures: Names | None = None) -> Self:
         """Give each non-detect its limit over root two ("sqrt2"), "half" of it, or the "limit".
 
         Models then take these as known values. They are still counted as non-detects.
@@ -114,7 +114,7 @@ class Laboratory(Records):
         places = locate("exposure", exposures, self.exposures)
         self.select(exposures).check_readable()
         readings, status, share = self.readings.copy(), self.status.copy(), SUBSTITUTES[rule]
-        raised = self._raised(np.copy)
+        raised = None if self.raised is None else self.raised.copy()
         for j in places:
             limits = readings[self.below[:, j], j]
             logged = self.exposures[j] in self.logged
@@ -152,19 +152,17 @@ class Laboratory(Records):
                 [(values[:, js] / masses[js]).sum(axis=1) for js in everything.values()]
             )
 
-        readings = summed(self.readings)
+        part = self._changed(summed)
         status = np.column_stack([self.status[:, js].max(axis=1) for js in everything.values()])
-        status[np.isnan(readings)] = DETECTED
+        status[np.isnan(part.readings)] = DETECTED
         renamed = {self.exposures[j]: name for name, js in everything.items() for j in js}
         said = [
             f"{name} = {' + '.join(self.exposures[j] for j in js)}" for name, js in groups.items()
         ]
-        return self._noting(
+        return part._noting(
             f"{'Molar sums' if molar_masses else 'Sums'}: {'; '.join(said)}.",
             exposures=tuple(everything),
-            readings=readings,
             status=status,
-            raised=self._raised(summed),
             highest_limits={renamed[name]: each for name, each in self.highest_limits.items()},
             columns={name: (renamed[each], time) for name, (each, time) in self.columns.items()},
             corrections={
@@ -172,44 +170,36 @@ class Laboratory(Records):
             },
         )
 
-    def log(self, exposures: Any = None) -> Self:
+    def log(self, exposures: Names | None = None) -> Self:
         """Take natural logs of these exposures (by default all), and of their limits."""
-        readings, places = self.readings.copy(), locate("exposure", exposures, self.exposures)
+        places = locate("exposure", exposures, self.exposures)
         if twice := [self.exposures[j] for j in places if self.exposures[j] in self.logged]:
             raise InputError(f"{listed(twice)} are logs already. Take logs once.")
-        raised = self._raised(np.copy)
-        for j in places:
-            if (readings[:, j] <= 0).any():
-                visit = int((readings[:, j] <= 0).argmax())
-                raise InputError(
-                    f"{self.describe_reading(visit, j)}: cannot take the log of "
-                    f"{readings[visit, j]:g}. If it is a non-detect, give the detection limit "
-                    "before taking logs."
-                )
-            readings[:, j] = np.log(readings[:, j])
-            if raised is not None:
-                raised[:, j] = np.log(raised[:, j])
+        chosen = np.isin(range(len(self.exposures)), places)
+        if (faulty := (self.readings <= 0) & chosen).any():
+            j, visit = np.argwhere(faulty.T)[0]
+            raise InputError(
+                f"{self.describe_reading(visit, j)}: cannot take the log of "
+                f"{self.readings[visit, j]:g}. If it is a non-detect, give the detection limit "
+                "before taking logs."
+            )
         logged = self.logged | {self.exposures[j] for j in places}
-        return replace(self, readings=readings, raised=raised, logged=logged)
+        return self._changed(lambda x: np.log(x, out=x.copy(), where=chosen), logged=logged)
 
-    def _corrected(self, exposures: Any, factors: Floats, how: str, column: str) -> Self:
+    def _corrected(self, exposures: Names | None, factors: Floats, how: str, column: str) -> Self:
         places = locate("exposure", exposures, self.exposures)
         names = [self.exposures[j] for j in places]
         self._check_concentrations(names, "correcting for dilution")
         if twice := [name for name in names if name in self.corrections]:
             raise InputError(f"{listed(twice)} are already corrected for dilution. Choose one way.")
-        readings, status = self.readings.copy(), self.status.copy()
-        readings[:, places] *= factors[:, None]
-        if (raised := self._raised(np.copy)) is not None:
-            raised[:, places] *= factors[:, None]
-        status[np.isnan(readings)] = DETECTED
-        note = f"{', '.join(names)}: {how}."
-        if lost := np.isnan(readings).sum() - np.isnan(self.readings).sum():
+        chosen = np.isin(self.exposures, names)
+        part = self._changed(lambda x: np.where(chosen, x * factors[:, None], x))
+        gaps, note = np.isnan(part.readings), f"{', '.join(names)}: {how}."
+        if lost := gaps.sum() - np.isnan(self.readings).sum():
             note += f" {lost} readings have no {column}, and so became missing."
         corrections = {**self.corrections, **dict.fromkeys(names, how)}
-        return self._noting(
-            note, readings=readings, status=status, raised=raised, corrections=corrections
-        )
+        status = np.where(gaps, DETECTED, self.status)
+        return part._noting(note, status=status, corrections=corrections)
 
     def _visit_values(self, column: str) -> tuple[Floats, Self]:
         """A column's value at each visit, and the cohort without it among the exposures."""
@@ -225,22 +215,18 @@ class Laboratory(Records):
         pattern = column if "{time}" in column else self.pattern.replace("{exposure}", column)
         found = {time: name for _, time, name in find_columns(self.subjects, pattern)}
         if not found or (pattern == self.pattern and pattern != column):
-            raise unknown(
-                "column",
-                pattern if "{exposure}" in self.pattern else column,
-                self.subjects.names,
-                self.subjects.source,
-            )
+            sought = pattern if "{exposure}" in self.pattern else column
+            raise unknown("column", sought, self.subjects.names, self.subjects.source)
         return self._by_subject(found)
 
-    def _by_subject(self, columns: Mapping[Any, str]) -> tuple[Floats, Self]:
+    def _by_subject(self, columns: Mapping[Time, str]) -> tuple[Floats, Self]:
         part = self.without_columns(columns.values())
         read = {name: part.covariates([name]).numbers(name) for name in set(columns.values())}
         absent = np.full(len(part), np.nan)
         by_time = np.array([read.get(columns.get(time, ""), absent) for time in part.times])
         return by_time[part.visit_times, part.visit_subjects], part
 
-    def _refuse_values(self, column: str, values: Floats, wrong: Any, rule: str) -> None:
+    def _refuse_values(self, column: str, values: Floats, wrong: Flags, rule: str) -> None:
         if np.isnan(values).all():
             raise InputError(f"{column!r} has no values at the cohort's visits.")
         if wrong.any():

@@ -46,9 +46,7 @@ def chronological(labels: Sequence[str]) -> list[int] | None:
     rest = {place: word for place, word in words.items() if place not in keys}
     readings = (read(list(rest.values())) for read in (_durations, _numbered, _in_series))
     found = next((each for each in readings if each is not None), None)
-    if found is None or (
-        min(keys.values(), default=(0,)) < (0,) and min(found, default=(0,)) < (0,)
-    ):
+    if found is None or all(min(each, default=(0,)) < (0,) for each in (keys.values(), found)):
         return None
     keys |= {place: (0, *key) for place, key in zip(rest, found, strict=True)}
     return sorted(keys, key=keys.__getitem__) if len(set(keys.values())) == len(keys) else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,21 +12,21 @@ from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.records import BELOW
 from lifecourse.data.simulated import Simulated
-from lifecourse.data.table import MIN_SUBJECTS, Table, as_table
-from lifecourse.data.times import locate
+from lifecourse.data.table import MIN_SUBJECTS, Source, Table, as_table
+from lifecourse.data.times import Times, locate
 from lifecourse.errors import InputError
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.options import check_count, is_number
 
 
 @checked
 def planned_study(
-    data: Any,
+    data: Cohort | Source,
     effects: Mapping[str, float],
     subjects: int,
     *,
     outcome: str = "y",
-    times: Any = None,
+    times: Times | None = None,
     sd: float = 1.0,
     prevalence: float | None = None,
     seed: int | None = None,
@@ -50,17 +49,14 @@ def planned_study(
         data = data.without_columns([outcome])
         data.check_whole_spans()
         readings, below = data.grid()
-        values = readings[:, locate("exposure", list(effects), data.exposures)][
-            ..., locate("time", times, data.times)
-        ]
+        values = readings[:, locate("exposure", list(effects), data.exposures)]
+        values = values[..., locate("time", times, data.times)]
         source, whole = data.subjects, ~np.isnan(readings).any(axis=(1, 2))
     elif times is not None:
         raise InputError("times needs a Cohort; a table's exposures have none.")
     else:
         source = as_table(data)
-        values = np.reshape([source.numbers(name) for name in effects], (-1, len(source))).T[
-            ..., None
-        ]
+        values = np.reshape([*map(source.numbers, effects)], (-1, len(source))).T[..., None]
         whole = ~np.isnan(values).any(axis=(1, 2))
     if whole.sum() < MIN_SUBJECTS or not np.ptp(values[whole], axis=0).all():
         raise InputError(
@@ -82,7 +78,9 @@ def planned_study(
     )
 
 
-def _outcome(rng: np.random.Generator, signal: Floats, sd: float, prevalence: float | None) -> Any:
+def _outcome(
+    rng: np.random.Generator, signal: Floats, sd: float, prevalence: float | None
+) -> Floats:
     if prevalence is None:
         return rng.normal(signal, sd)
     reach = 50 + np.abs(signal).max()
@@ -94,7 +92,7 @@ def _resampled(
     cohort: Cohort,
     table: Table,
     readings: Floats,
-    below: Any,
+    below: Flags,
     rows: Integers,
     rng: np.random.Generator,
 ) -> Cohort:

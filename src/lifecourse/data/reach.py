@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table
 from lifecourse.data.units import from_measured, to_measured
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 MARGIN = 0.25  # of a range's width: new subjects seldom fall further outside it
 
@@ -60,7 +61,7 @@ class Reach:
         }
         return self._marked(table, far)
 
-    def mark_levels(self, table: pd.DataFrame, levels: Mapping[str, Any]) -> pd.DataFrame:
+    def mark_levels(self, table: pd.DataFrame, levels: Mapping[str, ArrayLike]) -> pd.DataFrame:
         """`levels` has, by name, the values that each row of `table` sets: rows by any number.
 
         They are on the model's scale (logs, if logged), and NaN where a row sets none.
@@ -72,7 +73,7 @@ class Reach:
         }
         return self._marked(table, far)
 
-    def _is_far(self, name: str, values: Floats) -> Any:
+    def _is_far(self, name: str, values: Floats) -> Flags:
         low, high = from_measured(self.ranges[name], name in self.logged)
         margin = MARGIN * (high - low)
         return (values < low - margin) | (values > high + margin)
@@ -92,7 +93,9 @@ class Reach:
         return marked
 
 
-def _values(data: Cohort | Table, columns: Iterable[str]) -> dict[str, tuple[Any, Any, Any]]:
+def _values(
+    data: Cohort | Table, columns: Iterable[str]
+) -> dict[str, tuple[Floats, Flags, Integers]]:
     """By name: the values, which are non-detects, and whose each is."""
     table = data.subjects if isinstance(data, Cohort) else data
     rows = np.arange(len(table))

@@ -11,8 +11,8 @@ import pandas as pd
 
 from lifecourse.data.dates import Clock
 from lifecourse.data.table import Table
-from lifecourse.data.times import Time, locate
-from lifecourse.errors import InputError, listed
+from lifecourse.data.times import Time, Times, locate
+from lifecourse.errors import InputError, Names, listed
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 Cell = tuple[str, Time]
@@ -68,10 +68,12 @@ class Records:
         """The readings as they would be had each exposure's highest limit applied to everyone."""
         return self.readings if self.raised is None else self.raised
 
-    def _raised(self, step: Callable[[Floats], Floats]) -> Floats | None:
-        return None if self.raised is None else step(self.raised)
+    def _changed(self, step: Callable[[Floats], Floats], **changes: Any) -> Self:
+        """With the readings put through `step`, levelled or not."""
+        raised = None if self.raised is None else step(self.raised)
+        return replace(self, readings=step(self.readings), raised=raised, **changes)
 
-    def select(self, exposures: Any = None, times: Any = None) -> Self:
+    def select(self, exposures: Names | None = None, times: Times | None = None) -> Self:
         """Keep only these exposures and times."""
         columns = locate("exposure", exposures, self.exposures)
         places = sorted(locate("time", times, self.times))
@@ -83,11 +85,9 @@ class Records:
             part = self._visits(np.isin(self.visit_times, places))
             part = replace(part, visit_times=np.searchsorted(places, part.visit_times))
         if names != self.exposures:
-            part = replace(
-                part,
-                readings=part.readings.take(columns, 1),
+            part = part._changed(
+                lambda values: values.take(columns, 1),
                 status=part.status.take(columns, 1),
-                raised=part._raised(lambda values: values.take(columns, 1)),
                 highest_limits={k: v for k, v in self.highest_limits.items() if k in names},
             )
         return replace(
@@ -105,13 +105,12 @@ class Records:
         columns = {name: cell for name, cell in self.columns.items() if name not in taken}
         if not columns:
             raise InputError("The formula names every exposure column, so none is left to study.")
-        readings, status = self.readings.copy(), self.status.copy()
+        gone = np.zeros(self.readings.shape, bool)
         for exposure, time in {self.columns[name] for name in taken} - set(columns.values()):
-            cell = self.visit_times == self.times.index(time), self.exposures.index(exposure)
-            readings[cell], status[cell] = np.nan, DETECTED
+            gone[self.visit_times == self.times.index(time), self.exposures.index(exposure)] = True
         exposures, times = zip(*columns.values(), strict=True)
-        raised = self._raised(lambda values: np.where(np.isnan(readings), np.nan, values))
-        part = replace(self, readings=readings, status=status, raised=raised, columns=columns)
+        status = np.where(gone, DETECTED, self.status)
+        part = self._changed(lambda x: np.where(gone, np.nan, x), status=status, columns=columns)
         return part.select([name for name in self.exposures if name in exposures], times)
 
     def take(self, which: Flags) -> Self:
@@ -213,13 +212,11 @@ class Records:
         return f"{where}, {self.describe_cell(self.exposures[exposure], time)}"
 
     def _visits(self, which: Flags) -> Self:
-        return replace(
-            self,
+        return self._changed(
+            lambda values: values[which],
             visit_subjects=self.visit_subjects[which],
             visit_times=self.visit_times[which],
-            readings=self.readings[which],
             status=self.status[which],
-            raised=self._raised(lambda values: values[which]),
             visits=None if self.visits is None else self.visits.rows(which),
         )
 

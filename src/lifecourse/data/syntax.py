@@ -49,6 +49,7 @@ TOKEN = re.compile(
     re.VERBOSE,
 )
 SYMBOLS = {"^": "**", "{": "I(", "}": ")", "L": ""}
+UNREADABLE = SyntaxError, ValueError, ArithmeticError, AttributeError, KeyError, RecursionError
 ALIAS = re.compile(r"column_(\d+)_")
 
 
@@ -152,15 +153,7 @@ def parse(text: str) -> Expression:
         for term in Formula(aliased):
             for factor in term.factors:
                 _check(ast.parse(factor.expr, mode="eval"))
-    except (
-        FormulaicError,
-        SyntaxError,
-        ValueError,
-        ArithmeticError,
-        AttributeError,
-        KeyError,
-        RecursionError,
-    ):
+    except (FormulaicError, *UNREADABLE):
         raise InputError(
             f"Cannot read {text!r} in the formula. Join terms with +, : or *; put arithmetic and "
             "comparisons in I(...), factors as factor(x) or factor(x, ref='a'), and unusual names "

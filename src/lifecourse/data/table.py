@@ -6,16 +6,18 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
+from pandas.api.extensions import ExtensionArray
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from lifecourse.data.codes import Missing, how_to_settle, suspected_codes, written
 from lifecourse.data.files.reading import read_file
 from lifecourse.data.files.sheet import Cells
+from lifecourse.data.gaps import keep_na, mark_gaps
 from lifecourse.data.labels import NO_ANSWER
 from lifecourse.data.numbers import (
     AMBIGUOUS,
@@ -31,7 +33,6 @@ from lifecourse.data.numbers import (
     text_bytes,
     with_sas_zeros,
 )
-from lifecourse.data.recoding import keep_na, recode
 from lifecourse.errors import InputError, unknown
 from lifecourse.model import available_cores
 from lifecourse.numerics.arrays import Flags, Floats, Integers
@@ -81,6 +82,11 @@ class Table:
     def place(self, name: str, position: int) -> str:
         return f"{self.source}, column {name!r}, row {self.frame.index[position]}"
 
+    def refuse(self, name: str, faulty: Flags | pd.Series, problem: str) -> None:
+        """Stop at the first of a column's `faulty` cells, if there is one."""
+        if faulty.any():
+            raise InputError(f"{self.place(name, int(faulty.argmax()))}: {problem}")
+
     def try_numbers(self, name: str) -> tuple[Floats, Flags]:
         """A column's numbers, and which cells hold something else."""
         column = self.column(name)
@@ -99,22 +105,22 @@ class Table:
     def numbers(self, name: str, advice: str = "") -> Floats:
         """A column as finite numbers, with NaN where missing."""
         values, text = self.try_numbers(name)
-        self._refuse(name, text, np.isinf(values), advice)
-        self._refuse_codes(name, values)
+        self._check_cells(name, text, np.isinf(values), advice)
+        self._check_codes(name, values)
         return values
 
     def readings(self, name: str) -> tuple[Floats, Flags]:
         """As `numbers`, but with each non-detect's limit, and which cells those are."""
         values, text = self.try_numbers(name)
         infinite, below = np.isinf(values), np.zeros(len(values), bool)
-        self._refuse_codes(name, values)
+        self._check_codes(name, values)
         if text.any():
             values[text] = parse_non_detects(self.column(name)[text], self.decimal)
             below = text & ~np.isnan(values)
-        self._refuse(name, text & ~below, infinite, "")
+        self._check_cells(name, text & ~below, infinite, "")
         return values, below
 
-    def _refuse_codes(self, name: str, values: Floats) -> None:
+    def _check_codes(self, name: str, values: Floats) -> None:
         if name in self.declared or not (codes := suspected_codes(values)):
             return
         coded = np.isin(values, codes)
@@ -125,30 +131,32 @@ class Table:
             f"from {low:g} to {high:g}. {how_to_settle(name, codes)}"
         )
 
-    def _refuse(self, name: str, text: Flags, infinite: Flags, advice: str) -> None:
-        if (wrong := text | infinite).any():
-            position = int(wrong.argmax())
-            cell, place = self.column(name).iloc[[position]], self.place(name, position)
-            shown = repr(str(cell.iloc[0]))
-            if not text[position]:
-                raise InputError(
-                    f"{place}: the value is infinite. Correct it, or leave the cell empty if it "
-                    "is missing. (The log of zero is a common cause.)"
-                )
-            if self.decimal is None and matches(cell, AMBIGUOUS)[0]:
-                raise InputError(
-                    f"{place}: {shown} could be a fraction or thousands. Name the decimal mark "
-                    "with decimal='.' or decimal=',' (--decimal in the command)."
-                )
-            if not np.isnan(parse_non_detects(cell, self.decimal)[0]):
-                raise InputError(
-                    f"{place}: {shown} is a non-detect, which only an exposure can be. Give it a "
-                    "value, or leave the column out."
-                )
-            raise InputError(
-                f"{place}: {shown} is not a number. Correct it, or leave the cell empty if it is "
-                f"missing; lc.read_table(..., missing=[{shown}]) (--missing) does that.{advice}"
+    def _check_cells(self, name: str, text: Flags, infinite: Flags, advice: str) -> None:
+        if not (wrong := text | infinite).any():
+            return
+        cell = self.column(name).iloc[[int(wrong.argmax())]]
+        shown = repr(str(cell.iloc[0]))
+        if not text[wrong.argmax()]:
+            problem = (
+                "the value is infinite. Correct it, or leave the cell empty if it is missing. "
+                "(The log of zero is a common cause.)"
             )
+        elif self.decimal is None and matches(cell, AMBIGUOUS)[0]:
+            problem = (
+                f"{shown} could be a fraction or thousands. Name the decimal mark with "
+                "decimal='.' or decimal=',' (--decimal in the command)."
+            )
+        elif not np.isnan(parse_non_detects(cell, self.decimal)[0]):
+            problem = (
+                f"{shown} is a non-detect, which only an exposure can be. Give it a value, or "
+                "leave the column out."
+            )
+        else:
+            problem = (
+                f"{shown} is not a number. Correct it, or leave the cell empty if it is missing; "
+                f"lc.read_table(..., missing=[{shown}]) (--missing) does that.{advice}"
+            )
+        self.refuse(name, wrong, problem)
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column is meant as numbers, even if a few of its cells are not."""
@@ -194,7 +202,7 @@ class Table:
             columns = dict(zip(self.names, threads.map(self._typed, self.names), strict=True))
         return replace(self, frame=pd.DataFrame(columns, self.frame.index, copy=False), decimal=".")
 
-    def _typed(self, name: str) -> Any:
+    def _typed(self, name: str) -> ExtensionArray | Floats | Integers:
         column = self.column(name)
         if not is_text(column):
             return column.array
@@ -205,7 +213,7 @@ class Table:
             if self.decimal == "." or not self._mostly_numbers(name, values, text):
                 return column.array
             if self.decimal is None:
-                self._refuse(name, matches(column, AMBIGUOUS), np.zeros_like(text), "")
+                self._check_cells(name, matches(column, AMBIGUOUS), np.zeros_like(text), "")
                 return column.array
             # The numbers among the words will next be read with a decimal point.
             numeric = ~text | matches(column, NON_DETECT)
@@ -220,8 +228,15 @@ class Table:
         return values.astype(np.int64) if whole and not np.isnan(values).any() else values
 
 
+class PolarsFrame(Protocol):
+    def to_pandas(self) -> pd.DataFrame: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | PolarsFrame | Table
+
+
 def as_table(
-    data: Any,
+    data: Source,
     decimal: str | None = None,
     *,
     sheet: str | None = None,
@@ -249,7 +264,7 @@ def as_table(
         cells = Cells(frame, decimal or find_decimal_mark(frame), notes)
     if not len(cells.frame):
         raise InputError(f"There are no rows of data in {called}.")
-    cells = recode(cells._replace(decimal=decimal or cells.decimal), called, missing, labels)
+    cells = mark_gaps(cells._replace(decimal=decimal or cells.decimal), called, missing, labels)
     table = Table(cells.frame, called, cells.decimal, tuple(cells.notes), tuple(declared))
     return table.trusting(name for name in table.names if missing.declared(name) is not None)
 

@@ -1,7 +1,7 @@
 """Times: numbers where they read as numbers, and otherwise labels in the order of time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,6 +17,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_number
 
 Time = int | float | str
+Times = Time | Iterable[Time]  # one, or several
 
 
 def as_time(value: object) -> Time:
@@ -46,7 +47,7 @@ def locate(kind: str, wanted: object, known: Sequence[Time]) -> list[int]:
     """The positions in `known` of one exposure or time, or several; all of them for None."""
     if wanted is None:
         return list(range(len(known)))
-    position: dict[Any, int] = {name: place for place, name in enumerate(known)}
+    position: dict[object, int] = {name: place for place, name in enumerate(known)}
     found: dict[int, None] = {}
     for name in as_list(wanted):
         key = as_time(name) if kind == "time" and isinstance(name, str | Real) else name
@@ -56,7 +57,7 @@ def locate(kind: str, wanted: object, known: Sequence[Time]) -> list[int]:
     return list(found)
 
 
-def in_order(times: Sequence[Time], order: Any, source: str) -> list[Time]:
+def in_order(times: Sequence[Time], order: Times | None, source: str) -> list[Time]:
     """Distinct times from first to last. Smoothing leans on that, so it is never guessed."""
     if order is not None:
         given = list(dict.fromkeys(as_time(str(time)) for time in as_list(order)))
@@ -75,7 +76,7 @@ def in_order(times: Sequence[Time], order: Any, source: str) -> list[Time]:
 
 
 def read_times(
-    table: Table, name: str, elapsed: Floats | None = None, order: Any = None
+    table: Table, name: str, elapsed: Floats | None = None, order: Times | None = None
 ) -> tuple[tuple[Time, ...], Integers]:
     """The distinct times in a column, in order, and each row's position among them.
 
@@ -86,9 +87,7 @@ def read_times(
         small = not (np.abs(table.try_numbers(name)[0]) >= 99).any()  # days -7 and 9 are no codes
         elapsed = table.trusting([name] * small).numbers(name)
     values = table.labels(name) if elapsed is None else pd.Series(elapsed)
-    if values.hasnans:
-        place = table.place(name, int(values.isna().argmax()))
-        raise InputError(f"{place}: the time is missing. Fill it in.")
+    table.refuse(name, values.isna(), "the time is missing. Fill it in.")
     codes, distinct = pd.factorize(values)
     if elapsed is None and (dated := matches(pd.Series(distinct), DATE)).any():
         raise InputError(

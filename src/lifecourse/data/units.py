@@ -3,20 +3,19 @@
 After `log()`, whatever a user gives or reads as an exposure's value is still a concentration.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
 
 
-def to_measured(values: Any, logged: Any) -> Floats:
+def to_measured(values: ArrayLike, logged: ArrayLike) -> Floats:
     """`logged` is one flag, or flags that broadcast against `values`."""
     return np.where(logged, np.exp(np.where(logged, values, 0.0)), values)
 
 
-def from_measured(values: Any, logged: Any) -> Floats:
+def from_measured(values: ArrayLike, logged: ArrayLike) -> Floats:
     """The inverse of `to_measured`, for values that a user gave."""
     concentrations = np.where(logged, values, 1.0)
     if (concentrations <= 0).any():

@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any
 
 from lifecourse.data.order import chronological
 from lifecourse.data.table import Table
-from lifecourse.data.times import Time, as_time, in_order
+from lifecourse.data.times import Time, Times, as_time, in_order
 from lifecourse.errors import InputError, as_list, listed
 
 Match = tuple[str, Time, str]  # exposure, time and column
@@ -43,7 +42,7 @@ def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str,
 
 
 def order_times(
-    columns: Mapping[str, tuple[str, Time]], order: Any, source: str
+    columns: Mapping[str, tuple[str, Time]], order: Times | None, source: str
 ) -> tuple[tuple[Time, ...], dict[str, InputError]]:
     """The times, and the fault of each column whose time has no place among the others'.
 
@@ -56,16 +55,8 @@ def order_times(
         series: dict[str, list[Time]] = {}
         for exposure, time in columns.values():
             series.setdefault(exposure, []).append(time)
-        settled = [
-            each
-            for each in series.values()
-            if len(each) > 1
-            and (
-                chronological(list(map(str, each)))
-                if order is None
-                else set(map(str, each)) <= set(map(str, as_list(order)))
-            )
-        ]
+        ordered = chronological if order is None else set(map(str, as_list(order))).issuperset
+        settled = [each for each in series.values() if each[1:] and ordered([*map(str, each)])]
         if not settled:
             raise
         known = in_order(max(settled, key=len), order, source)

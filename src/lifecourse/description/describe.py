@@ -1,14 +1,13 @@
 """Describe a cohort or a table."""
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import Source, Table, as_table
 from lifecourse.description import advice, exposures
 from lifecourse.description.columns import (
     MIN_VALUES,
@@ -17,19 +16,19 @@ from lifecourse.description.columns import (
     rank_correlations,
 )
 from lifecourse.errors import listed
+from lifecourse.numerics.arrays import Floats
 from lifecourse.results.summary import Summary
 from lifecourse.results.wording import counted
 
 MAX_CORRELATED = 200
 METHODS = (
     f"Percentiles need {MIN_VALUES} values. Non-detects rank below all detected values, there "
-    "and in "
-    "the rank correlations, which use the rows that have both values."
+    "and in the rank correlations, which use the rows that have both values."
 )
 
 
 @checked
-def describe(data: Any, id: str | None = None) -> Summary:
+def describe(data: Cohort | Source, id: str | None = None) -> Summary:
     """Gaps, percent detected, percentiles, correlations, reliability, and the models that suit.
 
     `id` is a table's column of IDs, which is left out.
@@ -39,18 +38,13 @@ def describe(data: Any, id: str | None = None) -> Summary:
 
 def _of_table(table: Table, id: str | None) -> Summary:
     ids = [table.column(id).name] if id else []
-    columns, measured, faults = describe_columns(
-        table, [name for name in table.names if name not in ids]
-    )
-    lines = [
-        f"{counted(len(table), 'row')} and {counted(len(table.names), 'column')}.",
-        *table.notes,
-    ]
+    names = [name for name in table.names if name not in ids]
+    columns, measured, faults = describe_columns(table, names)
+    size = f"{counted(len(table), 'row')} and {counted(len(table.names), 'column')}."
+    lines, gaps = [size, *table.notes], {name: table.is_missing(name) for name in table.names}
     frames = {
         "columns": columns,
-        "missing": missing_patterns(
-            {name: table.is_missing(name) for name in table.names}, len(table)
-        ),
+        "missing": missing_patterns(gaps, len(table)),
         "correlations": _correlations(measured, "numeric columns", lines),
         "models": advice.for_table(len(measured)),
     }
@@ -64,18 +58,14 @@ def _of_cohort(cohort: Cohort) -> Summary:
     names = [name for name in table.names if name not in taken]
     columns, measured, faults = describe_columns(table, names)
     by_time, gaps = exposures.by_time(cohort)
+    gaps = {name: table.is_missing(name) for name in names} | gaps
     readings = np.where(cohort.status > 0, -np.inf, cohort.readings)
+    ranked = dict(zip(cohort.exposures, readings.T, strict=True))
     lines = [f"{cohort}.", *cohort.notes]
     frames = {
         "exposures": by_time,
-        "missing": missing_patterns(
-            {name: table.is_missing(name) for name in names} | gaps, len(table)
-        ),
-        "correlations": _correlations(
-            dict(zip(cohort.exposures, readings.T, strict=True)),
-            "exposures, over all visits",
-            lines,
-        ),
+        "missing": missing_patterns(gaps, len(table)),
+        "correlations": _correlations(ranked, "exposures, over all visits", lines),
         "reliability": exposures.reliability(cohort),
         "columns": columns,
         "models": advice.for_cohort(cohort, len(measured)),
@@ -88,7 +78,7 @@ def _of_cohort(cohort: Cohort) -> Summary:
     return Summary(f"Description of {table.source}", frames, lines, found, how, printed=printed)
 
 
-def _correlations(values: dict[str, Any], of: str, lines: list[str]) -> pd.DataFrame:
+def _correlations(values: dict[str, Floats], of: str, lines: list[str]) -> pd.DataFrame:
     if len(values) > MAX_CORRELATED:
         lines.append(f"Correlations are of the first {MAX_CORRELATED} of {len(values)} columns.")
     few = dict(list(values.items())[:MAX_CORRELATED]) if len(values) > 1 else {}
@@ -101,14 +91,9 @@ def _findings(
     patterns, models = frames["missing"], frames["models"]
     whole = patterns.loc[patterns["missing"] == "nothing", "n"].sum()
     found = [f"{whole} of {patterns['n'].sum()} {rows} are missing nothing."] if whole else []
-    if (
-        "percent_detected" in spreads
-        and (rare := spreads.index[spreads["percent_detected"] < 50]).size
-    ):
-        found.append(
-            f"Under half of the values are detected, at some time, for {listed(rare.unique())}."
-        )
     if "p95" in spreads:
+        if rare := listed(spreads.index[spreads["percent_detected"] < 50].unique()):
+            found.append(f"Under half of the values are detected, at some time, for {rare}.")
         if (floored := spreads.index[spreads["tied_at_floor"] > 0]).size:
             found.append(
                 f"Many values of {listed(floored.unique())} are tied at the floor, as non-detects "

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from lifecourse.data.codes import Code
 from lifecourse.errors import InputError
 
 OPENING_ROWS = 60  # enough to get past any title and see the table's shape
@@ -20,10 +22,10 @@ class Cells(NamedTuple):
     frame: pd.DataFrame  # indexed by row, as a spreadsheet numbers them
     decimal: str | None  # the mark of numbers written as text, if it is clear
     notes: Sequence[str] = ()
-    labels: Mapping[str, Mapping[Any, str]] = {}  # of each column's codes
+    labels: Mapping[str, Mapping[Code, str]] = {}  # of each column's codes
 
 
-def header_position(rows: Sequence[Sequence[Any]], path: Path) -> int:
+def header_position(rows: Sequence[Sequence[object]], path: Path) -> int:
     """The first row that is nearly as full as the fullest; titles and notes are sparser."""
     filled = [
         [place for place, cell in enumerate(row) if str(cell).strip()]
@@ -45,7 +47,9 @@ def header_position(rows: Sequence[Sequence[Any]], path: Path) -> int:
     return first
 
 
-def assemble(header: list[str], columns: list[Any], rows: Any, path: Path) -> pd.DataFrame:
+def assemble(
+    header: list[str], columns: list[ArrayLike], rows: pd.Index, path: Path
+) -> pd.DataFrame:
     """Without empty rows, or columns that have neither a name nor a value."""
     frame = pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(rows)
     used = [place for place, name in enumerate(header) if name.strip() or frame[place].count()]

@@ -1,6 +1,7 @@
 """SAS, Stata and SPSS files, with their value labels."""
 
 import io
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from lifecourse.data.files.sheet import Cells
 from lifecourse.data.numbers import find_decimal_mark
 from lifecourse.errors import InputError
 
-READERS: dict[str, Any] = {
+READERS: dict[str, Callable[..., Any]] = {
     ".sas7bdat": pyreadstat.read_sas7bdat,
     ".xpt": pyreadstat.read_xport,
     ".dta": pyreadstat.read_dta,

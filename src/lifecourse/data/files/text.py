@@ -4,10 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import numpy as np
@@ -118,7 +117,7 @@ def _parse(
         (passed.append(row.number) if harmless else faults.append(row))
         return "skip" if harmless else "error"
 
-    def parse(handler: Any) -> pa.Table:
+    def parse(handler: Callable[[arrow_csv.InvalidRow], str] | None) -> pa.Table:
         return arrow_csv.read_csv(
             pa.BufferReader(raw),
             arrow_csv.ReadOptions(

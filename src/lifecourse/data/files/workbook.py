@@ -4,12 +4,12 @@ import io
 from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from lifecourse.data.files.sheet import Cells, assemble, header_position
@@ -94,7 +94,7 @@ def _sheet(book: CalamineWorkbook, path: Path, sheet: str | None, merges: bool) 
     return sheets[fullest]
 
 
-def _column(cells: np.ndarray, decimal: str | None, blanks: Sequence[str]) -> Any:
+def _column(cells: np.ndarray, decimal: str | None, blanks: Sequence[str]) -> ArrayLike:
     """Numbers, if all its cells are, and otherwise text."""
     values = [cell.value if isinstance(cell, CellError) else cell for cell in cells]
     values = [None if isinstance(cell, str) and cell.strip() in blanks else cell for cell in values]
@@ -109,7 +109,7 @@ def _column(cells: np.ndarray, decimal: str | None, blanks: Sequence[str]) -> An
     return pd.array(text, "string[pyarrow]")
 
 
-def _as_text(cell: Any, decimal: str | None) -> str:
+def _as_text(cell: object, decimal: str | None) -> str:
     if isinstance(cell, date):
         return str(cell).removesuffix(" 00:00:00")
     if not isinstance(cell, float):

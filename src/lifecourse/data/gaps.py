@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from lifecourse.data.codes import MARKERS, Missing
+from lifecourse.data.codes import MARKERS, Code, Missing
 from lifecourse.data.files.sheet import Cells
 from lifecourse.data.labels import apply_labels
 from lifecourse.data.numbers import is_text, parse_numbers, strings, text_bytes
@@ -21,7 +21,7 @@ REGIONS = frozenset({"AF", "AS", "EU", "OC", "SA", "APAC", "EMEA", "LATAM"})
 COUNTRY = re.compile(r"(?i)country|continent|(\b|_)iso")
 
 
-def recode(cells: Cells, source: str, missing: Missing, labels: bool) -> Cells:
+def mark_gaps(cells: Cells, source: str, missing: Missing, labels: bool) -> Cells:
     """Codes go before labels, so that they mean the same in a column with labels or without."""
     frame, notes = cells.frame.copy(deep=False), list(cells.notes)
     marked, coded = dict[str, int](), dict[tuple[str, ...], dict[str, int]]()
@@ -59,12 +59,12 @@ def _markers(column: pd.Series) -> Flags:
     return np.zeros(len(column), bool)
 
 
-def _among(text: Any, words: Sequence[str]) -> Flags:
+def _among(text: pa.ChunkedArray, words: Sequence[str]) -> Flags:
     return np.asarray(pc.is_in(text, strings(pd.Series(words)).combine_chunks()))
 
 
 def _coded(
-    column: pd.Series, codes: Sequence[str], meanings: Mapping[Any, str], decimal: str | None
+    column: pd.Series, codes: Sequence[str], meanings: Mapping[Code, str], decimal: str | None
 ) -> Flags:
     """The cells that equal any of `codes`: as numbers, as text, or by their labels."""
     gaps = column.isin([code for code, label in meanings.items() if label.strip() in codes])
@@ -86,9 +86,8 @@ def keep_na(cells: Cells, missing: Missing, as_written: Callable[[], Cells]) -> 
             continue
         if column.hasnans and _na_is_a_level(column, missing.declared(name) == ()):
             written = as_written().frame if written is None else written
-            if (
-                kept := (written[[name]].iloc[:, 0] == "NA").reindex(frame.index).fillna(False)
-            ).any():
+            kept = (written[[name]].iloc[:, 0] == "NA").reindex(frame.index).fillna(False)
+            if kept.any():
                 frame.isetitem(place, column.mask(kept, "NA"))
                 notes.append(
                     f"In {name}, NA is a level ({kept.sum()} rows). If it means missing, give "
