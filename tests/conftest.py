@@ -30,7 +30,7 @@ def quick():
     """Fit briefly, for tests that need an answer but not a converged one."""
 
     def run(model, data, **options):
-        if model.FITS_COHORT and not isinstance(data, lc.Cohort):
+        if model.DECLARED.takes == "cohort" and not isinstance(data, lc.Cohort):
             data = lc.Cohort.from_wide(data, "{exposure}_t{time}")
         brief = {"seed": 1, "chains": 2, "draws": 100, "tune": 40, "progress": False}
         with warnings.catch_warnings(action="ignore", category=lc.ConvergenceWarning):

@@ -23,7 +23,11 @@ class Analysis:
 
     def data(self, table=None):
         table = self.table if table is None else table
-        return lc.Cohort.from_wide(table, PATTERN, id="id") if self.model.FITS_COHORT else table
+        return (
+            lc.Cohort.from_wide(table, PATTERN, id="id")
+            if self.model.DECLARED.takes == "cohort"
+            else table
+        )
 
     def fit(self, table=None, **options):
         with warnings.catch_warnings(action="ignore", category=lc.ConvergenceWarning):

@@ -1,27 +1,26 @@
-"""The models, by command name, and the opening of their saved fits."""
+"""The models, and the opening of their saved fits. To add a model, import it here."""
 
 import os
 from typing import TYPE_CHECKING, Any
 
-from lifecourse.methods.basofr.model import BASOFR
-from lifecourse.methods.covreg.model import CovarianceRegression
-from lifecourse.methods.latent.model import LatentTrait
-from lifecourse.methods.lowfr.model import LowFR, QuadraticRegression
-from lifecourse.methods.wqs.model import WQS, LaggedWQS, ReverseDLM
+from lifecourse.methods.basofr.model import BASOFR as BASOFR
+from lifecourse.methods.covreg.model import CovarianceRegression as CovarianceRegression
+from lifecourse.methods.latent.model import LatentTrait as LatentTrait
+from lifecourse.methods.lowfr.model import LowFR as LowFR
+from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
+from lifecourse.methods.wqs.model import WQS as WQS
+from lifecourse.methods.wqs.model import LaggedWQS as LaggedWQS
+from lifecourse.methods.wqs.model import ReverseDLM as ReverseDLM
+from lifecourse.options import explain
 
 if TYPE_CHECKING:
     from lifecourse.results.fit import Fit
 
 MODELS: dict[str, Any] = {
-    "lowfr": LowFR,
-    "quadratic": QuadraticRegression,
-    "basofr": BASOFR,
-    "wqs": WQS,
-    "reverse-dlm": ReverseDLM,
-    "lagged-wqs": LaggedWQS,
-    "covreg": CovarianceRegression,
-    "latent-trait": LatentTrait,
+    each.DECLARED.command: each for each in list(globals().values()) if hasattr(each, "DECLARED")
 }
+for _model in MODELS.values():
+    _model.__doc__ = f"{_model.__doc__}\n\n{explain(_model)}"
 
 
 def load(path: str | os.PathLike[str]) -> "Fit":
@@ -33,7 +32,6 @@ def load(path: str | os.PathLike[str]) -> "Fit":
         kind = {model.__name__: model for model in MODELS.values()}[saved.record["model"]]
         if saved.format < storage.FORMAT_VERSION:
             saved = kind.migrate(saved)
-        model = kind(**saved.record["options"])
-        return model.result_type().restore(model, saved)
+        return kind(**saved.record["options"]).restore(saved)
     except (KeyError, TypeError):
         raise storage.damaged(path) from None

@@ -1,78 +1,63 @@
 """What every model has in common. A model is a frozen description, and quick to import."""
 
 import os
-import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
-from lifecourse.errors import InputError
-from lifecourse.options import check_count, check_options
+from lifecourse.options import check_options
+from lifecourse.settings import Settings
 from lifecourse.writing import as_path
 
 if TYPE_CHECKING:
+    from lifecourse.data.cohort import Cohort
+    from lifecourse.data.table import Table
     from lifecourse.regression.frame import Observations
     from lifecourse.results.fit import Fit
     from lifecourse.results.storage import Contents
-    from lifecourse.sampling.checkpoint import Checkpoint
 
 Result = TypeVar("Result", bound="Fit")
 
-MAX_CHAINS, MAX_DRAWS = 64, 4_000_000
-MAX_BYTES = 4_000_000_000  # of a fit's lasting arrays
 
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """All that the command line, the jobs and `load` know of a model beyond its options.
 
-@dataclass(frozen=True)
-class Settings:
-    """How a fit is to be run."""
+    Its parts are named as "module.name" within the model's own folder, and imported on first use.
+    They depend on the model and on numerical libraries; describing a model depends on neither.
+    """
 
-    seed: int | None = None
-    chains: int = 4
-    draws: int | None = None
-    tune: int | None = None
-    cores: int | None = None
-    progress: bool = True
-    checkpoint: "Checkpoint | None" = None
-    monitor: str | None = None  # the one table that must converge, if not all
-
-    def __post_init__(self) -> None:
-        least = {"seed": 0, "chains": 1, "draws": 1, "tune": 0, "cores": 1}
-        for name, smallest in least.items():
-            if getattr(self, name) is not None or name == "chains":
-                check_count(name, getattr(self, name), smallest)
-        if (
-            self.chains > MAX_CHAINS
-            or self.chains * max(self.draws or 0, self.tune or 0) > MAX_DRAWS
-        ):
-            raise InputError(
-                f"The limit is {MAX_CHAINS} chains, and {MAX_DRAWS:,} draws in all. Ask for fewer, "
-                "or leave draws out to sample until convergence."
-            )
-
-    def chosen_seed(self) -> int:
-        """The seed given, or else a new one."""
-        return secrets.randbelow(2**31) if self.seed is None else int(self.seed)
-
-
-def available_cores() -> int:
-    """Within this process's affinity and its container's quota."""
-    from loky import cpu_count
-
-    return int(cpu_count())
+    command: str
+    main_table: str  # whose rows are the conclusions that a job of many fits follows
+    result: str  # the class of its fits, whose tables carry their figures
+    fitting: str = "fitting.fit_model"  # (model, accepted data, settings) -> fit
+    observations: str = "problem.observations"  # (model, accepted data) -> Observations
+    requests: str = "requests.Requests"  # what its command can be asked for besides
+    takes: Literal["cohort", "table"] = "cohort"
 
 
 @dataclass(frozen=True)
 class Model(ABC, Generic[Result]):
-    FITS_COHORT: ClassVar[bool] = True  # or else a plain table
-    MAIN_TABLE: ClassVar[str]  # whose rows are the conclusions that a job of many fits follows
+    DECLARED: ClassVar[Declaration]
 
     def __post_init__(self) -> None:
         check_options(self)
 
-    @abstractmethod
+    @classmethod
+    def part(cls, name: str) -> Any:
+        """The "module.name" in this model's own folder."""
+        home = next(each for each in cls.__mro__ if "DECLARED" in vars(each)).__module__
+        module, _, member = name.rpartition(".")
+        return resolve_name(f"{home.rpartition('.')[0]}.{module}:{member}")
+
     def result_type(self) -> type[Result]:
         """The class of this model's fits."""
+        return self.part(self.DECLARED.result)
+
+    def restore(self, saved: "Contents") -> Result:
+        """The fit of this model that was saved."""
+        return self.result_type().restore(self, saved)
 
     @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":
@@ -87,26 +72,24 @@ class Model(ABC, Generic[Result]):
     def label(self) -> str:
         """What is fitted on what, for titles."""
 
-    @abstractmethod
-    def observations(self, data: Any) -> "Observations":
+    def observations(self, data: "Cohort | Table") -> "Observations":
         """The rows of accepted data that a fit would use, and their outcomes."""
+        return self.part(self.DECLARED.observations)(self, data)
 
     @property
     def has_valid_tests(self) -> bool:
         """False for a published procedure that finds too much in noise."""
         return True
 
-    def accept(self, data: Any) -> Any:
+    def accept(self, data: object) -> Any:
         """The cohort, or the table as a `Table`."""
         from lifecourse.regression.frame import require_cohort, require_table
 
-        return require_cohort(data) if self.FITS_COHORT else require_table(data)
+        return require_cohort(data) if self.DECLARED.takes == "cohort" else require_table(data)
 
-    @abstractmethod
-    def fitting(self) -> Callable[[Any, Any, Settings], Result]:
-        """The function that fits this model to accepted data."""
-
-    def run(self, data: Any, settings: Settings, checkpoint: Any = None) -> Result:
+    def run(
+        self, data: Any, settings: Settings, checkpoint: str | os.PathLike[str] | None = None
+    ) -> Result:
         """`fit`, for callers that hold their settings together. It leaves the checkpoint."""
         from threadpoolctl import threadpool_limits
 
@@ -119,11 +102,12 @@ class Model(ABC, Generic[Result]):
             settings = replace(
                 settings, checkpoint=Checkpoint(as_path("checkpoint", checkpoint), inputs)
             )
-        fit_model = self.fitting()  # which loads the libraries whose threads are to be limited
+        # First, so that the libraries whose threads are to be limited have been loaded.
+        fit_model = self.part(self.DECLARED.fitting)
         with threadpool_limits(1, "blas"), announcing_compilation(settings.progress):
             fit = fit_model(self, data, settings)
         fit.facts["preparation"] = list(data.notes)
-        if self.FITS_COHORT:
+        if self.DECLARED.takes == "cohort":
             fit.facts["corrections"] = dict(data.corrections)
         return fit
 
@@ -132,7 +116,7 @@ class Model(ABC, Generic[Result]):
 class SampledModel(Model[Result]):
     def fit(
         self,
-        data: Any,
+        data: object,
         *,
         seed: int | None = None,
         chains: int = 4,
@@ -155,7 +139,12 @@ class SampledModel(Model[Result]):
 @dataclass(frozen=True)
 class ResampledModel(Model[Result]):
     def fit(
-        self, data: Any, *, seed: int | None = None, cores: int | None = None, progress: bool = True
+        self,
+        data: object,
+        *,
+        seed: int | None = None,
+        cores: int | None = None,
+        progress: bool = True,
     ) -> Result:
         """Fit the model. One seed gives the same result on any number of cores."""
         return self.run(data, Settings(seed, cores=cores, progress=progress))

@@ -1,6 +1,7 @@
 """Model options. Each is declared once, as a field that the command line also reads."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, Field, field, fields
 from numbers import Integral, Real
@@ -21,17 +22,53 @@ def option(
     words: tuple[str, ...] = (),
     least: int | None = None,
     within: tuple[float, float] | None = None,
+    metavar: str | None = None,
+    commas: bool = True,
 ) -> Any:
     """A keyword field, whose kind follows from its default and these limits.
 
     It takes one of `words`, a whole number from `least` up, or any number `within` two bounds
     (both allowed). Otherwise it takes True or False, names if the default is (), names by
-    label if it is {}, or text.
+    label if it is {}, or text. `metavar` stands for a value in `--help`. Names typed after a flag
+    may be joined by `commas`; conditions may not.
     """
     metadata = {"about": about, "words": words, "least": least, "within": within}
+    metadata |= {"metavar": metavar, "commas": commas}
     if default == {}:
         return field(default_factory=dict, kw_only=True, hash=False, metadata=metadata)
     return field(default=default, kw_only=True, metadata=metadata | {"many": default == ()})
+
+
+def about(option: Field[Any]) -> str:
+    """What `--help` and `help()` say of an option."""
+    default = option.default
+    if default in (MISSING, None, ()):
+        return option.metadata["about"]
+    if isinstance(default, bool):
+        default = "yes" if default else "no"
+    shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+    return f"{option.metadata['about']} (default: {shown})"
+
+
+def explain(model: Any) -> str:
+    """A model's arguments, for its docstring."""
+    lines = []
+    for each in sorted(fields(model), key=lambda each: bool(each.kw_only)):
+        allowed = _allowed(each)
+        lines.append(f"{each.name}: {allowed}" if allowed else each.name)
+        lines += textwrap.wrap(about(each), 88, initial_indent="    ", subsequent_indent="    ")
+    return "\n".join(lines)
+
+
+def _allowed(option: Field[Any]) -> str:
+    """The values of an option that does not take just any text or names."""
+    if isinstance(option.default, bool):
+        return "True or False"
+    words, least, within = (option.metadata.get(key) for key in ("words", "least", "within"))
+    allowed = [f"one of {listed(words)}"] if words else []
+    allowed += [] if least is None else [f"a whole number from {least} up"]
+    allowed += [f"a number from {within[0]:g} to {within[1]:g}"] if within else []
+    return " or ".join(allowed)
 
 
 def check_options(model: Any) -> None:
@@ -57,15 +94,10 @@ def _checked(option: Field[Any], value: Any) -> Any:
     if within and is_number(value) and within[0] <= value <= within[1]:
         return float(value)
     if isinstance(option.default, bool):
-        fits, allowed = isinstance(value, bool), ["True or False"]
-    elif words or within or least is not None:
-        fits = isinstance(value, str) and value in (words or ())
-        allowed = [f"one of {listed(words)}"] if words else []
-        allowed += [] if least is None else [f"a whole number from {least} up"]
-        allowed += [f"a number from {within[0]:g} to {within[1]:g}"] if within else []
+        fits = isinstance(value, bool)
     else:
-        fits, allowed = isinstance(value, str), ["text"]
-    check_value(option.name, value, fits, " or ".join(allowed))
+        fits = isinstance(value, str) and (value in (words or ()) or not _allowed(option))
+    check_value(option.name, value, fits, _allowed(option) or "text")
     return value
 
 

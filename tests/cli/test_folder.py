@@ -38,7 +38,7 @@ def contents(folder):
 )
 def test_a_clash_with_the_users_file_is_refused_before_any_work(folder, name, monkeypatch, capsys):
     (folder / name).write_text("mine")
-    monkeypatch.setattr(lc.WQS, "fitting", None)
+    monkeypatch.setattr(lc.WQS, "run", None)
     assert main(WQS) == 2
     assert f"would overwrite '{name}'" in capsys.readouterr().err
     assert contents(folder) == {name: b"mine"}

@@ -71,7 +71,7 @@ GENERATORS = {
 
 
 def main_table(fit):
-    return fit.table(fit.model.MAIN_TABLE)
+    return fit.table(fit.model.DECLARED.main_table)
 
 
 def assert_same_tables(first, second):
@@ -122,7 +122,7 @@ def test_tables_have_the_same_columns(name):
         assert set(keys) <= set(key_columns(table))
         assert {"estimate", "sd", "lower", "upper"} | sampled <= set(table)
         assert table.attrs["about"]
-    wide, narrow = main_table(fit), fit.table(fit.model.MAIN_TABLE, level=0.5)
+    wide, narrow = main_table(fit), fit.table(fit.model.DECLARED.main_table, level=0.5)
     assert (
         ((narrow["upper"] - narrow["lower"]) / (wide["upper"] - wide["lower"])).dropna().lt(1).all()
     )
@@ -228,7 +228,7 @@ def test_a_study_scores_each_generators_truth(name):
     model = replace(analysis.model, **GENERATORS[name][1])
     study = lc.simulation_study(model, GENERATORS[name][0], 2, **analysis.brief)
     coverage = study[(study["measure"] == "coverage") & (study["quantity"] == "all")]
-    assert model.MAIN_TABLE in set(coverage["table"])
+    assert model.DECLARED.main_table in set(coverage["table"])
     assert coverage["estimate"].mean() > 0.6
     assert lc.plot(study).axes
 
@@ -239,5 +239,5 @@ def test_a_notebook_and_the_command_know_it(name):
     assert "<li>" in fit._repr_html_()
     assert SECRET not in fit._repr_html_() + str(fit)
     flags = build_parser().flags()["command"].choices[name].flags()
-    assert set(fit.model.__dataclass_fields__) - {"FITS_COHORT", "MAIN_TABLE"} <= set(flags)
+    assert set(fit.model.__dataclass_fields__) - {"DECLARED"} <= set(flags)
     assert callable(MODELS[name].published)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from lifecourse.errors import InputError
-from lifecourse.model import Settings
 from lifecourse.sampling import progress, runner
 from lifecourse.sampling.diagnostics import diagnose
 from lifecourse.sampling.runner import sample
+from lifecourse.settings import Settings
 
 
 class Autoregressive:

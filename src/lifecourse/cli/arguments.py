@@ -56,7 +56,10 @@ def build_parser() -> Parser:
     commands: dict[str, tuple[str, Filler]] = {
         "demo": ("Simulate a birth cohort, fit LowFR, and compare it with the truth.", _demo),
         "describe": ("Show gaps, percentiles, correlations and the models that suit.", _describe),
-        **{name: (model.__doc__, partial(_fit, model)) for name, model in MODELS.items()},
+        **{
+            name: (model.__doc__.partition("\n")[0], partial(_fit, model))
+            for name, model in MODELS.items()
+        },
         "cross-validate": ("Predict each fold of subjects from the rest.", _for_models(_folds)),
         "compare": ("Compare fits by PSIS-LOO or cross-validation.", _compare),
         "scan-outcomes": ("Fit one model to many outcomes.", _for_models(_outcomes, "formula")),
@@ -100,7 +103,7 @@ def _for_models(job: Callable[[Any, Parser], None], field: str = "") -> Filler:
         flags.add_fitting(parser, issubclass(model, SampledModel), jobs=True)
 
     models: dict[str, tuple[str, Filler]] = {
-        name: (model.__doc__, partial(fill, model))
+        name: (model.__doc__.partition("\n")[0], partial(fill, model))
         for name, model in MODELS.items()
         if not field or field in model.__dataclass_fields__
     }
@@ -143,13 +146,13 @@ def _grid(model: Any, parser: Parser) -> None:
     add = flags.add_results(parser, "sensitivity")
     about = "a flag's name and its choices, as in --vary log yes no; none leaves the flag out"
     add("--vary", required=True, nargs="+", action="append", metavar=("FLAG", "CHOICE"), help=about)
-    add("--table", help=f"the table to follow (default: {model.MAIN_TABLE})")
+    add("--table", help=f"the table to follow (default: {model.DECLARED.main_table})")
     parser.set_defaults(run="jobs.sensitivity_grid")
 
 
 def _study(model: Any, parser: Parser) -> None:
     flags.add_files(parser, optional=True)
-    if model.FITS_COHORT:
+    if model.DECLARED.takes == "cohort":
         flags.add_cohort(parser, required=False)
     add = flags.add_results(parser, "study")
     add("--generator", metavar="NAME", help="one of lifecourse.simulate, in place of a file")

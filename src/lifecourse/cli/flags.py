@@ -13,7 +13,7 @@ MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 def add_data(parser: ArgumentParser, model: Any) -> None:
     add_files(parser)
-    if model.FITS_COHORT:
+    if model.DECLARED.takes == "cohort":
         add_cohort(parser, required=True)
 
 

@@ -36,7 +36,9 @@ def set_up(
     named = model = build_model(arguments, table.names)
     if scanning:
         named = dataclasses.replace(model, formula=with_outcome(model.formula, "\0"))
-    return model, build_cohort(arguments, table, named.columns()) if model.FITS_COHORT else table
+    return model, build_cohort(
+        arguments, table, named.columns()
+    ) if model.DECLARED.takes == "cohort" else table
 
 
 def build_model(arguments: Namespace, columns: Container[str] = ()) -> Any:

@@ -122,7 +122,7 @@ def _named_generator(arguments: Namespace, given: dict[str, Any]) -> tuple[Any, 
 
 
 def _own_exposures(arguments: Namespace, given: dict[str, Any]) -> tuple[Any, "partial[Any]"]:
-    if arguments.model_type.FITS_COHORT and not arguments.exposures:
+    if arguments.model_type.DECLARED.takes == "cohort" and not arguments.exposures:
         raise InputError("A file of your own exposures needs --exposures.")
     model, data = build_model_and_data(arguments)
     if not hasattr(model, "formula"):

@@ -8,10 +8,10 @@ import pandas as pd
 
 from lifecourse.cli import recipe
 from lifecourse.cli.requests import TABLE_OPTIONS
-from lifecourse.model import available_cores
 from lifecourse.reporting.folder import check_folder, write_folder
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
+from lifecourse.settings import available_cores
 
 
 def check_out(arguments: Namespace, tables: Iterable[str], fit: bool = True) -> None:

@@ -17,8 +17,8 @@ from lifecourse.data.rcode import AS_NUMBER, compared_with_text, counting, in_ca
 from lifecourse.data.syntax import Expression, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed, unknown
-from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats
+from lifecourse.settings import MAX_BYTES
 
 MAX_TERMS = 2_000
 BASES = ("bs", "cr", "ns", "poly")  # which make several columns

@@ -34,8 +34,8 @@ from lifecourse.data.numbers import (
     with_sas_zeros,
 )
 from lifecourse.errors import InputError, unknown
-from lifecourse.model import available_cores
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.settings import available_cores
 
 MIN_SUBJECTS = 10  # for any fit
 EXACT = 1e15  # whole numbers from here up lose digits as floats

@@ -12,11 +12,11 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.jobs.pools import Failure
-from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
 from lifecourse.regression.frame import Observations, rows_of
 from lifecourse.results.checks import assign_folds
+from lifecourse.settings import Settings
 
 
 class HeldOut(NamedTuple):
@@ -102,7 +102,7 @@ def hold_out(job: Job, each: list[Folded]) -> list[list[HeldOut | Failure]]:
     """The results by model, then by fold."""
     count = int(each[0].folds.max()) + 1
     tasks = [
-        (place, fold, job.settings(fold, monitor=folded.model.MAIN_TABLE))
+        (place, fold, job.settings(fold, monitor=folded.model.DECLARED.main_table))
         for place, folded in enumerate(each)
         for fold in range(count)
     ]

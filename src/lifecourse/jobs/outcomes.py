@@ -52,7 +52,7 @@ def scan_outcomes(
     tasks = [
         (
             replace(model, formula=with_outcome(model.formula, name)),
-            job.settings(name, model.MAIN_TABLE),
+            job.settings(name, model.DECLARED.main_table),
         )
         for name in names
     ]
@@ -80,7 +80,7 @@ def scan_outcomes(
         fits,
         title=f"Scan of {counted(len(names), 'outcome')} by {type(model).__name__}: "
         f"{model.formula}",
-        about=f"Each outcome's {model.MAIN_TABLE.replace('_', ' ')}, in its own units",
+        about=f"Each outcome's {model.DECLARED.main_table.replace('_', ' ')}, in its own units",
         figure="outcomes",
         fdr=fdr,
         lines=[
@@ -136,7 +136,7 @@ def _find(outcomes: str | Sequence[str], model: Any, data: Any) -> list[str]:
 
 def _fit_outcome(data: Any, task: tuple[Any, Settings]) -> tuple[pd.DataFrame, bool]:
     fit = fit_quietly(task[0], data, task[1])
-    table = fit.table(fit.model.MAIN_TABLE)
+    table = fit.table(fit.model.DECLARED.main_table)
     if "p_value" not in table:
         z = (table["estimate"] / table["sd"]).mask(table["estimate"] == 0, 0)  # if every draw is 0
         table["p_value"] = 2 * ndtr(-z.abs())

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lifecourse.jobs.pools import Failure, attempt, on_cluster, on_processes
-from lifecourse.model import available_cores
 from lifecourse.sampling.fingerprint import fingerprint
 from lifecourse.sampling.progress import progress_bar
+from lifecourse.settings import available_cores
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")

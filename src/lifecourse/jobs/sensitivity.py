@@ -12,9 +12,9 @@ import pandas as pd
 from lifecourse.arguments import checked
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs.job import Job, fit_quietly, stack
-from lifecourse.model import Settings
 from lifecourse.results.estimates import conclusions, key_columns
 from lifecourse.results.wording import counted, extent
+from lifecourse.settings import Settings
 
 MAX_ANALYSES = 1_000
 MAX_SAID = 10
@@ -54,7 +54,13 @@ def sensitivity(
             model, **{k: v for k, v in chosen.items() if not isinstance(grid[k], Mapping)}
         )
         analyses[label] = partial(_prepared, changed, steps)
-    return run_grid(job, model, model.accept(data) if model.FITS_COHORT else data, analyses, table)
+    return run_grid(
+        job,
+        model,
+        model.accept(data) if model.DECLARED.takes == "cohort" else data,
+        analyses,
+        table,
+    )
 
 
 def combinations(grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -73,7 +79,7 @@ def combinations(grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 def run_grid(
     job: Job, model: Any, data: Any, analyses: Mapping[str, Analysis], name: str | None
 ) -> pd.DataFrame:
-    name = name or model.MAIN_TABLE
+    name = name or model.DECLARED.main_table
     if name not in model.result_type().TABLES:
         raise unknown("table", name, model.result_type().TABLES)
     # One seed for all, so that less of each difference is noise.

@@ -12,9 +12,9 @@ from lifecourse.arguments import checked
 from lifecourse.errors import InputError
 from lifecourse.jobs.job import Job, fit_quietly
 from lifecourse.jobs.pools import Failure
-from lifecourse.model import Settings
 from lifecourse.options import check_value, is_count
 from lifecourse.results.estimates import conclusions, key_columns, null_values
+from lifecourse.settings import Settings
 
 MAX_LISTED = 60  # rows of a table that are scored one by one, as well as together
 KEYS = ["table", "quantity", "measure"]
@@ -136,9 +136,9 @@ def _replicate(
         valid = isinstance(own, Mapping | pd.Series)
         check_value("What score returns", own, valid, "a dictionary of numbers")
         return {("", "all", name): float(value) for name, value in own.items()}, fit.converged
-    wanted = set(simulated.truth) & set(model.result_type().TABLES) | {model.MAIN_TABLE}
+    wanted = set(simulated.truth) & set(model.result_type().TABLES) | {model.DECLARED.main_table}
     monitor = (
-        model.MAIN_TABLE
+        model.DECLARED.main_table
         if len(wanted) == 1 and "windows" not in model.result_type().TABLES
         else None
     )
@@ -148,7 +148,7 @@ def _replicate(
         table = fit.table(name)
         if name in simulated.truth:
             scores |= _estimates(name, table, simulated.truth[name])
-        if name == model.MAIN_TABLE and "time" not in table:
+        if name == model.DECLARED.main_table and "time" not in table:
             scores[name, "all", "any finding"] = float((conclusions(table) != 0).any())
     if "windows" in fit.table_names():
         scores |= _windows(fit.windows(), simulated.truth.get("curve"))

@@ -11,10 +11,10 @@ from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
-from lifecourse.model import MAX_BYTES, Settings, available_cores
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.diagnostics import MIN_DRAWS, Diagnostics, diagnosing_on
 from lifecourse.sampling.progress import progress_bar
+from lifecourse.settings import MAX_BYTES, Settings, available_cores
 
 TUNE = 100  # per chain, like the counts below
 FIRST_CHECK = 400

@@ -1,16 +1,14 @@
 """The model's description. Importing this module is quick, so that `--help` is."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from lifecourse.model import SampledModel
+from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.methods.basofr.result import FunctionalFit
-    from lifecourse.regression.frame import Observations
+    from lifecourse.methods.basofr.result import FunctionalFit  # noqa: F401
     from lifecourse.results.storage import Contents
 
 SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
@@ -20,7 +18,9 @@ SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
 class BASOFR(SampledModel["FunctionalFit"]):
     """Adaptive scalar-on-function regression: effect curves and windows for dense histories."""
 
-    MAIN_TABLE: ClassVar[str] = "cumulative_effects"
+    DECLARED: ClassVar = Declaration(
+        command="basofr", main_table="cumulative_effects", result="result.FunctionalFit"
+    )
 
     formula: str = required("outcome and covariates, such as 'y ~ sex + s(age)'")
     family: str = option(
@@ -104,18 +104,3 @@ class BASOFR(SampledModel["FunctionalFit"]):
         from lifecourse.data.syntax import formula_columns
 
         return formula_columns(self.plain_formula, self.modifier)
-
-    def result_type(self) -> "type[FunctionalFit]":
-        from lifecourse.methods.basofr.result import FunctionalFit
-
-        return FunctionalFit
-
-    def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.basofr.problem import build_problem
-
-        return build_problem(self, data).study.observations()
-
-    def fitting(self) -> "Callable[..., FunctionalFit]":
-        from lifecourse.methods.basofr.fitting import fit_model
-
-        return fit_model

@@ -18,7 +18,7 @@ from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import SPAN_EDGES, Layout, Smooth
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.frame import CohortFrame, gather_cohort, require_cohort
+from lifecourse.regression.frame import CohortFrame, Observations, gather_cohort, require_cohort
 
 MIN_TIMES, MAX_TIMES = 4, 1_000  # past the most, curves are reported on an even grid
 EVEN_GRID = 501
@@ -261,3 +261,7 @@ def _check_size(subjects: int, curves: int, basis_size: int, others: int, times:
             f"{curves} curves at {times} times are past the limit of {MAX_GRAM_VALUES // times**2} "
             "curves. Use fewer exposures or subgroups, or bin_times(...) (--bin-width)."
         )
+
+
+def observations(model: BASOFR, cohort: Cohort) -> Observations:
+    return build_problem(model, cohort).study.observations()

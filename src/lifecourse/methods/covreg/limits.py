@@ -14,8 +14,8 @@ from lifecourse.methods.covreg.measurement import check_outcome
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.methods.covreg.terms import interacting
-from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats
+from lifecourse.settings import MAX_BYTES
 
 EXACT = 1e-10  # the share of a variance below which nothing is left
 # Tables put these columns beside the predictors'.

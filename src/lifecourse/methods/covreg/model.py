@@ -1,18 +1,17 @@
 """The model's description. Importing this module is quick, so that `--help` is."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lifecourse.errors import InputError
-from lifecourse.model import SampledModel, Settings
+from lifecourse.model import Declaration, SampledModel, Settings
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
     from lifecourse.methods.covreg.result import CovarianceFit
     from lifecourse.methods.covreg.search import Search
-    from lifecourse.regression.frame import Observations
     from lifecourse.results.storage import Contents
 
 
@@ -20,8 +19,12 @@ if TYPE_CHECKING:
 class CovarianceRegression(SampledModel["CovarianceFit"]):
     """How the means, variances and correlations of several outcomes differ between groups."""
 
-    FITS_COHORT: ClassVar = False
-    MAIN_TABLE: ClassVar[str] = "correlations"
+    DECLARED: ClassVar = Declaration(
+        command="covreg",
+        main_table="correlations",
+        result="result_kinds.PosteriorFit",
+        takes="table",
+    )
 
     outcomes: Sequence[str] = required("columns, or expressions such as 'log(acr)'", many=True)
     mean: str = required("the predictors of the means, such as 'sex * age_group'")
@@ -99,24 +102,12 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
 
         It uses the same random numbers every time, so that a borderline check has one verdict.
         """
-        from lifecourse.methods.covreg.search import forward_search
-
-        return forward_search(self, data, Settings(progress=progress))
-
-    def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.covreg.problem import gather_subjects
-
-        return gather_subjects(self, data).observations(self.outcomes)
+        return self.part("search.forward_search")(self, data, Settings(progress=progress))
 
     def result_type(self) -> "type[CovarianceFit]":
-        from lifecourse.methods.covreg.result_kinds import LikelihoodFit, PosteriorFit
-
-        return LikelihoodFit if self.method == "ml" else PosteriorFit
-
-    def fitting(self) -> "Callable[..., CovarianceFit]":
-        from lifecourse.methods.covreg.fitting import fit_model
-
-        return fit_model
+        if self.method == "ml":
+            return self.part("result_kinds.LikelihoodFit")
+        return super().result_type()
 
 
 def _columns(*expressions: str) -> list[str]:

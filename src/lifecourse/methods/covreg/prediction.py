@@ -13,8 +13,8 @@ from lifecourse.methods.covreg.measurement import Measurement, restored
 from lifecourse.methods.covreg.parameters import Moments, Parameters, Profiles
 from lifecourse.methods.covreg.predictive import Predictive
 from lifecourse.methods.covreg.tails import Tails
-from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.settings import MAX_BYTES
 
 BATCH = 20_000  # people
 

@@ -13,6 +13,7 @@ import numpy as np
 from lifecourse.data.design import check_anonymous
 from lifecourse.data.reach import Reach
 from lifecourse.data.syntax import parse
+from lifecourse.data.table import Table
 from lifecourse.methods.covreg import limits
 from lifecourse.methods.covreg.cells import Cells, least_squares, products, whitening
 from lifecourse.methods.covreg.kernels.density import Sparse, Target
@@ -21,6 +22,7 @@ from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.lanes import WIDTH, as_blocks
+from lifecourse.regression.frame import Observations
 
 
 @dataclass(frozen=True)
@@ -158,3 +160,7 @@ def _sparse(design: Floats, basis: Floats) -> Sparse:
     rows, terms = np.nonzero(design)
     starts = np.searchsorted(rows, np.arange(len(design) + 1))
     return Sparse(starts, terms.copy(), design[rows, terms], np.ascontiguousarray(basis))
+
+
+def observations(model: CovarianceRegression, table: Table) -> Observations:
+    return gather_subjects(model, table).observations(model.outcomes)

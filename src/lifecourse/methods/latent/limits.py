@@ -14,8 +14,8 @@ from lifecourse.methods.latent.layout import (
 )
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
-from lifecourse.model import MAX_BYTES
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.settings import MAX_BYTES
 
 MAX_PHENOTYPES = 50
 MAX_RANDOM_TERMS = 6  # of one level

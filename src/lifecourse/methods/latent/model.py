@@ -1,16 +1,15 @@
 """The model's description. Importing this module is quick, so that `--help` is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lifecourse.errors import InputError, unknown
-from lifecourse.model import SampledModel
+from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option
 
 if TYPE_CHECKING:
     from lifecourse.methods.latent.result import LatentFit
-    from lifecourse.regression.frame import Observations
     from lifecourse.results.storage import Contents
 
 FORMULAS = ("latent", "direct", "subject_slopes", "cluster_slopes")
@@ -22,8 +21,12 @@ VARIANT_SCALE, DEPARTURE_SCALE = 0.2, 0.5
 class LatentTrait(SampledModel["LatentFit"]):
     """One latent trait behind continuous and binary phenotypes, over visits and in families."""
 
-    FITS_COHORT: ClassVar[bool] = False
-    MAIN_TABLE: ClassVar[str] = "latent_effects"
+    DECLARED: ClassVar = Declaration(
+        command="latent-trait",
+        main_table="latent_effects",
+        result="result.LatentFit",
+        takes="table",
+    )
 
     continuous: Sequence[str] = option((), "continuous phenotypes, such as hdl or log(bili)")
     binary: Sequence[str] = option((), "binary phenotypes")
@@ -69,8 +72,8 @@ class LatentTrait(SampledModel["LatentFit"]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in set(self.continuous) & set(self.binary):
-            raise InputError(f"{name!r} is listed as both continuous and binary. Choose one.")
+        if both := [name for name in self.binary if name in self.continuous]:
+            raise InputError(f"{both[0]!r} is listed as both continuous and binary. Choose one.")
         if len(self.phenotypes) < 2:
             raise InputError(
                 "A latent trait needs at least two phenotypes. List them in continuous and binary."
@@ -103,6 +106,11 @@ class LatentTrait(SampledModel["LatentFit"]):
             scan |= {"kinship": {"from": "saved"}, "others": []}
         return saved
 
+    def restore(self, saved: "Contents") -> "LatentFit":
+        if "scan" in saved.record["facts"]:
+            return self.part("scan_result.VariantScan").restore(self, saved)
+        return super().restore(saved)
+
     @property
     def phenotypes(self) -> list[str]:
         return [*self.continuous, *self.binary]
@@ -117,18 +125,3 @@ class LatentTrait(SampledModel["LatentFit"]):
         named = [name for text in texts for name in parse(text).columns]
         groups = filter(None, (self.subject, self.cluster))
         return list(dict.fromkeys([*named, *self.variants, *groups]))
-
-    def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.latent.problem import build_problem
-
-        return build_problem(self, data, chains=1).observations()
-
-    def result_type(self) -> "type[LatentFit]":
-        from lifecourse.methods.latent.result import LatentFit
-
-        return LatentFit
-
-    def fitting(self) -> "Callable[..., LatentFit]":
-        from lifecourse.methods.latent.fitting import fit_model
-
-        return fit_model

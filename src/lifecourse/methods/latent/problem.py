@@ -116,3 +116,7 @@ def _lost_subjects(subject: Integers, reasons: Mapping[str, Flags]) -> dict[str,
         if (after := np.unique(subject[used]).size) < before:
             lost[reason], before = before - after, after
     return lost
+
+
+def observations(model: LatentTrait, table: Table) -> Observations:
+    return build_problem(model, table, chains=1).observations()

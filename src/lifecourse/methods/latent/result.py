@@ -14,7 +14,6 @@ from lifecourse.methods.latent import adequacy, evidence, prediction, wording
 from lifecourse.methods.latent.layout import Layout
 from lifecourse.methods.latent.posterior import REPORTED, Posterior
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results import storage
 from lifecourse.results.estimates import Quantities
 from lifecourse.results.sampled import SampledFit
 from lifecourse.results.wording import captioned
@@ -211,14 +210,6 @@ class LatentFit(SampledFit):
         return self.label_axes(quantities)
 
     description, findings, methods = wording.description, wording.findings, wording.methods
-
-    @classmethod
-    def restore(cls, model: Any, saved: storage.Contents) -> "LatentFit":
-        """A scan is saved under its model's name too."""
-        from lifecourse.methods.latent.scan_result import VariantScan
-
-        kind: Any = VariantScan if "scan" in saved.record["facts"] else LatentFit
-        return super(LatentFit, kind).restore(model, saved)
 
     def _table(
         self, found: Quantities, level: float, about: str, figure: str | None

@@ -1,16 +1,15 @@
 """The models' descriptions. Importing this module is quick, so that `--help` is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from lifecourse.errors import InputError
-from lifecourse.model import SampledModel
+from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.methods.lowfr.result import QuadraticFit
-    from lifecourse.regression.frame import Observations
+    from lifecourse.methods.lowfr.result import QuadraticFit  # noqa: F401
     from lifecourse.results.storage import Contents
 
 CORRELATIONS = ("compound", "ar1", "unstructured")
@@ -20,8 +19,6 @@ DIRECT = "let particular exposures have effects of their own, beside the low-ran
 @dataclass(frozen=True)
 class QuadraticModel(SampledModel["QuadraticFit"]):
     """An outcome that is quadratic in exposures measured over time."""
-
-    MAIN_TABLE: ClassVar[str] = "cumulative_effects"
 
     formula: str = required("outcome and covariates, such as 'y ~ sex + age'")
     family: str = option(
@@ -54,18 +51,6 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
 
         return formula_columns(self.formula, *self.modifiers, self.cluster)
 
-    def observations(self, data: Any) -> "Observations":
-        from lifecourse.regression.frame import gather_cohort
-
-        return gather_cohort(data, self.formula, self.family, self.columns()).observations(
-            self.cluster
-        )
-
-    def fitting(self) -> "Callable[..., QuadraticFit]":
-        from lifecourse.methods.lowfr.fitting import fit_model
-
-        return fit_model
-
     @property
     def is_latent(self) -> bool:
         return getattr(self, "likelihood", None) == "latent"
@@ -80,15 +65,14 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
 
         return migrate(saved)
 
-    def result_type(self) -> "type[QuadraticFit]":
-        from lifecourse.methods.lowfr.result import QuadraticFit
-
-        return QuadraticFit
-
 
 @dataclass(frozen=True)
 class LowFR(QuadraticModel):
     """Low-rank longitudinal factor regression, for correlated exposures at several times."""
+
+    DECLARED: ClassVar = Declaration(
+        command="lowfr", main_table="cumulative_effects", result="result.QuadraticFit"
+    )
 
     likelihood: str = option(
         "conditional",
@@ -123,6 +107,10 @@ class LowFR(QuadraticModel):
 class QuadraticRegression(QuadraticModel):
     """Main effects and pairwise interactions of the exposures themselves, with no factor model."""
 
+    DECLARED: ClassVar = Declaration(
+        command="quadratic", main_table="cumulative_effects", result="result.QuadraticFit"
+    )
+
     prior: str = option(
         "low-rank",
         "the prior on the effects",
@@ -138,11 +126,11 @@ class QuadraticRegression(QuadraticModel):
             "interaction_rank above 1": self.interaction_rank > 1,
             "direct_effects=False": not self.direct_effects,
         }
-        for name, given in needs_low_rank.items():
-            if given and self.prior != "low-rank":
-                raise InputError(
-                    f"{name} cannot be combined with prior={self.prior!r}. Use prior='low-rank'."
-                )
+        given = [name for name in needs_low_rank if needs_low_rank[name]]
+        if given and self.prior != "low-rank":
+            raise InputError(
+                f"{given[0]} cannot be combined with prior={self.prior!r}. Use prior='low-rank'."
+            )
 
     @classmethod
     def published(cls, formula: str, **options: Any) -> Self:

@@ -18,8 +18,8 @@ def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], 
     A job that reports `only` the main table need not wait for the rest.
     """
     model, tables = posterior.model, []
-    if only == model.MAIN_TABLE:
-        return labelled([(model.MAIN_TABLE, posterior.slopes("sd", True))])
+    if only == model.DECLARED.main_table:
+        return labelled([(model.DECLARED.main_table, posterior.slopes("sd", True))])
     views = [(None, False)] + [(name, each) for name in model.modifiers for each in (False, True)]
     for by, differences in views:
         tables.append(("main_effects", posterior.slopes("sd", False, by, differences)))

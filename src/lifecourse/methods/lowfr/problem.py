@@ -19,7 +19,7 @@ from lifecourse.methods.lowfr.limits import check_blocks, check_model, check_siz
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.regression.frame import CohortFrame, gather_cohort
+from lifecourse.regression.frame import CohortFrame, Observations, gather_cohort
 from lifecourse.sampling.fingerprint import fingerprint
 
 MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
@@ -220,3 +220,8 @@ def _check_cells(cohort: Cohort, readings: Floats, below: Flags) -> None:
 def _correlations(readings: Floats) -> Floats:
     """Between cells, each pair over the subjects who have both."""
     return pd.DataFrame(readings.reshape(len(readings), -1)).corr().to_numpy().round(6)
+
+
+def observations(model: QuadraticModel, cohort: Cohort) -> Observations:
+    frame = gather_cohort(cohort, model.formula, model.family, model.columns())
+    return frame.observations(model.cluster)

@@ -1,7 +1,7 @@
 """What is refused before any work."""
 
 from lifecourse.errors import InputError
-from lifecourse.model import MAX_BYTES
+from lifecourse.settings import MAX_BYTES
 
 WORKING_BYTES = 600_000_000  # of the permutations in progress, on all cores together
 MIN_DF = 10  # of the residuals, for the errors of a regression on every exposure

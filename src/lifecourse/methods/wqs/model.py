@@ -1,19 +1,18 @@
 """The models' descriptions. Importing this module is quick, so that `--help` is."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from lifecourse.errors import InputError
-from lifecourse.model import ResampledModel
+from lifecourse.model import Declaration, ResampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
-    from lifecourse.methods.wqs.lagged.result import LaggedFit
-    from lifecourse.methods.wqs.reverse.result import ReverseFit
-    from lifecourse.methods.wqs.single.result import WQSFit
-    from lifecourse.regression.frame import Observations
+    from lifecourse.methods.wqs.lagged.result import LaggedFit  # noqa: F401
+    from lifecourse.methods.wqs.reverse.result import ReverseFit  # noqa: F401
+    from lifecourse.methods.wqs.single.result import WQSFit  # noqa: F401
     from lifecourse.results.fit import Fit
     from lifecourse.results.storage import Contents
 
@@ -97,8 +96,6 @@ class IndexModel(PermutedModel[Result]):
 class CurveModel(PermutedModel[Result]):
     """A model of exposures over time, regressed on the outcome."""
 
-    MAIN_TABLE: ClassVar[str] = "curve"
-
     inference: str = option(
         "permutation",
         "a kernel smooth with a permutation band, or the paper's spline with a random intercept "
@@ -127,18 +124,19 @@ class CurveModel(PermutedModel[Result]):
     def has_valid_tests(self) -> bool:
         return self.calibrated
 
-    def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.wqs.curves.problem import gather_subjects
-
-        return gather_subjects(self, data).observations()
-
 
 @dataclass(frozen=True)
 class WQS(IndexModel["WQSFit"]):
     """Weighted quantile sum regression, for a mixture of exposures measured once."""
 
-    FITS_COHORT: ClassVar[bool] = False
-    MAIN_TABLE: ClassVar[str] = "mixture_effect"
+    DECLARED: ClassVar = Declaration(
+        command="wqs",
+        main_table="mixture_effect",
+        result="single.result.WQSFit",
+        fitting="single.fitting.fit_model",
+        observations="single.problem.observations",
+        takes="table",
+    )
 
     exposures: Sequence[str] = required("the columns that make up the mixture", many=True)
     quantiles: int = option(4, "how many quantiles each exposure is scored into", least=2)
@@ -178,30 +176,23 @@ class WQS(IndexModel["WQSFit"]):
     def has_valid_tests(self) -> bool:
         return self.holdout != 0
 
-    def observations(self, data: Any) -> "Observations":
-        from lifecourse.methods.wqs.single.problem import gather_subjects
-
-        return gather_subjects(self, data)[0].observations()
-
     def columns(self) -> list[str]:
         from lifecourse.data.syntax import formula_columns
 
         return formula_columns(self.formula, *self.exposures, self.case_weights)
 
-    def result_type(self) -> "type[WQSFit]":
-        from lifecourse.methods.wqs.single.result import WQSFit
-
-        return WQSFit
-
-    def fitting(self) -> "Callable[..., WQSFit]":
-        from lifecourse.methods.wqs.single.fitting import fit_model
-
-        return fit_model
-
 
 @dataclass(frozen=True)
 class ReverseDLM(CurveModel["ReverseFit"]):
     """Reverse distributed lags: when each exposure, on its own, is associated with the outcome."""
+
+    DECLARED: ClassVar = Declaration(
+        command="reverse-dlm",
+        main_table="curve",
+        result="reverse.result.ReverseFit",
+        fitting="reverse.fitting.fit_model",
+        observations="curves.problem.observations",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -213,20 +204,18 @@ class ReverseDLM(CurveModel["ReverseFit"]):
         paper: dict[str, Any] = {"inference": "mixed-model"}
         return cls(formula, **paper | options)
 
-    def result_type(self) -> "type[ReverseFit]":
-        from lifecourse.methods.wqs.reverse.result import ReverseFit
-
-        return ReverseFit
-
-    def fitting(self) -> "Callable[..., ReverseFit]":
-        from lifecourse.methods.wqs.reverse.fitting import fit_model
-
-        return fit_model
-
 
 @dataclass(frozen=True)
 class LaggedWQS(IndexModel["LaggedFit"], CurveModel["LaggedFit"]):
     """Lagged WQS: when a mixture is associated with the outcome, and through which exposures."""
+
+    DECLARED: ClassVar = Declaration(
+        command="lagged-wqs",
+        main_table="curve",
+        result="lagged.result.LaggedFit",
+        fitting="lagged.fitting.fit_model",
+        observations="curves.problem.observations",
+    )
 
     quantiles: int = option(10, "how many quantiles each exposure is scored into", least=2)
 
@@ -236,13 +225,3 @@ class LaggedWQS(IndexModel["LaggedFit"], CurveModel["LaggedFit"]):
         paper: dict[str, Any] = {"inference": "mixed-model", "bandwidth": 0}
         paper |= {"direction": "majority", "opposites": "ignore"}
         return cls(formula, **paper | options)
-
-    def result_type(self) -> "type[LaggedFit]":
-        from lifecourse.methods.wqs.lagged.result import LaggedFit
-
-        return LaggedFit
-
-    def fitting(self) -> "Callable[..., LaggedFit]":
-        from lifecourse.methods.wqs.lagged.fitting import fit_model
-
-        return fit_model

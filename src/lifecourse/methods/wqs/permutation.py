@@ -12,12 +12,12 @@ from scipy.special import stdtr, stdtrit
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.limits import WORKING_BYTES
-from lifecourse.model import Settings, available_cores
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.glm import inverse_link, regress, variance
 from lifecourse.results.estimates import check_level
 from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
+from lifecourse.settings import Settings, available_cores
 
 MAX_BATCH = 128  # permutations in a batch
 FAR = 1.15  # stretches a band's far edge, so that it takes the smaller share of the misses

@@ -15,7 +15,7 @@ from lifecourse.methods.wqs.permutation import NullModel, canonical_order
 from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats
-from lifecourse.regression.frame import CohortFrame, gather_cohort
+from lifecourse.regression.frame import CohortFrame, Observations, gather_cohort
 
 
 @dataclass(frozen=True)
@@ -99,3 +99,7 @@ def lay_out(study: CohortFrame, values: Floats, seed: int | None) -> Problem:
     null = NullModel.fit(family, covariates, outcome, np.ones(subjects))
     null.check()
     return Problem(grid, outcome, covariates, null, time_positions(cohort.times), facts)
+
+
+def observations(model: CurveModel, cohort: Cohort) -> Observations:
+    return gather_subjects(model, cohort).observations()

@@ -19,7 +19,7 @@ from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.regression import quantiles
-from lifecourse.regression.frame import ModelFrame, gather_table
+from lifecourse.regression.frame import ModelFrame, Observations, gather_table
 from lifecourse.regression.glm import Regression, decompose, regress
 from lifecourse.results.storage import Arrays
 
@@ -147,3 +147,7 @@ def _check_size(model: WQS, subjects: int, terms: int) -> None:
             f"{limits.fewest_subjects(2, terms)}. Raise it, or use holdout='out-of-bag'."
         )
     limits.check_memory(subjects, 1, exposures, terms, model.resamples * model.splits, fitted)
+
+
+def observations(model: WQS, table: Table) -> Observations:
+    return gather_subjects(model, table)[0].observations()
