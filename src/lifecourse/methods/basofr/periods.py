@@ -1,18 +1,18 @@
 """Periods that users name, such as trimesters."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from lifecourse.data.times import Time, as_time, locate
 from lifecourse.errors import InputError
+from lifecourse.numerics.arrays import Floats
 from lifecourse.options import is_number
 
 Periods = Mapping[str, tuple[Time, Time]]
 
 
-def locate_periods(periods: Any, times: Sequence[Time]) -> dict[str, slice]:
+def locate_periods(periods: Periods, times: Sequence[Time]) -> dict[str, slice]:
     """Each period's places among `times`. Both of its ends belong to it."""
     pairs = isinstance(periods, Mapping) and all(
         isinstance(ends, tuple | list | np.ndarray) and len(ends) == 2 for ends in periods.values()
@@ -37,9 +37,9 @@ def locate_periods(periods: Any, times: Sequence[Time]) -> dict[str, slice]:
     return found
 
 
-def _between(period: str, start: Any, end: Any, times: Any) -> tuple[int, int]:
-    start, end = (as_time(edge) if isinstance(edge, str) else edge for edge in (start, end))
-    if not (is_number(start) and is_number(end)):
+def _between(period: str, first: Time, last: Time, times: Floats) -> tuple[int, int]:
+    start, end = (as_time(edge) if isinstance(edge, str) else edge for edge in (first, last))
+    if isinstance(start, str) or isinstance(end, str) or not (is_number(start) and is_number(end)):
         raise InputError(f"{period} must start and end at numbers, not {start!r} and {end!r}.")
     # Between readings there is slack, but not so much as to hold a time that has none.
     if start <= 2 * times[0] - times[1] or end >= 2 * times[-1] - times[-2]:

@@ -1,5 +1,6 @@
 """A fit's windows: where they are, how sure their edges are, and whether they are real."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.times import Time
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.decision import Decision, Evidence, decide, draw_edges
 
@@ -113,5 +115,5 @@ class Windows:
         places = np.round((grid - grid[0]) / np.ptp(grid) * cells, 9)
         return np.unique(np.r_[np.searchsorted(places, np.arange(cells)), grid.size])
 
-    def _times(self, places: Any) -> list[Any]:
+    def _times(self, places: Iterable[int]) -> list[Time]:
         return [self.fit.layout.times[place] for place in places]
