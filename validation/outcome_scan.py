@@ -13,6 +13,7 @@ import pandas as pd
 from common import PATTERN, parser
 
 import lifecourse as lc
+from lifecourse.tables import info
 
 options = parser(__doc__, shared=False)
 options.add_argument("--outcomes", type=int, default=572)
@@ -54,7 +55,7 @@ start = time.perf_counter()
 scan = lc.scan_outcomes(
     lc.LowFR("~ sex + age + bmi_z"), cohort, "met*", seed=arguments.seed, cores=arguments.cores
 )
-print(f"{time.perf_counter() - start:.0f} s. {scan.attrs['verdict']}")
+print(f"{time.perf_counter() - start:.0f} s. {info(scan).narrative.verdict}")
 memory = [
     resource.getrusage(who).ru_maxrss / 1e3
     for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from lifecourse.jobs.sensitivity import sensitivity as sensitivity
     from lifecourse.jobs.study import simulation_study as simulation_study
     from lifecourse.jobs.variants.scan import scan_variants as scan_variants
-    from lifecourse.plots.choose import plot as plot
+    from lifecourse.reporting.figures import plot as plot
     from lifecourse.reporting.page import report as report
 
 _HOMES = {
@@ -38,7 +38,7 @@ _HOMES = {
     "sensitivity": "jobs.sensitivity",
     "simulation_study": "jobs.study",
     "load": "catalog",
-    "plot": "plots.choose",
+    "plot": "reporting.figures",
     "read_table": "data.joining",
     "report": "reporting.page",
     "simulate": "simulate",

@@ -8,6 +8,7 @@ import pytest
 import lifecourse as lc
 from lifecourse.cli.main import main
 from lifecourse.jobs import cross_validation, study
+from lifecourse.tables import info
 
 pytestmark = pytest.mark.filterwarnings("ignore::lifecourse.ConvergenceWarning")
 
@@ -108,7 +109,7 @@ def test_too_few_permutations_hide_no_strong_outcome():
     model = lc.WQS("y ~ 1", ["x1", "x2", "x3"], permutations=19)
     scan = lc.scan_outcomes(model, table, ["y", "y1", "y2", "y3"], seed=1, cores=1, progress=False)
     assert scan["outcome"][scan["discovery"]].tolist() == ["y"]
-    assert "the test was repeated with" in scan.attrs["methods"]
+    assert "the test was repeated with" in info(scan).narrative.methods
 
 
 def test_subjects_that_psis_cannot_score_are_refitted(quick, births):
@@ -121,7 +122,7 @@ def test_subjects_that_psis_cannot_score_are_refitted(quick, births):
         for method in ("auto", "loo")
     )
     # The slope on z is one subject's doing, and so fails to predict that subject.
-    assert "PSIS is unreliable" in psis.attrs["findings"][-1]
+    assert "PSIS is unreliable" in info(psis).narrative.findings[-1]
     assert auto["refitted"].tolist() == auto["high_pareto_k"].tolist()
     assert auto.set_index("model")["elpd"]["z"] < psis.set_index("model")["elpd"]["z"] - 3
 

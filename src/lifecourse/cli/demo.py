@@ -9,6 +9,7 @@ from lifecourse.methods.lowfr.simulate import birth_cohort
 from lifecourse.model import Settings
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import as_text
+from lifecourse.tables import amended
 
 FORMULA = "glucose ~ sex + age + bmi_z"
 GROUPS = {"DBP": ["mbp", "mcpp"], "DEHP": ["mehp", "mehhp", "meohp", "mecpp"]}
@@ -28,7 +29,6 @@ def run(arguments: Namespace) -> Fit:
     parts = [fit.heading(), as_text(beside), "\n".join(fit.findings())]
     parts.append(f"{covered} of the {len(beside)} intervals hold the true value.")
     parts.insert(0, f"Simulated {len(simulation.table)} children and saved them as {path}.")
-    tables["cohort"] = simulation.table.copy()
-    tables["cohort"].attrs["private"] = True
+    tables["cohort"] = amended(simulation.table.copy(), private=True)
     deliver(arguments, fit, tables, "\n\n".join(parts))
     return fit

@@ -12,6 +12,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table
 from lifecourse.data.units import from_measured, to_measured
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.tables import amended, info
 
 MARGIN = 0.25  # of a range's width: new subjects seldom fall further outside it
 
@@ -87,9 +88,9 @@ class Reach:
             low, high = self.ranges[name]
             marks[np.unique(rows)] += f"; {name} (fitted {low:g} to {high:g})"
         marked = table.assign(outside=[mark[2:] for mark in marks])
-        if (count := np.count_nonzero(marks != "")) and "about" in table.attrs:
+        if (count := np.count_nonzero(marks != "")) and (about := info(table).about):
             caution = f". Far outside the fitted data, so not to be trusted: {count} of these rows"
-            marked.attrs = table.attrs | {"about": table.attrs["about"] + caution}
+            amended(marked, about=about + caution)
         return marked
 
 

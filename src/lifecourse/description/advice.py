@@ -4,7 +4,7 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.description.exposures import is_regular
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 LOWFR_CELLS, CURVE_TIMES, MIXTURE = 600, 8, 3
 USES = {

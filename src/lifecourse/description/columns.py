@@ -7,9 +7,10 @@ import pandas as pd
 
 from lifecourse.data.codes import how_to_settle, suspected_codes, written
 from lifecourse.data.table import Table
+from lifecourse.description import figures
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 PERCENTILES = (5, 25, 50, 75, 95)
 MIN_VALUES = 10  # values, for percentiles not to be individuals' own
@@ -73,7 +74,7 @@ def describe_columns(
                 measured[name] = np.where(below, -np.inf, values)
         rows.append(row | {"n": len(table) - missing})
     frame = pd.DataFrame(rows)
-    frame.attrs = {"about": "Each column; a percentile is empty if it is under the detection limit"}
+    captioned(frame, "Each column; a percentile is empty if it is under the detection limit")
     return frame, measured, faults
 
 
@@ -112,4 +113,4 @@ def rank_correlations(values: dict[str, Floats], about: str) -> pd.DataFrame:
     table = pd.DataFrame({"first": names[first], "second": names[second]})
     table["correlation"] = np.where(counts >= MIN_VALUES, found, np.nan)[first, second]
     table["n"] = counts[first, second].astype(int)
-    return captioned(table, about, "correlations", shown=len(table) <= 45)
+    return captioned(table, about, figures.correlations, shown=len(table) <= 45)

@@ -5,9 +5,10 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.units import to_measured
+from lifecourse.description import figures
 from lifecourse.description.columns import spread
 from lifecourse.numerics.arrays import Flags
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 MAX_TIMES = 1_000  # past this many, or where visits are irregular, times are pooled
 
@@ -45,11 +46,9 @@ def by_time(cohort: Cohort) -> tuple[pd.DataFrame, dict[str, Flags]]:
         gaps |= {name: gap & ~everything for name, gap in lacking.items()}
     table = pd.DataFrame(rows).sort_values("order", kind="stable", ignore_index=True)
     table = table.drop(columns=["order"] + ["outside_span"] * (not cohort.span_columns))
-    table.attrs = {
-        "about": "Each exposure, never as logs; a percentile under the detection limit is empty",
-        "figure": "percentiles" if regular and len(cohort.times) > 1 else None,
-    }
-    return table, gaps
+    about = "Each exposure, never as logs; a percentile under the detection limit is empty"
+    figure = figures.percentiles if regular and len(cohort.times) > 1 else None
+    return captioned(table, about, figure), gaps
 
 
 def reliability(cohort: Cohort) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 
 from lifecourse.arguments import checked
 from lifecourse.errors import InputError, unknown
+from lifecourse.jobs import figures
 from lifecourse.jobs.cross_validation import Folded, hold_out, squared_error
 from lifecourse.jobs.job import SAMPLING, Job
 from lifecourse.jobs.pools import Failure
@@ -81,7 +82,7 @@ def compare(
         extra,
         title="Comparison of fits",
         about=f"Held-out {measure}, and each difference from the best",
-        figure="comparison",
+        figure=figures.comparison,
         lines=[f"{len(each[0].folds)} rows, the same for every fit."],
         findings=_findings(table),
         methods=f"Fits were compared on held-out {measure}, by {how}. Standard errors come from "

@@ -16,6 +16,7 @@ from lifecourse.jobs.runner import run_tasks
 from lifecourse.model import Model, SampledModel, Settings
 from lifecourse.options import described
 from lifecourse.results.wording import counted
+from lifecourse.tables import Drawing, Narrative, captioned
 from lifecourse.writing import as_path, replacing
 
 SAMPLING = ("chains", "draws", "tune")
@@ -68,7 +69,14 @@ class Job:
             raise results[0].error
         return results
 
-    def finish(self, table: pd.DataFrame, fits: pd.DataFrame, **attrs: Any) -> pd.DataFrame:
+    def finish(
+        self,
+        table: pd.DataFrame,
+        fits: pd.DataFrame,
+        about: str,
+        figure: Drawing | None,
+        **said: Any,
+    ) -> pd.DataFrame:
         """Attach what the report says. `fits` has `converged` and `failure` for each fit."""
         failed = int((fits["failure"] != "").sum())
         unsure = len(fits) - failed - int(fits["converged"].sum())
@@ -79,12 +87,10 @@ class Job:
         if failed or unsure:
             verdict += " The table marks them; do not report their estimates."
             warnings.warn(verdict, ConvergenceWarning, stacklevel=4)
-        table.attrs = {
-            "verdict": verdict,
-            "converged": not (failed or unsure),
-            "seed": self.seed,
-        } | attrs
-        return table
+        narrative = Narrative(
+            **said, verdict=verdict, converged=not (failed or unsure), seed=self.seed
+        )
+        return captioned(table, about, figure, narrative=narrative)
 
 
 def fit_quietly(model: Any, data: Any, settings: Settings) -> Any:

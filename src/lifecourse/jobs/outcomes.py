@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,7 @@ from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.syntax import formula_columns, with_outcome
 from lifecourse.errors import InputError, listed, unknown
+from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.model import SampledModel, Settings
 from lifecourse.options import check_value, is_number
@@ -81,8 +83,7 @@ def scan_outcomes(
         title=f"Scan of {counted(len(names), 'outcome')} by {type(model).__name__}: "
         f"{model.formula}",
         about=f"Each outcome's {model.DECLARED.main_table.replace('_', ' ')}, in its own units",
-        figure="outcomes",
-        fdr=fdr,
+        figure=partial(figures.outcomes, fdr=fdr),
         lines=[
             f"Subjects per outcome: {extent(table['n'])}.",
             *data.notes,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from lifecourse.arguments import checked
 from lifecourse.errors import InputError, listed, unknown
+from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.results.estimates import conclusions, key_columns
 from lifecourse.results.wording import counted, extent
@@ -106,7 +107,7 @@ def run_grid(
         fits,
         title=f"Sensitivity of {type(model).__name__}: {model.label()}",
         about=f"The {name.replace('_', ' ')} of each analysis, in that analysis's own units",
-        figure="sensitivity",
+        figure=figures.sensitivity,
         lines=[f"Subjects per analysis: {extent(table['n'])}."],
         findings=findings,
         methods="Every combination of choices was fitted. A conclusion is positive or negative if "

@@ -10,11 +10,13 @@ import pandas as pd
 
 from lifecourse.arguments import checked
 from lifecourse.errors import InputError
+from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly
 from lifecourse.jobs.pools import Failure
 from lifecourse.options import check_value, is_count
-from lifecourse.results.estimates import conclusions, key_columns, null_values
+from lifecourse.results.estimates import conclusions, key_columns
 from lifecourse.settings import Settings
+from lifecourse.tables import null_values
 
 MAX_LISTED = 60  # rows of a table that are scored one by one, as well as together
 KEYS = ["table", "quantity", "measure"]
@@ -64,7 +66,7 @@ def simulation_study(
         fits,
         title="Simulation study",
         about="Each measure over the replicates, with its Monte Carlo standard error",
-        figure="study",
+        figure=figures.study,
         lines=[f"{fits['seed'].nunique()} replicates."],
         findings=[
             f"{model}, {name.replace('_', ' ')}: "

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from lifecourse.plots.style import COLOURS, caption, new_figure
+from lifecourse.plots.style import COLOURS, Figure, new_figure, titled
 
 
 def traces(table: pd.DataFrame) -> Figure:
@@ -38,8 +37,7 @@ def held_out(table: pd.DataFrame) -> Figure:
         spread.hist(table[name], edges, histtype="step", color=colour, label=name.capitalize())
     spread.set(xlabel="Outcome", ylabel="Subjects")
     spread.legend()
-    figure.suptitle(caption(table), fontsize="medium")
-    return figure
+    return titled(figure, table)
 
 
 def calibration_curve(table: pd.DataFrame) -> Figure:

@@ -1,26 +1,33 @@
 """Estimates over time, or over a covariate: a panel per curve."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from lifecourse.plots.style import COLOURS, Drawing, caption, label, legend_below, new_figure
+from lifecourse.plots.style import (
+    COLOURS,
+    Axes,
+    Figure,
+    label,
+    legend_below,
+    new_figure,
+    titled,
+)
+from lifecourse.tables import info
 
 MAX_PANELS = 48
 
 
-def curves(table: pd.DataFrame) -> Figure:
-    """Each curve with its intervals, and any band, step function and `attrs["windows"]`."""
+def curves(table: pd.DataFrame, windows: Sequence[dict[str, Any]] = ()) -> Figure:
+    """Each curve with its intervals, and any band, step function and `windows`."""
     across = "time" if "time" in table else "value"
     figure, found = panels(table, across)
     for axes, key, part in found:
         x = positions(axes, part[across])
         place = dict(zip(part[across], x, strict=True))
-        axes.axhline(table.attrs.get("null", 0), color="0.6", linewidth=0.8)
+        axes.axhline(info(table).null, color="0.6", linewidth=0.8)
         shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0}
         if "band_lower" in part:
             band = part["band_lower"], part["band_upper"]
@@ -31,16 +38,15 @@ def curves(table: pd.DataFrame) -> Figure:
         if "step" in part:
             axes.step(x, part["step"], where="mid", color=COLOURS[1], label="Step summary")
         half = np.diff(x).min() / 2 if len(x) > 1 else 0.5
-        for window in table.attrs.get("windows", []):
+        for window in windows:
             if all(window.get(name, value) == value for name, value in key.items()):
                 start, end = (place.get(window[edge], window[edge]) for edge in ("start", "end"))
                 axes.axvspan(start - half, end + half, color="0.92", zorder=0, label="Window")
                 if "start_lower" in window:
                     _edges(axes, window, place, half)
-    edges = any("start_lower" in window for window in table.attrs.get("windows", []))
+    edges = any("start_lower" in window for window in windows)
     legend_below(figure, columns=3 if edges else 5)
-    figure.suptitle(caption(table, 100), fontsize="medium")
-    return figure
+    return titled(figure, table)
 
 
 def _edges(axes: Axes, window: dict[str, Any], place: dict[Any, float], half: float) -> None:
@@ -93,6 +99,3 @@ def positions(axes: Axes, values: pd.Series) -> np.ndarray:
     x, step = np.arange(len(values), dtype=float), -(-len(values) // 8)
     axes.set_xticks(x[::step], [label(value) for value in values[::step]])
     return x
-
-
-FIGURES: dict[str, Drawing] = {"curve": curves}

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from lifecourse.plots.style import COLOURS, caption, labels, new_figure, series
-from lifecourse.results.estimates import null_values
+from lifecourse.plots.style import COLOURS, Axes, Figure, caption, labels, new_figure, series
+from lifecourse.tables import null_values
 
 MAX_ROWS = 60
 NOT_LABELS = ("modifier", "level", "reference", "scale", "from", "to")
@@ -34,7 +32,7 @@ def forest(table: pd.DataFrame) -> Figure:
         panel.set_title(str(name).replace("_", " "))
     axes[0].set_yticks(range(len(names)), names)
     axes[0].set_ylim(len(names) - 0.5, -0.5)
-    figure.supxlabel(caption(table, 100), fontsize="medium")
+    figure.supxlabel(caption(table), fontsize="medium")
     return figure
 
 

@@ -1,11 +1,18 @@
 """The look that all figures share."""
 
 import textwrap
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+from lifecourse.tables import info
+
+# Results name their drawings, so nothing here may load matplotlib until one is drawn.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+    from matplotlib.figure import Figure as Figure
+else:
+    Axes = Figure = Any
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -25,10 +32,10 @@ SETTINGS = {
 }
 WIDTH = 7.0  # inches
 
-Drawing = Callable[[pd.DataFrame], Figure]
-
 
 def new_figure(height: float) -> Figure:
+    from matplotlib.figure import Figure
+
     return Figure(figsize=(WIDTH, height), layout="constrained")
 
 
@@ -42,8 +49,13 @@ def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> 
         figure.legend(found.values(), names, loc="outside lower center", ncols=columns, title=title)
 
 
-def caption(table: pd.DataFrame, width: int = 70) -> str:
-    return textwrap.fill(table.attrs.get("about", ""), width)
+def caption(table: pd.DataFrame, width: int = 100) -> str:
+    return textwrap.fill(info(table).about, width)
+
+
+def titled(figure: Figure, table: pd.DataFrame, key: str = "") -> Figure:
+    figure.suptitle(f"{caption(table)}\n{key}".strip(), fontsize="medium")
+    return figure
 
 
 def labels(table: pd.DataFrame) -> list[str]:

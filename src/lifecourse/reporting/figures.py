@@ -1,10 +1,12 @@
-"""The figure of each table, as files' contents."""
+"""The figure of each table: for the user, or as files' contents."""
 
 import io
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
 
@@ -12,14 +14,21 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from lifecourse.plots.choose import drawing_for
+from lifecourse.arguments import checked
+from lifecourse.errors import InputError, listed
+from lifecourse.options import check_value
+from lifecourse.plots.checks import traces
+from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import heat_map
 from lifecourse.plots.style import SETTINGS
+from lifecourse.results.fit import Fit
+from lifecourse.results.sampled import SampledFit
+from lifecourse.results.summary import Summary
+from lifecourse.tables import Drawing, info
 from lifecourse.workers import lifeline
 
-DRAWINGS = {"main_effects": heat_map}
-# Their rows are in different units, or say it all as numbers.
-NO_FIGURE = ("covariate_effects", "parameters", "effective_rank", "interactions")
+# A table may come from a file, so it can name only a drawing.
+DRAWING = re.compile(r"(?!reporting)((?:plots|[\w.]+\.figures)[\w.]*):(\w+)")
 # Without a date or random names, the same table gives the same file.
 FORMATS: dict[str, dict[str, Any]] = {
     "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}},
@@ -27,6 +36,41 @@ FORMATS: dict[str, dict[str, Any]] = {
 }
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "lifecourse"}
 DPI = 150
+
+
+@checked
+def plot(source: Fit | Summary | pd.DataFrame, name: str | None = None, **options: Any) -> Figure:
+    """The figure of a fit's table, or of a table itself. `options` go to the table.
+
+    Besides the tables' names, `name` may be "heat_map" (of the main effects) or "trace".
+    """
+    drawable = isinstance(source, Fit | Summary | pd.DataFrame)
+    check_value("What is plotted", source, drawable, "a fit or one of its tables")
+    with rc_context(SETTINGS):  # type: ignore[arg-type]
+        if isinstance(source, pd.DataFrame):
+            if options:
+                raise InputError(f"Give {listed(options)} when making the table, not to plot.")
+            if name not in (None, "heat_map"):
+                raise InputError(f"A table has one figure. For {name!r}, plot the fit itself.")
+            table = source
+        elif name == "trace" and isinstance(source, SampledFit):
+            return traces(source.trace(**options))
+        else:
+            wanted = name or source.LEADING_FIGURE or source.table_names()[0]
+            table = source.table("main_effects" if name == "heat_map" else wanted, **options)
+        if drawing := heat_map if name == "heat_map" else drawing_for(table):
+            return drawing(table)
+    raise InputError("This table has no figure. Plot a table of estimates.")
+
+
+def drawing_for(table: pd.DataFrame) -> Drawing | None:
+    named = DRAWING.fullmatch(info(table).figure or "")
+    if table.empty or not named:
+        return None
+    drawing = getattr(import_module(f"lifecourse.{named[1]}"), named[2])
+    if drawing is forest and "estimate" not in table:
+        return None
+    return partial(drawing, **info(table).figure_options)
 
 
 def render(
@@ -40,7 +84,7 @@ def render(
     drawn = {
         name: table
         for name, table in tables.items()
-        if drawing_for(table) and name not in NO_FIGURE and not table.attrs.get("private")
+        if drawing_for(table) and not info(table).private
     }
     work = partial(_files, formats), drawn, drawn.values()
     if sys.platform != "linux" or (cores := min(cores, len(drawn))) < 2:
@@ -50,7 +94,7 @@ def render(
 
 
 def _files(formats: Sequence[str], name: str, table: pd.DataFrame) -> list[tuple[str, bytes]]:
-    drawing: Any = DRAWINGS.get(name) or drawing_for(table)
+    drawing: Any = drawing_for(table)
     buffers = {kind: io.BytesIO() for kind in formats}
     with rc_context(SETTINGS | SVG):  # type: ignore[arg-type]
         figure = _laid_out(drawing(table))

@@ -47,12 +47,12 @@ def write_folder(
     """
     # Loaded only now, matplotlib reuses the memory that compiling has given up.
     from lifecourse.reporting.figures import FORMATS, render
-    from lifecourse.reporting.page import with_trace, write_report
+    from lifecourse.reporting.page import as_reported, write_report
 
     for leftover in folder.glob(f"{SCRATCH}*"):
         shutil.rmtree(leftover, ignore_errors=True)
     with scratch_folder(folder, folder) as aside:
-        tables = with_trace(result, tables)
+        tables = as_reported(result, tables)
         images = render(tables, list(FORMATS), cores)
         write_report(result, findings, tables, images, aside / "report.html")
         for name, contents in images.items():

@@ -15,11 +15,11 @@ from lifecourse.errors import InputError
 from lifecourse.options import check_value
 from lifecourse.reporting.figures import render
 from lifecourse.results.checks import calibration
-from lifecourse.results.estimates import null_values
 from lifecourse.results.fit import Fit
 from lifecourse.results.sampled import SampledFit
 from lifecourse.results.summary import Summary
 from lifecourse.results.wording import formatted
+from lifecourse.tables import amended, info, null_values
 from lifecourse.writing import replacing
 
 MAX_ROWS, SHORT = 150, 20
@@ -56,12 +56,16 @@ def report(
         if not hasattr(fit, "predictive_checks"):
             raise InputError("Only LowFR and QuadraticRegression take data for their report.")
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
-    tables = with_trace(fit, tables)
+    tables = as_reported(fit, tables)
     write_report(fit, fit.findings_for(options), tables, render(tables, ["png"]), path)
 
 
-def with_trace(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    return {**tables, "trace": fit.trace()} if isinstance(fit, SampledFit) else dict(tables)
+def as_reported(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """With the report's own choice of figures, and the chains."""
+    reported = dict(tables)
+    for name in reported.keys() & fit.REPORT_FIGURES:
+        reported[name] = amended(tables[name].copy(deep=False), figure=fit.REPORT_FIGURES[name])
+    return reported | {"trace": fit.trace()} if isinstance(fit, SampledFit) else reported
 
 
 def write_report(
@@ -74,7 +78,7 @@ def write_report(
     sections = [
         _section(name, table, images.get(f"{name}.png"))
         for name, table in tables.items()
-        if not table.attrs.get("private")
+        if not info(table).private
     ]
     environment = Environment(loader=PackageLoader("lifecourse", "reporting"), autoescape=True)
     page = environment.get_template("page.html").render(
@@ -90,19 +94,16 @@ def _section(name: str, table: pd.DataFrame, png: bytes | None) -> Section:
     if image is None and len(shown) == 0 and len(table):
         note = f"Its {len(table)} rows are in the table {name}."
     heading = HEADINGS.get(name, name.replace("_", " ").capitalize())
-    about = table.attrs.get("about", "")
+    about = info(table).about
     cells = formatted(shown.drop(columns="per", errors="ignore"))  # the caption says it
     return Section(heading, about.rstrip("."), image, cells if len(cells) else None, note)
 
 
 def _shortened(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """The rows that the page shows, and a note if they are not all.
-
-    `attrs["shown"]` is False on a table that only its figure makes readable.
-    """
+    """The rows that the page shows, and a note if they are not all."""
     if table.empty:
         return table, "None."
-    if "masked" in table or not table.attrs.get("shown", True):
+    if not info(table).shown:
         return table.head(0), ""
     if len(table) <= MAX_ROWS:
         return table, ""

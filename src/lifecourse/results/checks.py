@@ -11,9 +11,11 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count
+from lifecourse.plots.checks import calibration_curve, held_out
 from lifecourse.regression.frame import CohortFrame
 from lifecourse.results.estimates import check_level, describe
 from lifecourse.results.fit import Fit
+from lifecourse.tables import captioned, info
 
 # Predictions are mostly noise, so they need far fewer draws than effects do.
 REFIT = {"chains": 2, "draws": 250, "progress": False}
@@ -62,13 +64,12 @@ def held_out_checks(
             )
         )
     table = pd.concat([cohort.keys(), pd.concat(tables).sort_index()], axis=1)
-    table.attrs = {"about": f"Held-out predictions of {study.outcome_name}", "level": level}
-    return table
+    return captioned(table, f"Held-out predictions of {study.outcome_name}", held_out, level=level)
 
 
 def calibration(checks: pd.DataFrame, bins: int = 10) -> pd.DataFrame:
     """Held-out checks in bins of the prediction, which can be shared: no row is one subject's."""
-    level = checks.attrs["level"]
+    level = info(checks).level
     bins = max(1, min(bins, len(checks) // 10))
     groups = checks.assign(
         covered=(checks["percentile"] - 0.5).abs() <= level / 2,
@@ -81,7 +82,5 @@ def calibration(checks: pd.DataFrame, bins: int = 10) -> pd.DataFrame:
         standard_error=("observed", "sem"),
         coverage=("covered", "mean"),
     ).reset_index()
-    table.attrs["about"] = (
-        f"{checks.attrs['about']}, and the coverage of their {level:.0%} intervals"
-    )
-    return table
+    about = f"{info(checks).about}, and the coverage of their {level:.0%} intervals"
+    return captioned(table, about, calibration_curve)

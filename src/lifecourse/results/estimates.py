@@ -9,6 +9,7 @@ import pandas as pd
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.diagnostics import diagnose
+from lifecourse.tables import null_values
 
 UNITS = {"sd": "SD", "unit": "unit", "iqr": "interquartile range"}  # that effects are `per`
 
@@ -86,13 +87,6 @@ def check_level(level: float) -> None:
 def excludes(table: pd.DataFrame, null: float = 0.0) -> pd.Series:
     """Whether each interval leaves out `null`."""
     return (table["lower"] > null) | (table["upper"] < null)
-
-
-def null_values(table: pd.DataFrame) -> pd.Series:
-    """Each row's value under no association: 1 for a ratio, and otherwise 0."""
-    if "scale" in table:
-        return table["scale"].str.endswith("ratio").astype(float)
-    return pd.Series(table.attrs.get("null", 0.0), table.index)
 
 
 def key_columns(table: pd.DataFrame) -> list[str]:

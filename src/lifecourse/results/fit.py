@@ -17,6 +17,7 @@ from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
 from lifecourse.results.wording import as_html, as_text, printable
+from lifecourse.tables import Drawing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +31,11 @@ class Fit(ABC):
 
     TABLES: ClassVar[tuple[str, ...]]  # all that `table_names` can list, in order
     LEADING_FIGURE: ClassVar[str | None] = None  # the table that `plot` draws, if not the first
+    # Where the report's figure is not the table's own. These rows are in different units.
+    REPORT_FIGURES: ClassVar[dict[str, Drawing | None]] = {
+        "covariate_effects": None,
+        "parameters": None,
+    }
     GLOSSARY: ClassVar = (
         "In the tables, sd is the standard error, and lower and upper bound a 95% interval."
     )

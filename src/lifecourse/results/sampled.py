@@ -11,12 +11,14 @@ import pandas as pd
 
 from lifecourse.errors import ConvergenceWarning, unknown
 from lifecourse.numerics.arrays import Floats
+from lifecourse.plots.checks import traces
+from lifecourse.plots.forest import forest
 from lifecourse.results import storage
 from lifecourse.results.estimates import summarise
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import captioned
 from lifecourse.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
 from lifecourse.sampling.runner import Run
+from lifecourse.tables import Drawing, captioned
 
 if TYPE_CHECKING:
     import xarray
@@ -98,18 +100,17 @@ class SampledFit(Fit):
         """Each chain's draws of these rows of `diagnostics()`; by default the slowest to mix."""
         names, draws = self.monitored()
         if quantities is None:
-            places = np.argsort(diagnose(draws, tails=False).ess_bulk, kind="stable")[
-                :TRACES
-            ].tolist()
+            ess = diagnose(draws, tails=False).ess_bulk
+            places = np.argsort(ess, kind="stable")[:TRACES].tolist()
         else:
             quantities = [quantities] if isinstance(quantities, str) else quantities
-            for name in set(quantities) - set(names):
-                raise unknown("quantity", name, names)
+            if strange := [name for name in quantities if name not in names]:
+                raise unknown("quantity", strange[0], names)
             places = [names.index(name) for name in quantities]
         chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
         traced = {names[place]: draws[:, :, place].ravel() for place in places}
         table = pd.DataFrame({"chain": chain, "draw": draw * self.run.thin, **traced})
-        return captioned(table, "The quantities that mixed most slowly", "trace", shown=False)
+        return captioned(table, "The quantities that mixed most slowly", traces, shown=False)
 
     def verdict(self) -> str:
         """Whether the fit can be trusted, in a sentence or two."""
@@ -148,7 +149,8 @@ class SampledFit(Fit):
         *,
         per: str | None = None,
         ratios: bool = False,
-        **attrs: Any,
+        figure: Drawing | None = forest,
+        **fields: Any,
     ) -> pd.DataFrame:
         """The table of keys and their pooled draws, which may come in consecutive pieces."""
         keys, draws = found
@@ -156,8 +158,7 @@ class SampledFit(Fit):
         table = summarise(keys, map(self.by_chain, pieces), level, ratios)
         if per is not None:
             table["per"] = per
-        table.attrs = {"about": about, "level": level, **attrs}
-        return table
+        return captioned(table, about, figure, level=level, **fields)
 
     def label_axes(
         self, quantities: dict[str, tuple[Floats, dict[str, Any]]]

@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from lifecourse.errors import InputError, listed, unknown
+from lifecourse.results.fit import Fit
 from lifecourse.results.wording import as_html, as_text, printable
+from lifecourse.tables import info
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,18 +28,15 @@ class Summary:
 
     interrupted: ClassVar = False
     LEADING_FIGURE: ClassVar = None
+    REPORT_FIGURES: ClassVar = Fit.REPORT_FIGURES
     GLOSSARY: ClassVar = ""
 
     @classmethod
     def of(cls, table: pd.DataFrame, name: str = "results") -> "Summary":
         """Of the table that a job of many fits returns."""
-        if "verdict" not in table.attrs:
+        if not (narrative := info(table).narrative):
             raise InputError("A report needs a fit, or the table from a job such as scan_outcomes.")
-        title, *said = (
-            table.attrs[key]
-            for key in ("title", "lines", "findings", "methods", "verdict", "converged", "seed")
-        )
-        return cls(title, {name: table}, *said)
+        return cls(narrative[0], {name: table}, *narrative[1:])
 
     def table_names(self) -> list[str]:
         return list(self.frames)

@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from lifecourse.results.estimates import excludes, null_values
+from lifecourse.results.estimates import excludes
+from lifecourse.tables import info, null_values
 
 MAX_PRINTED = 100  # rows
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
@@ -25,14 +26,6 @@ def rounded(value: float, spread: float) -> str:
 def interval(row: Any, level: float = 0.95) -> str:
     estimate, lower, upper = (rounded(x, row.sd) for x in (row.estimate, row.lower, row.upper))
     return f"{estimate} ({level:.0%} interval {lower} to {upper})"
-
-
-def captioned(
-    table: pd.DataFrame, about: str, figure: str | None = None, **attrs: Any
-) -> pd.DataFrame:
-    """Give the table its caption, and the name of its figure if it has one."""
-    table.attrs = {"about": about, "figure": figure, **attrs}
-    return table
 
 
 def formatted(table: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +49,8 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 
 def as_text(table: pd.DataFrame) -> str:
     body = formatted(table.head(MAX_PRINTED)).to_string(index=False) if len(table) else "None."
-    return f"{table.attrs['about']}{_cut_short(table)}\n{body}" if "about" in table.attrs else body
+    about = info(table).about
+    return f"{about}{_cut_short(table)}\n{body}" if about else body
 
 
 def printable(text: str) -> str:
@@ -74,7 +68,7 @@ def as_html(lines: list[str], table: pd.DataFrame, findings: list[str]) -> str:
         else "<p>None.</p>"
     )
     found = "".join(f"<li>{escape(line)}</li>" for line in findings)
-    about = escape(table.attrs.get("about", "") + _cut_short(table))
+    about = escape(info(table).about + _cut_short(table))
     # Both classes stop a notebook from reading users' dollar signs as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{title}</b><br>{"<br>".join(rest)}</p>'
@@ -105,7 +99,7 @@ def the_event(outcome: str, event: str | None, count: object) -> list[str]:
 
 def modification(differences: pd.DataFrame, modifiers: Iterable[str]) -> list[str]:
     """The findings in a table of differences between levels' cumulative effects."""
-    level = differences.attrs["level"]
+    level = info(differences).level
     return [
         f"The cumulative association of {row.exposure} differs by {interval(row, level)} "
         f"between {row.modifier} {row.level} and {row.reference}."

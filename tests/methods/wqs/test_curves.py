@@ -9,6 +9,7 @@ import lifecourse as lc
 from lifecourse.methods.wqs.curves.problem import floored
 from lifecourse.methods.wqs.ensemble import Ensemble
 from lifecourse.methods.wqs.lagged import fitting as lagged_fitting
+from lifecourse.tables import info
 
 NAMES, TIMES = ["a", "b", "c", "d"], 16
 MODELS = {
@@ -61,7 +62,9 @@ def test_the_windows_and_their_exposures_are_found(fits, name):
     if "reverse" in name:
         assert (low["exposure"], high["exposure"]) == ("b", "a")
         return
-    assert {each["direction"] for each in fit.curve().attrs["windows"]} == set(fit.series)
+    assert {each["direction"] for each in info(fit.curve()).figure_options["windows"]} == set(
+        fit.series
+    )
     leaders = fit.window_weights().groupby(["direction", "start"]).first()["exposure"]
     assert (leaders["negative", low["start"]], leaders["positive", high["start"]]) == ("b", "a")
     assert fit.bins()["share_positive"][4] > 0.8 < fit.bins()["share_negative"][12]

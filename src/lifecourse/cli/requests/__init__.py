@@ -3,7 +3,7 @@
 Each lists the `TABLES` it may add, and has two functions. `add_arguments(add)` declares the
 flags, so its module must import quickly. `plan(arguments, model, data)` checks them before any
 fitting, and returns a function that yields the name and table of each extra result once there is
-a fit. A table with `attrs["private"]` is about subjects, and stays out of the report.
+a fit. A `private` table is about subjects, and stays out of the report.
 """
 
 from collections.abc import Callable, Iterator

@@ -60,8 +60,6 @@ def plan(arguments: Namespace, model: Any, cohort: "Cohort") -> Plan:
             yield "group_effects", fit.group_effects(cohort, by, baseline=baseline)
             yield "window_exposures", fit.window_exposures(cohort, by)
         if arguments.subject_effects:
-            table = fit.subject_effects(cohort, baseline=baseline)
-            table.attrs["private"] = True
-            yield "subject_effects", table
+            yield "subject_effects", fit.subject_effects(cohort, baseline=baseline)
 
     return tables

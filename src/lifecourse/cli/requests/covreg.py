@@ -60,9 +60,7 @@ def plan(arguments: Namespace, model: Any, table: "Table") -> Plan:
         if arguments.weights:
             yield "survey_means", fit.survey_means(table, **design)
         for kind in kinds(model.outcomes) if new is not None else ():
-            rows = fit.table(kind, at=new)
-            rows.attrs["figure"] = None  # the report shows nothing of these people
-            yield f"new_{kind}", rows
+            yield f"new_{kind}", fit.table(kind, at=new)
         if measured:
             yield "percentiles", fit.percentiles(new)
 

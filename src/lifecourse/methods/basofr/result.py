@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.reach import Reach
-from lifecourse.methods.basofr import wording
+from lifecourse.methods.basofr import figures, wording
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.periods import Periods, locate_periods
 from lifecourse.methods.basofr.posterior import Posterior
@@ -24,9 +24,10 @@ from lifecourse.methods.basofr.prediction import (
 from lifecourse.methods.basofr.silence import Silence, leave_blank
 from lifecourse.methods.basofr.windows import Windows
 from lifecourse.numerics.arrays import Floats
+from lifecourse.plots.curves import curves
 from lifecourse.results.estimates import simultaneous_band
 from lifecourse.results.sampled import SampledFit
-from lifecourse.results.wording import captioned
+from lifecourse.tables import amended, captioned
 
 if TYPE_CHECKING:
     import xarray
@@ -73,7 +74,7 @@ class FunctionalFit(SampledFit):
         """
         found, times = self.posterior.curves(per, differences), len(self.layout.times)
         about = wording.about(self, "Slope for one unit of time", per, differences)
-        table = self.tabulate(found, level, about, per=per, figure="curve", shown=False)
+        table = self.tabulate(found, level, about, per=per, figure=curves, shown=False)
         each = np.split(found.draws, len(table) // times, axis=1)
         table["band_lower"], table["band_upper"] = np.hstack(
             [simultaneous_band(draws, level) for draws in each]
@@ -82,7 +83,7 @@ class FunctionalFit(SampledFit):
             steps = np.array([decision.steps for decision in self._windows.decisions])
             table["step"] = (steps * self.posterior.steps(per)[:, None]).ravel()
             windows = self._windows.keys().join(self._windows.edges(level))
-            table.attrs["windows"] = windows.to_dict("records")
+            amended(table, figure=partial(curves, windows=windows.to_dict("records")))
         table["probability"] = (found.draws * table["estimate"].to_numpy() > 0).mean(axis=0)
         points = (slice(place, place + 1) for place in range(times))
         return leave_blank(table, self._reasons(points, differences))
@@ -118,7 +119,7 @@ class FunctionalFit(SampledFit):
             ignore_index=True,
         )
         about = "How much worse each step function predicts than the best one"
-        return captioned(table, about, "acceptable_family", shown=False)
+        return captioned(table, about, figures.acceptable_family, shown=False)
 
     def cumulative_effects(
         self,
@@ -160,7 +161,7 @@ class FunctionalFit(SampledFit):
         """Each smooth term over its range, around its average among the subjects."""
         about = f"Smooth terms: {wording.outcome(self)}, around each term's average"
         return self.tabulate(
-            self.posterior.smooth_effects(), level, about, figure="curve", shown=False
+            self.posterior.smooth_effects(), level, about, figure=curves, shown=False
         )
 
     def parameters(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -194,7 +195,9 @@ class FunctionalFit(SampledFit):
             self.posterior.coefficients, subjects.exposure_predictors(baseline)
         )
         about = wording.against(self, "Each subject's cumulative effect", baseline)
-        table = self.tabulate((subjects.cohort.keys(), draws), level, about, figure="spread")
+        table = self.tabulate(
+            (subjects.cohort.keys(), draws), level, about, figure=figures.spread, private=True
+        )
         return Reach.of(self.facts).mark_subjects(table, subjects.cohort)
 
     def group_effects(
@@ -230,7 +233,11 @@ class FunctionalFit(SampledFit):
         table = self._windows.keys().merge(pd.DataFrame({"group": groups.categories}), how="cross")
         table["mean"] = exposures.mean().to_numpy().ravel("F")
         table["n"] = exposures.count().to_numpy().ravel("F")
-        return captioned(table, f"Mean exposure in each window, by {by}", "window_exposures", by=by)
+        return captioned(
+            table,
+            f"Mean exposure in each window, by {by}",
+            partial(figures.window_exposures, by=by),
+        )
 
     @property
     def has_density(self) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.tables import amended, info
 
 FAINT = 1e-4  # information, as a share of an average time's
 ROUNDING = 1e-9  # the same, of what the exposure would give if no covariate explained it
@@ -64,5 +65,5 @@ def leave_blank(table: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
         table.loc[np.array(reasons) != "", numbers] = np.nan
         table["blank"] = reasons
         why = "; ".join(dict.fromkeys(filter(None, reasons)))
-        table.attrs["about"] += f". Blank where the data say nothing: {why}"
+        amended(table, about=f"{info(table).about}. Blank where the data say nothing: {why}")
     return table

@@ -16,6 +16,7 @@ from lifecourse.methods.covreg.parameters import Parameters
 from lifecourse.methods.covreg.residuals import Residuals, matrix_power
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.estimates import describe
+from lifecourse.tables import amended
 
 REPLICATES = 800
 MAX_BANDS = 4  # into which a number's values are merged
@@ -70,11 +71,11 @@ def heterogeneity_checks(
     table = table.assign(p_value=share, fits=(share >= TAIL) & (share <= 1 - TAIL))
     table = table[sizes[0] > 1].reset_index(drop=True)
     histograms = (np.histogram(each, 24) for each in replicated.T[sizes[0] > 1])
-    table.attrs["histograms"] = {
+    by_pair = {
         f"{row.factor_1} {row.factor_2}": [part.tolist() for part in histogram]
         for row, histogram in zip(table.itertuples(), histograms, strict=True)
     }
-    return table
+    return amended(table, figure_options={"histograms": by_pair})
 
 
 def replicate(

@@ -25,6 +25,7 @@ from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import check_level
 from lifecourse.results.fit import Fit
+from lifecourse.tables import amended
 
 BATCH = 2_000  # people
 
@@ -252,7 +253,7 @@ class CovarianceFit(Fit):
         if kind not in kinds(self.model.outcomes):
             raise InputError("One outcome has no correlations.")
         table = self.estimator.table(kind, self._groups(by, at, level), level)
-        table.attrs["by"] = by is not None
+        amended(table, figure_options={"by": by is not None})
         return self._marked(wording.with_caption(table, kind, level))
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from lifecourse.methods.covreg.quantities import kinds
 from lifecourse.methods.covreg.residuals import Residuals
 from lifecourse.methods.covreg.tails import Tails
 from lifecourse.numerics.arrays import Floats
+from lifecourse.tables import amended, info
 
 if TYPE_CHECKING:
     from lifecourse.methods.covreg.result import CovarianceFit
@@ -88,14 +89,11 @@ def _tally(fit: "CovarianceFit", places: list[int], coded: Coded, level: float) 
 
 
 def to_json(table: pd.DataFrame) -> dict[str, Any]:
-    histograms = {name: table.attrs[name] for name in ["histograms"] if name in table.attrs}
-    return {"columns": table.to_dict("list"), "attrs": histograms}
+    return {"columns": table.to_dict("list"), "attrs": info(table).figure_options}
 
 
 def from_json(saved: dict[str, Any]) -> pd.DataFrame:
-    table = pd.DataFrame(saved["columns"])
-    table.attrs = deepcopy(saved["attrs"])
-    return table
+    return amended(pd.DataFrame(saved["columns"]), figure_options=deepcopy(saved["attrs"]))
 
 
 def tallies_name(places: Any) -> str:

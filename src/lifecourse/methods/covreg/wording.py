@@ -7,35 +7,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.methods.covreg.figures.checks import beside_the_sample, heterogeneity_checks
+from lifecourse.methods.covreg.figures.groups import group_estimates, reference_ranges
 from lifecourse.methods.covreg.layout import MIN_GROUP
 from lifecourse.methods.covreg.quantities import MAX_MONITORED
 from lifecourse.methods.covreg.ranges import SEPARATE, coverage
 from lifecourse.methods.covreg.stored import tallies_name
-from lifecourse.results.wording import captioned, counted, interval
+from lifecourse.plots.forest import forest
+from lifecourse.results.wording import counted, interval
+from lifecourse.tables import Drawing, amended
 
 MAX_SHOWN = 150  # rows in the report; longer tables are left to their figures and files
 # By table: its caption, and its figure.
-CAPTIONS = {
-    "sd_ratios": ("The largest SD of any group over the smallest", "forest"),
-    "means": ("Mean of each group", "group_estimates"),
-    "variances": ("Variance within each group", "group_estimates"),
-    "correlations": ("Correlation within each group", "group_estimates"),
-    "reference_ranges": ("Median and {level} reference range of each group", "reference_ranges"),
-    "ranges_by_predictor": ("Median and 95% reference range, by predictor", "reference_ranges"),
-    "means_by_predictor": ("Means in the sample and by the model", "beside_the_sample"),
-    "variances_by_predictor": ("Variances in the sample and by the model", "beside_the_sample"),
+CAPTIONS: dict[str, tuple[str, Drawing | None]] = {
+    "sd_ratios": ("The largest SD of any group over the smallest", forest),
+    "means": ("Mean of each group", group_estimates),
+    "variances": ("Variance within each group", group_estimates),
+    "correlations": ("Correlation within each group", group_estimates),
+    "reference_ranges": ("Median and {level} reference range of each group", reference_ranges),
+    "ranges_by_predictor": ("Median and 95% reference range, by predictor", reference_ranges),
+    "means_by_predictor": ("Means in the sample and by the model", beside_the_sample),
+    "variances_by_predictor": ("Variances in the sample and by the model", beside_the_sample),
     "correlations_by_predictor": (
         "Correlations in the sample and by the model",
-        "beside_the_sample",
+        beside_the_sample,
     ),
     "sample_comparison": (
         "Each group's {kind} in the sample and by the model",
-        "beside_the_sample",
+        beside_the_sample,
     ),
-    "survey_means": ("Means by survey weighting and by the model", "beside_the_sample"),
+    "survey_means": ("Means by survey weighting and by the model", beside_the_sample),
     "heterogeneity_checks": (
         "How much subgroups' covariances differ, observed and in data replicated by the model",
-        "heterogeneity_checks",
+        heterogeneity_checks,
     ),
     "interval_overlap": (
         "Of groups of over 20, the share whose own 95% interval meets the model's, and that of a "
@@ -53,12 +57,17 @@ def with_caption(
     table: pd.DataFrame, name: str, level: float = 0.95, note: str = "", kind: str = ""
 ) -> pd.DataFrame:
     about, figure = CAPTIONS[name]
-    title, personal = about.format(level=f"{100 * level:g}%", kind=kind), "row" in table
-    drawn = table.attrs | {"title": title, "shown": len(table) <= MAX_SHOWN, "private": personal}
-    captioned(table, f"{title}; {note}" if note else title, figure, level=level, **drawn)
-    if name == "sd_ratios":
-        table.attrs["null"] = 1.0
-    return table
+    title = about.format(level=f"{100 * level:g}%", kind=kind)
+    return amended(
+        table,
+        about=f"{title}; {note}" if note else title,
+        title=title,
+        figure=figure,
+        level=level,
+        null=float(name == "sd_ratios"),
+        shown=len(table) <= MAX_SHOWN,
+        private="row" in table,
+    )
 
 
 def formulas(model: Any) -> str:

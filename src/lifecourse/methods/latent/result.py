@@ -1,7 +1,7 @@
 """The result of LatentTrait."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,13 +10,13 @@ import pandas as pd
 from lifecourse.data.reach import Reach
 from lifecourse.data.table import as_table
 from lifecourse.errors import InputError
-from lifecourse.methods.latent import adequacy, evidence, prediction, wording
+from lifecourse.methods.latent import adequacy, evidence, figures, prediction, wording
 from lifecourse.methods.latent.layout import Layout
 from lifecourse.methods.latent.posterior import REPORTED, Posterior
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import Quantities
 from lifecourse.results.sampled import SampledFit
-from lifecourse.results.wording import captioned
+from lifecourse.tables import amended, captioned
 
 if TYPE_CHECKING:
     import xarray
@@ -80,20 +80,20 @@ class LatentFit(SampledFit):
         `standardized` is the estimate in SDs of a continuous phenotype.
         """
         about = "Difference in each phenotype per unit of the trait; probit scale if binary"
-        table = self._table(self.posterior.loadings(), level, about, "loadings")
+        table = self._table(self.posterior.loadings(), level, about)
         sds = self.facts["phenotype_sds"]
         table["standardized"] = table["estimate"] / sds
         if self.model.loading_inclusion < 1:
             table["inclusion"] = evidence.inclusion(self.posterior)
-        table.attrs["sds"] = dict(zip(table["phenotype"], sds, strict=True))
-        return table
+        by_name = dict(zip(table["phenotype"], sds, strict=True))
+        return amended(table, figure=partial(figures.loadings, sds=by_name))
 
     def latent_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The difference in the trait per unit of each latent covariate, or per allele."""
         about = "Difference in the trait per unit of each term"
-        table = self._table(self.posterior.latent_effects(), level, about, "latent_effects")
-        table.attrs["steps"] = dict(zip(table["term"], self.facts["term_steps"], strict=True))
-        return table
+        table = self._table(self.posterior.latent_effects(), level, about)
+        steps = dict(zip(table["term"], self.facts["term_steps"], strict=True))
+        return amended(table, figure=partial(figures.latent_effects, by_term=steps))
 
     def phenotype_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The whole difference in each phenotype per unit of each latent covariate, or per allele.
@@ -110,7 +110,7 @@ class LatentFit(SampledFit):
             "Whole difference in each phenotype per unit of each latent term; departs is the "
             "probability that it does not follow the loadings"
         )
-        table = self._table(self.posterior.phenotype_effects(), level, about, None)
+        table = self._table(self.posterior.phenotype_effects(), level, about)
         table["through_trait"] = self.posterior.through_trait().mean(axis=0).T.ravel()
         table["departs"] = (self.posterior.parameters.departures != 0).mean(axis=0).T.ravel()
         return table
@@ -118,7 +118,7 @@ class LatentFit(SampledFit):
     def direct_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each phenotype's intercept, and its difference per unit of each direct covariate."""
         about = "Difference in each phenotype per unit of each term; probit scale if binary"
-        return self._table(self.posterior.direct_effects(), level, about, None)
+        return self._table(self.posterior.direct_effects(), level, about)
 
     def variance_components(self, *, level: float = 0.95) -> pd.DataFrame:
         """The SDs and correlations of the random effects, and the residual SDs."""
@@ -126,7 +126,7 @@ class LatentFit(SampledFit):
             "SDs and correlations: of cluster and subject effects on the trait, and of each "
             "phenotype's own subject effects and residuals"
         )
-        return self._table(self.posterior.variance_components(), level, about, None)
+        return self._table(self.posterior.variance_components(), level, about)
 
     def correlations(self) -> pd.DataFrame:
         """Each pair's correlation given the covariates: in the data, and in data from the fit.
@@ -166,7 +166,7 @@ class LatentFit(SampledFit):
         """
         data, about = as_table(data), "The trait at each visit"
         table = prediction.trait_scores(self.posterior, data, level)
-        table = captioned(table, about, "trait_scores", level=level, private=True)
+        table = captioned(table, about, figures.trait_scores, level=level, private=True)
         return Reach.of(self.facts).mark_subjects(table, data)
 
     def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
@@ -211,10 +211,8 @@ class LatentFit(SampledFit):
 
     description, findings, methods = wording.description, wording.findings, wording.methods
 
-    def _table(
-        self, found: Quantities, level: float, about: str, figure: str | None
-    ) -> pd.DataFrame:
+    def _table(self, found: Quantities, level: float, about: str) -> pd.DataFrame:
         if found.keys.empty:
             columns = dict.fromkeys(["estimate", "sd", "lower", "upper", "ess", "r_hat"], 0.0)
             return captioned(found.keys.assign(**columns), about, level=level)
-        return self.tabulate(found, level, about, figure=figure)
+        return self.tabulate(found, level, about, figure=None)

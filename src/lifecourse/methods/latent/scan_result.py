@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
 
 from lifecourse.errors import InputError, listed
-from lifecourse.methods.latent import evidence, scan_wording
+from lifecourse.methods.latent import evidence, figures, scan_wording
 from lifecourse.methods.latent.refit import Refit
 from lifecourse.methods.latent.result import SCAN_TABLES, LatentFit
 from lifecourse.methods.latent.scores import STATUSES, TESTED, Tests, inflation_factor
@@ -19,7 +19,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count
 from lifecourse.results.estimates import check_level, summarise
 from lifecourse.results.storage import Arrays
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 SHOWN = 10  # top variants
 QQ_POINTS = 500
@@ -91,7 +91,9 @@ class VariantScan(LatentFit):
         """Each variant's score test, in the input's order. `status` says why one has none."""
         about = "Score test of each variant's association with the trait"
         table = self._tested(slice(None), level)
-        return captioned(table, about, "manhattan", threshold=self.threshold, shown=False)
+        return captioned(
+            table, about, partial(figures.manhattan, threshold=self.threshold), shown=False
+        )
 
     def top_variants(self, *, count: int = SHOWN, level: float = 0.95) -> pd.DataFrame:
         """The rows of `variants` with the smallest p-values."""
@@ -120,7 +122,7 @@ class VariantScan(LatentFit):
             ),
         )
         about = "The full model for each top hit: difference in the trait per allele"
-        return captioned(table, about, "refits", level=level)
+        return captioned(table, about, figures.refits, level=level)
 
     def refit_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The whole difference in each phenotype per allele of each top hit, if it acts."""
@@ -146,7 +148,7 @@ class VariantScan(LatentFit):
         observed = -(log_ndtr(-ordered) + np.log(2)) / np.log(10)
         columns = {"expected": median, "observed": observed, "lower": lower, "upper": upper}
         about = f"Observed against expected p-values; the inflation factor is {self.inflation:.3f}"
-        return captioned(pd.DataFrame({"rank": ranks} | columns), about, "qq", shown=False)
+        return captioned(pd.DataFrame({"rank": ranks} | columns), about, figures.qq, shown=False)
 
     def counts(self) -> pd.DataFrame:
         """What became of every subject and every variant."""

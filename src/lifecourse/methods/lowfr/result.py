@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -12,15 +12,18 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.reach import Reach
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr import contrasts, inclusion, wording
+from lifecourse.methods.lowfr.figures import correlation_maps
 from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
 from lifecourse.methods.lowfr.prediction import log_densities, predictions
 from lifecourse.numerics.arrays import Floats
+from lifecourse.plots.inclusion import inclusion_bars, set_bars
+from lifecourse.plots.maps import heat_map, surface_map
 from lifecourse.regression.frame import gather_cohort
 from lifecourse.results.checks import held_out_checks
 from lifecourse.results.estimates import Quantities, check_level, excludes
 from lifecourse.results.sampled import SampledFit
-from lifecourse.results.wording import captioned
+from lifecourse.tables import amended, captioned, info
 
 if TYPE_CHECKING:
     import xarray
@@ -52,6 +55,11 @@ class QuadraticFit(SampledFit):
         "effective_rank",
         "exposure_correlations",
     )
+    REPORT_FIGURES: ClassVar = SampledFit.REPORT_FIGURES | {
+        "main_effects": heat_map,
+        "interactions": None,
+        "effective_rank": None,
+    }
     DIMENSIONS: ClassVar = {
         "coefficients": ("term",),
         "outcome": ("outcome_parameter",),
@@ -107,7 +115,7 @@ class QuadraticFit(SampledFit):
         prior = inclusion.prior_inclusion(self.posterior, by_time)
         table = keys.assign(probability=draws.mean(axis=0), prior=prior)
         return captioned(
-            table, "Probability that an exposure has an effect of its own", "inclusion"
+            table, "Probability that an exposure has an effect of its own", inclusion_bars
         )
 
     def credible_sets(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -119,7 +127,7 @@ class QuadraticFit(SampledFit):
         check_level(level)
         table = inclusion.credible_sets(self._with_single_effects("credible_sets"), level)
         about = f"{level:.0%} credible sets: the probability that each member carries the effect"
-        return captioned(table, about, "credible_sets", level=level)
+        return captioned(table, about, set_bars, level=level)
 
     def interactions(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """The coefficient of each product of two centred exposures, squares included."""
@@ -178,8 +186,9 @@ class QuadraticFit(SampledFit):
         found = self.posterior.changes(*changes, scale, by)
         about = wording.about(self, "Change from mean exposures", per, scale, levels=True)
         table = self._table(found, level, about, per, scale)
-        table["masked"] = table["estimate"].where(excludes(table, table.attrs["null"]))
-        table.attrs |= {"x": contrasts.axis_label(x), "y": contrasts.axis_label(y)}
+        table["masked"] = table["estimate"].where(excludes(table, info(table).null))
+        figure = partial(surface_map, x=contrasts.axis_label(x), y=contrasts.axis_label(y))
+        amended(table, figure=figure, shown=False)
         return self._marked(table, by, changes)
 
     def risks(self, *, levels: Any = (-1, 1), per: str = "sd", level: float = 0.95) -> pd.DataFrame:
@@ -205,7 +214,7 @@ class QuadraticFit(SampledFit):
             self.cumulative_effects(per=per, by=name, differences=differences, level=level)
             for name in self.model.modifiers
         ]
-        return _stack(tables, "modifier", tables[0].attrs["about"])
+        return _stack(tables, "modifier", info(tables[0]).about)
 
     def modifier_differences(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """The differences in cumulative effects between the levels of every modifier."""
@@ -244,8 +253,8 @@ class QuadraticFit(SampledFit):
             observed=np.array(self.facts["observed_correlations"])[first, second],
             implied=covariance[first, second] / sd[first] / sd[second],
         )
-        table.attrs["about"] = "Correlations of the exposures, observed and implied by the model"
-        return table
+        about = "Correlations of the exposures, observed and implied by the model"
+        return captioned(table, about, correlation_maps)
 
     def predict(self, data: Cohort, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
         """Each subject's expected outcome (or risk), in the input's order. No outcome is needed.
@@ -357,6 +366,5 @@ class QuadraticFit(SampledFit):
 
 def _stack(tables: list[pd.DataFrame], leading: str, about: str) -> pd.DataFrame:
     table = pd.concat(tables, ignore_index=True)
-    table = table[[leading, *table.columns.drop(leading)]]
-    table.attrs = tables[0].attrs | {"about": about}
-    return table
+    table.attrs = tables[0].attrs
+    return amended(table[[leading, *table.columns.drop(leading)]], about=about)

@@ -15,7 +15,7 @@ from lifecourse.regression.frame import ModelFrame, require_present
 from lifecourse.regression.glm import Regression, decompose, inverse_link, variance
 from lifecourse.results.fit import Fit
 from lifecourse.results.storage import Arrays
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 RATIOS = np.exp(np.linspace(-12, 8, 201))  # of the exposures' variance to the noise's
 

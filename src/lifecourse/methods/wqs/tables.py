@@ -9,7 +9,7 @@ import pandas as pd
 from lifecourse.data.times import natural_key
 from lifecourse.data.units import to_measured
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 
 def by_name(exposures: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,9 +19,10 @@ from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.plots.curves import curves
 from lifecourse.regression.frame import preparation, ready_to_predict, require_cohort
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 AT_PEAK = ["estimate", "sd", "lower", "upper"]
 
@@ -58,11 +60,14 @@ class CurveFit(Fit):
         `p_value` is adjusted as the band is. A time that could not be analysed is left blank.
         """
         table = self._curve(level)
-        windows = self._windows(table, level)[[self.KEY, "start", "end"]]
+        figure = partial(curves, windows=self._shaded(table, level))
+        return captioned(table, wording.units(self), figure, shown=False)
+
+    def _shaded(self, curve: pd.DataFrame, level: float) -> list[dict[str, Any]]:
+        windows = self._windows(curve, level)[[self.KEY, "start", "end"]]
         if len(self.series) == 1:  # a majority's windows are named by their own directions
             windows = windows.assign(**{self.KEY: self.series[0]})
-        shaded = windows.to_dict("records")
-        return captioned(table, wording.units(self), "curve", windows=shaded, shown=False)
+        return windows.to_dict("records")
 
     def windows(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each run of times at which the band excludes zero, with its peak and adjusted p-value.

@@ -5,6 +5,7 @@ from typing import Any
 from lifecourse.errors import listed
 from lifecourse.methods.wqs import wording as shared
 from lifecourse.results.wording import extent, period, rounded
+from lifecourse.tables import info
 
 
 def units(fit: Any) -> str:
@@ -47,7 +48,7 @@ def findings(fit: Any, *, level: float = 0.95) -> list[str]:
     windows = fit.windows(level=level)
     if windows.empty:
         return [
-            f"No window was found (smallest adjusted p = {windows.attrs['p_value']:.2g}). That "
+            f"No window was found (smallest adjusted p = {info(windows).p_value:.2g}). That "
             "does not show that there is none: the band shows what remains possible."
         ]
     lines = [

@@ -1,13 +1,14 @@
 """The result of LaggedWQS."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import permutation
+from lifecourse.methods.wqs import figures, permutation
 from lifecourse.methods.wqs.curves.problem import lowest_limits
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.curves.wording import units
@@ -19,7 +20,7 @@ from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weight
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression import quantiles
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +93,7 @@ class LaggedFit(CurveFit):
         columns = ["direction", "start", "end", "exposure", "estimate", "sd", "lower", "upper"]
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
         about = f"Shares of the index in each window. {reading_weights(self)}"
-        return captioned(table, about, "weights")
+        return captioned(table, about, figures.weights)
 
     def bins(self) -> pd.DataFrame:
         """Each time's subjects, and the share of resamples that fit better in each direction.
@@ -107,7 +108,7 @@ class LaggedFit(CurveFit):
             share_negative=self.arrays["shares"][:, 1],
         )
         about = "Subjects at each time, and the share of resamples that favour each direction"
-        return captioned(table, about, "bins", shown=False)
+        return captioned(table, about, figures.bins, shown=False)
 
     def cut_points(self) -> pd.DataFrame:
         """The cut points that score these and any new subjects."""
@@ -141,12 +142,14 @@ class LaggedFit(CurveFit):
         return Slopes(values, errors, self.arrays["opposed"], df)
 
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
-        facts, windows = self.facts, self.curve(level=level).attrs["windows"]
+        facts, windows = self.facts, self._shaded(self._curve(level), level)
         table = keys(direction=self.series, exposure=facts["exposures"], time=facts["times"])
         sizes = np.abs(self.arrays["loadings"]).sum(axis=0)
         leading = [facts["exposures"][j] for j in np.argsort(-sizes, kind="stable")]
-        drawn = {"windows": windows, "leading": leading, "rough": not facts["bandwidth"]}
-        return captioned(table.assign(**columns), about, "components", shown=False, **drawn)
+        figure = partial(
+            figures.components, windows=windows, leading=leading, rough=not facts["bandwidth"]
+        )
+        return captioned(table.assign(**columns), about, figure, shown=False)
 
     def _signed(self, t: Floats) -> Floats:
         # The paper's curve runs through the bins of both directions, so it may take either sign.

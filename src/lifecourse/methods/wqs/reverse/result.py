@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import permutation
+from lifecourse.methods.wqs import figures, permutation
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.reverse import wording
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +32,7 @@ class ReverseFit(CurveFit):
         table = keys(exposure=self.series, time=self.facts["times"]).assign(
             subjects=self.arrays["subjects"].T.ravel(), analysed=self.arrays["usable"].T.ravel() > 0
         )
-        return captioned(table, "Subjects at each time", "bins", shown=False)
+        return captioned(table, "Subjects at each time", figures.bins, shown=False)
 
     def _signed(self, t: Floats) -> Floats:
         return np.abs(t)

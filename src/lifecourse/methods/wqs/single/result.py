@@ -9,7 +9,7 @@ import pandas as pd
 from lifecourse.data.reach import Reach
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs import permutation
+from lifecourse.methods.wqs import figures, permutation
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
@@ -18,10 +18,11 @@ from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
+from lifecourse.plots.forest import forest
 from lifecourse.regression import quantiles
 from lifecourse.regression.frame import require_table
 from lifecourse.results.fit import Fit
-from lifecourse.results.wording import captioned
+from lifecourse.tables import captioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +70,7 @@ class WQSFit(Fit):
             share=self.arrays["shares"],
         )
         return captioned(
-            table, f"Difference in {wording.scale(self)} per quantile of the index", "forest"
+            table, f"Difference in {wording.scale(self)} per quantile of the index", forest
         )
 
     def weights(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -77,7 +78,7 @@ class WQSFit(Fit):
         table = keys(direction=self.directions, exposure=self.facts["exposures"])
         table = table.assign(**describe_weights(self.arrays["tallies"], self._slopes(), level))
         table = table.sort_values(["direction", "estimate"], ascending=False, ignore_index=True)
-        return captioned(table, f"Shares of the index. {reading_weights(self)}", "weights")
+        return captioned(table, f"Shares of the index. {reading_weights(self)}", figures.weights)
 
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The covariates' coefficients, beside all of the fit's indices.

@@ -1,10 +1,9 @@
 """The figures behind a curve's windows, and of subjects' cumulative effects."""
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from lifecourse.plots.curves import panels
-from lifecourse.plots.style import COLOURS, Drawing, caption, label, new_figure
+from lifecourse.plots.style import COLOURS, Figure, caption, label, new_figure, titled
 
 
 def acceptable_family(table: pd.DataFrame) -> Figure:
@@ -21,12 +20,10 @@ def acceptable_family(table: pd.DataFrame) -> Figure:
         if part["excess"].max() > 100:
             axes.set_yscale("symlog", linthresh=10)
             axes.yaxis.set_major_formatter("{x:g}")
-    legend = "Blue: acceptable. Diamond: the simplest of those."
-    figure.suptitle(f"{caption(table, 100)}\n{legend}", fontsize="medium")
-    return figure
+    return titled(figure, table, "Blue: acceptable. Diamond: the simplest of those.")
 
 
-def window_exposures(table: pd.DataFrame) -> Figure:
+def window_exposures(table: pd.DataFrame, by: str) -> Figure:
     figure, found = panels(table, "start")
     for axes, _, part in found:
         for place, ((start, end), window) in enumerate(part.groupby(["start", "end"], sort=False)):
@@ -35,10 +32,9 @@ def window_exposures(table: pd.DataFrame) -> Figure:
             axes.plot(
                 window["group"], window["mean"], style, color=colour, markersize=4, label=name
             )
-        axes.set(xlabel=table.attrs.get("by"), ylabel="Mean exposure")
+        axes.set(xlabel=by, ylabel="Mean exposure")
         axes.legend(title="Window", loc="upper left", bbox_to_anchor=(1, 1))
-    figure.suptitle(caption(table, 100), fontsize="medium")
-    return figure
+    return titled(figure, table)
 
 
 def spread(table: pd.DataFrame) -> Figure:
@@ -47,12 +43,5 @@ def spread(table: pd.DataFrame) -> Figure:
     axes = figure.subplots()
     axes.hist(table["estimate"], 40, color=COLOURS[0])
     axes.axvline(0, color="0.3", linewidth=0.8)
-    axes.set(xlabel=caption(table, 100), ylabel="Subjects")
+    axes.set(xlabel=caption(table), ylabel="Subjects")
     return figure
-
-
-FIGURES: dict[str, Drawing] = {
-    "acceptable_family": acceptable_family,
-    "window_exposures": window_exposures,
-    "spread": spread,
-}

@@ -1,12 +1,10 @@
 """Figures of the data themselves."""
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from lifecourse.plots.curves import panels, positions
-from lifecourse.plots.maps import label_cells
-from lifecourse.plots.style import COLOURS, DIVERGING, Drawing, caption, new_figure
+from lifecourse.plots.maps import correlation_map
+from lifecourse.plots.style import COLOURS, Figure, caption, new_figure
 
 
 def percentiles(table: pd.DataFrame) -> Figure:
@@ -23,20 +21,9 @@ def percentiles(table: pd.DataFrame) -> Figure:
 def correlations(table: pd.DataFrame) -> Figure:
     names = pd.Index(pd.unique(table[["first", "second"]].to_numpy().ravel("F")))
     first, second = names.get_indexer(table["first"]), names.get_indexer(table["second"])
-    matrix = np.eye(len(names))
-    matrix[first, second] = matrix[second, first] = table["correlation"]
     figure = new_figure(5.8 if len(names) > 12 else 4.0)
     axes = figure.subplots()
-    extent = 0, len(names), len(names), 0
-    image = axes.imshow(
-        matrix, cmap=DIVERGING, vmin=-1, vmax=1, extent=extent, interpolation="none"
-    )
-    for axis in (axes.xaxis, axes.yaxis):
-        label_cells(axis, list(names), 48)
+    image = correlation_map(axes, first, second, table["correlation"], list(names), 48)
     axes.tick_params(labelsize=7 if len(names) > 25 else None)
-    axes.tick_params("x", rotation=90)
     figure.colorbar(image, label=caption(table, 50), shrink=0.8)
     return figure
-
-
-FIGURES: dict[str, Drawing] = {"percentiles": percentiles, "correlations": correlations}

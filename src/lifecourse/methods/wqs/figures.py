@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.curves import panels, positions
-from lifecourse.plots.style import COLOURS, Drawing, caption, label, legend_below, new_figure
+from lifecourse.plots.style import COLOURS, Figure, caption, label, legend_below, new_figure, titled
 
 MAX_BARS, MAX_PANELS = 20, 8
 
@@ -33,17 +32,19 @@ def weights(table: pd.DataFrame) -> Figure:
         axes.set_yticks(range(len(top)), top["exposure"])
         axes.set(ylim=(bars - 0.5, -0.5), xlim=(0, None))
         axes.set_title(title + ": no resample found one" * top.empty, loc="left")
-    figure.supxlabel(caption(table, 100), fontsize="medium")
+    figure.supxlabel(caption(table), fontsize="medium")
     return figure
 
 
-def components(table: pd.DataFrame) -> Figure:
-    """A line per exposure, coloured if it is among the first of `attrs["leading"]`.
+def components(
+    table: pd.DataFrame, windows: list[dict[str, Any]], leading: list[str], rough: bool
+) -> Figure:
+    """A line per exposure, coloured if it is among the first of `leading`.
 
-    With `attrs["rough"]` the values are dots, and the line is a smooth of them.
+    If `rough`, the values are dots, and the line is a smooth of them.
     """
     times, present = pd.Index(table["time"].unique()), list(table["exposure"].unique())
-    leading = [name for name in table.attrs.get("leading", present) if name in present]
+    leading = [name for name in leading if name in present]
     colours = dict(zip(leading, COLOURS, strict=False))
     figure, found = panels(table[["direction", "time", "exposure", "estimate"]], "time")
     handles: dict[str, Any] = {}
@@ -55,17 +56,16 @@ def components(table: pd.DataFrame) -> Figure:
             style["zorder"] = 2 + (name in colours)
             at, values = x[times.get_indexer(rows["time"])], rows["estimate"].to_numpy()
             axes.plot(at, values, ".", alpha=0.5, **style)
-            line = _smooth(at, values) if table.attrs.get("rough") else values
+            line = _smooth(at, values) if rough else values
             (handles[name if name in colours else "Others"],) = axes.plot(at, line, **style)
-        for window in table.attrs.get("windows", []):
+        for window in windows:
             first, last = times.get_indexer([window["start"], window["end"]])
             if window["direction"] == key["direction"] and min(first, last) >= 0:
                 handles["Window"] = axes.axvspan(x[first] - half, x[last] + half, color="0.92")
         axes.set_xlim(x[0] - half, x[-1] + half)
     named = [name for name in dict.fromkeys([*colours, "Others", "Window"]) if name in handles]
     figure.legend([handles[name] for name in named], named, loc="outside lower center", ncols=5)
-    figure.suptitle(caption(table, 100), fontsize="medium")
-    return figure
+    return titled(figure, table)
 
 
 def _smooth(x: Floats, values: Floats) -> Floats:
@@ -95,6 +95,3 @@ def bins(table: pd.DataFrame) -> Figure:
     axes[-1].set_xlabel("Time")
     legend_below(figure)
     return figure
-
-
-FIGURES: dict[str, Drawing] = {"weights": weights, "components": components, "bins": bins}

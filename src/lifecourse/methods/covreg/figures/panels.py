@@ -5,11 +5,10 @@ import textwrap
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from lifecourse.numerics.arrays import Floats
-from lifecourse.plots.style import labels, new_figure
+from lifecourse.plots.style import Axes, Figure, labels, new_figure
+from lifecourse.tables import info
 
 MAX_NAMED = 40  # groups along an axis
 MAX_PANELS = 15
@@ -25,7 +24,7 @@ def group_keys(table: pd.DataFrame) -> list[str]:
 def outcome_panels(table: pd.DataFrame, height: float, across: int) -> tuple[Figure, Panels]:
     parts = list(table.groupby(outcome_keys(table), sort=False))
     figure, row = grid(min(len(parts), MAX_PANELS), height, across)
-    title = table.attrs.get("title", "")
+    title = info(table).title
     if len(parts) > MAX_PANELS:
         title += f" (the first {MAX_PANELS} of {len(parts)} panels)"
     figure.suptitle(title, fontsize="medium")

@@ -2,18 +2,25 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.maps import label_cells
-from lifecourse.plots.style import COLOURS, Drawing, caption, labels, legend_below, new_figure
-from lifecourse.results.estimates import key_columns, null_values
+from lifecourse.plots.style import (
+    COLOURS,
+    Figure,
+    labels,
+    legend_below,
+    new_figure,
+    titled,
+)
+from lifecourse.results.estimates import key_columns
+from lifecourse.tables import null_values
 
 MAX_NAMED, MAX_PANELS = 6, 24
 SIGNS = {"positive": COLOURS[1], "negative": COLOURS[0], "unclear": "0.55"}
 
 
-def outcomes(table: pd.DataFrame) -> Figure:
+def outcomes(table: pd.DataFrame, fdr: float) -> Figure:
     """Every test's evidence, by exposure, with the strongest discoveries named."""
     table = table.dropna(subset="p_value")
     keys = [key for key in key_columns(table) if key not in ("outcome", "time")]
@@ -48,9 +55,7 @@ def outcomes(table: pd.DataFrame) -> Figure:
     label_cells(axes.yaxis, list(names), 60)
     axes.margins(x=0.1)
     axes.set(ylim=(len(names), 0), xlabel="-log10 p, with the estimate's sign; a dot per outcome")
-    axes.set_title(
-        f"Coloured: discoveries at a false discovery rate of {table.attrs.get('fdr', 0.05):g}"
-    )
+    axes.set_title(f"Coloured: discoveries at a false discovery rate of {fdr:g}")
     return figure
 
 
@@ -80,8 +85,7 @@ def sensitivity(table: pd.DataFrame) -> Figure:
         )
         axes.set(title=labels(part[keys].head(1))[0], ylim=(len(analyses) - 0.5, -0.5))
     cut = f" ({len(shown)} of {len(groups)} shown)" * (len(shown) < len(groups))
-    figure.suptitle(f"{caption(table, 100)}\nGrey: no clear association{cut}", fontsize="medium")
-    return figure
+    return titled(figure, table, f"Grey: no clear association{cut}")
 
 
 def _curves(table: pd.DataFrame) -> Figure:
@@ -98,8 +102,7 @@ def _curves(table: pd.DataFrame) -> Figure:
             }
             axes.plot(positions(axes, curve["time"]), curve["estimate"], **line)
     legend_below(figure, columns=2)
-    figure.suptitle(caption(table, 100), fontsize="medium")
-    return figure
+    return titled(figure, table)
 
 
 def _bars(names: list[str], centres: pd.Series, errors: pd.Series, title: str) -> Figure:
@@ -121,11 +124,3 @@ def study(table: pd.DataFrame) -> Figure:
     shown = table[(table["quantity"] == "all") & ~table["measure"].isin(["bias", "rmse"])]
     names = labels(shown[["model", "table", "measure"]])
     return _bars(names, shown["estimate"], shown["mc_error"], "With 95% Monte Carlo intervals")
-
-
-FIGURES: dict[str, Drawing] = {
-    "outcomes": outcomes,
-    "sensitivity": sensitivity,
-    "comparison": comparison,
-    "study": study,
-}

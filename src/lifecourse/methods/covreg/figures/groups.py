@@ -1,16 +1,12 @@
 """Groups' means, variances, correlations and reference ranges."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.path import Path
-from matplotlib.textpath import TextPath
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-from matplotlib.transforms import Affine2D
 
-from lifecourse.plots.covreg.panels import (
+from lifecourse.methods.covreg.figures.panels import (
     MAX_NAMED,
     group_keys,
     heights,
@@ -18,19 +14,19 @@ from lifecourse.plots.covreg.panels import (
     outcome_keys,
     outcome_panels,
 )
-from lifecourse.plots.style import COLOURS, Drawing, label, legend_below
+from lifecourse.plots.style import COLOURS, Figure, label, legend_below
 
 MIN_POINTS = 4  # of a curve
 MAX_DIGITS = 9
 
 
-def group_estimates(table: pd.DataFrame) -> Figure:
+def group_estimates(table: pd.DataFrame, by: bool = False) -> Figure:
     """Curves over a number, the paper's scatter plots for crossed factors, or else intervals."""
     keys = [key for key in group_keys(table) if table[key].nunique() > 1]
     if along := _curve_axis(table, keys):
         return _curves(table, along, keys)
     ordered = keys  # unless the user gave them, a predictor with two levels makes the best axes
-    if not table.attrs.get("by"):
+    if not by:
         ordered = sorted(keys, key=lambda key: table[key].nunique() != 2)
     most = len(COLOURS) if keys and table.groupby(keys).ngroups > MAX_NAMED else 2
     if len(keys) > 1 and table[ordered[0]].nunique() <= most:
@@ -62,9 +58,9 @@ def reference_ranges(table: pd.DataFrame) -> Figure:
         axes.plot(part["estimate"], places, "|" if few else ",", color="black", markersize=4)
         if part["lower"].min() > 0 and 30 < part["upper"].max() / part["lower"].min() < np.inf:
             axes.set_xscale("log")
-            axes.xaxis.set_major_locator(LogLocator(numticks=4))
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-            axes.xaxis.set_minor_formatter(NullFormatter())
+            axes.locator_params("x", numticks=4)
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
         if few and "covered" in part:
             beside = {"transform": axes.get_yaxis_transform(), "va": "center", "fontsize": 7}
             for place, share in zip(places, part["covered"], strict=True):
@@ -137,14 +133,11 @@ def _scatter(paired: pd.DataFrame, base: object, first: str, second: str) -> Fig
     return figure
 
 
-def _digit(number: int) -> Path:
+def _digit(number: int) -> Any:
     """As a marker, centred on its point."""
+    from matplotlib.textpath import TextPath
+    from matplotlib.transforms import Affine2D
+
     shape = TextPath((0, 0), str(number))
     box = shape.get_extents()
     return shape.transformed(Affine2D().translate(-(box.x0 + box.x1) / 2, -(box.y0 + box.y1) / 2))
-
-
-FIGURES: dict[str, Drawing] = {
-    "group_estimates": group_estimates,
-    "reference_ranges": reference_ranges,
-}

@@ -2,31 +2,30 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy.special import log_ndtr
 
 from lifecourse.data.times import natural_key
 from lifecourse.plots.forest import forest
-from lifecourse.plots.style import COLOURS, Drawing, caption, new_figure
+from lifecourse.plots.style import COLOURS, Axes, Figure, caption, new_figure
+from lifecourse.tables import captioned
 
 ESTIMATES = ["estimate", "sd", "lower", "upper"]
 GRID = 1500, 600  # finer than a figure's pixels; points in one cell are drawn once
 
 
-def loadings(table: pd.DataFrame) -> Figure:
+def loadings(table: pd.DataFrame, sds: dict[str, float]) -> Figure:
     """In SDs of each continuous phenotype, so that they share an axis."""
     names = table["phenotype"]
     if "inclusion" in table:
         names = names + table["inclusion"].map(" ({:.2f})".format)
     about = "Loading, in the phenotype's SDs or on the probit scale"
     about += " (brackets: probability of inclusion)" * ("inclusion" in table)
-    return _forest(names, table, 1 / table["phenotype"].map(table.attrs["sds"]), about)
+    return _forest(names, table, 1 / table["phenotype"].map(sds), about)
 
 
-def latent_effects(table: pd.DataFrame) -> Figure:
+def latent_effects(table: pd.DataFrame, by_term: dict[str, float]) -> Figure:
     """A continuous covariate's effect is per SD, so that days and alleles share an axis."""
-    steps = table["term"].map(table.attrs["steps"])
+    steps = table["term"].map(by_term)
     names = table["term"] + steps.map(lambda step: f", per {step:.4g} (1 SD)" * (step != 1))
     return _forest(names, table, steps, "Difference in the trait")
 
@@ -40,8 +39,7 @@ def refits(table: pd.DataFrame) -> Figure:
 def _forest(names: pd.Series, table: pd.DataFrame, factor: pd.Series | float, about: str) -> Figure:
     shown = table[ESTIMATES].mul(factor, axis=0)
     shown.insert(0, "name", names)
-    shown.attrs = {"about": about}
-    return forest(shown)
+    return forest(captioned(shown, about))
 
 
 def trait_scores(table: pd.DataFrame) -> Figure:
@@ -53,9 +51,9 @@ def trait_scores(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def manhattan(table: pd.DataFrame) -> Figure:
+def manhattan(table: pd.DataFrame, threshold: float | None) -> Figure:
     """By chromosome and position. Variants with no place come last, in the table's order."""
-    figure, threshold = new_figure(3.2), table.attrs.get("threshold")
+    figure = new_figure(3.2)
     axes = figure.subplots()
     table = table[table["z"].notna()]
     x, band = _along_genome(axes, table)
@@ -121,16 +119,6 @@ def qq(table: pd.DataFrame) -> Figure:
     axes.set(
         xlabel="Expected -log10 p (grey: 95% band for independent null variants)",
         ylabel="Observed -log10 p",
-        title=caption(table, 100),
+        title=caption(table),
     )
     return figure
-
-
-FIGURES: dict[str, Drawing] = {
-    "loadings": loadings,
-    "latent_effects": latent_effects,
-    "refits": refits,
-    "trait_scores": trait_scores,
-    "manhattan": manhattan,
-    "qq": qq,
-}

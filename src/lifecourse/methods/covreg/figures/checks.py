@@ -1,10 +1,9 @@
 """Figures that set a covariance regression beside the data."""
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from lifecourse.plots.covreg.panels import MAX_NAMED, grid, heights, listed_panels
-from lifecourse.plots.style import COLOURS, Drawing, caption, legend_below
+from lifecourse.methods.covreg.figures.panels import MAX_NAMED, grid, heights, listed_panels
+from lifecourse.plots.style import COLOURS, Figure, legend_below, titled
 
 
 def beside_the_sample(table: pd.DataFrame) -> Figure:
@@ -29,22 +28,15 @@ def beside_the_sample(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def heterogeneity_checks(table: pd.DataFrame) -> Figure:
+def heterogeneity_checks(table: pd.DataFrame, histograms: dict[str, list[list[float]]]) -> Figure:
     """Figures 4 and 5 of the paper: each pair's replicated statistics, and the observed one."""
     figure, panels = grid(len(table), 1.9, 3)
     for axes, row in zip(panels, table.itertuples(), strict=True):
-        counts, edges = table.attrs["histograms"][f"{row.factor_1} {row.factor_2}"]
+        counts, edges = histograms[f"{row.factor_1} {row.factor_2}"]
         axes.stairs(counts, edges, fill=True, color="0.75", label="Replicated")
         colour, name = (COLOURS[0], "Observed") if row.fits else (COLOURS[1], "Observed, in a tail")
         axes.axvline(row.observed, color=colour, label=name)
         axes.set(title=" and ".join(filter(None, [row.factor_1, row.factor_2])), yticks=[])
         axes.spines["left"].set_visible(False)
-    figure.suptitle(caption(table, 100), fontsize="medium")
     legend_below(figure)
-    return figure
-
-
-FIGURES: dict[str, Drawing] = {
-    "beside_the_sample": beside_the_sample,
-    "heterogeneity_checks": heterogeneity_checks,
-}
+    return titled(figure, table)
