@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numba
+import pytest
 from numba.core import event
 
 from lifecourse.numerics import jit
@@ -35,8 +36,10 @@ def test_a_damaged_cache_is_mended_and_a_full_disk_is_no_fault(tmp_path, monkeyp
 
     def compiles():
         """Whether a fresh start has to compile."""
+        monkeypatch.setattr(jit, "COMPILER", type(jit.COMPILER)())
         with event.install_recorder("numba:compile") as recorded:
             assert jit.kernel(triple)(2.0) == 6
+        assert jit.COMPILER.internals
         return bool(recorded.buffer)
 
     def fill_the_disk(*_):
@@ -94,3 +97,41 @@ print(out.sum())
 def test_a_kernel_leaves_other_compiled_code_alone(tmp_path):
     (tmp_path / "script.py").write_text(BESIDE_A_KERNEL)
     assert run(tmp_path, tmp_path / "script.py") == 18
+
+
+EVERY_KIND = """
+import math
+import numpy as np
+from lifecourse.numerics import jit, lanes, linalg
+
+@jit.kernel
+def work(matrix, rows):
+    first = doubled = lanes.load(rows, 1)
+    doubled += first
+    lanes.store(rows, 0, doubled - first * lanes.repeated(0.5))
+    failed = math.isnan(math.sqrt(-rows[40])) and math.log(0.0 * rows[40]) < 0
+    return linalg.times(matrix, matrix)[0, 1] + lanes.total(lanes.load(rows, 0)) + failed
+
+print(work(np.array([[1.0, 2.0], [3.0, 4.0]]), np.ones(64)))
+"""
+ANSWER = 10 + 1.5 * 32 + 1
+
+
+def test_kernels_run_in_plain_python(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    assert run(tmp_path, "-c", EVERY_KIND) == ANSWER
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "import sys; sys.modules['lifecourse.numerics.linking'] = None",
+        "import lifecourse.numerics.linking as l; l._TranslatedOnly.with_callees = None",
+    ],
+    ids=["at import", "while compiling"],
+)
+def test_kernels_compile_when_numbas_internals_change(tmp_path, change):
+    (tmp_path / "script.py").write_text(change + EVERY_KIND)
+    assert run(tmp_path, tmp_path / "script.py") == ANSWER
+    assert list(tmp_path.glob("kernels-*/public/*/*.nbc"))

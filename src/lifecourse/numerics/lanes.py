@@ -7,21 +7,20 @@ precision is twice as quick, and makes single whatever it meets.
 """
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_cast, models, overload, register_model
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
+from lifecourse.numerics.plain import compiled_as
 
 WIDTH = 32
 CACHE_LINE = 64  # bytes; a load that straddles two takes twice as long
 Lanes: TypeAlias = Any
-_compiled: Any = intrinsic
 
 
 class _LanesType(types.Type):
@@ -55,22 +54,34 @@ def as_blocks(values: Floats) -> Floats:
     return out
 
 
-@_compiled
-def load(_: Any, array: Any, row: Any) -> Any:
-    """A row of a C-ordered array of rows. As everywhere in kernels, bounds are not checked."""
+class _PlainLanes(np.ndarray[Any, Any]):
+    """A row in plain Python. Like a number, it is never changed in place."""
+
+    def _refuse(self, other: object) -> Any:
+        return NotImplemented
+
+    __iadd__ = __isub__ = __imul__ = _refuse
+
+
+def _load(_: Any, array: types.Type, row: types.Type) -> Any:
     kind = _row_of(array)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         return builder.load(_address(context, builder, array, *values), align=4, typ=kind.vector)
 
     return kind and (kind(array, types.intp), emit)
 
 
-@_compiled
-def store(_: Any, array: Any, row: Any, value: Any) -> Any:
+@compiled_as(_load)
+def load(array: Floats, row: int) -> Lanes:
+    """A row of a C-ordered array of rows. As everywhere in kernels, bounds are not checked."""
+    return array.reshape(-1, WIDTH)[row].copy().view(_PlainLanes)
+
+
+def _store(_: Any, array: types.Type, row: types.Type, value: types.Type) -> Any:
     kind = _row_of(array)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         converted = _convert(context, builder, value, kind, values[2])
         builder.store(converted, _address(context, builder, array, *values[:2]), align=4)
         return context.get_dummy_value()
@@ -78,27 +89,37 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     return kind and (types.none(array, types.intp, value), emit)
 
 
-@_compiled
-def repeated(_: Any, number: Any) -> Any:
-    """The number in every lane."""
+@compiled_as(_store)
+def store(array: Floats, row: int, value: Lanes) -> None:
+    array.reshape(-1, WIDTH)[row] = value
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+
+def _repeated(_: Any, number: types.Type) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         return _convert(context, builder, number, _DOUBLE, values[0])
 
     return _DOUBLE(number), emit
 
 
-@_compiled
-def total(_: Any, value: Any) -> Any:
-    """The sum over lanes."""
+@compiled_as(_repeated)
+def repeated(number: float) -> Lanes:
+    """The number in every lane."""
+    return np.full(WIDTH, number, float).view(_PlainLanes)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+
+def _total(_: Any, value: types.Type) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _DOUBLE.vector])
-        name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        reduce = builder.module.declare_intrinsic(f"llvm.vector.reduce.fadd.v{WIDTH}f64", (), kind)
         return builder.call(reduce, [ir.DoubleType()(-0.0), values[0]], fastmath=("reassoc",))
 
     return (types.float64(value), emit) if value == _DOUBLE else None
+
+
+@compiled_as(_total)
+def total(value: Lanes) -> float:
+    """The sum over lanes."""
+    return cast(float, np.asarray(value).sum())
 
 
 def _row_of(array: Any) -> Any:
@@ -107,14 +128,14 @@ def _row_of(array: Any) -> Any:
     return None
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
+def _address(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, row: Any) -> Any:
     first = context.make_array(kind)(context, builder, array).data
     place = builder.gep(first, [builder.mul(row, row.type(WIDTH))])
     return builder.bitcast(place, _row_of(kind).vector.as_pointer())
 
 
 @lower_cast(_LanesType, _LanesType)
-def _convert(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+def _convert(context: Any, builder: ir.IRBuilder, source: Any, target: Any, value: Any) -> Any:
     """A row or a number, as a row of the type `target`."""
     if isinstance(source, _LanesType):
         return (builder.fptrunc if target == _SINGLE else builder.fpext)(value, target.vector)
@@ -124,14 +145,14 @@ def _convert(context: Any, builder: Any, source: Any, target: Any, value: Any) -
 
 
 def _define(symbols: tuple[Any, ...], instruction: str) -> None:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
         sides = (
             _convert(context, builder, kind, signature.return_type, value)
             for kind, value in zip(signature.args, values, strict=True)
         )
         return getattr(builder, instruction)(*sides, flags=("contract",))
 
-    @_compiled
+    @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         return (_SINGLE if _SINGLE in (left, right) else _DOUBLE)(left, right), emit
 

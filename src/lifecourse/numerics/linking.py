@@ -59,9 +59,9 @@ class _Flags(Flags):
 
 
 def link_when_called(
-    name: object, function: Callable[..., object], options: dict[str, Any]
+    name: object, function: Callable[..., object], options: dict[str, Any], on: Callable[[], bool]
 ) -> None:
-    """Make calls to `name` in compiled code, with positional arguments, run `function`."""
+    """While `on()`, compiled calls to `name`, with positional arguments, run `function`."""
 
     @cache
     def translate(arguments: tuple[Any, ...]) -> Any:
@@ -81,7 +81,7 @@ def link_when_called(
         key = name
 
         def generic(self, arguments: tuple[Any, ...], keywords: object) -> Any:
-            return translate(tuple(map(types.unliteral, arguments)))[0]
+            return translate(tuple(map(types.unliteral, arguments)))[0] if on() else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         _, descriptor, library = translate(tuple(signature.args))
