@@ -31,9 +31,7 @@ class PermutedModel(ResampledModel[Result]):
 
     @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":
-        from lifecourse.methods.wqs.migration import migrate
-
-        return migrate(saved)
+        return cls.part("migration.migrate")(saved)
 
     def label(self) -> str:
         return self.formula
