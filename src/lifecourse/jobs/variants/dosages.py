@@ -41,9 +41,8 @@ class InMemory:
     values: Floats
 
     def read(self, subjects: Integers, variants: range) -> Floats:
-        return self.values[subjects, variants.start : variants.stop : variants.step].astype(
-            np.float32
-        )
+        columns = slice(variants.start, variants.stop, variants.step)
+        return self.values[subjects, columns].astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -89,17 +88,13 @@ class Header(NamedTuple):
     def genotypes(self, table: Table, reader: Reader) -> Genotypes:
         """`table` holds the IDs."""
         names = pd.Index(self.names)
-        variants, others = (
-            pd.DataFrame({"variant": names[self.variants]}),
-            names.delete(self.variants),
-        )
-        return Genotypes(
-            table.source, subject_ids(table, self.id), variants, reader, list(others.drop(self.id))
-        )
+        variants = pd.DataFrame({"variant": names[self.variants]})
+        others = list(names.delete(self.variants).drop(self.id))
+        return Genotypes(table.source, subject_ids(table, self.id), variants, reader, others)
 
 
 def from_frame(
-    data: Any, id: str | None, default_id: str, source: str = "the genotypes"
+    data: object, id: str | None, default_id: str, source: str = "the genotypes"
 ) -> Genotypes:
     if not (isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas")):
         raise InputError(
@@ -164,9 +159,8 @@ def _copy_rows(
             continue
         if header.variants[0] == width - count:  # all the other columns come first
             *first, rest = line.split(separator, width - count)
-            if (counts := _hard_calls(rest, separator, count)) is not None and len(
-                first
-            ) == width - count:
+            counts = _hard_calls(rest, separator, count)
+            if counts is not None and len(first) == width - count:
                 ids[row] = None if first[place].strip('" ') in MISSING else first[place].strip('" ')
                 out.write(counts.tobytes())
                 continue

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,7 @@ MAP_COLUMNS = {
 
 
 @contextmanager
-def open_genotypes(source: Any, id: str | None, default_id: str) -> Iterator[Genotypes]:
+def open_genotypes(source: object, id: str | None, default_id: str) -> Iterator[Genotypes]:
     """A PLINK file set, or a table of dosages whose IDs are in the column `id`."""
     if not isinstance(source, str | os.PathLike):
         yield dosages.from_frame(source, id, default_id)
@@ -54,7 +53,7 @@ def find_columns(table: Table, roles: Mapping[str, Sequence[str]]) -> dict[str, 
     return {role: names[each] for role in roles for each in reversed(roles[role]) if each in names}
 
 
-def read_map(source: Any) -> pd.DataFrame:
+def read_map(source: object) -> pd.DataFrame:
     """Each variant's chromosome and position, indexed by its name."""
     table = as_table(source)
     found = find_columns(table, MAP_COLUMNS)
@@ -64,10 +63,8 @@ def read_map(source: Any) -> pd.DataFrame:
                 f"The variant map {table.source} has no column for the {role}. Name it one of "
                 f"{listed(spellings)}."
             )
-    variants, position = (
-        table.labels(found["variant"]),
-        table.trusting(table.names).numbers(found["position"]),
-    )
+    variants = table.labels(found["variant"])
+    position = table.trusting(table.names).numbers(found["position"])
     if len(twice := variants[variants.duplicated() & variants.notna()]):
         raise InputError(
             f"The variant map {table.source} lists {twice.iloc[0]!r} twice. Keep one row."

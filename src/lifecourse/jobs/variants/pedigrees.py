@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,7 +47,7 @@ class Given:
         return self.restrict(rows)
 
 
-def read_kinship(source: Any, subject: str) -> Given:
+def read_kinship(source: object, subject: str) -> Given:
     if isinstance(source, str | os.PathLike) and Path(source).suffix == ".fam":
         return _pedigree(read_pedigree(Path(source).expanduser()), subject)
     if isinstance(source, np.ndarray | sparse.sparray | sparse.spmatrix):
@@ -119,7 +118,9 @@ def _pedigree(table: Table, subject: str) -> Given:
     )
 
 
-def _descent(halves: sparse.csr_array, ids: pd.Index, source: str) -> tuple[Any, Floats]:
+def _descent(
+    halves: sparse.csr_array, ids: pd.Index, source: str
+) -> tuple[sparse.csr_array, Floats]:
     """Shares of each ancestor's genes, and the variance that each adds (Henderson 1976)."""
     _, family = sparse.csgraph.connected_components(halves, connection="strong")
     if (looped := (np.bincount(family)[family] > 1) | (halves.diagonal() > 0)).any():

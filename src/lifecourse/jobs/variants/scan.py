@@ -1,7 +1,7 @@
 """Fit once without any variant, test every variant, and refit the top hits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,8 +33,7 @@ from lifecourse.sampling.progress import announcing_compilation
 BLOCK = 250_000  # genotypes tested at a time, to stay in the processor's cache
 
 
-@dataclass(frozen=True)
-class Testing:
+class Testing(NamedTuple):
     reader: Reader
     subjects: Integers  # the row among the genotypes of each subject of the test
     tests: list[ScoreTest]  # for each fold
@@ -48,8 +47,7 @@ class Relatedness(NamedTuple):
     facts: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Refitting:
+class Refitting(NamedTuple):
     reader: Reader
     subjects: Integers
     full: FullModel
@@ -87,9 +85,7 @@ def scan_variants(
     table, places = model.accept(data), None if variant_map is None else read_map(variant_map)
     ids = subject_ids(table, subject)
     given = kinship if isinstance(kinship, bool | None) else read_kinship(kinship, subject)
-    build_problem(
-        model, table, chains
-    )  # finds most faults before the genotypes, which may be slow to open
+    build_problem(model, table, chains)  # most faults, before genotypes that are slow to open
     run = partial(run_tasks, cores=cores, client=client, progress=progress)
 
     with open_genotypes(genotypes, genotype_id, subject) as source:

@@ -3,13 +3,12 @@
 A cell is the people who share their predictors and the same outcomes measured.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.groups import combinations
 
 
 class Cells(NamedTuple):
@@ -23,22 +22,11 @@ class Cells(NamedTuple):
         return Cells(*(each[which] for each in self))
 
     def having(self, outcomes: list[int] | slice) -> "Cells":
-        """The cells in which all of these were measured."""
-        return self.take(np.flatnonzero(self.seen[:, outcomes].all(axis=1)))
-
-
-def combinations(codes: Iterable[Integers], size: int) -> tuple[Integers, Integers]:
-    """Number the distinct combinations of codes in sorted order, and find one row with each."""
-    numbers, count = np.zeros(size, np.int64), 1
-    for code in codes:
-        if count * (int(code.max(initial=0)) + 1) >= 2**62:
-            numbers, count = pd.factorize(numbers, sort=True)[0], size
-        width = int(code.max(initial=0)) + 1
-        numbers, count = numbers * width + code, count * width
-    numbers, distinct = pd.factorize(numbers, sort=True)
-    examples = np.empty(len(distinct), np.int64)
-    examples[numbers[::-1]] = np.arange(size)[::-1]
-    return numbers, examples
+        """These outcomes, in the cells that have them all."""
+        having = np.flatnonzero(self.seen[:, outcomes].all(axis=1))
+        rows, counts, seen, averages, scatter = self.take(having)
+        scatter = scatter[:, outcomes][..., outcomes]
+        return Cells(rows, counts, seen[:, outcomes], averages[:, outcomes], scatter)
 
 
 def collapse(rows: Integers, values: Floats) -> Cells:

@@ -54,7 +54,7 @@ class TemperedChain:
         self.problem, self.tempering, self.rng = problem, tempering, rng
         self.tuned = 0
         self.heights = np.linspace(0, 1, tempering.rungs)  # of each rung along the path
-        (powers, tilts) = tempering.at(self.heights)
+        powers, tilts = tempering.at(self.heights)
         shape = (math.prod(problem.shape), tempering.rungs)
         masses = problem.subjects * powers + problem.shape[0]
         scales = np.ones(shape) / np.sqrt(masses)

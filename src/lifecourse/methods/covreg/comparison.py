@@ -11,6 +11,7 @@ from lifecourse.methods.covreg.groups import pool_subjects
 from lifecourse.methods.covreg.layout import MIN_GROUP, Coded
 from lifecourse.methods.covreg.quantities import Estimator, kinds, outcome_keys
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.groups import summing
 
 LARGE = 21  # people, in the groups whose intervals the paper compares
 SAMPLE = ["sample", "sample_lower", "sample_upper"]
@@ -36,16 +37,13 @@ def sample_estimates(
     first, second = np.triu_indices(p, 1) if kind == "correlations" else np.diag_indices(p)
     both = cells.seen[:, first] & cells.seen[:, second]
     counts = cells.counts[:, None] * both
-
-    def summed(values: Floats) -> Floats:
-        return np.column_stack([np.bincount(groups, column) for column in values.T])
-
-    n = summed(counts)
-    centres = [summed(counts * cells.averages[:, side]) / n.clip(1) for side in (first, second)]
+    members = summing(groups)
+    n = members @ counts
+    centres = [members @ (counts * cells.averages[:, k]) / n.clip(1) for k in (first, second)]
     x = cells.averages[:, first] - centres[0][groups]
     y = cells.averages[:, second] - centres[1][groups]
     xx, yy, xy = (
-        summed(counts * a * b + both * cells.scatter[:, i, j])
+        members @ (counts * a * b + both * cells.scatter[:, i, j])
         for a, b, i, j in ((x, x, first, first), (y, y, second, second), (x, y, first, second))
     )
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -70,9 +68,7 @@ def compare(
     table = table.astype({"n": int})
     table["overlap"] = _overlap(table, table["lower"], table["upper"])
     if kind != "means" and len(places) == len(coded.layout.predictors):
-        ends = (
-            np.tile(end, len(groups.keys)) for end in _constant(kind, coded, level, stretch)[2:]
-        )
+        ends = np.tile(_constant(kind, coded, level, stretch)[2:], len(groups.keys))
         table["constant_overlap"] = _overlap(table, *ends)
     return table
 
@@ -80,17 +76,12 @@ def compare(
 def by_predictor(estimator: Estimator, coded: Coded, kind: str) -> pd.DataFrame:
     """Each level of each predictor, without what would describe fewer than a few people."""
     outcomes, parts = list(outcome_keys(kind, estimator.outcomes)), []
-    for place in range(len(coded.layout.predictors)):
-        part = compare(estimator, coded, kind, [place], 0.95)
-        part = stacked(
-            part.drop(columns="constant_overlap", errors="ignore"), coded.layout.names[place]
-        )
+    for place, name in enumerate(coded.layout.names):
+        part = stacked(compare(estimator, coded, kind, [place], 0.95), name)
         hide_small(part, outcomes, SAMPLE)
-        parts.append(part.drop(columns="overlap"))
-    table = pd.concat(parts, ignore_index=True)
-    everyone = sample_estimates(
-        kind, coded.subjects.cells, np.zeros_like(coded.subjects.cells.rows), 0.95
-    )
+        parts.append(part.drop(columns=["overlap", "constant_overlap"], errors="ignore"))
+    table, cells = pd.concat(parts, ignore_index=True), coded.subjects.cells
+    everyone = sample_estimates(kind, cells, np.zeros_like(cells.rows), 0.95)
     pooled = np.where(everyone.n >= MIN_GROUP, everyone.value, np.nan)[0]
     return table.assign(everyone=np.resize(pooled, len(table)))
 

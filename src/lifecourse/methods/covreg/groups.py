@@ -3,18 +3,18 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.data.table import as_table
 from lifecourse.errors import InputError, unknown
-from lifecourse.methods.covreg.cells import combinations
 from lifecourse.methods.covreg.layout import GRID_ROWS, MIN_GROUP, Coded, Layout
 from lifecourse.methods.covreg.parameters import Profiles
 from lifecourse.methods.covreg.subjects import complete_rows
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.groups import combinations, summing
 
 MAX_LISTED = 1_000_000  # empty groups
 SPLITS = 7  # a group's continuous predictors are summarised by at most 2**7 clusters
@@ -89,17 +89,17 @@ class Population:
         return cls(layout, listed[firsts], counts, *clusters)
 
     @classmethod
-    def restore(cls, layout: Layout, arrays: Mapping[str, Any]) -> "Population":
+    def restore(cls, layout: Layout, arrays: Mapping[str, Floats]) -> "Population":
         groups, clusters = arrays["groups"], arrays["clusters"]
         return cls(layout, groups[:, 1:], groups[:, 0], clusters[:, 1:], clusters[:, 0])
 
-    def arrays(self) -> dict[str, Any]:
+    def arrays(self) -> dict[str, Floats]:
         return {
             "groups": np.column_stack([self.counts, self.codes]),
             "clusters": np.column_stack([self.cluster_counts, self.clusters]),
         }
 
-    def places(self, by: Any) -> list[int]:
+    def places(self, by: object) -> list[int]:
         """Where these predictors are among all; by default, all of them."""
         names = self.layout.names
         if by is None:
@@ -123,9 +123,9 @@ class Population:
         codes = self.codes[examples][:, places]
         keys = self.layout.keys(codes, places)
         sized = keys.assign(n=np.bincount(numbers, self.counts).astype(int))
-        if len(places) == len(self.layout.predictors):
+        if len(places) == len(predictors := self.layout.predictors):
             return Groups(sized, Profiles.points(*self.layout.designs(keys)))
-        fixed = [at for at, place in enumerate(places) if not self._is_continuous(place)]
+        fixed = [at for at, place in enumerate(places) if not predictors[place].continuous]
         held = self.clusters[:, [places[at] for at in fixed]].astype(int)
         pairs = _matches(codes[:, fixed], held)
         rows = self._cluster_rows().iloc[pairs["second"]].reset_index(drop=True)
@@ -152,9 +152,6 @@ class Population:
         pairs, found = _matches(self.codes[examples][:, places], codes), np.full(len(codes), -1)
         found[pairs["second"]] = pairs["first"]
         return found
-
-    def _is_continuous(self, place: int) -> bool:
-        return self.layout.predictors[place].continuous
 
     def _cluster_rows(self) -> pd.DataFrame:
         columns = {
@@ -189,7 +186,7 @@ def _matches(first: Integers, second: Integers) -> pd.DataFrame:
     return sides[0].merge(sides[1])
 
 
-def _clusters(rows: Floats, groups: Integers, continuous: Any) -> tuple[Floats, Integers]:
+def _clusters(rows: Floats, groups: Integers, continuous: Flags) -> tuple[Floats, Integers]:
     """Split each group at medians, down to clusters of a few, and give their means and sizes.
 
     Groups too small to hide in share one mean of the continuous predictors.
@@ -206,4 +203,4 @@ def _clusters(rows: Floats, groups: Integers, continuous: Any) -> tuple[Floats, 
         upper = (sizes[groups] >= 2 * MIN_GROUP) & (ranks >= sizes[groups] // 2)
         groups = combinations([groups, upper], len(groups))[0]
     sizes = np.bincount(groups)
-    return np.column_stack([np.bincount(groups, each) / sizes for each in rows.T]), sizes
+    return summing(groups) @ rows / sizes[:, None], sizes

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
-from lifecourse.methods.covreg.cells import Cells, combinations
+from lifecourse.methods.covreg.cells import Cells
 from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.parameters import Parameters
 from lifecourse.methods.covreg.residuals import Residuals, matrix_power
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.groups import combinations, summing
 from lifecourse.results.estimates import describe
 from lifecourse.tables import amended
 
@@ -36,11 +37,11 @@ def heterogeneity_checks(
     """
     layout, cells = coded.layout, coded.subjects.cells.having(slice(None))
     count = len(layout.predictors)
-    pairs = list(pairs_of(range(count), min(count, 2))) if count else []
-    if not pairs or cells.counts.sum() <= cells.seen.shape[1]:
+    pairs = list(pairs_of(range(count), min(count, 2)))
+    if not count or cells.counts.sum() <= cells.seen.shape[1]:
         return pd.DataFrame(columns=COLUMNS)
     bands = _bands(coded)[cells.rows]
-    members = [_members(combinations(bands.T[list(pair)], len(bands))[0]) for pair in pairs]
+    members = [summing(combinations(bands.T[list(pair)], len(bands))[0]) for pair in pairs]
     origin = np.average(cells.averages, axis=0, weights=cells.counts)
     actual = _sums(cells.counts, cells.averages[:, None] - origin, cells.scatter[:, None])
     kept = [each[_invertible(each, cells.counts, *actual)] for each in members]
@@ -147,18 +148,13 @@ def _bands(coded: Coded) -> Integers:
     return codes
 
 
-def _members(subgroups: Integers) -> sparse.csr_array:
-    """Subgroups by cells."""
-    return sparse.csr_array((np.ones(len(subgroups)), (subgroups, np.arange(len(subgroups)))))
-
-
 def _sums(counts: Floats, averages: Floats, scatter: Floats) -> tuple[Floats, Floats]:
     sums = counts[:, None, None] * averages
     return sums, scatter + sums[..., None] * averages[:, :, None]
 
 
 def _covariances(
-    members: sparse.csr_array, counts: Floats, sums: Floats, squares: Floats
+    members: sparse.csc_array, counts: Floats, sums: Floats, squares: Floats
 ) -> Floats:
     """Sample covariance matrices, subgroups by sets."""
     n = (members @ counts)[:, None, None, None]
@@ -170,10 +166,10 @@ def _covariances(
 
 
 def _whole(counts: Floats, sums: Floats, squares: Floats) -> Floats:
-    return _covariances(_members(np.zeros(len(counts), int)), counts, sums, squares)[0]
+    return _covariances(summing(np.zeros(len(counts), int)), counts, sums, squares)[0]
 
 
-def _invertible(members: sparse.csr_array, counts: Floats, *sums: Floats) -> Integers:
+def _invertible(members: sparse.csc_array, counts: Floats, *sums: Floats) -> Integers:
     """The subgroups whose statistic is finite. They have more people than there are outcomes."""
     sds = np.sqrt(np.diag(_whole(counts, *sums)[0])).clip(1e-150)
     covariances = _covariances(members, counts, *sums)[:, 0] / np.outer(sds, sds)
@@ -181,7 +177,7 @@ def _invertible(members: sparse.csr_array, counts: Floats, *sums: Floats) -> Int
     return np.flatnonzero(enough & (np.linalg.eigvalsh(covariances)[:, 0] > 1e-10))
 
 
-def _statistics(members: list[sparse.csr_array], counts: Floats, *sums: Floats) -> Floats:
+def _statistics(members: list[sparse.csc_array], counts: Floats, *sums: Floats) -> Floats:
     """Sets by pairs: the sum over subgroups of tr(R) - log |R|, where R = S_0^-1 S."""
     whole, columns = _whole(counts, *sums), []
     for each in members:

@@ -1,6 +1,7 @@
 """What a fit learned about its predictors: how to code them, and the groups that they form."""
 
 import math
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,9 @@ import pandas as pd
 
 from lifecourse.data.design import Design, read_variable
 from lifecourse.data.table import Table
-from lifecourse.methods.covreg.cells import combinations
 from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.groups import combinations
 
 MIN_GROUP = 5  # people behind anything that is saved about their values
 MAX_VALUES = 20  # of a number that forms groups as a factor does
@@ -32,9 +33,8 @@ class Predictor:
     def codes(self, table: Table) -> Integers:
         """Each row's level, or its nearest value."""
         if self.is_factor:
-            return np.asarray(
-                pd.Series(read_variable(table, self.name, self.values)).cat.codes, int
-            )
+            levels = pd.Series(read_variable(table, self.name, self.values))
+            return levels.cat.codes.to_numpy(int)
         middles = np.convolve(self.values, [0.5, 0.5])[1:-1]
         return np.searchsorted(middles, table.numbers(self.name))
 
@@ -113,7 +113,7 @@ class Coded:
         return self.layout.designs(self.subjects.distinct)
 
 
-def describe_group(keys: Any) -> str:
+def describe_group(keys: Mapping[Hashable, object] | pd.Series) -> str:
     """Such as "sex male, age 40", from a mapping of predictors to values."""
     return ", ".join(f"{name} {value}" for name, value in keys.items()) or "everyone"
 

@@ -36,8 +36,10 @@ def check_names(model: CovarianceRegression) -> None:
             raise InputError(
                 f"{listed(columns)} is both an outcome and a predictor. Remove it from one."
             )
-    for name in sorted(RESERVED.intersection(predictors)):
-        raise InputError(f"The results have a column {name!r} of their own. Rename that predictor.")
+    if taken := RESERVED.intersection(predictors):
+        raise InputError(
+            f"The results have a column {min(taken)!r} of their own. Rename that predictor."
+        )
 
 
 def check_size(
@@ -57,15 +59,12 @@ def check_size(
 
 def check_design(role: str, design: Design, matrix: Floats, subjects: Subjects) -> None:
     """`matrix` has a row for each distinct row of predictors."""
-    repeats = np.minimum(
-        subjects.counts, 1 if len(matrix) > matrix.shape[1] else matrix.shape[1] + 1
-    )
+    most = 1 if len(matrix) > matrix.shape[1] else matrix.shape[1] + 1
     try:
-        check_identified(design, np.repeat(matrix, repeats, axis=0))
+        check_identified(design, np.repeat(matrix, subjects.counts.clip(max=most), axis=0))
     except InputError as error:
-        raise InputError(
-            f"In the {role} formula: {error}{_empty_groups(design, subjects)}"
-        ) from None
+        advice = _empty_groups(design, subjects)
+        raise InputError(f"In the {role} formula: {error}{advice}") from None
 
 
 def _empty_groups(design: Design, subjects: Subjects) -> str:
@@ -103,9 +102,9 @@ def check_outcomes(model: CovarianceRegression, subjects: Subjects, mean: Floats
         _check_means(name, subjects, mean, counts)
     residuals = least_squares(cells, mean)[1]
     left = np.diag(products(residuals)) / (cells.counts @ cells.seen)
-    for place in np.flatnonzero(left < EXACT * np.nanvar(subjects.values, axis=0)):
+    if (exact := left < EXACT * np.nanvar(subjects.values, axis=0)).any():
         raise InputError(
-            f"The outcome {names[place]!r} can be worked out from the predictors, so it has no "
+            f"The outcome {names[exact][0]!r} can be worked out from the predictors, so it has no "
             "variance to model. Remove it from the outcomes."
         )
     for name, values in zip(names, subjects.values.T, strict=True):
@@ -118,7 +117,7 @@ def check_outcomes(model: CovarianceRegression, subjects: Subjects, mean: Floats
             )
     pairs = [] if cells.seen.all() else list(combinations(range(len(names)), 2))
     for places in [*pairs, range(len(names))]:
-        _check_distinct([names[place] for place in places], _among(cells, list(places)), mean)
+        _check_distinct([names[place] for place in places], cells.having(list(places)), mean)
 
 
 def _check_continuous(name: str, values: Floats) -> None:
@@ -147,14 +146,6 @@ def _check_means(name: str, subjects: Subjects, mean: Floats, counts: Floats) ->
             f"own, so the results would publish that person's {name}. Merge its level with "
             "another, simplify the mean formula, or remove the row."
         )
-
-
-def _among(cells: Cells, places: list[int]) -> Cells:
-    """These outcomes, in the people who have them all."""
-    rows, counts, seen, averages, scatter = cells.having(places)
-    return Cells(
-        rows, counts, seen[:, places], averages[:, places], scatter[:, places][..., places]
-    )
 
 
 def _check_distinct(names: list[str], cells: Cells, mean: Floats) -> None:

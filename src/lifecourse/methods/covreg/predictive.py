@@ -13,6 +13,7 @@ from lifecourse.methods.covreg.measurement import Measurement, restored
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
 from lifecourse.methods.covreg.shape import Shape
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.groups import summing
 
 HALVINGS = 24  # in the search for a mixture's quantile
 PER_MEMBER = 400  # the most draws behind each part of a mixture
@@ -107,14 +108,14 @@ class Mixture(Distribution):
 
     parts: Predictive
     groups: Integers  # each part's
-    shares: sparse.csr_array  # groups by parts
+    shares: sparse.csc_array  # groups by parts
 
     @classmethod
     def of(cls, parameters: Parameters, members: Members, shapes: list[Shape]) -> "Mixture":
         mean, covariance, weights, groups = members
         parts = Predictive.of(parameters, Profiles.points(mean, covariance), shapes, PER_MEMBER)
         shares = weights / np.bincount(groups, weights)[groups]
-        return cls(parts, groups, sparse.csr_array((shares, (groups, np.arange(len(groups))))))
+        return cls(parts, groups, summing(groups, shares))
 
     def quantile(self, share: float) -> Floats:
         """It lies between the lowest and the highest of its parts'."""

@@ -1,9 +1,8 @@
 """Means, variances and correlations, as rows of tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +18,12 @@ LINKS = {"means": PLAIN, "variances": LOG, "correlations": FISHER}
 MAX_MONITORED = 5_000  # quantities; past that, those of the largest groups
 
 
-def kinds(outcomes: Any) -> list[str]:
+def kinds(outcomes: Sequence[str]) -> list[str]:
     """A lone outcome has no correlations."""
     return list(LINKS)[: 2 + (len(outcomes) > 1)]
 
 
-def outcome_keys(kind: str, outcomes: Any) -> pd.DataFrame:
+def outcome_keys(kind: str, outcomes: Sequence[str]) -> pd.DataFrame:
     if kind == "correlations":
         return pd.DataFrame(combinations(outcomes, 2), columns=["outcome_1", "outcome_2"])
     return pd.DataFrame({"outcome": list(outcomes)})
@@ -44,7 +43,7 @@ def per_outcome(groups: Groups, outcomes: pd.DataFrame, table: pd.DataFrame) -> 
 
 @dataclass(frozen=True)
 class Estimator:
-    outcomes: Any
+    outcomes: Sequence[str]
     parameters: Parameters
     uncertainty: Drawn | Linearised
     tails: Tails

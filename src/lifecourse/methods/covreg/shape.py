@@ -27,7 +27,7 @@ class Warp(NamedTuple):
     """
 
     skew: float
-    tails: Any  # above zero: one number, or one for each value
+    tails: float | Floats  # above zero: one number, or one for each value
 
     def apply(self, x: Floats) -> Floats:
         rate, (skew, tails) = np.hypot(*self), self

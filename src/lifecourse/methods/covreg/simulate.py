@@ -57,9 +57,8 @@ def heterogeneous_groups(
     table["weight"] = np.where(table["age_group"] == "20-39", 2.0, 1.0)
 
     variances, (first, second) = np.einsum("gii->gi", covariances), np.triu_indices(3, 1)
-    correlations = covariances[:, first, second] / np.sqrt(
-        variances[:, first] * variances[:, second]
-    )
+    sds = np.sqrt(variances)
+    correlations = covariances[:, first, second] / (sds[:, first] * sds[:, second])
     names = np.array(OUTCOMES)
     single = groups.merge(pd.DataFrame({"outcome": names}), "cross")
     pairs = pd.DataFrame({"outcome_1": names[first], "outcome_2": names[second]})

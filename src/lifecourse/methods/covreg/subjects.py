@@ -16,9 +16,10 @@ from lifecourse.data.design import Design
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError
-from lifecourse.methods.covreg.cells import Cells, collapse, combinations
+from lifecourse.methods.covreg.cells import Cells, collapse
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.groups import combinations
 from lifecourse.regression.frame import Observations, screen
 from lifecourse.regression.outcome import evaluate
 

@@ -35,16 +35,10 @@ def compare_correlations(posterior: Posterior, rows: Rows, rng: Generator) -> Fl
 
 def _replicate(rng: Generator, rows: Rows, at: Parameters, continuous: int) -> Floats:
     """New subjects and clusters with the same covariates."""
-    latent, _, own_terms, cluster_terms = rows.covariates
-    trait = latent @ at.effects + rng.normal(size=len(latent))
-    for terms, covariance, group in (
-        (own_terms, at.subject_covariance, rows.subject),
-        (cluster_terms, at.cluster_covariance, rows.cluster[rows.subject]),
-    ):
-        effects = (
-            rng.normal(size=(group[-1] + 1, len(covariance))) @ np.linalg.cholesky(covariance).T
-        )
-        trait += np.vecdot(terms, effects[group])
+    trait = rows.covariates.latent @ at.effects + rng.normal(size=rows.subject.size)
+    levels = rows.subject, rows.cluster[rows.subject]
+    for terms, group in zip(at.random_terms(rows.covariates), levels, strict=True):
+        trait += np.vecdot(terms, rng.normal(size=(group[-1] + 1, terms.shape[1]))[group])
     values = at.offsets(rows.covariates) + trait[:, None] * at.loadings
     values += at.tau * rng.normal(size=(rows.cluster.size, at.tau.size))[rows.subject]
     values += at.sigma * rng.normal(size=values.shape)

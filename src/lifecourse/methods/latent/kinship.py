@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 MIN_AXES, MAX_AXES, SUBJECTS_PER_AXIS = 10, 40, 20
 STANDS_OUT = 1.25  # an axis past the first few is kept if it is this much above the last found
@@ -26,9 +25,9 @@ class Kinship:
     Markers and pedigrees give a factor, which is both sides. Either side may be sparse.
     """
 
-    left: Any
+    left: Floats | sparse.csr_array
     weights: Floats
-    right: Any
+    right: Floats | sparse.csr_array
 
     def times(self, columns: Floats) -> Floats:
         inner = self.right.T @ columns.astype(self.weights.dtype)
@@ -52,9 +51,8 @@ class Kinship:
     def between(self, some: slice | Integers, others: slice | Integers) -> Floats:
         """Relationships, less what the axes explain."""
         whole, factor = (self.left[some] * self.weights) @ self.right[others].T, self.leading[1]
-        return (whole.toarray() if sparse.issparse(whole) else whole) - factor[some] @ factor[
-            others
-        ].T
+        whole = whole.toarray() if sparse.issparse(whole) else whole
+        return whole - factor[some] @ factor[others].T
 
     def close_pairs(self) -> Integers:
         """Pairs of clear relatives, the closest first."""
@@ -73,7 +71,7 @@ class Kinship:
         return np.vstack(pairs)[np.argsort(-np.concatenate(sizes), kind="stable")]
 
 
-def is_small(cluster: Integers) -> Any:
+def is_small(cluster: Integers) -> Flags:
     """Whether each subject's cluster fits in a group."""
     return np.bincount(cluster)[cluster] <= MAX_GROUP
 

@@ -7,11 +7,7 @@ import numpy as np
 from lifecourse.data.design import check_identified
 from lifecourse.data.table import MIN_SUBJECTS, Table
 from lifecourse.errors import InputError
-from lifecourse.methods.latent.layout import (
-    Layout,
-    Rows,
-    formulas,
-)
+from lifecourse.methods.latent.layout import Layout, Rows, formulas
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
 from lifecourse.numerics.arrays import Floats, Integers
@@ -85,8 +81,8 @@ def check_separable(layout: Layout, rows: Rows) -> None:
             check_identified(design, direct[observed])
         except InputError as error:
             raise InputError(f"In the rows where {each.name!r} is measured: {error}") from None
-    for name in set(layout.model.variants) - set(layout.latent_names):
-        raise InputError(f"The variant {name!r} must hold numbers, not categories.")
+    if factors := set(layout.model.variants) - set(layout.latent_names):
+        raise InputError(f"The variant {min(factors)!r} must hold numbers, not categories.")
 
 
 def _varies_within(values: Floats, group: Integers) -> bool:

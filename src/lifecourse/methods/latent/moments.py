@@ -4,8 +4,8 @@ import numpy as np
 from scipy import stats
 
 from lifecourse.methods.latent.layout import Rows
-from lifecourse.methods.latent.smoothing import summing
 from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.groups import summing
 
 PROBIT_VARIANCE = 2.0  # a typical one, with the trait and subject effects
 ROUNDS = 30
@@ -46,9 +46,8 @@ def own_cluster_variances(rows: Rows, continuous: int) -> Floats:
 
     shared = between_relatives(means) / np.maximum(between_relatives(seen), 1)
     pattern = _one_factor(residuals.correlations(rows.values))
-    through = max(np.vdot(np.triu(shared, 1), pattern), 0) / (
-        np.square(np.triu(pattern, 1)).sum() + 1e-9
-    )
+    upper = np.triu(pattern, 1)
+    through = (shared * upper).sum().clip(0) / (np.vdot(upper, upper) + 1e-9)
     events = np.nanmean(rows.values[:, continuous:], axis=0)
     sds[continuous:] *= np.sqrt(PROBIT_VARIANCE) / stats.norm.pdf(stats.norm.ppf(events))
     return np.asarray(np.diag(shared - through * pattern).clip(1e-4, 1) * sds**2)

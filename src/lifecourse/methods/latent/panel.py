@@ -6,8 +6,8 @@ from lifecourse.methods.latent import priors
 from lifecourse.methods.latent.kernels.state import Nesting, Panel, Priors, split, unpack
 from lifecourse.methods.latent.layout import Layout, Rows
 from lifecourse.methods.latent.moments import own_cluster_variances
-from lifecourse.methods.latent.smoothing import summing
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.groups import summing
 
 # Of a phenotype's SD. Below this, the marginal likelihood is lost in rounding.
 SMALLEST_SIGMA = 1e-4
@@ -71,9 +71,8 @@ def with_cluster_noise(layout: Layout, rows: Rows) -> tuple[Rows, Floats]:
     means *= np.linalg.norm(sums, axis=0) / ((sums * means).sum(axis=0) + 1e-9)
     direct = np.hstack([direct, means[rows.cluster[rows.subject]]])
     own = own_cluster_variances(rows, len(model.continuous))[:, None].repeat(means.shape[1], axis=1)
-    return rows._replace(covariates=rows.covariates._replace(direct=direct)), np.hstack(
-        [variances, own]
-    )
+    covariates = rows.covariates._replace(direct=direct)
+    return rows._replace(covariates=covariates), np.hstack([variances, own])
 
 
 def build_priors(layout: Layout, rows: Rows, direct_variances: Floats) -> Priors:

@@ -45,6 +45,11 @@ class Parameters(NamedTuple):
         """What the covariates add to each phenotype directly: (draws by) rows by phenotypes."""
         return covariates.direct @ self.coefficients.mT + covariates.latent @ self.departures.mT
 
+    def random_terms(self, covariates: Covariates) -> list[Floats]:
+        """The subject's and the cluster's, scaled for effects that are standard normal."""
+        covariances = self.subject_covariance, self.cluster_covariance
+        return list(map(np.matmul, covariates[2:], map(np.linalg.cholesky, covariances)))
+
 
 def orient(layout: Layout, draws: Draw) -> tuple[Draw, str | None]:
     """Turn each draw's trait so that the anchor's loading is positive; and name the anchor.
@@ -113,11 +118,8 @@ class Posterior:
     def phenotype_effects(self) -> Quantities:
         """Each latent term's whole effect on each phenotype. Without departures it adds nothing."""
         names = self.layout.latent_names if self.layout.may_depart else []
-        keys = pd.MultiIndex.from_product([names, self.layout.model.phenotypes])
         draws = self.totals().mT[:, : len(names)]
-        return Quantities(
-            keys.to_frame(index=False, name=["term", "phenotype"]), draws.reshape(len(draws), -1)
-        )
+        return _crossed(draws, term=names, phenotype=self.layout.model.phenotypes)
 
     def direct_effects(self) -> Quantities:
         """An intercept is for all covariates at zero, the latent ones too."""
@@ -125,10 +127,7 @@ class Posterior:
         draws = self.parameters.coefficients * self.scales[:, None] / direct.scale
         draws[..., 0] -= draws @ direct.centre + self.totals() @ layout.terms["latent"].centre[1:]
         draws[..., 0] += [each.centre for each in layout.phenotypes]
-        keys = pd.MultiIndex.from_product([layout.model.phenotypes, direct.names])
-        return Quantities(
-            keys.to_frame(index=False, name=["phenotype", "term"]), draws.reshape(len(draws), -1)
-        )
+        return _crossed(draws, phenotype=layout.model.phenotypes, term=direct.names)
 
     def variance_components(self) -> Quantities:
         found, layout, parameters = {}, self.layout, self.parameters
@@ -151,3 +150,8 @@ class Posterior:
 
     def reported(self, tables: tuple[str, ...] = REPORTED) -> tuple[list[str], Floats]:
         return labelled((name, getattr(self, name)()) for name in tables)
+
+
+def _crossed(draws: Floats, **axes: list[str]) -> Quantities:
+    keys = pd.MultiIndex.from_product(list(axes.values())).to_frame(index=False, name=list(axes))
+    return Quantities(keys, draws.reshape(len(draws), -1))

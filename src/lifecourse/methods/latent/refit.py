@@ -56,13 +56,10 @@ class FullModel:
         table, name = _with_column(self.table, "the variant", dosages[self.subject_of_row])
         model = replace(self.model, variants=[name], variant_inclusion=1.0)
         problem = build_problem(model, table, settings.chains)
-        _, (draws, _, diagnostics) = sample_problem(
-            problem, replace(settings, monitor="latent_effects")
-        )
-        posterior, place = (
-            Posterior.of(problem.layout, draws),
-            problem.layout.latent_names.index(name),
-        )
+        settings = replace(settings, monitor="latent_effects")
+        draws, _, diagnostics = sample_problem(problem, settings)[1]
+        posterior = Posterior.of(problem.layout, draws)
+        place = problem.layout.latent_names.index(name)
         effect, (shared, alone) = draws["effects"][..., place], evidence.reach(posterior, name)
         if self.strength:  # clusters take a share of the trait's noise, which is its unit
             effect = effect * np.linalg.norm(draws["loadings"], axis=2) / self.strength

@@ -27,9 +27,8 @@ class Blocks:
         for part in self.parts:
             count, size, _ = part.shape
             rows, start = slice(start, start + count * size), start + count * size
-            np.matmul(
-                part, columns[rows].reshape(count, size, -1), out[rows].reshape(count, size, -1)
-            )
+            shape = count, size, -1
+            np.matmul(part, columns[rows].reshape(shape), out[rows].reshape(shape))
         return out
 
     def diagonal(self) -> Floats:
@@ -76,9 +75,8 @@ def inform(
     for members in groups:
         own = np.eye(members.shape[1])
         same = cluster[members][:, :, None] == cluster[members][:, None]
-        fitted = np.linalg.inv(
-            own * weight[members][:, None] - same * (links[members] @ links[members].mT)
-        )
+        absorbed = same * (links[members] @ links[members].mT)
+        fitted = np.linalg.inv(own * weight[members][:, None] - absorbed)
         related = np.zeros_like(fitted) + own
         if kinship is not None and len(own) > 1:
             related[:] = [kinship.between(each, each) for each in members]
@@ -131,10 +129,8 @@ def _equations(found: Information, parts: list[Floats]) -> tuple[Floats, Floats]
     kinship say has a score with the stated variance.
     """
     components = (Blocks([part[k] for part in parts]) for k in (1, 2))
-    (seen, expected), total = (
-        np.transpose(list(map(found.products, components))),
-        found.diagonal().sum(),
-    )
+    seen, expected = np.transpose(list(map(found.products, components)))
+    total = found.diagonal().sum()
     slopes = np.zeros((2, 2))
     for block, part in zip(found.blocks.parts, parts, strict=True):
         products = block @ part[1:]

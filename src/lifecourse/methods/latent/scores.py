@@ -12,8 +12,9 @@ from lifecourse.methods.latent.kinship import Kinship, is_small
 from lifecourse.methods.latent.layout import Rows
 from lifecourse.methods.latent.posterior import Parameters, Posterior
 from lifecourse.methods.latent.relatives import Information, inform
-from lifecourse.methods.latent.smoothing import Smoothed, average_over_draws, summing
+from lifecourse.methods.latent.smoothing import Smoothed, average_over_draws
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.groups import summing
 
 DRAWS = 40  # of the parameters, over which the score and its information are averaged
 STATUSES = ("tested", "no variation", "no calls", "aliased with the covariates")

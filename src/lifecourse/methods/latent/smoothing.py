@@ -5,8 +5,8 @@ by expectation propagation, so nothing here is random. It serves trait scores an
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,8 @@ from scipy.special import log_ndtr
 
 from lifecourse.methods.latent.layout import Covariates, Rows
 from lifecourse.methods.latent.posterior import Parameters
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.groups import summing
 
 AT_ONCE = 20_000  # values handled at a time, in whole clusters
 DAMPING, TOLERANCE, MAX_ROUNDS = 0.7, 1e-4, 200
@@ -51,11 +52,11 @@ def average_over_draws(
     places = np.linspace(0, total - 1, min(count, total)).astype(int)
     for piece in _pieces(rows):
         sites = find_sites(piece, continuous, parameters.mean())
-        sums: list[Any] = []
-        for at in map(parameters.take, places):
-            found = wanted(at, smooth(piece, at, _with_continuous(sites, piece, continuous, at)))
-            sums = [old + new for old, new in zip_longest(sums, found, fillvalue=0)]
-        pieces.append(sums)
+        found = (
+            wanted(at, smooth(piece, at, _with_continuous(sites, piece, continuous, at)))
+            for at in map(parameters.take, places)
+        )
+        pieces.append(reduce(lambda sums, new: list(map(np.add, sums, new)), found))
     return [np.concatenate(each) / places.size for each in zip(*pieces, strict=True)]
 
 
@@ -103,19 +104,13 @@ def smooth(rows: Rows, at: Parameters, sites: Sites) -> Smoothed:
     The effects are scaled to unit variance, in the order: each phenotype's, the subject's, the
     cluster's, and lastly the shift whose score is wanted.
     """
-    latent, _, own_terms, cluster_terms = rows.covariates
+    latent, _, own_terms, _ = rows.covariates
     phenotypes, subject = at.loadings.size, rows.subject
     fixed = latent @ at.effects
     offsets = at.offsets(rows.covariates)
     residual = sites.weighted - sites.precision * (offsets + fixed[:, None] * at.loadings)
     pull, kept = residual @ at.loadings, 1 / (1 + sites.precision @ at.loadings**2)
-    terms = np.hstack(
-        [
-            own_terms @ np.linalg.cholesky(at.subject_covariance),
-            cluster_terms @ np.linalg.cholesky(at.cluster_covariance),
-            np.ones((subject.size, 1)),
-        ]
-    )
+    terms = np.hstack([*at.random_terms(rows.covariates), np.ones((subject.size, 1))])
     # Given the effects, a row's trait is N(fixed + kept (pull + path . effects), kept).
     path = np.hstack([-sites.precision * at.loadings * at.tau, terms])
     by_subject, size = summing(subject), path.shape[1]
@@ -158,11 +153,5 @@ def smooth(rows: Rows, at: Parameters, sites: Sites) -> Smoothed:
     )
 
 
-def summing(group: Integers) -> sparse.csr_array:
-    """The matrix that sums within each group; `group` is sorted."""
-    firsts = np.searchsorted(group, np.arange(group[-1] + 2))
-    return sparse.csr_array((np.ones(group.size), np.arange(group.size), firsts))
-
-
-def _gram(by_group: sparse.csr_array, left: Floats, right: Floats) -> Floats:
+def _gram(by_group: sparse.csc_array, left: Floats, right: Floats) -> Floats:
     return np.stack([by_group @ (right * column[:, None]) for column in left.T], axis=1)

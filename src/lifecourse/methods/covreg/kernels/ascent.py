@@ -8,7 +8,7 @@ import numpy as np
 from lifecourse.methods.covreg.kernels.density import Target, log_density
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import add_scaled, dot, zeros
+from lifecourse.numerics.linalg import add_scaled, dot, rescale, zeros
 
 MEMORY = 10  # steps
 HALVINGS = 40
@@ -75,8 +75,7 @@ def _direction(slope: Floats, moves: Floats, turns: Floats, known: int, scale: f
         at = (known - 1 - back) % MEMORY
         shares[at] = dot(moves[at], direction) / dot(moves[at], turns[at])
         add_scaled(direction, -shares[at], turns[at])
-    for j in range(direction.size):
-        direction[j] *= scale
+    rescale(direction, scale)
     for forth in range(count):
         at = (known - count + forth) % MEMORY
         share = dot(turns[at], direction) / dot(moves[at], turns[at])

@@ -31,11 +31,8 @@ PASSES = 30
 @helper
 def update_departures(rng: Generator, panel: Panel, priors: Priors, state: State) -> None:
     phenotypes, errors = len(state.responses), _errors(panel, state)
-    loadings, left, terms = (
-        unpack(state.point, phenotypes).loadings,
-        errors.columns,
-        panel.covariates,
-    )
+    loadings = unpack(state.point, phenotypes).loadings
+    left, terms = errors.columns, panel.covariates
     precision, inclusion = np.empty(phenotypes + 1), np.empty(phenotypes + 1)
     values, totals = np.empty(phenotypes + 1), np.empty(phenotypes)
     for k in range(state.effects.size):
@@ -90,12 +87,8 @@ def _phenotype_gram(panel: Panel, state: State, errors: Residuals, k: int) -> Fl
         loading, noise, lasting = at.loadings[j], at.sigma[j] * at.sigma[j], at.tau[j] * at.tau[j]
         weights[j] = loading / noise
         products[j] = dot(panel.covariates.deviations[k], left.deviations[j])
-        information, score, own, left_means = (
-            squares / noise,
-            products[j] / noise,
-            scores[j],
-            left.means[j],
-        )
+        information, score = squares / noise, products[j] / noise
+        own, left_means = scores[j], left.means[j]
         for i in range(visits.size):
             precision = 1.0 / (noise + visits[i] * lasting)
             shares[i] += precision * loading * loading
@@ -114,11 +107,8 @@ def _phenotype_gram(panel: Panel, state: State, errors: Residuals, k: int) -> Fl
             gram[j, m] -= kept * weights[j] * weights[m] * squares
             gram[j, m] -= weighted_dot(shares, own, scores[m])
         for r in range(terms):
-            target, term, cross = (
-                system[r, terms + j],
-                panel.random.means[r],
-                panel.covariates.cross[r, k],
-            )
+            target, term = system[r, terms + j], panel.random.means[r]
+            cross = panel.covariates.cross[r, k]
             for i in range(visits.size):
                 target[i] = term[i] * shares[i] * own[i] + kept * weights[j] * cross[i]
     integrate(panel.nesting, at.spreads, system, gram)

@@ -25,7 +25,7 @@ from lifecourse.methods.latent.kernels.state import (
 )
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import add_scaled, combine, copy, dot, weighted_dot, zeros
+from lifecourse.numerics.linalg import add_scaled, combine, copy, dot, rescale, weighted_dot, zeros
 from lifecourse.numerics.variates import accept, normal
 
 
@@ -109,8 +109,7 @@ def signal_of(panel: Panel, residuals: Residuals, at: Point, less_fixed: bool) -
         added -= weights[j] * dot(weights, gram[j])
     deviance += kept * added - repeats * math.log(kept) + _log_variances(panel, at)
     weights[phenotypes] = -within * fixed_gain
-    for j in range(weights.size):
-        weights[j] *= kept
+    rescale(weights, kept)
     means = columns.means[phenotypes]
     for i in range(visits.size):
         p, h, m = between[i], scores[i], fixed_gain * means[i]
@@ -171,9 +170,8 @@ def _log_prior(panel: Panel, priors: Priors, state: State, totals: Floats, at: P
     for j in range(phenotypes):
         total += log_half_t(priors, at.sigma[j]) + log_half_t(priors, at.tau[j])
         direct = totals[j, : panel.direct_terms]
-        size = weighted_dot(priors.direct_precision[j], direct, direct) * math.exp(
-            2.0 * at.log_gains[j]
-        )
+        size = weighted_dot(priors.direct_precision[j], direct, direct)
+        size *= math.exp(2.0 * at.log_gains[j])
         total += (rows + direct.size) * at.log_gains[j] - 0.5 * size
     for k in range(state.effects.size):
         if state.effects[k] != 0.0:
@@ -184,9 +182,8 @@ def _log_prior(panel: Panel, priors: Priors, state: State, totals: Floats, at: P
         for j in range(phenotypes):
             whole = totals[j, panel.direct_terms + k]
             if whole != 0.0:
-                size = (whole * math.exp(at.log_gains[j]) - at.loadings[j] * effect) / state.widths[
-                    k
-                ]
+                size = whole * math.exp(at.log_gains[j]) - at.loadings[j] * effect
+                size /= state.widths[k]
                 total += at.log_gains[j] - 0.5 * priors.departure_precision[k] * size * size
     place, own = 0, panel.nesting.subject_terms
     for terms in (own, len(panel.nesting.terms) - own):

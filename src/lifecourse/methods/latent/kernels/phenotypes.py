@@ -11,6 +11,7 @@ from lifecourse.methods.latent.kernels.state import Panel, Priors, State, sum_ru
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
+    add_scaled,
     assign,
     combine,
     dot,
@@ -62,8 +63,7 @@ def update_phenotype(
     if at.tau[j] > 0.0:
         effects = zeros(1, nesting.visits.size)[0]
         combine(values, sums, effects)
-        for i in range(effects.size):
-            sums[terms + 1, i] -= effects[i]
+        add_scaled(sums[terms + 1], -1.0, effects)
         if j >= panel.continuous:
             at.tau[j] = _draw_tau(rng, priors, sums[0], sums[terms + 1], at.tau[j])
         at.tau[j] = _draw_subject_effects(
@@ -128,8 +128,7 @@ def _draw_subject_effects(
     gain = (dot(effects, totals) + sigma * math.sqrt(squares) * normal(rng)) / squares
     if not accept(rng, log_half_t(priors, gain * tau) - log_half_t(priors, tau)):
         return tau
-    for i in range(effects.size):
-        effects[i] *= gain
+    rescale(effects, gain)
     return abs(gain) * tau
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.linalg import zeros
 
 EDGE = 0.98  # of the largest possible sum, at which the saddlepoint is infinite
 TOLERANCE, MAX_ROUNDS = 1e-7, 100
@@ -41,9 +42,7 @@ def tail_deviates(urns: Urns, copies: Floats, z: Floats) -> Floats:
 @helper
 def _deviate(urns: Urns, copies: Floats, sign: float, z: float, seen: bool) -> float:
     """Barndorff-Nielsen's r*. A sum that was `seen` is possible, whatever the bins say."""
-    odds = np.empty(copies.size)
-    for h in range(copies.size):
-        odds[h] = 0.0
+    odds = zeros(1, copies.size)[0]
     base, _, variance, base_spread = _tilt(urns, copies, 0.0, odds)
     if not variance > 0.0:
         return z
@@ -97,10 +96,8 @@ def _tilt(
         for _ in range(MAX_ROUNDS):
             count = total = weight = moment = squares = 0.0
             for b in range(first, end):
-                score, chance = (
-                    urns.scores[b],
-                    1.0 / (1.0 + math.exp(-odds[h] - tilt * urns.scores[b])),
-                )
+                score = urns.scores[b]
+                chance = 1.0 / (1.0 + math.exp(-odds[h] - tilt * score))
                 expected = urns.alleles[b] * chance
                 own = expected * (1.0 - chance)
                 count, total, weight = count + expected, total + expected * score, weight + own
