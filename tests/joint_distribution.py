@@ -8,12 +8,13 @@ from geweke import z_scores_of_chain
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.chain import EVEN, FactorChain, LowRankChain, Pace, prepare_regressors
+from lifecourse.methods.lowfr.chain import EVEN, FactorChain, LowRankChain, Pace
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
 from lifecourse.methods.lowfr.priors import Count, Priors
 from lifecourse.methods.lowfr.problem import build_problem
+from lifecourse.methods.lowfr.start import prepare_regressors
 from lifecourse.regression.augmentation import OutcomePriors
 
 SUBJECTS = 12

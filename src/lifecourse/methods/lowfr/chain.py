@@ -14,8 +14,8 @@ from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_late
 from lifecourse.methods.lowfr.kernels.terms import Terms
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.start import (
+    Regressors,
     counts,
-    estimated_moments,
     start_direct,
     start_exposures,
     start_outcome,
@@ -43,20 +43,6 @@ GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 Arguments = tuple[Generator, Schedule, Gaps, Covariates, Terms, Direct, Outcome]
 
 
-class Regressors(NamedTuple):
-    """What the chains share, and never change."""
-
-    moments: Floats
-    atoms: Floats  # by rows of moments; empty with no direct effects
-
-
-def prepare_regressors(problem: Problem) -> Regressors:
-    moments = estimated_moments(problem)
-    if not problem.model.has_single_effects:
-        return Regressors(moments, np.empty((0, 0)))
-    return Regressors(moments, problem.layout.dictionary.directions @ moments.T)
-
-
 class LowRankChain:
     """Low-rank effects of the exposures themselves."""
 
@@ -67,7 +53,7 @@ class LowRankChain:
         variance = problem.priors.coefficient_variance
         self.covariates = Covariates(rows, np.zeros((1, len(rows))), variance)
         self.terms = start_terms(problem, rng)
-        self.direct = start_direct(problem, regressors.atoms, self.terms, rng)
+        self.direct = start_direct(problem, regressors, self.terms, rng)
         self.pace, self.acceptance = EVEN, np.ones(1)
 
     def adapt(self, strength: float, singles: float, acceptance: float) -> None:
@@ -122,7 +108,7 @@ class LowRankChain:
 
     @cached_property
     def _features(self) -> Features:
-        moments, atoms = self.regressors
+        moments, atoms = self.regressors[:2]
         return Features(self.problem.layout.smoother @ moments.T, atoms)
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
@@ -173,7 +159,7 @@ class FactorChain(LowRankChain):
     def _sweep(self, count: int, tuning: bool) -> Draw:
         arguments = *self._arguments(count, tuning), self.exposure_model, self.covariance, self.x
         if self.latent is None:
-            weights, maps = sweep_conditional(*arguments, *self.regressors, self.guiding)
+            weights, maps = sweep_conditional(*arguments, *self.regressors[:2], self.guiding)
         else:
             weights, maps = sweep_latent(*arguments, self.latent)
         return {

@@ -1,18 +1,21 @@
 """The changes in exposure that contrasts and surfaces compare."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.data.units import from_measured
 from lifecourse.errors import InputError, unknown
-from lifecourse.methods.lowfr.layout import Layout
+from lifecourse.methods.lowfr.layout import Layout, Times
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
 
 ALL = "All exposures"
+
+Names = str | Iterable[str]  # of exposures and groups
+Axis = Names | tuple[Names, Times]
 
 
 class Changes(NamedTuple):
@@ -21,19 +24,19 @@ class Changes(NamedTuple):
     end: Floats
 
 
-def groups(posterior: Posterior) -> dict[str, Any]:
+def groups(posterior: Posterior) -> dict[str, Sequence[str]]:
     return {ALL: posterior.layout.exposures, **posterior.model.groups}
 
 
-def each_and_groups(posterior: Posterior) -> dict[str, Any]:
+def each_and_groups(posterior: Posterior) -> dict[str, Sequence[str]]:
     return {name: [name] for name in posterior.layout.exposures} | groups(posterior)
 
 
 def contrasts(
     posterior: Posterior,
-    exposures: Any = None,
-    times: Any = None,
-    levels: Any = (-1, 1),
+    exposures: Names | Mapping[str, Names] | None = None,
+    times: Times = None,
+    levels: Sequence[float] = (-1, 1),
     per: str = "sd",
 ) -> Changes:
     """One row for `exposures`, or a row for each entry of a mapping; by default, the groups."""
@@ -50,7 +53,9 @@ def contrasts(
     return Changes(keys, *(_standardised(layout, masks, level, per) for level in levels))
 
 
-def surface(posterior: Posterior, axes: list[Any], grid: Any, per: str) -> Changes:
+def surface(
+    posterior: Posterior, axes: list[Axis], grid: Iterable[float] | None, per: str
+) -> Changes:
     """The change from mean exposures to each point of a grid over two sets of cells."""
     layout, masks = posterior.layout, []
     for axis in axes:
@@ -61,8 +66,8 @@ def surface(posterior: Posterior, axes: list[Any], grid: Any, per: str) -> Chang
             "The surface's two axes share an exposure at the same time, which cannot be at two "
             "levels. Give them different exposures or times."
         )
-    grid = np.linspace(-2, 2, 21) if grid is None else np.array(grid, float)
-    keys = pd.DataFrame({"x": np.repeat(grid, len(grid)), "y": np.tile(grid, len(grid))})
+    steps = np.linspace(-2, 2, 21) if grid is None else np.array(grid, float)
+    keys = pd.DataFrame({"x": np.repeat(steps, len(steps)), "y": np.tile(steps, len(steps))})
     x, y = (
         _standardised(layout, mask, keys[[name]].to_numpy(), per)
         for mask, name in zip(masks, "xy", strict=True)
@@ -78,25 +83,24 @@ def levels_set(layout: Layout, changes: Changes) -> dict[str, Floats]:
     return dict(zip(layout.exposures, by_exposure, strict=True))
 
 
-def split_axis(axis: Any) -> tuple[Any, Any]:
-    """An axis is exposures, or the tuple (exposures, times)."""
+def split_axis(axis: Axis) -> tuple[Names, Times]:
     return axis if isinstance(axis, tuple) and len(axis) == 2 else (axis, None)
 
 
-def axis_label(axis: Any) -> str:
+def axis_label(axis: Axis) -> str:
     exposures, times = split_axis(axis)
     when = "all times" if times is None else f"time {_label(times, ', ')}"
     return f"{_label(exposures, ' + ')} at {when}"
 
 
-def _standardised(layout: Layout, mask: Floats, level: Any, per: str) -> Floats:
+def _standardised(layout: Layout, mask: Floats, level: float | Floats, per: str) -> Floats:
     if per != "value":
         return mask * level * layout.step(per)
     logged = (mask > 0) & layout.cells()["exposure"].isin(layout.logged).to_numpy()
     return mask * (from_measured(level, logged) - layout.centre) / layout.scale
 
 
-def _members(posterior: Posterior, names: Any) -> list[str]:
+def _members(posterior: Posterior, names: Names) -> list[str]:
     """Exposures, with the name of a group standing for its members."""
     known = each_and_groups(posterior)
     names = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
@@ -106,5 +110,5 @@ def _members(posterior: Posterior, names: Any) -> list[str]:
     return [member for name in names for member in known[name]]
 
 
-def _label(names: Any, joint: str) -> str:
+def _label(names: Times, joint: str) -> str:
     return "all" if names is None else joint.join(map(str, np.array(names, object).reshape(-1)))

@@ -3,12 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.chain import (
-    FactorChain,
-    LowRankChain,
-    Regressors,
-    prepare_regressors,
-)
+from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 from lifecourse.methods.lowfr.monitoring import reported
@@ -18,7 +13,7 @@ from lifecourse.methods.lowfr.priors import signal_strength
 from lifecourse.methods.lowfr.problem import Problem, build_problem
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
-from lifecourse.methods.lowfr.start import adjusted_sd, counts
+from lifecourse.methods.lowfr.start import Regressors, counts, prepare_regressors
 from lifecourse.model import Settings
 from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
@@ -58,22 +53,23 @@ class QuadraticSampler:
             on = sum(
                 np.count_nonzero(draws.get(name, 0)) for name in ("single_effects", "product_sizes")
             )
-            strength = signal_strength(self._explained(draws))
+            strength = self._strength(draws)
             self._record_prior(strength)
             for chain in chains:
                 chain.adapt(strength, on / draws["outcome"][..., 0].size, acceptance)
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
 
-    def _explained(self, draws: Draw) -> float:
-        """The exposures' share of the outcome's variance around the covariates."""
+    def _strength(self, draws: Draw) -> float:
+        """From the exposures' share of the outcome's variance around the covariates."""
         problem = self.problem
-        if problem.layout.family == "binary":
+        if problem.layout.family == "binary" or not problem.model.has_single_effects:
             return 0.0
+        assert isinstance(self.shared, Regressors)
         keys, values = Posterior.of(problem.model, problem.facts, draws).parameters()
         noise = values[:, keys["parameter"].isin(["sigma", "cluster_sd"])]
-        whole = (adjusted_sd(problem) * problem.layout.outcome_scale) ** 2
-        return float(1 - (noise**2).sum(axis=1).mean() / whole)
+        whole = (self.shared.outcome_sd * problem.layout.outcome_scale) ** 2
+        return signal_strength(1 - (noise**2).sum(axis=1).mean() / whole)
 
     def _record_prior(self, strength: float) -> None:
         """`inclusion` shows it. The signal's strength stays fixed after warm-up."""

@@ -1,6 +1,6 @@
 """How users' names and units map to the standardised arrays that the samplers see."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -20,6 +20,8 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.frame import preparation, ready_to_predict
 from lifecourse.results.estimates import check_per
 
+Times = Time | Iterable[Time] | None  # None is all of them
+
 
 @dataclass(frozen=True)
 class Modifier:
@@ -29,14 +31,14 @@ class Modifier:
     levels: list[str] | None
     centre: list[float]
     scale: float
-    shown: list[Any]  # the values that tables show by default: levels, or quartiles
+    shown: list[str | float]  # the values that tables show by default: levels, or quartiles
 
     @classmethod
     def learn(cls, table: Table, name: str, levels: list[str] | None) -> Self:
         if levels is not None:
             # Three or more levels get a column each, so that no level is special.
             shares = table.labels(name).value_counts(normalize=True)
-            return cls(name, levels, shares[levels[len(levels) == 2 :]].tolist(), 1.0, levels)
+            return cls(name, levels, shares[levels[len(levels) == 2 :]].tolist(), 1.0, [*levels])
         values = table.numbers(name)
         if np.unique(values).size == 2:
             return cls(name, None, [values.mean()], np.ptp(values), np.unique(values).tolist())
@@ -103,7 +105,7 @@ class Layout:
         pairs = [(exposure, time) for exposure in self.exposures for time in self.times]
         return pd.DataFrame(pairs, columns=[f"exposure{suffix}", f"time{suffix}"])
 
-    def mask(self, exposures: Any, times: Any) -> Floats:
+    def mask(self, exposures: list[str], times: Times) -> Floats:
         """One on the cells of these exposures at these times, and zero elsewhere."""
         mask = np.zeros((len(self.exposures), len(self.times)))
         rows = locate("exposure", exposures, self.exposures)

@@ -1,5 +1,6 @@
 """Draws of each reported quantity, in users' units, with the keys that name them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed, unknown
@@ -22,11 +24,13 @@ from lifecourse.results.estimates import Quantities
 RISK_SCALES = ("odds_ratio", "risk_difference", "risk_ratio")
 SCALES = ("link", *RISK_SCALES)
 
+By = str | dict[str, ArrayLike] | None  # a modifier, or it and its values
+
 
 class Profile(NamedTuple):
     """The subjects an effect is for: the average, or those at one level of a modifier."""
 
-    keys: dict[str, Any]
+    keys: dict[str, str | float]
     columns: Floats  # the weight of the main slopes and of each modifier column's
     baseline: int | None  # its position among the stored baseline risks
 
@@ -74,8 +78,7 @@ class Posterior:
         """The covariance that the fit filled gaps by: its own estimate, or the factor model's."""
         return np.array(self.facts.get("covariance") or self.covariance)
 
-    def profiles(self, by: Any) -> list[Profile]:
-        """`by` is None, a modifier's name, or {name: values}."""
+    def profiles(self, by: By) -> list[Profile]:
         average = np.eye(self.polynomial.slopes.shape[1])[0]
         if by is None:
             return [Profile({}, average, 0)]
@@ -91,7 +94,12 @@ class Posterior:
         raise unknown("modifier", name, self.model.modifiers, "this model")
 
     def by_profile(
-        self, keys: pd.DataFrame, effect: Any, by: Any, differences: bool, ratio: bool = False
+        self,
+        keys: pd.DataFrame,
+        effect: Callable[[Profile], Floats],
+        by: By,
+        differences: bool,
+        ratio: bool = False,
     ) -> Quantities:
         """`effect(profile)` for each profile, or its difference between each two."""
         profiles = self.profiles(by)
@@ -108,7 +116,7 @@ class Posterior:
         return Quantities(pd.concat(frames, ignore_index=True), np.hstack([d for _, d in blocks]))
 
     def slopes(
-        self, per: str, summed: bool, by: Any = None, differences: bool = False
+        self, per: str, summed: bool, by: By = None, differences: bool = False
     ) -> Quantities:
         """Main effects, or their sums over time."""
         layout = self.layout
@@ -148,7 +156,7 @@ class Posterior:
         start: Floats,
         end: Floats,
         scale: str,
-        by: Any = None,
+        by: By = None,
         differences: bool = False,
     ) -> Quantities:
         """The change in the outcome from each row of `start` to that of `end` (standardised)."""
@@ -228,7 +236,9 @@ class Posterior:
         return Quantities(pd.DataFrame(keys, columns=["effects", "rank"]), np.hstack(shares))
 
 
-def _profile(modifier: Modifier, value: Any, average: Floats, column: int, stored: int) -> Profile:
+def _profile(
+    modifier: Modifier, value: str | float, average: Floats, column: int, stored: int
+) -> Profile:
     table = Table(pd.DataFrame({modifier.name: [value]}), "by=")
     columns = average.copy()
     columns[column : column + len(modifier.centre)] = modifier.rows(table)[:, 0]

@@ -1,6 +1,7 @@
 """Each block's constants and dispersed starting state."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +18,25 @@ from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.augmentation import LOGISTIC_VARIANCE, Outcome, new_outcome
 from lifecourse.regression.single_effects import OFF, Atoms
+
+
+class Regressors(NamedTuple):
+    """What the chains share, and never change."""
+
+    moments: Floats
+    atoms: Floats  # by rows of moments; this and the next two are empty with no direct effects
+    atom_variances: Floats
+    product_variances: Floats
+    outcome_sd: float  # around the covariates, which is the unit of the direct effects
+
+
+def prepare_regressors(problem: Problem) -> Regressors:
+    moments, dictionary = estimated_moments(problem), problem.layout.dictionary
+    if not problem.model.has_single_effects:
+        return Regressors(moments, np.empty((0, 0)), np.empty(0), np.empty(0), 1.0)
+    atoms = dictionary.directions @ moments.T
+    variances = dictionary.variances(atoms[:, : problem.outcome.size])
+    return Regressors(moments, atoms, *variances, _adjusted_sd(problem))
 
 
 def start_outcome(problem: Problem) -> Outcome:
@@ -37,8 +57,7 @@ def _outcome_sd(problem: Problem) -> float:
     return float(problem.outcome.std(ddof=1))
 
 
-def adjusted_sd(problem: Problem) -> float:
-    """The outcome's SD around the covariates, which is the unit of the direct effects."""
+def _adjusted_sd(problem: Problem) -> float:
     if problem.layout.family == "binary":
         return _outcome_sd(problem)
     design, y = problem.covariates.T, problem.outcome
@@ -79,9 +98,10 @@ def start_terms(problem: Problem, rng: Generator) -> Terms:
     )
 
 
-def start_direct(problem: Problem, atoms: Floats, terms: Terms, rng: Generator) -> Direct:
-    """From the atoms by rows of moments. All single effects start off, and small effects free."""
-    dictionary, priors, sd = problem.layout.dictionary, problem.priors, adjusted_sd(problem)
+def start_direct(problem: Problem, regressors: Regressors, terms: Terms, rng: Generator) -> Direct:
+    """All single effects start off, and small effects free."""
+    dictionary, priors = problem.layout.dictionary, problem.priors
+    _, atoms, variances, of_products, sd = regressors
     groups, size, subjects = len(problem.modifiers), len(atoms), problem.outcome.size
     error = 1 / problem.outcome.std() / sd if problem.layout.family == "binary" else 1.0
     slabs, (main_count, product_count) = priors.slabs(error / math.sqrt(subjects)), counts(problem)
@@ -89,7 +109,6 @@ def start_direct(problem: Problem, atoms: Floats, terms: Terms, rng: Generator) 
     pairs, kinds, spreads = np.empty((0, 4), np.int64), np.empty(0), np.empty(0)
     small_sds = np.empty(0)
     if size:
-        variances, of_products = dictionary.variances(atoms[:, :subjects])
         mains = Atoms(dictionary.chances(priors.always), sd / np.sqrt(variances), slabs)
         small_sds = dictionary.even_sds(variances)
     if product_count.slots:
