@@ -18,13 +18,13 @@ def through_library(words):
         return result
 
     import lifecourse as lc
-    from lifecourse.cli.arguments import build_parser
-    from lifecourse.cli.inputs import build_model_and_data, fit_options
+    from lifecourse.cli.arguments import parse
+    from lifecourse.cli.inputs import build_model_and_data
     from lifecourse.reporting.figures import render
 
-    arguments = step(build_parser().parse_args(words))
-    model, data = step(build_model_and_data(arguments))
-    fit = step(model.fit(data, **fit_options(arguments)))
+    analysis = step(parse(words))
+    model, data = step(build_model_and_data(analysis))
+    fit = step(model.fit(data, **analysis.running))
     tables = step(fit.tables())
     step(fit.predict(data))
     step(render(tables, ["png"]))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lifecourse as lc
-from lifecourse.cli.arguments import build_parser
+from lifecourse.cli.arguments import parse
 from lifecourse.cli.main import main
 
 SAVED = Path(__file__).parent / "results/saved"
@@ -79,8 +79,8 @@ def test_a_job_leaves_the_users_own_file_named_seed(tmp_path):
 
 def test_a_repeated_flag_adds_to_its_list():
     words = "lowfr a.csv --formula y~1 --exposures x --log a --log b --bin-edges 0 1 --bin-edges 2"
-    arguments = build_parser().parse_args(words.split())
-    assert (arguments.log, arguments.bin_edges) == (["a", "b"], [0, 1, 2])
+    steps = parse(words.split()).preparation
+    assert (steps.log, steps.bin_edges) == (("a", "b"), (0, 1, 2))
 
 
 def test_a_flag_is_varied_once(tmp_path, capsys):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lifecourse.cli.arguments import build_parser
+from lifecourse.cli.arguments import parse
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -33,4 +33,4 @@ def test_commands_parse():
     ]
     assert shown
     for command in shown:
-        assert build_parser().parse_args(shlex.split(command.replace("\\\n", ""))[1:]).command
+        assert parse(shlex.split(command.replace("\\\n", ""))[1:]).command

@@ -10,9 +10,9 @@ from typing import Any
 from lifecourse.errors import InputError, listed
 
 
-def required(about: str, *, many: bool = False) -> Any:
+def required(about: str, *, many: bool = False, metavar: str | None = None) -> Any:
     """A field with no default: text, or with `many`, names."""
-    return field(metadata={"about": about, "many": many})
+    return field(metadata={"about": about, "many": many, "metavar": metavar})
 
 
 def option(
@@ -24,16 +24,18 @@ def option(
     within: tuple[float, float] | None = None,
     metavar: str | None = None,
     commas: bool = True,
+    needs: str = "",
 ) -> Any:
     """A keyword field, whose kind follows from its default and these limits.
 
     It takes one of `words`, a whole number from `least` up, or any number `within` two bounds
     (both allowed). Otherwise it takes True or False, names if the default is (), names by
-    label if it is {}, or text. `metavar` stands for a value in `--help`. Names typed after a flag
-    may be joined by `commas`; conditions may not.
+    label if it is {}, or text. `metavar` stands for a value in `--help`. Names typed after a
+    flag may be joined by `commas`; conditions may not. A flag is refused without one of the
+    options that it `needs`.
     """
-    metadata = {"about": about, "words": words, "least": least, "within": within}
-    metadata |= {"metavar": metavar, "commas": commas}
+    metadata: dict[str, Any] = {"about": about, "words": words, "least": least, "within": within}
+    metadata |= {"metavar": metavar, "commas": commas, "needs": needs.split()}
     if default == {}:
         return field(default_factory=dict, kw_only=True, hash=False, metadata=metadata)
     return field(default=default, kw_only=True, metadata=metadata | {"many": default == ()})

@@ -74,11 +74,11 @@ def test_a_record_without_checksums_is_taken_at_its_word(folder):
 
 
 def test_a_second_run_is_kept_out_and_a_late_clash_costs_neither_side(folder, monkeypatch, capsys):
-    def meanwhile(*arguments):
+    def meanwhile(*arguments, **options):
         assert main(["describe", "data.csv", "--out", str(folder.absolute())]) == 2
         assert "Another run is writing" in capsys.readouterr().err
         (folder / "weights.csv").write_text("mine")
-        output.deliver(*arguments)
+        output.deliver(*arguments, **options)
 
     monkeypatch.setattr(analyse, "deliver", meanwhile)
     assert main(WQS) == 2

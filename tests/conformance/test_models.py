@@ -14,7 +14,7 @@ from every_model import ANALYSES, SECRET, fitted
 
 import lifecourse as lc
 from lifecourse.catalog import MODELS
-from lifecourse.cli.arguments import build_parser
+from lifecourse.cli.commands import COMMANDS
 from lifecourse.model import SampledModel
 from lifecourse.results.estimates import key_columns
 from lifecourse.sampling import checkpoint
@@ -238,6 +238,6 @@ def test_a_notebook_and_the_command_know_it(name):
     fit = fitted(name)
     assert "<li>" in fit._repr_html_()
     assert SECRET not in fit._repr_html_() + str(fit)
-    flags = build_parser().flags()["command"].choices[name].flags()
+    flags = COMMANDS[name][1]().options()
     assert set(fit.model.__dataclass_fields__) - {"DECLARED"} <= set(flags)
     assert callable(MODELS[name].published)

@@ -1,49 +1,64 @@
 """The commands that fit one model to a file, or describe it."""
 
-from argparse import Namespace
+from typing import Any
 
-from lifecourse.cli.inputs import (
-    build_cohort,
-    build_model_and_data,
-    fit_options,
-    read_files,
-    refuse_data_flags,
-)
-from lifecourse.cli.output import check_out, deliver, table_options
-from lifecourse.model import SampledModel, Settings
+from lifecourse.cli.analysis import Analysis
+from lifecourse.cli.commands import COHORT, Variants
+from lifecourse.cli.inputs import build_cohort, build_model_and_data, load_files, read_files
+from lifecourse.cli.output import check_out, deliver
+from lifecourse.errors import InputError
+from lifecourse.model import SampledModel
 from lifecourse.reporting.ownership import UNFINISHED
+from lifecourse.requests import BaseRequests
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
+from lifecourse.settings import Settings
 
 DESCRIPTION = ("exposures", "missing", "correlations", "reliability", "columns", "models")
 
 
-def run(arguments: Namespace) -> Fit:
-    model, data = build_model_and_data(arguments)
-    requested = arguments.requests.plan(arguments, model, data)
-    check_out(arguments, [*model.result_type().TABLES, *arguments.requests.TABLES])
+def run(analysis: Analysis[BaseRequests]) -> Fit:
+    model, data = build_model_and_data(analysis)
+    requested = analysis.own.plan(model, data, lambda path: load_files(analysis, [path]))
+    check_out(analysis, [*model.result_type().TABLES, *analysis.own.TABLES])
 
     # Unlike `fit`, this keeps the checkpoint, in case the results cannot be written.
-    checkpoint = arguments.out / UNFINISHED / "chains" if isinstance(model, SampledModel) else None
-    fit = model.run(data, Settings(**fit_options(arguments)), checkpoint)
-    options = table_options(arguments)
+    checkpoint = analysis.out / UNFINISHED / "chains" if isinstance(model, SampledModel) else None
+    fit = model.run(data, Settings(**analysis.running), checkpoint)
+    options = analysis.own.table_options()
     tables = fit.tables(**options)
     try:
         tables.update(requested(fit))
     finally:  # a failed or interrupted request must not cost the fit
-        deliver(arguments, fit, tables, fit.summary(**options))
+        deliver(analysis, fit, tables, fit.summary(**options), **options)
     return fit
 
 
-def describe(arguments: Namespace) -> Summary:
+def scan_variants(analysis: Analysis[Variants]) -> Fit:
+    from lifecourse.jobs.variants import scan
+
+    options = dict(vars(analysis.own))
+    if options.pop("no_kinship"):
+        if options["kinship"]:
+            raise InputError("--kinship and --no-kinship contradict each other. Leave one out.")
+        options["kinship"] = False
+    model, data = build_model_and_data(analysis)
+    check_out(analysis, model.result_type().TABLES)
+    result = scan.scan_variants(model, data, **options, **analysis.running)
+    deliver(analysis, result)
+    return result
+
+
+def describe(analysis: Analysis[Any]) -> Summary:
     from lifecourse.description import describe
 
-    table = read_files(arguments)
-    check_out(arguments, DESCRIPTION, fit=False)
-    if arguments.exposures:
-        result = describe.describe(build_cohort(arguments, table, []))
+    analysis.check_needs()
+    table = read_files(analysis)
+    check_out(analysis, DESCRIPTION, fit=False)
+    if analysis.arrangement.exposures:
+        result = describe.describe(build_cohort(analysis, table, []))
     else:
-        refuse_data_flags(arguments, "time", "needs --exposures")
-        result = describe.describe(table, arguments.id)
-    deliver(arguments, result)
+        analysis.refuse(COHORT[1:], "needs --exposures", but=["id"])
+        result = describe.describe(table, analysis.arrangement.id)
+    deliver(analysis, result)
     return result

@@ -1,8 +1,8 @@
 """The demo: the whole main job on a cohort whose truth is known."""
 
-from argparse import Namespace
+from typing import Any
 
-from lifecourse.cli.inputs import fit_options
+from lifecourse.cli.analysis import Analysis
 from lifecourse.cli.output import check_out, deliver
 from lifecourse.methods.lowfr.model import LowFR
 from lifecourse.methods.lowfr.simulate import birth_cohort
@@ -15,10 +15,11 @@ FORMULA = "glucose ~ sex + age + bmi_z"
 GROUPS = {"DBP": ["mbp", "mcpp"], "DEHP": ["mehp", "mehhp", "meohp", "mecpp"]}
 
 
-def run(arguments: Namespace) -> Fit:
-    options, path = fit_options(arguments), arguments.out / "cohort.csv"
+def run(analysis: Analysis[Any]) -> Fit:
+    options: dict[str, Any] = {"seed": 1} | analysis.running
+    path = analysis.out / "cohort.csv"
     model = LowFR(FORMULA, groups=GROUPS)
-    check_out(arguments, ["cohort", *model.result_type().TABLES])
+    check_out(analysis, ["cohort", *model.result_type().TABLES])
     simulation = birth_cohort(seed=Settings(**options).seed)
     fit = model.fit(simulation.cohort, **options)
     tables, layout = fit.tables(), fit.posterior.layout
@@ -30,5 +31,5 @@ def run(arguments: Namespace) -> Fit:
     parts.append(f"{covered} of the {len(beside)} intervals hold the true value.")
     parts.insert(0, f"Simulated {len(simulation.table)} children and saved them as {path}.")
     tables["cohort"] = amended(simulation.table.copy(), private=True)
-    deliver(arguments, fit, tables, "\n\n".join(parts))
+    deliver(analysis, fit, tables, "\n\n".join(parts))
     return fit

@@ -1,111 +1,106 @@
-"""The groups of flags that commands share. A model's come from its fields."""
+"""An option's annotation decides its flag, and what it takes from that flag or from TOML.
 
-import dataclasses
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+| Annotation              | Flag                    | In TOML, also    |
+| `bool`                  | `--x`, `--no-x`         |                  |
+| `str`, `int`, `Path`... | `--x A`                 |                  |
+| `tuple[A, B]`           | `--x A B`               |                  |
+| `Sequence[A]`           | `--x A A --x A`         | a single value   |
+| `bool | Sequence[A]`    | that, or `--x` for all  | true or false    |
+| `Sequence[tuple[A, B]]` | `--x A B --x A B`       | `{ A = [B] }`    |
+| `Mapping[str, A]`       | `--x NAME=A NAME=A`     | `{ NAME = A }`   |
+"""
+
+from argparse import SUPPRESS, BooleanOptionalAction
+from collections.abc import Mapping, Sequence
+from dataclasses import Field
 from pathlib import Path
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin
 
-from lifecourse.cli.requests import Add
-from lifecourse.cli.words import number_or_word
+from lifecourse.errors import InputError, as_list
+from lifecourse.options import about, check_value
+from lifecourse.words import number_or_word, pairs
 
-MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
-
-
-def add_data(parser: ArgumentParser, model: Any) -> None:
-    add_files(parser)
-    if model.DECLARED.takes == "cohort":
-        add_cohort(parser, required=True)
+POSITIONAL = ("data", "results")
+LISTS = (Sequence, tuple)
 
 
-def add_files(parser: ArgumentParser, optional: bool = False) -> None:
-    add = parser.add_argument_group("files").add_argument
-    kinds = "a CSV, TSV, Excel, Parquet, SAS, Stata or SPSS file, gzipped or not"
-    add("data", type=Path, help=kinds, **{"nargs": "?"} if optional else {})  # type: ignore[arg-type]
-    add(
-        "--join", type=Path, **MANY, metavar="FILE", help="more tables, matched to the first's rows"
-    )
-    add("--on", **MANY, metavar="COLUMN", help="the ID to join on (default: --id or --subject)")
-    add("--sheet", help="of a workbook with several tables")
-    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, if it is ambiguous")
-    about = "codes for missing values: -99 in every column, smoker=7,9 in one, weight= for none"
-    add("--missing", **MANY, metavar="CODE", help=about)
-    add("--labels", action=BooleanOptionalAction, default=True, help="use a file's value labels")
+def spelled(name: str) -> str:
+    return name if name in POSITIONAL else f"--{name.replace('_', '-')}"
 
 
-def add_cohort(parser: ArgumentParser, required: bool) -> None:
-    add = parser.add_argument_group("cohort").add_argument
-    about = "a pattern such as '{exposure}_t{time}'; with --time, columns"
-    add("--exposures", required=required, **MANY, help=about)
-    add("--id", metavar="COLUMN", help="the subject's ID")
-    add("--time", metavar="COLUMN", help="the time, if the file has a row per subject and time")
-    add("--time-order", **MANY, metavar="TIME", help="named times, from first to last")
-    add("--subjects", type=Path, metavar="FILE", help="with --time, outcomes and covariates by ID")
-    add("--origin", metavar="COLUMN", help="if times are dates, each subject's first date")
-    add("--unit", choices=("days", "weeks", "months", "years"), help="of the time since the origin")
-    add("--dayfirst", action=BooleanOptionalAction, help="whether 01/02/2020 is in February")
-
-    add = parser.add_argument_group("preparation, in the order applied").add_argument
-    add("--select", **MANY, metavar="EXPOSURE", help="use only these exposures or sums")
-    add("--times", **MANY, metavar="TIME", help="use only these times")
-    add("--span-start", metavar="COLUMN", help="when each subject's own span of time starts")
-    add("--span-end", metavar="COLUMN", help="and when it ends, such as the length of gestation")
-    about = "a number in the file's units, or a column"
-    add("--detection-limits", **MANY, metavar="EXPOSURE=LIMIT", help=about)
-    add("--specific-gravity", metavar="COLUMN", help="correct for dilution by this")
-    add("--gravity-reference", type=float, metavar="X", help="to this (default: the median)")
-    add("--creatinine", metavar="COLUMN", help="or divide by this")
-    add("--corrected", **MANY, metavar="EXPOSURE", help="correct only these (default: all)")
-    add("--substitute", choices=("sqrt2", "half", "limit"), help="give non-detects values")
-    add("--sums", **MANY, metavar="NAME=A,B", help="replace exposures by their sum")
-    add("--molar-masses", **MANY, metavar="EXPOSURE=MASS", help="make those sums molar")
-    about = "take logs of these exposures, or of all"
-    add("--log", nargs="*", action="extend", metavar="EXPOSURE", help=about)
-    add("--bin-width", type=float, metavar="WIDTH", help="average times in bins this wide")
-    add("--bin-edges", type=float, **MANY, metavar="EDGE", help="or in bins with these edges")
-    add("--bin-labels", **MANY, metavar="NAME", help="and these names")
+def flag(option: Field[Any], required: bool, negatable: bool) -> dict[str, Any]:
+    """The keywords of `add_argument`. The flag gathers words, and `typed` reads them."""
+    keywords: dict[str, Any] = {"help": about(option).replace("%", "%%"), "default": SUPPRESS}
+    *others, kind = _kinds(option.type)
+    if kind is bool:
+        return keywords | {"action": BooleanOptionalAction if negatable else "store_true"}
+    keywords["metavar"] = _metavar(option)
+    if option.name in POSITIONAL:
+        return keywords | {"nargs": "+" if get_origin(kind) else None if required else "?"}
+    keywords["required"] = required
+    if get_origin(kind) is tuple:
+        return keywords | {"nargs": _count(kind)}
+    if get_origin(kind) is Sequence and get_origin(get_args(kind)[0]) in LISTS:
+        return keywords | {"nargs": _count(get_args(kind)[0]), "action": "append"}
+    if get_origin(kind):
+        return keywords | {"nargs": "*" if bool in others else "+", "action": "extend"}
+    return keywords
 
 
-def add_model(parser: ArgumentParser, model: Any) -> None:
-    add = parser.add_argument_group("model", argument_default=SUPPRESS).add_argument
-    for field in dataclasses.fields(model):
-        add(f"--{field.name.replace('_', '-')}", **_flag(field))
-    about = "start from the paper's own settings"
-    add("--published", action="store_true", default=False, help=about)
-    parser.set_defaults(model_type=model)
+def typed(value: Any, annotation: Any, place: str) -> Any:
+    """A flag's words or a TOML value, as its option's type."""
+    kinds = _kinds(annotation)
+    shape, parts = get_origin(kinds[-1]), get_args(kinds[-1])
+    if kinds == [bool] or (bool in kinds and isinstance(value, bool)):
+        check_value(place, value, isinstance(value, bool), "true or false")
+        return value
+    if shape is Mapping:
+        if not isinstance(value, dict):
+            value = pairs(typed(value, Sequence[str], place), place, text=parts[1] is str)
+        return {name: typed(each, parts[1], place) for name, each in value.items()}
+    if shape is Sequence:
+        items = _items(value, nested=get_origin(parts[0]) in LISTS)
+        return tuple(typed(each, parts[0], place) for each in items)
+    values, count = as_list(value), len(parts) or 1
+    if len(values) != count or isinstance(value, dict):
+        wanted = f"{count} values" if shape else "one value"
+        raise InputError(f"{place} takes {wanted}, not {value!r}.")
+    if shape:
+        return tuple(typed(each, part, place) for each, part in zip(values, parts, strict=True))
+    return _scalar(str(values[0]), kinds, place)
 
 
-def _flag(field: dataclasses.Field[Any]) -> dict[str, Any]:
-    default, facts = field.default, field.metadata
-    about = facts["about"].replace("%", "%%")
-    if isinstance(default, bool):
-        about += f" (default: {'yes' if default else 'no'})"
-        return {"action": BooleanOptionalAction, "help": about}
-    if field.default_factory is dict:
-        return MANY | {"metavar": "NAME=A,B", "help": about}
-    if default not in (dataclasses.MISSING, None, ()):
-        about += f" (default: {default})"
-    flag: dict[str, Any] = {"required": default is dataclasses.MISSING, "help": about}
-    kinds = list(facts.get("words", ()))
-    kinds += ["N"] * (facts.get("least") is not None) + ["X"] * bool(facts.get("within"))
-    if kinds:
-        return flag | {"type": number_or_word, "metavar": "|".join(kinds)}
-    return flag | MANY | {"metavar": "COLUMN"} if facts.get("many") else flag
+def _items(value: Any, nested: bool) -> list[Any]:
+    if isinstance(value, dict):
+        rows = [[name, *map(str, as_list(each))] for name, each in value.items()]
+        return rows if nested else [f"{name}={','.join(each)}" for name, *each in rows]
+    items = as_list(value)
+    return [items] if nested and items and not isinstance(items[0], list | tuple) else items
 
 
-def add_results(parser: ArgumentParser, folder: str) -> Add:
-    add = parser.add_argument_group("results").add_argument
-    add("--out", type=Path, default=Path(folder), metavar="FOLDER", help=f"default: {folder}")
-    return add
+def _scalar(text: str, kinds: list[Any], place: str) -> object:
+    if kinds in ([str], [Path]):
+        return kinds[0](text)
+    value = number_or_word(text)
+    if str not in kinds:
+        allowed = "a number" if float in kinds else "a whole number"
+        check_value(place, value, isinstance(value, (int, *kinds)), allowed)
+    return float(value) if kinds == [float] else value
 
 
-def add_fitting(parser: ArgumentParser, sampled: bool, jobs: bool = False) -> None:
-    add = parser.add_argument_group("fitting").add_argument
-    add("--seed", type=int, help="makes the results repeatable; the output gives the one used")
-    if sampled:
-        add("--chains", type=int, help="default: 4")
-        add("--draws", type=int, help="per chain (default: until converged)")
-        add("--tune", type=int, help="warm-up draws per chain")
-    add("--cores", type=int, help="default: all")
-    if jobs:
-        add("--client", metavar="ADDRESS", help="a Dask scheduler to run on instead")
-    add("--progress", action=BooleanOptionalAction, default=True, help="show progress")
+def _kinds(annotation: Any) -> list[Any]:
+    members = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
+    return [each for each in members if each is not NoneType]
+
+
+def _count(kind: Any) -> int | str:
+    return len(get_args(kind)) if get_origin(kind) is tuple else "+"
+
+
+def _metavar(option: Field[Any]) -> str | tuple[str, ...] | None:
+    if given := option.metadata.get("metavar"):
+        return tuple(given.split()) if " " in given else given
+    usual = {int: "N", float: "X", Path: "FILE", Sequence: "COLUMN", Mapping: "NAME=A,B"}
+    shown = [usual.get(get_origin(each) or each) for each in _kinds(option.type)]
+    return "|".join([*option.metadata.get("words", ()), *filter(None, shown)]) or None

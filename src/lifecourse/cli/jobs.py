@@ -1,6 +1,7 @@
 """The commands that run many fits."""
 
-from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import fields
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -10,95 +11,90 @@ import pandas as pd
 from lifecourse import simulate
 from lifecourse.catalog import load
 from lifecourse.cli import recipe
-from lifecourse.cli.inputs import (
-    FIT_FLAGS,
-    build_model,
-    build_model_and_data,
-    fit_options,
-    read_files,
-    refuse_data_flags,
-    set_up,
+from lifecourse.cli.analysis import Analysis
+from lifecourse.cli.commands import (
+    Comparison,
+    Folds,
+    Grid,
+    Outcomes,
+    Results,
+    Running,
+    Study,
 )
+from lifecourse.cli.inputs import build_model_and_data, read_files, set_up
 from lifecourse.cli.output import check_out, deliver
-from lifecourse.cli.words import names, number_or_word, pairs, value
+from lifecourse.cli.sources import Files
 from lifecourse.data.syntax import formula_columns
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import comparison, cross_validation, outcomes, sensitivity, study
 from lifecourse.jobs.job import Job
 from lifecourse.reporting.ownership import UNFINISHED, last_recipe
 from lifecourse.results.summary import Summary
+from lifecourse.words import names, value
 
 # These say how to read the files, which happens once, or what to write.
-FIXED = ("data", "join", "on", "sheet", "decimal", "missing", "labels", "vary", "table", "out")
+FIXED = [each.name for group in (Files, Grid, Results, Running) for each in fields(group)]
 
 
-def cross_validate(arguments: Namespace) -> Summary:
-    model, data = build_model_and_data(arguments)
-    job = partial(
-        cross_validation.cross_validate, model, data, arguments.folds, cluster=arguments.fold_by
-    )
-    return _run(arguments, "folds", job)
+def cross_validate(analysis: Analysis[Folds]) -> Summary:
+    (model, data), own = build_model_and_data(analysis), analysis.own
+    folds = 10 if own.folds is None else own.folds
+    job = partial(cross_validation.cross_validate, model, data, folds, cluster=own.fold_by)
+    return _run(analysis, "folds", job)
 
 
-def compare(arguments: Namespace) -> Summary:
-    fits, data = {}, []
-    for folder in arguments.results:
+def compare(analysis: Analysis[Comparison]) -> Summary:
+    fits, data, own = {}, [], analysis.own
+    for folder in own.results:
         fits[folder.name if folder.name not in fits else str(folder)] = load(folder / "fit.nc")
         made = recipe.read(last_recipe(folder), None)
-        if "model_type" not in made:
+        if made.command.model is None:
             raise InputError(f"{folder} was not made by a model's own command, such as lowfr.")
         data.append(build_model_and_data(made)[1])
-    options = {"method": arguments.method, "folds": arguments.folds, "cluster": arguments.fold_by}
-    return _run(arguments, "comparison", partial(comparison.compare, fits, data, **options))
+    options: dict[str, Any] = {"method": own.method, "folds": own.folds, "cluster": own.fold_by}
+    return _run(analysis, "comparison", partial(comparison.compare, fits, data, **options))
 
 
-def scan_outcomes(arguments: Namespace) -> Summary:
-    table = read_files(arguments)
-    model, data = set_up(arguments, table, scanning=True)
-    wanted = names(arguments.outcomes, table.names)
-    return _run(
-        arguments,
-        "outcomes",
-        partial(outcomes.scan_outcomes, model, data, wanted, fdr=arguments.fdr),
-    )
+def scan_outcomes(analysis: Analysis[Outcomes]) -> Summary:
+    table = read_files(analysis)
+    model, data = set_up(analysis, table, scanning=True)
+    wanted = names(analysis.own.outcomes, table.names)
+    job = partial(outcomes.scan_outcomes, model, data, wanted, fdr=analysis.own.fdr)
+    return _run(analysis, "outcomes", job)
 
 
-def sensitivity_grid(arguments: Namespace) -> Summary:
-    grid = {name.lstrip("-").replace("-", "_"): choices for name, *choices in arguments.vary}
-    if len(grid) < len(arguments.vary):
+def sensitivity_grid(analysis: Analysis[Grid]) -> Summary:
+    grid = {name.lstrip("-").replace("-", "_"): choices for name, *choices in analysis.own.vary}
+    if len(grid) < len(analysis.own.vary):
         raise InputError("--vary names one flag twice. Give all its choices together.")
-    for name in grid:
-        if name in FIXED + FIT_FLAGS:
-            raise InputError(f"--vary takes a model's option or a preparation step, not {name!r}.")
-    base, analyses = recipe.settings_of(arguments), {}
+    if fixed := [name for name in grid if name in FIXED]:
+        raise InputError(f"--vary takes a model's option or a preparation step, not {fixed[0]!r}.")
+    base, analyses = {k: v for k, v in analysis.given.items() if k not in analysis.running}, {}
     for label, chosen in sensitivity.combinations(grid).items():
-        settings = base | {name: value(word) for name, word in chosen.items()}
-        settings = {name: each for name, each in settings.items() if each is not None}
-        varied = recipe.parse(settings, "--vary")
-        build_model(varied)  # so that a bad value is refused now
-        own = {k: v for k, v in vars(varied).items() if k not in ("parser", *FIT_FLAGS)}
-        analyses[label] = partial(set_up, Namespace(**own))
-    table, model = read_files(arguments), build_model(arguments)
+        given = base | {name: value(word) for name, word in chosen.items()}
+        given = {name: each for name, each in given.items() if each is not None}
+        varied = Analysis[Grid].of(analysis.words, analysis.command, given, "--vary")
+        varied.model()  # so that a bad value is refused now
+        analyses[label] = partial(set_up, varied)
+    table, model = read_files(analysis), analysis.model()
 
     def job(**options: Any) -> pd.DataFrame:
         return sensitivity.run_grid(
-            Job.of([model], options), model, table, analyses, arguments.table
+            Job.of([model], options), model, table, analyses, analysis.own.table
         )
 
-    return _run(arguments, "sensitivity", job)
+    return _run(analysis, "sensitivity", job)
 
 
-def simulation_study(arguments: Namespace) -> Summary:
-    if (arguments.data is None) == (arguments.generator is None):
+def simulation_study(analysis: Analysis[Study]) -> Summary:
+    own = analysis.own
+    if (analysis.files.data is None) == (own.generator is None):
         raise InputError("Give either --generator, or a file of your own exposures with --effects.")
-    words = pairs(arguments.set or [], "set")
-    if "seed" in words:
+    if "seed" in own.set:
         raise InputError("Each replicate has its own seed, which follows from --seed, not --set.")
     # "none" is the name of a curve here, not the absence of a setting.
-    given = {name: word if value(word) is None else value(word) for name, word in words.items()}
-    model, generator = (_named_generator if arguments.generator else _own_exposures)(
-        arguments, given
-    )
+    given = {name: word if value(word) is None else value(word) for name, word in own.set.items()}
+    model, generator = (_named_generator if own.generator else _own_exposures)(analysis, given)
     try:
         signature(generator).bind(seed=0)
     except (TypeError, ValueError):
@@ -107,36 +103,37 @@ def simulation_study(arguments: Namespace) -> Summary:
             f"--set needs the options of {generator.func.__name__}: {listed(known)}."
         ) from None
     return _run(
-        arguments, "study", partial(study.simulation_study, model, generator, arguments.replicates)
+        analysis, "study", partial(study.simulation_study, model, generator, own.replicates)
     )
 
 
-def _named_generator(arguments: Namespace, given: dict[str, Any]) -> tuple[Any, "partial[Any]"]:
+def _named_generator(
+    analysis: Analysis[Study], given: dict[str, Any]
+) -> tuple[Any, "partial[Any]"]:
     known = [name for name in simulate.__all__ if name.islower() and name != "planned_study"]
-    if arguments.generator not in known:
-        raise unknown("generator", arguments.generator, known)
-    refuse_data_flags(arguments, "join", "has no effect with --generator")
-    if arguments.effects:
+    if (name := str(analysis.own.generator)) not in known:
+        raise unknown("generator", name, known)
+    analysis.refuse(analysis.command.reads, "has no effect with --generator")
+    if analysis.own.effects:
         raise InputError("--effects has no effect with --generator. Use --set.")
-    return build_model(arguments), partial(getattr(simulate, arguments.generator), **given)
+    return analysis.model(), partial(getattr(simulate, name), **given)
 
 
-def _own_exposures(arguments: Namespace, given: dict[str, Any]) -> tuple[Any, "partial[Any]"]:
-    if arguments.model_type.DECLARED.takes == "cohort" and not arguments.exposures:
+def _own_exposures(analysis: Analysis[Study], given: dict[str, Any]) -> tuple[Any, "partial[Any]"]:
+    if analysis.command.model.DECLARED.takes == "cohort" and not analysis.arrangement.exposures:
         raise InputError("A file of your own exposures needs --exposures.")
-    model, data = build_model_and_data(arguments)
+    model, data = build_model_and_data(analysis)
     if not hasattr(model, "formula"):
         raise InputError("Only a model of one outcome can be planned. Use --generator.")
-    words = pairs(arguments.effects or [], "effects")
-    effects: Any = {name: number_or_word(word) for name, word in words.items()}
+    effects: Any = analysis.own.effects  # the generator refuses a word
     options: dict[str, Any] = {"subjects": len(data), "outcome": formula_columns(model.formula)[0]}
     options |= given
     options |= {"times": names([str(given["times"])])} if "times" in given else {}
     return model, partial(simulate.planned_study, data, effects, **options)
 
 
-def _run(arguments: Namespace, name: str, job: Any) -> Summary:
-    check_out(arguments, [name], fit=False)
-    result = Summary.of(job(**fit_options(arguments), resume=arguments.out / UNFINISHED), name)
-    deliver(arguments, result)
+def _run(analysis: Analysis[Any], name: str, job: Callable[..., pd.DataFrame]) -> Summary:
+    check_out(analysis, [name], fit=False)
+    result = Summary.of(job(**analysis.running, resume=analysis.out / UNFINISHED), name)
+    deliver(analysis, result)
     return result

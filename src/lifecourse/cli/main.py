@@ -6,9 +6,9 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 
-from lifecourse.cli.arguments import build_parser
+from lifecourse.cli.arguments import parse
 from lifecourse.errors import ConvergenceWarning, InputError
 
 BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
@@ -18,31 +18,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # which may lack the letters of users' labels
             stream.reconfigure(errors="backslashreplace")
-    parser = build_parser()
     try:
-        arguments = parser.parse_args(argv)
-        if arguments.version:
-            from importlib.metadata import version
-
-            print(f"lifecourse {version('lifecourse')}")
-            return 0
-        if arguments.command is None:
-            parser.print_help()
+        if (analysis := parse(argv)) is None:
             return 0
         # Importing and compiling make millions of lasting objects, which are slow to sweep.
         gc.set_threshold(20_000)
         atexit.register(gc.freeze)
-        if arguments.command == "run":
-            from lifecourse.cli import recipe
-
-            arguments = recipe.read(arguments.recipe, arguments.out)
-        module, function = arguments.run.split(".")
         from lifecourse.reporting.ownership import holding
 
-        arguments.out = arguments.out.expanduser()
         quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-        with holding(arguments.out), quiet:
-            fit = getattr(import_module(f"lifecourse.cli.{module}"), function)(arguments)
+        with holding(analysis.out), quiet:
+            fit = resolve_name(f"lifecourse.cli.{analysis.command.run}")(analysis)
     except InputError as error:
         print(f"lifecourse: {error}", file=sys.stderr)
         return BAD_INPUT

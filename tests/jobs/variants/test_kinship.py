@@ -167,7 +167,7 @@ def test_bad_kinship(data):
 
 def test_the_command_takes_kinship(data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("lifecourse.cli.output.deliver", lambda _, found: print(found.summary()))
+    monkeypatch.setattr("lifecourse.cli.analyse.deliver", lambda _, found: print(found.summary()))
     data.table.to_csv("visits.csv", index=False)
     data.genotypes.iloc[:, :5].to_csv("g.csv", index=False)
     data.pedigree.assign(sex=1, case=-9).to_csv("p.fam", sep=" ", header=False, index=False)

@@ -3,7 +3,7 @@ import pytest
 
 import lifecourse as lc
 from lifecourse.cli.main import main
-from lifecourse.cli.requests import covreg
+from lifecourse.methods.covreg.requests import Requests
 
 MODEL = ["--outcomes", "log(acr),dbp", "--mean", "sex + age_group", "--no-progress", "--seed", "1"]
 
@@ -23,7 +23,7 @@ def test_the_command_writes_every_table_and_a_report(run, tmp_path, capsys):
     assert "The SD of log(acr) is" in capsys.readouterr().out
     fit, folder = lc.load("results/fit.nc"), tmp_path / "results"
     written = {path.stem for path in folder.glob("*.csv")}
-    assert written == {*fit.TABLES, *covreg.TABLES, "exclusions", "trace"} - {"search_steps"}
+    assert written == {*fit.TABLES, *Requests.TABLES, "exclusions", "trace"} - {"search_steps"}
     variances = pd.read_csv(folder / "variances.csv")
     assert variances["estimate"].to_numpy() == pytest.approx(fit.variances()["estimate"])
     page = (folder / "report.html").read_text()

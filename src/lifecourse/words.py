@@ -1,11 +1,11 @@
 """Lists and pairs, as they are typed."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from lifecourse.errors import InputError
 
 
-def names(words: list[str], whole: Container[str] = ()) -> list[str]:
+def names(words: Iterable[str], whole: Container[str] = ()) -> list[str]:
     """Names given apart or joined by commas.
 
     Commas in brackets or backticks do not separate, nor do those of the names in `whole`.
@@ -25,12 +25,13 @@ def _split(word: str) -> list[str]:
     return parts
 
 
-def pairs(words: list[str], option: str) -> dict[str, str]:
+def pairs(words: Iterable[str], place: str, text: bool = False) -> dict[str, str]:
+    """Either a name may hold an equals sign, or a value that is `text`."""
     found: dict[str, str] = {}
     for word in words:
-        name, equals, value = word.rpartition("=")
+        name, equals, value = word.partition("=") if text else word.rpartition("=")
         if not equals or name in found:
-            raise InputError(f"--{option} takes NAME=VALUE, once for each name, not {word!r}.")
+            raise InputError(f"{place} takes NAME=VALUE, once for each name, not {word!r}.")
         found[name] = value
     return found
 
