@@ -44,7 +44,7 @@ def through_command(words):
 
     def watched(model, *arguments):
         if "permutations" in model.__dataclass_fields__:
-            owner, name = import_module("lifecourse.methods.wqs.permutation"), "permute"
+            owner, name = import_module("lifecourse.regression.permutation"), "permute"
         else:
             owner, name = import_module("lifecourse.sampling.runner").Chains, "advance"
         sampling = getattr(owner, name)

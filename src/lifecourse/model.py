@@ -83,7 +83,7 @@ class Model(ABC, Generic[Result]):
 
     def accept(self, data: object) -> Any:
         """The cohort, or the table as a `Table`."""
-        from lifecourse.regression.frame import require_cohort, require_table
+        from lifecourse.data.accepting import require_cohort, require_table
 
         return require_cohort(data) if self.DECLARED.takes == "cohort" else require_table(data)
 

@@ -5,7 +5,7 @@ import pytest
 import lifecourse as lc
 from lifecourse.data.answerable import check_mixture
 from lifecourse.data.table import as_table
-from lifecourse.regression.frame import gather_table
+from lifecourse.regression.frame import table_frame
 
 
 def people(seed=0):
@@ -14,8 +14,8 @@ def people(seed=0):
     return pd.DataFrame(rng.lognormal(size=(40, 5)), columns=names).assign(id=range(40))
 
 
-def gather(frame, formula="y ~ 1", also=()):
-    return gather_table(as_table(frame), formula, "auto", also)
+def gather(frame, formula="y ~ 1", cluster=None):
+    return table_frame(lc.LowFR(formula, cluster=cluster), as_table(frame))
 
 
 def check(frame):
@@ -42,7 +42,7 @@ def test_copies_are_known_by_their_ids_unless_the_model_groups_them():
     stacked = pd.concat([people().assign(y=people(k)["y"]) for k in (1, 2)])
     with pytest.raises(lc.InputError, match=r"'id'.* has 2 rows"):
         gather(stacked)
-    assert len(gather(stacked, also=["id"]).table) == 80
+    assert len(gather(stacked, cluster="id").table) == 80
 
 
 def test_ids_that_start_again_at_each_site_are_different_people():

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import lifecourse as lc
 from lifecourse.cli.main import main
+from lifecourse.data.accepting import rows_of
 from lifecourse.data.codes import suspected_codes
 from lifecourse.data.table import as_table
-from lifecourse.regression.frame import gather_table, rows_of
+from lifecourse.regression.frame import table_frame
 
 RNG = np.random.default_rng(0)
 BMI, Y = RNG.uniform(17, 42, 60).round(1), RNG.normal(size=60)
@@ -17,7 +18,7 @@ SKEWED = RNG.lognormal(size=60).round(2)
 
 
 def gather(data, formula="y ~ x"):
-    return gather_table(as_table(data), formula, "auto")
+    return table_frame(lc.LowFR(formula), as_table(data))
 
 
 def frame(values):

@@ -10,7 +10,7 @@ import lifecourse as lc
 from lifecourse.data.design import Design
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import as_table
-from lifecourse.regression.frame import gather_cohort
+from lifecourse.regression.frame import cohort_frame
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -32,7 +32,9 @@ def design(text, frame=FRAME):
 
 
 def study(formula, frame=FRAME, family="auto"):
-    return gather_cohort(lc.Cohort.from_wide(frame, "{exposure}_t{time}"), formula, family)
+    return cohort_frame(
+        lc.LowFR(formula, family=family), lc.Cohort.from_wide(frame, "{exposure}_t{time}")
+    )
 
 
 def test_names_factors_and_powers_mean_what_r_users_expect():

@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from lifecourse.arguments import checked
+from lifecourse.data.accepting import rows_of
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.jobs.pools import Failure
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
-from lifecourse.regression.frame import Observations, rows_of
+from lifecourse.regression.frame import Observations
 from lifecourse.results.checks import assign_folds
 from lifecourse.settings import Settings
 

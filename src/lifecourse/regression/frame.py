@@ -1,22 +1,33 @@
-"""The subjects that a formula can use, and the count of those it cannot."""
+"""A formula and its data, as the arrays that every regression starts from."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 
+from lifecourse.data.accepting import require_cohort
 from lifecourse.data.answerable import check_events, check_unstacked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_anonymous, check_identified
 from lifecourse.data.reach import Reach
-from lifecourse.data.syntax import formula_columns, split_formula
-from lifecourse.data.table import MIN_SUBJECTS, Table, as_table
+from lifecourse.data.syntax import split_formula
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.regression.families import FAMILIES, Family, Response
 from lifecourse.regression.outcome import read_outcome
+from lifecourse.regression.selection import Selection, select
+
+
+class Formulated(Protocol):
+    """A model with a formula. It may have a `family` and the fields of a design too."""
+
+    @property
+    def formula(self) -> str: ...
+
+    def columns(self) -> list[str]: ...
 
 
 class Observations(NamedTuple):
@@ -29,37 +40,47 @@ class Observations(NamedTuple):
     subjects: int
 
 
-def rows_of(data: Cohort | Table, which: Flags) -> Any:
-    """Of data that a model has accepted: in a part of them, a real value may look like a code."""
-    if isinstance(data, Table):
-        return data.rows(which).trusting(data.names)
-    part = data.take(which)
-    return replace(part, subjects=part.subjects.trusting(part.subjects.names))
-
-
 @dataclass(frozen=True)
-class ModelFrame:
+class ModelFrame(Selection):
     """An outcome and its covariates, for the subjects who can be used."""
 
-    table: Table  # of the subjects used
-    used: Flags  # among all subjects
-    exclusions: dict[str, int]
+    table: Table  # of those subjects
     outcome_name: str
-    outcome: Floats
     event: str | None  # the level coded as 1, for a binary outcome
+    response: Response
     design: Design
     covariates: Floats
 
-    def observations(self, cluster: str | None = None) -> Observations:
-        rows = np.arange(len(self.table))
-        clusters = pd.factorize(self.table.labels(cluster))[0] if cluster else rows
-        return Observations(
-            self.used, self.outcome[:, None], [self.outcome_name], clusters, rows.size
-        )
+    @property
+    def outcome(self) -> Floats:
+        return self.response.values
+
+    @property
+    def family(self) -> Family:
+        return self.response.family
+
+    def observations(self) -> Observations:
+        count = len(self.table)
+        clusters = self.clusters if self.clusters.size else np.arange(count)
+        return Observations(self.used, self.outcome[:, None], [self.outcome_name], clusters, count)
 
     def reach(self, exposures: Iterable[str] = ()) -> Reach:
         """Of the covariates, and of these columns."""
         return Reach.learn(self.table, [*exposures, *self.design.expression.columns])
+
+    def facts(self) -> dict[str, Any]:
+        """What every fit keeps of its frame."""
+        return {
+            "n_subjects": len(self.table),
+            "exclusions": self.exclusions,
+            "outcome": self.outcome_name,
+            "event": self.event,
+            "events": int(self.outcome.sum()) if self.event else None,
+            "family": self.family.name,
+            "design": self.design.to_json(),
+            "clusters": int(self.clusters.max(initial=-1)) + 1,
+            "reach": self.reach().to_json(),
+        }
 
 
 @dataclass(frozen=True)
@@ -75,120 +96,56 @@ class CohortFrame(ModelFrame):
         return Reach.learn(self.cohort, [*exposures, *self.design.expression.columns])
 
 
-def require_cohort(data: object) -> Cohort:
-    if not isinstance(data, Cohort):
-        raise InputError(
-            f"This model needs a Cohort, not a {type(data).__name__}. Make one with "
-            "lc.Cohort.from_wide(...) or lc.Cohort.from_long(...)."
-        )
-    return data
-
-
-def require_table(data: object) -> Table:
-    if isinstance(data, Cohort):
-        raise InputError("This model needs a table, not a Cohort. Give it the file or the frame.")
-    return as_table(data)
-
-
-def ready_to_predict(
-    data: object, prepared: Mapping[str, str], covariates: list[str], outcome: str
-) -> Cohort:
-    """New subjects with a fit's exposures in its order, once sure that they were prepared alike.
-
-    `prepared` is the `preparation` of the fit's exposures.
-    """
-    cohort = require_cohort(data).without_columns([*covariates, outcome]).select(list(prepared))
-    cohort.check_readable()
-    for name, how in preparation(cohort.exposures, cohort.logged, cohort.corrections).items():
-        if how != prepared[name]:
-            raise InputError(
-                f"In the fit {name!r} is {prepared[name]}, but in the new cohort it is {how}. "
-                "Prepare both the same way."
-            )
-    require_present(cohort.covariates(covariates), covariates)
-    return cohort
-
-
-def preparation(
-    exposures: Iterable[str], logged: Container[str], corrections: Mapping[str, str]
-) -> dict[str, str]:
-    """The scale that each exposure is on, in words."""
-    return {
-        name: corrections.get(name, "as measured") + ", and log() was applied" * (name in logged)
-        for name in exposures
-    }
-
-
-def require_present(table: Table, columns: Iterable[str]) -> None:
-    for name in columns:
-        if (faulty := table.is_missing(name)).any():
-            position = int(faulty.argmax())
-            raise InputError(
-                f"{table.place(name, position)}: the covariate is missing, so this subject "
-                "cannot be predicted. Fill it in, or remove the row."
-            )
-
-
-def gather_cohort(
+def cohort_frame(
+    model: Formulated,
     data: object,
-    formula: str,
-    family: str,
-    also: Sequence[str] = (),
     reasons: Callable[[Cohort], Mapping[str, Flags]] = lambda cohort: {},
 ) -> CohortFrame:
-    """As `gather_table`, on a cohort. Those with no exposure measured are left out too."""
-    also = [*also, *require_cohort(data).span_columns.values()]
-    names = formula_columns(formula, *also)
+    """As `table_frame`, on a cohort. Those with no exposure measured are left out too."""
+    spans = list(require_cohort(data).span_columns.values())
+    names = list(dict.fromkeys([*model.columns(), *spans]))
     cohort = require_cohort(data).without_columns(names)
     table = cohort.covariates(names)
     cohort.check_readable()
     unseen = np.ones(len(cohort), bool)
     unseen[cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]] = False
-    lacking = {"no exposure measured": unseen, **reasons(cohort)}
-    study = gather_table(table, formula, family, also, lacking)
-    return CohortFrame(**vars(study), everyone=cohort)
+    lacking = {f"missing {name}": table.is_missing(name) for name in spans}
+    lacking |= {"no exposure measured": unseen, **reasons(cohort)}
+    return CohortFrame(**vars(table_frame(model, table, lacking)), everyone=cohort)
 
 
-def gather_table(
-    table: Table,
-    formula: str,
-    family: str,
-    also: Sequence[str] = (),
-    reasons: Mapping[str, Flags] | None = None,
+def table_frame(
+    model: Formulated, table: Table, reasons: Mapping[str, Flags] | None = None
 ) -> ModelFrame:
-    """Leave out rows that lack a column of the formula or of `also`, or meet one of `reasons`."""
-    outcome, covariates = split_formula(formula)
-    for name in set(outcome.columns) & set(covariates.columns):
-        if len(outcome.columns) == 1:
-            raise InputError(f"{name!r} is on both sides of the formula. Remove it from the right.")
-    check_unstacked(table, formula_columns(formula, *also))
+    """Leave out rows that lack the outcome, a covariate or a cluster, or meet one of `reasons`."""
+    outcome, covariates = split_formula(getattr(model, "plain_formula", model.formula))
+    if len(outcome.columns) == 1 and outcome.columns[0] in covariates.columns:
+        raise InputError(
+            f"{outcome.columns[0]!r} is on both sides of the formula. Remove it from the right."
+        )
+    check_unstacked(table, model.columns())
+    others = [getattr(model, name, None) for name in ("modifier", "cluster")]
     gaps = {
-        f"missing {'outcome ' if name in outcome.columns else ''}{name}": table.is_missing(name)
-        for name in formula_columns(formula, *also)
+        f"missing {'outcome ' * (name in outcome.columns)}{name}": table.is_missing(name)
+        for name in [*outcome.columns, *covariates.columns, *filter(None, others)]
     }
-    used, exclusions = screen(table, {**gaps, **(reasons or {})})
-    table = table.rows(used)
-    values, event = read_outcome(outcome, table, family)
+    selection = select(model, table, {**gaps, **(reasons or {})})
+    table, asked = table.rows(selection.used), getattr(model, "family", "auto")
+    values, event = read_outcome(outcome, table, asked)
     name = outcome.restore(outcome.aliased)
     check_events(name, values)
+    family = FAMILIES["binary" if event else asked.replace("auto", "gaussian")]
     design = Design.learn(covariates, table)
     check_anonymous(design, table)
     matrix = design.matrix(table)
     check_identified(design, matrix)
-    return ModelFrame(table, used, exclusions, name, values, event, design, matrix)
-
-
-def screen(table: Table, reasons: Mapping[str, Flags]) -> tuple[Flags, dict[str, int]]:
-    """The rows that meet no reason, and the rest counted under the first that applies."""
-    used, exclusions = np.ones(len(table), bool), {}
-    for reason, lacking in reasons.items():
-        if count := int((used & lacking).sum()):
-            exclusions[reason] = count
-        used &= ~lacking
-    if used.sum() < MIN_SUBJECTS:
-        left_out = "".join(f"; {reason}: {count}" for reason, count in exclusions.items())
-        raise InputError(
-            f"Only {used.sum()} of {len(table)} subjects in {table.source} can be used{left_out}. "
-            f"A fit needs at least {MIN_SUBJECTS}."
-        )
-    return used, exclusions
+    response = Response(family, values, selection.weights)
+    return ModelFrame(
+        **vars(selection),
+        table=table,
+        outcome_name=name,
+        event=event,
+        response=response,
+        design=design,
+        covariates=matrix,
+    )

@@ -1,17 +1,17 @@
-"""Gaussian, binary (logit link) and count (log link) regression by reweighted least squares."""
+"""Maximum likelihood for any family, with each row's influence on the coefficients."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import expit, logit
 
 from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.regression.families import TINY, Response
 
 Found = TypeVar("Found")
 
-MAX_STEPS, MAX_HALVINGS, SETTLED = 40, 20, 1e-8
-TINY = 1e-10
+MAX_STEPS, MAX_HALVINGS, SETTLED, STILL = 40, 20, 1e-8, 1e-7
 PINNED = 1e-4  # a row this close to a leverage of one fixes a coefficient by itself
 DRIFT = 0.1  # no linear predictor moves this far in a further step, if the maximum is finite
 
@@ -26,67 +26,6 @@ class Regression(NamedTuple):
     unbounded: Floats  # 1 or -1 where it would send a coefficient to that infinity, and otherwise 0
 
 
-class Step(NamedTuple):
-    """One weighted least-squares fit. `basis` and `back` decompose the design times `root`."""
-
-    coefficients: Floats
-    linear: Floats
-    basis: Floats
-    back: Floats
-    root: Floats
-    residuals: Floats
-
-
-def inverse_link(family: str, linear: Floats) -> Floats:
-    if family == "gaussian":
-        return linear
-    return expit(linear) if family == "binary" else np.exp(np.minimum(linear, 100))
-
-
-def variance(family: str, mean: Floats) -> Floats:
-    """The outcome's variance up to its dispersion, which is also the inverse link's slope."""
-    if family == "gaussian":
-        return np.ones_like(mean)
-    return np.maximum(mean * (1 - mean) if family == "binary" else mean, TINY)
-
-
-def reweighted(
-    family: str,
-    outcome: Floats,
-    weights: Floats,
-    solve: Callable[[Floats, Floats], tuple[Floats, Found]],
-) -> Found:
-    """Maximise the likelihood over a convex set of linear predictors that holds the constants.
-
-    `solve(weights, response)` gives the least-squares fitted values in that set, and whatever
-    else is wanted of the last step.
-    """
-    if family == "gaussian":
-        return solve(weights, outcome)[1]
-
-    def loss(linear: Floats) -> float:
-        total = np.logaddexp(0, linear) if family == "binary" else inverse_link(family, linear)
-        return float(weights @ (total - outcome * linear))
-
-    average = max(weights @ outcome / weights.sum(), TINY)
-    start = logit(min(average, 1 - TINY)) if family == "binary" else np.log(average)
-    linear = np.full(outcome.size, start)
-    before = loss(linear)
-    for _ in range(MAX_STEPS):
-        mean = inverse_link(family, linear)
-        slope = variance(family, mean)
-        proposal, found = solve(weights * slope, linear + (outcome - mean) / slope)
-        enough = SETTLED * weights.sum()
-        for _ in range(MAX_HALVINGS):
-            if (after := loss(proposal)) <= before + enough:
-                break
-            proposal = (proposal + linear) / 2
-        if before - after <= enough:
-            break
-        linear, before = proposal, after
-    return found
-
-
 def decompose(design: Floats) -> tuple[Floats, Floats]:
     """Orthonormal rows U that span the design's columns, and B with design B = U'."""
     scale = np.linalg.norm(design, axis=0)
@@ -96,71 +35,99 @@ def decompose(design: Floats) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(left[:, kept].T), right[kept].T / sizes[kept] / scale[:, None]
 
 
-def regress(
-    family: str, design: Floats, outcome: Floats, weights: Floats, robust: bool = True
-) -> Regression:
+def regress(response: Response, design: Floats, robust: bool = True) -> Regression:
     """The fit, with jackknife (HC3) errors if `robust` and otherwise the family's own.
 
     Where the likelihood has no maximum, as for a level with no events, it has Firth's penalty.
     """
-    step = _maximise(family, design, outcome, weights)
-    separated, unbounded = _separation(family, design, outcome, weights, step.linear)
+    family, weights = response.family, response.weights
+    back = decompose(np.sqrt(weights)[:, None] * design)[1]
+    columns = design @ back
+    linear, inverse, further = _maximise(response, columns)
+    separated, unbounded = np.abs(columns @ further) > DRIFT, np.zeros(len(back))
     if separated.any():
-        step = _penalise(family, design, outcome, weights)
-    coefficients, linear, basis, back, root, residuals = step
-    df = outcome.size - len(basis)
-    dispersion = 1.0 if family == "binary" else residuals @ residuals / max(df, 1)
+        separated |= family.variance(response.expected(linear)) <= TINY
+        drifts = back @ further * np.abs(design).max(axis=0)
+        unbounded = np.sign(drifts) * (np.abs(drifts) > DRIFT / 2)
+        response, linear, inverse = _penalise(response, columns)
+    mean, df = response.expected(linear), len(design) - columns.shape[1]
+    root = np.sqrt(response.weights * family.variance(mean))
+    residuals = response.weights * (response.values - mean) / root
+    dispersion = residuals @ residuals / max(df, 1) if family.has_dispersion else 1.0
+    covariance = dispersion * back @ inverse @ back.T
     if robust:
-        slack = 1 - (basis**2).sum(axis=0)
+        slack = 1 - root**2 * np.vecdot(columns @ inverse, columns)
         # A pinned or separated row has no residual to go by, so it is given a typical one.
         typical, own = np.sqrt(dispersion * weights), residuals / np.maximum(slack, PINNED)
-        influence = back @ (basis * np.where(separated | (slack <= PINNED), typical, own))
-        covariance = influence @ influence.T
-    else:
-        covariance = dispersion * back @ back.T
-    estimable = np.einsum("jr,rj->j", back, basis @ (root[:, None] * design)) > 1 - 1e-6
+        scores = columns * (root * np.where(separated | (slack <= PINNED), typical, own))[:, None]
+        influence = scores @ (inverse @ back.T)
+        covariance = influence.T @ influence
+    estimable = np.vecdot(back, (design.T * weights) @ columns) > 1 - 1e-6
+    coefficients = back @ ((weights * linear) @ columns)
     return Regression(coefficients, covariance, linear, df, estimable, separated, unbounded)
 
 
-def _least_squares(design: Floats, weights: Floats, response: Floats) -> Step:
-    root = np.sqrt(weights)
-    basis, back = decompose(root[:, None] * design)
-    coefficients = back @ (basis @ (root * response))
-    linear = design @ coefficients
-    return Step(coefficients, linear, basis, back, root, root * (response - linear))
+def reweighted(
+    response: Response, solve: Callable[[Floats, Floats], tuple[Floats, Found]]
+) -> Found:
+    """Maximise the likelihood over a convex set of linear predictors that holds the constants.
 
-
-def _maximise(family: str, design: Floats, outcome: Floats, weights: Floats) -> Step:
-    def solve(working: Floats, response: Floats) -> tuple[Floats, Step]:
-        step = _least_squares(design, working, response)
-        return step.linear, step
-
-    return reweighted(family, outcome, weights, solve)
-
-
-def _separation(
-    family: str, design: Floats, outcome: Floats, weights: Floats, linear: Floats
-) -> tuple[Flags, Floats]:
-    """The rows and coefficients that Newton's method still moves, once the loss has settled."""
-    if family != "gaussian":
-        mean = inverse_link(family, linear)
-        slope = variance(family, mean)
-        further = _least_squares(design, weights * slope, (outcome - mean) / slope)
-        if (moved := np.abs(further.linear) > DRIFT).any():
-            drifts = np.abs(further.coefficients) * np.abs(design).max(axis=0) > DRIFT / 2
-            return moved | (slope <= TINY), np.sign(further.coefficients) * drifts
-    return np.zeros(outcome.size, bool), np.zeros(design.shape[1])
-
-
-def _penalise(family: str, design: Floats, outcome: Floats, weights: Floats) -> Step:
-    """Firth (1993): each row gains half its leverage in events and, if binary, in non-events."""
-    linear = np.zeros(outcome.size)
+    `solve(weights, response)` gives the least-squares fitted values in that set, and whatever
+    else is wanted of the last step.
+    """
+    if not response.family.ratio:
+        return solve(response.weights, response.values)[1]
+    linear = response.start()
+    loss = response.loss(linear)
     for _ in range(MAX_STEPS):
-        root = np.sqrt(weights * variance(family, inverse_link(family, linear)))
-        leverage = (decompose(root[:, None] * design)[0] ** 2).sum(axis=0)
-        trials = weights + leverage * (family == "binary")
-        step = _maximise(family, design, (weights * outcome + leverage / 2) / trials, trials)
-        if np.abs(step.linear - linear).max() < 1e-3:
+        mean = response.expected(linear)
+        slope = response.family.variance(mean)
+        proposal, found = solve(response.weights * slope, linear + (response.values - mean) / slope)
+        linear, loss, settled = _descend(response, linear, loss, proposal - linear)
+        if settled:
             break
-        linear = step.linear
-    return step
+    return found
+
+
+def _descend(
+    response: Response, linear: Floats, loss: float, move: Floats
+) -> tuple[Floats, float, bool]:
+    """As much of the move as does not raise the loss; the loss there; and if that has settled."""
+    enough = SETTLED * response.weights.sum()
+    for _ in range(MAX_HALVINGS):
+        if (after := response.loss(linear + move)) <= loss + enough:
+            break
+        move = move / 2
+    return linear + move, after, loss - after <= enough
+
+
+def _maximise(response: Response, columns: Floats) -> tuple[Floats, Floats, Floats]:
+    """By Newton's method: the linear predictor, the inverse information, and a further step."""
+    if not response.family.ratio:  # the columns are orthonormal
+        position, unit = (response.weights * response.values) @ columns, np.eye(columns.shape[1])
+        return columns @ position, unit, 0 * position
+    linear, settled = response.start(), False
+    loss = response.loss(linear)
+    for _ in range(MAX_STEPS):
+        gradient, information = response.derivatives(columns, linear)
+        inverse = np.linalg.pinv(information, rtol=1e-13, hermitian=True)
+        move = columns @ (step := inverse @ gradient)
+        if (reach := np.abs(move).max()) < STILL or (settled and reach > DRIFT):
+            break
+        linear, loss, settled = _descend(response, linear, loss, move)
+    return linear, inverse, step
+
+
+def _penalise(response: Response, columns: Floats) -> tuple[Response, Floats, Floats]:
+    """Firth (1993): each row gains half its leverage in events and, if binary, in non-events."""
+    family, weights, linear = response.family, response.weights, np.zeros(len(columns))
+    for _ in range(MAX_STEPS):
+        root = np.sqrt(weights * family.variance(response.expected(linear)))
+        leverage = (decompose(root[:, None] * columns)[0] ** 2).sum(axis=0)
+        trials = weights + leverage * (family.name == "binary")
+        values = (weights * response.values + leverage / 2) / trials
+        before, penalised = linear, replace(response, values=values, weights=trials)
+        linear, inverse, _ = _maximise(penalised, columns)
+        if np.abs(linear - before).max() < 1e-3:
+            break
+    return penalised, linear, inverse

@@ -13,7 +13,8 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count
 from lifecourse.plots.checks import calibration_curve, held_out
 from lifecourse.regression.frame import CohortFrame
-from lifecourse.results.estimates import check_level, describe
+from lifecourse.regression.intervals import check_level
+from lifecourse.results.estimates import describe
 from lifecourse.results.fit import Fit
 from lifecourse.tables import captioned, info
 
@@ -40,7 +41,7 @@ def held_out_checks(
     """
     check_level(level)
     cohort, rng = study.cohort, np.random.default_rng(fit.seed)
-    units = study.observations(fit.model.cluster).clusters
+    units = study.observations().clusters
     check_count("folds", folds, 2)
     fold_of, tables = assign_folds(units, folds, rng), []
     for fold in np.unique(fold_of):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.intervals import check_level
 from lifecourse.sampling.diagnostics import diagnose
 from lifecourse.tables import null_values
 
@@ -77,11 +78,6 @@ def simultaneous_band(draws: Floats, level: float) -> Floats:
 def check_per(per: str) -> None:
     if per not in UNITS:
         raise InputError(f"per must be one of {listed(UNITS)}, not {per!r}.")
-
-
-def check_level(level: float) -> None:
-    if not isinstance(level, int | float) or not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def excludes(table: pd.DataFrame, null: float = 0.0) -> pd.Series:

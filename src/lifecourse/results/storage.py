@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from lifecourse.errors import InputError
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Arrays, Floats
 from lifecourse.writing import as_path, replacing
 
 FORMAT_VERSION = 3
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class Contents(NamedTuple):

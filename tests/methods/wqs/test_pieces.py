@@ -11,7 +11,6 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 import lifecourse as lc
-from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.curves.mixed import holm, mixed_curve
 from lifecourse.methods.wqs.ensemble import Ensemble
 from lifecourse.methods.wqs.opposition import CLEAR, opposed
@@ -21,7 +20,8 @@ from lifecourse.methods.wqs.single.resample_weights import fit_weights
 from lifecourse.methods.wqs.slopes import adjust, slopes
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, share_bounds
 from lifecourse.numerics.nnls import solve_exactly, solve_many
-from lifecourse.regression import quantiles
+from lifecourse.regression import permutation, quantiles
+from lifecourse.regression.families import FAMILIES, Response
 from lifecourse.regression.glm import decompose, regress
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -96,14 +96,18 @@ def test_influence_is_the_change_on_leaving_a_subject_out():
     slope, influence = slopes(adjust(x[None], basis), adjust(y[None], basis), basis)
     without = [np.linalg.lstsq(np.delete(design, i, 0), np.delete(y, i))[0][-1] for i in range(20)]
     np.testing.assert_allclose(slope - influence[0], without)
-    found = regress("gaussian", design, y, np.ones(20))
+    found = regress(unweighted("gaussian", y), design)
     assert found.covariance[-1, -1] == pytest.approx((influence**2).sum())
+
+
+def unweighted(family, outcome):
+    return Response(FAMILIES[family], 1.0 * outcome, np.ones(outcome.size))
 
 
 def test_a_two_by_two_table_gives_its_odds_ratio_and_error():
     counts = np.array([30, 10, 15, 25])
     design = np.repeat([[1.0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 0]], counts, axis=0)
-    found = regress("binary", design, np.repeat([0.0, 1, 0, 1], counts), np.ones(80), robust=False)
+    found = regress(unweighted("binary", np.repeat([0, 1, 0, 1], counts)), design, robust=False)
     assert found.coefficients[1] == pytest.approx(np.log(5))
     assert found.covariance[1, 1] == pytest.approx((1 / counts).sum(), rel=1e-3)
     assert found.estimable.tolist() == [True, True, False]
@@ -115,7 +119,7 @@ def test_a_two_by_two_table_gives_its_odds_ratio_and_error():
 @pytest.mark.parametrize("robust", [True, False])
 def test_a_level_without_events_gains_half_of_one(family, odds, robust):
     design = np.repeat([[1.0, 0], [1, 0], [1, 1]], [30, 10, 20], axis=0)
-    found = regress(family, design, np.repeat([0.0, 1, 0], [30, 10, 20]), np.ones(60), robust)
+    found = regress(unweighted(family, np.repeat([0, 1, 0], [30, 10, 20])), design, robust)
     assert found.coefficients[1] == pytest.approx(np.log(odds), abs=0.01)
     assert found.covariance[1, 1] > 1
     assert (found.unbounded.tolist(), found.separated.sum()) == ([0, -1], 20)
@@ -128,7 +132,7 @@ def test_separation_is_found_just_when_a_line_divides_the_outcomes(seed, size, s
     y = rng.random(size) < expit(slope * x - 1)
     assume(0 < y.sum() < size)
     divided = x[y].min() > x[~y].max() or x[y].max() < x[~y].min()
-    found = regress("binary", np.c_[np.ones(size), 1000 * x + 50], 1.0 * y, np.ones(size))
+    found = regress(unweighted("binary", y), np.c_[np.ones(size), 1000 * x + 50])
     assert found.separated.any() == found.unbounded[1].astype(bool) == divided
 
 

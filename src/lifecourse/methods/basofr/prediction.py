@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit
 
+from lifecourse.data.accepting import preparation, ready_to_predict, require_present
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels, read_variable
 from lifecourse.data.syntax import Variable
@@ -17,7 +18,6 @@ from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.windows import Window
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.frame import preparation, ready_to_predict, require_present
 
 BATCH = 500  # subjects at a time, which bounds memory
 MAX_GROUPS = 60

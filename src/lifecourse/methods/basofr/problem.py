@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
+from lifecourse.data.accepting import require_cohort
 from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels
@@ -18,7 +19,7 @@ from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import SPAN_EDGES, Layout, Smooth
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.frame import CohortFrame, Observations, gather_cohort, require_cohort
+from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
 
 MIN_TIMES, MAX_TIMES = 4, 1_000  # past the most, curves are reported on an even grid
 EVEN_GRID = 501
@@ -46,16 +47,12 @@ class Problem:
         histories, grid = self.histories, self.layout.positions
         first = np.searchsorted(histories.times, histories.spans[:, 0])
         possible = np.searchsorted(histories.times, histories.spans[:, 1], "right") - first
-        return {
-            "n_subjects": len(histories),
-            "exclusions": self.study.exclusions,
+        return self.study.facts() | {
             "layout": self.layout.to_json(),
-            "reach": self.study.reach().to_json(),
             "unmeasured": [
                 np.flatnonzero(histories.unmeasured(exposure, grid)).tolist()
                 for exposure in range(len(histories.exposures))
             ],
-            "events": int(self.study.outcome.sum()) if self.layout.event else None,
             "shorter_spans": int(
                 ((histories.spans[:, 0] > grid[0]) | (histories.spans[:, 1] < grid[-1])).sum()
             ),
@@ -70,8 +67,7 @@ def build_problem(model: BASOFR, data: object) -> Problem:
     positions = time_positions(cohort.times)
     histories = Histories.of(cohort, positions, (grid[0], grid[-1]))
     lacking = histories.shortcomings(model.min_readings, model.max_gap)
-    also = [model.modifier] if model.modifier else []
-    study = gather_cohort(cohort, model.plain_formula, model.family, also, lambda _: lacking)
+    study = cohort_frame(model, cohort, lambda _: lacking)
     histories = histories.take(study.used)
 
     levels, basis_size = _levels(model, study), _basis_size(model, len(times))

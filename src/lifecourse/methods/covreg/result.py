@@ -23,7 +23,7 @@ from lifecourse.methods.covreg.subjects import Subjects, read_outcomes
 from lifecourse.methods.covreg.tails import Tails
 from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results.estimates import check_level
+from lifecourse.regression.intervals import check_level
 from lifecourse.results.fit import Fit
 from lifecourse.tables import amended
 

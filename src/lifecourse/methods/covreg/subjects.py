@@ -20,8 +20,9 @@ from lifecourse.methods.covreg.cells import Cells, collapse
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.groups import combinations
-from lifecourse.regression.frame import Observations, screen
+from lifecourse.regression.frame import Observations
 from lifecourse.regression.outcome import evaluate
+from lifecourse.regression.selection import screen
 
 
 @dataclass(frozen=True)

@@ -4,26 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from lifecourse.data.table import Table
 from lifecourse.errors import InputError
-from lifecourse.methods.covreg.cells import combinations
 from lifecourse.methods.covreg.comparison import hide_small, stacked
 from lifecourse.methods.covreg.groups import pool_subjects
 from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.quantities import Estimator
 from lifecourse.methods.covreg.subjects import Subjects
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.intervals import t_multiplier
+from lifecourse.regression.selection import read_sample
+from lifecourse.regression.variance import SampleDesign
 
 
 @dataclass(frozen=True)
 class SurveyDesign:
-    """Primary sampling units drawn with replacement within strata."""
-
     weights: Floats  # of the people used
-    units: Integers  # likewise
-    strata: Integers  # of every unit in the table, whether or not its people are used
+    sample: SampleDesign
 
     @classmethod
     def read(
@@ -38,19 +35,7 @@ class SurveyDesign:
             )
         if not values[used].any():
             raise InputError(f"Every weight in column {weights!r} is zero.")
-        layer = _codes(table, strata, used) if strata else np.zeros(len(table), int)
-        unit = _codes(table, psu, used) if psu else np.arange(len(table))
-        known = np.flatnonzero((layer >= 0) & (unit >= 0))
-        units, examples = combinations([layer[known], unit[known]], len(known))
-        layers = np.unique(layer[known[examples]], return_inverse=True)[1]
-        if (lonely := np.bincount(layers)[layers] < 2).any():
-            row = known[examples[lonely.argmax()]]
-            where = f"Stratum {table.labels(strata).iloc[row]!r}" if strata else table.source
-            raise InputError(
-                f"{where} has one sampling unit, so its variance cannot be estimated. Merge it "
-                "with another stratum."
-            )
-        return cls(values[used], units[used[known]], layers)
+        return cls(values[used], read_sample(table, used, strata, psu))
 
     def mean(self, values: Floats, level: float) -> tuple[float, float, float]:
         """Of the values that are not NaN, with an interval by Taylor linearisation."""
@@ -58,13 +43,11 @@ class SurveyDesign:
         if not weights.any():
             return np.nan, np.nan, np.nan
         mean = weights @ values / weights.sum()
-        totals = np.bincount(self.units, weights * (values - mean), len(self.strata))
-        sizes = np.bincount(self.strata)
-        scores = totals - (np.bincount(self.strata, totals) / sizes)[self.strata]
-        error = np.sqrt((sizes / (sizes - 1))[self.strata] @ scores**2) / weights.sum()
-        if np.ptp(self.units[weights > 0]) == 0:  # one unit shows no variation
+        influences = (weights * (values - mean) / weights.sum())[:, None]
+        error = np.sqrt(self.sample.covariance(influences).item())
+        if np.ptp(self.sample.units[weights > 0]) == 0:  # one unit shows no variation
             error = np.nan
-        reach = stdtrit(len(self.strata) - len(sizes), (1 + level) / 2) * error
+        reach = t_multiplier(level, self.sample.df).item() * error
         return mean, mean - reach, mean + reach
 
 
@@ -95,12 +78,3 @@ def survey_means(
     table = pd.concat(parts, ignore_index=True)
     inside = table["estimate"].between(table["survey_lower"], table["survey_upper"])
     return table.assign(inside=inside.astype("boolean").mask(table["survey_lower"].isna()))
-
-
-def _codes(table: Table, name: str, used: Floats) -> Integers:
-    codes = pd.factorize(table.labels(name))[0]
-    if (missing := used & (codes < 0)).any():
-        raise InputError(
-            f"{table.place(name, missing.argmax())}: the value is missing. Fill it in."
-        )
-    return codes

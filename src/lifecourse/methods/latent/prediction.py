@@ -12,7 +12,8 @@ from lifecourse.methods.latent.layout import Covariates
 from lifecourse.methods.latent.posterior import Parameters, Posterior
 from lifecourse.methods.latent.smoothing import average_over_draws
 from lifecourse.numerics.arrays import Flags, Floats
-from lifecourse.results.estimates import check_level, summarise
+from lifecourse.regression.intervals import check_level
+from lifecourse.results.estimates import summarise
 
 SCORE_DRAWS = 100
 PREDICTION_DRAWS = 250  # per chain

@@ -22,7 +22,8 @@ from lifecourse.methods.latent.layout import (
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
 from lifecourse.numerics.arrays import Flags, Integers
-from lifecourse.regression.frame import Observations, screen
+from lifecourse.regression.frame import Observations
+from lifecourse.regression.selection import screen
 
 
 @dataclass(frozen=True)

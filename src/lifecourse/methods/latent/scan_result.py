@@ -15,10 +15,10 @@ from lifecourse.methods.latent import evidence, figures, scan_wording
 from lifecourse.methods.latent.refit import Refit
 from lifecourse.methods.latent.result import SCAN_TABLES, LatentFit
 from lifecourse.methods.latent.scores import STATUSES, TESTED, Tests, inflation_factor
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Floats, Integers
 from lifecourse.options import check_count
-from lifecourse.results.estimates import check_level, summarise
-from lifecourse.results.storage import Arrays
+from lifecourse.regression.intervals import check_level
+from lifecourse.results.estimates import summarise
 from lifecourse.tables import captioned
 
 SHOWN = 10  # top variants

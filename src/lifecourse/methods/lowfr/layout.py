@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.accepting import preparation, ready_to_predict
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.factors import read_variable
@@ -17,7 +18,6 @@ from lifecourse.errors import InputError, listed
 from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.frame import preparation, ready_to_predict
 from lifecourse.results.estimates import check_per
 
 Times = Time | Iterable[Time] | None  # None is all of them

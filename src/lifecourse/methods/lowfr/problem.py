@@ -9,7 +9,6 @@ import pandas as pd
 
 from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.table import Table
 from lifecourse.data.times import locate, time_positions
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.exposure_fit import ExposureFit, count_factors, fit_exposures
@@ -19,7 +18,7 @@ from lifecourse.methods.lowfr.limits import check_blocks, check_model, check_siz
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.regression.frame import CohortFrame, Observations, gather_cohort
+from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
 from lifecourse.sampling.fingerprint import fingerprint
 
 MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
@@ -51,10 +50,8 @@ class Problem:
 
 
 def build_problem(model: QuadraticModel, data: object) -> Problem:
-    also = [*model.modifiers, *([model.cluster] if model.cluster else [])]
-    study = gather_cohort(data, model.formula, model.family, also)
-    cohort, table = study.cohort, study.cohort.subjects
-    family = "binary" if study.event is not None else model.family.replace("auto", "gaussian")
+    study = cohort_frame(model, data)
+    cohort, table, family = study.cohort, study.cohort.subjects, study.family.name
     check_size(cohort)
     cohort.check_whole_spans()
     positions = time_positions(cohort.times)
@@ -64,7 +61,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     check_model(model, cohort, family)
     _check_groups(model, cohort)
     modifiers = [_modifier(study, name) for name in model.modifiers]
-    cluster = _clusters(table, model.cluster)
+    _check_clusters(study, model.cluster)
     readings, below = cohort.grid()
     _check_cells(cohort, readings, below)
     check_mixture(cohort)
@@ -107,21 +104,16 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
         covariate_scale=np.where(varying, spread, 1.0),
         modifiers=modifiers,
     )
-    facts = {
-        "n_subjects": len(cohort),
-        "exclusions": study.exclusions,
+    facts = study.facts() | {
         "layout": layout.to_json(),
         "factors": factors,
         "has_factors": needed > 0 or not model.has_single_effects,  # else the one has no effects
         "correlations": correlations,
-        "events": int(study.outcome.sum()) if family == "binary" else None,
-        "clusters": int(cluster.max(initial=-1)) + 1,
         "incomplete_subjects": int(np.isnan(flat).any(axis=1).sum()),
         "missed_visits": int(np.isnan(readings).all(axis=1).sum()),
         "missing_values": int(np.isnan(flat).sum()),
         "non_detects": int(below.sum()),
         "observed_correlations": _correlations(np.where(below, np.nan, readings)).tolist(),
-        "reach": study.reach().to_json(),
     }
     if not model.is_latent:
         facts["covariance"] = estimate.covariance.tolist()
@@ -133,7 +125,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
         outcome=(study.outcome - layout.outcome_centre) / layout.outcome_scale,
         covariates=layout.covariate_rows(table),
         modifiers=layout.modifier_rows(table),
-        cluster=cluster,
+        cluster=study.clusters,
         estimate=estimate,
         factors=factors,
         correlations=correlations,
@@ -186,16 +178,13 @@ def _modifier(study: CohortFrame, name: str) -> Modifier:
     )
 
 
-def _clusters(table: Table, name: str | None) -> Integers:
-    if name is None:
-        return np.empty(0, np.int64)
-    codes, labels = pd.factorize(table.labels(name))
-    if not 1 < len(labels) < len(table):
+def _check_clusters(study: CohortFrame, name: str | None) -> None:
+    levels, subjects = np.unique(study.clusters).size, len(study.table)
+    if name and not 1 < levels < subjects:
         raise InputError(
-            f"The cluster column {name!r} has {len(labels)} levels for {len(table)} subjects. A "
+            f"The cluster column {name!r} has {levels} levels for {subjects} subjects. A "
             "random intercept needs several clusters, some with more than one subject."
         )
-    return np.array(codes, np.int64)
 
 
 def _check_cells(cohort: Cohort, readings: Floats, below: Flags) -> None:
@@ -223,5 +212,4 @@ def _correlations(readings: Floats) -> Floats:
 
 
 def observations(model: QuadraticModel, cohort: Cohort) -> Observations:
-    frame = gather_cohort(cohort, model.formula, model.family, model.columns())
-    return frame.observations(model.cluster)
+    return cohort_frame(model, cohort).observations()

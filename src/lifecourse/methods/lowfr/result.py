@@ -19,9 +19,10 @@ from lifecourse.methods.lowfr.prediction import log_densities, predictions
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.inclusion import inclusion_bars, set_bars
 from lifecourse.plots.maps import heat_map, surface_map
-from lifecourse.regression.frame import gather_cohort
+from lifecourse.regression.frame import cohort_frame
+from lifecourse.regression.intervals import check_level
 from lifecourse.results.checks import held_out_checks
-from lifecourse.results.estimates import Quantities, check_level, excludes
+from lifecourse.results.estimates import Quantities, excludes
 from lifecourse.results.sampled import SampledFit
 from lifecourse.tables import amended, captioned, info
 
@@ -271,8 +272,7 @@ class QuadraticFit(SampledFit):
         self, data: Cohort, *, folds: int = 10, level: float = 0.95
     ) -> pd.DataFrame:
         """Each subject's outcome beside its prediction by a refit that left the subject out."""
-        also = [self.model.cluster] if self.model.cluster else []
-        study = gather_cohort(data, self.model.formula, self.model.family, also)
+        study = cohort_frame(self.model, data)
 
         def simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
             return np.hstack(

@@ -3,7 +3,6 @@
 from lifecourse.errors import InputError
 from lifecourse.settings import MAX_BYTES
 
-WORKING_BYTES = 600_000_000  # of the permutations in progress, on all cores together
 MIN_DF = 10  # of the residuals, for the errors of a regression on every exposure
 
 

@@ -1,35 +1,21 @@
 """The regression of the outcome on covariates and indices, and its predictions."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.accepting import require_present
 from lifecourse.data.design import Design
 from lifecourse.data.table import Table
 from lifecourse.methods.wqs.ensemble import divide
-from lifecourse.methods.wqs.permutation import t_multiplier
 from lifecourse.methods.wqs.slopes import adjust
-from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.frame import ModelFrame, require_present
-from lifecourse.regression.glm import Regression, decompose, inverse_link, variance
+from lifecourse.numerics.arrays import Arrays, Floats
+from lifecourse.regression.families import FAMILIES, Response
+from lifecourse.regression.glm import Regression, decompose
+from lifecourse.regression.intervals import t_multiplier
 from lifecourse.results.fit import Fit
-from lifecourse.results.storage import Arrays
 from lifecourse.tables import captioned
 
 RATIOS = np.exp(np.linspace(-12, 8, 201))  # of the exposures' variance to the noise's
-
-
-def study_facts(study: ModelFrame, family: str, seed: int | None) -> dict[str, Any]:
-    return {
-        "seed": seed,
-        "n_subjects": study.outcome.size,
-        "exclusions": study.exclusions,
-        "outcome": study.outcome_name,
-        "event": study.event,
-        "family": family,
-        "design": study.design.to_json(),
-    }
 
 
 def regression_arrays(regression: Regression) -> Arrays:
@@ -49,28 +35,23 @@ def covariate_matrix(fit: Fit, table: Table) -> Floats:
 
 
 def missed_variance(
-    family: str,
-    outcome: Floats,
-    weights: Floats,
-    covariates: Floats,
-    exposures: Floats,
-    linear: Floats,
+    response: Response, covariates: Floats, exposures: Floats, linear: Floats
 ) -> Floats:
     """The mean squared gap between the predictions `linear` and the truth, on the link scale.
 
     It is the posterior mean under a ridge regression on the rows of `exposures`, however many,
     with a flat prior on their multiple correlation with the outcome.
     """
-    mean = inverse_link(family, linear)
-    slope = variance(family, mean)
-    root = np.sqrt(weights * slope)
+    outcome, mean = response.values, response.expected(linear)
+    slope = response.family.variance(mean)
+    root = np.sqrt(response.weights * slope)
     basis = decompose(root[:, None] * covariates)[0]
-    predicted, response = adjust(root * [linear, linear + (outcome - mean) / slope], basis)
+    predicted, working = adjust(root * [linear, linear + (outcome - mean) / slope], basis)
     _, sizes, axes = np.linalg.svd(adjust(root * exposures, basis), full_matrices=False)
     df = max(outcome.size - len(basis), 3)
     signals = RATIOS[:, None] * divide(sizes**2, sizes @ sizes / df)
-    kept, seen = signals / (1 + signals), axes @ response
-    squares = response @ response - kept @ seen**2
+    kept, seen = signals / (1 + signals), axes @ working
+    squares = working @ working - kept @ seen**2
     fits = -(np.log1p(signals).sum(axis=1) + df * np.log(squares)) / 2
     posterior = np.exp(fits - fits.max()) * np.sqrt(RATIOS / (1 + RATIOS) ** 3)
     gaps = kept**2 @ seen**2 - 2 * kept @ (seen * (axes @ predicted)) + predicted @ predicted
@@ -88,12 +69,12 @@ def predictions(
     fit: Fit, linear: Floats, variances: Floats, level: float, unbiased: Floats | None = None
 ) -> pd.DataFrame:
     """Expected outcomes, risks or rates. An interval also holds that about `unbiased`."""
-    family, sd = fit.facts["family"], np.sqrt(variances)
+    family, sd = FAMILIES[fit.facts["family"]], np.sqrt(variances)
     reach = t_multiplier(level, fit.arrays["residual_freedom"]) * sd
     centre = linear if unbiased is None else unbiased
     ends = np.minimum(centre - reach, linear), np.maximum(centre + reach, linear)
-    mean, lower, upper = (inverse_link(family, each) for each in (linear, *ends))
+    mean, lower, upper = map(family.mean, (linear, *ends))
     table = pd.DataFrame(
-        {"estimate": mean, "sd": sd * variance(family, mean), "lower": lower, "upper": upper}
+        {"estimate": mean, "sd": sd * family.variance(mean), "lower": lower, "upper": upper}
     )
     return captioned(table, f"Predicted {fit.facts['outcome']}")

@@ -10,9 +10,8 @@ import numpy as np
 
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.opposition import CLEAR
-from lifecourse.methods.wqs.permutation import t_multiplier
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.results.estimates import check_level
+from lifecourse.regression.intervals import check_level, t_multiplier
 
 CONTRIBUTIONS = "tallies"  # their name in saved fits
 

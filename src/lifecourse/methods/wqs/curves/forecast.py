@@ -8,9 +8,8 @@ import numpy as np
 
 from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.prediction import missed_variance, regression_arrays
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Arrays, Floats
 from lifecourse.regression.glm import regress
-from lifecourse.results.storage import Arrays
 
 MAX_PERIODS = 600  # over all exposures, in the regression that gauges the predictions' error
 
@@ -35,11 +34,9 @@ def outcome_model(problem: Problem, summary: Floats, as_new: Floats, exposures: 
     `as_new` is the summary that the same subjects would get from `predict`, and `exposures` their
     `periods`.
     """
-    given = problem.outcome, np.ones(summary.size)
-    found = regress(problem.facts["family"], np.column_stack([problem.covariates, summary]), *given)
+    found = regress(problem.response, np.column_stack([problem.covariates, summary]))
     if found.coefficients[-1] < 0:
-        design = np.column_stack([problem.covariates, np.zeros(summary.size)])
-        found = regress(problem.facts["family"], design, *given)
+        found = regress(problem.response, np.column_stack([problem.covariates, 0 * summary]))
     linear = np.column_stack([problem.covariates, as_new]) @ found.coefficients
-    missed = missed_variance(problem.facts["family"], *given, problem.covariates, exposures, linear)
+    missed = missed_variance(problem.response, problem.covariates, exposures, linear)
     return regression_arrays(found) | {"missed": missed}

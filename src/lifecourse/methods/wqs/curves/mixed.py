@@ -3,9 +3,9 @@
 import numpy as np
 
 from lifecourse.methods.wqs.curves.problem import Problem
-from lifecourse.methods.wqs.permutation import t_multiplier, t_p_values
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.glm import decompose
+from lifecourse.regression.intervals import t_multiplier, t_p_values
 
 LOG_RATIOS = (-14, 10)  # of the intercepts' variance to the residuals'
 
@@ -26,7 +26,9 @@ def mixed_curve(problem: Problem, response: Floats, splines: int) -> tuple[Float
     count = min(splines, seen.sum())
     basis = b_splines(problem.positions[seen], count) if count > 1 else np.ones((seen.sum(), 1))
     times, subjects = np.nonzero(~np.isnan(response[seen]))
-    outcome = ((problem.outcome - problem.outcome.mean()) / problem.outcome.std())[subjects]
+    outcome = ((problem.response.values - problem.response.values.mean()) / problem.outcome.std())[
+        subjects
+    ]
     columns = basis[times] * outcome[:, None], basis[times], problem.covariates[subjects, 1:]
     rows, back = decompose(np.hstack(columns))
     rows = np.vstack([rows, response[seen][times, subjects]])

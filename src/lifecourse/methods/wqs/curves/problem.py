@@ -11,17 +11,17 @@ from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.model import CurveModel, IndexModel
-from lifecourse.methods.wqs.permutation import NullModel, canonical_order
-from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Flags, Floats
-from lifecourse.regression.frame import CohortFrame, Observations, gather_cohort
+from lifecourse.regression.families import Response
+from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
+from lifecourse.regression.permutation import NullModel, canonical_order
 
 
 @dataclass(frozen=True)
 class Problem:
     values: Floats  # NaN where there is no reading; `Timeline.adjust` overwrites them
-    outcome: Floats
+    response: Response
     covariates: Floats  # subjects by terms, centred but for the intercept
     null: NullModel
     positions: Floats  # of the times
@@ -41,7 +41,7 @@ def gather_subjects(model: CurveModel, data: object) -> CohortFrame:
         lacking = np.bincount(whole, minlength=len(cohort)) == 0
         return {"no time with every exposure measured": lacking & isinstance(model, IndexModel)}
 
-    study = gather_cohort(data, model.formula, "auto", reasons=reasons)
+    study = cohort_frame(model, data, reasons)
     return replace(study, everyone=study.everyone.select(by_name(study.everyone.exposures)))
 
 
@@ -83,22 +83,22 @@ def lay_out(study: CohortFrame, values: Floats, seed: int | None) -> Problem:
     grid = np.full((len(cohort.times), exposures, subjects), np.nan)
     grid[cohort.visit_times, :, np.argsort(order)[cohort.visit_subjects]] = values
 
-    family, outcome = "binary" if study.event else "gaussian", study.outcome[order]
+    response = study.response.take(order)
     centre = np.r_[0, study.covariates[:, 1:].mean(axis=0)]
     covariates = study.covariates[order] - centre
-    facts = study_facts(study, family, seed) | {
+    facts = study.facts() | {
+        "seed": seed,
         "exposures": list(cohort.exposures),
         "times": list(cohort.times),
         "logged": sorted(cohort.logged & set(cohort.exposures)),
         "non_detects": int((cohort.below & ~np.isnan(values)).sum()),
         "highest_limits": dict(cohort.highest_limits),
-        "reach": study.reach().to_json(),
-        "outcome_sd": float(outcome.std()),
+        "outcome_sd": float(response.values.std()),
         "covariate_centre": centre.tolist(),
     }
-    null = NullModel.fit(family, covariates, outcome, np.ones(subjects))
+    null = NullModel.fit(response, covariates)
     null.check()
-    return Problem(grid, outcome, covariates, null, time_positions(cohort.times), facts)
+    return Problem(grid, response, covariates, null, time_positions(cohort.times), facts)
 
 
 def observations(model: CurveModel, cohort: Cohort) -> Observations:

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.accepting import preparation, ready_to_predict, require_cohort
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.reach import Reach
 from lifecourse.errors import InputError, listed
-from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.ensemble import divide
@@ -20,7 +20,8 @@ from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.plots.curves import curves
-from lifecourse.regression.frame import preparation, ready_to_predict, require_cohort
+from lifecourse.regression import permutation
+from lifecourse.regression.intervals import t_multiplier
 from lifecourse.results.fit import Fit
 from lifecourse.tables import captioned
 
@@ -88,7 +89,7 @@ class CurveFit(Fit):
             pointwise, below, above = self._multipliers(level, df)
             p_value = permutation.p_values(self.arrays["largest"], self._signed(t), df)
         else:
-            pointwise = permutation.t_multiplier(level, self.n_subjects - 1)
+            pointwise = t_multiplier(level, self.n_subjects - 1)
             tests = np.array([holm(each, self.n_subjects - 1, level) for each in t.T])
             p_value, below = tests.transpose(1, 2, 0)
             above = below

@@ -29,7 +29,7 @@ def usable_bins(problem: Problem, present: Flags, fewest: int, what: str) -> Fla
     """Whether each time has enough subjects, and an outcome that varies among them."""
     usable = present.sum(axis=1) >= fewest
     for t in np.flatnonzero(usable):
-        counts = np.unique(problem.outcome[present[t]], return_counts=True)[1]
+        counts = np.unique(problem.response.values[present[t]], return_counts=True)[1]
         usable[t] = counts.sum() - counts.max() >= MIN_UNUSUAL
     if not usable.any():
         raise InputError(

@@ -17,14 +17,13 @@ from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, di
 from lifecourse.methods.wqs.lagged.result import LaggedFit
 from lifecourse.methods.wqs.lagged.unconstrained import opposed_by_bin, pooled_slopes
 from lifecourse.methods.wqs.model import LaggedWQS
-from lifecourse.methods.wqs.permutation import both_edges, extremes, permute
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers
 from lifecourse.regression import quantiles
 from lifecourse.regression.glm import decompose
-from lifecourse.results.storage import Arrays
+from lifecourse.regression.permutation import both_edges, extremes, permute
 
 SHARES = np.linspace(0, 1, 1001)  # at which the permutations' t is kept, for pointwise intervals
 
@@ -91,7 +90,7 @@ def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
     problem, timeline, arrays = build_problem(model, data, seed)
     scores = problem.values[timeline.places]
     adjusters = timeline.adjust(scores)
-    ensemble = Ensemble.draw(model, problem.outcome.size, scores.shape[1], rng)
+    ensemble = Ensemble.draw(model, problem.response.values.size, scores.shape[1], rng)
     opposed = np.zeros((len(scores), 2, scores.shape[1]), np.int8)
     if model.opposites == "adjust":
         opposed = opposed_by_bin(timeline, scores, problem.residuals)
@@ -111,7 +110,7 @@ def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
             outcomes = problem.null.shuffled(orders) * problem.null.spread.astype(np.float32)
             return np.dstack([side.statistics(outcomes, directions) for side, directions in runs])
 
-        subjects = problem.outcome.size
+        subjects = problem.response.values.size
         each = 8 * ((len(scores) + 8) * subjects + 4 * ensemble.members.size)
         null = permute(statistics, subjects, model.permutations, each, rng, settings)
         arrays |= both_edges(extremes(null))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import figures, permutation
+from lifecourse.methods.wqs import figures
 from lifecourse.methods.wqs.curves.problem import lowest_limits
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.curves.wording import units
@@ -19,7 +19,8 @@ from lifecourse.methods.wqs.tables import cut_point_table, keys
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression import quantiles
+from lifecourse.regression import permutation, quantiles
+from lifecourse.regression.intervals import t_multiplier
 from lifecourse.tables import captioned
 
 
@@ -159,7 +160,7 @@ class LaggedFit(CurveFit):
     def _multipliers(self, level: float, df: Floats) -> tuple[Floats, Floats, Floats]:
         below, above = permutation.edges(self.arrays, self.arrays["signs"], level, df)
         tails = np.quantile(self.arrays["pointwise"], [(1 - level) / 2, (1 + level) / 2])
-        pointwise = np.maximum(np.abs(tails).max(), permutation.t_multiplier(level, df))
+        pointwise = np.maximum(np.abs(tails).max(), t_multiplier(level, df))
         return np.minimum(pointwise, np.minimum(below, above)), below, above
 
     def _values(self, cohort: Cohort) -> Floats:

@@ -12,12 +12,11 @@ from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Curves, Timeline, usable_bins
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.model import ReverseDLM
-from lifecourse.methods.wqs.permutation import permute
 from lifecourse.methods.wqs.reverse.result import ReverseFit
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Floats, Integers
+from lifecourse.regression.permutation import permute
 from lifecourse.regression.quantiles import check_varied
-from lifecourse.results.storage import Arrays
 
 MAX_VALUES = 1_000_000  # in a group's exposures; more would crowd out a batch of permutations
 

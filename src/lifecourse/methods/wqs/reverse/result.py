@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.methods.wqs import figures, permutation
+from lifecourse.methods.wqs import figures
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.reverse import wording
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression import permutation
+from lifecourse.regression.intervals import t_multiplier
 from lifecourse.tables import captioned
 
 
@@ -39,7 +41,7 @@ class ReverseFit(CurveFit):
 
     def _multipliers(self, level: float, df: Floats) -> tuple[Floats, Floats, Floats]:
         band = permutation.multiplier(self.arrays["largest"], level, df)
-        return permutation.t_multiplier(level, df), band, band
+        return t_multiplier(level, df), band, band
 
     def _values(self, cohort: Cohort) -> Floats:
         return (

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.data.table import Table
-from lifecourse.methods.wqs import permutation
 from lifecourse.methods.wqs.ensemble import Ensemble, divide
 from lifecourse.methods.wqs.limits import MIN_DF
 from lifecourse.methods.wqs.model import WQS
@@ -18,9 +17,9 @@ from lifecourse.methods.wqs.single.result import WQSFit
 from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers
+from lifecourse.regression import permutation
 from lifecourse.regression.glm import regress
-from lifecourse.results.storage import Arrays
 from lifecourse.sampling.progress import progress_bar
 
 
@@ -91,7 +90,7 @@ def estimates(model: WQS, problem: Problem, splits: list[Split]) -> Arrays:
     """Test each direction's index, then fit them together for predictions."""
     shares = np.mean([split.shares for split in splits], axis=0)
     directions = [int(shares.argmax())] if model.direction == "majority" else model.sought
-    robust = model.calibrated or model.case_weights is not None or problem.family == "count"
+    robust = model.calibrated or model.case_weights is not None or model.family == "count"
     effects = np.full((len(directions), len(splits), 3), np.nan)
     sums, times_tested = np.zeros((len(directions), len(problem))), np.zeros(len(problem))
     for place, split in enumerate(splits):
@@ -146,8 +145,7 @@ def unconstrained(problem: Problem, linear: Floats) -> Arrays:
     """
     design = np.column_stack([problem.covariates, problem.scores.T])
     if len(problem) - design.shape[1] >= MIN_DF:
-        found = regress(problem.family, design, problem.outcome, problem.weights)
+        found = regress(problem.response, design)
         if found.estimable.all() and not found.separated.all():
             return {f"full_{name}": values for name, values in regression_arrays(found).items()}
-    given = problem.outcome, problem.weights, problem.covariates, problem.scores
-    return {"missed": missed_variance(problem.family, *given, linear)}
+    return {"missed": missed_variance(problem.response, problem.covariates, problem.scores, linear)}

@@ -53,7 +53,7 @@ class OutOfBag:
     def statistics(self, orders: Integers) -> Floats:
         """The t of each order of the residuals, signed by the direction."""
         counts, basis = (a.astype(np.float32) for a in (self.ensemble.counts, self.problem.basis))
-        roots = np.sqrt(self.problem.weights, dtype=np.float32)
+        roots = np.sqrt(self.problem.response.weights, dtype=np.float32)
         outcomes = adjust(self.problem.null.shuffled(orders) * roots, basis)
         covariate_fit = np.stack([(counts * row) @ outcomes.T for row in basis], axis=1)
         covariate_fit = self.whiteners.transpose(0, 2, 1) @ covariate_fit

@@ -13,45 +13,41 @@ from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.ensemble import subset_shape
 from lifecourse.methods.wqs.model import WQS
 from lifecourse.methods.wqs.opposition import opposed
-from lifecourse.methods.wqs.permutation import NullModel, canonical_order
-from lifecourse.methods.wqs.prediction import study_facts
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.tables import by_name
-from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers
 from lifecourse.regression import quantiles
-from lifecourse.regression.frame import ModelFrame, Observations, gather_table
+from lifecourse.regression.families import Response
+from lifecourse.regression.frame import ModelFrame, Observations, table_frame
 from lifecourse.regression.glm import Regression, decompose, regress
-from lifecourse.results.storage import Arrays
+from lifecourse.regression.permutation import NullModel, canonical_order
 
 
 @dataclass(frozen=True)
 class Problem:
-    family: str
-    outcome: Floats
+    response: Response
     covariates: Floats  # subjects by terms
     scores: Floats  # exposures by subjects
-    weights: Floats  # case weights, averaging one
 
     def __len__(self) -> int:
-        return self.outcome.size
+        return self.response.values.size
 
     def take(self, rows: Flags | Integers) -> "Problem":
-        parts = self.outcome[rows], self.covariates[rows], self.scores[:, rows], self.weights[rows]
-        return Problem(self.family, *parts)
+        return Problem(self.response.take(rows), self.covariates[rows], self.scores[:, rows])
 
     def strata(self) -> list[Integers]:
         """The groups that a holdout divides alike, so that both parts have events."""
-        cases = (self.family == "binary") & (self.outcome == 1)
+        cases = (self.response.family.name == "binary") & (self.response.values == 1)
         return [np.flatnonzero(cases), np.flatnonzero(~cases)]
 
     @cached_property
     def null(self) -> NullModel:
-        return NullModel.fit(self.family, self.covariates, self.outcome, self.weights)
+        return NullModel.fit(self.response, self.covariates)
 
     @cached_property
     def scale(self) -> Floats:
         """The root of each subject's weight in least squares, at the covariates' own fit."""
-        return np.sqrt(self.weights) * self.null.spread
+        return np.sqrt(self.response.weights) * self.null.spread
 
     @cached_property
     def basis(self) -> Floats:
@@ -62,8 +58,8 @@ class Problem:
         """Directions by exposures: those to adjust for."""
         if model.opposites == "ignore":
             return np.zeros((2, len(self.scores)), np.int8)
-        outcome = np.sqrt(self.weights) * self.null.pearson
-        return opposed(self.scale * self.scores, outcome, self.weights, self.basis)
+        outcome = np.sqrt(self.response.weights) * self.null.pearson
+        return opposed(self.scale * self.scores, outcome, self.response.weights, self.basis)
 
     def holding(self, opposed: Integers) -> "Problem":
         """With these exposures' scores among the covariates, which leaves them no weight."""
@@ -73,7 +69,7 @@ class Problem:
     def regress(self, indices: Floats, robust: bool) -> Regression:
         """The outcome on the covariates, then these rows."""
         design = np.column_stack([self.covariates, indices.T])
-        found = regress(self.family, design, self.outcome, self.weights, robust)
+        found = regress(self.response, design, robust)
         if found.separated.all():
             raise InputError(
                 f"The index and the covariates separate the outcome's two values completely among "
@@ -83,26 +79,18 @@ class Problem:
         return found
 
 
-def gather_subjects(model: WQS, table: Table) -> tuple[ModelFrame, Floats]:
-    """The subjects who can be used, and their weights."""
+def gather_subjects(model: WQS, table: Table) -> ModelFrame:
     names = by_name(model.exposures)
     for name in set(names) & set(formula_columns(model.formula)):
         raise InputError(f"{name!r} is both an exposure and in the formula. Remove it from one.")
     reasons = {f"missing {name}": np.isnan(table.readings(name)[0]) for name in names}
-    weights = np.ones(len(table))
-    if column := model.case_weights:
-        weights = table.numbers(column)
-        if (negative := weights < 0).any():
-            place = table.place(column, int(negative.argmax()))
-            raise InputError(f"{place}: a case weight cannot be negative.")
-        reasons |= {f"missing {column}": np.isnan(weights), "case weight of zero": weights == 0}
-    study = gather_table(table, model.formula, model.family, reasons=reasons)
-    return study, weights[study.used] / weights[study.used].mean()
+    return table_frame(model, table, reasons)
 
 
 def build_problem(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[str, Any], Arrays]:
     """The subjects, the fit's facts and the cut points with their margins of error."""
-    (study, weights), names = gather_subjects(model, table), by_name(model.exposures)
+    study, names = gather_subjects(model, table), by_name(model.exposures)
+    weights = study.weights
     _check_size(model, *study.covariates.shape)
     readings = {name: [each[study.used] for each in table.readings(name)] for name in names}
     levelled = {name: quantiles.under_one_limit(*readings[name]) for name in names}
@@ -118,17 +106,17 @@ def build_problem(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[st
             f"The scores of {names[free.argmin()]!r} can be worked out from the covariates, so it "
             "can have no weight. Leave it out, or remove that covariate."
         )
-    family = "binary" if study.event else "count" if model.family == "count" else "gaussian"
-    problem = Problem(family, study.outcome, study.covariates, scores.T, weights)
+    problem = Problem(study.response, study.covariates, scores.T)
     problem = problem.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
     problem.null.check()
     facts = {
+        "seed": seed,
         "exposures": names,
         "non_detects": sum(int(below.sum()) for _, below in readings.values()),
         "highest_limits": highest,
         "reach": study.reach(names).to_json(),
     }
-    return problem, study_facts(study, family, seed) | facts, {"cuts": cuts, "cut_margins": margins}
+    return problem, study.facts() | facts, {"cuts": cuts, "cut_margins": margins}
 
 
 def _check_size(model: WQS, subjects: int, terms: int) -> None:
@@ -150,4 +138,4 @@ def _check_size(model: WQS, subjects: int, terms: int) -> None:
 
 
 def observations(model: WQS, table: Table) -> Observations:
-    return gather_subjects(model, table)[0].observations()
+    return gather_subjects(model, table).observations()

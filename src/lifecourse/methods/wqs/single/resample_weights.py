@@ -1,6 +1,7 @@
 """Each resample's own regression of the outcome on covariates and sign-constrained scores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.nnls import solve_exactly
+from lifecourse.regression.families import Response
 from lifecourse.regression.glm import decompose, reweighted
 
 RIDGE = 1e-12  # lets a resample lack every subject at some level of a factor
@@ -21,26 +23,27 @@ def fit_weights(sides: Sequence[Problem], ensemble: Ensemble) -> tuple[ResampleW
     """
     found = [_fits(side, ensemble, sign) for side, sign in zip(sides, SIGNS, strict=True)]
     slopes, explained, totals = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
-    squares = explained if sides[0].family == "binary" else t_squared(explained, totals)
+    dispersed = sides[0].response.family.has_dispersion
+    squares = t_squared(explained, totals) if dispersed else explained
     return ensemble.to_weights(slopes, squares), squares
 
 
 def _fits(problem: Problem, ensemble: Ensemble, sign: float) -> list[Floats]:
     basis = decompose(problem.covariates)[0]
-    outcome = problem.outcome
-    if problem.family == "gaussian":
-        outcome = (outcome - outcome.mean()) / (outcome.std() or 1)
+    response, outcome = problem.response, problem.response.values
+    if not response.family.ratio:
+        response = replace(response, values=(outcome - outcome.mean()) / (outcome.std() or 1))
     found = []
     for rows, counts, subsets in ensemble.samples(adjust_scores(problem.scores, basis)):
-        given = outcome[rows], counts * problem.weights[rows]
+        drawn = replace(response.take(rows), weights=counts * response.weights[rows])
         for scores in subsets:
-            columns = np.vstack([basis[:, rows], scores, given[0]])
-            found.append(_constrained(problem.family, columns, len(basis), sign, *given))
+            columns = np.vstack([basis[:, rows], scores, drawn.values])
+            found.append(_constrained(drawn, columns, len(basis), sign))
     return [np.array(each) for each in zip(*found, strict=True)]
 
 
 def _constrained(
-    family: str, columns: Floats, terms: int, sign: float, outcome: Floats, weights: Floats
+    drawn: Response, columns: Floats, terms: int, sign: float
 ) -> tuple[Floats, float, float]:
     """The sizes of the scores' slopes, the squares they explain, and the squares there were.
 
@@ -61,4 +64,4 @@ def _constrained(
         linear = np.concatenate([others, sign * sizes]) @ columns[:-1]
         return linear, (sizes, max(sizes @ product, 0), left[-1, -1])
 
-    return reweighted(family, outcome, weights, solve)
+    return reweighted(drawn, solve)

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.accepting import require_table
 from lifecourse.data.reach import Reach
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs import figures, permutation
+from lifecourse.methods.wqs import figures
 from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
@@ -19,8 +20,8 @@ from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weight
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.forest import forest
-from lifecourse.regression import quantiles
-from lifecourse.regression.frame import require_table
+from lifecourse.regression import permutation, quantiles
+from lifecourse.regression.intervals import t_multiplier, t_p_values
 from lifecourse.results.fit import Fit
 from lifecourse.tables import captioned
 
@@ -52,8 +53,8 @@ class WQSFit(Fit):
             below, above = permutation.edges(self.arrays, signs, level, df)
             p_value = permutation.p_values(self.arrays["largest"], t, df)
         else:
-            below = above = permutation.t_multiplier(level, df)
-            p_value = permutation.t_p_values(t, df)
+            below = above = t_multiplier(level, df)
+            p_value = t_p_values(t, df)
         lower, upper = estimate - below * sd, estimate + above * sd
         if self.model.calibrated and (slopes := self._slopes()):
             # Weight on inert exposures changes the slope, so hold the exposures' own sum too.
@@ -89,7 +90,7 @@ class WQSFit(Fit):
         known = np.where(self.arrays["estimable"], 1, np.nan)
         estimate = (known * self.arrays["coefficients"])[: len(terms)]
         sd = (known * np.sqrt(self.arrays["covariance"].diagonal()))[: len(terms)]
-        reach = permutation.t_multiplier(level, self.arrays["residual_freedom"]) * sd
+        reach = t_multiplier(level, self.arrays["residual_freedom"]) * sd
         unbounded = self.arrays["unbounded"][: len(terms)]
         table = keys(term=terms).assign(
             estimate=estimate,

@@ -7,18 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import stdtr, stdtrit
 
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs.ensemble import divide
-from lifecourse.methods.wqs.limits import WORKING_BYTES
-from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.regression.glm import inverse_link, regress, variance
-from lifecourse.results.estimates import check_level
-from lifecourse.results.storage import Arrays
+from lifecourse.numerics.arrays import Arrays, Floats, Integers
+from lifecourse.regression.families import Response
+from lifecourse.regression.glm import regress
+from lifecourse.regression.intervals import t_multiplier, t_p_values
 from lifecourse.sampling.progress import progress_bar
 from lifecourse.settings import Settings, available_cores
 
+WORKING_BYTES = 600_000_000  # of the permutations in progress, on all cores together
 MAX_BATCH = 128  # permutations in a batch
 FAR = 1.15  # stretches a band's far edge, so that it takes the smaller share of the misses
 
@@ -32,11 +30,11 @@ class NullModel:
     exact: bool  # whether the covariates leave nothing to explain
 
     @classmethod
-    def fit(cls, family: str, covariates: Floats, outcome: Floats, weights: Floats) -> "NullModel":
-        found = regress(family, covariates, outcome, weights)
-        mean = inverse_link(family, found.linear)
+    def fit(cls, response: Response, covariates: Floats) -> "NullModel":
+        found, outcome = regress(response, covariates, robust=False), response.values
+        mean = response.expected(found.linear)
         exact = found.separated.all() or np.abs(outcome - mean).max() < 1e-6 * outcome.std()
-        spread = np.sqrt(variance(family, mean))
+        spread = np.sqrt(response.family.variance(mean))
         return cls((outcome - mean) / spread / outcome.std(), spread, bool(exact))
 
     def check(self) -> None:
@@ -83,16 +81,6 @@ def permute(
     return np.concatenate(found)
 
 
-def t_multiplier(level: float, df: Floats | float) -> Floats:
-    check_level(level)
-    return stdtrit(df, (1 + level) / 2)
-
-
-def t_p_values(statistics: Floats, df: Floats | float) -> Floats:
-    """Twice the upper tail: two-sided, or one-sided and doubled for the two directions."""
-    return np.minimum(1, 2 * stdtr(df, -statistics))
-
-
 def multiplier(largest: Floats, level: float, df: Floats | float) -> Floats:
     """How many standard errors reach `level`, given each permutation's `largest` statistic.
 
@@ -129,7 +117,7 @@ def extremes(statistics: Floats) -> Arrays:
 def both_edges(tails: Arrays) -> Arrays:
     """`extremes` as one statistic on two scales, so that `edges` hold together at their level."""
     near, far = tails["largest"], tails["opposite"]
-    ratio = max(1.0, FAR * float(divide(np.sqrt(far @ far), np.sqrt(near @ near))))
+    ratio = max(1.0, FAR * math.sqrt(far @ far / (near @ near or math.inf)))
     either = np.maximum(near, far / ratio)
     return {"largest": either, "opposite": ratio * either}
 

@@ -1,0 +1,42 @@
+"""From each row's influence on some estimates to their covariance, for any way of sampling."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.groups import summing
+
+
+@dataclass(frozen=True)
+class SampleDesign:
+    """Units drawn independently within strata: subjects, clusters or a survey's PSUs."""
+
+    units: Integers  # of the rows used
+    strata: Integers  # of every unit, as one with no row in use still adds to the variance
+
+    def take(self, rows: Flags | Integers) -> Self:
+        return replace(self, units=self.units[rows])
+
+    @cached_property
+    def df(self) -> int:
+        """Units less strata, among the rows used."""
+        present = np.flatnonzero(np.bincount(self.units))
+        return present.size - np.unique(self.strata[present]).size
+
+    def deviations(self, influences: Floats) -> Floats:
+        """Units by estimates, whose cross-product is the covariance; from rows by estimates.
+
+        A unit alone in its stratum is compared with zero, the mean of all influences.
+        """
+        sizes, totals = np.bincount(self.strata), np.zeros((self.strata.size, influences.shape[1]))
+        totals[: self.units.max() + 1] = summing(self.units) @ influences
+        means = summing(self.strata) @ totals * ((sizes > 1) / sizes)[:, None]
+        factors = np.sqrt(sizes / np.maximum(sizes - 1, 1))
+        return (totals - means[self.strata]) * factors[self.strata, None]
+
+    def covariance(self, influences: Floats) -> Floats:
+        deviations = self.deviations(influences)
+        return deviations.T @ deviations
