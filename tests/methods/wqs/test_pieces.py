@@ -175,7 +175,7 @@ def prepared(family="gaussian", effect=0.3, **options):
 def test_a_resample_maximises_its_constrained_likelihood(family):
     sample, ensemble = prepared(family, case_weights="w")
     design = np.c_[decompose(sample.covariates)[0].T * 12, sample.scores.T - 1.5]
-    weights = ensemble.counts[0] * sample.weights
+    weights = ensemble.counts[0] * sample.response.weights
 
     def loss(coefficients):
         linear = design @ coefficients
@@ -184,8 +184,8 @@ def test_a_resample_maximises_its_constrained_likelihood(family):
             "binary": (np.logaddexp(0, linear), expit(linear)),
             "count": (np.exp(linear), np.exp(linear)),
         }[family]
-        gradient = design.T @ (weights * (mean - sample.outcome))
-        return weights @ (total - sample.outcome * linear), gradient
+        gradient = design.T @ (weights * (mean - sample.response.values))
+        return weights @ (total - sample.response.values * linear), gradient
 
     bounds = [(None, None)] * 3 + [(0, None)] * 5
     best = minimize(loss, np.zeros(8), jac=True, bounds=bounds, tol=1e-14).x[3:]
@@ -207,7 +207,7 @@ def test_the_permutations_compute_the_statistic_that_is_reported(options):
 def test_a_subjects_outcome_has_no_say_in_its_own_index():
     sample, ensemble = prepared()
     before = ensemble.out_of_bag(sample.scores, fit_weights([sample] * 2, ensemble)[0])[0]
-    sample.outcome[7] += 5
+    sample.response.values[7] += 5
     after = ensemble.out_of_bag(sample.scores, fit_weights([sample] * 2, ensemble)[0])[0]
     assert after[7] == pytest.approx(before[7], abs=1e-9)
     assert np.abs(after - before).max() > 0.01
@@ -268,7 +268,9 @@ def test_the_mixed_model_maximises_its_likelihood():
     y = (y - y.mean()) / y.std()
     response = rng.normal(size=(3, 12)) + rng.normal(size=12) + positions[:, None] * y
     response[2, :4] = np.nan
-    problem = SimpleNamespace(positions=positions, outcome=y, covariates=np.ones((12, 1)))
+    problem = SimpleNamespace(
+        positions=positions, response=unweighted("gaussian", y), covariates=np.ones((12, 1))
+    )
     times, subjects = np.nonzero(~np.isnan(response))
     design = np.c_[np.eye(3)[times] * y[subjects, None], np.eye(3)[times]]
     values = response[times, subjects]

@@ -26,9 +26,8 @@ def mixed_curve(problem: Problem, response: Floats, splines: int) -> tuple[Float
     count = min(splines, seen.sum())
     basis = b_splines(problem.positions[seen], count) if count > 1 else np.ones((seen.sum(), 1))
     times, subjects = np.nonzero(~np.isnan(response[seen]))
-    outcome = ((problem.response.values - problem.response.values.mean()) / problem.outcome.std())[
-        subjects
-    ]
+    values = problem.response.values
+    outcome = ((values - values.mean()) / values.std())[subjects]
     columns = basis[times] * outcome[:, None], basis[times], problem.covariates[subjects, 1:]
     rows, back = decompose(np.hstack(columns))
     rows = np.vstack([rows, response[seen][times, subjects]])
