@@ -20,7 +20,8 @@ from lifecourse.tables import Drawing, Narrative, captioned
 from lifecourse.writing import as_path, replacing
 
 SAMPLING = ("chains", "draws", "tune")
-OPTIONS = ("seed", *SAMPLING, "cores", "client", "progress", "resume")
+RUNNING = ("cores", "client", "progress", "resume")
+OPTIONS = ("seed", *SAMPLING, *RUNNING)
 
 
 @dataclass(frozen=True)
@@ -32,22 +33,17 @@ class Job:
     @classmethod
     def of(cls, models: Sequence[Any], options: dict[str, Any]) -> "Job":
         """With no `seed`, a job that can resume keeps the one it picked."""
-        for model in models:
-            if not isinstance(model, Model):
-                raise InputError(
-                    f"Expected a model, such as lc.LowFR(...), not {described(model)}."
-                )
+        if strays := [each for each in models if not isinstance(each, Model)]:
+            raise InputError(
+                f"Expected a model, such as lc.LowFR(...), not {described(strays[0])}."
+            )
         sampled = any(isinstance(model, SampledModel) for model in models)
-        for name in options:
-            if name not in (known := [each for each in OPTIONS if sampled or each not in SAMPLING]):
-                raise unknown("option", name, known, "a job for this model")
+        known = [each for each in OPTIONS if sampled or each not in SAMPLING]
+        if strays := [name for name in options if name not in known]:
+            raise unknown("option", strays[0], known, "a job for this model")
         if options.get("client") is not None and options.get("cores") is not None:
             raise InputError("cores has no effect with a client, whose workers do the work.")
-        running: dict[str, Any] = {
-            name: options[name]
-            for name in ("cores", "client", "progress", "resume")
-            if name in options
-        }
+        running = {name: options[name] for name in RUNNING if name in options}
         settings = Settings(**{k: v for k, v in options.items() if k not in ("client", "resume")})
         seed = settings.chosen_seed()
         if running.get("resume") is not None:

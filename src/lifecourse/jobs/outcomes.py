@@ -16,10 +16,11 @@ from lifecourse.data.syntax import formula_columns, with_outcome
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack
-from lifecourse.model import SampledModel, Settings
+from lifecourse.model import SampledModel
 from lifecourse.options import check_value, is_number
 from lifecourse.results.estimates import key_columns
 from lifecourse.results.wording import counted, extent, interval
+from lifecourse.settings import Settings
 
 MAX_SAID = 10
 # Fewer chains reach the same R-hat and ESS with half the draws.
@@ -84,10 +85,7 @@ def scan_outcomes(
         f"{model.formula}",
         about=f"Each outcome's {model.DECLARED.main_table.replace('_', ' ')}, in its own units",
         figure=partial(figures.outcomes, fdr=fdr),
-        lines=[
-            f"Subjects per outcome: {extent(table['n'])}.",
-            *data.notes,
-        ],
+        lines=[f"Subjects per outcome: {extent(table['n'])}.", *data.notes],
         findings=_findings(table, fdr),
         methods=f"The model was fitted to each outcome in turn. {how}Benjamini and Hochberg's "
         f"procedure held false discoveries to {fdr:.3g} over all {tests} tests.",

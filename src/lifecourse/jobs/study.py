@@ -48,18 +48,10 @@ def simulation_study(
     table.loc[squared, "estimate"] **= 0.5
     table.loc[squared, "mc_error"] /= 2 * table["estimate"]
     table["measure"] = table["measure"].mask(squared, "rmse")
-    failures = (
-        fits[fits["failure"] != ""]
-        .groupby(["model", "failure"])
-        .size()
-        .reset_index(name="replicates")
-    )
-    table = pd.concat(
-        [table.assign(failure=""), failures.assign(measure="failed")]
-        if len(failures)
-        else [table.assign(failure="")],
-        ignore_index=True,
-    )
+    table["failure"] = ""
+    if len(failed := fits[fits["failure"] != ""]):
+        failures = failed.groupby(["model", "failure"]).size().reset_index(name="replicates")
+        table = pd.concat([table, failures.assign(measure="failed")], ignore_index=True)
     headline = table[(table["quantity"] == "all") & (table["failure"] == "")]
     return job.finish(
         table,
@@ -113,9 +105,8 @@ def score_replicates(
     cases = [(name, int(seed)) for seed in seeds for name in named]
     tasks = [(named[name], replace(job.fitting, seed=seed)) for name, seed in cases]
     rows: list[tuple[Any, ...]] = []
-    for case, result in zip(
-        cases, job.run(_replicate, (simulate, score), tasks, "Simulating"), strict=True
-    ):
+    results = job.run(_replicate, (simulate, score), tasks, "Simulating")
+    for case, result in zip(cases, results, strict=True):
         if isinstance(result, Failure):
             rows.append((*case, "", "", "", np.nan, False, result.reason))
         else:
@@ -138,19 +129,16 @@ def _replicate(
         valid = isinstance(own, Mapping | pd.Series)
         check_value("What score returns", own, valid, "a dictionary of numbers")
         return {("", "all", name): float(value) for name, value in own.items()}, fit.converged
-    wanted = set(simulated.truth) & set(model.result_type().TABLES) | {model.DECLARED.main_table}
-    monitor = (
-        model.DECLARED.main_table
-        if len(wanted) == 1 and "windows" not in model.result_type().TABLES
-        else None
-    )
+    main, tables = model.DECLARED.main_table, model.result_type().TABLES
+    wanted = set(simulated.truth) & set(tables) | {main}
+    monitor = main if len(wanted) == 1 and "windows" not in tables else None
     fit = fit_quietly(model, simulated.data, replace(settings, monitor=monitor))
     scores: Scores = {}
     for name in (name for name in fit.table_names() if name in wanted):
         table = fit.table(name)
         if name in simulated.truth:
             scores |= _estimates(name, table, simulated.truth[name])
-        if name == model.DECLARED.main_table and "time" not in table:
+        if name == main and "time" not in table:
             scores[name, "all", "any finding"] = float((conclusions(table) != 0).any())
     if "windows" in fit.table_names():
         scores |= _windows(fit.windows(), simulated.truth.get("curve"))

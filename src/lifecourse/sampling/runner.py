@@ -109,14 +109,8 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
         draws = chains.stacked()
         if chains.stopped or diagnostics is None:
             diagnostics = sampler.diagnose(draws)
-    run = Run(
-        chains.seed,
-        len(chains.each),
-        tune,
-        chains.length * chains.thin,
-        chains.thin,
-        chains.stopped,
-    )
+    made = chains.length * chains.thin
+    run = Run(chains.seed, len(chains.each), tune, made, chains.thin, chains.stopped)
     return draws, run, diagnostics
 
 
