@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from lifecourse.options import check_options
 from lifecourse.settings import Settings
@@ -40,9 +40,15 @@ class Declaration:
 @dataclass(frozen=True)
 class Model(ABC, Generic[Result]):
     DECLARED: ClassVar[Declaration]
+    PUBLISHED: ClassVar[dict[str, Any]] = {}  # the options that give its source's own procedure
 
     def __post_init__(self) -> None:
         check_options(self)
+
+    @classmethod
+    def published(cls, *arguments: Any, **options: Any) -> Self:
+        """The paper's own procedure. Any option given here overrides its setting."""
+        return cls(*arguments, **cls.PUBLISHED | options)
 
     @classmethod
     def part(cls, name: str) -> Any:
@@ -68,9 +74,9 @@ class Model(ABC, Generic[Result]):
     def columns(self) -> list[str]:
         """The columns that the model names."""
 
-    @abstractmethod
     def label(self) -> str:
         """What is fitted on what, for titles."""
+        return vars(self)["formula"]
 
     def observations(self, data: "Cohort | Table") -> "Observations":
         """The rows of accepted data that a fit would use, and their outcomes."""

@@ -239,5 +239,5 @@ def test_a_notebook_and_the_command_know_it(name):
     assert "<li>" in fit._repr_html_()
     assert SECRET not in fit._repr_html_() + str(fit)
     flags = COMMANDS[name][1]().options()
-    assert set(fit.model.__dataclass_fields__) - {"DECLARED"} <= set(flags)
+    assert set(fit.model.__dataclass_fields__) - {"DECLARED", "PUBLISHED"} <= set(flags)
     assert callable(MODELS[name].published)

@@ -79,9 +79,8 @@ def sensitivity_grid(analysis: Analysis[Grid]) -> Summary:
     table, model = read_files(analysis), analysis.model()
 
     def job(**options: Any) -> pd.DataFrame:
-        return sensitivity.run_grid(
-            Job.of([model], options), model, table, analyses, analysis.own.table
-        )
+        followed = analysis.own.table
+        return sensitivity.run_grid(Job.of([model], options), model, table, analyses, followed)
 
     return _run(analysis, "sensitivity", job)
 

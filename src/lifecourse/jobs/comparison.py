@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from lifecourse.arguments import checked
@@ -16,7 +15,7 @@ from lifecourse.jobs import figures
 from lifecourse.jobs.cross_validation import Folded, hold_out, squared_error
 from lifecourse.jobs.job import SAMPLING, Job
 from lifecourse.jobs.pools import Failure
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import counted
 
@@ -131,7 +130,7 @@ def _aligned(
     return [replace(folded, seen=coarsest.seen, folds=coarsest.folds) for folded in each]
 
 
-def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, NDArray[np.bool_]]:
+def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, Flags]:
     """Each subject's score, and whether it is in doubt."""
     from arviz_stats.base import array_stats
 
@@ -143,7 +142,7 @@ def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, NDArray[np.bool_]]
     return np.concatenate(scores), np.concatenate(doubtful)
 
 
-def _refit(job: Job, folded: Folded, doubtful: NDArray[np.bool_], scores: Floats) -> int:
+def _refit(job: Job, folded: Folded, doubtful: Flags, scores: Floats) -> int:
     """Mend doubtful `scores` by fits that leave those subjects out, and count the mended.
 
     A subject may have no such fit, as when no one else has its level of a factor.
@@ -163,10 +162,8 @@ def _held_out(
     scores = np.full(len(folded.folds), np.nan)
     for fold, held in enumerate(results):
         if isinstance(held, Failure):
-            return scores * np.nan, {
-                "converged": False,
-                "failure": f"Fold {fold + 1}: {held.reason}",
-            }
+            failure = f"Fold {fold + 1}: {held.reason}"
+            return scores * np.nan, {"converged": False, "failure": failure}
         own = held.log_density if by_density else squared_error(held.squared_errors, folded.seen)
         scores[folded.folds == fold] = own
     return scores, {"converged": all(held.converged for held in results), "failure": ""}
@@ -181,9 +178,8 @@ def _ranked(names: list[str], scores: Floats, clusters: Floats, by_density: bool
         sums = np.array([np.bincount(clusters, row - row.mean()) for row in rows])
         return list(np.sqrt((sums**2).sum(axis=1) * sizes.size / (sizes.size - 1)))
 
-    table = pd.DataFrame(
-        {"model": names, "elpd" if by_density else "mse": totals, "se": error(scores)}
-    )
+    measure = "elpd" if by_density else "mse"
+    table = pd.DataFrame({"model": names, measure: totals, "se": error(scores)})
     table["difference"] = totals - totals[order[0]]
     return table.assign(difference_se=error(scores - scores[order[0]])).loc[order]
 

@@ -49,9 +49,8 @@ class Folded:
                 f"folds must be a whole number from 2 to {seen.clusters.max() + 1}, the number of "
                 f"subjects or clusters, not {count!r}."
             )
-        return cls(
-            model, data, seen, assign_folds(seen.clusters, count, np.random.default_rng(seed))
-        )
+        folds = assign_folds(seen.clusters, count, np.random.default_rng(seed))
+        return cls(model, data, seen, folds)
 
 
 @checked
@@ -89,7 +88,7 @@ def cross_validate(
         about="Held-out error in each fold",
         figure=None,
         lines=[
-            f"{len(folded.folds)} of {len(folded.seen.used)} rows can be used.",
+            f"{len(folded.folds)} of {folded.seen.used.size} rows can be used.",
             *folded.data.notes,
         ],
         findings=[f"The held-out mean squared error{where} is {mse:.4g}; {against}."],
@@ -113,11 +112,9 @@ def hold_out(job: Job, each: list[Folded]) -> list[list[HeldOut | Failure]]:
 
 def squared_error(errors: Floats, seen: Observations) -> Floats:
     """Of each row. Several outcomes are averaged, each over its variance."""
-    return (
-        errors[:, 0]
-        if len(seen.names) == 1
-        else np.nanmean(errors / np.nanvar(seen.values, axis=0), axis=1)
-    )
+    if len(seen.names) == 1:
+        return errors[:, 0]
+    return np.nanmean(errors / np.nanvar(seen.values, axis=0), axis=1)
 
 
 def _predict_fold(each: list[Folded], task: tuple[int, int, Settings]) -> HeldOut:
@@ -137,12 +134,7 @@ def _predict_fold(each: list[Folded], task: tuple[int, int, Settings]) -> HeldOu
 def _scores(held: HeldOut, seen: Observations) -> pd.DataFrame:
     scores = {"mse": squared_error(held.squared_errors, seen).mean()}
     if len(seen.names) > 1:
-        scores |= (
-            pd.DataFrame(held.squared_errors, columns=seen.names)
-            .mean()
-            .add_prefix("mse ")
-            .to_dict()
-        )
+        scores |= pd.DataFrame(held.squared_errors, columns=seen.names).mean().add_prefix("mse ")
     if held.log_density is not None:
         scores["log_density"] = held.log_density.mean()
     return pd.DataFrame([scores])

@@ -1,18 +1,13 @@
 """Overviews of many fits."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.maps import label_cells
-from lifecourse.plots.style import (
-    COLOURS,
-    Figure,
-    labels,
-    legend_below,
-    new_figure,
-    titled,
-)
+from lifecourse.plots.style import COLOURS, Figure, labels, legend_below, new_figure, titled
 from lifecourse.results.estimates import key_columns
 from lifecourse.tables import null_values
 
@@ -28,30 +23,17 @@ def outcomes(table: pd.DataFrame, fdr: float) -> Figure:
     places = pd.factorize(table["outcome"])[0]
     heights = rows + 0.2 + 0.6 * (places + 0.5) / (places.max() + 1)
     strength = np.sign(table["estimate"]) * -np.log10(table["p_value"].clip(1e-30))
-    colours = np.where(
-        table["discovery"], np.where(strength > 0, SIGNS["positive"], SIGNS["negative"]), "0.7"
-    )
+    signs = np.where(strength > 0, SIGNS["positive"], SIGNS["negative"])
+    colours = np.where(table["discovery"], signs, "0.7")
     figure = new_figure(min(1.6 + 0.35 * len(names), 12))
     axes = figure.subplots()
     axes.axvline(0, color="0.6", linewidth=0.8)
     axes.scatter(strength, heights, s=7, c=colours, linewidths=0)
-    found = pd.DataFrame({"x": strength, "y": heights, "row": rows, "name": table["outcome"]})[
-        table["discovery"]
-    ]
-    for point in (
-        found.sort_values("x", key=abs, ascending=False)
-        .drop_duplicates("row")
-        .head(MAX_NAMED)
-        .itertuples()
-    ):
-        axes.annotate(
-            point.name,
-            (point.x, point.y),
-            (0, 4),
-            textcoords="offset points",
-            ha="center",
-            fontsize=7,
-        )
+    points = table.assign(x=strength, y=heights, row=rows)[table["discovery"]]
+    strongest = points.sort_values("x", key=abs, ascending=False).drop_duplicates("row")
+    above: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "fontsize": 7}
+    for point in strongest.head(MAX_NAMED).itertuples():
+        axes.annotate(point.outcome, (point.x, point.y), (0, 4), **above)
     label_cells(axes.yaxis, list(names), 60)
     axes.margins(x=0.1)
     axes.set(ylim=(len(names), 0), xlabel="-log10 p, with the estimate's sign; a dot per outcome")
@@ -78,11 +60,8 @@ def sensitivity(table: pd.DataFrame) -> Figure:
         axes.axvline(ratio, color="0.6", linewidth=0.8)
         axes.hlines(heights, part["lower"], part["upper"], colors=part["conclusion"].map(SIGNS))
         axes.scatter(part["estimate"], heights, s=12, c=part["conclusion"].map(SIGNS))
-        axes.set_yticks(
-            range(len(analyses)),
-            [name[:60] if place % columns == 0 else "" for name in analyses],
-            fontsize=7,
-        )
+        ticks = [name[:60] if place % columns == 0 else "" for name in analyses]
+        axes.set_yticks(range(len(analyses)), ticks, fontsize=7)
         axes.set(title=labels(part[keys].head(1))[0], ylim=(len(analyses) - 0.5, -0.5))
     cut = f" ({len(shown)} of {len(groups)} shown)" * (len(shown) < len(groups))
     return titled(figure, table, f"Grey: no clear association{cut}")
@@ -95,12 +74,8 @@ def _curves(table: pd.DataFrame) -> Figure:
         axes.axhline(0, color="0.6", linewidth=0.8)
         for name, curve in part.groupby("analysis", sort=False):
             style, colour = divmod(analyses.index(name), len(COLOURS))
-            line = {
-                "color": COLOURS[colour],
-                "linestyle": ["-", "--", ":"][style % 3],
-                "label": name,
-            }
-            axes.plot(positions(axes, curve["time"]), curve["estimate"], **line)
+            times, dashes = positions(axes, curve["time"]), ["-", "--", ":"][style % 3]
+            axes.plot(times, curve["estimate"], dashes, color=COLOURS[colour], label=name)
     legend_below(figure, columns=2)
     return titled(figure, table)
 

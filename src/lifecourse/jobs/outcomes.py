@@ -52,28 +52,21 @@ def scan_outcomes(
     data = model.accept(data)
     names = _find(outcomes, model, data)
     data = data.without_columns(names) if isinstance(data, Cohort) else data
-    tasks = [
-        (
-            replace(model, formula=with_outcome(model.formula, name)),
-            job.settings(name, model.DECLARED.main_table),
-        )
-        for name in names
-    ]
-    results = dict(
-        zip(names, job.run(_fit_outcome, data, tasks, "Fitting each outcome"), strict=True)
-    )
+    main = model.DECLARED.main_table
+    models = {name: replace(model, formula=with_outcome(model.formula, name)) for name in names}
+
+    def fit(models: dict[str, Any], stage: str) -> dict[str, Any]:
+        tasks = [(each, job.settings(name, main)) for name, each in models.items()]
+        return dict(zip(models, job.run(_fit_outcome, data, tasks, stage), strict=True))
+
+    results = fit(models, "Fitting each outcome")
     table, fits = _tested(results, fdr)
     tests, how = table["p_value"].count(), NORMAL_TAIL * ("r_hat" in table)
     if held_back := _held_back(table, model):
         # Enough for a lone discovery, even if one permutation beats it.
         more = math.ceil(2 * tests / fdr)
-        again = [
-            (replace(each, permutations=more), settings)
-            for name, (each, settings) in zip(names, tasks, strict=True)
-            if name in held_back
-        ]
-        found = job.run(_fit_outcome, data, again, "Permuting the strongest further")
-        table, fits = _tested(results | dict(zip(held_back, found, strict=True)), fdr)
+        again = {name: replace(models[name], permutations=more) for name in held_back}
+        table, fits = _tested(results | fit(again, "Permuting the strongest further"), fdr)
         how = (
             f"For {counted(len(again), 'outcome')} with the smallest p-value that "
             f"{model.permutations} permutations allow, the test was repeated with {more}. "
@@ -83,7 +76,7 @@ def scan_outcomes(
         fits,
         title=f"Scan of {counted(len(names), 'outcome')} by {type(model).__name__}: "
         f"{model.formula}",
-        about=f"Each outcome's {model.DECLARED.main_table.replace('_', ' ')}, in its own units",
+        about=f"Each outcome's {main.replace('_', ' ')}, in its own units",
         figure=partial(figures.outcomes, fdr=fdr),
         lines=[f"Subjects per outcome: {extent(table['n'])}.", *data.notes],
         findings=_findings(table, fdr),
@@ -114,9 +107,8 @@ def _find(outcomes: str | Sequence[str], model: Any, data: Any) -> list[str]:
     """A pattern passes over IDs, exposures' columns and those that the model already names."""
     table = data.subjects if isinstance(data, Cohort) else data
     named = set(replace(model, formula=with_outcome(model.formula, "\0")).columns())
-    taken = named | (
-        {data.id, *data.columns, *data.exposures} if isinstance(data, Cohort) else set()
-    )
+    own = {data.id, *data.columns, *data.exposures} if isinstance(data, Cohort) else set()
+    taken = named | own
     found: list[str] = []
     for word in [outcomes] if isinstance(outcomes, str) else outcomes:
         check_value("Each outcome", word, isinstance(word, str), "a column's name or a pattern")
@@ -152,9 +144,7 @@ def _findings(table: pd.DataFrame, fdr: float) -> list[str]:
         f"{counted(len(found), 'association')} in {counted(found['outcome'].nunique(), 'outcome')} "
         f"at a false discovery rate of {fdr:.3g}."
     ]
-    for (_, key), row in zip(
-        found[keys].head(MAX_SAID).iterrows(), found.itertuples(), strict=False
-    ):
+    for key, row in zip(found[keys].head(MAX_SAID).to_numpy(), found.itertuples(), strict=False):
         doubt = "" if row.converged else " Its fit did not converge, so do not report it."
         lines.append(f"{listed(key)}: {interval(row)}; q = {row.q_value:.2g}.{doubt}")
     return lines

@@ -48,13 +48,9 @@ def sensitivity(
             raise unknown("option", name, known, type(model).__name__)
     analyses = {}
     for label, chosen in combinations(grid).items():
-        steps = [
-            grid[name][choice] for name, choice in chosen.items() if isinstance(grid[name], Mapping)
-        ]
-        changed = replace(
-            model, **{k: v for k, v in chosen.items() if not isinstance(grid[k], Mapping)}
-        )
-        analyses[label] = partial(_prepared, changed, steps)
+        steps = {k: grid[k][v] for k, v in chosen.items() if isinstance(grid[k], Mapping)}
+        changed = replace(model, **{k: v for k, v in chosen.items() if k not in steps})
+        analyses[label] = partial(_prepared, changed, list(steps.values()))
     return run_grid(
         job,
         model,
@@ -89,18 +85,13 @@ def run_grid(
     table, fits = stack([{"analysis": label} for label in analyses], results)
     keys = [key for key in key_columns(table) if key != "analysis"]
     first = table.groupby(keys, dropna=False)["conclusion"].transform("first")
-    table.insert(
-        len(table.columns) - 2,
-        "changed",
-        table["conclusion"].notna() & (table["conclusion"] != first),
-    )
+    changed = table["conclusion"].notna() & (table["conclusion"] != first)
+    table.insert(len(table.columns) - 2, "changed", changed)
     moved = table.loc[table["changed"], keys].drop_duplicates()
     total = len(table.loc[table["conclusion"].notna(), keys].drop_duplicates())
     findings = [f"{len(moved)} of {counted(total, 'conclusion')} differ between the analyses."]
     for _, rows in table.merge(moved.head(MAX_SAID)).groupby(keys, sort=False):
-        tally = ", ".join(
-            f"{word} in {count}" for word, count in rows["conclusion"].value_counts().items()
-        )
+        tally = ", ".join(f"{k} in {n}" for k, n in rows["conclusion"].value_counts().items())
         findings.append(f"{listed(rows[keys].iloc[0])}: {tally}.")
     return job.finish(
         table,

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar
 
 from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option, required
@@ -21,6 +21,14 @@ class BASOFR(SampledModel["FunctionalFit"]):
     DECLARED: ClassVar = Declaration(
         command="basofr", main_table="cumulative_effects", result="result.FunctionalFit"
     )
+    PUBLISHED: ClassVar = {
+        "covariate_prior": "shrinkage",
+        "adjust_span": False,
+        "prior": "dynamic-horseshoe",
+        "integration": "trapezoid",
+        "window_search": "path",
+        "window_cells": 20,
+    }
 
     formula: str = required("outcome and covariates, such as 'y ~ sex + s(age)'")
     family: str = option(
@@ -67,14 +75,6 @@ class BASOFR(SampledModel["FunctionalFit"]):
     standardize: bool = option(True, "centre and scale outcome, exposures and time inside the fit")
 
     @classmethod
-    def published(cls, formula: str, **options: Any) -> Self:
-        """The paper's own model. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"covariate_prior": "shrinkage", "adjust_span": False}
-        paper |= {"prior": "dynamic-horseshoe", "integration": "trapezoid"}
-        paper |= {"window_search": "path", "window_cells": 20}
-        return cls(formula, **paper | options)
-
-    @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":
         """Format 2 had only splines and the trapezoid rule, and left no estimate blank."""
         saved.record["options"]["integration"] = "trapezoid"
@@ -96,9 +96,6 @@ class BASOFR(SampledModel["FunctionalFit"]):
     def plain_formula(self) -> str:
         """With each s(x) as x."""
         return SMOOTH.sub(r" \1 ", self.formula)
-
-    def label(self) -> str:
-        return self.formula
 
     def columns(self) -> list[str]:
         from lifecourse.data.syntax import formula_columns

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from lifecourse.errors import InputError
 from lifecourse.model import Declaration, SampledModel, Settings
@@ -25,6 +25,7 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
         result="result_kinds.PosteriorFit",
         takes="table",
     )
+    PUBLISHED: ClassVar = {"incomplete": "drop", "robust": False}
 
     outcomes: Sequence[str] = required("columns, or expressions such as 'log(acr)'", many=True)
     mean: str = required("the predictors of the means, such as 'sex * age_group'")
@@ -71,12 +72,6 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
                 )
         if self.tempering != "auto" and self.method == "ml":
             raise InputError("tempering has no effect with method='ml'. Leave it out.")
-
-    @classmethod
-    def published(cls, outcomes: Sequence[str], mean: str, **options: Any) -> Self:
-        """The paper's own model, of complete cases taken as normal. Any option overrides it."""
-        paper: dict[str, Any] = {"incomplete": "drop", "robust": False}
-        return cls(outcomes, mean, **paper | options)
 
     @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar
 
 from lifecourse.errors import InputError, unknown
 from lifecourse.model import Declaration, SampledModel
@@ -27,6 +27,7 @@ class LatentTrait(SampledModel["LatentFit"]):
         result="result.LatentFit",
         takes="table",
     )
+    PUBLISHED: ClassVar = {"signs": "non-negative", "departures": False}
 
     continuous: Sequence[str] = option((), "continuous phenotypes, such as hdl or log(bili)")
     binary: Sequence[str] = option((), "binary phenotypes")
@@ -89,12 +90,6 @@ class LatentTrait(SampledModel["LatentFit"]):
             raise InputError("anchor has no effect with signs='non-negative'. Leave one out.")
         if self.anchor is not None and self.anchor not in self.phenotypes:
             raise unknown("phenotype", self.anchor, self.phenotypes, "the model, to be its anchor")
-
-    @classmethod
-    def published(cls, **options: Any) -> Self:
-        """The authors' own model, with no departure or negative loading. Options override it."""
-        paper: dict[str, Any] = {"signs": "non-negative", "departures": False}
-        return cls(**paper | options)
 
     @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":

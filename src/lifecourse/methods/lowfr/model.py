@@ -43,9 +43,6 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
     )
     standardize: bool = option(True, "centre and scale the data inside the fit")
 
-    def label(self) -> str:
-        return self.formula
-
     def columns(self) -> list[str]:
         from lifecourse.data.syntax import formula_columns
 
@@ -73,6 +70,13 @@ class LowFR(QuadraticModel):
     DECLARED: ClassVar = Declaration(
         command="lowfr", main_table="cumulative_effects", result="result.QuadraticFit"
     )
+    PUBLISHED: ClassVar = {
+        "likelihood": "latent",
+        "factors": "svd",
+        "direct_effects": False,
+        "time_correlation": "compound",
+        "time_splines": 0,
+    }
 
     likelihood: str = option(
         "conditional",
@@ -94,13 +98,6 @@ class LowFR(QuadraticModel):
         "a separate time correlation for the exposures' own noise",
         words=("same", *CORRELATIONS),
     )
-
-    @classmethod
-    def published(cls, formula: str, **options: Any) -> Self:
-        """The paper's own model. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"likelihood": "latent", "factors": "svd", "direct_effects": False}
-        paper |= {"time_correlation": "compound", "time_splines": 0}
-        return cls(formula, **paper | options)
 
 
 @dataclass(frozen=True)
@@ -133,8 +130,7 @@ class QuadraticRegression(QuadraticModel):
             )
 
     @classmethod
-    def published(cls, formula: str, **options: Any) -> Self:
+    def published(cls, *arguments: Any, **options: Any) -> Self:
         """The paper's own model. Any option given here overrides its setting."""
         dense = options.get("prior", "low-rank") != "low-rank"  # where every effect is direct
-        paper: dict[str, Any] = {"time_splines": 0, "direct_effects": dense}
-        return cls(formula, **paper | options)
+        return cls(*arguments, **{"time_splines": 0, "direct_effects": dense} | options)

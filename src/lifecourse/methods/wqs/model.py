@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from lifecourse.errors import InputError
 from lifecourse.model import Declaration, ResampledModel
@@ -32,9 +32,6 @@ class PermutedModel(ResampledModel[Result]):
     @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":
         return cls.part("migration.migrate")(saved)
-
-    def label(self) -> str:
-        return self.formula
 
     def columns(self) -> list[str]:
         from lifecourse.data.syntax import formula_columns
@@ -135,6 +132,7 @@ class WQS(IndexModel["WQSFit"]):
         observations="single.problem.observations",
         takes="table",
     )
+    PUBLISHED: ClassVar = {"direction": "positive", "holdout": 0.6, "opposites": "ignore"}
 
     exposures: Sequence[str] = required("the columns that make up the mixture", many=True)
     quantiles: int = option(4, "how many quantiles each exposure is scored into", least=2)
@@ -159,12 +157,6 @@ class WQS(IndexModel["WQSFit"]):
         self._only_with("splits", self.holdout not in (OUT_OF_BAG, 0), "a holdout such as 0.6")
         if len(self.exposures) < 2:
             raise InputError("A mixture needs at least two exposures. Name them in exposures.")
-
-    @classmethod
-    def published(cls, formula: str, exposures: Sequence[str], **options: Any) -> Self:
-        """One direction, tested on 60% of subjects. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"direction": "positive", "holdout": 0.6, "opposites": "ignore"}
-        return cls(formula=formula, exposures=exposures, **paper | options)
 
     @property
     def calibrated(self) -> bool:
@@ -191,16 +183,11 @@ class ReverseDLM(CurveModel["ReverseFit"]):
         fitting="reverse.fitting.fit_model",
         observations="curves.problem.observations",
     )
+    PUBLISHED: ClassVar = {"inference": "mixed-model"}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._only_with("bandwidth", self.calibrated, "inference='permutation'")
-
-    @classmethod
-    def published(cls, formula: str, **options: Any) -> Self:
-        """The paper's own model. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"inference": "mixed-model"}
-        return cls(formula, **paper | options)
 
 
 @dataclass(frozen=True)
@@ -214,12 +201,11 @@ class LaggedWQS(IndexModel["LaggedFit"], CurveModel["LaggedFit"]):
         fitting="lagged.fitting.fit_model",
         observations="curves.problem.observations",
     )
+    PUBLISHED: ClassVar = {
+        "inference": "mixed-model",
+        "bandwidth": 0,
+        "direction": "majority",
+        "opposites": "ignore",
+    }
 
     quantiles: int = option(10, "how many quantiles each exposure is scored into", least=2)
-
-    @classmethod
-    def published(cls, formula: str, **options: Any) -> Self:
-        """The paper's four steps. Any option given here overrides its setting."""
-        paper: dict[str, Any] = {"inference": "mixed-model", "bandwidth": 0}
-        paper |= {"direction": "majority", "opposites": "ignore"}
-        return cls(formula, **paper | options)
