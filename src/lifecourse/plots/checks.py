@@ -1,5 +1,7 @@
 """Figures that show whether a fit can be trusted."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 
@@ -11,14 +13,8 @@ def traces(table: pd.DataFrame) -> Figure:
     figure = new_figure(0.5 + 1.1 * len(names))
     column = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     for axes, name in zip(column, names, strict=True):
-        for place, (_, chain) in enumerate(table.groupby("chain")):
-            axes.plot(
-                chain["draw"],
-                chain[name],
-                color=COLOURS[place % len(COLOURS)],
-                linewidth=0.5,
-                alpha=0.7,
-            )
+        for colour, (_, chain) in zip(cycle(COLOURS), table.groupby("chain")):
+            axes.plot(chain["draw"], chain[name], color=colour, linewidth=0.5, alpha=0.7)
         axes.set_title(name, loc="left")
     column[-1].set_xlabel("Draw (a colour per chain)")
     return figure
@@ -43,16 +39,9 @@ def held_out(table: pd.DataFrame) -> Figure:
 def calibration_curve(table: pd.DataFrame) -> Figure:
     figure = new_figure(3.4)
     axes = figure.subplots()
-    axes.errorbar(
-        table["predicted"],
-        table["observed"],
-        1.96 * table["standard_error"],
-        fmt="o",
-        color=COLOURS[0],
-    )
-    axes.axline((table["predicted"].mean(),) * 2, slope=1, color="0.3", linewidth=0.8)
-    axes.set(
-        xlabel="Mean held-out prediction in each bin of subjects",
-        ylabel="Mean outcome, with 95% interval",
-    )
+    predicted, reach = table["predicted"], 1.96 * table["standard_error"]
+    axes.errorbar(predicted, table["observed"], reach, fmt="o", color=COLOURS[0])
+    axes.axline((predicted.mean(),) * 2, slope=1, color="0.3", linewidth=0.8)
+    axes.set_xlabel("Mean held-out prediction in each bin of subjects")
+    axes.set_ylabel("Mean outcome, with 95% interval")
     return figure

@@ -132,9 +132,7 @@ class SampledFit(Fit):
         import xarray
 
         posterior = xarray.Dataset(self.labelled_draws())
-        posterior = posterior.assign_coords(
-            {d: range(posterior.sizes[d]) for d in ("chain", "draw")}
-        )
+        posterior.coords.update({axis: range(posterior.sizes[axis]) for axis in ("chain", "draw")})
         return xarray.DataTree.from_dict({"posterior": posterior})
 
     def by_chain(self, draws: Floats) -> Floats:
@@ -166,14 +164,11 @@ class SampledFit(Fit):
         """From each quantity's pooled draws and the labels along its axes."""
         import xarray
 
-        return {
-            name: xarray.DataArray(
-                draws.reshape(self.run.chains, -1, *map(len, axes.values())),
-                axes,
-                ["chain", "draw", *axes],
-            )
-            for name, (draws, axes) in quantities.items()
-        }
+        labelled = {}
+        for name, (draws, axes) in quantities.items():
+            shaped = draws.reshape(self.run.chains, -1, *map(len, axes.values()))
+            labelled[name] = xarray.DataArray(shaped, axes, ["chain", "draw", *axes])
+        return labelled
 
     def _contents(self) -> storage.Contents:
         record = super()._contents().record
