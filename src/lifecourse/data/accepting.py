@@ -66,9 +66,5 @@ def preparation(
 
 def require_present(table: Table, columns: Iterable[str]) -> None:
     for name in columns:
-        if (faulty := table.is_missing(name)).any():
-            position = int(faulty.argmax())
-            raise InputError(
-                f"{table.place(name, position)}: the covariate is missing, so this subject "
-                "cannot be predicted. Fill it in, or remove the row."
-            )
+        problem = "the covariate is missing, so this subject cannot be predicted."
+        table.refuse(name, table.is_missing(name), f"{problem} Fill it in, or remove the row.")

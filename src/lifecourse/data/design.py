@@ -113,11 +113,8 @@ class Design:
                         f'name in quotes, as in I({column} == "...").'
                     )
             elif isinstance(node, ast.Call) and ast.unparse(node.func) in BASES:
-                sizes = [
-                    *node.args[1:],
-                    *(k.value for k in node.keywords if k.arg in ("df", "degree")),
-                ]
-                numbers = [each.value for each in sizes if isinstance(each, ast.Constant)]
+                sizes = [k.value for k in node.keywords if k.arg in ("df", "degree")]
+                numbers = [k.value for k in node.args[1:] + sizes if isinstance(k, ast.Constant)]
                 width = max([width, *(int(n) for n in numbers if isinstance(n, int | float))])
         return width
 
@@ -159,12 +156,8 @@ def check_anonymous(design: Design, table: Table, subject: str | None = None) ->
     for name in design.expression.columns:
         if design.levels_of(name) is None:
             continue
-        labels = table.labels(name)
-        sizes = (
-            table.labels(subject).groupby(labels.array).nunique()
-            if subject
-            else labels.value_counts()
-        )
+        people = table.labels(subject) if subject else pd.Series(range(len(table)))
+        sizes = people.groupby(table.labels(name).array).nunique()
         small = int((sizes < FEW).sum())
         if small >= 2 * FEW or (small >= FEW and small > len(sizes) / 2):
             raise InputError(

@@ -85,9 +85,6 @@ def read_variable(table: Table, name: str, levels: list[str] | None) -> Floats |
     labels = table.labels(name)
     codes = pd.Index(levels).get_indexer(labels)
     if (codes < 0).any():
-        position = int(codes.argmin())
-        raise InputError(
-            f"{table.place(name, position)}: the fit never saw the level "
-            f"{labels.iloc[position]!r}. Use one of {listed(levels)}."
-        )
+        unseen = f"the fit never saw the level {labels.iloc[codes.argmin()]!r}."
+        table.refuse(name, codes < 0, f"{unseen} Use one of {listed(levels)}.")
     return pd.Categorical.from_codes(codes, levels)

@@ -30,7 +30,7 @@ SERIES = [
 EDGES = {
     "screening": -2,
     "baseline|base|bl|enroll?ment": -1,
-    "follow ?up|fu": 1,
+    "follow[- ]?up|fu": 1,
     "final|end|exit": 2,
 }
 
@@ -40,9 +40,7 @@ def chronological(labels: Sequence[str]) -> list[int] | None:
     words = {place: re.sub(r"[_\s]+", " ", label.lower()) for place, label in enumerate(labels)}
     keys: dict[int, tuple[float, ...]] = {}
     for pattern, side in EDGES.items():
-        keys |= {
-            k: (side,) for k, word in words.items() if re.fullmatch(pattern, word.replace("-", " "))
-        }
+        keys |= {place: (side,) for place, word in words.items() if re.fullmatch(pattern, word)}
     rest = {place: word for place, word in words.items() if place not in keys}
     readings = (read(list(rest.values())) for read in (_durations, _numbered, _in_series))
     found = next((each for each in readings if each is not None), None)
@@ -56,13 +54,12 @@ def _durations(words: list[str]) -> list[tuple[float, ...]] | None:
     """Such as 6m, 2 years, or day -7."""
     found, units = list[tuple[float, ...]](), set()
     hyphenated = all("-" in word for word in words)  # and so not below zero
+    sign = "" if hyphenated else "(?:(?<![a-z])|(?<=^d)|(?<=day))-?"
     for word in words:
         if word == "birth":
             found.append((0.0,))
             continue
-        number = re.findall(
-            rf"{'' if hyphenated else '(?:(?<![a-z])|(?<=^d)|(?<=day))-?'}{NUMBER}", word
-        )
+        number = re.findall(sign + NUMBER, word)
         unit = re.sub(rf"{NUMBER}|[- ]", "", word)
         days = [size for names, size in DAYS.items() if re.fullmatch(names, unit)]
         if len(number) != 1 or not days:

@@ -48,7 +48,7 @@ def planned_study(
     if isinstance(data, Cohort):
         data = data.without_columns([outcome])
         data.check_whole_spans()
-        readings, below = data.grid()
+        readings = data.grid()[0]
         values = readings[:, locate("exposure", list(effects), data.exposures)]
         values = values[..., locate("time", times, data.times)]
         source, whole = data.subjects, ~np.isnan(readings).any(axis=(1, 2))
@@ -70,12 +70,9 @@ def planned_study(
     table = Table(frame, "the planned study", source.decimal, declared=source.declared)
     if not isinstance(data, Cohort):
         return Simulated(frame, table, {})
-    truth = pd.DataFrame(
-        {"exposure": data.exposures, "truth": [effects.get(name, 0.0) for name in data.exposures]}
-    )
-    return Simulated(
-        frame, _resampled(data, table, readings, below, rows, rng), {"cumulative_effects": truth}
-    )
+    truth = {"exposure": data.exposures, "truth": [effects.get(k, 0.0) for k in data.exposures]}
+    cohort = _resampled(data, table, rows, rng)
+    return Simulated(frame, cohort, {"cumulative_effects": pd.DataFrame(truth)})
 
 
 def _outcome(
@@ -88,30 +85,16 @@ def _outcome(
     return (rng.random(signal.size) < expit(signal + intercept)).astype(int)
 
 
-def _resampled(
-    cohort: Cohort,
-    table: Table,
-    readings: Floats,
-    below: Flags,
-    rows: Integers,
-    rng: np.random.Generator,
-) -> Cohort:
+def _resampled(cohort: Cohort, table: Table, rows: Integers, rng: np.random.Generator) -> Cohort:
+    readings, below = cohort.grid()
     gaps = np.isnan(readings[rng.integers(len(readings), size=rows.size)])
     shape = -1, len(cohort.exposures)
     subjects, times = np.indices((rows.size, len(cohort.times))).reshape(2, -1)
 
-    def by_visit(grid: Floats) -> Floats:
+    def by_visit(grid: Floats | Flags) -> Floats:
         return np.where(gaps, np.nan, grid[rows]).transpose(0, 2, 1).reshape(shape)
 
-    levelled = replace(cohort, readings=cohort.levelled)
-    return replace(
-        cohort,
-        subjects=table,
-        id=None,
-        visits=None,
-        visit_subjects=subjects,
-        visit_times=times,
-        readings=by_visit(readings),
-        raised=None if cohort.raised is None else by_visit(levelled.grid()[0]),
-        status=(BELOW * (below[rows] & ~gaps)).astype(np.int8).transpose(0, 2, 1).reshape(shape),
-    )
+    resampled = cohort._changed(lambda x: by_visit(replace(cohort, readings=x).grid()[0]))
+    status = np.nan_to_num(BELOW * by_visit(below)).astype(np.int8)
+    resampled = replace(resampled, visit_subjects=subjects, visit_times=times, status=status)
+    return replace(resampled, subjects=table, id=None, visits=None)

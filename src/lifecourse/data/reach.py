@@ -34,9 +34,7 @@ class Reach:
         ranges = {}
         for name, (values, _, _) in _values(data, columns).items():
             known = values < np.inf  # a non-detect's limit may not be
-            low, high = (
-                end.reduce(values, where=known, initial=np.nan) for end in (np.fmin, np.fmax)
-            )
+            low, high = values[known].min(initial=np.inf), values[known].max(initial=-np.inf)
             if low < high:
                 low, high = to_measured([low, high], name in logged)
                 ranges[name] = [_rounded(low, high - low, -1), _rounded(high, high - low, 1)]

@@ -63,9 +63,7 @@ def describe_columns(
                     f"In {name}, {' and '.join(map(written, codes))} looks like a code for no "
                     f"answer. {how_to_settle(name, codes)}"
                 )
-        row["distinct"] = (
-            pd.Series(values).nunique() if values.size else table.labels(name).nunique()
-        )
+        row["distinct"] = (pd.Series(values) if values.size else table.labels(name)).nunique()
         if values.size and row["distinct"] == len(table) and (values % 1 == 0).all():
             row["kind"] = "unique codes"  # probably IDs, whose percentiles would be IDs too
         elif values.size:
@@ -82,9 +80,7 @@ def missing_patterns(gaps: dict[str, Flags], rows: int) -> pd.DataFrame:
     """The commonest sets of things that are missing together."""
     names = [name for name, lacking in gaps.items() if lacking.any()]
     packed = np.packbits(np.array([gaps[name] for name in names], bool).reshape(-1, rows), axis=0)
-    keys = (
-        np.ascontiguousarray(np.pad(packed, ((0, 1), (0, 0))).T).view(f"V{len(packed) + 1}").ravel()
-    )
+    keys = np.pad(packed, ((0, 1), (0, 0))).T.copy().view(f"V{len(packed) + 1}").ravel()
     _, examples, counts = np.unique(keys, return_index=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     found = []

@@ -72,8 +72,6 @@ def reliability(cohort: Cohort) -> pd.DataFrame:
             within = (values @ values - explained) / (total - groups)
             typical = (total - sizes @ sizes / total) / (groups - 1)
             correlation = (between - within) / (between + (typical - 1) * within)
-        rows.append(
-            {"exposure": name, "icc": correlation, "subjects_with_repeats": (sizes > 1).sum()}
-        )
-    table = pd.DataFrame(rows)
+        rows.append((name, correlation, (sizes > 1).sum()))
+    table = pd.DataFrame(rows, columns=["exposure", "icc", "subjects_with_repeats"])
     return captioned(table, "The share of each exposure's variance that lies between subjects")

@@ -27,10 +27,7 @@ class Cells(NamedTuple):
 
 def header_position(rows: Sequence[Sequence[object]], path: Path) -> int:
     """The first row that is nearly as full as the fullest; titles and notes are sparser."""
-    filled = [
-        [place for place, cell in enumerate(row) if str(cell).strip()]
-        for row in rows[:OPENING_ROWS]
-    ]
+    filled = [[k for k, cell in enumerate(row) if str(cell).strip()] for row in rows[:OPENING_ROWS]]
     if not any(filled):
         raise InputError(f"{path} is empty. It needs a row of column names, then the data.")
     fullest = max(map(len, filled))

@@ -100,11 +100,8 @@ def _column(cells: np.ndarray, decimal: str | None, blanks: Sequence[str]) -> Ar
     values = [None if isinstance(cell, str) and cell.strip() in blanks else cell for cell in values]
     if all(value is None or type(value) in (float, int) for value in values):
         numbers = np.array(values, float)
-        return (
-            numbers.astype(np.int64)
-            if (numbers % 1 == 0).all() and np.abs(numbers).max(initial=0) < 2**53
-            else numbers
-        )
+        whole = (numbers % 1 == 0).all() and np.abs(numbers).max(initial=0) < 2**53
+        return numbers.astype(np.int64) if whole else numbers
     text = [None if value is None else _as_text(value, decimal) for value in values]
     return pd.array(text, "string[pyarrow]")
 
@@ -116,8 +113,5 @@ def _as_text(cell: object, decimal: str | None) -> str:
         return str(cell).strip()
     text = repr(cell).removesuffix(".0")
     # With no mark known, a fourth decimal place keeps 1.234 from reading as thousands.
-    return (
-        text.replace(".", decimal)
-        if decimal
-        else text + "0" * (text[-4:-3] == "." and "e" not in text)
-    )
+    ambiguous = text[-4:-3] == "." and "e" not in text
+    return text.replace(".", decimal) if decimal else text + "0" * ambiguous
