@@ -17,11 +17,9 @@ def forest(table: pd.DataFrame) -> Figure:
         keys.remove("times")
     rows, title = pd.Series(labels(table[keys]), table.index), ""
     if rows.nunique() > MAX_ROWS:
-        strength = (
-            ((table["estimate"] - null_values(table)).abs() / table["sd"]).groupby(rows).max()
-        )
+        strength = (table["estimate"] - null_values(table)).abs() / table["sd"]
         title = f"The {MAX_ROWS // 2} clearest of {rows.nunique()}"
-        table = table[rows.isin(strength.nlargest(MAX_ROWS // 2).index)]
+        table = table[rows.isin(strength.groupby(rows).max().nlargest(MAX_ROWS // 2).index)]
     panels = list(table.groupby("scale", sort=False)) if "scale" in table else [(title, table)]
     names = list(rows[table.index].unique())
     figure = new_figure(1.1 + len(names) * (0.12 + 0.1 * series(table).nunique()))
@@ -43,8 +41,6 @@ def _intervals(axes: Axes, table: pd.DataFrame, null: float) -> None:
     for position, (name, part) in enumerate(groups):
         colour, height = COLOURS[position % len(COLOURS)], part["row"] + offsets[position]
         axes.hlines(height, part["lower"], part["upper"], colors=colour)
-        axes.plot(
-            part["estimate"], height, "osD^v"[position % 5], color=colour, markersize=4, label=name
-        )
+        axes.plot(part["estimate"], height, "osD^v"[position % 5], color=colour, ms=4, label=name)
     if groups[0][0]:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -30,14 +30,11 @@ def heat_map(table: pd.DataFrame) -> Figure:
         row, column = np.nonzero(
             ((part["lower"] > 0) | (part["upper"] < 0)).to_numpy().reshape(shape)
         )
-        axes.plot(
-            column + 0.5, row + 0.5, "o", color="black", markeredgecolor="white", markersize=4.5
-        )
+        axes.plot(column + 0.5, row + 0.5, "o", color="black", mec="white", markersize=4.5)
         label_cells(axes.xaxis, [label(time) for time in times], 12)
         label_cells(axes.yaxis, list(exposures), len(exposures))
-        axes.set(
-            xlabel="Time (a dot marks an interval that excludes zero)", ylim=(len(exposures), 0)
-        )
+        axes.set_xlabel("Time (a dot marks an interval that excludes zero)")
+        axes.set_ylim(len(exposures), 0)
     figure.colorbar(image, ax=figure.axes, label=caption(table, 36))
     return figure
 

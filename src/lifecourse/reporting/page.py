@@ -3,8 +3,7 @@
 import base64
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader
@@ -26,8 +25,7 @@ MAX_ROWS, SHORT = 150, 20
 HEADINGS = {"sd_ratios": "SD ratios", "trace": "Chains", "qq": "Quantile plot"}
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     heading: str
     about: str
     image: str | None
@@ -81,11 +79,9 @@ def write_report(
         if not info(table).private
     ]
     environment = Environment(loader=PackageLoader("lifecourse", "reporting"), autoescape=True)
-    page = environment.get_template("page.html").render(
-        fit=fit, findings=findings, sections=sections
-    )
+    template = environment.get_template("page.html")
     with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+        scratch.write_text(template.render(fit=fit, findings=findings, sections=sections), "utf-8")
 
 
 def _section(name: str, table: pd.DataFrame, png: bytes | None) -> Section:

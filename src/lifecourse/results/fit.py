@@ -19,6 +19,8 @@ from lifecourse.results import storage
 from lifecourse.results.wording import as_html, as_text, printable
 from lifecourse.tables import Drawing
 
+Maker = Callable[..., object]  # of a table, or of the findings
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(ABC):
@@ -181,14 +183,11 @@ class Fit(ABC):
         return cls(model, record["facts"], arrays=saved.arrays, version=record["version"])
 
 
-def _taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
+def _taken_by(function: Maker, options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in signature(function).parameters if name in options}
 
 
-def _check_taken(
-    options: Iterable[str], functions: Iterable[Callable[..., object]], place: str
-) -> None:
+def _check_taken(options: Iterable[str], functions: Iterable[Maker], place: str) -> None:
     known = sorted({name for each in functions for name in signature(each).parameters})
-    for option in options:
-        if option not in known:
-            raise unknown("option", option, known, place)
+    if strays := [option for option in options if option not in known]:
+        raise unknown("option", strays[0], known, place)

@@ -38,10 +38,8 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
             spread = table["sd"].mask((null_values(table) == 1) & (column < table["sd"]), column)
             cells[name] = [rounded(*pair) for pair in zip(column, spread, strict=True)]
         elif pd.api.types.is_float_dtype(column):
-            cells[name] = [
-                "" if pd.isna(value) else format(value, FORMATS.get(str(name), ".4g"))
-                for value in column
-            ]
+            style = FORMATS.get(str(name), ".4g")
+            cells[name] = ["" if pd.isna(value) else format(value, style) for value in column]
         else:
             cells[name] = ["" if pd.isna(value) else str(value) for value in column]
     return pd.DataFrame(cells)
