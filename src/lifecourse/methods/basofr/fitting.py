@@ -18,7 +18,7 @@ from lifecourse.sampling.runner import Draw, sample
 def fit_model(model: BASOFR, data: object, settings: Settings) -> FunctionalFit:
     sampler = FunctionalSampler(build_problem(model, data), settings.monitor)
     draws, run, diagnostics = sample(sampler, settings)
-    arrays = {"predictor_means": sampler.means, **sampler.evidence(draws)}
+    arrays = {"predictor_means": sampler.working.means, **sampler.evidence(draws)}
     draws = sampler.working.natural(draws)
     return FunctionalFit.finish(model, sampler.problem.facts(), (draws, run, diagnostics), arrays)
 
@@ -27,9 +27,8 @@ class FunctionalSampler:
     def __init__(self, problem: Problem, monitor: str | None) -> None:
         self.problem, self.monitor = problem, monitor
         layout, study = problem.layout, problem.study
-        predictors = layout.predictors(study.table, problem.histories, layout.centred)
+        predictors = layout.predictors(study.table, problem.histories)
         self.working = Working.of(problem.model, layout, predictors, study.outcome)
-        self.means = self.working.means
         self.prior = self.working.curve_prior(layout) if layout.cells else None
 
     def start(self, rng: Generator) -> FunctionalChain:
@@ -39,7 +38,7 @@ class FunctionalSampler:
         """Nothing needs tuning."""
 
     def diagnose(self, draws: Draw) -> Diagnostics:
-        posterior = Posterior(self.problem.layout, self.working.natural(draws), self.means)
+        posterior = Posterior(self.problem.layout, self.working.natural(draws), self.working.means)
         values = posterior.reported(self.monitor)[1]
         return diagnose(values.reshape(len(draws["working"]), -1, values.shape[1]))
 
@@ -66,15 +65,10 @@ class FunctionalSampler:
 
         curves, times = len(layout.curves), len(layout.grid)
         grams, cross = np.zeros((curves, times, times)), np.zeros((curves, times, projected + 1))
-        for curve, rows, doses in layout.doses(
-            problem.study.table, problem.histories, layout.centred
-        ):
+        for curve, rows, doses in layout.doses(problem.study.table, problem.histories):
             doses *= roots[rows, None]
             grams[curve] += doses.T @ doses
             cross[curve] += doses.T @ others[rows]
         grams -= cross[..., :-1] @ cross[..., :-1].transpose(0, 2, 1)
-        return {
-            "grams": grams,
-            "scores": cross[..., -1],
-            "squares": np.array([residuals @ residuals]),
-        }
+        squares = np.array([residuals @ residuals])
+        return {"grams": grams, "scores": cross[..., -1], "squares": squares}

@@ -132,10 +132,11 @@ class Layout:
         return np.asarray(pd.Categorical(read_variable(table, self.modifier, self.levels)).codes)
 
     def doses(
-        self, table: Table, histories: Histories, centred: bool
+        self, table: Table, histories: Histories, centred: bool | None = None
     ) -> Iterator[tuple[int, Integers | slice, Floats]]:
         """In batches: a curve's number, the rows of subjects it applies to, and their doses."""
         subgroups, everyone = self.subgroups(table), np.arange(len(table))
+        centred = self.centred if centred is None else centred
         for rows in histories.batches(len(self.grid)):
             for exposure, means in enumerate(np.array(self.means) * centred):
                 doses = histories.doses(rows, exposure, self.positions, means, self.overhang)
@@ -147,7 +148,7 @@ class Layout:
                     curve = exposure * len(self.levels) + level
                     yield curve, everyone[rows][members], doses[members]
 
-    def predictors(self, table: Table, histories: Histories, centred: bool) -> Floats:
+    def predictors(self, table: Table, histories: Histories, centred: bool | None = None) -> Floats:
         """Subjects by predictors, in the data's own units."""
         out = np.zeros((len(table), self.width))
         linear = [self.design.terms.index(term) for term in self.terms]

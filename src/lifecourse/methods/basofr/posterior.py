@@ -90,9 +90,8 @@ class Posterior:
     def parameters(self) -> Quantities:
         if "sigma" not in self.draws:
             raise InputError("A binary outcome has no residual SD, so no other parameters.")
-        return Quantities(
-            pd.DataFrame({"parameter": ["sigma"]}), self.draws["sigma"].reshape(-1, 1)
-        )
+        keys = pd.DataFrame({"parameter": ["sigma"]})
+        return Quantities(keys, self.draws["sigma"].reshape(-1, 1))
 
     def reported(self, only: str | None = None) -> tuple[list[str], Floats]:
         """The name and draws of all that convergence is judged on, or of `only` one table."""

@@ -52,7 +52,7 @@ class Subjects:
                 )
         return cls(layout, cohort, histories)
 
-    def predictors(self, centred: bool) -> Floats:
+    def predictors(self, centred: bool | None = None) -> Floats:
         return self.layout.predictors(self.cohort.subjects, self.histories, centred)
 
     def exposure_predictors(self, baseline: str) -> Floats:

@@ -174,9 +174,7 @@ class FunctionalFit(SampledFit):
         With `noise=True` the interval is for the subject's own outcome, not its expectation.
         """
         subjects = Subjects.of(self, data)
-        linear = linear_predictions(
-            self.posterior.coefficients, subjects.predictors(self.layout.centred)
-        )
+        linear = linear_predictions(self.posterior.coefficients, subjects.predictors())
         rng = np.random.default_rng(self.seed) if noise else None
         draws = (outcomes(batch, self._sigma, rng) for batch in linear)
         about = f"Predicted {self.layout.outcome}"
@@ -211,14 +209,13 @@ class FunctionalFit(SampledFit):
         coefficients = self.posterior.coefficients
         groups = read_groups(subjects.cohort, by)
         predictors = subjects.exposure_predictors(baseline)
-        means = pd.DataFrame(predictors).groupby(groups, observed=True).mean()
-        positive = pd.Series(predictors @ coefficients.mean(axis=0) > 0).groupby(
-            groups, observed=True
-        )
+        members = pd.DataFrame(predictors).groupby(groups, observed=True)
+        means, positive = members.mean(), predictors @ coefficients.mean(axis=0) > 0
         about = wording.against(self, f"Mean cumulative effect by {by}", baseline)
         found = pd.DataFrame({"group": list(means.index)}), coefficients @ means.to_numpy().T
         table = self.tabulate(found, level, about)
-        return table.assign(n=positive.size().to_numpy(), share_positive=positive.mean().to_numpy())
+        sizes = members.size().to_numpy()
+        return table.assign(n=sizes, share_positive=np.bincount(groups.codes, positive) / sizes)
 
     def window_exposures(self, data: Cohort, by: str) -> pd.DataFrame:
         """Mean exposure in each window at each level of `by`.
@@ -244,7 +241,7 @@ class FunctionalFit(SampledFit):
         return True
 
     def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
-        predictors = Subjects.of(self, data).predictors(self.layout.centred)
+        predictors = Subjects.of(self, data).predictors()
         return log_densities(self.posterior.coefficients, self._sigma, predictors, observed[:, 0])
 
     def within_reach(self, data: Cohort) -> Cohort:

@@ -175,9 +175,7 @@ def methods(fit: Any) -> str:
             "time; results are in the original units."
         )
     zeros = " and their simplifications, down to the zero curve" * (model.window_search == "sparse")
-    supported = f", if the curve's total there has that sign with probability {SUPPORT:g}" * bool(
-        zeros
-    )
+    supported = zeros and f", if the curve's total there has that sign with probability {SUPPORT:g}"
     parts.append(
         f"Step functions on the fused-lasso path{zeros} were acceptable if they predicted as well "
         f"as the best with probability {model.epsilon:g} or more (Kowal 2021). Windows are the "

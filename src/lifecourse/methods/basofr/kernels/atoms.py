@@ -7,6 +7,7 @@ of dose. A bump is a few neighbouring splines, and a box is one running total le
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Floats, Integers
@@ -36,8 +37,8 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
     curves, cells = axis.units.shape
     curve, splines = int(place[CURVE] * curves), axis.peaks.size
     width = NARROW * (math.exp(place[WIDTH] * math.log(1.0 + 1.0 / NARROW)) - 1.0)
-    start = _cell(axis.borders, place[CENTRE] - 0.5 * width)
-    end = _cell(axis.borders, place[CENTRE] + 0.5 * width)
+    start = np.searchsorted(axis.borders, place[CENTRE] - 0.5 * width)
+    end = np.searchsorted(axis.borders, place[CENTRE] + 0.5 * width)
     unit = axis.units[curve, end - start]
     if place[SHAPE] < 0.5:
         totals = axis.first + curves * splines + curve * cells
@@ -45,8 +46,8 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
         predictors[1], weights[1] = totals + start - 1, -unit
         return 2 if start else 1
     sd = width / BUMP_WIDTH + 0.4 / splines  # so that it always reaches a spline
-    first = _cell(axis.peaks, place[CENTRE] - BUMP_REACH * sd)
-    count = _cell(axis.peaks, place[CENTRE] + BUMP_REACH * sd) - first
+    first = np.searchsorted(axis.peaks, place[CENTRE] - BUMP_REACH * sd)
+    count = np.searchsorted(axis.peaks, place[CENTRE] + BUMP_REACH * sd) - first
     peaks, centre, heavy = axis.peaks[first:], place[CENTRE], 2.0 * place[SHAPE] - 1.0
     for k in range(count):
         square = (peaks[k] - centre) * (peaks[k] - centre) / (2.0 * sd * sd)
@@ -71,13 +72,3 @@ def step_from(rng: Generator, place: Floats, stride: float, out: Floats) -> None
 @helper
 def _fourth(value: float) -> float:
     return (value * value) * (value * value)
-
-
-@helper
-def _cell(borders: Floats, time: float) -> int:
-    """How many of the borders come before the time."""
-    low, high = 0, borders.size
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if borders[middle] < time else (low, middle)
-    return low

@@ -61,9 +61,7 @@ def sweep(rng: Generator, state: State, gram: Floats, subjects: int, sweeps: int
 def _update_groups(rng: Generator, state: State) -> None:
     """Each group's conjugate precision."""
     size = state.groups.size
-    shapes, rates = np.empty(size), np.empty(size)
-    for j in range(size):
-        shapes[j], rates[j] = state.priors.group_shape, state.priors.group_rate
+    shapes, rates = np.full(size, state.priors.group_shape), np.full(size, state.priors.group_rate)
     for j in range(size):
         if state.groups[j] >= 0:
             shapes[state.groups[j]] += 0.5
