@@ -37,7 +37,7 @@ class Missing:
 
     def declared(self, name: str) -> tuple[str, ...] | None:
         """A column's own codes; None if nothing was said of it."""
-        found = [codes for key, codes in self.by_column.items() if _names(key, name)]
+        found = [codes for key, codes in self.by_column.items() if stands_for(key, name)]
         return sum(found, ()) if found else None
 
     def of(self, name: str) -> tuple[str, ...]:
@@ -45,11 +45,11 @@ class Missing:
 
     def check_names(self, columns: list[str]) -> None:
         for key in self.by_column:
-            if not any(_names(key, name) for name in columns):
+            if not any(stands_for(key, name) for name in columns):
                 raise unknown("column", key, columns, "the data, for its missing codes")
 
 
-def _names(key: str, name: str) -> bool:
+def stands_for(key: str, name: str) -> bool:
     return key == name or ("*" in key and fnmatchcase(name, key))
 
 
@@ -65,6 +65,10 @@ def _words(codes: object) -> tuple[str, ...]:
 
 def written(number: Code) -> str:
     return number if isinstance(number, str) else f"{number:.15g}"
+
+
+def is_numeral(text: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", text.strip()))
 
 
 def how_to_settle(name: str, codes: Iterable[Code]) -> str:

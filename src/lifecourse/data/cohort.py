@@ -2,30 +2,48 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.arguments import checked
 from lifecourse.data.dates import Clock
-from lifecourse.data.ids import check_unique, first_repeat, match_subjects
+from lifecourse.data.ids import first_repeat, has_repeats, match_subjects
 from lifecourse.data.laboratory import Laboratory
-from lifecourse.data.records import BELOW
-from lifecourse.data.table import Source, as_table
-from lifecourse.data.times import Times, as_time, bin_edges, read_times
-from lifecourse.data.wide import match_columns, order_times
-from lifecourse.errors import InputError, as_list, listed
+from lifecourse.data.records import BELOW, Cell
+from lifecourse.data.steps import recorded
+from lifecourse.data.table import Source, Table, as_table
+from lifecourse.data.times import Time, Times, as_time, bin_edges, read_times
+from lifecourse.data.wide import match_columns, named_columns, order_times
+from lifecourse.errors import InputError, listed
 
 MAX_CELLS = 500_000_000  # subjects by exposures by times, of a wide table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort(Laboratory):
-    """Build one with `from_wide` or `from_long`. Every step returns a new cohort."""
+    """Build one with `from_table`, `from_wide` or `from_long`. Every step returns a new cohort."""
 
     @classmethod
     @checked
+    @recorded
+    def from_table(
+        cls,
+        table: Source,
+        exposures: str | Sequence[str],
+        id: str | None = None,
+        *,
+        decimal: str | None = None,
+    ) -> "Cohort":
+        """From a row per subject, with a column for each exposure. A name may hold a wildcard."""
+        table = as_table(table, decimal)
+        columns: dict[str, Cell] = {name: (name, 1) for name in named_columns(table, exposures, id)}
+        return cls._of_columns(table, id, columns, (1,), {}, None)
+
+    @classmethod
+    @checked
+    @recorded
     def from_wide(
         cls,
         table: Source,
@@ -40,17 +58,28 @@ class Cohort(Laboratory):
         `time_order` lists named times from first to last, where their names do not settle it.
         """
         table = as_table(table, decimal)
-        if id is not None:
-            check_unique(table, id)
         columns = {name: cell for cell, name in match_columns(table, exposures, id).items()}
-        names = tuple(dict.fromkeys(exposure for exposure, _ in columns.values()))
         times, faults = order_times(columns, time_order, table.source)
+        return cls._of_columns(table, id, columns, times, faults, exposures)
+
+    @classmethod
+    def _of_columns(
+        cls,
+        table: Table,
+        id: str | None,
+        columns: dict[str, Cell],
+        times: tuple[Time, ...],
+        faults: dict[str, InputError],
+        pattern: str | None,
+    ) -> "Cohort":
+        names = tuple(dict.fromkeys(exposure for exposure, _ in columns.values()))
         shape = len(table), len(times), len(names)
         if np.prod(shape, dtype=float) > MAX_CELLS:
             raise InputError(
-                f"The pattern {exposures!r} finds {len(names)} exposures at {len(times)} times for "
-                f"{len(table):,} subjects, past the limit of {MAX_CELLS:,} cells. Narrow it."
+                f"There are {len(names)} exposures at {len(times)} times for {len(table):,} "
+                f"subjects, past the limit of {MAX_CELLS:,} cells. Name fewer."
             )
+        repeated = id is not None and has_repeats(table, id, list(columns))
         place = {time: position for position, time in enumerate(times)}
         readings, status = np.full(shape, np.nan), np.zeros(shape, np.int8)
         for column, (exposure, time) in columns.items():
@@ -62,13 +91,22 @@ class Cohort(Laboratory):
                 faults[column] = error
         subjects, visits = np.indices(shape[:2], np.int32).reshape(2, -1)
         by_visit = readings.reshape(-1, len(names)), status.reshape(-1, len(names))
-        wide: dict[str, Any] = {"columns": columns, "pattern": exposures, "faults": faults}
-        return cls(
-            table, id, names, times, subjects, visits, *by_visit, **wide, notes=table.notes
+        wide: dict[str, Any] = {"columns": columns, "pattern": pattern, "faults": faults}
+        cohort = cls(table, id, names, times, subjects, visits, *by_visit, **wide)
+        return replace(cohort._read_from(table), repeated=repeated)
+
+    def _read_from(self, *tables: Table) -> Self:
+        """With the history of these tables, and the limits that their cells gave."""
+        return replace(
+            self,
+            notes=(*(note for table in tables for note in table.notes), *self.notes),
+            steps=tuple(each for table in tables for each in table.steps),
+            titles={name: title for table in tables for name, title in table.titles.items()},
         )._levelling()
 
     @classmethod
     @checked
+    @recorded
     def from_long(
         cls,
         table: Source,
@@ -86,16 +124,15 @@ class Cohort(Laboratory):
         """From a row per subject and time, with a column per exposure.
 
         Outcomes and covariates come from the table `subjects`, or else from the columns that
-        are constant within each subject. If times are dates, they become the time in `unit`s
+        are constant within each subject; `subjects` may have a row for each age at which an
+        outcome was measured. If times are dates, they become the time in `unit`s
         since each subject's date in the column `origin`. `time_order` is as in `from_wide`.
         """
         table = as_table(table, decimal)
-        names = tuple(dict.fromkeys(table.column(name).name for name in as_list(exposures)))
-        if not names:
-            raise InputError("exposures is empty. Name at least one column.")
+        names = tuple(named_columns(table, exposures, id))
         others = None if subjects is None else as_table(subjects, decimal)
         people, visit_subjects, varying = match_subjects(table, id, others)
-        notes, clock, elapsed = (*table.notes, *(others.notes if others else ())), None, None
+        notes, clock, elapsed = tuple[str, ...](), None, None
         if origin is not None:
             if origin in varying:
                 raise varying[origin]
@@ -105,7 +142,7 @@ class Cohort(Laboratory):
             problem = "the origin of the subject's times is missing. Fill it in."
             people.refuse(origin, lacking, problem)
             elapsed = clock.elapsed(table, time, origins.iloc[visit_subjects])
-            notes = (*notes, f"Times are {unit} since {origin}.")
+            notes = (f"Times are {unit} since {origin}.",)
         elif unit != "days" or dayfirst is not None:
             raise InputError("unit and dayfirst apply to dates, which need origin= (--origin).")
         times, visit_times = read_times(table, time, elapsed, time_order)
@@ -116,9 +153,20 @@ class Cohort(Laboratory):
         readings, below = map(np.column_stack, zip(*map(table.readings, names), strict=True))
         by_visit = visit_subjects, visit_times, readings, below * np.int8(BELOW)
         long: dict[str, Any] = {"visits": table, "varying": varying, "clock": clock}
-        return cls(people, id, names, times, *by_visit, **long, notes=notes)._levelling()
+        cohort = cls(people, id, names, times, *by_visit, **long, notes=notes)
+        cohort = cohort._read_from(table, *[people] * (others is not None))
+        return cohort._for_each_outcome() if others and has_repeats(others, id) else cohort
+
+    def _for_each_outcome(self) -> Self:
+        """Copy the visits of each subject's first row to the subject's other rows."""
+        people = pd.factorize(self.subjects.labels(str(self.id)))[0]
+        pairs = pd.DataFrame({"person": people}).reset_index(names="row")
+        pairs = pairs.merge(pd.DataFrame({"person": people[self.visit_subjects]}).reset_index())
+        copied = self._visits(pairs["index"].to_numpy())
+        return replace(copied, visit_subjects=pairs["row"].to_numpy(), repeated=True)
 
     @checked
+    @recorded
     def with_spans(self, *, start: str | None = None, end: str | None = None) -> "Cohort":
         """Give each subject a span of time, from columns such as the length of gestation.
 
@@ -150,6 +198,7 @@ class Cohort(Laboratory):
         )
 
     @checked
+    @recorded
     def bin_times(
         self,
         width: float | Sequence[float] | None = None,

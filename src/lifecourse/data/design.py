@@ -15,14 +15,13 @@ from lifecourse.data.factors import find_levels, read_variable
 from lifecourse.data.functions import CONTEXT
 from lifecourse.data.rcode import AS_NUMBER, compared_with_text, counting, in_calls
 from lifecourse.data.syntax import Expression, alias, parse
-from lifecourse.data.table import Table
+from lifecourse.data.table import FEW, Table
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.settings import MAX_BYTES
 
 MAX_TERMS = 2_000
 BASES = ("bs", "cr", "ns", "poly")  # which make several columns
-FEW = 5  # people, under which a level may single one out
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def find_levels(table: Table, variable: Variable) -> list[str] | None:
     levels = sorted(labels.dropna().unique(), key=natural_key)
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = list(labels.iloc[np.argsort(column.cat.codes, kind="stable")].dropna().unique())
-    _check_levels(name, levels, place)
+    check_levels(name, levels, place)
     if variable.order:
         if lacking := [level for level in levels if level not in variable.order]:
             raise InputError(
@@ -58,7 +58,7 @@ def find_levels(table: Table, variable: Variable) -> list[str] | None:
     return levels
 
 
-def _check_levels(name: str, levels: list[str], place: str) -> None:
+def check_levels(name: str, levels: list[str], place: str) -> None:
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"{place} has {len(levels)} levels, and a factor may have {MAX_LEVELS}. Group them, or "

@@ -1,5 +1,6 @@
 """Subject identifiers, and the subjects behind the rows of a long table."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -17,10 +18,10 @@ def subject_ids(table: Table, id: str) -> pd.Series:
 
 def first_repeat(table: Table, id: str, keys: pd.Series) -> tuple[int, str] | None:
     """The first row whose key an earlier row has, and the start of a message that names both."""
-    if not (repeats := keys.duplicated()).any():
+    if not (repeats := keys.duplicated() & keys.notna()).any():
         return None
     second = int(repeats.argmax())
-    rows = table.frame.index[[(keys == keys.iloc[second]).argmax(), second]]
+    rows = table.frame.index[[keys.isin([keys.iloc[second]]).argmax(), second]]
     subject = table.labels(id).iloc[second]
     return second, f"{table.source}, rows {rows[0]} and {rows[1]}: subject {subject!r} is repeated"
 
@@ -33,6 +34,23 @@ def check_unique(table: Table, id: str) -> None:
         )
 
 
+def has_repeats(table: Table, id: str, exposures: Sequence[str] = ()) -> bool:
+    """Whether subjects have a row for each of several outcomes. Other repeats are refused."""
+    ids = subject_ids(table, id)
+    if ids.is_unique:
+        return False
+    rows = table.frame.set_axis(ids.array)
+    differing = rows[list(exposures)].groupby(level=0).transform("nunique", dropna=False) > 1
+    if exposures and (repeat := first_repeat(table, id, ids.where(differing.any(axis=1).array))):
+        raise InputError(
+            f"{repeat[1]} in column {id!r}, with different exposures. Keep one row per subject, or "
+            "read a table with a row per visit in long form (--time)."
+        )
+    if rows.duplicated().sum() == ids.duplicated().sum():  # nothing but copies
+        check_unique(table, id)
+    return True
+
+
 def match_subjects(
     visits: Table, id: str, subjects: Table | None
 ) -> tuple[Table, Integers, dict[str, InputError]]:
@@ -40,14 +58,14 @@ def match_subjects(
     ids = subject_ids(visits, id)
     if subjects is None:
         return _collapse(visits, ids)
-    check_unique(subjects, id)
-    rows = pd.Index(subject_ids(subjects, id)).get_indexer(ids)
+    firsts = subject_ids(subjects, id).reset_index(drop=True).drop_duplicates()
+    rows = pd.Index(firsts).get_indexer(ids)
     if (rows < 0).any():
         raise InputError(
             f"Subjects {listed(ids[rows < 0].unique())} have visits in {visits.source} but no "
             f"row in {subjects.source}. Add their rows, or remove their visits."
         )
-    return subjects, rows, {}
+    return subjects, firsts.index.to_numpy()[rows], {}
 
 
 def _collapse(visits: Table, ids: pd.Series) -> tuple[Table, Integers, dict[str, InputError]]:

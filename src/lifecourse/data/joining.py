@@ -1,6 +1,9 @@
 """One table from one or several files."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,64 +11,78 @@ import pandas as pd
 from lifecourse.arguments import checked
 from lifecourse.data.codes import Missing
 from lifecourse.data.ids import subject_ids
+from lifecourse.data.recoding import Recodes, prepare
+from lifecourse.data.stacking import matching_files, stack, told_apart
+from lifecourse.data.steps import step
 from lifecourse.data.table import Source, Table, as_table
 from lifecourse.errors import InputError, as_list, listed
+
+Sources = Source | Sequence[Source]  # a table, or several to stack
 
 
 @checked
 def read_table(
-    path: Source | Sequence[Source],
+    path: Source | Sequence[Sources],
     *,
     on: str | Sequence[str] | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     missing: Iterable[object] | Mapping[str, Iterable[object]] = (),
     labels: bool = True,
+    file_column: str | None = None,
+    recode: Recodes | None = None,
+    derive: Mapping[str, str] | None = None,
+    titles: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """Read a file into a pandas frame, or a list of files or frames joined `on` ID columns.
 
-    The first table's rows are kept. `missing` lists more codes for missing values, or maps columns
-    to their own; a column so named has no others, so {"weight": []} keeps a real 999.
-    `labels=False` keeps the codes of a SAS, Stata or SPSS file. What was recoded or unmatched is
-    in `frame.attrs["lifecourse_notes"]`, and in the summary of any fit to the frame.
+    A wildcard ("DEMO_*.xpt") or an inner list stacks its files, and `file_column` names a new
+    column for which of the first stack's files each row is from. The first table's rows are kept.
+    `missing` lists more codes for missing values, or maps columns to their own; a column so named
+    has no others, so {"weight": []} keeps a real 999. `labels=False` keeps the codes of a SAS,
+    Stata or SPSS file. Then `recode` maps columns' old values to new ones ({"sex": {1: "male"}}),
+    `derive` adds columns ({"bmi": "weight / height^2"}), and `titles` names them in results.
+
+    What was changed or unmatched is in `frame.attrs["lifecourse_notes"]`, and in the summary of
+    any fit to the frame. That fit repeats the steps on new data.
     """
     sources = list(path) if isinstance(path, list | tuple) else [path]
     codes = Missing.given(missing)
-    table = load_tables(sources, on, decimal, sheet, codes, labels).typed()
+    table = load_tables(sources, on, decimal, sheet, codes, labels, file_column).typed()
     codes.check_names([*table.names, *table.declared])
-    frame = table.frame.reset_index(drop=True)
-    kept = {"lifecourse_notes": table.notes, "lifecourse_declared": table.declared}
-    frame.attrs = {key: list(values) for key, values in kept.items() if values}
-    return frame
+    return prepare(table, recode, derive, titles).to_frame()
 
 
 def load_tables(
-    sources: Sequence[Source],
+    sources: Sequence[Sources],
     on: str | Sequence[str] | None,
     decimal: str | None,
     sheet: str | None,
     missing: Missing,
     labels: bool,
+    file_column: str | None = None,
 ) -> Table:
-    """`sheet` is the first file's."""
+    """`sheet` and `file_column` are the first table's."""
     keys = [] if on is None else as_list(on)
     if not sources or bool(keys) != (len(sources) > 1):
         raise InputError(
             "To join, give two or more tables and the ID column that they share: "
-            "read_table([first, second], on='id'), or --join and --on."
+            "read_table([first, second], on='id'), or --join and --on. To stack files, give a "
+            "wildcard such as 'site_*.csv', or a list within the list."
         )
-    tables = [
-        as_table(
-            source,
-            decimal,
-            sheet=None if place else sheet,
-            labels=labels,
-            missing=missing,
-            called=f"table {place + 1}" if keys else "the table",
-        )
-        for place, source in enumerate(sources)
-    ]
-    return _join(tables, keys) if keys else tables[0]
+    read = partial(as_table, decimal=decimal, labels=labels, missing=missing)
+    tables = []
+    for place, source in enumerate(sources):
+        given = source if isinstance(source, list | tuple) and source else [source]
+        files = [file for each in given for file in matching_files(each)]
+        called = f"table {place + 1}" if keys else "the table"
+        parts = [read(file, sheet=None if place else sheet, called=called) for file in files]
+        parts = told_apart(parts, files, None if place else file_column)
+        tables.append(stack(parts, Path(source).name if isinstance(source, str | Path) else called))
+    table = _join(tables, keys) if keys else tables[0]
+    if missing == Missing() and labels:
+        return table
+    return replace(table, steps=(*table.steps, step("read", **vars(missing), labels=labels)))
 
 
 def _join(tables: list[Table], keys: list[str]) -> Table:
@@ -88,7 +105,14 @@ def _join(tables: list[Table], keys: list[str]) -> Table:
             f"Columns {listed(renamed)} differ between tables, so each has its table's name."
         )
     declared = [(name, table.source) for table in tables for name in table.declared]
-    joined = Table(frame, f"{first.source} (joined)", ".", tuple(notes))
+    joined = Table(
+        frame,
+        f"{first.source} (joined)",
+        notes=tuple(notes),
+        titles={k: v for t in tables[::-1] for k, v in t.titles.items() if k not in renamed},
+        value_labels={k: v for t in tables[::-1] for k, v in t.value_labels.items()},
+        steps=(*(each for table in tables for each in table.steps), step("join", on=keys)),
+    )
     return joined.trusting(
         [name for name, _ in declared]
         + [f"{name} ({source})" for name, source in declared if name in renamed]

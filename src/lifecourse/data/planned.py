@@ -67,7 +67,7 @@ def planned_study(
     z = (values[rows] - values[whole].mean(axis=0)) / values[whole].std(axis=0)
     frame = source.frame.iloc[rows].reset_index(drop=True)
     frame[outcome] = _outcome(rng, z.mean(axis=2) @ list(effects.values()), sd, prevalence)
-    table = Table(frame, "the planned study", source.decimal, declared=source.declared)
+    table = replace(source, frame=frame, source="the planned study", notes=())
     if not isinstance(data, Cohort):
         return Simulated(frame, table, {})
     truth = {"exposure": data.exposures, "truth": [effects.get(k, 0.0) for k in data.exposures]}
@@ -97,4 +97,4 @@ def _resampled(cohort: Cohort, table: Table, rows: Integers, rng: np.random.Gene
     resampled = cohort._changed(lambda x: by_visit(replace(cohort, readings=x).grid()[0]))
     status = np.nan_to_num(BELOW * by_visit(below)).astype(np.int8)
     resampled = replace(resampled, visit_subjects=subjects, visit_times=times, status=status)
-    return replace(resampled, subjects=table, id=None, visits=None)
+    return replace(resampled, subjects=table, id=None, repeated=False, visits=None)

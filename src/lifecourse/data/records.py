@@ -9,9 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from lifecourse.arguments import checked
 from lifecourse.data.dates import Clock
+from lifecourse.data.ids import first_repeat
+from lifecourse.data.steps import Step, recorded
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, Times, locate
+from lifecourse.data.titles import retitled
 from lifecourse.errors import InputError, Names, listed
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
@@ -49,15 +53,24 @@ class Records:
     clock: Clock | None = None
     span_columns: Mapping[str, str] = field(default_factory=dict)  # of the start and the end
     notes: tuple[str, ...] = ()  # on how it was read and prepared, for every summary
+    titles: Mapping[str, str] = field(default_factory=dict)  # of columns and exposures
+    steps: tuple[Step, ...] = ()  # to repeat on new data
+    series: str | None = None  # the column of days, if subjects are the days of one series
+    repeated: bool = False  # whether a subject has several rows, as for an outcome at several ages
 
     def __len__(self) -> int:
         return len(self.subjects)
 
     def __repr__(self) -> str:
-        return (
-            f"Cohort of {len(self)} subjects; exposures {listed(self.exposures)}; "
-            f"times {listed(self.times)}"
-        )
+        rows = f" in {len(self)} rows" * self.repeated
+        times = f"; times {listed(self.times)}" * (not self.timeless)
+        size = self.first_rows().sum()
+        return f"Cohort of {size} subjects{rows}; exposures {listed(self.exposures)}{times}"
+
+    @property
+    def timeless(self) -> bool:
+        """Whether its exposures were given as plain columns, with no time."""
+        return bool(self.columns) and self.pattern is None
 
     @cached_property
     def below(self) -> Flags:
@@ -73,6 +86,7 @@ class Records:
         raised = None if self.raised is None else step(self.raised)
         return replace(self, readings=step(self.readings), raised=raised, **changes)
 
+    @recorded
     def select(self, exposures: Names | None = None, times: Times | None = None) -> Self:
         """Keep only these exposures and times."""
         columns = locate("exposure", exposures, self.exposures)
@@ -97,6 +111,7 @@ class Records:
             columns={k: (e, t) for k, (e, t) in self.columns.items() if e in names and t in kept},
         )
 
+    @recorded
     def without_columns(self, names: Iterable[str]) -> Self:
         """Stop treating these columns of a wide table as exposures; a formula names them."""
         taken = set(names) & set(self.columns)
@@ -109,9 +124,35 @@ class Records:
         for exposure, time in {self.columns[name] for name in taken} - set(columns.values()):
             gone[self.visit_times == self.times.index(time), self.exposures.index(exposure)] = True
         exposures, times = zip(*columns.values(), strict=True)
+        lost = {self.columns[name][0] for name in taken} - set(exposures)
         status = np.where(gone, DETECTED, self.status)
         part = self._changed(lambda x: np.where(gone, np.nan, x), status=status, columns=columns)
-        return part.select([name for name in self.exposures if name in exposures], times)
+        return part.select([name for name in self.exposures if name not in lost], times)
+
+    @checked
+    def with_titles(self, titles: Mapping[str, str]) -> Self:
+        """Name exposures, sums or columns in results, as in {"mbp": "MnBP (ng/mL)"}."""
+        names = [*self.exposures, *self.subjects.names]
+        return replace(self, titles=retitled(self.titles, titles, names))
+
+    def first_rows(self) -> Flags:
+        """Those that are the first of their subject's."""
+        if not self.repeated:
+            return np.ones(len(self), bool)
+        return ~self.subjects.labels(str(self.id)).duplicated().to_numpy()
+
+    def check_repeats(self, cluster: str | None) -> None:
+        """A subject's rows are not independent, so they must share a cluster."""
+        if not self.repeated or not self.id:
+            return
+        ids = self.subjects.labels(self.id)
+        if cluster and self.subjects.labels(cluster).groupby(ids.array).nunique().max() < 2:
+            return
+        if repeat := first_repeat(self.subjects, self.id, ids):
+            raise InputError(
+                f"{repeat[1]} in column {self.id!r}. If those are outcomes at several ages, give "
+                f"cluster={self.id!r} (--cluster {self.id}); otherwise keep one row per subject."
+            )
 
     def take(self, which: Flags) -> Self:
         """Keep only the subjects flagged in `which`."""
@@ -197,6 +238,8 @@ class Records:
         return ", ".join(where)
 
     def describe_cell(self, exposure: str, time: Time) -> str:
+        if self.timeless:
+            return f"exposure {exposure!r}"
         columns = [name for name, cell in self.columns.items() if cell == (exposure, time)]
         source = f" (column {columns[0]!r})" if len(columns) == 1 else ""
         return f"exposure {exposure!r} at time {time}{source}"
@@ -211,7 +254,7 @@ class Records:
         time = self.times[self.visit_times[visit]]
         return f"{where}, {self.describe_cell(self.exposures[exposure], time)}"
 
-    def _visits(self, which: Flags) -> Self:
+    def _visits(self, which: Flags | Integers) -> Self:
         return self._changed(
             lambda values: values[which],
             visit_subjects=self.visit_subjects[which],

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pandas.api.extensions import ExtensionArray
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
-from lifecourse.data.codes import Missing, how_to_settle, suspected_codes, written
+from lifecourse.data.codes import Code, Missing, how_to_settle, suspected_codes, written
 from lifecourse.data.files.reading import read_file
 from lifecourse.data.files.sheet import Cells
 from lifecourse.data.gaps import keep_na, mark_gaps
@@ -33,13 +33,17 @@ from lifecourse.data.numbers import (
     text_bytes,
     with_sas_zeros,
 )
+from lifecourse.data.steps import Step
+from lifecourse.data.titles import distinct
 from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.settings import available_cores
 
 MIN_SUBJECTS = 10  # for any fit
+FEW = 5  # people, under which a level may single one out
 EXACT = 1e15  # whole numbers from here up lose digits as floats
 MIN_NUMBERS = 5  # distinct ones, that show a column of mostly words to be a measurement
+CARRIED = {"notes": list, "declared": list, "steps": list, "titles": dict}
 ID_NAME = re.compile(
     r"(?i:(\b|_)(id|code|no|subject|participant|patient|sample|family|household)(\b|_))|[a-z]I[Dd]$"
 )
@@ -54,6 +58,9 @@ class Table:
     decimal: str | None = "."
     notes: tuple[str, ...] = ()  # on what reading and joining changed, for every summary
     declared: tuple[str, ...] = ()  # columns whose missing codes are known: the rest are values
+    titles: Mapping[str, str] = field(default_factory=dict)  # such as "Lead (µg/dL)", by column
+    value_labels: Mapping[str, Mapping[Code, str]] = field(default_factory=dict)  # the file's own
+    steps: tuple[Step, ...] = ()  # of its preparation, to repeat on new data
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -61,6 +68,11 @@ class Table:
     @property
     def names(self) -> list[str]:
         return list(self.frame.columns)
+
+    @property
+    def accepted(self) -> bool:
+        """Whether every column is trusted, as in a part of data that a model has accepted."""
+        return set(self.names) <= set(self.declared)
 
     def column(self, name: str) -> pd.Series:
         if not isinstance(name, str) or name not in self.frame.columns:
@@ -202,6 +214,13 @@ class Table:
             columns = dict(zip(self.names, threads.map(self._typed, self.names), strict=True))
         return replace(self, frame=pd.DataFrame(columns, self.frame.index, copy=False), decimal=".")
 
+    def to_frame(self) -> pd.DataFrame:
+        """For users, with what `as_table` needs to know of its history in `attrs`."""
+        frame = self.typed().frame.reset_index(drop=True)
+        kept = {key: getattr(self, key) for key in CARRIED if getattr(self, key)}
+        frame.attrs = {f"lifecourse_{key}": CARRIED[key](each) for key, each in kept.items()}
+        return frame
+
     def _typed(self, name: str) -> ExtensionArray | Floats | Integers:
         column = self.column(name)
         if not is_text(column):
@@ -249,7 +268,7 @@ def as_table(
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     if isinstance(data, Table):
         return data
-    missing, declared = missing or Missing(), []
+    missing, known = missing or Missing(), {}
     if isinstance(data, str | os.PathLike):
         path = Path(os.path.expanduser(data))
         cells, called = read_file(path, decimal, sheet), path.name
@@ -259,14 +278,23 @@ def as_table(
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
         frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
-        notes, declared = (frame.attrs.get(f"lifecourse_{k}", []) for k in ("notes", "declared"))
+        known = {key: frame.attrs.get(f"lifecourse_{key}", ()) for key in CARRIED}
         frame.attrs = {}
-        cells = Cells(frame, decimal or find_decimal_mark(frame), notes)
+        decimal = decimal or find_decimal_mark(frame)
+        cells = Cells(frame, decimal, known["notes"], titles=dict(known["titles"]))
     if not len(cells.frame):
         raise InputError(f"There are no rows of data in {called}.")
     cells = mark_gaps(cells._replace(decimal=decimal or cells.decimal), called, missing, labels)
-    table = Table(cells.frame, called, cells.decimal, tuple(cells.notes), tuple(declared))
-    return table.trusting(name for name in table.names if missing.declared(name) is not None)
+    declared = [name for name in cells.frame if missing.declared(name) is not None]
+    return Table(
+        cells.frame,
+        called,
+        cells.decimal,
+        tuple(cells.notes),
+        titles=distinct(cells.titles),
+        value_labels=cells.labels,
+        steps=tuple(known.get("steps", ())),
+    ).trusting([*known.get("declared", ()), *declared])
 
 
 def _holds_decimal_ids(column: pd.Series, values: Floats) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.codes import is_numeral
 from lifecourse.data.dates import DATE
 from lifecourse.data.numbers import matches
 from lifecourse.data.order import chronological
@@ -21,7 +22,7 @@ Times = Time | Iterable[Time]  # one, or several
 
 
 def as_time(value: object) -> Time:
-    if isinstance(value, str) and not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", value.strip()):
+    if isinstance(value, str) and not is_numeral(value):
         return value
     number = float(value)  # type: ignore[arg-type]
     return int(number) if number.is_integer() else number

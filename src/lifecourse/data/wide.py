@@ -5,12 +5,29 @@ from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
 
+from lifecourse.data.codes import stands_for
 from lifecourse.data.order import chronological
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, Times, as_time, in_order
-from lifecourse.errors import InputError, as_list, listed
+from lifecourse.errors import InputError, Names, as_list, listed
 
 Match = tuple[str, Time, str]  # exposure, time and column
+
+
+def named_columns(table: Table, names: Names, id: str | None) -> list[str]:
+    """The exposures' columns, where a name such as "URX*" stands for all that it matches."""
+    found = []
+    for name in as_list(names):
+        if isinstance(name, str) and "{exposure}" in name and name not in table.names:
+            raise InputError(
+                f"{name!r} is a pattern for exposures at several times: use from_wide."
+            )
+        others = table.names if "*" in str(name) else []
+        matched = [each for each in others if each != id and stands_for(name, each)]
+        found += matched or [table.column(name).name]
+    if not found:
+        raise InputError("exposures is empty. Name at least one column.")
+    return list(dict.fromkeys(found))
 
 
 def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str, Time], str]:
@@ -18,7 +35,7 @@ def match_columns(table: Table, pattern: str, id: str | None) -> dict[tuple[str,
     if not isinstance(pattern, str) or pattern.count("{exposure}") + pattern.count("{time}") == 0:
         raise InputError(
             f"exposures must be a pattern for column names, such as '{{exposure}}_t{{time}}', "
-            f"not {pattern!r}."
+            f"not {pattern!r}. For exposures measured once, use from_table."
         )
     if max(pattern.count("{exposure}"), pattern.count("{time}")) > 1:
         raise InputError(f"The pattern {pattern!r} may hold {{exposure}} and {{time}} once each.")

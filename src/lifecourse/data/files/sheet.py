@@ -23,6 +23,7 @@ class Cells(NamedTuple):
     decimal: str | None  # the mark of numbers written as text, if it is clear
     notes: Sequence[str] = ()
     labels: Mapping[str, Mapping[Code, str]] = {}  # of each column's codes
+    titles: Mapping[str, str] = {}  # the columns' own labels
 
 
 def header_position(rows: Sequence[Sequence[object]], path: Path) -> int:

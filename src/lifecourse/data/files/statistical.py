@@ -40,7 +40,8 @@ def read_statistical(raw: bytes, kind: str, path: Path) -> Cells:
     if kind == ".xpt":
         _check_whole(raw, sum(facts.variable_storage_width.values()), path)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-    return Cells(frame, find_decimal_mark(frame), labels=labels)
+    titles = {k: " ".join(v.split()) for k, v in facts.column_names_to_labels.items() if v}
+    return Cells(frame, find_decimal_mark(frame), labels=labels, titles=titles)
 
 
 def _check_whole(raw: bytes, width: int, path: Path) -> None:
