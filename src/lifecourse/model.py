@@ -34,7 +34,7 @@ class Declaration:
     fitting: str = "fitting.fit_model"  # (model, accepted data, settings) -> fit
     observations: str = "problem.observations"  # (model, accepted data) -> Observations
     requests: str = "requests.Requests"  # what its command can be asked for besides
-    takes: Literal["cohort", "table"] = "cohort"
+    takes: Literal["cohort", "table", "either"] = "cohort"
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,11 @@ class Model(ABC, Generic[Result]):
     def accept(self, data: object) -> Any:
         """The cohort, or the table as a `Table`."""
         from lifecourse.data.accepting import require_cohort, require_table
+        from lifecourse.data.cohort import Cohort
 
-        return require_cohort(data) if self.DECLARED.takes == "cohort" else require_table(data)
+        takes = self.DECLARED.takes
+        cohort = takes == "cohort" or (takes == "either" and isinstance(data, Cohort))
+        return require_cohort(data) if cohort else require_table(data)
 
     def run(
         self, data: Any, settings: Settings, checkpoint: str | os.PathLike[str] | None = None
@@ -113,7 +116,8 @@ class Model(ABC, Generic[Result]):
         with threadpool_limits(1, "blas"), announcing_compilation(settings.progress):
             fit = fit_model(self, data, settings)
         fit.facts["preparation"] = list(data.notes)
-        if self.DECLARED.takes == "cohort":
+        fit.facts["steps"] = list(data.steps)
+        if hasattr(data, "corrections"):
             fit.facts["corrections"] = dict(data.corrections)
         return fit
 

@@ -1,5 +1,6 @@
 """Writing files so that a failure leaves what was there before."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +18,17 @@ def as_path(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or value == "":
         raise InputError(f"{name} must be the name of a file or folder, not {described(value)}.")
     return Path(value).expanduser()
+
+
+def wildcard(path: Path) -> list[Path]:
+    """The files that it names, gzipped or not; itself if it holds no * or ?."""
+    path = path.expanduser()
+    if path.exists() or not {"*", "?"} & set(str(path)):
+        return [path]
+    pattern = str(path).replace("[", "[[]")
+    found = map(Path, sorted(glob.glob(pattern) or glob.glob(f"{pattern}.gz")))
+    # Excel keeps a file named ~$... beside an open workbook.
+    return [each for each in found if each.is_file() and not each.name.startswith("~$")]
 
 
 @contextmanager

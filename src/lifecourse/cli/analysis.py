@@ -11,6 +11,7 @@ from lifecourse.cli.sources import Arrangement, Files, Preparation
 from lifecourse.errors import InputError, as_list, listed, unknown
 from lifecourse.options import check_value
 from lifecourse.words import names
+from lifecourse.writing import wildcard
 
 Own = TypeVar("Own")
 Group = TypeVar("Group")
@@ -74,7 +75,7 @@ class Analysis(Generic[Own]):
         """The files that are read."""
         values = [self.recipe, *(each for name, each in self.given.items() if name != "out")]
         flat = (each for value in values for each in as_list(value))
-        return [each.expanduser() for each in flat if isinstance(each, Path)]
+        return [file for each in flat if isinstance(each, Path) for file in wildcard(each)]
 
     def group(self, kind: type[Group]) -> Group:
         return kind(**self._given_of(kind))

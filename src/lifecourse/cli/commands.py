@@ -124,7 +124,7 @@ class Command:
 
 def for_model(run: str, out: str, own: type | None, model: Any, needs_data: bool = True) -> Command:
     """A job, or with no options of its `own`, the model's one fit and its requests."""
-    cohort = model.DECLARED.takes == "cohort"
+    cohort = model.DECLARED.takes != "table"
     requires = ("data", "exposures") if cohort else ("data",)
     omits = SAMPLING * (not issubclass(model, SampledModel)) + ("client",) * (own is None)
     own = own or model.part(model.DECLARED.requests)

@@ -8,8 +8,10 @@
 | `bool | Sequence[A]`    | that, or `--x` for all  | true or false    |
 | `Sequence[tuple[A, B]]` | `--x A B --x A B`       | `{ A = [B] }`    |
 | `Mapping[str, A]`       | `--x NAME=A NAME=A`     | `{ NAME = A }`   |
+| a mapping of those      | `--x NAME=K:A,K:A`      | a table of those |
 """
 
+import re
 from argparse import SUPPRESS, BooleanOptionalAction
 from collections.abc import Mapping, Sequence
 from dataclasses import Field
@@ -56,8 +58,10 @@ def typed(value: Any, annotation: Any, place: str) -> Any:
         check_value(place, value, isinstance(value, bool), "true or false")
         return value
     if shape is Mapping:
+        inner = get_origin(parts[1]) is Mapping
         if not isinstance(value, dict):
-            value = pairs(typed(value, Sequence[str], place), place, text=parts[1] is str)
+            value = pairs(typed(value, Sequence[str], place), place, text=parts[1] is str or inner)
+            value = {k: _colon_pairs(v, place) for k, v in value.items()} if inner else value
         return {name: typed(each, parts[1], place) for name, each in value.items()}
     if shape is Sequence:
         items = _items(value, nested=get_origin(parts[0]) in LISTS)
@@ -69,6 +73,13 @@ def typed(value: Any, annotation: Any, place: str) -> Any:
     if shape:
         return tuple(typed(each, part, place) for each, part in zip(values, parts, strict=True))
     return _scalar(str(values[0]), kinds, place)
+
+
+def _colon_pairs(text: str, place: str) -> dict[str, str]:
+    found = [each.partition(":") for each in re.split(r",(?=[^,]*:)", text)]
+    if not all(colon for _, colon, _ in found) or len({key for key, *_ in found}) < len(found):
+        raise InputError(f"{place} takes OLD:NEW,OLD:NEW, once for each value, not {text!r}.")
+    return {key.strip(): value.strip() for key, _, value in found}
 
 
 def _items(value: Any, nested: bool) -> list[Any]:

@@ -12,8 +12,16 @@ from lifecourse.options import option
 class Files:
     HEADING: ClassVar = "files"
 
-    data: Path = option(None, "a CSV, TSV, Excel, Parquet, SAS, Stata or SPSS file, gzipped or not")
-    join: Sequence[Path] = option((), "more tables, matched to the first's rows", metavar="FILE")
+    data: Path = option(
+        None,
+        "a CSV, TSV, Excel, Parquet, SAS, Stata or SPSS file, gzipped or not; a quoted wildcard "
+        "such as 'DEMO_*.xpt' stacks its files",
+    )
+    stack: Sequence[Path] = option((), "more files, whose rows go under its own", metavar="FILE")
+    file_column: str | None = option(None, "a new column, for each row's file", metavar="NAME")
+    join: Sequence[Path] = option(
+        (), "more tables or wildcards, matched to the first's rows", metavar="FILE"
+    )
     on: Sequence[str] = option((), "the ID to join on (default: --id or --subject)")
     sheet: str | None = option(None, "of a workbook with several tables")
     decimal: str | None = option(None, "the decimal mark, if it is ambiguous", words=(".", ","))
@@ -23,6 +31,15 @@ class Files:
         metavar="CODE",
     )
     labels: bool = option(True, "use a file's value labels")
+    recode: Mapping[str, Mapping[str, str]] = option(
+        {}, "new values, as in sex=1:male,2:female,9:NA", metavar="COLUMN=OLD:NEW,..."
+    )
+    derive: Mapping[str, str] = option(
+        {}, "new columns, as in 'bmi=weight / height^2'", metavar="NAME=EXPRESSION"
+    )
+    titles: Mapping[str, str] = option(
+        {}, "names in results, as in 'mbp=MnBP (ng/mL)' (default: the file's)", metavar="NAME=TITLE"
+    )
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,9 @@ class Arrangement:
     HEADING: ClassVar = "cohort"
 
     exposures: Sequence[str] = option(
-        (), "a pattern such as '{exposure}_t{time}'; with --time, columns", metavar="EXPOSURES"
+        (),
+        "columns, or for several times a pattern such as '{exposure}_t{time}'",
+        metavar="EXPOSURES",
     )
     id: str | None = option(None, "the subject's ID", metavar="COLUMN")
     time: str | None = option(
@@ -62,6 +81,9 @@ class Preparation:
     span_end: str | None = option(
         None, "and when it ends, such as the length of gestation", metavar="COLUMN"
     )
+    detection_flags: Mapping[str, str] = option(
+        {}, "the column that marks filled-in non-detects", metavar="EXPOSURE=COLUMN"
+    )
     detection_limits: Mapping[str, float | str] = option(
         {}, "a number in the file's units, or a column", metavar="EXPOSURE=LIMIT"
     )
@@ -83,6 +105,7 @@ class Preparation:
     molar_masses: Mapping[str, float | str] = option(
         {}, "make those sums molar", metavar="EXPOSURE=MASS", needs="sums"
     )
+    keep_parts: bool = option(False, "and keep their parts beside them", needs="sums")
     log: bool | Sequence[str] = option(
         (), "take logs of these exposures, or of all", metavar="EXPOSURE"
     )

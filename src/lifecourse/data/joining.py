@@ -78,7 +78,10 @@ def load_tables(
         called = f"table {place + 1}" if keys else "the table"
         parts = [read(file, sheet=None if place else sheet, called=called) for file in files]
         parts = told_apart(parts, files, None if place else file_column)
-        tables.append(stack(parts, Path(source).name if isinstance(source, str | Path) else called))
+        named = all(isinstance(each, str | Path) for each in given)
+        tables.append(
+            stack(parts, " + ".join(Path(str(x)).name for x in given) if named else called)
+        )
     table = _join(tables, keys) if keys else tables[0]
     if missing == Missing() and labels:
         return table

@@ -16,7 +16,7 @@ from lifecourse.data.steps import Step, recorded
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time, Times, locate
 from lifecourse.data.titles import retitled
-from lifecourse.errors import InputError, Names, listed
+from lifecourse.errors import InputError, Names, as_list, listed
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 Cell = tuple[str, Time]
@@ -71,6 +71,15 @@ class Records:
     def timeless(self) -> bool:
         """Whether its exposures were given as plain columns, with no time."""
         return bool(self.columns) and self.pattern is None
+
+    @property
+    def composites(self) -> list[str]:
+        """The sums that stand beside any of their own parts."""
+        sums = {name: parts for each in self.steps for name, parts in each.get("sums", {}).items()}
+        present = set(self.exposures)
+        return [
+            name for name in self.exposures if present & {*as_list(sums.get(name, ()))} - {name}
+        ]
 
     @cached_property
     def below(self) -> Flags:

@@ -1,6 +1,5 @@
 """Survey cycles or sites, one under another, with a note on each way in which they differ."""
 
-import glob
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from lifecourse.data.table import FEW, Source, Table
 from lifecourse.data.times import natural_key
 from lifecourse.data.titles import split_title
 from lifecourse.errors import InputError, listed
+from lifecourse.writing import wildcard
 
 MAX_COMPARED = 12  # levels, of a column of words whose spellings are compared between files
 
@@ -27,13 +27,7 @@ def matching_files(source: Source) -> list[Source]:
     """Those that a wildcard names, gzipped or not. Any other source stands for itself."""
     if not isinstance(source, str | os.PathLike):
         return [source]
-    path = os.path.expanduser(source)
-    if os.path.exists(path) or not {"*", "?"} & set(path):
-        return [source]
-    pattern = path.replace("[", "[[]")
-    found = [Path(each) for each in glob.glob(pattern) or glob.glob(f"{pattern}.gz")]
-    # Excel keeps a file named ~$... beside an open workbook.
-    if not (files := [each for each in found if each.is_file() and each.name[:2] != "~$"]):
+    if not (files := wildcard(Path(source))):
         raise InputError(f"No file matches {source}. Check the folder and the ending.")
     return sorted(files, key=lambda each: natural_key(str(each)))
 
