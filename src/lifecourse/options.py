@@ -25,8 +25,9 @@ def option(
     metavar: str | None = None,
     commas: bool = True,
     needs: str = "",
+    positional: bool = False,
 ) -> Any:
-    """A keyword field, whose kind follows from its default and these limits.
+    """A field whose kind follows from its default and these limits; a keyword, or `positional`.
 
     It takes one of `words`, a whole number from `least` up, or any number `within` two bounds
     (both allowed). Otherwise it takes True or False, names if the default is (), names by
@@ -38,7 +39,9 @@ def option(
     metadata |= {"metavar": metavar, "commas": commas, "needs": needs.split()}
     if default == {}:
         return field(default_factory=dict, kw_only=True, hash=False, metadata=metadata)
-    return field(default=default, kw_only=True, metadata=metadata | {"many": default == ()})
+    return field(
+        default=default, kw_only=not positional, metadata=metadata | {"many": default == ()}
+    )
 
 
 def about(option: Field[Any]) -> str:

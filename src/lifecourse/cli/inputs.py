@@ -10,9 +10,9 @@ from lifecourse.cli.sources import Arrangement, Files, Preparation
 from lifecourse.data.codes import Missing
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.expressions import columns
+from lifecourse.data.formula import with_outcome
 from lifecourse.data.joining import load_tables
 from lifecourse.data.recoding import prepare
-from lifecourse.data.syntax import with_outcome
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.words import names, pairs

@@ -24,7 +24,7 @@ from lifecourse.cli.commands import (
 from lifecourse.cli.inputs import build_model_and_data, read_files, set_up
 from lifecourse.cli.output import check_out, deliver
 from lifecourse.cli.sources import Files
-from lifecourse.data.syntax import formula_columns
+from lifecourse.data.formula import formula_columns
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import comparison, cross_validation, outcomes, sensitivity, study
 from lifecourse.jobs.job import Job

@@ -84,43 +84,6 @@ def alias(position: int) -> str:
     return f"column_{position}_"
 
 
-def split_formula(formula: str) -> tuple[Expression, Expression]:
-    """The outcome and the covariates of "outcome ~ covariates"."""
-    hidden = re.sub(rf"{STRING}|`[^`]+`", lambda match: "_" * len(match[0]), formula)
-    left = hidden.partition("~")[0]
-    if hidden.count("~") != 1 or not left.strip() or not hidden[len(left) + 1 :].strip():
-        raise InputError(
-            f"The formula {formula!r} must look like 'outcome ~ age + sex', or 'outcome ~ 1' "
-            "with no covariates."
-        )
-    return parse(formula[: len(left)].strip()), parse(formula[len(left) + 1 :].strip())
-
-
-def with_outcome(formula: str, column: str) -> str:
-    """The formula for another outcome, which is transformed as the first was."""
-    quoted = (
-        column
-        if re.fullmatch(r"[^\W\d][\w.]*", column) and column not in LOGICAL
-        else f"`{column}`"
-    )
-    if formula.lstrip().startswith("~"):
-        return f"{quoted} {formula.lstrip()}"
-    outcome, covariates = split_formula(formula)
-    if len(outcome.columns) != 1:
-        raise InputError(
-            f"The outcome {outcome.text!r} must hold one column for others to replace."
-        )
-    old = re.escape(outcome.columns[0])
-    left = re.sub(rf"""`{old}`|(?<![\w."']){old}(?![\w.("'])""", lambda _: quoted, outcome.text)
-    return f"{left} ~ {covariates.text}"
-
-
-def formula_columns(formula: str, *others: str | None) -> list[str]:
-    """The columns that a formula names, then any `others` that are given."""
-    named = [name for side in split_formula(formula) for name in side.columns]
-    return list(dict.fromkeys([*named, *filter(None, others)]))
-
-
 def parse(text: str) -> Expression:
     variables: dict[Variable, int] = {}
 

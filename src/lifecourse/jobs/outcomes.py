@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.syntax import formula_columns, with_outcome
+from lifecourse.data.formula import formula_columns, with_outcome
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack

@@ -1,24 +1,24 @@
 """A formula and its data, as the arrays that every regression starts from."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from lifecourse.data.accepting import require_cohort
-from lifecourse.data.answerable import check_events, check_unstacked
+from lifecourse.data.answerable import MIN_EVENTS, check_events, check_unstacked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design, check_anonymous, check_identified
+from lifecourse.data.formula import ModelFormula, split_formula
 from lifecourse.data.reach import Reach
-from lifecourse.data.syntax import split_formula
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats, Integers
-from lifecourse.regression.families import FAMILIES, Family, Response
-from lifecourse.regression.outcome import read_outcome
-from lifecourse.regression.selection import Selection, select
+from lifecourse.regression.families import Family, Response
+from lifecourse.regression.outcome import choose_family, read_response
+from lifecourse.regression.selection import Selection, select, subset_columns
 
 
 class Formulated(Protocol):
@@ -38,6 +38,7 @@ class Observations(NamedTuple):
     names: list[str]
     clusters: Integers  # from 0, for the rows used; one cluster's rows are not independent
     subjects: int
+    response: Response | None = None  # of a regression: with its weights, offset and follow-up
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class ModelFrame(Selection):
 
     table: Table  # of those subjects
     outcome_name: str
-    event: str | None  # the level coded as 1, for a binary outcome
+    event: str | None  # the level coded as 1, for a binary or survival outcome
     response: Response
     design: Design
     covariates: Floats
@@ -59,26 +60,38 @@ class ModelFrame(Selection):
     def family(self) -> Family:
         return self.response.family
 
+    @property
+    def data(self) -> Table | Cohort:
+        return self.table
+
+    def take(self, rows: Flags) -> "ModelFrame":
+        """For one of several regressions, which has only some of the subjects."""
+        if rows.all():
+            return self
+        return replace(
+            self,
+            response=self.response.take(rows),
+            covariates=self.covariates[rows],
+            table=self.table.rows(rows),
+            sample=self.sample and self.sample.take(rows),
+        )
+
     def observations(self) -> Observations:
-        count = len(self.table)
-        clusters = self.clusters if self.clusters.size else np.arange(count)
-        return Observations(self.used, self.outcome[:, None], [self.outcome_name], clusters, count)
+        values, names = self.outcome[:, None], [self.outcome_name]
+        return Observations(self.used, values, names, self.units, len(self.table), self.response)
 
     def reach(self, exposures: Iterable[str] = ()) -> Reach:
         """Of the covariates, and of these columns."""
-        return Reach.learn(self.table, [*exposures, *self.design.expression.columns])
+        return Reach.learn(self.data, [*exposures, *self.design.expression.columns])
 
     def facts(self) -> dict[str, Any]:
         """What every fit keeps of its frame."""
-        return {
-            "n_subjects": len(self.table),
-            "exclusions": self.exclusions,
+        return super().facts() | {
             "outcome": self.outcome_name,
             "event": self.event,
             "events": int(self.outcome.sum()) if self.event else None,
             "family": self.family.name,
             "design": self.design.to_json(),
-            "clusters": int(self.clusters.max(initial=-1)) + 1,
             "reach": self.reach().to_json(),
         }
 
@@ -92,8 +105,9 @@ class CohortFrame(ModelFrame):
         """Of the subjects used."""
         return self.everyone.take(self.used)
 
-    def reach(self, exposures: Iterable[str] = ()) -> Reach:
-        return Reach.learn(self.cohort, [*exposures, *self.design.expression.columns])
+    @property
+    def data(self) -> Cohort:
+        return self.cohort
 
 
 def cohort_frame(
@@ -103,10 +117,12 @@ def cohort_frame(
 ) -> CohortFrame:
     """As `table_frame`, on a cohort. Those with no exposure measured are left out too."""
     spans = list(require_cohort(data).span_columns.values())
-    names = list(dict.fromkeys([*model.columns(), *spans]))
+    named = [name for name in model.columns() if name not in getattr(model, "exposures", ())]
+    names = list(dict.fromkeys([*named, *spans]))
     cohort = require_cohort(data).without_columns(names)
-    table = cohort.covariates(names)
+    table = cohort.covariates(list(dict.fromkeys([*names, *subset_columns(model)])))
     cohort.check_readable()
+    cohort.check_repeats(getattr(model, "psu", None) or getattr(model, "cluster", None))
     unseen = np.ones(len(cohort), bool)
     unseen[cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]] = False
     lacking = {f"missing {name}": table.is_missing(name) for name in spans}
@@ -118,28 +134,28 @@ def table_frame(
     model: Formulated, table: Table, reasons: Mapping[str, Flags] | None = None
 ) -> ModelFrame:
     """Leave out rows that lack the outcome, a covariate or a cluster, or meet one of `reasons`."""
-    outcome, covariates = split_formula(getattr(model, "plain_formula", model.formula))
+    formula = split_formula(getattr(model, "plain_formula", model.formula))
+    outcome, covariates = formula.outcome, formula.covariates
     if len(outcome.columns) == 1 and outcome.columns[0] in covariates.columns:
         raise InputError(
             f"{outcome.columns[0]!r} is on both sides of the formula. Remove it from the right."
         )
-    check_unstacked(table, model.columns())
-    others = [getattr(model, name, None) for name in ("modifier", "cluster")]
+    family = _family(model, formula)
+    check_unstacked(table, model.columns() + _own_rows(formula, table))
     gaps = {
-        f"missing {'outcome ' * (name in outcome.columns)}{name}": table.is_missing(name)
-        for name in [*outcome.columns, *covariates.columns, *filter(None, others)]
+        f"missing {'outcome ' * (name in formula.outcome_columns)}{name}": table.is_missing(name)
+        for name in [*formula.columns, *filter(None, [getattr(model, "modifier", None)])]
     }
     selection = select(model, table, {**gaps, **(reasons or {})})
-    table, asked = table.rows(selection.used), getattr(model, "family", "auto")
-    values, event = read_outcome(outcome, table, asked)
-    name = outcome.restore(outcome.aliased)
-    check_events(name, values)
-    family = FAMILIES["binary" if event else asked.replace("auto", "gaussian")]
+    table = table.rows(selection.used)
+    response, event = read_response(formula, table, family, selection.weights)
+    name = outcome.restore(outcome.aliased) if family != "survival" else outcome.text
+    if family != "survival" or response.values.sum() < MIN_EVENTS:
+        check_events(name, response.values)
     design = Design.learn(covariates, table)
     check_anonymous(design, table)
     matrix = design.matrix(table)
     check_identified(design, matrix)
-    response = Response(family, values, selection.weights)
     return ModelFrame(
         **vars(selection),
         table=table,
@@ -149,3 +165,16 @@ def table_frame(
         design=design,
         covariates=matrix,
     )
+
+
+def _family(model: Formulated, formula: ModelFormula) -> str:
+    options, name = getattr(model, "__dataclass_fields__", {}), type(model).__name__
+    offered = options["family"].metadata["words"] if "family" in options else ["auto"]
+    if formula.strata and not getattr(model, "STRATIFIES_HAZARDS", False):
+        raise InputError(f"{name} has one baseline hazard. Put the strata among the covariates.")
+    return choose_family(formula, getattr(model, "family", "auto"), offered, name)
+
+
+def _own_rows(formula: ModelFormula, table: Table) -> list[str]:
+    """With times of entry, a subject may have a row for each period of follow-up."""
+    return table.names if len(formula.times) == 2 else []

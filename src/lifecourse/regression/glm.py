@@ -2,28 +2,55 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.regression.families import TINY, Response
+from lifecourse.regression.intervals import Estimates, joint_p_value
+from lifecourse.regression.variance import SampleDesign
 
 Found = TypeVar("Found")
 
 MAX_STEPS, MAX_HALVINGS, SETTLED, STILL = 40, 20, 1e-8, 1e-7
+FLAT = 1e-13  # of the largest information: a direction with less has none
 PINNED = 1e-4  # a row this close to a leverage of one fixes a coefficient by itself
 DRIFT = 0.1  # no linear predictor moves this far in a further step, if the maximum is finite
+
+
+Errors = Literal["model", "sandwich", "jackknife"] | SampleDesign
 
 
 class Regression(NamedTuple):
     coefficients: Floats
     covariance: Floats
-    linear: Floats  # the fitted values, on the link scale
-    df: int  # of the residuals
+    linear: Floats  # the fitted values, on the link scale, without the offset
+    df: int  # of the residuals, or the design's
     estimable: Flags  # False where the rows cannot tell a coefficient from the others
     separated: Flags  # the rows that maximum likelihood would fit ever more exactly
     unbounded: Floats  # 1 or -1 where it would send a coefficient to that infinity, and otherwise 0
+    influence: Floats  # rows by coefficients
+    sensitivity: Floats  # likewise, had each row a residual of one SD
+    slack: Floats  # one less each row's leverage
+    errors: Errors
+    exact: bool  # whether the errors rest on no estimated variance
+
+    def combine(self, contrasts: Floats) -> Estimates:
+        """Each row of `contrasts` times the coefficients; NaN if the data cannot tell it."""
+        unknown = np.abs(contrasts[:, ~self.estimable]).any(axis=1)
+        variances = np.maximum(np.vecdot(contrasts @ self.covariance, contrasts), 0)
+        df = np.full(len(contrasts), np.inf if self.exact else float(self.df))
+        if isinstance(self.errors, SampleDesign) and not self.errors.surveyed:
+            df = self.errors.effective_df(self.sensitivity @ contrasts.T)
+        known = np.where(unknown, np.nan, 1)
+        estimates, unbounded = contrasts @ self.coefficients, np.sign(contrasts @ self.unbounded)
+        return Estimates(known * estimates, known * np.sqrt(variances), df, unbounded)
+
+    def joint_p_value(self, contrasts: Floats) -> float:
+        """That all the rows of `contrasts` give zero."""
+        found, spread = self.combine(contrasts), contrasts @ self.covariance @ contrasts.T
+        return joint_p_value(found.estimate, spread, found.df.mean(), self.errors != "model")
 
 
 def decompose(design: Floats) -> tuple[Floats, Floats]:
@@ -35,36 +62,56 @@ def decompose(design: Floats) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(left[:, kept].T), right[kept].T / sizes[kept] / scale[:, None]
 
 
-def regress(response: Response, design: Floats, robust: bool = True) -> Regression:
-    """The fit, with jackknife (HC3) errors if `robust` and otherwise the family's own.
+def regress(response: Response, design: Floats, errors: Errors = "jackknife") -> Regression:
+    """The fit, with the family's own errors, robust ones (HC0 or HC3) or those of a design.
 
     Where the likelihood has no maximum, as for a level with no events, it has Firth's penalty.
+    For survival, the intercept only centres the linear predictor, and is not estimable.
     """
     family, weights = response.family, response.weights
     back = decompose(np.sqrt(weights)[:, None] * design)[1]
     columns = design @ back
-    linear, inverse, further = _maximise(response, columns)
+    linear, information, further = _maximise(response, columns)
+    reach = np.linalg.pinv(information, rtol=FLAT, hermitian=True) @ information
+    estimable = np.vecdot(back @ reach, (design.T * weights) @ columns) > 1 - 1e-6
     separated, unbounded = np.abs(columns @ further) > DRIFT, np.zeros(len(back))
     if separated.any():
-        separated |= family.variance(response.expected(linear)) <= TINY
-        drifts = back @ further * np.abs(design).max(axis=0)
+        drifts = back @ further * np.ptp(design, axis=0).clip(np.abs(design).min(axis=0))
         unbounded = np.sign(drifts) * (np.abs(drifts) > DRIFT / 2)
-        response, linear, inverse = _penalise(response, columns)
+        estimable |= (unbounded != 0) & np.ptp(design, axis=0).astype(bool)
+        if response.follow_up:  # only differences between subjects count
+            separated = np.abs(columns @ further - np.median(columns @ further)) > DRIFT
+            response = response.as_counts(linear)
+        else:
+            separated |= family.variance(response.expected(linear)) <= TINY
+        response, linear, information = _penalise(response, columns)
+    inverse = np.linalg.pinv(information, rtol=FLAT, hermitian=True)
+
     mean, df = response.expected(linear), len(design) - columns.shape[1]
     root = np.sqrt(response.weights * family.variance(mean))
     residuals = response.weights * (response.values - mean) / root
     dispersion = residuals @ residuals / max(df, 1) if family.has_dispersion else 1.0
-    covariance = dispersion * back @ inverse @ back.T
-    if robust:
-        slack = 1 - root**2 * np.vecdot(columns @ inverse, columns)
-        # A pinned or separated row has no residual to go by, so it is given a typical one.
-        typical, own = np.sqrt(dispersion * weights), residuals / np.maximum(slack, PINNED)
-        scores = columns * (root * np.where(separated | (slack <= PINNED), typical, own))[:, None]
-        influence = scores @ (inverse @ back.T)
+    solved = columns @ inverse
+    slack = 1 - root**2 * np.vecdot(solved, columns)
+    sensitivity = (solved * (root * np.sqrt(dispersion * weights))[:, None]) @ back.T
+    influence = response.scores(solved @ back.T, linear)
+    if errors == "jackknife":
+        influence /= np.maximum(slack, PINNED)[:, None]
+    # A pinned or separated row has no residual to go by, so it is given a typical one.
+    blind = separated | (np.abs(slack) <= PINNED)
+    influence[blind] = sensitivity[blind]
+    if isinstance(errors, SampleDesign):
+        covariance, df = errors.covariance(influence), errors.df
+        if family.name == "survival" and not errors.surveyed:  # as Lin and Wei have it
+            covariance *= df / (df + 1)
+    elif errors == "model":
+        covariance = dispersion * back @ inverse @ back.T
+    else:
         covariance = influence.T @ influence
-    estimable = np.vecdot(back, (design.T * weights) @ columns) > 1 - 1e-6
     coefficients = back @ ((weights * linear) @ columns)
-    return Regression(coefficients, covariance, linear, df, estimable, separated, unbounded)
+    exact = not (family.has_dispersion or isinstance(errors, SampleDesign))
+    found = coefficients, covariance, linear, df, estimable, separated, unbounded
+    return Regression(*found, influence, sensitivity, np.where(blind, 1, slack), errors, exact)
 
 
 def reweighted(
@@ -102,7 +149,7 @@ def _descend(
 
 
 def _maximise(response: Response, columns: Floats) -> tuple[Floats, Floats, Floats]:
-    """By Newton's method: the linear predictor, the inverse information, and a further step."""
+    """By Newton's method: the linear predictor, the information, and a further step."""
     if not response.family.ratio:  # the columns are orthonormal
         position, unit = (response.weights * response.values) @ columns, np.eye(columns.shape[1])
         return columns @ position, unit, 0 * position
@@ -110,12 +157,12 @@ def _maximise(response: Response, columns: Floats) -> tuple[Floats, Floats, Floa
     loss = response.loss(linear)
     for _ in range(MAX_STEPS):
         gradient, information = response.derivatives(columns, linear)
-        inverse = np.linalg.pinv(information, rtol=1e-13, hermitian=True)
-        move = columns @ (step := inverse @ gradient)
+        step = np.linalg.pinv(information, rtol=FLAT, hermitian=True) @ gradient
+        move = columns @ step
         if (reach := np.abs(move).max()) < STILL or (settled and reach > DRIFT):
             break
         linear, loss, settled = _descend(response, linear, loss, move)
-    return linear, inverse, step
+    return linear, information, step
 
 
 def _penalise(response: Response, columns: Floats) -> tuple[Response, Floats, Floats]:
@@ -127,7 +174,7 @@ def _penalise(response: Response, columns: Floats) -> tuple[Response, Floats, Fl
         trials = weights + leverage * (family.name == "binary")
         values = (weights * response.values + leverage / 2) / trials
         before, penalised = linear, replace(response, values=values, weights=trials)
-        linear, inverse, _ = _maximise(penalised, columns)
+        linear, information, _ = _maximise(penalised, columns)
         if np.abs(linear - before).max() < 1e-3:
             break
-    return penalised, linear, inverse
+    return penalised, linear, information

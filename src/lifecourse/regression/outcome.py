@@ -1,17 +1,135 @@
-"""The outcome of a formula, as numbers."""
+"""The outcome of a formula, as numbers, with its offset and its times at risk."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from lifecourse.data.design import Design
 from lifecourse.data.factors import find_levels
+from lifecourse.data.formula import ModelFormula
 from lifecourse.data.syntax import Expression, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.groups import combinations
+from lifecourse.regression.cox import FollowUp
+from lifecourse.regression.families import FAMILIES, Response
 
-NON_EVENTS = frozenset({"no", "n", "false", "f", "control", "negative", "absent", "none", "never"})
+NON_EVENTS = frozenset(
+    {"no", "n", "false", "f", "control", "negative", "absent", "none", "never"}
+    | {"censored", "alive", "living", "survived", "no event"}
+)
+MAX_OFFSET_RANGE = 50  # on the log scale
+
+
+def choose_family(formula: ModelFormula, asked: str, offered: Container[str], model: str) -> str:
+    """The family that the formula calls for, or else the one asked for."""
+    needed = "survival" if formula.times else "count" if formula.offsets else asked
+    cause = "Surv(...)" if formula.times else "offset(...)"
+    if needed not in offered:
+        raise InputError(f"{model} takes no {needed} outcome, so its formula cannot hold {cause}.")
+    if asked not in ("auto", needed):
+        raise InputError(f"{cause} goes with family={needed!r}, not {asked!r}. Change one of them.")
+    if formula.times and formula.offsets:
+        raise InputError("A survival outcome takes no offset(...): Surv(...) has the time at risk.")
+    if not formula.times and (asked == "survival" or formula.strata):
+        raise InputError(
+            "A survival outcome is written Surv(time, event), and only that takes strata(...). "
+            "For a survey's strata, give strata= (--strata)."
+        )
+    return needed
+
+
+def read_response(
+    formula: ModelFormula, table: Table, family: str, weights: Floats
+) -> tuple[Response, str | None]:
+    """The response, and the level coded as 1 if the outcome is binary or an event."""
+    event: str | None
+    if family == "survival":
+        values, event = _read_events(formula.outcome, table)
+    else:
+        values, event = read_outcome(formula.outcome, table, family)
+        family = "binary" if event else family.replace("auto", "gaussian")
+    given = read_offset(formula, table), read_follow_up(formula, table)
+    return Response(FAMILIES[family], values, weights, *given), event
+
+
+def read_new_response(
+    formula: ModelFormula, table: Table, family: str, event: str | None
+) -> Response:
+    """Of any rows, however few, coded as a fit with this family and event coded its own."""
+    outcome = formula.outcome
+    if event is None:
+        values = evaluate(outcome, table)
+    elif outcome.aliased == alias(0) and find_levels(table, outcome.variables[0]):
+        values = (table.labels(outcome.columns[0]) == event).to_numpy(float)
+    else:
+        values = 1.0 * np.array([f"{value:g}" == event for value in evaluate(outcome, table)])
+    given = read_offset(formula, table), read_follow_up(formula, table)
+    return Response(FAMILIES[family], values, np.ones(values.size), *given)
+
+
+def read_offset(formula: ModelFormula, table: Table) -> Floats | None:
+    if not formula.offsets:
+        return None
+    offset = np.sum([evaluate(each, table) for each in formula.offsets], axis=0)
+    if np.ptp(offset) > MAX_OFFSET_RANGE:
+        raise InputError(
+            f"{table.source}, row {table.frame.index[offset.argmax()]}: the offset is "
+            f"{offset.max():g}, which is no log. Write offset(log({formula.offsets[0].text}))."
+        )
+    return offset
+
+
+def read_follow_up(formula: ModelFormula, table: Table) -> FollowUp | None:
+    if not formula.times:
+        return None
+    *entry, exit = times = [evaluate(each, table) for each in formula.times]
+    faults = [
+        (values < 0, f"the time {each.text!r} is negative")
+        for each, values in zip(formula.times, times, strict=True)
+    ]
+    if entry:
+        first, last = (each.text for each in formula.times)
+        faults.append((exit <= entry[0], f"the exit {last!r} is not after the entry {first!r}"))
+    for wrong, fault in faults:
+        if wrong.any():
+            raise InputError(
+                f"{table.source}, row {table.frame.index[wrong.argmax()]}: {fault}. Correct it, or "
+                "leave such rows out with subset= (--subset)."
+            )
+    codes = [pd.factorize(_labels(each, table), sort=True)[0] for each in formula.strata]
+    strata = combinations(codes, len(table))[0] if codes else None
+    return FollowUp(entry[0] if entry else None, exit, strata)
+
+
+def _labels(expression: Expression, table: Table) -> Floats | pd.Series:
+    plain = expression.aliased == alias(0)
+    return table.labels(expression.columns[0]) if plain else evaluate(expression, table)
+
+
+def _read_events(expression: Expression, table: Table) -> tuple[Floats, str]:
+    """Everyone may have the event, but not no one."""
+    cells = pd.Series(np.asarray(_labels(expression, table)))
+    kinds = sorted(f"{each:g}" if isinstance(each, float) else each for each in cells.unique())
+    if len(kinds) > 2:
+        row = table.frame.index[cells.drop_duplicates().index[2]]
+        raise InputError(
+            f"{table.source}, row {row}: the event {expression.text!r} takes a third value (it has "
+            f"{listed(kinds)}). Say which is the event, as in Surv(time, {expression.text} == "
+            f"{kinds[-1] if kinds[-1].isdigit() else repr(kinds[-1])})."
+        )
+    if len(kinds) == 2:
+        values, event = read_outcome(expression, table, "binary")
+        return values, str(event)
+    if kinds[0].casefold() not in ("1", "true", "yes"):
+        raise InputError(
+            f"{table.source} has no events: {expression.text!r} is {kinds[0]} in every row "
+            f"analysed, from row {table.frame.index[0]} on. Check its coding."
+        )
+    return np.ones(len(table)), kinds[0]
 
 
 def read_outcome(expression: Expression, table: Table, family: str) -> tuple[Floats, str | None]:

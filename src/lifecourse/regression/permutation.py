@@ -31,7 +31,7 @@ class NullModel:
 
     @classmethod
     def fit(cls, response: Response, covariates: Floats) -> "NullModel":
-        found, outcome = regress(response, covariates, robust=False), response.values
+        found, outcome = regress(response, covariates, "model"), response.values
         mean = response.expected(found.linear)
         exact = found.separated.all() or np.abs(outcome - mean).max() < 1e-6 * outcome.std()
         spread = np.sqrt(response.family.variance(mean))

@@ -16,6 +16,7 @@ class SampleDesign:
 
     units: Integers  # of the rows used
     strata: Integers  # of every unit, as one with no row in use still adds to the variance
+    surveyed: bool = True  # or else the units are clusters, and no more is known
 
     def take(self, rows: Flags | Integers) -> Self:
         return replace(self, units=self.units[rows])
@@ -25,6 +26,23 @@ class SampleDesign:
         """Units less strata, among the rows used."""
         present = np.flatnonzero(np.bincount(self.units))
         return present.size - np.unique(self.strata[present]).size
+
+    def facts(self) -> dict[str, int]:
+        sizes = np.bincount(self.strata)
+        lone = int((sizes == 1).sum())
+        return {"psus": self.strata.size, "strata": sizes.size, "df": self.df, "lone_psus": lone}
+
+    def effective_df(self, sensitivity: Floats) -> Floats:
+        """Of each estimate, from rows by estimates: the influence of a unit residual.
+
+        A survey's are the design's. Where a few clusters carry an estimate, it has fewer, by
+        Satterthwaite's approximation.
+        """
+        if self.surveyed:
+            return np.full(sensitivity.shape[1], float(self.df))
+        shares = summing(self.units) @ sensitivity**2
+        with np.errstate(invalid="ignore"):
+            return np.fmax(shares.sum(axis=0) ** 2 / (shares**2).sum(axis=0) - 1, 1)
 
     def deviations(self, influences: Floats) -> Floats:
         """Units by estimates, whose cross-product is the covariance; from rows by estimates.

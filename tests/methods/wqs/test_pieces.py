@@ -107,7 +107,7 @@ def unweighted(family, outcome):
 def test_a_two_by_two_table_gives_its_odds_ratio_and_error():
     counts = np.array([30, 10, 15, 25])
     design = np.repeat([[1.0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 0]], counts, axis=0)
-    found = regress(unweighted("binary", np.repeat([0, 1, 0, 1], counts)), design, robust=False)
+    found = regress(unweighted("binary", np.repeat([0, 1, 0, 1], counts)), design, "model")
     assert found.coefficients[1] == pytest.approx(np.log(5))
     assert found.covariance[1, 1] == pytest.approx((1 / counts).sum(), rel=1e-3)
     assert found.estimable.tolist() == [True, True, False]
@@ -116,10 +116,10 @@ def test_a_two_by_two_table_gives_its_odds_ratio_and_error():
 @pytest.mark.parametrize(
     ("family", "odds"), [("binary", 0.5 / 20.5 / (10.5 / 30.5)), ("count", 0.5 / 20 / (10.5 / 40))]
 )
-@pytest.mark.parametrize("robust", [True, False])
-def test_a_level_without_events_gains_half_of_one(family, odds, robust):
+@pytest.mark.parametrize("errors", ["jackknife", "model"])
+def test_a_level_without_events_gains_half_of_one(family, odds, errors):
     design = np.repeat([[1.0, 0], [1, 0], [1, 1]], [30, 10, 20], axis=0)
-    found = regress(unweighted(family, np.repeat([0, 1, 0], [30, 10, 20])), design, robust)
+    found = regress(unweighted(family, np.repeat([0, 1, 0], [30, 10, 20])), design, errors)
     assert found.coefficients[1] == pytest.approx(np.log(odds), abs=0.01)
     assert found.covariance[1, 1] > 1
     assert (found.unbounded.tolist(), found.separated.sum()) == ([0, -1], 20)

@@ -98,6 +98,6 @@ class BASOFR(SampledModel["FunctionalFit"]):
         return SMOOTH.sub(r" \1 ", self.formula)
 
     def columns(self) -> list[str]:
-        from lifecourse.data.syntax import formula_columns
+        from lifecourse.data.formula import formula_columns
 
         return formula_columns(self.plain_formula, self.modifier)

@@ -44,7 +44,7 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
     standardize: bool = option(True, "centre and scale the data inside the fit")
 
     def columns(self) -> list[str]:
-        from lifecourse.data.syntax import formula_columns
+        from lifecourse.data.formula import formula_columns
 
         return formula_columns(self.formula, *self.modifiers, self.cluster)
 

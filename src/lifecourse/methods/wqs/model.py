@@ -34,7 +34,7 @@ class PermutedModel(ResampledModel[Result]):
         return cls.part("migration.migrate")(saved)
 
     def columns(self) -> list[str]:
-        from lifecourse.data.syntax import formula_columns
+        from lifecourse.data.formula import formula_columns
 
         return formula_columns(self.formula)
 
@@ -167,7 +167,7 @@ class WQS(IndexModel["WQSFit"]):
         return self.holdout != 0
 
     def columns(self) -> list[str]:
-        from lifecourse.data.syntax import formula_columns
+        from lifecourse.data.formula import formula_columns
 
         return formula_columns(self.formula, *self.exposures, self.case_weights)
 

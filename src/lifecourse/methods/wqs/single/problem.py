@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lifecourse.data.syntax import formula_columns
+from lifecourse.data.formula import formula_columns
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
@@ -69,7 +69,7 @@ class Problem:
     def regress(self, indices: Floats, robust: bool) -> Regression:
         """The outcome on the covariates, then these rows."""
         design = np.column_stack([self.covariates, indices.T])
-        found = regress(self.response, design, robust)
+        found = regress(self.response, design, "jackknife" if robust else "model")
         if found.separated.all():
             raise InputError(
                 f"The index and the covariates separate the outcome's two values completely among "
