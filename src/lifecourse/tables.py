@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 # From a table and its `figure_options` to a figure. A `partial` gives those, which must be JSON.
 Drawing = Callable[..., Any]
+ESTIMATES = ["estimate", "lower", "upper", "band_lower", "band_upper", "step", "masked"]
 
 
 class Narrative(NamedTuple):
@@ -21,6 +23,15 @@ class Narrative(NamedTuple):
     verdict: str
     converged: bool
     seed: int | None
+
+
+class Reading(NamedTuple):
+    """How people read estimates that are logs."""
+
+    name: str  # such as "odds ratio"
+    about: str  # the caption, for those
+    base: float
+    percent: bool
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,9 @@ class TableInfo:
     private: bool = False  # it is about subjects, and stays out of the report
     p_value: float | None = None  # of the table as a whole
     narrative: Narrative | None = None
+    reading: Reading | None = None
+    measure: str = ""  # what the estimates are, if a reading has made them ratios or percents
+    labels: str = ""  # the fit's `Labels`
 
 
 DEFAULTS = vars(TableInfo())
@@ -63,6 +77,21 @@ def amended(table: pd.DataFrame, **fields: Any) -> pd.DataFrame:
     changed = vars(replace(info(table), **fields))
     table.attrs = {name: value for name, value in changed.items() if value != DEFAULTS[name]}
     return table
+
+
+def as_read(table: pd.DataFrame) -> pd.DataFrame:
+    """With ratios or percent differences in place of estimates that are logs."""
+    if not (reading := info(table).reading):
+        return table
+    name, about, base, percent = reading
+    table = table.drop(columns=table.filter(regex="^(ratio|percent)(_lower|_upper)?$").columns)
+    if "term" in table:
+        table = table[table["term"] != "Intercept"]  # which compares nothing
+    with np.errstate(over="ignore"):
+        ratios = base ** table.filter(ESTIMATES).astype(float)
+    table = table.assign(**(100 * (ratios - 1) if percent else ratios))
+    table = table.drop(columns="sd", errors="ignore")
+    return amended(table, about=about, reading=None, measure=name, null=float(not percent))
 
 
 def null_values(table: pd.DataFrame) -> pd.Series:

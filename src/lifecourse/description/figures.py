@@ -25,5 +25,5 @@ def correlations(table: pd.DataFrame) -> Figure:
     axes = figure.subplots()
     image = correlation_map(axes, first, second, table["correlation"], list(names), 48)
     axes.tick_params(labelsize=7 if len(names) > 25 else None)
-    figure.colorbar(image, label=caption(table, 50), shrink=0.8)
+    figure.colorbar(image, label=caption(table), shrink=0.8)
     return figure

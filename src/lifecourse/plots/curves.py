@@ -7,36 +7,51 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.plots.style import (
-    COLOURS,
+    COLUMN,
+    WIDTH,
     Axes,
     Figure,
+    effect_axis,
     label,
     legend_below,
+    log_axis,
     new_figure,
+    row_colours,
     titled,
 )
-from lifecourse.tables import info
+from lifecourse.tables import as_read
 
 MAX_PANELS = 48
 
 
-def curves(table: pd.DataFrame, windows: Sequence[dict[str, Any]] = ()) -> Figure:
-    """Each curve with its intervals, and any band, step function and `windows`."""
-    across = "time" if "time" in table else "value"
-    figure, found = panels(table, across)
+def curves(
+    table: pd.DataFrame, windows: Sequence[dict[str, Any]] = (), logged: Sequence[str] = ()
+) -> Figure:
+    """Each curve with its intervals, and any band, step function and `windows`.
+
+    The values of `logged` exposures go on a log axis.
+    """
+    table = as_read(table)
+    across = next(name for name in ("value", "quantile", "time") if name in table)
+    own_units = "per" in table and (table["per"] == "unit").all() and "exposure" in table
+    figure, found = panels(table, across, share=not own_units or table["exposure"].nunique() == 1)
     for axes, key, part in found:
-        x = positions(axes, part[across])
+        x, colour = positions(axes, part[across]), row_colours(part.head(1))[0]
         place = dict(zip(part[across], x, strict=True))
-        axes.axhline(info(table).null, color="0.6", linewidth=0.8)
-        shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0}
+        effect_axis(axes, "y", part)
+        if across == "value" and key.get("exposure") in logged:
+            log_axis(axes, "x")
+        shade: dict[str, Any] = {"color": colour, "linewidth": 0}
         if "band_lower" in part:
             band = part["band_lower"], part["band_upper"]
             axes.fill_between(x, *band, alpha=0.13, label="Simultaneous band", **shade)
         bounds = part["lower"], part["upper"]
         axes.fill_between(x, *bounds, alpha=0.28, label="Pointwise interval", **shade)
-        axes.plot(x, part["estimate"], color=COLOURS[0], label="Estimate")
+        axes.plot(x, part["estimate"], color=colour, label="Estimate")
         if "step" in part:
-            axes.step(x, part["step"], where="mid", color=COLOURS[1], label="Step summary")
+            axes.step(
+                x, part["step"], where="mid", color="black", linewidth=0.9, label="Step summary"
+            )
         half = np.diff(x).min() / 2 if len(x) > 1 else 0.5
         for window in windows:
             if all(window.get(name, value) == value for name, value in key.items()):
@@ -59,18 +74,32 @@ def _edges(axes: Axes, window: dict[str, Any], place: dict[Any, float], half: fl
 
 
 def panels(
-    table: pd.DataFrame, across: str, height: float = 2.0
+    table: pd.DataFrame, across: str, height: float = 2.0, share: bool = False
 ) -> tuple[Figure, Iterator[tuple[Axes, dict[str, Any], pd.DataFrame]]]:
-    """A titled panel for each value of the columns before `across`, with its key and rows."""
+    """A titled panel for each value of the columns before `across`, with its key and rows.
+
+    Panels that `share` their vertical axis can be compared. One alone fits a column.
+    """
     keys = list(table.loc[:, :across].columns[:-1])
     groups = list(table.groupby(keys, sort=False)) if keys else [((), table)]
     shown = groups[:MAX_PANELS]
-    columns = 1 if len(shown) < 3 else 2 if len(shown) < 9 else 3
+    columns = (
+        1
+        if len(shown) < 3 - share
+        else 2
+        if len(shown) in (2, 4) or not share and len(shown) < 9
+        else 3
+    )
     rows = -(-len(shown) // columns)
-    figure = new_figure(1.0 + height * rows * (1.2 if rows == 1 else 0.9))
-    found = []
+    figure = new_figure(
+        1.0 + height * rows * (1.0 if rows == 1 else 0.8),
+        COLUMN if share and columns == 1 else WIDTH,
+    )
+    found: list[tuple[Axes, dict[str, Any], pd.DataFrame]] = []
     for place, (values, part) in enumerate(shown, 1):
-        axes, key = figure.add_subplot(rows, columns, place), dict(zip(keys, values, strict=True))
+        key, first = dict(zip(keys, values, strict=True)), found[0][0] if found and share else None
+        axes = figure.add_subplot(rows, columns, place, sharey=first)
+        axes.tick_params(labelleft=not share or (place - 1) % columns == 0)
         title = _title(key)
         if place == 1 and len(groups) > len(shown):
             title += f" (the first {len(shown)} of {len(groups)} are shown)"
@@ -87,7 +116,7 @@ def _title(key: dict[str, Any]) -> str:
     words = [label(key[name]) for name in key if name not in ("modifier", "level", "reference")]
     if "level" in key:
         against = f" vs {label(key['reference'])}" if "reference" in key else ""
-        words.append(f"{key['modifier']} {label(key['level'])}{against}")
+        words.append(f"{key['modifier']}: {label(key['level'])}{against}")
     return ", ".join(words)
 
 

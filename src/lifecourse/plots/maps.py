@@ -13,41 +13,45 @@ from lifecourse.plots.style import (
     Figure,
     caption,
     label,
+    log_axis,
     new_figure,
     series,
 )
-from lifecourse.tables import info
+from lifecourse.tables import as_read, info
 
 
 def heat_map(table: pd.DataFrame) -> Figure:
-    """Exposures by times, with a dot where the interval excludes zero."""
-    exposures, times = table["exposure"].unique(), table["time"].unique()
-    figure = new_figure(max(2.6, 1.2 + 0.22 * len(exposures)))
-    colours = _around(0, table)
+    """Exposures by times, with a dot where the interval excludes no change."""
+    table = as_read(table)
+    exposures, times, null = table["exposure"].unique(), table["time"].unique(), info(table).null
+    figure = new_figure(max(2.4, 1.0 + 0.2 * len(exposures)))
+    colours = _around(table)
     for axes, part in _panels(figure, table):
         shape = len(exposures), len(times)
         image = axes.pcolormesh(part["estimate"].to_numpy().reshape(shape), **colours)
         row, column = np.nonzero(
-            ((part["lower"] > 0) | (part["upper"] < 0)).to_numpy().reshape(shape)
+            ((part["lower"] > null) | (part["upper"] < null)).to_numpy().reshape(shape)
         )
         axes.plot(column + 0.5, row + 0.5, "o", color="black", mec="white", markersize=4.5)
         label_cells(axes.xaxis, [label(time) for time in times], 12)
         label_cells(axes.yaxis, list(exposures), len(exposures))
-        axes.set_xlabel("Time (a dot marks an interval that excludes zero)")
-        axes.set_ylim(len(exposures), 0)
-    figure.colorbar(image, ax=figure.axes, label=caption(table, 36))
+        axes.set(
+            xlabel="Time (a dot marks an interval that excludes no change)",
+            ylim=(len(exposures), 0),
+        )
+    _colour_bar(figure, image, table)
     return figure
 
 
 def surface_map(table: pd.DataFrame, x: str, y: str) -> Figure:
     """A two-way surface, left grey where the interval covers no change."""
-    figure, null = new_figure(4.5), info(table).null
-    colours = _around(null, table)
+    figure, table = new_figure(4.5), as_read(table)
+    colours = _around(table)
     for axes, part in _panels(figure, table):
         grid = part.pivot(index="y", columns="x", values="masked")
         image = axes.pcolormesh(grid.columns, grid.index, grid, **colours)
         axes.set(xlabel=x, ylabel=y, facecolor="0.85")
-    figure.colorbar(image, ax=figure.axes, label=caption(table, 60))
+    _colour_bar(figure, image, table)
     figure.suptitle("Grey: the interval covers no change", fontsize="medium")
     return figure
 
@@ -66,9 +70,19 @@ def correlation_map(
     return image
 
 
-def _around(null: float, table: pd.DataFrame) -> dict[str, Any]:
-    reach = (table["estimate"] - null).abs().max() or 1
-    return {"cmap": DIVERGING, "vmin": null - reach, "vmax": null + reach}
+def _around(table: pd.DataFrame) -> dict[str, Any]:
+    """Colours that are as strong on either side of no change."""
+    if info(table).null == 1:
+        reach = np.exp(np.log(table["estimate"]).abs().max() or 1)
+        return {"cmap": DIVERGING, "norm": "log", "vmin": 1 / reach, "vmax": reach}
+    reach = table["estimate"].abs().max() or 1
+    return {"cmap": DIVERGING, "vmin": -reach, "vmax": reach}
+
+
+def _colour_bar(figure: Figure, image: Any, table: pd.DataFrame) -> None:
+    bar = figure.colorbar(image, ax=figure.axes, label=caption(table))
+    if info(table).null == 1:
+        log_axis(bar.ax, "y")
 
 
 def _panels(figure: Figure, table: pd.DataFrame) -> list[tuple[Axes, pd.DataFrame]]:

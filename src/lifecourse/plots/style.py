@@ -1,11 +1,11 @@
 """The look that all figures share."""
 
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from lifecourse.tables import info
+from lifecourse.labels import labels_of
+from lifecourse.tables import info, null_values
 
 # Results name their drawings, so nothing here may load matplotlib until one is drawn.
 if TYPE_CHECKING:
@@ -16,13 +16,20 @@ else:
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# For exposures: those, and then others that are dark enough for a thin line.
+PALETTE = (
+    *COLOURS[:6],
+    *("#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#8C510A", "#117733", "#EE6677"),
+    *("#6699CC", "#661100", "#7570B3", "#66A61E", "#E7298A", "#01665E"),
+)
+NEUTRAL = "#333333"
 DIVERGING = "RdBu_r"
 SETTINGS = {
     "text.parse_math": False,  # a `$` in a user's label is only a dollar sign
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
-    "font.size": 9,
-    "axes.titlesize": 9,
+    "font.size": 8,
+    "axes.titlesize": 8,
     "axes.titley": 1.0,  # to find its own place, a title measures every tick
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -30,13 +37,13 @@ SETTINGS = {
     "legend.handlelength": 1.4,
     "legend.columnspacing": 1.4,
 }
-WIDTH = 7.0  # inches
+WIDTH, COLUMN = 7.0, 3.5  # inches: a journal's page, and one of its two columns
 
 
-def new_figure(height: float) -> Figure:
+def new_figure(height: float, width: float = WIDTH) -> Figure:
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+    return Figure(figsize=(width, height), layout="constrained")
 
 
 def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> None:
@@ -46,11 +53,47 @@ def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> 
         found |= dict(zip(names, handles, strict=True))
     if found:
         names = [name.strip() for name in found]
+        longest = min(max(map(len, names)), 32)
+        columns = max(1, min(columns, int(figure.get_figwidth() / (0.45 + longest / 16))))
         figure.legend(found.values(), names, loc="outside lower center", ncols=columns, title=title)
 
 
-def caption(table: pd.DataFrame, width: int = 100) -> str:
-    return textwrap.fill(info(table).about, width)
+def caption(table: pd.DataFrame) -> str:
+    return info(table).about
+
+
+def exposure_colours(table: pd.DataFrame) -> dict[str, str]:
+    """The same in all of a fit's figures. With more exposures than colours, none has its own."""
+    names = labels_of(table).exposures or list(table.get("exposure", pd.Series()).unique())
+    return dict(zip(names, PALETTE, strict=False)) if len(names) <= len(PALETTE) else {}
+
+
+def row_colours(table: pd.DataFrame, otherwise: int = 0) -> list[str]:
+    """Each row's exposure's colour. Rows about no one exposure get the colour `otherwise`."""
+    colours = exposure_colours(table)
+    if "exposure" in table and colours:
+        return [colours.get(name, NEUTRAL) for name in table["exposure"]]
+    return [COLOURS[otherwise % len(COLOURS)] if otherwise or not colours else NEUTRAL] * len(table)
+
+
+def effect_axis(axes: Axes, which: str, table: pd.DataFrame) -> None:
+    """Mark no association. Ratios get a log scale, on which a half is as far from it as a two."""
+    null = null_values(table).iloc[0] if len(table) else 0
+    (axes.axvline if which == "x" else axes.axhline)(null, color="0.6", linewidth=0.8)
+    if null == 1:
+        log_axis(axes, which)
+    else:
+        axes.locator_params(which, nbins=5)  # type: ignore[arg-type]
+
+
+def log_axis(axes: Axes, which: str) -> None:
+    from lifecourse.plots.ticks import RoundNumbers
+
+    axes.set(**{f"{which}scale": "log"})
+    axis = getattr(axes, f"{which}axis")
+    axis.set_major_locator(RoundNumbers())
+    axis.set_major_formatter("{x:g}")
+    axis.set_ticks([], minor=True)
 
 
 def titled(figure: Figure, table: pd.DataFrame, key: str = "") -> Figure:
@@ -71,5 +114,5 @@ def series(table: pd.DataFrame) -> pd.Series:
     """Which subgroup each row is for; empty text if the table has none."""
     if "level" not in table:
         return pd.Series("", table.index)
-    names = table["modifier"] + " " + table["level"].map(label)
+    names = table["modifier"].map(labels_of(table).of) + ": " + table["level"].map(label)
     return names + " vs " + table["reference"].map(label) if "reference" in table else names

@@ -16,8 +16,9 @@ from matplotlib.figure import Figure
 
 from lifecourse.arguments import checked
 from lifecourse.errors import InputError, listed
+from lifecourse.labels import labels_of
 from lifecourse.options import check_value
-from lifecourse.plots.checks import traces
+from lifecourse.plots.finishing import finished
 from lifecourse.plots.forest import forest
 from lifecourse.plots.maps import heat_map
 from lifecourse.plots.style import SETTINGS
@@ -54,12 +55,12 @@ def plot(source: Fit | Summary | pd.DataFrame, name: str | None = None, **option
                 raise InputError(f"A table has one figure. For {name!r}, plot the fit itself.")
             table = source
         elif name == "trace" and isinstance(source, SampledFit):
-            return traces(source.trace(**options))
+            table = source.trace(**options)
         else:
             wanted = name or source.LEADING_FIGURE or source.table_names()[0]
             table = source.table("main_effects" if name == "heat_map" else wanted, **options)
         if drawing := heat_map if name == "heat_map" else drawing_for(table):
-            return drawing(table)
+            return finished(drawing(table), labels_of(table))
     raise InputError("This table has no figure. Plot a table of estimates.")
 
 
@@ -97,7 +98,7 @@ def _files(formats: Sequence[str], name: str, table: pd.DataFrame) -> list[tuple
     drawing: Any = drawing_for(table)
     buffers = {kind: io.BytesIO() for kind in formats}
     with rc_context(SETTINGS | SVG):  # type: ignore[arg-type]
-        figure = _laid_out(drawing(table))
+        figure = _laid_out(finished(drawing(table), labels_of(table)))
         for kind, buffer in buffers.items():
             figure.savefig(buffer, format=kind, dpi=DPI, **FORMATS[kind])
     return [(f"{name}.{kind}", buffer.getvalue()) for kind, buffer in buffers.items()]

@@ -1,6 +1,6 @@
 """The one table of estimates behind every summary, CSV file, plot and report."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from lifecourse.regression.intervals import check_level
 from lifecourse.sampling.diagnostics import diagnose
 from lifecourse.tables import null_values
 
-UNITS = {"sd": "SD", "unit": "unit", "iqr": "interquartile range"}  # that effects are `per`
+# That effects are `per`.
+UNITS = {"sd": "SD", "unit": "unit", "iqr": "interquartile range", "doubling": "doubling"}
 
 
 class Quantities(NamedTuple):
@@ -78,6 +79,21 @@ def simultaneous_band(draws: Floats, level: float) -> Floats:
 def check_per(per: str) -> None:
     if per not in UNITS:
         raise InputError(f"per must be one of {listed(UNITS)}, not {per!r}.")
+
+
+def per_steps(
+    per: str, exposures: Sequence[str], logged: Container[str], *, sd: Floats, iqr: Floats
+) -> Floats:
+    """The rise in each exposure, on the scale that was fitted, that an effect is `per`."""
+    check_per(per)
+    if per == "doubling" and (plain := [name for name in exposures if name not in logged]):
+        raise InputError(
+            f"per='doubling' needs logged exposures, and {listed(plain)} "
+            f"{'were' if len(plain) > 1 else 'was'} not. Give the values as measured and use the "
+            "cohort's log() (--log), or choose another per."
+        )
+    steps = {"sd": sd, "iqr": iqr, "unit": 1.0, "doubling": np.log(2)}
+    return np.broadcast_to(steps[per], np.shape(sd)).astype(float)
 
 
 def excludes(table: pd.DataFrame, null: float = 0.0) -> pd.Series:

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from functools import partial
+from functools import cached_property, partial, wraps
 from importlib.metadata import version
 from inspect import isfunction, signature
 from typing import Any, ClassVar, Self
@@ -13,17 +13,22 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.arguments import checked
+from lifecourse.data.design import Design
 from lifecourse.errors import InputError, unknown
+from lifecourse.labels import Labels
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results import storage
-from lifecourse.results.wording import as_html, as_text, printable
-from lifecourse.tables import Drawing
+from lifecourse.plots.flow import flow_chart
+from lifecourse.results import paragraph, storage
+from lifecourse.results.result import Result
+from lifecourse.results.scales import EffectScale
+from lifecourse.results.wording import as_html, as_text, per_unit
+from lifecourse.tables import amended, captioned
 
 Maker = Callable[..., object]  # of a table, or of the findings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(ABC):
+class Fit(Result, ABC):
     """All that is needed to make a model's tables. It holds no subject's data."""
 
     model: Any
@@ -32,12 +37,8 @@ class Fit(ABC):
     version: str = field(default_factory=partial(version, "lifecourse"), kw_only=True)
 
     TABLES: ClassVar[tuple[str, ...]]  # all that `table_names` can list, in order
-    LEADING_FIGURE: ClassVar[str | None] = None  # the table that `plot` draws, if not the first
-    # Where the report's figure is not the table's own. These rows are in different units.
-    REPORT_FIGURES: ClassVar[dict[str, Drawing | None]] = {
-        "covariate_effects": None,
-        "parameters": None,
-    }
+    EFFECTS_PER: ClassVar = ""  # such as "per quantile of the index", if not the option `per`
+    REFERENCES: ClassVar[dict[str, str]] = {}  # in full, by the words that cite each
     GLOSSARY: ClassVar = (
         "In the tables, sd is the standard error, and lower and upper bound a 95% interval."
     )
@@ -45,7 +46,7 @@ class Fit(ABC):
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
             if isfunction(member) and not name.startswith("_"):
-                setattr(cls, name, checked(member))
+                setattr(cls, name, checked(_labelling(member)))
 
     def table_names(self) -> list[str]:
         """The tables that need no arguments; a command writes each."""
@@ -76,8 +77,51 @@ class Fit(ABC):
         return self.findings(**_taken_by(self.findings, options))
 
     @abstractmethod
-    def methods(self) -> str:
-        """A paragraph on the model and its priors."""
+    def model_methods(self) -> str:
+        """Sentences on the model, its priors and its tests."""
+
+    @checked
+    def methods(self, *, per: str = "sd") -> str:
+        """A paragraph for a manuscript, from the subjects to the software."""
+        facts, labels = self.facts, self.labels
+        sentences = [
+            paragraph.subjects(self.n_subjects, facts["exclusions"]),
+            *paragraph.design(self.model, labels),
+            *facts.get("preparation", []),
+        ]
+        if self._fact("outcome") and hasattr(self.model, "formula"):
+            sentences += paragraph.variables(self.model, self.effect_scale, labels)
+        sentences += [self.model_methods(), *self._effects(per), *paragraph.missing_data(facts)]
+        sentences += [*self._convergence(), paragraph.software(self.version, self.seed)]
+        return labels.text(" ".join(sentences))
+
+    def _effects(self, per: str) -> list[str]:
+        """What the effects are, and what they are per."""
+        takes_per = "per" in signature(self.findings).parameters
+        unit = self.EFFECTS_PER or per_unit(per) * takes_per
+        return [f"Effects are {self.effect_scale.plural}, {unit}."] if unit else []
+
+    def _convergence(self) -> list[str]:
+        return [] if self.converged else [self.verdict()]
+
+    def references(self) -> list[str]:
+        """The works that `methods` cites."""
+        return paragraph.cited(self.methods(), paragraph.REFERENCES | self.REFERENCES)
+
+    @cached_property
+    def labels(self) -> Labels:
+        """What people read in place of the names of columns and terms."""
+        exposures = self._fact("exposures") or ()
+        return Labels.learn(self.facts.get("titles", {}), _designs(self.facts), exposures)
+
+    @cached_property
+    def effect_scale(self) -> EffectScale:
+        event = self._fact("event")
+        family = self._fact("family") or ("gaussian" if event is None else "binary")
+        return EffectScale.of(self._fact("outcome"), family, event, self.labels)
+
+    def _fact(self, name: str) -> Any:
+        return self.facts.get(name, self.facts.get("layout", {}).get(name))
 
     @property
     def title(self) -> str:
@@ -118,11 +162,21 @@ class Fit(ABC):
         counts = self.facts["exclusions"]
         return pd.DataFrame({"reason": list(counts), "n": np.array(list(counts.values()), int)})
 
+    def flow(self) -> pd.DataFrame:
+        """The flow chart: how many were `left_out` at each step, and how many were `remaining`."""
+        counts = {"in the data": 0} | {k: n for k, n in self.facts["exclusions"].items() if n}
+        table = pd.DataFrame({"step": list(counts), "left_out": list(counts.values())})
+        table["remaining"] = self.n_subjects + sum(counts.values()) - table["left_out"].cumsum()
+        about = "Subjects left out, each under the first reason that applies"
+        return captioned(
+            table, about, flow_chart, title="Flow of subjects", labels=self.labels.json
+        )
+
     @checked
     def table(self, name: str, **options: Any) -> pd.DataFrame:
         """A table by name."""
         make = getattr(self, name, None)
-        if not callable(make) or not (options or name in self.table_names()):
+        if not callable(make) or not (options or name in [*self.table_names(), "flow"]):
             raise unknown("table", name, self.table_names())
         _check_taken(options, [make], f"the table {name}")
         return make(**options)
@@ -141,10 +195,11 @@ class Fit(ABC):
 
     def data_lines(self) -> list[str]:
         """Who was analysed, how the data were prepared, and the rest of the description."""
-        return [self.participants(), *self.facts.get("preparation", []), *self.description()]
+        lines = [self.participants(), *self.facts.get("preparation", []), *self.description()]
+        return [self.labels.text(line) for line in lines]
 
     def heading(self) -> str:
-        return "\n".join([self.title, self.verdict(), *self.data_lines()])
+        return "\n".join([self.title, self.labels.text(self.verdict()), *self.data_lines()])
 
     def summary(self, **options: Any) -> str:
         """The findings and the leading table, as text. Each takes those of `options` it has."""
@@ -156,9 +211,6 @@ class Fit(ABC):
     def _printed(self, **options: Any) -> list[pd.DataFrame]:
         """The tables in the summary, given the leading table's options."""
         return [self.table(self.table_names()[0], **options)]
-
-    def __repr__(self) -> str:
-        return printable(self.summary())
 
     def _repr_html_(self) -> str:
         leading = self.table(self.table_names()[0])
@@ -183,7 +235,29 @@ class Fit(ABC):
         return cls(model, record["facts"], arrays=saved.arrays, version=record["version"])
 
 
-def _taken_by(function: Maker, options: Mapping[str, Any]) -> dict[str, Any]:
+def _labelling(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A fit's tables carry its labels, and its findings use them."""
+
+    @wraps(method)
+    def labelling(fit: Fit, *arguments: Any, **options: Any) -> Any:
+        made = method(fit, *arguments, **options)
+        if isinstance(made, pd.DataFrame):
+            return amended(made, labels=fit.labels.json)
+        return [*map(fit.labels.text, made)] if method.__name__ == "findings" else made
+
+    return labelling
+
+
+def _designs(facts: Mapping[str, Any]) -> Iterator[Design]:
+    """Those saved anywhere among the facts."""
+    if {"expression", "levels", "terms"} <= facts.keys():
+        yield Design.from_json(dict(facts))
+    for each in facts.values():
+        if isinstance(each, dict):
+            yield from _designs(each)
+
+
+def _taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in signature(function).parameters if name in options}
 
 

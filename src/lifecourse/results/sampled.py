@@ -16,6 +16,7 @@ from lifecourse.plots.forest import forest
 from lifecourse.results import storage
 from lifecourse.results.estimates import summarise
 from lifecourse.results.fit import Fit
+from lifecourse.results.wording import counted
 from lifecourse.sampling.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose
 from lifecourse.sampling.runner import Run
 from lifecourse.tables import Drawing, captioned
@@ -110,7 +111,9 @@ class SampledFit(Fit):
         chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
         traced = {names[place]: draws[:, :, place].ravel() for place in places}
         table = pd.DataFrame({"chain": chain, "draw": draw * self.run.thin, **traced})
-        return captioned(table, "The quantities that mixed most slowly", traces, shown=False)
+        return captioned(
+            table, "The quantities that mixed most slowly", traces, shown=False, title="Chains"
+        )
 
     def verdict(self) -> str:
         """Whether the fit can be trusted, in a sentence or two."""
@@ -126,6 +129,16 @@ class SampledFit(Fit):
             f"NOT CONVERGED ({figures}). R-hat must be at most {MAX_R_HAT} and ESS at least "
             f"{MIN_ESS}, so do not report these estimates. Take more draws, or simplify the model."
         )
+
+    def _convergence(self) -> list[str]:
+        run, worst = self.run, self.convergence
+        return [
+            "Estimates are posterior means with equal-tailed 95% credible intervals, from "
+            f"{counted(run.chains, 'chain')} of {run.draws:,} draws. Over all monitored quantities "
+            f"the largest R-hat was {worst.r_hat:.3f}, and the smallest bulk and tail effective "
+            f"sample sizes were {worst.ess_bulk:,.0f} and {worst.ess_tail:,.0f} (Vehtari et al. "
+            f"2021), so the chains {'converged' if self.converged else 'DID NOT CONVERGE'}."
+        ]
 
     def to_datatree(self) -> "xarray.DataTree":
         """The posterior as ArviZ reads it."""

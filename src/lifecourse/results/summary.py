@@ -7,13 +7,15 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from lifecourse.errors import InputError, listed, unknown
-from lifecourse.results.fit import Fit
-from lifecourse.results.wording import as_html, as_text, printable
-from lifecourse.tables import info
+from lifecourse.labels import Labels, labels_of
+from lifecourse.results import paragraph
+from lifecourse.results.result import Result
+from lifecourse.results.wording import as_html, as_text
+from lifecourse.tables import amended, info
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary:
+class Summary(Result):
     """It answers what the report asks of a fit. Each table is also a method of its name."""
 
     title: str
@@ -25,18 +27,17 @@ class Summary:
     converged: bool = True
     seed: int | None = None
     printed: list[str] = field(default_factory=list)  # tables; by default the first
+    labels: Labels = field(default_factory=Labels)
+    cited: list[str] = field(default_factory=list)  # in full, besides the shared references
 
     interrupted: ClassVar = False
-    LEADING_FIGURE: ClassVar = None
-    REPORT_FIGURES: ClassVar = Fit.REPORT_FIGURES
-    GLOSSARY: ClassVar = ""
 
     @classmethod
     def of(cls, table: pd.DataFrame, name: str = "results") -> "Summary":
         """Of the table that a job of many fits returns."""
         if not (narrative := info(table).narrative):
             raise InputError("A report needs a fit, or the table from a job such as scan_outcomes.")
-        return cls(narrative[0], {name: table}, *narrative[1:])
+        return cls(narrative[0], {name: table}, *narrative[1:], labels=labels_of(table))
 
     def table_names(self) -> list[str]:
         return list(self.frames)
@@ -46,7 +47,7 @@ class Summary:
             raise unknown("table", name, self.frames)
         if options:
             raise InputError(f"This table is already made, so it cannot take {listed(options)}.")
-        return self.frames[name].copy()
+        return amended(self.frames[name].copy(), labels=self.labels.json)
 
     def tables(self, **options: Any) -> dict[str, pd.DataFrame]:
         return {name: self.table(name, **options) for name in self.frames}
@@ -60,28 +61,27 @@ class Summary:
         return self.trust
 
     def data_lines(self) -> list[str]:
-        return self.lines
+        return [self.labels.text(line) for line in self.lines]
 
     def findings(self) -> list[str]:
-        return self.found
+        return [self.labels.text(line) for line in self.found]
 
     def findings_for(self, options: Mapping[str, Any]) -> list[str]:
-        return self.found
+        return self.findings()
 
     def methods(self) -> str:
-        return self.how
+        return self.labels.text(self.how)
+
+    def references(self) -> list[str]:
+        return list(dict.fromkeys([*self.cited, *paragraph.cited(self.how, paragraph.REFERENCES)]))
 
     def summary(self) -> str:
-        tables = [as_text(self.frames[name]) for name in self.printed or self.table_names()[:1]]
-        return "\n\n".join(["\n".join(self._heading()), *tables, "\n".join(self.found)])
+        tables = [as_text(self.table(name)) for name in self.printed or self.table_names()[:1]]
+        return "\n\n".join(["\n".join(self._heading()), *tables, "\n".join(self.findings())])
 
     def _heading(self) -> list[str]:
-        return list(filter(None, [self.title, self.trust, *self.lines]))
-
-    def __repr__(self) -> str:
-        return printable(self.summary())
+        return list(filter(None, [self.title, self.trust, *self.data_lines()]))
 
     def _repr_html_(self) -> str:
-        return as_html(
-            self._heading(), self.frames[(self.printed or self.table_names())[0]], self.found
-        )
+        leading = self.table((self.printed or self.table_names())[0])
+        return as_html(self._heading(), leading, self.findings())

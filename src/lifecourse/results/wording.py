@@ -2,14 +2,15 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import Any
 
 import pandas as pd
 
-from lifecourse.results.estimates import excludes
-from lifecourse.tables import info, null_values
+from lifecourse.labels import labels_of
+from lifecourse.results.estimates import UNITS, check_per, excludes
+from lifecourse.tables import as_read, info, null_values
 
 MAX_PRINTED = 100  # rows
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
@@ -21,6 +22,16 @@ def rounded(value: float, spread: float) -> str:
         return "" if math.isnan(value) else f"{value:.3g}"
     places = 1 - math.floor(math.log10(spread))
     return f"{value:.3g}" if places > 6 else f"{value:z.{max(places, 0)}f}"
+
+
+def limits(estimate: float, lower: float, upper: float, ratio: bool = False) -> list[str]:
+    """To the digits that the interval's width warrants. A ratio keeps two or three of its own."""
+    values, width = (estimate, lower, upper), upper - lower
+    if ratio:
+        return [
+            rounded(each, max(min(width, each, 0.5), each / 10 * (each > 10))) for each in values
+        ]
+    return [rounded(each, width / 4) for each in values]
 
 
 def interval(row: Any, level: float = 0.95) -> str:
@@ -46,9 +57,8 @@ def formatted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_text(table: pd.DataFrame) -> str:
-    body = formatted(table.head(MAX_PRINTED)).to_string(index=False) if len(table) else "None."
-    about = info(table).about
-    return f"{about}{_cut_short(table)}\n{body}" if about else body
+    about, cells = _printed(table)
+    return f"{about}\n{cells.to_string(index=False) if len(table) else 'None.'}".lstrip("\n")
 
 
 def printable(text: str) -> str:
@@ -60,26 +70,46 @@ def printable(text: str) -> str:
 def as_html(lines: list[str], table: pd.DataFrame, findings: list[str]) -> str:
     """A summary for a notebook, whose first line is the title."""
     title, *rest = map(escape, lines)
-    body = (
-        formatted(table.head(MAX_PRINTED)).to_html(index=False, border=0)
-        if len(table)
-        else "<p>None.</p>"
-    )
+    about, cells = _printed(table)
+    body = cells.to_html(index=False, border=0) if len(table) else "<p>None.</p>"
     found = "".join(f"<li>{escape(line)}</li>" for line in findings)
-    about = escape(info(table).about + _cut_short(table))
     # Both classes stop a notebook from reading users' dollar signs as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{title}</b><br>{"<br>".join(rest)}</p>'
-        f"<ul>{found}</ul><p><i>{about}</i></p>{body}</div>"
+        f"<ul>{found}</ul><p><i>{escape(about)}</i></p>{body}</div>"
     )
 
 
-def _cut_short(table: pd.DataFrame) -> str:
-    return f" (the first {MAX_PRINTED} of {len(table)} rows)" * (len(table) > MAX_PRINTED)
+def _printed(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """The caption and the cells."""
+    labels, table = labels_of(table), as_read(table)
+    cut = f" (the first {MAX_PRINTED} of {len(table)} rows)" * (len(table) > MAX_PRINTED)
+    cells, about = formatted(labels.table(table.head(MAX_PRINTED))), info(table)
+    if about.measure:  # as the table itself names those columns
+        form = "ratio" if about.null else "percent"
+        names = {"estimate": form, "lower": f"{form}_lower", "upper": f"{form}_upper"}
+        cells = cells.rename(columns=names)
+    return labels.text(about.about) + cut, cells
 
 
 def extent(counts: pd.Series) -> str:
     return " to ".join(dict.fromkeys(f"{each:.0f}" for each in (counts.min(), counts.max())))
+
+
+def in_words(items: Sequence[str]) -> str:
+    """As "a, b and c", with semicolons if the items have commas."""
+    between = "; " if any(", " in item for item in items) else ", "
+    return " and ".join(filter(None, [between.join(items[:-1]), *items[-1:]]))
+
+
+def per_unit(per: str) -> str:
+    check_per(per)
+    return f"per {UNITS[per]} of exposure"
+
+
+def one_more(per: str, exposure: str) -> str:
+    """The start of a finding."""
+    return f"A doubling of {exposure}" if per == "doubling" else f"One {UNITS[per]} more {exposure}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -95,18 +125,19 @@ def the_event(outcome: str, event: str | None, count: object) -> list[str]:
     return [] if event is None else [f"The event is {outcome} = {event} ({count})."]
 
 
-def modification(differences: pd.DataFrame, modifiers: Iterable[str]) -> list[str]:
-    """The findings in a table of differences between levels' cumulative effects."""
+def modification(
+    differences: pd.DataFrame, modifiers: Iterable[str], size: Callable[..., str] = interval
+) -> list[str]:
+    """The findings in a table of differences between levels' cumulative effects.
+
+    `size` is the `difference` of the fit's `effect_scale`.
+    """
     level = info(differences).level
     return [
-        f"The cumulative association of {row.exposure} differs by {interval(row, level)} "
+        f"The cumulative association of {row.exposure} differs by {size(row, level)} "
         f"between {row.modifier} {row.level} and {row.reference}."
         for row in differences[excludes(differences)].itertuples()
     ] or [f"No cumulative association differs clearly by {' or '.join(modifiers)}."]
-
-
-def posterior_estimates(version: str) -> str:
-    return f"Estimates are posterior means with equal-tailed intervals (lifecourse {version})."
 
 
 def period(start: object, end: object) -> str:

@@ -278,7 +278,8 @@ class FunctionalFit(SampledFit):
             quantities["sigma"] = self._sigma, {}
         return self.label_axes(quantities)
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    description, findings = wording.description, wording.findings
+    model_methods = wording.methods
 
     @property
     def _sigma(self) -> Floats | None:

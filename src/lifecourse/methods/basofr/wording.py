@@ -14,7 +14,6 @@ from lifecourse.results.wording import (
     modification,
     on_scale,
     period,
-    posterior_estimates,
     the_event,
 )
 
@@ -182,7 +181,7 @@ def methods(fit: Any) -> str:
         f"runs of one sign in the acceptable function with the fewest levels{supported}. Their "
         "edges' intervals are those of the box nearest each posterior draw of the curve."
     )
-    return " ".join([*parts, posterior_estimates(fit.version)])
+    return " ".join(parts)
 
 
 def _time(time: object) -> str:

@@ -239,7 +239,8 @@ class CovarianceFit(Fit):
         """The findings name the widest and narrowest groups, which would overflow the table."""
         return [self.sd_ratios(**options).loc[:, :"separate"]]
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    description, findings = wording.description, wording.findings
+    model_methods = wording.methods
 
     def _groups(self, by: Any, at: Any, level: float) -> Groups:
         check_level(level)

@@ -223,6 +223,6 @@ def methods(fit: Any) -> str:
     parts.append(
         "Reference ranges are central predictive intervals, transformed back to the measurements' "
         f"units; the rule of {SEPARATE} for SD ratios is Harris and Boyd's (1990). No survey "
-        f"weights were used in fitting (lifecourse {fit.version})."
+        "weights were used in fitting."
     )
     return " ".join(parts)

@@ -209,7 +209,8 @@ class LatentFit(SampledFit):
                 quantities[name] = draws, {axis: labels}
         return self.label_axes(quantities)
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    description, findings = wording.description, wording.findings
+    model_methods = wording.methods
 
     def _table(self, found: Quantities, level: float, about: str) -> pd.DataFrame:
         if found.keys.empty:

@@ -201,8 +201,8 @@ class VariantScan(LatentFit):
     def findings(self, *, level: float = 0.95) -> list[str]:
         return scan_wording.findings(self, level)
 
-    def methods(self) -> str:
-        return f"{super().methods()} {scan_wording.methods(self)}"
+    def model_methods(self) -> str:
+        return f"{super().model_methods()} {scan_wording.methods(self)}"
 
     def _unconverged(self) -> list[str]:
         failed = [each["variant"] for each in self.facts["scan"]["refits"] if not each["converged"]]

@@ -4,7 +4,7 @@ from typing import Any
 
 from lifecourse.methods.latent import adequacy, evidence, priors
 from lifecourse.results.estimates import excludes
-from lifecourse.results.wording import counted, interval, posterior_estimates, rounded, the_event
+from lifecourse.results.wording import counted, interval, rounded, the_event
 
 THROUGH_THE_TRAIT = (
     "This fit has no departures, so a variant that acts on a single phenotype can pass for "
@@ -230,4 +230,4 @@ def methods(fit: Any) -> str:
         )
     if model.standardize:
         parts.append("Priors apply to standardised data; results are in the original units.")
-    return " ".join([*parts, posterior_estimates(fit.version)])
+    return " ".join(parts)

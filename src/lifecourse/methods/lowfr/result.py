@@ -307,7 +307,8 @@ class QuadraticFit(SampledFit):
             quantities[name] = parameters.draws[:, position], {}
         return self.label_axes(quantities)
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    description, findings = wording.description, wording.findings
+    model_methods = wording.methods
 
     def _table(
         self,

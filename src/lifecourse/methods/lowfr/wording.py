@@ -12,7 +12,6 @@ from lifecourse.results.wording import (
     interval,
     modification,
     on_scale,
-    posterior_estimates,
     the_event,
 )
 
@@ -191,7 +190,6 @@ def methods(fit: Any) -> str:
         parts.append("The residual variance had an inverse-gamma(1, 1) prior.")
     if model.standardize:
         parts.append("Priors apply to standardised data; results are in the original units.")
-    parts.append(posterior_estimates(fit.version))
     parts.append(f"Effects are slopes at {_origin(fit)} of each exposure.")
     return " ".join(parts)
 

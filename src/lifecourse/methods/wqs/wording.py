@@ -100,8 +100,3 @@ def heaviest(weights: pd.DataFrame) -> str:
         if row.estimate > 0
     ]
     return f"The largest weights are those of {', '.join(named)}."
-
-
-def software(fit: Fit) -> str:
-    seed = f", with seed {fit.seed}" * (fit.seed is not None)
-    return f"The software was lifecourse {fit.version}{seed}."

@@ -172,7 +172,8 @@ class LaggedFit(CurveFit):
         scores[np.isnan(scores).any(axis=1)] = np.nan
         return scores
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    description, findings = wording.description, wording.findings
+    model_methods = wording.methods
 
 
 def _averaged(slopes: Slopes, times: slice, series: int) -> Slopes:

@@ -31,5 +31,5 @@ def methods(fit: Any) -> str:
         f"Lagged weighted quantile sum regression was fitted ({shared.PAPER}). "
         f"{shared.scoring(fit)} {shared.ensemble(fit)} That was done at each time"
         f"{pooling * bool(bandwidth)}, adjusting for the covariates. "
-        f"{curves.inference(fit, index, 'directions')} {shared.software(fit)}"
+        f"{curves.inference(fit, index, 'directions')}"
     )

@@ -48,4 +48,5 @@ class ReverseFit(CurveFit):
             np.maximum(cohort.readings, self.arrays["floors"]) - self.arrays["centre"]
         ) / self.arrays["scale"]
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    description, findings = wording.description, wording.findings
+    model_methods = wording.methods

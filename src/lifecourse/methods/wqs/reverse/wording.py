@@ -22,5 +22,5 @@ def methods(fit: Any) -> str:
     response = "Each exposure, standardised over the whole record,"
     return (
         f"Reverse distributed lag models were fitted ({shared.PAPER}). "
-        f"{curves.inference(fit, response, 'exposures')} {shared.software(fit)}"
+        f"{curves.inference(fit, response, 'exposures')}"
     )

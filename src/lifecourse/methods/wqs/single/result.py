@@ -164,7 +164,7 @@ class WQSFit(Fit):
         return Slopes(values, errors, opposed, self.arrays["full_residual_freedom"][0])
 
     verdict, description = wording.verdict, wording.description
-    findings, methods = wording.findings, wording.methods
+    findings, model_methods = wording.findings, wording.methods
 
 
 def _pool(effects: Floats) -> tuple[float, float, float]:

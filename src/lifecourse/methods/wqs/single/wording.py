@@ -109,5 +109,5 @@ def methods(fit: Any) -> str:
     return (
         f"Weighted quantile sum regression ({shared.PAPER}) was fitted as a "
         f"{link[fit.facts['family']]} model. {shared.scoring(fit)} "
-        f"{shared.ensemble(fit)} {test} {shared.software(fit)}"
+        f"{shared.ensemble(fit)} {test}"
     )

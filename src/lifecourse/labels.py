@@ -1,0 +1,140 @@
+"""Columns' titles and readable terms, put in place of their names wherever people read them.
+
+Tables keep the names, for programs. Sentences, figures and reports pass through `Labels`.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Self
+
+import pandas as pd
+
+from lifecourse.data.design import Design
+from lifecourse.tables import info
+
+# Our sentences use these words in their own sense. As a column's name, each is readable anyway.
+PROSE = re.compile(
+    r"""[\d.]+ | [ABRnptvz] | (?i:
+    (?: a|all|an|and|any|as|at|by|each|for|from|in|is|it|no|not|of|on|one|or|per|the|to|two|with
+    | above|after|before|below|best|between|both|complete|expected|first|high|higher|kept|last|left
+    | log|low|lower|missing|negative|new|normal|observed|other|positive|second|upper|zero
+    | analysis|association|band|baseline|batch|bin|case|chain|change|check|cluster|cohort|column
+    | control|correlation|count|covariate|curve|data|day|density|design|difference|direction|dose
+    | draw|effect|end|error|estimate|event|exposure|factor|family|fit|fold|frequency|function|gap
+    | group|hazard|index|interval|level|limit|linear|loading|loss|mean|measure|median|method
+    | mixture|model|month|noise|number|odds|offset|order|outcome|people|percent|period|person
+    | phenotype|point|position|prior|probability|psu|quantile|range|rank|rate|ratio|reading|reason
+    | reference|response|result|risk|row|sample|scale|score|sd|seed|set|share|size|slope|source
+    | span|start|status|step|strata|stratum|study|subject|sum|survey|survival|table|term|test|time
+    | total|trait|type|unit|value|variance|variant|visit|week|weight|width|window|year) s?)""",
+    re.VERBOSE,
+)
+# Their cells are values, even if a column has the same name.
+VALUES = ("level", "reference", "group", "direction", "time", "start", "end", "variant")
+BASIS = re.compile(r"(bs|cr|ns|poly)\(\s*([^,]+?)\s*(?:,.*)?\)\[(\w+)\]")
+
+
+@dataclass(frozen=True)
+class Labels:
+    names: dict[str, str] = field(default_factory=dict)  # of columns, exposures and terms
+    exposures: list[str] = field(default_factory=list)  # in the order that gives them colours
+
+    @classmethod
+    def learn(
+        cls, titles: Mapping[str, str], designs: Iterable[Design], exposures: Iterable[str]
+    ) -> Self:
+        names, columns = dict(titles), cls(dict(titles))
+        for design in designs:
+            factors = {}
+            for variable, levels in zip(design.expression.variables, design.levels, strict=True):
+                factors[variable.label] = title = columns.of(variable.column)
+                for level in levels or ():
+                    factors[f"{variable.label}[{level}]"] = own = f"{title}: {level}"
+                    factors[f"{variable.label}[T.{level}]"] = f"{own} vs {(levels or [])[0]}"
+            names |= factors
+            names |= {term: cls(factors).term(term) for term in design.terms}
+        return cls({name: label for name, label in names.items() if name != label}, [*exposures])
+
+    def of(self, name: str) -> str:
+        """The label of a name, or of each in a list of them such as "mep, 2"."""
+        if name in self.names:
+            return self.names[name]
+        return self._replaced(name, keep=lambda _: False)
+
+    def text(self, sentences: str) -> str:
+        """With each name replaced. Doing so twice changes nothing more."""
+        return self._replaced(sentences, keep=PROSE.fullmatch)
+
+    def term(self, term: str) -> str:
+        """Of a formula, or of its design."""
+        parts = []
+        for part in split_outside_brackets(term, ":"):
+            if basis := BASIS.fullmatch(part):
+                kind = "polynomial" if basis[1] == "poly" else "spline"
+                part = f"{basis[2]}, {kind} term {basis[3]}"
+            parts.append(self.of(re.sub(r"^I\((.*)\)(\[T\.True\])?$", r"\1", part)))
+        return " × ".join(parts).replace(" ** ", "^")
+
+    def table(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With labels in its cells of text."""
+        labelled = table.copy(deep=False)
+        for name in table.select_dtypes(exclude=["number", "bool"]):
+            if name not in VALUES and name not in self.names:
+                cells = table[name].astype(object)
+                known = {each: self.cell(each) for each in cells.unique() if isinstance(each, str)}
+                labelled[name] = [known.get(each, each) for each in cells]
+        return labelled
+
+    def cell(self, text: str) -> str:
+        """A name, several with commas between, or a phrase."""
+        if text in self.names:
+            return self.names[text]
+        whole = self.text(text)
+        if whole in self._labels:
+            return whole
+        return ", ".join(self.names.get(part, part) for part in whole.split(", "))
+
+    @cached_property
+    def json(self) -> str:
+        """Text, which costs pandas nothing to copy with a table."""
+        return json.dumps([self.names, self.exposures]) if self.names or self.exposures else ""
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return {label: label for label in self.names.values()}
+
+    def _replaced(self, text: str, keep: Callable[[str], object]) -> str:
+        known = self._labels | self.names if self.names else {}
+        present = [name for name in known if name in text and name and not keep(name)]
+        if present:
+            either = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
+            whole = rf"(?<!\w)(?<!\w\.)(`?)({either})\1(?!\.?\w)"
+            text = re.sub(whole, lambda match: known[match[2]], text)
+        return re.sub(r"\[T\.(.*?)\]", r": \1", text)
+
+
+def labels_of(table: pd.DataFrame) -> Labels:
+    """Those of the fit that made it."""
+    return _parsed(info(table).labels)
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> Labels:
+    return Labels(*json.loads(text or "[]"))
+
+
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    parts, depth, quote = [""], 0, ""
+    for letter in text:
+        if letter == separator and not depth and not quote:
+            parts.append("")
+            continue
+        parts[-1] += letter
+        if letter == "`":
+            quote = "" if quote else letter
+        elif not quote:
+            depth += (letter in "([{") - (letter in ")]}")
+    return [part.strip() for part in parts]

@@ -1,0 +1,40 @@
+"""The flow chart of subjects, from the data to the analysis."""
+
+import textwrap
+from typing import Any
+
+import pandas as pd
+
+from lifecourse.labels import labels_of
+from lifecourse.plots.style import COLUMN, Figure, new_figure
+
+LINE = 0.135  # inches
+
+
+def flow_chart(table: pd.DataFrame) -> Figure:
+    """A box for those who remain at each step, and beside the way down one for those left out."""
+    first, *steps = table.to_dict("records")
+    labels = labels_of(table)
+    reasons = [textwrap.wrap(labels.text(step["step"]), 36) for step in steps]
+    gaps = [len(lines) + 2.4 for lines in reasons]
+    total = sum(gaps) + 2 * len(steps) + 3
+    figure = new_figure(total * LINE + 0.1, COLUMN)
+    axes = figure.subplots()
+    axes.set(xlim=(0, 1), ylim=(total - 1.5, -1.5))
+    axes.set_axis_off()
+    box: dict[str, Any] = {"boxstyle": "square,pad=0.45", "fc": "white", "ec": "0.2", "lw": 0.7}
+    arrow: dict[str, Any] = {"arrowstyle": "-|>", "color": "0.2", "lw": 0.7, "shrinkA": 0}
+    text: dict[str, Any] = {"va": "center", "fontsize": 8, "in_layout": False}
+
+    def remaining(height: float, count: int, words: str) -> None:
+        axes.text(0.22, height, f"{count:,} {words}", ha="center", bbox=box, **text)
+
+    remaining(top := 0.0, first["remaining"], "in the data" if steps else "analysed")
+    for step, lines, gap in zip(steps, reasons, gaps, strict=True):
+        middle, bottom = top + gap / 2 + 1, top + gap + 2
+        axes.annotate("", (0.22, bottom - 0.75), (0.22, top + 0.85), arrowprops=arrow)
+        axes.annotate("", (0.32, middle), (0.22, middle), arrowprops=arrow)
+        words = "\n".join([f"{step['left_out']:,} left out:", *lines])
+        axes.text(0.335, middle, words, bbox=box | {"fc": "0.95"}, **text)
+        remaining(top := bottom, step["remaining"], "analysed" if step is steps[-1] else "remain")
+    return figure

@@ -1,0 +1,29 @@
+"""What a fit and a summary of many have in common: they print, and they can be reported."""
+
+from typing import ClassVar, Literal
+
+from lifecourse.results.wording import printable
+from lifecourse.tables import Drawing
+
+Part = Literal["data", "results", "checks"]
+
+
+class Result:
+    LEADING_FIGURE: ClassVar[str | None] = None  # the table that `plot` draws, if not the first
+    # Where the report's figure is not the table's own. These rows are in different units.
+    REPORT_FIGURES: ClassVar[dict[str, Drawing | None]] = {
+        "covariate_effects": None,
+        "parameters": None,
+    }
+    # The part of the report that a table goes in, if not the results.
+    PARTS: ClassVar[dict[str, Part]] = {
+        **dict.fromkeys(("flow", "characteristics", "excluded", "detection", "cut_points"), "data"),
+        **dict.fromkeys(("parameters", "proportional_hazards", "calibration", "trace"), "checks"),
+    }
+    GLOSSARY: ClassVar = ""
+
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return printable(self.summary())
