@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from lifecourse.jobs.study import simulation_study as simulation_study
     from lifecourse.jobs.variants.scan import scan_variants as scan_variants
     from lifecourse.reporting.figures import plot as plot
-    from lifecourse.reporting.page import report as report
+    from lifecourse.reporting.report import report as report
 
 _HOMES = {
     **{model.__name__: "catalog" for model in _MODELS.values()},
@@ -40,7 +40,7 @@ _HOMES = {
     "load": "catalog",
     "plot": "reporting.figures",
     "read_table": "data.joining",
-    "report": "reporting.page",
+    "report": "reporting.report",
     "simulate": "simulate",
 }
 __all__ = list(_HOMES)

@@ -34,6 +34,7 @@ PROSE = re.compile(
 )
 # Their cells are values, even if a column has the same name.
 VALUES = ("level", "reference", "group", "direction", "time", "start", "end", "variant")
+UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 BASIS = re.compile(r"(bs|cr|ns|poly)\(\s*([^,]+?)\s*(?:,.*)?\)\[(\w+)\]")
 
 
@@ -114,6 +115,11 @@ class Labels:
             whole = rf"(?<!\w)(?<!\w\.)(`?)({either})\1(?!\.?\w)"
             text = re.sub(whole, lambda match: known[match[2]], text)
         return re.sub(r"\[T\.(.*?)\]", r": \1", text)
+
+
+def visible(text: str) -> str:
+    """With escapes for control characters, which no page shows and a Word file cannot hold."""
+    return UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def labels_of(table: pd.DataFrame) -> Labels:

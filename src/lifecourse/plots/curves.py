@@ -83,13 +83,7 @@ def panels(
     keys = list(table.loc[:, :across].columns[:-1])
     groups = list(table.groupby(keys, sort=False)) if keys else [((), table)]
     shown = groups[:MAX_PANELS]
-    columns = (
-        1
-        if len(shown) < 3 - share
-        else 2
-        if len(shown) in (2, 4) or not share and len(shown) < 9
-        else 3
-    )
+    columns = 1 if len(shown) < 3 - share else 2 if len(shown) in (2, 4) else 3
     rows = -(-len(shown) // columns)
     figure = new_figure(
         1.0 + height * rows * (1.0 if rows == 1 else 0.8),

@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from lifecourse.labels import Labels
+from lifecourse.labels import Labels, visible
 from lifecourse.plots.style import Axes, Figure
 
 LETTERS = 16  # to an inch
@@ -12,7 +12,7 @@ MAX_TICK = 34  # letters
 
 def finished(figure: Figure, labels: Labels) -> Figure:
     def rewrite(text: Any, inches: float = 99) -> None:
-        lines = labels.cell(text.get_text()).split("\n")
+        lines = visible(labels.cell(text.get_text())).split("\n")
         width = max(int(inches * LETTERS), 14)
         text.set_text("\n".join(textwrap.fill(line, width) for line in lines))
 
@@ -46,7 +46,7 @@ def _ticks(axes: Axes, which: str, labels: Labels) -> int:
     if not isinstance(locator := axis.get_major_locator(), FixedLocator):
         return 0
     names = axis.get_major_formatter().format_ticks(locator())
-    shown = [name if "\n" in name else _shortened(labels.cell(name)) for name in names]
+    shown = [visible(name if "\n" in name else _shortened(labels.cell(name))) for name in names]
     if shown != names:
         axis.set_ticks(locator(), shown)
     return max((len(line) for name in shown for line in name.split("\n")), default=0)

@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from lifecourse.labels import labels_of
+from lifecourse.labels import labels_of, visible
 from lifecourse.plots.style import (
     COLUMN,
     WIDTH,
@@ -41,7 +41,9 @@ def forest(table: pd.DataFrame, by: str | None = None) -> Figure:
     names = list(rows[table.index].unique())
     table = table.assign(_row=pd.Index(names).get_indexer(rows[table.index]), _group=groups)
     panels = list(table.groupby("scale", sort=False)) if "scale" in table else [(title, table)]
-    names = [textwrap.fill(name, MAX_LETTERS, max_lines=3, placeholder="…") for name in names]
+    names = [
+        textwrap.fill(visible(name), MAX_LETTERS, max_lines=3, placeholder="…") for name in names
+    ]
     lines, count = max((name.count("\n") + 1 for name in names), default=1), groups.nunique()
     height = len(names) * (0.08 + max(0.11 * count, 0.115 * lines)) + 0.25 * (count > 1)
     figure = new_figure(1.0 + height, COLUMN if len(panels) == 1 else WIDTH)

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
 from multiprocessing import get_context
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib import rc_context
@@ -31,12 +31,19 @@ from lifecourse.workers import lifeline
 # A table may come from a file, so it can name only a drawing.
 DRAWING = re.compile(r"(?!reporting)((?:plots|[\w.]+\.figures)[\w.]*):(\w+)")
 # Without a date or random names, the same table gives the same file.
+PNG = {"format": "png", "metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}}
 FORMATS: dict[str, dict[str, Any]] = {
-    "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}},
-    "svg": {"metadata": {"Date": None, "Creator": None}},
+    "png": PNG,
+    "print": PNG,  # for the Word file
+    "svg": {"format": "svg", "metadata": {"Date": None, "Creator": None}},
 }
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "lifecourse"}
-DPI = 150
+PIXELS, PRINT_DPI = 1050, 300  # across a figure on the screen; and to an inch on paper
+
+
+class Picture(NamedTuple):
+    inches: tuple[float, float]
+    files: dict[str, bytes]  # by format
 
 
 @checked
@@ -76,8 +83,8 @@ def drawing_for(table: pd.DataFrame) -> Drawing | None:
 
 def render(
     tables: Mapping[str, pd.DataFrame], formats: Sequence[str], cores: int = 1
-) -> dict[str, bytes]:
-    """Each file's contents by its name. Tables about subjects are not drawn.
+) -> dict[str, Picture]:
+    """The figure of each table that has one. Tables about subjects are not drawn.
 
     More `cores` are for a command, whose process is ours to fork. That is safe only on Linux, and
     a fresh process would take longer to start than to draw.
@@ -87,21 +94,24 @@ def render(
         for name, table in tables.items()
         if drawing_for(table) and not info(table).private
     }
-    work = partial(_files, formats), drawn, drawn.values()
+    work = partial(_picture, formats), drawn.values()
     if sys.platform != "linux" or (cores := min(cores, len(drawn))) < 2:
-        return dict(file for files in map(*work) for file in files)
+        return dict(zip(drawn, map(*work), strict=True))
     with lifeline() as follow, ProcessPoolExecutor(cores, get_context("fork"), follow) as pool:
-        return dict(file for files in pool.map(*work) for file in files)
+        return dict(zip(drawn, pool.map(*work), strict=True))
 
 
-def _files(formats: Sequence[str], name: str, table: pd.DataFrame) -> list[tuple[str, bytes]]:
+def _picture(formats: Sequence[str], table: pd.DataFrame) -> Picture:
     drawing: Any = drawing_for(table)
     buffers = {kind: io.BytesIO() for kind in formats}
     with rc_context(SETTINGS | SVG):  # type: ignore[arg-type]
         figure = _laid_out(finished(drawing(table), labels_of(table)))
         for kind, buffer in buffers.items():
-            figure.savefig(buffer, format=kind, dpi=DPI, **FORMATS[kind])
-    return [(f"{name}.{kind}", buffer.getvalue()) for kind, buffer in buffers.items()]
+            figure.savefig(
+                buffer, dpi=PRINT_DPI if kind == "print" else figure.dpi, **FORMATS[kind]
+            )
+    files = {kind: buffer.getvalue() for kind, buffer in buffers.items()}
+    return Picture((figure.get_figwidth(), figure.get_figheight()), files)
 
 
 def _laid_out(figure: Figure) -> Figure:
@@ -109,7 +119,7 @@ def _laid_out(figure: Figure) -> Figure:
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if not axis.get_label_text():
             axis.set_label_coords(0.5, 0.5)  # to place it, every tick would be measured
-    figure.set_dpi(DPI)
+    figure.set_dpi(PIXELS / figure.get_figwidth())
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)
     return figure

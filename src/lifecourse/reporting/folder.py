@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +20,9 @@ from lifecourse.writing import SCRATCH, replacing, scratch_folder
 FORMULA = r"^(?![-+]?[\d.]+$)([-+=@\t\r])"
 
 
-def check_folder(folder: Path, inputs: Iterable[Path], tables: Iterable[str], fit: bool) -> None:
+def check_folder(
+    folder: Path, inputs: Iterable[Path], tables: Iterable[str], fit: bool, docx: bool = False
+) -> None:
     """Make sure, before any work, that the results will cost nothing but earlier ones.
 
     `tables` are patterns for all that might be written. Only a `fit` may replace another.
@@ -28,35 +31,46 @@ def check_folder(folder: Path, inputs: Iterable[Path], tables: Iterable[str], fi
     if not fit and "fit.nc" in own:
         raise InputError(f"{folder} holds a fit, which would be lost. Choose another --out.")
     patterns = [rf"{name}\.(csv|png|svg)" for name in tables]
-    patterns += ["report.html", RECIPES[1], *["fit.nc", "exclusions.csv"] * fit]
+    patterns += [
+        "report.html",
+        RECIPES[1],
+        *["fit.nc", "exclusions.csv", r"flow\.(csv|png|svg)"] * fit,
+    ]
+    patterns += ["report.docx"] * docx
     ownership.protect(folder, ownership.named_like(folder, patterns), own)
 
 
 def write_folder(
     result: Fit | Summary,
-    findings: list[str],
+    options: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
     folder: Path,
     recipe: str,
     inputs: Iterable[Path],
     cores: int,
+    docx: bool = False,
 ) -> None:
     """Everything is written aside first, and only then takes the earlier results' place.
 
-    Those are all removed, or they would pass for this run's.
+    Those are all removed, or they would pass for this run's. The `tables` were made with
+    `options`.
     """
     # Loaded only now, matplotlib reuses the memory that compiling has given up.
-    from lifecourse.reporting.figures import FORMATS, render
-    from lifecourse.reporting.page import as_reported, write_report
+    from lifecourse.reporting.figures import render
+    from lifecourse.reporting.outline import as_reported
+    from lifecourse.reporting.report import written
 
     for leftover in folder.glob(f"{SCRATCH}*"):
         shutil.rmtree(leftover, ignore_errors=True)
     with scratch_folder(folder, folder) as aside:
         tables = as_reported(result, tables)
-        images = render(tables, list(FORMATS), cores)
-        write_report(result, findings, tables, images, aside / "report.html")
-        for name, contents in images.items():
-            (aside / name).write_bytes(contents)
+        pictures = render(tables, ["png", "svg", *["print"] * docx], cores)
+        for kind in ["html", *["docx"] * docx]:
+            contents = written(result, tables, pictures, options, word=kind == "docx")
+            (aside / f"report.{kind}").write_bytes(contents)
+        for name, picture in pictures.items():
+            for kind in ("png", "svg"):
+                (aside / f"{name}.{kind}").write_bytes(picture.files[kind])
         if isinstance(result, Fit):
             result.save(aside / "fit.nc")
             tables = {**tables, "exclusions": result.exclusions()}

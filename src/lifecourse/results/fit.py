@@ -39,9 +39,6 @@ class Fit(Result, ABC):
     TABLES: ClassVar[tuple[str, ...]]  # all that `table_names` can list, in order
     EFFECTS_PER: ClassVar = ""  # such as "per quantile of the index", if not the option `per`
     REFERENCES: ClassVar[dict[str, str]] = {}  # in full, by the words that cite each
-    GLOSSARY: ClassVar = (
-        "In the tables, sd is the standard error, and lower and upper bound a 95% interval."
-    )
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
@@ -126,6 +123,13 @@ class Fit(Result, ABC):
     @property
     def title(self) -> str:
         return f"{type(self.model).__name__}: {self.model.label()}"
+
+    @property
+    def headline(self) -> str:
+        """The title of the report, which leaves the covariates to its methods."""
+        if self._fact("outcome") and hasattr(self.model, "formula"):
+            return f"{type(self.model).__name__}: {self.effect_scale.outcome}"
+        return self.title
 
     @property
     def converged(self) -> bool:

@@ -15,12 +15,11 @@ class Result:
         "covariate_effects": None,
         "parameters": None,
     }
-    # The part of the report that a table goes in, if not the results.
+    # The part of the report that a table goes in, and in what order, if not the results.
     PARTS: ClassVar[dict[str, Part]] = {
-        **dict.fromkeys(("flow", "characteristics", "excluded", "detection", "cut_points"), "data"),
+        **dict.fromkeys(("characteristics", "flow", "excluded", "detection", "cut_points"), "data"),
         **dict.fromkeys(("parameters", "proportional_hazards", "calibration", "trace"), "checks"),
     }
-    GLOSSARY: ClassVar = ""
 
     def summary(self) -> str:
         raise NotImplementedError

@@ -52,10 +52,6 @@ class SampledFit(Fit):
     convergence: Convergence
 
     DIMENSIONS: ClassVar[dict[str, tuple[str, ...]]]  # of each entry of `draws`
-    GLOSSARY: ClassVar = (
-        "In the tables, sd is the posterior standard deviation, lower and upper bound a 95% "
-        "interval, ess is the bulk effective sample size, and r_hat compares the chains."
-    )
 
     @classmethod
     def finish(

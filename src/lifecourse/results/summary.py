@@ -69,7 +69,7 @@ class Summary(Result):
     def findings_for(self, options: Mapping[str, Any]) -> list[str]:
         return self.findings()
 
-    def methods(self) -> str:
+    def methods(self, **options: Any) -> str:
         return self.labels.text(self.how)
 
     def references(self) -> list[str]:

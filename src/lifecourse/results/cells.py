@@ -1,0 +1,129 @@
+"""A table as a paper prints it, or as a sentence: labels, and "estimate (lower, upper)"."""
+
+from typing import Any
+
+import pandas as pd
+
+from lifecourse.labels import labels_of
+from lifecourse.results.estimates import key_columns
+from lifecourse.results.wording import formatted, limits, rounded
+from lifecourse.tables import as_read, info, null_values
+
+MAX_STATED = 12  # rows
+UNPRINTED = ["sd", "ess", "r_hat", "per"]  # the interval, the verdict and the caption say these
+COUNTS = ("n", "left_out", "remaining", "subjects", "visits")
+HEADINGS = {
+    "n": "N",
+    "p_value": "P",
+    "q_value": "Q",
+    "band": "Simultaneous band",
+    "vif": "Variance inflation",
+    "sd_ratio": "SD ratio",
+}
+# How a sentence brings in each key of a row, if not by its name.
+BEFORE = dict.fromkeys(("exposure", "exposures", "term", "period", "outcome", "scale"), "") | {
+    "time": "at time",
+    "times": "at times",
+    "level": "",
+    "modifier": "where",
+    "reference": "against",
+}
+
+
+def cells(table: pd.DataFrame) -> pd.DataFrame:
+    """Every cell as text, under the headings that people read."""
+    labels, table = labels_of(table), as_read(table)
+    about, shown = info(table), labels.table(table)
+    if "estimate" in table:
+        shown = shown.drop(columns=UNPRINTED, errors="ignore")
+    plain, columns = formatted(shown), []
+    for name, column in shown.items():
+        stem, _, end = str(name).rpartition("_")
+        both = {f"{stem}_lower".lstrip("_"), f"{stem}_upper".lstrip("_")} <= set(table)
+        heading = HEADINGS.get(str(name)) or labels.names.get(str(name)) or _heading(str(name))
+        if name == "estimate" and {"lower", "upper"} <= set(table):
+            kind = "lower, upper" if "measurement" in table else f"{100 * about.level:g}% CI"
+            heading = f"{_heading(about.measure or name)} ({kind})"
+            texts = [_bracketed(*each) for each in _estimates(table)]
+        elif {f"{name}_lower", f"{name}_upper"} <= set(table):
+            heading += " (lower, upper)"
+            texts = _with_limits(table, str(name))
+        elif end in ("lower", "upper") and both and (stem or "estimate") in table:
+            continue
+        elif name in ("p_value", "q_value") or str(name).endswith("_p_value"):
+            texts = [_p(value) for value in column]
+        elif pd.api.types.is_bool_dtype(column):
+            texts = ["" if pd.isna(value) else "yes" if value else "no" for value in column]
+        elif name in COUNTS and pd.api.types.is_integer_dtype(column):
+            texts = [f"{value:,}" for value in column]
+        elif str(name).endswith("probability"):
+            texts = ["" if pd.isna(value) else f"{value:.2f}" for value in column]
+        else:
+            texts = list(plain[name])
+        if any(texts):
+            columns.append(pd.Series(texts, name=heading, dtype=object))
+    return pd.concat(columns, axis=1) if columns else pd.DataFrame()
+
+
+def stated(table: pd.DataFrame) -> list[str]:
+    """The finding in a short table of estimates, as one sentence."""
+    labels, table = labels_of(table), as_read(table)
+    about = info(table)
+    if about.private or not about.shown or not {"estimate", "lower", "upper"} <= set(table):
+        return []
+    if not 0 < len(table) <= MAX_STATED:
+        return []
+    keys = formatted(labels.table(table[key_columns(table)])).drop(columns="n", errors="ignore")
+    unit, parts = "%" * bool(about.measure and not about.null), []
+    rows = keys.to_dict("records") or [{}] * len(table)
+    for key, numbers, row in zip(rows, _estimates(table), table.to_dict("records"), strict=True):
+        estimate, lower, upper = (each + unit for each in numbers)
+        size = f"{estimate} ({about.level:.0%} interval {lower} to {upper})"
+        caution = f", far outside the data: {row['outside']}" if row.get("outside") else ""
+        parts.append(f"{_phrase(key)}: {size if numbers[0] else 'no estimate'}{caution}")
+    return [labels.text(f"{'; '.join(parts)}. ({about.about}.)".removeprefix(": "))]
+
+
+def _phrase(key: dict[Any, str]) -> str:
+    if "modifier" in key:
+        key = {name: each for name, each in key.items() if name != "modifier"} | {
+            "level": f"where {key['modifier']} is {key['level']}"
+        }
+        key = dict(sorted(key.items(), key=lambda item: item[0] in ("level", "reference")))
+    words = (f"{BEFORE.get(name, name.replace('_', ' '))} {key[name]}".strip() for name in key)
+    return " ".join(words).replace("at times all", "at all times")
+
+
+def _estimates(table: pd.DataFrame) -> list[list[str]]:
+    """Each row's estimate and limits, rounded as the findings round them."""
+    rows = table[["estimate", "lower", "upper"]].to_numpy(float)
+    # The width of a reference range is not an error to round by.
+    if "measurement" in table:
+        return [[rounded(each, each / 30) for each in row] for row in rows]
+    errors = table["sd"] if "sd" in table else [None] * len(table)
+    return [
+        limits(*row, ratio=bool(null)) if null or sd is None else [rounded(x, sd) for x in row]
+        for row, null, sd in zip(rows, null_values(table), errors, strict=True)
+    ]
+
+
+def _with_limits(table: pd.DataFrame, name: str) -> list[str]:
+    three = table[[name, f"{name}_lower", f"{name}_upper"]]
+    if name in ("start", "end") or not pd.api.types.is_float_dtype(table[name]):
+        return [_bracketed(*row) for row in formatted(three).to_numpy()]
+    return [_bracketed(*limits(*row)) for row in three.to_numpy(float)]
+
+
+def _bracketed(estimate: str, lower: str, upper: str) -> str:
+    return f"{estimate} ({lower}, {upper})" if estimate and (lower or upper) else estimate
+
+
+def _p(value: float) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.1e}" if 0 < value < 0.001 else f"{value:.{2 if value >= 0.1 else 3}f}"
+
+
+def _heading(name: str) -> str:
+    words = name.replace("p_value", "P").replace("_", " ")
+    return words[:1].upper() + words[1:]
