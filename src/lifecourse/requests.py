@@ -36,7 +36,7 @@ class BaseRequests:
 class EffectRequests(BaseRequests):
     """Of a model with effects per step in an exposure."""
 
-    per: str = option("sd", "the step in exposure", words=("sd", "unit", "iqr"))
+    per: str = option("sd", "the step in exposure", words=("sd", "unit", "iqr", "doubling"))
 
     def table_options(self) -> dict[str, Any]:
         return {"per": self.per}

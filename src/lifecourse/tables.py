@@ -46,7 +46,7 @@ class TableInfo:
     null: float = 0.0  # the estimate under no association
     shown: bool = True  # False if only its figure makes it readable
     private: bool = False  # it is about subjects, and stays out of the report
-    requested: bool = False  # the user asked for it, so it leads the report
+    requested: int = 0  # how many of its last rows the user asked for; they lead the findings
     p_value: float | None = None  # of the table as a whole
     narrative: Narrative | None = None
     reading: Reading | None = None

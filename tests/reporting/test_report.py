@@ -14,7 +14,7 @@ from lifecourse.results.wording import formatted
 def test_a_forest_plot_draws_its_table(fit):
     axes, table = lc.plot(fit, "cumulative_effects").axes[0], fit.cumulative_effects()
     assert [label.get_text() for label in axes.get_yticklabels()] == table["exposure"].tolist()
-    np.testing.assert_array_equal(axes.lines[-1].get_xdata(), table["estimate"])
+    np.testing.assert_array_equal(axes.collections[-1].get_offsets()[:, 0], table["estimate"])
     ends = np.array(axes.collections[0].get_segments())[:, :, 0]
     np.testing.assert_array_equal(ends, table[["lower", "upper"]])
 
@@ -92,5 +92,5 @@ def test_spreadsheets_see_labels_as_text(tmp_path):
 def test_figures_are_the_same_on_any_number_of_cores(fit):
     tables = {name: fit.table(name) for name in ("cumulative_effects", "parameters", "contrast")}
     alone = render(tables, ["png", "svg"])
-    assert len(alone) == 4
+    assert list(alone) == ["cumulative_effects", "parameters", "contrast"]
     assert render(tables, ["png", "svg"], cores=2) == alone

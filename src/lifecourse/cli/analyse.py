@@ -13,6 +13,7 @@ from lifecourse.requests import BaseRequests
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 from lifecourse.settings import Settings
+from lifecourse.tables import amended
 
 DESCRIPTION = ("exposures", "missing", "correlations", "reliability", "columns", "models")
 
@@ -28,7 +29,8 @@ def run(analysis: Analysis[BaseRequests]) -> Fit:
     options = analysis.own.table_options()
     tables = fit.tables(**options)
     try:
-        tables.update(requested(fit))
+        for name, table in requested(fit):  # which may add rows to a default one
+            tables[name] = amended(table, requested=max(len(table) - len(tables.get(name, ())), 0))
     finally:  # a failed or interrupted request must not cost the fit
         deliver(analysis, fit, tables, fit.summary(**options), **options)
     return fit

@@ -71,6 +71,10 @@ class Analysis(Generic[Own]):
         return self.given.get("out", Path(self.command.out)).expanduser()
 
     @property
+    def docx(self) -> bool:
+        return bool(self.given.get("docx"))
+
+    @property
     def inputs(self) -> list[Path]:
         """The files that are read."""
         values = [self.recipe, *(each for name, each in self.given.items() if name != "out")]

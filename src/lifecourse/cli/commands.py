@@ -24,6 +24,7 @@ class Start:
 @dataclass(frozen=True)
 class Results:
     out: Path = option(None, "where they are written", metavar="FOLDER")
+    docx: bool = option(False, "write the report for Word too")
 
 
 @dataclass(frozen=True)

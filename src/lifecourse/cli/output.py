@@ -8,6 +8,7 @@ import pandas as pd
 from lifecourse.cli import recipe
 from lifecourse.cli.analysis import Analysis
 from lifecourse.reporting.folder import check_folder, write_folder
+from lifecourse.results.cells import leading_findings
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 from lifecourse.settings import available_cores
@@ -15,7 +16,7 @@ from lifecourse.settings import available_cores
 
 def check_out(analysis: Analysis[Any], tables: Iterable[str], fit: bool = True) -> None:
     traces = ["trace"] * (fit and "chains" in analysis.command.options())
-    check_folder(analysis.out, analysis.inputs, [*tables, *traces], fit)
+    check_folder(analysis.out, analysis.inputs, [*tables, *traces], fit, analysis.docx)
 
 
 def deliver(
@@ -32,8 +33,12 @@ def deliver(
     written = recipe.compose(analysis, result.seed)
     tables = result.tables() if tables is None else tables
     cores = analysis.running.get("cores") or available_cores()
-    findings, inputs = result.findings_for(options), analysis.inputs
-    write_folder(result, findings, tables, analysis.out, written, inputs, cores)
+    write_folder(
+        result, options, tables, analysis.out, written, analysis.inputs, cores, analysis.docx
+    )
     beside = f"{'fit.nc, ' * isinstance(result, Fit)}analysis.toml, the tables and their figures"
-    print(summary or result.summary())
-    print(f"\nWrote {analysis.out / 'report.html'}, with {beside}.")
+    asked = [f"As requested: {line}\n" for line in leading_findings(tables)]
+    print(*asked, summary or result.summary(), sep="\n")
+    print(
+        f"\nWrote {analysis.out / 'report.html'}, with {'report.docx, ' * analysis.docx}{beside}."
+    )

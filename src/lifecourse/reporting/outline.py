@@ -9,7 +9,7 @@ import pandas as pd
 
 from lifecourse.labels import visible
 from lifecourse.reporting.figures import Picture
-from lifecourse.results.cells import cells, stated
+from lifecourse.results.cells import cells, leading_findings
 from lifecourse.results.fit import Fit
 from lifecourse.results.sampled import SampledFit
 from lifecourse.results.summary import Summary
@@ -72,11 +72,6 @@ def as_reported(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[
     return every
 
 
-def leading_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """Those in the tables that were asked for."""
-    return [line for table in tables.values() if info(table).requested for line in stated(table)]
-
-
 def outline(
     fit: Fit | Summary,
     tables: Mapping[str, pd.DataFrame],
@@ -118,7 +113,9 @@ def outline(
     methods = fit.methods(**{name: options[name] for name in options.keys() & {"per"}})
     parts = [
         Part("data", "Data", [*map(say, fit.data_lines())], [], sections("data")),
-        Part("results", "Results", [], [], [*map(section, results)]),
+        Part(
+            "results", "Results", [], [fit.GLOSSARY] * bool(fit.GLOSSARY), [*map(section, results)]
+        ),
         Part("methods", "Methods", [], [say(methods)] * bool(methods), []),
         Part("references", "References", [*map(visible, fit.references())], [], []),
         Part("diagnostics", "Diagnostics", [], [], sections("checks")),

@@ -43,7 +43,7 @@ def report(
     every = fit.tables(**options)
     for name, table in (tables or {}).items():
         check_value(f"tables[{name!r}]", table, isinstance(table, pd.DataFrame), "a table")
-        every[str(name)] = amended(table.copy(deep=False), requested=True)
+        every[str(name)] = amended(table.copy(deep=False), requested=len(table))
     if data is not None:
         if not hasattr(fit, "predictive_checks"):
             raise InputError("Only LowFR and QuadraticRegression take data for their report.")

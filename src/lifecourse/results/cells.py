@@ -1,5 +1,6 @@
 """A table as a paper prints it, or as a sentence: labels, and "estimate (lower, upper)"."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -65,6 +66,11 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(columns, axis=1) if columns else pd.DataFrame()
 
 
+def leading_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """Those in the tables that were asked for."""
+    return [line for table in tables.values() for line in stated(table.tail(info(table).requested))]
+
+
 def stated(table: pd.DataFrame) -> list[str]:
     """The finding in a short table of estimates, as one sentence."""
     labels, table = labels_of(table), as_read(table)
@@ -102,7 +108,7 @@ def _estimates(table: pd.DataFrame) -> list[list[str]]:
         return [[rounded(each, each / 30) for each in row] for row in rows]
     errors = table["sd"] if "sd" in table else [None] * len(table)
     return [
-        limits(*row, ratio=bool(null)) if null or sd is None else [rounded(x, sd) for x in row]
+        limits(row, ratio=bool(null)) if null or sd is None else [rounded(x, sd) for x in row]
         for row, null, sd in zip(rows, null_values(table), errors, strict=True)
     ]
 
@@ -111,7 +117,7 @@ def _with_limits(table: pd.DataFrame, name: str) -> list[str]:
     three = table[[name, f"{name}_lower", f"{name}_upper"]]
     if name in ("start", "end") or not pd.api.types.is_float_dtype(table[name]):
         return [_bracketed(*row) for row in formatted(three).to_numpy()]
-    return [_bracketed(*limits(*row)) for row in three.to_numpy(float)]
+    return [_bracketed(*limits(row)) for row in three.to_numpy(float)]
 
 
 def _bracketed(estimate: str, lower: str, upper: str) -> str:

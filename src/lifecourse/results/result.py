@@ -20,6 +20,7 @@ class Result:
         **dict.fromkeys(("characteristics", "flow", "excluded", "detection", "cut_points"), "data"),
         **dict.fromkeys(("parameters", "proportional_hazards", "calibration", "trace"), "checks"),
     }
+    GLOSSARY: ClassVar = ""  # on columns that their headings do not explain
 
     def summary(self) -> str:
         raise NotImplementedError

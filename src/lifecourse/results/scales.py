@@ -81,9 +81,9 @@ class EffectScale:
         with np.errstate(over="ignore"):
             ratios = self.base ** np.array([row.estimate, row.lower, row.upper], float)
         if self.percent and percent:
-            estimate, lower, upper = (f"{each}%" for each in limits(*100 * (ratios - 1)))
+            estimate, lower, upper = (f"{each}%" for each in limits(100 * (ratios - 1)))
         else:
-            estimate, lower, upper = limits(*ratios, ratio=True)
+            estimate, lower, upper = limits(ratios, ratio=True)
         return f"{estimate} ({level:.0%} interval {lower} to {upper})"
 
     def difference(self, row: Any, level: float = 0.95) -> str:

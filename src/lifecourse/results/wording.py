@@ -24,9 +24,10 @@ def rounded(value: float, spread: float) -> str:
     return f"{value:.3g}" if places > 6 else f"{value:z.{max(places, 0)}f}"
 
 
-def limits(estimate: float, lower: float, upper: float, ratio: bool = False) -> list[str]:
-    """To the digits that the interval's width warrants. A ratio keeps two or three of its own."""
-    values, width = (estimate, lower, upper), upper - lower
+def limits(values: Iterable[float], ratio: bool = False) -> list[str]:
+    """An estimate and its limits, to the digits that their width warrants, or a ratio's size."""
+    _, lower, upper = values = list(values)
+    width = upper - lower
     if ratio:
         return [
             rounded(each, max(min(width, each, 0.5), each / 10 * (each > 10))) for each in values

@@ -52,8 +52,8 @@ class VariantScan(LatentFit):
     """The scan's tables, and after them those of the fit without any variant."""
 
     GLOSSARY: ClassVar = (
-        f"{LatentFit.GLOSSARY} For score tests, z is the normal deviate of the p-value, sd is the "
-        "estimate over z, and frequency is that of the counted allele."
+        "For score tests, Z is the normal deviate of the p-value, and the frequency is that of the "
+        "counted allele."
     )
 
     @cached_property

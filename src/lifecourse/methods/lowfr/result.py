@@ -56,6 +56,10 @@ class QuadraticFit(SampledFit):
         "effective_rank",
         "exposure_correlations",
     )
+    PARTS: ClassVar = SampledFit.PARTS | {
+        "effective_rank": "checks",
+        "exposure_correlations": "checks",
+    }
     REPORT_FIGURES: ClassVar = SampledFit.REPORT_FIGURES | {
         "main_effects": heat_map,
         "interactions": None,

@@ -35,8 +35,7 @@ class CurveFit(Fit):
     KEY: ClassVar[str]  # the column that names a series
     UNITS: ClassVar[str]
     GLOSSARY: ClassVar = (
-        "In the tables, sd is the standard error, and lower and upper bound a 95% interval. A "
-        "window's estimate is that at its peak, with the simultaneous band as its interval."
+        "A window's estimate is that at its peak, with the simultaneous band as its interval."
     )
 
     @property

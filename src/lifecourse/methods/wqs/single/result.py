@@ -30,6 +30,7 @@ from lifecourse.tables import captioned
 class WQSFit(Fit):
     """Tables of estimates. They take `level`, the probability that an interval holds."""
 
+    EFFECTS_PER: ClassVar = "per quantile of the index"
     TABLES: ClassVar = (
         "mixture_effect",
         "weights",
