@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from lifecourse.labels import labels_of
 from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.maps import correlation_map
 from lifecourse.plots.style import COLOURS, Figure, caption, new_figure
@@ -23,7 +24,9 @@ def correlations(table: pd.DataFrame) -> Figure:
     first, second = names.get_indexer(table["first"]), names.get_indexer(table["second"])
     figure = new_figure(5.8 if len(names) > 12 else 4.0)
     axes = figure.subplots()
-    image = correlation_map(axes, first, second, table["correlation"], list(names), 48)
+    image = correlation_map(
+        axes, first, second, table["correlation"], [*map(labels_of(table).cell, names)], 48
+    )
     axes.tick_params(labelsize=7 if len(names) > 25 else None)
     figure.colorbar(image, label=caption(table), shrink=0.8)
     return figure

@@ -19,8 +19,7 @@ def finished(figure: Figure, labels: Labels) -> Figure:
     width, height = figure.get_size_inches()
     margin = 0.0
     for axes in figure.axes:
-        _ticks(axes, "x", labels)
-        margin = max(margin, _ticks(axes, "y", labels) / LETTERS)
+        margin = max(margin, _ticks(axes, labels) / LETTERS)
     for axes in figure.axes:
         place = axes.get_subplotspec()
         rows, columns = place.get_topmost_subplotspec().get_geometry()[:2] if place else (1, 1)
@@ -38,18 +37,24 @@ def finished(figure: Figure, labels: Labels) -> Figure:
     return figure
 
 
-def _ticks(axes: Axes, which: str, labels: Labels) -> int:
-    """Relabel the ticks that are names, and count the letters of the longest."""
+def _ticks(axes: Axes, labels: Labels) -> int:
+    """Relabel the ticks that are names, and count the letters of the longest at the side."""
+    before = _names(axes.xaxis), _names(axes.yaxis)
+    across, down = (
+        [visible(name if "\n" in name else _shortened(labels.cell(name))) for name in names]
+        for names in before
+    )
+    for axis, old, new in zip((axes.xaxis, axes.yaxis), before, (across, down), strict=True):
+        if new != old:
+            axis.set_ticks(axis.get_majorticklocs(), new)
+    return max((len(line) for name in down for line in name.split("\n")), default=0)
+
+
+def _names(axis: Any) -> list[str]:
     from matplotlib.ticker import FixedLocator
 
-    axis = getattr(axes, f"{which}axis")
-    if not isinstance(locator := axis.get_major_locator(), FixedLocator):
-        return 0
-    names = axis.get_major_formatter().format_ticks(locator())
-    shown = [visible(name if "\n" in name else _shortened(labels.cell(name))) for name in names]
-    if shown != names:
-        axis.set_ticks(locator(), shown)
-    return max((len(line) for name in shown for line in name.split("\n")), default=0)
+    fixed = isinstance(locator := axis.get_major_locator(), FixedLocator)
+    return axis.get_major_formatter().format_ticks(locator()) if fixed else []
 
 
 def _shortened(name: str) -> str:

@@ -45,7 +45,7 @@ def forest(table: pd.DataFrame, by: str | None = None) -> Figure:
         textwrap.fill(visible(name), MAX_LETTERS, max_lines=3, placeholder="…") for name in names
     ]
     lines, count = max((name.count("\n") + 1 for name in names), default=1), groups.nunique()
-    height = len(names) * (0.08 + max(0.11 * count, 0.115 * lines)) + 0.25 * (count > 1)
+    height = len(names) * (0.08 + max(0.11 * count, 0.115 * lines)) + 0.25 * any(groups)
     figure = new_figure(1.0 + height, COLUMN if len(panels) == 1 else WIDTH)
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for panel, (name, part) in zip(axes, panels, strict=True):
@@ -53,8 +53,8 @@ def forest(table: pd.DataFrame, by: str | None = None) -> Figure:
         panel.set_title(str(name).replace("_", " ").capitalize())
     axes[0].set_yticks(range(len(names)), names)
     axes[0].set_ylim(len(names) - 0.5, -0.5)
-    legend_below(figure)
-    (figure.suptitle if count > 1 else figure.supxlabel)(caption(table), fontsize="medium")
+    legend_below(figure, side="upper")
+    figure.supxlabel(caption(table), fontsize="medium")
     return figure
 
 

@@ -19,6 +19,8 @@ from lifecourse.plots.style import (
 )
 from lifecourse.tables import as_read, info
 
+MAX_UPRIGHT = 12  # letters; longer names are given once, at the side, with numbers
+
 
 def heat_map(table: pd.DataFrame) -> Figure:
     """Exposures by times, with a dot where the interval excludes no change."""
@@ -64,9 +66,12 @@ def correlation_map(
     matrix[rows, columns] = matrix[columns, rows] = values
     extent = 0, len(names), len(names), 0
     image = axes.imshow(matrix, DIVERGING, vmin=-1, vmax=1, extent=extent, interpolation="none")
-    for axis in (axes.xaxis, axes.yaxis):
-        label_cells(axis, names, most)
-    axes.tick_params("x", rotation=90)
+    long = max(map(len, names)) > MAX_UPRIGHT
+    numbers = [str(number) for number in range(1, len(names) + 1)]
+    label_cells(axes.xaxis, numbers if long else names, most)
+    numbered = [f"{name}  {number}" for name, number in zip(names, numbers, strict=True)]
+    label_cells(axes.yaxis, numbered if long else names, most)
+    axes.tick_params("x", rotation=0 if long and len(names) < 15 else 90)
     return image
 
 

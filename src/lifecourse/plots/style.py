@@ -46,7 +46,9 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> None:
+def legend_below(
+    figure: Figure, title: str | None = None, columns: int = 4, side: str = "lower"
+) -> None:
     found: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
@@ -55,7 +57,9 @@ def legend_below(figure: Figure, title: str | None = None, columns: int = 4) -> 
         names = [name.strip() for name in found]
         longest = min(max(map(len, names)), 32)
         columns = max(1, min(columns, int(figure.get_figwidth() / (0.45 + longest / 16))))
-        figure.legend(found.values(), names, loc="outside lower center", ncols=columns, title=title)
+        figure.legend(
+            found.values(), names, loc=f"outside {side} center", ncols=columns, title=title
+        )
 
 
 def caption(table: pd.DataFrame) -> str:

@@ -59,10 +59,10 @@ def _styled(title: str) -> Document:
     properties, styles, page = document.core_properties, document.styles, document.sections[0]
     properties.title, properties.author, properties.comments = title[:255], "", ""
     page.left_margin = page.right_margin = Inches((8.5 - WIDTH) / 2)
-    sizes = {"Normal": 10.5, "Title": 17, "Heading 1": 14, "Heading 2": 11.5, "Caption": 9.5}
+    sizes = {"Normal": 11, "Title": 17, "Heading 1": 14, "Heading 2": 11.5, "Caption": 9.5}
     for name, size in sizes.items():
         styles[name].font.size, styles[name].font.color.rgb = Pt(size), RGBColor(0, 0, 0)
-    styles["Caption"].font.bold = False
+    styles["Normal"].font.name, styles["Caption"].font.bold = "Times New Roman", False
     for name, size in (("Table Text", 9), ("Small Table Text", 7.5)):
         style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style, style.font.size = styles["Normal"], Pt(size)

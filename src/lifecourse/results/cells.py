@@ -38,6 +38,7 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
     if "estimate" in table:
         shown = shown.drop(columns=UNPRINTED, errors="ignore")
     plain, columns = formatted(shown), []
+    keys = key_columns(table) if "estimate" in table else ["time"]
     for name, column in shown.items():
         stem, _, end = str(name).rpartition("_")
         both = {f"{stem}_lower".lstrip("_"), f"{stem}_upper".lstrip("_")} <= set(table)
@@ -59,6 +60,8 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
             texts = [f"{value:,}" for value in column]
         elif str(name).endswith("probability"):
             texts = ["" if pd.isna(value) else f"{value:.2f}" for value in column]
+        elif pd.api.types.is_float_dtype(column) and name not in keys:
+            texts = [_number(value) for value in column]
         else:
             texts = list(plain[name])
         if any(texts):
@@ -122,6 +125,12 @@ def _with_limits(table: pd.DataFrame, name: str) -> list[str]:
 
 def _bracketed(estimate: str, lower: str, upper: str) -> str:
     return f"{estimate} ({lower}, {upper})" if estimate and (lower or upper) else estimate
+
+
+def _number(value: float) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.{3 + (abs(value) > 1)}g}"
 
 
 def _p(value: float) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from lifecourse.labels import Labels, split_outside_brackets
 from lifecourse.results.scales import EffectScale
-from lifecourse.results.wording import in_words
+from lifecourse.results.wording import counted, in_words
 
 MAX_NAMED = 30  # exposures
 # By the words that cite it.
@@ -85,7 +85,9 @@ def missing_data(facts: Mapping[str, Any]) -> list[str]:
     lacking = sum(n for reason, n in facts["exclusions"].items() if reason.startswith("missing"))
     lines = [facts["imputation"]] if "imputation" in facts else []
     if lacking and not lines:
-        lines.append(f"Missing values were not imputed for the {lacking:,} left out for them.")
+        lines.append(
+            f"We left out the {counted(lacking, 'subject')} missing a value, and imputed none."
+        )
     if kept := facts.get("incomplete_subjects"):
         lines.append(f"The {kept:,} with only some measurements were kept, with those they had.")
     if count := facts.get("non_detects"):

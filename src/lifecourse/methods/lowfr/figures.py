@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from lifecourse.labels import labels_of
 from lifecourse.plots.maps import correlation_map
 from lifecourse.plots.style import Figure, labels, new_figure
 
@@ -15,7 +16,9 @@ def correlation_maps(table: pd.DataFrame) -> Figure:
     figure = new_figure(3.6)
     pair = figure.subplots(1, 2, sharey=True)
     for axes, name in zip(pair, ("observed", "implied"), strict=True):
-        image = correlation_map(axes, rows, columns, table[name], list(exposures), 20)
+        image = correlation_map(
+            axes, rows, columns, table[name], [*map(labels_of(table).of, exposures)], 20
+        )
         axes.set_title(name.capitalize())
     figure.colorbar(
         image, ax=pair, label="Correlation (times run within each exposure)", shrink=0.9
