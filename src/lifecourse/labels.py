@@ -13,6 +13,7 @@ from typing import Self
 import pandas as pd
 
 from lifecourse.data.design import Design
+from lifecourse.data.titles import split_title
 from lifecourse.tables import info
 
 # Our sentences use these words in their own sense. As a column's name, each is readable anyway.
@@ -105,10 +106,16 @@ class Labels:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        return {label: label for label in self.names.values()}
+        whole = list(self.names.values())
+        return {label: label for label in [*whole, *(split_title(each)[0] for each in whole)]}
+
+    @cached_property
+    def _known(self) -> dict[str, str]:
+        """Labels stand for themselves, so that no name is found within one."""
+        return self._labels | self.names
 
     def _replaced(self, text: str, keep: Callable[[str], object]) -> str:
-        known = self._labels | self.names if self.names else {}
+        known = self._known
         present = [name for name in known if name in text and name and not keep(name)]
         if present:
             either = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))

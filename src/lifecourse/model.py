@@ -115,11 +115,7 @@ class Model(ABC, Generic[Result]):
         fit_model = self.part(self.DECLARED.fitting)
         with threadpool_limits(1, "blas"), announcing_compilation(settings.progress):
             fit = fit_model(self, data, settings)
-        fit.facts["preparation"] = list(data.notes)
-        fit.facts["steps"] = list(data.steps)
-        if hasattr(data, "corrections"):
-            fit.facts["corrections"] = dict(data.corrections)
-        return fit
+        return fit.prepared_as(data)
 
 
 @dataclass(frozen=True)

@@ -57,9 +57,8 @@ def legend_below(
         names = [name.strip() for name in found]
         longest = min(max(map(len, names)), 32)
         columns = max(1, min(columns, int(figure.get_figwidth() / (0.45 + longest / 16))))
-        figure.legend(
-            found.values(), names, loc=f"outside {side} center", ncols=columns, title=title
-        )
+        place: Any = f"outside {side} center"
+        figure.legend(found.values(), names, loc=place, ncols=columns, title=title)
 
 
 def caption(table: pd.DataFrame) -> str:

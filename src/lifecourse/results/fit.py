@@ -13,7 +13,10 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.arguments import checked
+from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
+from lifecourse.data.table import Table
+from lifecourse.data.wording import steps_in_words
 from lifecourse.errors import InputError, unknown
 from lifecourse.labels import Labels
 from lifecourse.numerics.arrays import Floats
@@ -44,6 +47,17 @@ class Fit(Result, ABC):
         for name, member in list(vars(cls).items()):
             if isfunction(member) and not name.startswith("_"):
                 setattr(cls, name, checked(_labelling(member)))
+
+    def prepared_as(self, data: Cohort | Table) -> Self:
+        """Record how the data that it was fitted to were prepared, and what they are called."""
+        self.facts.update(
+            preparation=list(data.notes), steps=list(data.steps), titles=dict(data.titles)
+        )
+        if isinstance(data, Cohort):
+            self.facts["corrections"] = dict(data.corrections)
+        for stale in ("labels", "effect_scale"):  # if fitting itself made a table
+            vars(self).pop(stale, None)
+        return self
 
     def table_names(self) -> list[str]:
         """The tables that need no arguments; a command writes each."""
@@ -84,7 +98,8 @@ class Fit(Result, ABC):
         sentences = [
             paragraph.subjects(self.n_subjects, facts["exclusions"]),
             *paragraph.design(self.model, labels),
-            *facts.get("preparation", []),
+            *steps_in_words(facts.get("steps", []), facts.get("titles", {})),
+            *facts.get("preparation", []) * ("steps" not in facts),  # as older fits kept them
         ]
         if self._fact("outcome") and hasattr(self.model, "formula"):
             sentences += paragraph.variables(self.model, self.effect_scale, labels)

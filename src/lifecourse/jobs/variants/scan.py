@@ -132,8 +132,7 @@ def scan_variants(
         "not_phenotyped": len(source.ids) - np.unique(matched[matched >= 0]).size,
     }
     scanned, arrays = record_scan(labels, tests, dict(zip(hits, refits, strict=True)), matching)
-    facts |= scanned | {"preparation": list(table.notes)}
-    return VariantScan.finish(model, facts, sampled, arrays)
+    return VariantScan.finish(model, facts | scanned, sampled, arrays).prepared_as(table)
 
 
 def _check(model: object, top: object) -> str:
