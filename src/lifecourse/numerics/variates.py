@@ -106,6 +106,33 @@ def polya_gamma(rng: Generator, tilt: float) -> float:
 
 
 @helper
+def polya_gamma_of_shape(rng: Generator, shape: float, tilt: float) -> float:
+    """Polya-Gamma(shape, tilt), which is a sum of ever smaller gamma variates.
+
+    The first is drawn as it is, and an inverse Gaussian stands for the rest. The mean and variance
+    are exact, and the third cumulant is within 0.1% for tilts up to 3 and 3% for any.
+    """
+    if shape == 1.0:
+        return polya_gamma(rng, tilt)
+    size = max(abs(tilt), 1e-3)  # below which the moments are level, and their formulas cancel
+    first, slope = 2.0 / (math.pi * math.pi + size * size), 2.0 / (1.0 + math.exp(-size)) - 1.0
+    mean = 0.5 * slope / size
+    variance = (mean - 0.25 * (1.0 - slope * slope)) / (size * size)
+    mean, variance = mean - first, variance - first * first
+    rest = shape * mean * _inverse_gaussian(rng, variance / (shape * mean * mean))
+    return first * gamma(rng, shape, 1.0) + rest
+
+
+@helper
+def _inverse_gaussian(rng: Generator, variance: float) -> float:
+    """With mean 1 (Michael, Schucany and Haas 1976)."""
+    draw = normal(rng)
+    half = 0.5 * draw * draw * variance
+    larger = 1.0 + half + math.sqrt(half * (2.0 + half))
+    return larger if uniform(rng) * (1.0 + larger) < 1.0 else 1.0 / larger
+
+
+@helper
 def _inverse_gaussian_below_cut(rng: Generator, z: float) -> float:
     """Inverse Gaussian with mean 1 / z and shape 1, conditioned to be under the cut."""
     while True:

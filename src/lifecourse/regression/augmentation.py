@@ -13,12 +13,22 @@ from numpy.random import Generator
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import zeros
-from lifecourse.numerics.variates import accept, gamma, normal, polya_gamma
+from lifecourse.numerics.variates import accept, gamma, normal, polya_gamma_of_shape
+from lifecourse.regression.rates import (
+    FollowUp,
+    augment_count,
+    cumulative_hazards,
+    update_baseline,
+    update_dispersion,
+    with_spread,
+)
 
-FAMILIES = ("gaussian", "student", "binary")
-GAUSSIAN, STUDENT, BINARY = range(3)
-VARIANCE, DF, CLUSTER_SD = range(3)
+FAMILIES = ("gaussian", "student", "binary", "count", "survival")
+GAUSSIAN, STUDENT, BINARY, COUNT, SURVIVAL = range(5)
+VARIANCE, DF, CLUSTER_SD, DISPERSION = range(4)
+BASELINE = DISPERSION  # where a survival outcome's log hazards start
 LOGISTIC_VARIANCE = 1.7**2  # of the normal distribution closest to the logistic
+NO_FOLLOW_UP = FollowUp(np.zeros((0, 2)), *np.zeros((3, 0)))
 
 
 class OutcomePriors(NamedTuple):
@@ -26,6 +36,8 @@ class OutcomePriors(NamedTuple):
     variance_rate: float = 1.0
     df_rate: float = 0.1  # degrees of freedom - 2 is gamma(2, this)
     cluster_scale: float = 1.0  # the clusters' SD is half-normal
+    dispersion_rate: float = 1.0  # the square root of a count's dispersion is exponential
+    baseline_sd: float = 3.0  # of each log hazard, around the crude one
 
 
 class Outcome(NamedTuple):
@@ -33,27 +45,51 @@ class Outcome(NamedTuple):
     priors: OutcomePriors
     values: Floats
     cluster: Integers  # each subject's cluster; empty without clusters
+    case_weights: Floats  # the power of each subject's likelihood
+    offset: Floats  # of a link; a continuous outcome's is already taken from its values
+    follow_up: FollowUp
     inflation: Floats  # each subject's noise variance, relative to a fully observed subject's
-    parameters: Floats  # indexed by VARIANCE, DF and CLUSTER_SD
+    parameters: Floats  # VARIANCE, DF and CLUSTER_SD; then DISPERSION or BASELINE, if there is one
     intercepts: Floats  # one per cluster
     response: Floats
     weights: Floats
 
 
-def new_outcome(family: str, values: Floats, cluster: Integers, priors: OutcomePriors) -> Outcome:
+def new_outcome(
+    family: str,
+    values: Floats,
+    cluster: Integers,
+    priors: OutcomePriors,
+    case_weights: Floats | float = 1.0,
+    offset: Floats | float = 0.0,
+    follow_up: FollowUp = NO_FOLLOW_UP,
+) -> Outcome:
     """A chain's starting state."""
-    binary = family == "binary"
-    variance = LOGISTIC_VARIANCE if binary else float(values.var())
+    own, variance, response = [], float(values.var()), values.copy()
+    weights = np.ones(values.size)
+    if family == "binary":
+        variance, response = LOGISTIC_VARIANCE, 4.0 * values - 2.0 - offset
+    elif family in ("count", "survival"):
+        variance, own = 1.0, [0.5] if family == "count" else [0.0] * follow_up.masses.size
+        means = np.exp(offset) * np.ones(values.size)
+        if family == "survival":
+            cumulative_hazards(follow_up, np.array(own), means)
+        # A damped step towards the counts, since a full one could overshoot by far.
+        sizes = values + means + 1e-100
+        response, weights = (values - means) / sizes, sizes / (1.0 + sizes)
     return Outcome(
         FAMILIES.index(family),
         priors,
         values,
         cluster,
+        case_weights * np.ones(values.size),
+        offset + np.zeros(values.size),
+        follow_up,
         inflation=np.ones(values.size),
-        parameters=np.array([variance, 10.0, 0.5 * math.sqrt(variance)]),
+        parameters=np.array([variance, 10.0, 0.5 * math.sqrt(variance), *own]),
         intercepts=np.zeros(cluster.max(initial=-1) + 1),
-        response=4.0 * values - 2.0 if binary else values.copy(),
-        weights=np.full(values.size, 1.0 / variance),
+        response=response,
+        weights=case_weights * weights / variance,
     )
 
 
@@ -104,7 +140,9 @@ def update_outcome(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     for i in range(fitted.size):
         residuals[i] -= cluster_intercept(outcome, i)
     if outcome.family == BINARY:
-        _update_logistic(rng, outcome, residuals)
+        _update_logistic(rng, outcome, fitted)
+    elif outcome.family in (COUNT, SURVIVAL):
+        _update_rates(rng, outcome, fitted)
     else:
         _update_noise(rng, outcome, residuals)
 
@@ -141,13 +179,41 @@ def _update_clusters(rng: Generator, outcome: Outcome, residuals: Floats) -> Non
 
 
 @helper
-def _update_logistic(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
+def _update_logistic(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     """Polya-Gamma weights. Inflation flattens the logistic curve by its square root."""
-    for i in range(residuals.size):
-        flattening = math.sqrt(outcome.inflation[i])
-        weight = polya_gamma(rng, (outcome.response[i] - residuals[i]) / flattening)
+    for i in range(fitted.size):
+        flattening, power = math.sqrt(outcome.inflation[i]), outcome.case_weights[i]
+        linear = fitted[i] + cluster_intercept(outcome, i) + outcome.offset[i]
+        weight = polya_gamma_of_shape(rng, power, linear / flattening)
         outcome.weights[i] = weight / outcome.inflation[i]
-        outcome.response[i] = (outcome.values[i] - 0.5) * flattening / weight
+        pull = power * (outcome.values[i] - 0.5)
+        outcome.response[i] = pull * flattening / weight - outcome.offset[i]
+
+
+@helper
+def _update_rates(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
+    """The dispersion or the baseline hazard, then Polya-Gamma weights given it.
+
+    Inflation, less one, is variance of the linear predictor: it raises the mean, and the
+    dispersion of a count.
+    """
+    values, powers, priors = outcome.values, outcome.case_weights, outcome.priors
+    means, spreads = np.empty(fitted.size), np.empty(fitted.size)
+    for i in range(fitted.size):
+        extra = outcome.inflation[i] - 1.0
+        linear = fitted[i] + cluster_intercept(outcome, i) + outcome.offset[i] + 0.5 * extra
+        means[i] = math.exp(min(max(linear, -100.0), 100.0))
+        spreads[i] = math.exp(extra) - 1.0 if extra else 0.0
+    own = outcome.parameters[DISPERSION:]
+    if outcome.family == COUNT:
+        update_dispersion(rng, own, priors.dispersion_rate, values, powers, means, spreads)
+    else:
+        update_baseline(rng, own, priors.baseline_sd, outcome.follow_up, powers, means)
+        cumulative_hazards(outcome.follow_up, own, means)
+    for i in range(fitted.size):
+        dispersion = with_spread(own[0], spreads[i]) if outcome.family == COUNT else 0.0
+        outcome.weights[i], step = augment_count(rng, values[i], means[i], dispersion, powers[i])
+        outcome.response[i] = fitted[i] + cluster_intercept(outcome, i) + step
 
 
 @helper
@@ -156,14 +222,17 @@ def _update_noise(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
     parameters, weights, student = outcome.parameters, outcome.weights, outcome.family == STUDENT
     if student:
         _update_tails(rng, outcome, residuals)
-    df, rate = parameters[DF], outcome.priors.variance_rate
+    df, shape, rate = parameters[DF], outcome.priors.variance_shape, outcome.priors.variance_rate
     for i in range(residuals.size):
-        square, weights[i] = residuals[i] * residuals[i], 1.0 / outcome.inflation[i]
+        square, power = residuals[i] * residuals[i] / outcome.inflation[i], outcome.case_weights[i]
+        weight = power
         if student:
-            surprise = square * weights[i] / parameters[VARIANCE]
-            weights[i] *= gamma(rng, 0.5 * (df + 1.0), 0.5 * (df + surprise))
-        rate += 0.5 * weights[i] * square
-    precision = gamma(rng, outcome.priors.variance_shape + 0.5 * residuals.size, rate)
+            weight = gamma(
+                rng, 0.5 * power * (df + 1.0), 0.5 * (df + square / parameters[VARIANCE])
+            )
+        weights[i] = max(weight, 1e-100) / outcome.inflation[i]  # a tiny shape can give zero
+        shape, rate = shape + 0.5 * power, rate + 0.5 * weight * square
+    precision = gamma(rng, shape, rate)
     parameters[VARIANCE] = 1.0 / precision
     for i in range(residuals.size):
         weights[i] *= precision
@@ -177,12 +246,12 @@ def _update_tails(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
         step = 0.0 if attempt == 0 else normal(rng) * math.exp(1.5 * (1.0 - attempt))
         candidate = excess * math.exp(step)
         df = candidate + 2.0
-        constant = math.lgamma(0.5 * (df + 1.0)) - math.lgamma(0.5 * df)
-        proposed = residuals.size * (constant - 0.5 * math.log(df))
-        proposed += 2.0 * math.log(candidate) - outcome.priors.df_rate * candidate
+        constant = math.lgamma(0.5 * (df + 1.0)) - math.lgamma(0.5 * df) - 0.5 * math.log(df)
+        proposed = 2.0 * math.log(candidate) - outcome.priors.df_rate * candidate
         for i in range(residuals.size):
             spread = df * outcome.parameters[VARIANCE] * outcome.inflation[i]
-            proposed -= 0.5 * (df + 1.0) * math.log(1.0 + residuals[i] * residuals[i] / spread)
+            surprise = 0.5 * (df + 1.0) * math.log(1.0 + residuals[i] * residuals[i] / spread)
+            proposed += outcome.case_weights[i] * (constant - surprise)
         if accept(rng, proposed - density):
             excess, density = candidate, proposed
     outcome.parameters[DF] = excess + 2.0

@@ -1,0 +1,71 @@
+"""A baseline hazard that is level within pieces of time."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.regression.rates import FollowUp, expected_events
+
+MAX_PIECES = 50
+AVERAGED = 5  # times in each edge, so that none is a subject's own
+
+
+@dataclass(frozen=True)
+class Baseline:
+    edges: list[float]  # from zero to the end of follow-up; the last piece runs on past that
+    masses: list[float]  # the crude cumulative hazard over each piece
+    step: float  # of the grid that tied times lie on, or 0
+
+    @classmethod
+    def learn(cls, entry: Floats, exit: Floats, events: Floats, weights: Floats) -> Self:
+        """Pieces with about as many events each, and one more for a quiet start."""
+        times = np.sort(exit[events > 0])
+        gaps = np.diff(np.unique(exit))
+        step = float(gaps.min()) if gaps.size and (np.diff(times) == 0).any() else 0.0
+        count = min(math.isqrt(times.size), times.size // AVERAGED, MAX_PIECES)
+        ranks = np.arange(count * (count > 1)) * times.size // max(count, 1) - AVERAGED // 2
+        cuts = [times[rank : rank + AVERAGED].mean() for rank in ranks.clip(0)]
+        end = np.sort(exit)[-AVERAGED:].mean()
+        edges = np.unique([0.0, *(cut for cut in cuts if cut < end), end])
+        while True:
+            baseline = cls(edges.tolist(), [1.0] * (edges.size - 1), step)
+            follow_up = baseline.follow_up(entry, exit, events, weights)
+            at_risk = expected_events(follow_up, weights, np.ones(exit.size))
+            empty = np.flatnonzero((follow_up.events <= 0) | (at_risk <= 0))
+            if not empty.size or edges.size == 2:
+                return replace(baseline, masses=(follow_up.events / at_risk).tolist())
+            edges = np.delete(edges, min(empty[0] + 1, edges.size - 2))
+
+    def event_times(self, entry: Floats, exit: Floats, events: Floats) -> Floats:
+        """When each row leaves. On a grid, an event came at some time within its last step.
+
+        Taking the middle of that step does for tied times what Efron's rule does.
+        """
+        return np.where(events > 0, np.maximum(exit - self.step / 2, (entry + exit) / 2), exit)
+
+    def follow_up(self, entry: Floats, exit: Floats, events: Floats, weights: Floats) -> FollowUp:
+        spans = self.places(np.column_stack([entry, self.event_times(entry, exit, events)]))
+        totals = np.bincount(self.piece_of(spans[:, 1]), weights * events, len(self.masses))
+        return FollowUp(spans, np.array(self.masses), totals, totals / (totals.sum() or 1))
+
+    def places(self, times: Floats) -> Floats:
+        """Each time's piece, plus the share of it gone by."""
+        edges = np.array(self.edges)
+        pieces = (np.searchsorted(edges, times) - 1).clip(0, edges.size - 2)
+        return pieces + (times - edges[pieces]) / np.diff(edges)[pieces]
+
+    def piece_of(self, places: Floats) -> Integers:
+        """A piece includes its end."""
+        return (np.ceil(places).astype(int) - 1).clip(0, len(self.masses) - 1)
+
+    def cumulative(self, log_hazards: Floats, places: Floats) -> Floats:
+        """Draws by places: the cumulative hazard from time zero."""
+        masses, pieces = np.exp(log_hazards) * self.masses, self.piece_of(places)
+        return masses.cumsum(axis=1)[:, pieces] + (places - pieces - 1) * masses[:, pieces]
+
+    def log_hazard(self, log_hazards: Floats, places: Floats) -> Floats:
+        """Draws by places, per unit of time."""
+        return (log_hazards + np.log(self.masses / np.diff(self.edges)))[:, self.piece_of(places)]
