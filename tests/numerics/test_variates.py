@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lifecourse.numerics.variates import moments_below, normal_below, polya_gamma, polya_gamma_of_shape
+from lifecourse.numerics.variates import (
+    moments_below,
+    normal_below,
+    polya_gamma,
+    polya_gamma_of_shape,
+)
 
 
 @pytest.mark.parametrize("limit", [-40.0, -6.0, -0.5, 0.3, 4.0])

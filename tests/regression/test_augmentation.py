@@ -59,6 +59,7 @@ def z_scores(family, level, priors=TIGHT, inflation=1.0, runs=1200):
     follow_up = BASE.follow_up(entry, limit, 0 * ones, ones)._replace(shares=shares)
     outcome = new_outcome(family, np.zeros(SUBJECTS), cluster, priors, 1.0, offset, follow_up)
     outcome.inflation[::2] = inflation
+    outcome.usual[:] = *np.exp(offset + 0.5), np.inf  # which holds them still
     chain, own = RenewedChain(rng, outcome, design), outcome.parameters[BASELINE:]
 
     def draw_parameters():

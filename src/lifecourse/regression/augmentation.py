@@ -51,6 +51,7 @@ class Outcome(NamedTuple):
     inflation: Floats  # each subject's noise variance, relative to a fully observed subject's
     parameters: Floats  # VARIANCE, DF and CLUSTER_SD; then DISPERSION or BASELINE, if there is one
     intercepts: Floats  # one per cluster
+    usual: Floats  # a running mean of each expected count, then how many updates it is over
     response: Floats
     weights: Floats
 
@@ -88,6 +89,7 @@ def new_outcome(
         inflation=np.ones(values.size),
         parameters=np.array([variance, 10.0, 0.5 * math.sqrt(variance), *own]),
         intercepts=np.zeros(cluster.max(initial=-1) + 1),
+        usual=np.zeros(values.size + 1),
         response=response,
         weights=case_weights * weights / variance,
     )
@@ -210,9 +212,14 @@ def _update_rates(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     else:
         update_baseline(rng, own, priors.baseline_sd, outcome.follow_up, powers, means)
         cumulative_hazards(outcome.follow_up, own, means)
+    usual = outcome.usual
+    usual[fitted.size] += 1.0
+    rate = 2.0 / (usual[fitted.size] + 1.0)  # later updates count for more
     for i in range(fitted.size):
         dispersion = with_spread(own[0], spreads[i]) if outcome.family == COUNT else 0.0
-        outcome.weights[i], step = augment_count(rng, values[i], means[i], dispersion, powers[i])
+        usual[i] += rate * (means[i] - usual[i])
+        weight, step = augment_count(rng, values[i], means[i], usual[i], dispersion, powers[i])
+        outcome.weights[i] = weight
         outcome.response[i] = fitted[i] + cluster_intercept(outcome, i) + step
 
 

@@ -32,25 +32,33 @@ class FollowUp(NamedTuple):
 
 @helper
 def augment_count(
-    rng: Generator, count: float, mean: float, dispersion: float, power: float
+    rng: Generator, count: float, mean: float, usual: float, dispersion: float, power: float
 ) -> tuple[float, float]:
     """A working weight, and the working response less the linear predictor.
 
     A negative binomial's likelihood is logistic in form, with the shape `count + 1 / dispersion`.
     When that dwarfs the likelihood's curvature, as for rare events, large counts or a Poisson's,
-    Polya-Gamma weights are far too large and the chain crawls. The shape is then cut, and the form
-    moved to keep the slope and curvature at the present predictor. Only the third derivative is
-    wrong, by an eighth or less, and only within one step: validation/sampled_outcomes.py measures
-    the effect.
+    Polya-Gamma weights are far too large and the chain crawls. The shape is then cut (after Duan,
+    Johndrow and Dunson 2018), and the form moved to keep the slope and curvature at the present
+    `mean`. Only the third derivative is wrong, by about an eighth, and only within one step:
+    validation/sampled_outcomes.py measures the effect. The cut goes by the subject's `usual` mean,
+    as a shape that followed the chain would hold it where the weights are large.
     """
     size, kept = 1.0 / max(dispersion, 1e-300), 1.0 / (1.0 + dispersion * mean)
-    curvature = max(mean * (1.0 + dispersion * count) * kept * kept, 1e-100)
-    shape = min(count + size, CURVATURES * curvature + COUNTS * min(count, size))
+    curvature = _curvature(count, mean, dispersion)
+    cut = CURVATURES * _curvature(count, usual, dispersion) + COUNTS * min(count, size)
+    shape = min(count + size, max(cut, 5.0 * curvature))  # no form is curved over a quarter of it
     gap = math.sqrt(max(1.0 - 4.0 * curvature / shape, 0.0))  # between the chance and its opposite
     side = 1.0 if mean > size else -1.0
     tilt = side * math.log((1.0 + gap) * (1.0 + gap) * shape / (4.0 * curvature))
     weight = polya_gamma_of_shape(rng, power * shape, tilt)
     return weight, power * ((count - mean) * kept + 0.5 * side * gap * shape) / weight - tilt
+
+
+@helper
+def _curvature(count: float, mean: float, dispersion: float) -> float:
+    excess = 1.0 + dispersion * mean
+    return max(mean * (1.0 + dispersion * count) / (excess * excess), 1e-100)
 
 
 @helper
