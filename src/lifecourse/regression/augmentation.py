@@ -46,6 +46,7 @@ class Outcome(NamedTuple):
     values: Floats
     cluster: Integers  # each subject's cluster; empty without clusters
     case_weights: Floats  # the power of each subject's likelihood
+    cluster_weights: Floats  # of each cluster's: the mean of its subjects'
     offset: Floats  # of a link; a continuous outcome's is already taken from its values
     follow_up: FollowUp
     inflation: Floats  # each subject's noise variance, relative to a fully observed subject's
@@ -67,7 +68,7 @@ def new_outcome(
 ) -> Outcome:
     """A chain's starting state."""
     own, variance, response = [], float(values.var()), values.copy()
-    weights = np.ones(values.size)
+    weights, powers = np.ones(values.size), case_weights * np.ones(values.size)
     if family == "binary":
         variance, response = LOGISTIC_VARIANCE, 4.0 * values - 2.0 - offset
     elif family in ("count", "survival"):
@@ -83,7 +84,8 @@ def new_outcome(
         priors,
         values,
         cluster,
-        case_weights * np.ones(values.size),
+        powers,
+        np.bincount(cluster, powers[: cluster.size]) / np.bincount(cluster).clip(1),
         offset + np.zeros(values.size),
         follow_up,
         inflation=np.ones(values.size),
@@ -91,7 +93,7 @@ def new_outcome(
         intercepts=np.zeros(cluster.max(initial=-1) + 1),
         usual=np.zeros(values.size + 1),
         response=response,
-        weights=case_weights * weights / variance,
+        weights=powers * weights / variance,
     )
 
 
@@ -104,7 +106,7 @@ def whiten(outcome: Outcome, rows: Floats) -> None:
         for r in range(rows.shape[0]):
             sums = _cluster_sums(outcome, rows[r])
             for c in range(sums.shape[0]):
-                kept = 1.0 / math.sqrt(1.0 + variance * sums[c, 0])
+                kept = 1.0 / math.sqrt(1.0 + variance * sums[c, 0] / outcome.cluster_weights[c])
                 sums[c, 1] *= (1.0 - kept) / sums[c, 0]
             for i in range(subjects):
                 rows[r, i] -= sums[cluster[i], 1]
@@ -129,6 +131,16 @@ def log_likelihood(outcome: Outcome, fitted: Floats) -> float:
 @helper
 def cluster_intercept(outcome: Outcome, subject: int) -> float:
     return outcome.intercepts[outcome.cluster[subject]] if outcome.cluster.size else 0.0
+
+
+@helper
+def _powers(outcome: Outcome, subject: int) -> tuple[float, float]:
+    """A case weight's two factors: within the subject's cluster, and the cluster's own.
+
+    Whatever is latent in a cluster is drawn under the first alone.
+    """
+    whole = outcome.cluster_weights[outcome.cluster[subject]] if outcome.cluster.size else 1.0
+    return outcome.case_weights[subject] / whole, whole
 
 
 @kernel
@@ -161,9 +173,15 @@ def _cluster_sums(outcome: Outcome, values: Floats) -> Floats:
 
 @helper
 def _update_clusters(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
-    """The clusters' SD by Metropolis with the intercepts integrated out, then the intercepts."""
+    """The clusters' SD by Metropolis with the intercepts integrated out, then the intercepts.
+
+    A cluster's weight is the power of its whole likelihood. So it says how much the cluster counts
+    towards the SD and the coefficients, and not how well its own intercept is known.
+    """
     sums, sd = _cluster_sums(outcome, residuals), outcome.parameters[CLUSTER_SD]
-    density = -math.inf
+    density, powers = -math.inf, outcome.cluster_weights
+    for c in range(sums.shape[0]):
+        sums[c, 0], sums[c, 1] = sums[c, 0] / powers[c], sums[c, 1] / powers[c]
     for attempt in range(5):  # the first only scores the current value
         step = 0.0 if attempt == 0 else normal(rng) * math.exp(1.0 - attempt)
         candidate = sd * math.exp(step)
@@ -171,7 +189,8 @@ def _update_clusters(rng: Generator, outcome: Outcome, residuals: Floats) -> Non
         proposed = math.log(candidate) - 0.5 * variance / (scale * scale)
         for c in range(sums.shape[0]):
             spread = 1.0 + variance * sums[c, 0]
-            proposed += 0.5 * (variance * sums[c, 1] * sums[c, 1] / spread - math.log(spread))
+            gain = variance * sums[c, 1] * sums[c, 1] / spread - math.log(spread)
+            proposed += 0.5 * powers[c] * gain
         if accept(rng, proposed - density):
             sd, density = candidate, proposed
     outcome.parameters[CLUSTER_SD] = sd
@@ -184,10 +203,10 @@ def _update_clusters(rng: Generator, outcome: Outcome, residuals: Floats) -> Non
 def _update_logistic(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     """Polya-Gamma weights. Inflation flattens the logistic curve by its square root."""
     for i in range(fitted.size):
-        flattening, power = math.sqrt(outcome.inflation[i]), outcome.case_weights[i]
+        flattening, (power, whole) = math.sqrt(outcome.inflation[i]), _powers(outcome, i)
         linear = fitted[i] + cluster_intercept(outcome, i) + outcome.offset[i]
         weight = polya_gamma_of_shape(rng, power, linear / flattening)
-        outcome.weights[i] = weight / outcome.inflation[i]
+        outcome.weights[i] = whole * weight / outcome.inflation[i]
         pull = power * (outcome.values[i] - 0.5)
         outcome.response[i] = pull * flattening / weight - outcome.offset[i]
 
@@ -218,8 +237,9 @@ def _update_rates(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     for i in range(fitted.size):
         dispersion = with_spread(own[0], spreads[i]) if outcome.family == COUNT else 0.0
         usual[i] += rate * (means[i] - usual[i])
-        weight, step = augment_count(rng, values[i], means[i], usual[i], dispersion, powers[i])
-        outcome.weights[i] = weight
+        power, whole = _powers(outcome, i)
+        weight, step = augment_count(rng, values[i], means[i], usual[i], dispersion, power)
+        outcome.weights[i] = whole * weight
         outcome.response[i] = fitted[i] + cluster_intercept(outcome, i) + step
 
 
@@ -231,14 +251,13 @@ def _update_noise(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
         _update_tails(rng, outcome, residuals)
     df, shape, rate = parameters[DF], outcome.priors.variance_shape, outcome.priors.variance_rate
     for i in range(residuals.size):
-        square, power = residuals[i] * residuals[i] / outcome.inflation[i], outcome.case_weights[i]
-        weight = power
+        square = residuals[i] * residuals[i] / outcome.inflation[i]
+        weight, whole = _powers(outcome, i)
         if student:
-            weight = gamma(
-                rng, 0.5 * power * (df + 1.0), 0.5 * (df + square / parameters[VARIANCE])
-            )
-        weights[i] = max(weight, 1e-100) / outcome.inflation[i]  # a tiny shape can give zero
-        shape, rate = shape + 0.5 * power, rate + 0.5 * weight * square
+            surprise = square / parameters[VARIANCE]
+            weight = gamma(rng, 0.5 * weight * (df + 1.0), 0.5 * (df + surprise))
+        weights[i] = whole * max(weight, 1e-100) / outcome.inflation[i]  # a tiny shape can give 0
+        shape, rate = shape + 0.5 * outcome.case_weights[i], rate + 0.5 * whole * weight * square
     precision = gamma(rng, shape, rate)
     parameters[VARIANCE] = 1.0 / precision
     for i in range(residuals.size):
