@@ -50,7 +50,7 @@ def simulate(rng, family, subjects, level, dispersion, size):
         times, ones = (rng.exponential(size=subjects) / means) ** 0.6, design[:, 0]
         rows = 0 * ones, times.clip(max=1), (times < 1) * 1.0, ones
         baseline = Baseline.learn(*rows)
-        outcome = new_outcome(family, rows[2], *start[1:], follow_up=baseline.follow_up(*rows))
+        outcome = new_outcome(family, rows[2], *start[1:], at_risk=baseline.at_risk(*rows))
         return design, outcome, baseline
     means *= rng.gamma(1 / dispersion, dispersion, subjects) if dispersion else 1
     values = rng.poisson(means).clip(max=1 if family == "binary" else None) * 1.0
@@ -60,7 +60,7 @@ def simulate(rng, family, subjects, level, dispersion, size):
 def sample(rng, design, outcome, baseline, count):
     """Slopes, the cluster SD if any, then the root dispersion or the baseline's free directions."""
     draws, ridge = [], np.eye(SLOPES.size) / PRIOR_SD**2
-    turn = baseline and null_space(outcome.follow_up.shares[None])
+    turn = baseline and null_space(outcome.at_risk.shares[None])
     for _ in range(count + 100):
         rows = np.vstack([design.T, outcome.response])
         whiten(outcome, rows)
@@ -85,8 +85,8 @@ def log_posterior(point, design, outcome, baseline):
         linear, total = linear + sd * NODES, total - 0.5 * sd**2 if sd > 0 else -np.inf
     if baseline:
         logs, spans = (
-            (null_space(outcome.follow_up.shares[None]) @ own)[None],
-            outcome.follow_up.spans,
+            (null_space(outcome.at_risk.shares[None]) @ own)[None],
+            outcome.at_risk.spans,
         )
         total -= 0.5 * (logs**2).sum() / outcome.priors.baseline_sd**2
         terms = y * (linear + baseline.log_hazard(logs, spans[:, 1]).T)
@@ -115,10 +115,10 @@ def main(count=20_000):
         weights = softmax([log_posterior(p, *problem) for p in points] - proposal.logpdf(points))
         mean = weights @ points
         sd = np.sqrt(weights @ (points - mean) ** 2)
-        shifts, ratios = (centre - mean) / sd, draws.std(axis=0) / sd
+        shifts, ratios = abs(centre - mean) / sd, draws.std(axis=0) / sd
         ess = diagnose(draws[None], tails=False).ess_bulk
         print(
-            f"{name:34} slopes {abs(shifts[1 : SLOPES.size]).max():.3f}, all {abs(shifts).max():.3f} "
+            f"{name:34} slopes {shifts[1 : SLOPES.size].max():.3f}, all {shifts.max():.3f} "
             f"(noise {np.sqrt(1 / ess.min() + weights @ weights):.3f}); SDs {ratios.min():.2f} to "
             f"{ratios.max():.2f}; ESS a draw {ess.min() / count:.2f}; "
             f"{1e6 * seconds / count:.0f} microseconds a draw",

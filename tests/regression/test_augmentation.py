@@ -56,8 +56,8 @@ def z_scores(family, level, priors=TIGHT, inflation=1.0, runs=1200):
     cluster, offset = np.arange(SUBJECTS) // 4, level + rng.normal(0, 0.3, SUBJECTS)
     entry, limit, ones = rng.uniform(0, 1.5, SUBJECTS), rng.uniform(2, 5, SUBJECTS), design[:, 0]
     shares = np.array([0.2, 0.5, 0.3])
-    follow_up = BASE.follow_up(entry, limit, 0 * ones, ones)._replace(shares=shares)
-    outcome = new_outcome(family, np.zeros(SUBJECTS), cluster, priors, 1.0, offset, follow_up)
+    at_risk = BASE.at_risk(entry, limit, 0 * ones, ones)._replace(shares=shares)
+    outcome = new_outcome(family, np.zeros(SUBJECTS), cluster, priors, 1.0, offset, at_risk)
     outcome.inflation[::2] = inflation
     outcome.usual[:] = *np.exp(offset + 0.5), np.inf  # which holds them still
     chain, own = RenewedChain(rng, outcome, design), outcome.parameters[BASELINE:]
@@ -85,8 +85,8 @@ def z_scores(family, level, priors=TIGHT, inflation=1.0, runs=1200):
         target = np.interp(entry, knots, totals) + rng.exponential(size=SUBJECTS) / means()
         times = np.interp(target, totals, knots)
         outcome.values[:] = times < limit
-        drawn = BASE.follow_up(entry, np.minimum(times, limit), outcome.values, ones)
-        follow_up.spans[:], follow_up.events[:] = drawn.spans, drawn.events
+        drawn = BASE.at_risk(entry, np.minimum(times, limit), outcome.values, ones)
+        at_risk.spans[:], at_risk.events[:] = drawn.spans, drawn.events
 
     def statistics():
         sd, misfit = outcome.parameters[CLUSTER_SD], np.log((outcome.values + 0.5) / means())
@@ -133,7 +133,7 @@ def test_case_weights_are_powers_of_the_likelihood(family):
     df, priors = 2 + np.geomspace(0.05, 150, 16)[:, None], OutcomePriors()
     times = rng.exponential(np.exp(-0.6 * x - offset))
     events, single = (times < 1) * 1.0, Baseline([0.0, 1.0], [1.0], 0.0)
-    follow_up = single.follow_up(0 * x, times.clip(max=1), events, powers)
+    at_risk = single.at_risk(0 * x, times.clip(max=1), events, powers)
     linear, prior, own = slope * x + offset, 0 * scale, VARIANCE
     if family == "binary":
         y = (rng.random(40) < expit(x)) * 1.0
@@ -150,7 +150,7 @@ def test_case_weights_are_powers_of_the_likelihood(family):
         terms = noise.logpdf((y - slope * x) / scale**0.5) - 0.5 * np.log(scale)
         prior = prior + 2 * np.log(df - 2) - priors.df_rate * (df - 2)
     exact = softmax((terms @ powers)[..., None] + prior - 0.5 * (slope / SLOPE_SD) ** 2)
-    outcome = new_outcome(family, y, NO_CLUSTERS, priors, powers, offset, follow_up)
+    outcome = new_outcome(family, y, NO_CLUSTERS, priors, powers, offset, at_risk)
     chain = Chain(rng, outcome, x[:, None])
     draws = np.array([[chain.draw()[0], *outcome.parameters] for _ in range(6100)])[100:]
     checks = [(draws[:, 0], slope), (draws[:, 0] ** 2, slope**2)]

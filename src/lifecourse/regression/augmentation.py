@@ -15,7 +15,7 @@ from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import zeros
 from lifecourse.numerics.variates import accept, gamma, normal, polya_gamma_of_shape
 from lifecourse.regression.rates import (
-    FollowUp,
+    TimeAtRisk,
     augment_count,
     cumulative_hazards,
     update_baseline,
@@ -28,7 +28,7 @@ GAUSSIAN, STUDENT, BINARY, COUNT, SURVIVAL = range(5)
 VARIANCE, DF, CLUSTER_SD, DISPERSION = range(4)
 BASELINE = DISPERSION  # where a survival outcome's log hazards start
 LOGISTIC_VARIANCE = 1.7**2  # of the normal distribution closest to the logistic
-NO_FOLLOW_UP = FollowUp(np.zeros((0, 2)), *np.zeros((3, 0)))
+NOT_TIMED = TimeAtRisk(np.zeros((0, 2)), *np.zeros((3, 0)))
 
 
 class OutcomePriors(NamedTuple):
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
     case_weights: Floats  # the power of each subject's likelihood
     cluster_weights: Floats  # of each cluster's: the mean of its subjects'
     offset: Floats  # of a link; a continuous outcome's is already taken from its values
-    follow_up: FollowUp
+    at_risk: TimeAtRisk
     inflation: Floats  # each subject's noise variance, relative to a fully observed subject's
     parameters: Floats  # VARIANCE, DF and CLUSTER_SD; then DISPERSION or BASELINE, if there is one
     intercepts: Floats  # one per cluster
@@ -64,7 +64,7 @@ def new_outcome(
     priors: OutcomePriors,
     case_weights: Floats | float = 1.0,
     offset: Floats | float = 0.0,
-    follow_up: FollowUp = NO_FOLLOW_UP,
+    at_risk: TimeAtRisk = NOT_TIMED,
 ) -> Outcome:
     """A chain's starting state."""
     own, variance, response = [], float(values.var()), values.copy()
@@ -72,10 +72,10 @@ def new_outcome(
     if family == "binary":
         variance, response = LOGISTIC_VARIANCE, 4.0 * values - 2.0 - offset
     elif family in ("count", "survival"):
-        variance, own = 1.0, [0.5] if family == "count" else [0.0] * follow_up.masses.size
+        variance, own = 1.0, [0.5] if family == "count" else [0.0] * at_risk.masses.size
         means = np.exp(offset) * np.ones(values.size)
         if family == "survival":
-            cumulative_hazards(follow_up, np.array(own), means)
+            cumulative_hazards(at_risk, np.array(own), means)
         # A damped step towards the counts, since a full one could overshoot by far.
         sizes = values + means + 1e-100
         response, weights = (values - means) / sizes, sizes / (1.0 + sizes)
@@ -87,7 +87,7 @@ def new_outcome(
         powers,
         np.bincount(cluster, powers[: cluster.size]) / np.bincount(cluster).clip(1),
         offset + np.zeros(values.size),
-        follow_up,
+        at_risk,
         inflation=np.ones(values.size),
         parameters=np.array([variance, 10.0, 0.5 * math.sqrt(variance), *own]),
         intercepts=np.zeros(cluster.max(initial=-1) + 1),
@@ -229,8 +229,8 @@ def _update_rates(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     if outcome.family == COUNT:
         update_dispersion(rng, own, priors.dispersion_rate, values, powers, means, spreads)
     else:
-        update_baseline(rng, own, priors.baseline_sd, outcome.follow_up, powers, means)
-        cumulative_hazards(outcome.follow_up, own, means)
+        update_baseline(rng, own, priors.baseline_sd, outcome.at_risk, powers, means)
+        cumulative_hazards(outcome.at_risk, own, means)
     usual = outcome.usual
     usual[fitted.size] += 1.0
     rate = 2.0 / (usual[fitted.size] + 1.0)  # later updates count for more

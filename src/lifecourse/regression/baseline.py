@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.regression.rates import FollowUp, expected_events
+from lifecourse.regression.families import Response
+from lifecourse.regression.rates import TimeAtRisk, expected_events
 
 MAX_PIECES = 50
 AVERAGED = 5  # times in each edge, so that none is a subject's own
@@ -32,11 +33,11 @@ class Baseline:
         edges = np.unique([0.0, *(cut for cut in cuts if cut < end), end])
         while True:
             baseline = cls(edges.tolist(), [1.0] * (edges.size - 1), step)
-            follow_up = baseline.follow_up(entry, exit, events, weights)
-            at_risk = expected_events(follow_up, weights, np.ones(exit.size))
-            empty = np.flatnonzero((follow_up.events <= 0) | (at_risk <= 0))
+            at_risk = baseline.at_risk(entry, exit, events, weights)
+            person_time = expected_events(at_risk, weights, np.ones(exit.size))
+            empty = np.flatnonzero((at_risk.events <= 0) | (person_time <= 0))
             if not empty.size or edges.size == 2:
-                return replace(baseline, masses=(follow_up.events / at_risk).tolist())
+                return replace(baseline, masses=(at_risk.events / person_time).tolist())
             edges = np.delete(edges, min(empty[0] + 1, edges.size - 2))
 
     def event_times(self, entry: Floats, exit: Floats, events: Floats) -> Floats:
@@ -46,10 +47,10 @@ class Baseline:
         """
         return np.where(events > 0, np.maximum(exit - self.step / 2, (entry + exit) / 2), exit)
 
-    def follow_up(self, entry: Floats, exit: Floats, events: Floats, weights: Floats) -> FollowUp:
+    def at_risk(self, entry: Floats, exit: Floats, events: Floats, weights: Floats) -> TimeAtRisk:
         spans = self.places(np.column_stack([entry, self.event_times(entry, exit, events)]))
         totals = np.bincount(self.piece_of(spans[:, 1]), weights * events, len(self.masses))
-        return FollowUp(spans, np.array(self.masses), totals, totals / (totals.sum() or 1))
+        return TimeAtRisk(spans, np.array(self.masses), totals, totals / (totals.sum() or 1))
 
     def places(self, times: Floats) -> Floats:
         """Each time's piece, plus the share of it gone by."""
@@ -69,3 +70,10 @@ class Baseline:
     def log_hazard(self, log_hazards: Floats, places: Floats) -> Floats:
         """Draws by places, per unit of time."""
         return (log_hazards + np.log(self.masses / np.diff(self.edges)))[:, self.piece_of(places)]
+
+
+def times_at_risk(response: Response) -> tuple[Floats, Floats, Floats, Floats]:
+    """A survival outcome's entries, exits, events and weights."""
+    assert response.follow_up
+    entry, exit, _ = response.follow_up
+    return np.zeros(exit.size) if entry is None else entry, exit, response.values, response.weights

@@ -21,7 +21,7 @@ MIN_DISPERSION = 1e-9
 FEW = 8  # up to this count, a product is quicker than the gamma function
 
 
-class FollowUp(NamedTuple):
+class TimeAtRisk(NamedTuple):
     """Time at risk, against a baseline hazard that is level within pieces of time."""
 
     spans: Floats  # by subjects, entry and exit: the piece's number plus the share of it gone by
@@ -112,7 +112,7 @@ def update_baseline(
     rng: Generator,
     log_hazards: Floats,
     prior_sd: float,
-    follow_up: FollowUp,
+    at_risk: TimeAtRisk,
     powers: Floats,
     ratios: Floats,
 ) -> None:
@@ -121,13 +121,13 @@ def update_baseline(
     Gamma variates, as if the level were free, are centred to make a proposal. Centring by the
     pieces' shares of events leaves shape and level uncorrelated, so nearly all are accepted.
     """
-    pieces, events = log_hazards.size, follow_up.events
-    expected, trial = expected_events(follow_up, powers, ratios), np.empty(pieces)
+    pieces, events = log_hazards.size, at_risk.events
+    expected, trial = expected_events(at_risk, powers, ratios), np.empty(pieces)
     level, total = 0.0, 0.0
     for k in range(pieces):
         # Half an event more, so that a piece with none has a proposal too.
         trial[k] = math.log(gamma(rng, events[k] + 0.5, expected[k] + 0.5))
-        level, total = level + follow_up.shares[k] * trial[k], total + events[k] + 0.5
+        level, total = level + at_risk.shares[k] * trial[k], total + events[k] + 0.5
     log_ratio, sum_before, sum_after = 0.0, 0.0, 0.0
     for k in range(pieces):
         old, new = log_hazards[k], trial[k] - level
@@ -142,36 +142,36 @@ def update_baseline(
 
 
 @kernel
-def expected_events(follow_up: FollowUp, powers: Floats, ratios: Floats) -> Floats:
+def expected_events(at_risk: TimeAtRisk, powers: Floats, ratios: Floats) -> Floats:
     """In each piece, under the crude baseline."""
-    pieces = follow_up.masses.size
+    pieces = at_risk.masses.size
     parts, ending = np.empty(pieces), np.empty(pieces)
     for k in range(pieces):
         parts[k] = ending[k] = 0.0
     for i in range(ratios.size):
         for end in range(2):  # time from zero to the exit, less that to the entry
-            place, weight = follow_up.spans[i, end], (2 * end - 1) * powers[i] * ratios[i]
+            place, weight = at_risk.spans[i, end], (2 * end - 1) * powers[i] * ratios[i]
             k = min(int(place), pieces - 1)
             parts[k], ending[k] = parts[k] + weight * (place - k), ending[k] + weight
     later = 0.0
     for step in range(pieces):
         k = pieces - 1 - step
-        parts[k], later = max(parts[k] + later, 0.0) * follow_up.masses[k], later + ending[k]
+        parts[k], later = max(parts[k] + later, 0.0) * at_risk.masses[k], later + ending[k]
     return parts
 
 
 @kernel
-def cumulative_hazards(follow_up: FollowUp, log_hazards: Floats, ratios: Floats) -> None:
+def cumulative_hazards(at_risk: TimeAtRisk, log_hazards: Floats, ratios: Floats) -> None:
     """Multiply each subject's hazard ratio, in place, by the baseline's total while at risk."""
     pieces = log_hazards.size
     masses, before = np.empty(pieces), np.empty(pieces)
     for k in range(pieces):
-        masses[k] = follow_up.masses[k] * math.exp(log_hazards[k])
+        masses[k] = at_risk.masses[k] * math.exp(log_hazards[k])
         before[k] = before[k - 1] + masses[k - 1] if k else 0.0
     for i in range(ratios.size):
         total = 0.0
         for end in range(2):
-            place = follow_up.spans[i, end]
+            place = at_risk.spans[i, end]
             k = min(int(place), pieces - 1)
             total += (2 * end - 1) * (before[k] + (place - k) * masses[k])
         ratios[i] *= total
