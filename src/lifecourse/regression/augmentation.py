@@ -85,7 +85,7 @@ def new_outcome(
         values,
         cluster,
         powers,
-        np.bincount(cluster, powers[: cluster.size]) / np.bincount(cluster).clip(1),
+        cluster_means(cluster, powers),
         offset + np.zeros(values.size),
         at_risk,
         inflation=np.ones(values.size),
@@ -95,6 +95,10 @@ def new_outcome(
         response=response,
         weights=powers * weights / variance,
     )
+
+
+def cluster_means(cluster: Integers, values: Floats) -> Floats:
+    return np.bincount(cluster, values[: cluster.size]) / np.bincount(cluster).clip(1)
 
 
 @kernel

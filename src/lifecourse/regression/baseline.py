@@ -21,23 +21,25 @@ class Baseline:
     step: float  # of the grid that tied times lie on, or 0
 
     @classmethod
-    def learn(cls, entry: Floats, exit: Floats, events: Floats, weights: Floats) -> Self:
-        """Pieces with about as many events each, and one more for a quiet start."""
-        times = np.sort(exit[events > 0])
-        gaps = np.diff(np.unique(exit))
-        step = float(gaps.min()) if gaps.size and (np.diff(times) == 0).any() else 0.0
+    def learn(
+        cls, entry: Floats, exit: Floats, events: Floats, weights: Floats, step: float | None = None
+    ) -> Self:
+        """Pieces with about as many events each, and two more for a quiet start and end."""
+        times, step = np.sort(exit[events > 0]), tie_step(exit, events) if step is None else step
         count = min(math.isqrt(times.size), times.size // AVERAGED, MAX_PIECES)
-        ranks = np.arange(count * (count > 1)) * times.size // max(count, 1) - AVERAGED // 2
-        cuts = [times[rank : rank + AVERAGED].mean() for rank in ranks.clip(0)]
-        end = np.sort(exit)[-AVERAGED:].mean()
+        ranks = np.linspace(0, times.size - AVERAGED, (count + 1) * (count > 1)).astype(int)
+        cuts, end = (
+            [_mean(times[rank : rank + AVERAGED]) for rank in ranks],
+            _mean(np.sort(exit)[-AVERAGED:]),
+        )
         edges = np.unique([0.0, *(cut for cut in cuts if cut < end), end])
         while True:
             baseline = cls(edges.tolist(), [1.0] * (edges.size - 1), step)
             at_risk = baseline.at_risk(entry, exit, events, weights)
             person_time = expected_events(at_risk, weights, np.ones(exit.size))
-            empty = np.flatnonzero((at_risk.events <= 0) | (person_time <= 0))
+            empty = np.flatnonzero(person_time <= 1e-9)
             if not empty.size or edges.size == 2:
-                return replace(baseline, masses=(at_risk.events / person_time).tolist())
+                return replace(baseline, masses=(at_risk.events.clip(0.1) / person_time).tolist())
             edges = np.delete(edges, min(empty[0] + 1, edges.size - 2))
 
     def event_times(self, entry: Floats, exit: Floats, events: Floats) -> Floats:
@@ -70,6 +72,20 @@ class Baseline:
     def log_hazard(self, log_hazards: Floats, places: Floats) -> Floats:
         """Draws by places, per unit of time."""
         return (log_hazards + np.log(self.masses / np.diff(self.edges)))[:, self.piece_of(places)]
+
+
+def _mean(times: Floats) -> float:
+    """Exact if they are tied."""
+    return float(times[0] + (times - times[0]).mean())
+
+
+def tie_step(exit: Floats, events: Floats) -> float:
+    """The step of the grid that times lie on, if any events share one, and otherwise 0."""
+    gaps, tied = (
+        np.diff(np.unique(exit)),
+        np.unique(exit[events > 0]).size < np.count_nonzero(events),
+    )
+    return float(gaps.min()) if gaps.size and tied else 0.0
 
 
 def times_at_risk(response: Response) -> tuple[Floats, Floats, Floats, Floats]:

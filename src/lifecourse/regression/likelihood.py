@@ -5,9 +5,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.regression.augmentation import NOT_TIMED, Outcome, OutcomePriors, new_outcome
+from lifecourse.regression.augmentation import (
+    NOT_TIMED,
+    Outcome,
+    OutcomePriors,
+    cluster_means,
+    new_outcome,
+)
 from lifecourse.regression.baseline import Baseline, times_at_risk
 from lifecourse.regression.design_effects import Sample, design_effects, fit_dispersion
 from lifecourse.regression.families import Response
@@ -37,12 +44,19 @@ class Likelihood:
         response, effect, stretch = frame.response, None, np.ones(frame.covariates.shape[1])
         if sample := sample or (frame.sample if frame.surveyed else None):
             effect, own = design_effects(frame, exposures, sample)
-            # Rounded, as a chain would magnify what the weights' scale does to their last digits.
             effect, stretch = float(f"{effect:.3g}"), np.sqrt(own / effect)
-            weights = (response.weights / effect).astype(np.float32).astype(float)
-            response = replace(response, weights=weights)
+            response = replace(response, weights=_rounded(response.weights / effect))
         baseline = response.follow_up and Baseline.learn(*times_at_risk(response))
         return cls(response, frame.clusters, baseline, effect, stretch)
+
+    def take(self, rows: Integers) -> Self:
+        """In another order, or with repeats. Clusters are numbered as they then come."""
+        clusters = pd.factorize(self.clusters[rows])[0] if self.clusters.size else self.clusters
+        return replace(self, response=self.response.take(rows), clusters=clusters)
+
+    @property
+    def cluster_weights(self) -> Floats:
+        return cluster_means(self.clusters, self.response.weights)
 
     @property
     def family(self) -> str:
@@ -56,11 +70,14 @@ class Likelihood:
     @cached_property
     def offset(self) -> Floats:
         given = self.response.offset
-        return self.centre + (np.zeros(self.response.values.size) if given is None else given)
+        return _rounded(self.centre + (0 * self.response.values if given is None else given))
 
     @cached_property
     def at_risk(self) -> TimeAtRisk:
-        return self.baseline.at_risk(*times_at_risk(self.response)) if self.baseline else NOT_TIMED
+        if not self.baseline:
+            return NOT_TIMED
+        spans, masses, events, shares = self.baseline.at_risk(*times_at_risk(self.response))
+        return TimeAtRisk(_rounded(spans), _rounded(masses), events, shares)
 
     @cached_property
     def spread(self) -> float:
@@ -98,3 +115,8 @@ class Likelihood:
             "design_effect": self.design_effect,
             "stretch": self.stretch.tolist(),
         }
+
+
+def _rounded(values: Floats) -> Floats:
+    """Without the last digits, which depend on units, and which a chain would magnify."""
+    return values.astype(np.float32).astype(float)

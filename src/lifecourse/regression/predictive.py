@@ -90,7 +90,7 @@ class Predictive:
         if self.baseline:
             entry, ends = self.entries(table), self.check_times(times)
             chances = (
-                self.survival(linear[..., None], extra, self._totals(entry[rows, None], ends))
+                self.survival(linear[..., None], extra, self.totals(entry[rows, None], ends))
                 for rows, linear, extra in _numbered(batches)
             )
             drawn = (each if rng is None else 1.0 * rng.binomial(1, each) for each in chances)
@@ -184,7 +184,8 @@ class Predictive:
         points = zip(NODE_WEIGHTS / NODE_WEIGHTS.sum(), NODES, strict=True)
         return ((weight, node * sd) for weight, node in (points if sd.any() else [(1.0, 0.0)]))
 
-    def _totals(self, entry: Floats, exit: Floats) -> Floats:
+    def totals(self, entry: Floats, exit: Floats) -> Floats:
+        """Draws by rows: the baseline's cumulative hazard between the two."""
         assert self.baseline
         start, end = (
             self.baseline.cumulative(self.draws[:, BASELINE:], self.baseline.places(times))
@@ -220,7 +221,7 @@ class Predictive:
             entry, exit, _, _ = times_at_risk(response)
             exit = self.baseline.event_times(entry, exit, y)
             hazard = self.baseline.log_hazard(self.draws[:, BASELINE:], self.baseline.places(exit))
-            total = np.exp(linear) * self._totals(entry, exit)
+            total = np.exp(linear) * self.totals(entry, exit)
             return self.event_density(y, hazard + linear, total, extra)
         if self.family == "binary":
             return np.log(np.maximum(self._outcomes((2 * y - 1) * linear, extra, None), 1e-300))
