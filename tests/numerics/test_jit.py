@@ -82,14 +82,24 @@ def fill(unread, step, out):
     for t in range(out.size):
         out[t] = step * t
 
+@helper
+def fill_without(steps, out):
+    if steps is None:  # LLVM folds this call away, and must keep `fill` for the later ones
+        fill((1.0, 2.0), 1.0, out)
+
+@helper
+def fill_with(steps, out):
+    fill((1.0, 2.0), steps[0], out)
+    fill((1.0, 2.0), steps[1], out[1:])
+
 @kernel
 def ours(steps, out):
-    fill(steps, steps[0], out)
-    fill(steps, steps[1], out[1:])
+    fill_without((1.0, 2.0), out)
+    fill_with(steps, out)
 
 steps, out = np.array([1.0, 2.0, 3.0]), np.zeros(4)
 ours(steps, out)
-numba.njit(lambda steps, out: fill(steps, steps[2], out))(steps, out)
+numba.njit(lambda steps, out: fill((1.0, 2.0), steps[2], out))(steps, out)
 print(out.sum())
 """
 

@@ -26,7 +26,12 @@ class _TranslatedOnly(JITCodeLibrary):
                 function.linkage = Linkage.linkonce_odr
 
     def with_callees(self) -> list[Any]:
-        return list(dict.fromkeys([self, *self._linking_libraries]))
+        return _callers_first([self, *self._linking_libraries])
+
+
+def _callers_first(libraries: list[Any]) -> list[Any]:
+    """Each at its last mention. LLVM drops a callee that is linked before anything calls it."""
+    return list(dict.fromkeys(reversed(libraries)))[::-1]
 
 
 class _Whole(JITCodeLibrary):
@@ -34,6 +39,10 @@ class _Whole(JITCodeLibrary):
 
     Internal linkage would not do: it keeps their names, which other compiled code would then call.
     """
+
+    def finalize(self) -> None:
+        self._linking_libraries: list[Any] = _callers_first(self._linking_libraries)
+        super().finalize()
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
