@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.basofr.model import BASOFR as BASOFR
 from lifecourse.methods.covreg.model import CovarianceRegression as CovarianceRegression
+from lifecourse.methods.exposure.model import ExposureRegression as ExposureRegression
 from lifecourse.methods.latent.model import LatentTrait as LatentTrait
 from lifecourse.methods.lowfr.model import LowFR as LowFR
 from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression

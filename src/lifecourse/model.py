@@ -2,11 +2,14 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
-from lifecourse.options import check_options
+from lifecourse.designs import OPTIONS, Designed
+from lifecourse.errors import InputError, listed
+from lifecourse.options import check_options, option, required
 from lifecourse.settings import Settings
 from lifecourse.writing import as_path
 
@@ -41,6 +44,17 @@ class Declaration:
 class Model(ABC, Generic[Result]):
     DECLARED: ClassVar[Declaration]
     PUBLISHED: ClassVar[dict[str, Any]] = {}  # the options that give its source's own procedure
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        """Say which parts of a design this model honours, if it is given one that it does not."""
+        shared, own = (*OPTIONS, "modifiers", "family"), cls.__dataclass_fields__
+        if lacking := [name for name in shared if name in options and name not in own]:
+            honoured = listed(name for name in (*shared, "modifier") if name in own)
+            raise InputError(
+                f"{cls.__name__} cannot allow for {listed(lacking)}; it takes {honoured}. "
+                "Choose another model."
+            )
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -154,3 +168,28 @@ class ResampledModel(Model[Result]):
     ) -> Result:
         """Fit the model. One seed gives the same result on any number of cores."""
         return self.run(data, Settings(seed, cores=cores, progress=progress))
+
+
+@dataclass(frozen=True)
+class MixtureRegression(ResampledModel[Result], Designed):
+    """A regression by maximum likelihood on several exposures, in a table or a cohort."""
+
+    STRATIFIES_HAZARDS: ClassVar = True
+
+    formula: str = required("outcome and covariates, such as 'y ~ sex + age'")
+    exposures: Sequence[str] = option(
+        (), "a table's columns, or some of a cohort's exposures", positional=True
+    )
+    family: str = option(
+        "auto",
+        "the outcome's distribution; auto follows Surv(...) or offset(...), and is otherwise "
+        "binary for two values and gaussian for more",
+        words=("auto", "gaussian", "binary", "count", "survival"),
+    )
+    modifiers: Sequence[str] = option((), "covariates that may change the exposures' effects")
+    robust: bool = option(False, "give sandwich standard errors, as a design always does")
+
+    def columns(self) -> list[str]:
+        from lifecourse.data.formula import formula_columns
+
+        return formula_columns(self.formula, *self.exposures, *self.design_columns())

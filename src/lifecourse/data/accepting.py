@@ -44,14 +44,18 @@ def ready_to_predict(
     """
     cohort = require_cohort(data).without_columns([*covariates, outcome]).select(list(prepared))
     cohort.check_readable()
+    check_prepared(cohort, prepared)
+    require_present(cohort.covariates(covariates), covariates)
+    return cohort
+
+
+def check_prepared(cohort: Cohort, prepared: Mapping[str, str]) -> None:
     for name, how in preparation(cohort.exposures, cohort.logged, cohort.corrections).items():
         if how != prepared[name]:
             raise InputError(
                 f"In the fit {name!r} is {prepared[name]}, but in the new cohort it is {how}. "
                 "Prepare both the same way."
             )
-    require_present(cohort.covariates(covariates), covariates)
-    return cohort
 
 
 def preparation(

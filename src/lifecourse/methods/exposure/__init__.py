@@ -1,0 +1,1 @@
+"""One regression per exposure, or one with them all."""

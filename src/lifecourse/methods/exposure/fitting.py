@@ -1,0 +1,176 @@
+"""From a model and its data to a fit."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.table import Table
+from lifecourse.errors import InputError
+from lifecourse.methods.exposure.model import ExposureRegression
+from lifecourse.methods.exposure.result import ExposureFit
+from lifecourse.methods.exposure.shapes import Shape
+from lifecourse.numerics.arrays import Arrays, Flags, Floats
+from lifecourse.regression.adjusted import Adjusted, adjust
+from lifecourse.regression.frame import ModelFrame, Observations
+from lifecourse.regression.glm import decompose
+from lifecourse.regression.intervals import joint_p_value
+from lifecourse.regression.mixture import Cell, cell_readings, mixture_facts, mixture_frame
+from lifecourse.regression.modifiers import Subgroups, learn_subgroups
+from lifecourse.regression.proportionality import check_hazards
+from lifecourse.results.regressed import regression_arrays
+from lifecourse.sampling.progress import progress_bar
+from lifecourse.settings import Settings
+
+MAX_MUTUAL = 1_000  # exposures and times in one regression
+
+
+def observations(model: ExposureRegression, data: Table | Cohort) -> Observations:
+    """Only those with every exposure are sure to have a prediction."""
+    return mixture_frame(model, data)[0].observations()
+
+
+@dataclass(frozen=True)
+class Block:
+    """The cells that share a regression, for the subjects who have them."""
+
+    model: ExposureRegression
+    frame: ModelFrame
+    rows: Flags  # among the subjects analysed
+    cells: list[Cell]
+    shapes: list[Shape]
+    readings: list[tuple[Floats, Flags]]
+
+    def columns(self, trend: bool = False) -> list[Floats]:
+        pairs = zip(self.shapes, self.readings, strict=True)
+        return [shape.columns(*readings, trend) for shape, readings in pairs]
+
+    @cached_property
+    def fitted(self) -> Adjusted:
+        return adjust(self.frame, np.hstack(self.columns()), self.model.robust)
+
+    @cached_property
+    def trend(self) -> Adjusted:
+        if self.model.shape != "quantiles":
+            return self.fitted
+        return adjust(self.frame, np.hstack(self.columns(trend=True)), self.model.robust)
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """Cells by the trend's terms."""
+        return block_diag(*(shape.slope() for shape in self.shapes))
+
+    def estimates(self, subgroups: Sequence[Subgroups]) -> Arrays:
+        """Each array's last axis goes on from one block to the next."""
+        curves = [shape.curve() for shape in self.shapes]
+        found = {
+            "effects": self.trend.combine(self.slopes),
+            "dose_response": self.fitted.combine(block_diag(*curves)),
+            "covariate_effects": self.fitted.covariate_effects(),
+            "counts": np.full(len(self.cells), self.rows.sum()),
+        }
+        if np.isnan(unknown := found["effects"][0]).any():
+            others = " and the other exposures" * self.model.mutual
+            raise InputError(
+                f"The exposure {self.cells[np.isnan(unknown).argmax()]} can be worked out from the "
+                f"covariates{others}, so it has no effect of its own. Leave one of them out."
+            )
+        if self.model.shape != "linear":
+            widths = np.cumsum([curve.shape[1] for curve in curves])
+            terms = np.split(np.eye(widths[-1]), widths[:-1])
+            tests = [
+                [self.fitted.joint_p_value(each[first:]) for each in terms] for first in (0, 1)
+            ]
+            found["tests"] = np.array(tests)
+        if self.model.mutual:
+            found["vif"] = self._inflation()
+        for place, groups in enumerate(subgroups):
+            crossed = groups.crossed(self.frame.table, np.hstack(self.columns(trend=True)))
+            fitted = adjust(self.frame, crossed, self.model.robust)
+            found |= groups.estimates(fitted, self.slopes, place)
+        return found
+
+    def influences(self) -> Floats:
+        """Subjects analysed by cells: how the slopes would move without each."""
+        influences = np.zeros((self.rows.size, len(self.cells)))
+        influences[self.rows] = self.trend.influences(self.slopes, power=1)
+        return influences
+
+    def hazards(self) -> dict[str, float]:
+        columns = self.columns()
+        names = [str(cell) for cell, own in zip(self.cells, columns, strict=True) for _ in own.T]
+        return check_hazards(self.frame, np.hstack(columns), names, self.fitted.regression)
+
+    def _inflation(self) -> Floats:
+        """How much the covariates and the other exposures multiply each slope's variance."""
+        weights = self.frame.response.weights
+        values = np.column_stack([each[:, 0] for each in self.columns(trend=True)])
+        design = np.sqrt(weights)[:, None] * np.hstack([self.frame.covariates, values])
+        spreads = weights @ (values - np.average(values, 0, weights)) ** 2
+        return spreads * (decompose(design)[1][-len(spreads) :] ** 2).sum(axis=1)
+
+
+def fit_model(model: ExposureRegression, data: Table | Cohort, settings: Settings) -> ExposureFit:
+    frame, cells = mixture_frame(model, data, joint=model.mutual)
+    if model.mutual and len(cells) > MAX_MUTUAL:
+        raise InputError(f"mutual=True takes at most {MAX_MUTUAL:,} exposures and times.")
+    subgroups, (values, below) = (
+        learn_subgroups(frame, model.modifiers),
+        cell_readings(frame.data, cells),
+    )
+    facts: dict[str, Any] = mixture_facts(frame, cells)
+    facts |= {"subgroups": list(map(asdict, subgroups)), "non_detects": int(below.sum())}
+
+    def block(places: Sequence[int]) -> Block:
+        rows = ~np.isnan(values[:, places[0]])
+        part, own = frame.take(rows), [cells[j] for j in places]
+        readings = [(values[rows, j], below[rows, j]) for j in places]
+        shapes = [
+            Shape.learn(model, cell, each, part.response.weights, cell.exposure in facts["logged"])
+            for cell, each in zip(own, readings, strict=True)
+        ]
+        return Block(model, part, rows, own, shapes, readings)
+
+    groups = [list(range(len(cells)))] if model.mutual else [[j] for j in range(len(cells))]
+    parts, influences = defaultdict(list), defaultdict(list)
+    facts |= {"shapes": [], "proportionality": {}, "penalised": False}
+    with progress_bar(settings.progress and len(groups) > 100) as report:
+        for done, each in enumerate(map(block, groups)):
+            report("Fitting each exposure", done, len(groups))
+            for name, part in each.estimates(subgroups).items():
+                parts[name].append(part)
+            facts["shapes"] += map(asdict, each.shapes)
+            facts["penalised"] |= bool(each.fitted.regression.separated.any())
+            hazards = each.hazards()
+            facts["proportionality"] |= {
+                k: hazards[k] for k in map(str, each.cells) if k in hazards
+            }
+            if cells[0].time is not None:
+                for cell, influence in zip(each.cells, each.influences().T, strict=True):
+                    influences[cell.exposure].append(influence)
+    arrays = {name: np.concatenate(each, axis=-1) for name, each in parts.items()}
+
+    # One regression predicts, and checks the covariates' hazards: that of the clearest exposure.
+    estimate, sd = arrays["effects"][:2]
+    facts["predictors"] = groups[0 if model.mutual else int(np.argmax(np.abs(estimate) / sd))]
+    chosen = each if len(groups) == 1 else block(facts["predictors"])
+    facts["proportionality"] |= chosen.hazards()
+    arrays = regression_arrays(chosen.fitted) | arrays
+    facts["time_tests"] = {
+        name: _same_at_every_time(frame, estimate[[c.exposure == name for c in cells]], own)
+        for name, own in influences.items()
+        if len(own) > 1
+    }
+    return ExposureFit(model, facts, arrays=arrays)
+
+
+def _same_at_every_time(frame: ModelFrame, slopes: Floats, influences: list[Floats]) -> float:
+    """The multiple-informant test: the regressions share subjects, so their slopes covary."""
+    gaps = np.diff(influences, axis=0).T
+    df = frame.sample.df if frame.sample else len(gaps) - frame.covariates.shape[1] - 1
+    return joint_p_value(np.diff(slopes), frame.covariance(gaps), df, sandwich=True)
