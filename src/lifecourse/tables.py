@@ -51,6 +51,7 @@ class TableInfo:
     narrative: Narrative | None = None
     reading: Reading | None = None
     measure: str = ""  # what the estimates are, if a reading has made them ratios or percents
+    across: str | None = None  # a column whose values each get a printed column, of `summary`
     labels: str = ""  # the fit's `Labels`
 
 
@@ -82,6 +83,8 @@ def amended(table: pd.DataFrame, **fields: Any) -> pd.DataFrame:
 
 def as_read(table: pd.DataFrame) -> pd.DataFrame:
     """With ratios or percent differences in place of estimates that are logs."""
+    if (across := info(table).across) and {across, "summary"} <= set(table):
+        return _side_by_side(table, across)
     if not (reading := info(table).reading):
         return table
     name, about, base, percent = reading
@@ -93,6 +96,21 @@ def as_read(table: pd.DataFrame) -> pd.DataFrame:
     table = table.assign(**(100 * (ratios - 1) if percent else ratios))
     table = table.drop(columns="sd", errors="ignore")
     return amended(table, about=about, reading=None, measure=name, null=float(not percent))
+
+
+def _side_by_side(table: pd.DataFrame, across: str) -> pd.DataFrame:
+    """Table 1 as papers print it, with a row for the count of each characteristic's gaps."""
+    parts = []
+    for _, part in table.groupby("characteristic", sort=False):
+        parts.append(part)
+        if part["missing"].any():
+            gaps = part.drop_duplicates(across)
+            parts.append(gaps.assign(level="(missing)", summary=gaps["missing"].map("{:,}".format)))
+    rows = pd.concat(parts or [table]).set_index(["characteristic", "level", across])["summary"]
+    wide = rows.unstack(across, sort=False).rename_axis(columns=None).reset_index()
+    wide["characteristic"] = wide["characteristic"].mask(wide["characteristic"].duplicated(), "")
+    wide.attrs = table.attrs
+    return amended(wide, across=None)
 
 
 def null_values(table: pd.DataFrame) -> pd.Series:

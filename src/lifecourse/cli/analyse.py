@@ -2,10 +2,23 @@
 
 from typing import Any
 
+import pandas as pd
+
 from lifecourse.cli.analysis import Analysis
 from lifecourse.cli.commands import COHORT, Variants
-from lifecourse.cli.inputs import build_cohort, build_model_and_data, load_files, read_files
+from lifecourse.cli.inputs import (
+    build_cohort,
+    build_model_and_data,
+    load_files,
+    own_columns,
+    read_files,
+    set_up,
+)
 from lifecourse.cli.output import check_out, deliver
+from lifecourse.cli.sources import Description, TableOne
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.table import Table
+from lifecourse.description import subjects
 from lifecourse.errors import InputError
 from lifecourse.model import SampledModel
 from lifecourse.reporting.ownership import UNFINISHED
@@ -14,26 +27,40 @@ from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 from lifecourse.settings import Settings
 from lifecourse.tables import amended
+from lifecourse.words import names
 
 DESCRIPTION = ("exposures", "missing", "correlations", "reliability", "columns", "models")
 
 
 def run(analysis: Analysis[BaseRequests]) -> Fit:
-    model, data = build_model_and_data(analysis)
+    table = read_files(analysis)
+    model, data = set_up(analysis, table)
     requested = analysis.own.plan(model, data, lambda path: load_files(analysis, [path]))
-    check_out(analysis, [*model.result_type().TABLES, *analysis.own.TABLES])
+    check_out(analysis, [*model.result_type().TABLES, *analysis.own.TABLES, *subjects.TABLES])
+    described = describe_subjects(analysis, model, data, table)
 
     # Unlike `fit`, this keeps the checkpoint, in case the results cannot be written.
     checkpoint = analysis.out / UNFINISHED / "chains" if isinstance(model, SampledModel) else None
     fit = model.run(data, Settings(**analysis.running), checkpoint)
     options = analysis.own.table_options()
-    tables = fit.tables(**options)
+    tables = fit.tables(**options) | described
     try:
-        for name, table in requested(fit):  # which may add rows to a default one
-            tables[name] = amended(table, requested=max(len(table) - len(tables.get(name, ())), 0))
+        for name, rows in requested(fit):  # which may add rows to a default one
+            tables[name] = amended(rows, requested=max(len(rows) - len(tables.get(name, ())), 0))
     finally:  # a failed or interrupted request must not cost the fit
         deliver(analysis, fit, tables, fit.summary(**options), **options)
     return fit
+
+
+def describe_subjects(
+    analysis: Analysis[Any], model: Any, data: Cohort | Table, table: Table
+) -> dict[str, pd.DataFrame]:
+    """Table 1 and its companions. `table` is the one that `data` were made from."""
+    asked, steps, measured = analysis.group(TableOne), analysis.preparation, None
+    if isinstance(data, Cohort) and steps.select and steps.detection_flags:
+        measured = build_cohort(analysis, table, own_columns(model), flagged=True)
+    columns = names(asked.characteristics, table.names)
+    return subjects.subject_tables(model, data, asked.table_by, columns, measured)
 
 
 def scan_variants(analysis: Analysis[Variants]) -> Fit:
@@ -51,16 +78,20 @@ def scan_variants(analysis: Analysis[Variants]) -> Fit:
     return result
 
 
-def describe(analysis: Analysis[Any]) -> Summary:
+def describe(analysis: Analysis[Description]) -> Summary:
+    from lifecourse.cli.suggestion import first_command
     from lifecourse.description import describe
 
     analysis.check_needs()
     table = read_files(analysis)
-    check_out(analysis, DESCRIPTION, fit=False)
+    check_out(analysis, [*DESCRIPTION, *subjects.TABLES], fit=False)
+    options = vars(analysis.own)
+    options["columns"] = names(options["columns"], table.names)
     if analysis.arrangement.exposures:
-        result = describe.describe(build_cohort(analysis, table, []))
+        result = describe.describe(build_cohort(analysis, table, []), **options)
     else:
         analysis.refuse(COHORT[1:], "needs --exposures", but=["id"])
-        result = describe.describe(table, analysis.arrangement.id)
+        result = describe.describe(table, analysis.arrangement.id, **options)
     deliver(analysis, result)
+    print(f"\n{first_command(analysis, table)}")
     return result

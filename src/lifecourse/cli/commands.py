@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lifecourse.catalog import MODELS, LatentTrait
-from lifecourse.cli.sources import Arrangement, Files, Preparation
+from lifecourse.cli.sources import Arrangement, Description, Files, Preparation, TableOne
 from lifecourse.model import SampledModel
 from lifecourse.options import option, required
 from lifecourse.requests import BaseRequests
@@ -128,8 +128,8 @@ def for_model(run: str, out: str, own: type | None, model: Any, needs_data: bool
     cohort = model.DECLARED.takes != "table"
     requires = ("data", "exposures") if cohort else ("data",)
     omits = SAMPLING * (not issubclass(model, SampledModel)) + ("client",) * (own is None)
+    reads = (COHORT if cohort else (Files,)) + (TableOne,) * (own is None)
     own = own or model.part(model.DECLARED.requests)
-    reads = COHORT if cohort else (Files,)
     return Command(run, out, own, model, reads, requires * needs_data, omits)
 
 
@@ -153,11 +153,12 @@ COMMANDS: Menu = {
         partial(Command, "demo:run", "lifecourse-demo", omits=("client",)),
     ),
     "describe": (
-        "Show gaps, percentiles, correlations and the models that suit.",
+        "Show Table 1, gaps, detection, correlations and a first command to run.",
         partial(
             Command,
             "analyse:describe",
             "description",
+            Description,
             reads=COHORT,
             requires=("data",),
             omits=tuple(Running.__dataclass_fields__),

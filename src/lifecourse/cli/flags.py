@@ -75,6 +75,26 @@ def typed(value: Any, annotation: Any, place: str) -> Any:
     return _scalar(str(values[0]), kinds, place)
 
 
+def as_words(given: Mapping[str, Any]) -> list[str]:
+    """What would be typed to give these options."""
+    words = []
+    for name, value in given.items():
+        if isinstance(value, bool):
+            words += [spelled(name if value else f"no_{name}")]
+        elif name in POSITIONAL:
+            words.insert(0, str(value))
+        elif isinstance(value, dict):
+            words += [spelled(name), *(f"{key}={_joined(each)}" for key, each in value.items())]
+        else:
+            words += [spelled(name), *map(str, as_list(value))]
+    return words
+
+
+def _joined(value: Any) -> str:
+    parts = map(":".join, value.items()) if isinstance(value, dict) else map(str, as_list(value))
+    return ",".join(parts)
+
+
 def _colon_pairs(text: str, place: str) -> dict[str, str]:
     found = [each.partition(":") for each in re.split(r",(?=[^,]*:)", text)]
     if not all(colon for _, colon, _ in found) or len({key for key, *_ in found}) < len(found):

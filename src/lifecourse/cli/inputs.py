@@ -32,9 +32,14 @@ def set_up(
         return model, table
     if scanning:
         named = replace(model, formula=with_outcome(model.formula, "\0"))
+    cohort = build_cohort(analysis, table, own_columns(named))
     listed = getattr(model, "exposures", ())
-    cohort = build_cohort(analysis, table, [each for each in named.columns() if each not in listed])
     return replace(model, exposures=cohort.exposures) if listed else model, cohort
+
+
+def own_columns(model: Any) -> list[str]:
+    """Those that it names, other than exposures."""
+    return [name for name in model.columns() if name not in getattr(model, "exposures", ())]
 
 
 def wants_cohort(analysis: Analysis[Any], takes: str) -> bool:

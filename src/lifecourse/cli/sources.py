@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from lifecourse.designs import Designed
 from lifecourse.options import option
 
 
@@ -112,3 +113,19 @@ class Preparation:
     bin_width: float | None = option(None, "average times in bins this wide", metavar="WIDTH")
     bin_edges: Sequence[float] = option((), "or in bins with these edges", metavar="EDGE")
     bin_labels: Sequence[str] = option((), "and these names", metavar="NAME", needs="bin_edges")
+
+
+@dataclass(frozen=True)
+class TableOne:
+    HEADING: ClassVar = "Table 1"
+
+    table_by: str | None = option(
+        None, "split it by this (default: the first modifier)", metavar="COLUMN"
+    )
+    characteristics: Sequence[str] = option((), "columns for it besides the model's")
+
+
+@dataclass(frozen=True)
+class Description(Designed):
+    by: str | None = option(None, "split Table 1 by this", metavar="COLUMN")
+    columns: Sequence[str] = option((), "those of Table 1 (default: all)")

@@ -68,10 +68,9 @@ def with_outcome(formula: str, column: str) -> str:
 
     A survival outcome has its event replaced, unless `column` is a whole Surv(...).
     """
-    plain = re.fullmatch(r"[^\W\d][\w.]*", column) and column not in LOGICAL
-    quoted = column if plain or SURV.fullmatch(column) else f"`{column}`"
+    new = column if SURV.fullmatch(column) else quoted(column)
     if formula.lstrip().startswith("~"):
-        return f"{quoted} {formula.lstrip()}"
+        return f"{new} {formula.lstrip()}"
     parts = split_formula(formula)
     if SURV.fullmatch(column):
         return f"{column} ~ {parts.right}"
@@ -81,7 +80,13 @@ def with_outcome(formula: str, column: str) -> str:
         )
     old = re.escape(parts.outcome.columns[0])
     name = rf"""`{old}`|(?<![\w."']){old}(?![\w.("']|\s*=[^=])"""
-    return f"{re.sub(name, lambda _: quoted, parts.left)} ~ {parts.right}"
+    return f"{re.sub(name, lambda _: new, parts.left)} ~ {parts.right}"
+
+
+def quoted(column: str) -> str:
+    """As a formula names it."""
+    plain = re.fullmatch(r"[^\W\d][\w.]*", column) and column not in LOGICAL
+    return column if plain else f"`{column}`"
 
 
 def formula_columns(formula: str, *others: str | None) -> list[str]:

@@ -1,5 +1,6 @@
 """The columns of a table: who is missing what, and how the values are spread."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ import pandas as pd
 from lifecourse.data.codes import how_to_settle, suspected_codes, written
 from lifecourse.data.table import Table
 from lifecourse.description import figures
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.tables import captioned
 
 PERCENTILES = (5, 25, 50, 75, 95)
 MIN_VALUES = 10  # values, for percentiles not to be individuals' own
 PATTERNS = 15
+MAX_FILLS = 5  # values that stand for non-detects, as a limit may change between batches
 MIN_TIED = 4  # values at the very bottom, to suggest non-detects that were filled in
 
 
@@ -27,14 +29,14 @@ def spread(values: Floats, below: Flags) -> dict[str, float]:
         ranks = np.array(PERCENTILES) / 100 * (count - 1) - hidden
         known = np.quantile(values[present & ~below], ranks.clip(0) / max(count - hidden - 1, 1))
         points = np.where(ranks >= 0, known, np.nan)
-    tied = _tied_at_floor(values[present & ~below])
+    tied = 0 if hidden else tied_at_floor(values[present])
     detected = 100 * (1 - (hidden + tied) / count) if count else np.nan
     return {"n": count, "percent_detected": detected, "tied_at_floor": tied} | {
         f"p{share}": point for share, point in zip(PERCENTILES, points, strict=True)
     }
 
 
-def _tied_at_floor(values: Floats) -> int:
+def tied_at_floor(values: Floats) -> int:
     """How many share the lowest value, if far more than share the next few. Counts may well."""
     if (tied := int((values == values.min(initial=np.inf)).sum())) < MIN_TIED:
         return 0
@@ -71,9 +73,39 @@ def describe_columns(
             if row["distinct"] > 2:
                 measured[name] = np.where(below, -np.inf, values)
         rows.append(row | {"n": len(table) - missing})
-    frame = pd.DataFrame(rows)
+    flags = flag_columns(table, measured)
+    for row in rows:
+        if row["column"] in flags:
+            row |= spread(measured[row["column"]], table.try_numbers(flags[row["column"]])[0] == 1)
+    if flags:
+        faults.append(
+            f"The columns {listed(flags.values(), 3)} seem to flag filled-in non-detects of "
+            f"{listed(flags, 3)}, and are counted so here. Tell a model of them with "
+            "with_detection_flags (--detection-flags)."
+        )
+    frame = pd.DataFrame(rows, columns=None if rows else ["column", "kind"])
     captioned(frame, "Each column; a percentile is empty if it is under the detection limit")
     return frame, measured, faults
+
+
+def flag_columns(table: Table, measured: dict[str, Floats]) -> dict[str, str]:
+    """For each measurement that has one, the column of 0 and 1 that marks just its lowest values.
+
+    It is looked for next to the measurement, and among the names that start with its name.
+    """
+    found, names = dict[str, str](), table.names
+    spare = {name for name in names if name not in measured}
+    for name, following in pairwise([*names, ""]):
+        near = [following, *(each for each in spare if each.startswith(name))]
+        for other in spare.intersection(near) if name in measured else ():
+            values, flags = measured[name], table.try_numbers(other)[0]
+            below, above = (values[(flags == k) & ~np.isnan(values)] for k in (1, 0))
+            if min(below.size, above.size) and below.size + above.size == pd.notna(values).sum():
+                few = np.unique(below).size <= MAX_FILLS < np.unique(above).size
+                found |= (
+                    {name: other} if few and np.median(below) < np.quantile(above, 0.02) else {}
+                )
+    return found
 
 
 def missing_patterns(gaps: dict[str, Flags], rows: int) -> pd.DataFrame:

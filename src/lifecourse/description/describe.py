@@ -1,26 +1,33 @@
 """Describe a cohort or a table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.arguments import checked
+from lifecourse.data.answerable import SUBJECT
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Source, Table, as_table
 from lifecourse.description import advice, exposures
+from lifecourse.description.characteristics import read_characteristic
 from lifecourse.description.columns import (
     MIN_VALUES,
     describe_columns,
     missing_patterns,
     rank_correlations,
 )
-from lifecourse.errors import listed
+from lifecourse.description.subjects import paper_tables, readable
+from lifecourse.designs import StudyDesign
+from lifecourse.errors import as_list, listed
+from lifecourse.labels import Labels
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.selection import select, subset_columns
 from lifecourse.results.summary import Summary
 from lifecourse.results.wording import counted
 
-MAX_CORRELATED = 200
+MAX_COLUMNS = 200  # that are correlated, or put in Table 1 unasked
 METHODS = (
     f"Percentiles need {MIN_VALUES} values. Non-detects rank below all detected values, there "
     "and in the rank correlations, which use the rows that have both values."
@@ -28,17 +35,69 @@ METHODS = (
 
 
 @checked
-def describe(data: Cohort | Source, id: str | None = None) -> Summary:
-    """Gaps, percent detected, percentiles, correlations, reliability, and the models that suit.
+def describe(
+    data: Cohort | Source,
+    id: str | None = None,
+    *,
+    by: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    subset: str | Sequence[str] = (),
+    case_weights: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
+    cluster: str | None = None,
+) -> Summary:
+    """Table 1, gaps, detection, percentiles, correlations, reliability, and the models that suit.
 
-    `id` is a table's column of IDs, which is left out.
+    `id` is a table's column of IDs, which is left out. Table 1, `characteristics`, is split `by`
+    a column, and has these `columns` or else all that can be shown. The other options are a
+    model's: every table is of the `subset`, and `characteristics` and `detection` are weighted.
     """
-    return _of_cohort(data) if isinstance(data, Cohort) else _of_table(as_table(data), id)
+    design = StudyDesign(
+        subset=subset, case_weights=case_weights, strata=strata, psu=psu, cluster=cluster
+    )
+    data = data if isinstance(data, Cohort) else as_table(data)
+    table = data.subjects if isinstance(data, Cohort) else data
+    taken = {table.column(id).name} if id else set()
+    if isinstance(data, Cohort):
+        data.check_readable(limits=False)
+        data.covariates([*subset_columns(design), *design.design_columns(), *filter(None, [by])])
+        flags = [name for each in data.steps for name in each.get("flags", {}).values()]
+        taken |= {data.id, *data.columns, *data.exposures, *data.varying, *flags}
+    names = [name for name in table.names if name not in taken]
+    used, left_out = np.ones(len(table), bool), []
+    if design != StudyDesign():
+        selection = select(design, table, {})
+        used = selection.used
+        left_out = [f"Left out, {why}: {count}." for why, count in selection.exclusions.items()]
+    if isinstance(data, Cohort):
+        kept = data.take(used)
+        summary = _of_cohort(kept.take(kept.first_rows()), names)
+    else:
+        summary = _of_table(table.rows(used), names)
+    if columns:
+        shown = [read_characteristic(table, name) for name in as_list(columns)]
+    else:
+        shown = readable(table, _characteristics(summary.frames["columns"], design))
+    paper = paper_tables(data, design, used, shown, by)
+    printed = ["characteristics"] * bool(by or columns) + (summary.printed or ["columns"])
+    return replace(
+        summary,
+        frames=summary.frames | paper,
+        lines=summary.lines + left_out,
+        printed=printed,
+        labels=Labels(dict(data.titles), list(getattr(data, "exposures", ()))),
+    )
 
 
-def _of_table(table: Table, id: str | None) -> Summary:
-    ids = [table.column(id).name] if id else []
-    names = [name for name in table.names if name not in ids]
+def _characteristics(columns: pd.DataFrame, design: StudyDesign) -> list[str]:
+    """The columns that are neither IDs nor part of the design."""
+    names = columns.loc[columns["kind"] != "unique codes", "column"]
+    names = names[~names.isin(design.design_columns())]
+    return [name for name in names if not SUBJECT.fullmatch(name)][:MAX_COLUMNS]
+
+
+def _of_table(table: Table, names: list[str]) -> Summary:
     columns, measured, faults = describe_columns(table, names)
     size = f"{counted(len(table), 'row')} and {counted(len(table.names), 'column')}."
     lines, gaps = [size, *table.notes], {name: table.is_missing(name) for name in table.names}
@@ -52,10 +111,8 @@ def _of_table(table: Table, id: str | None) -> Summary:
     return Summary(f"Description of {table.source}", frames, lines, found, METHODS)
 
 
-def _of_cohort(cohort: Cohort) -> Summary:
-    cohort.check_readable(limits=False)
-    table, taken = cohort.subjects, {cohort.id, *cohort.columns, *cohort.exposures, *cohort.varying}
-    names = [name for name in table.names if name not in taken]
+def _of_cohort(cohort: Cohort, names: list[str]) -> Summary:
+    table = cohort.subjects
     columns, measured, faults = describe_columns(table, names)
     by_time, gaps = exposures.by_time(cohort)
     gaps = {name: table.is_missing(name) for name in names} | gaps
@@ -79,9 +136,9 @@ def _of_cohort(cohort: Cohort) -> Summary:
 
 
 def _correlations(values: dict[str, Floats], of: str, lines: list[str]) -> pd.DataFrame:
-    if len(values) > MAX_CORRELATED:
-        lines.append(f"Correlations are of the first {MAX_CORRELATED} of {len(values)} columns.")
-    few = dict(list(values.items())[:MAX_CORRELATED]) if len(values) > 1 else {}
+    if len(values) > MAX_COLUMNS:
+        lines.append(f"Correlations are of the first {MAX_COLUMNS} of {len(values)} columns.")
+    few = dict(list(values.items())[:MAX_COLUMNS]) if len(values) > 1 else {}
     return rank_correlations(few, f"Rank correlations of the {of}")
 
 
