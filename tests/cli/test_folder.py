@@ -21,7 +21,8 @@ WQS += ["--permutations", "19", "--out", "r"]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(figures, "_files", lambda _, name, __: [(f"{name}.png", b"quick")])
+    quick = figures.Picture((1, 1), {"png": b"quick", "svg": b"quick"})
+    monkeypatch.setattr(figures, "_picture", lambda *_: quick)
     monkeypatch.setattr(output, "available_cores", lambda: 1)
     table = lc.simulate.mixture(subjects=80, exposures=3, seed=1).table
     table.rename(columns={"x3": "Σx"}).to_csv("data.csv", index=False)
