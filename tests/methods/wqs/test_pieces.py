@@ -13,13 +13,13 @@ from scipy.stats import multivariate_normal
 import lifecourse as lc
 from lifecourse.methods.wqs.curves.mixed import holm, mixed_curve
 from lifecourse.methods.wqs.ensemble import Ensemble
+from lifecourse.methods.wqs.nnls import solve_exactly, solve_many
 from lifecourse.methods.wqs.opposition import CLEAR, opposed
 from lifecourse.methods.wqs.single.fitting import out_of_bag
 from lifecourse.methods.wqs.single.problem import build_problem
 from lifecourse.methods.wqs.single.resample_weights import fit_weights
 from lifecourse.methods.wqs.slopes import adjust, slopes
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, share_bounds
-from lifecourse.numerics.nnls import solve_exactly, solve_many
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.families import FAMILIES, Response
 from lifecourse.regression.glm import decompose, regress

@@ -8,20 +8,20 @@ a *fit*. The plain bootstrap has one subset. Subjects are the last axis of every
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from lifecourse.errors import InputError
+from lifecourse.methods.wqs.kernels import from_blocks, in_bag_products, out_of_bag_sums, to_blocks
 from lifecourse.methods.wqs.model import IndexModel
+from lifecourse.methods.wqs.nnls import solve_exactly, solve_many
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.numerics.nnls import solve_exactly, solve_many
 
 SIGNS = np.array([1, -1], np.float32)  # of DIRECTIONS
 POWERS = {"t2": 1.0, "t": 0.5, "equal": 0.0}  # of t squared
-AT_ONCE = 1_000_000  # values in a scratch array
 
 
 class ResampleWeights(NamedTuple):
@@ -46,14 +46,14 @@ def subset_shape(model: IndexModel, exposures: int) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Ensemble:
-    counts: Integers  # resamples by subjects
+    counts: Floats  # resamples by subjects
     members: Integers  # resamples by subsets by places; `exposures` marks an empty place
     exposures: int
     averaging: str
 
     @classmethod
     def draw(cls, model: IndexModel, subjects: int, exposures: int, rng: Generator) -> "Ensemble":
-        counts = np.empty((model.resamples, subjects), np.uint8)
+        counts = np.empty((model.resamples, subjects), np.float32)
         for row in counts:
             row[:] = np.bincount(rng.integers(subjects, size=subjects), minlength=subjects)
         subsets, size = subset_shape(model, exposures)
@@ -69,23 +69,33 @@ class Ensemble:
 
     def samples(self, scores: Floats) -> Iterator[tuple[Integers, Floats, Floats]]:
         """Each resample's subjects, their counts, and their scores as subsets by members."""
-        padded = _padded(scores)
+        padded = np.vstack([scores, np.zeros_like(scores[:1])])
         for counts, members in zip(self.counts, self.members, strict=True):
             rows = np.flatnonzero(counts)
             yield rows, counts[rows].astype(float), padded[:, rows][members]
 
     def grams(self, scores: Floats) -> Floats:
         """Q'Q, as fits by members by members."""
-        size = self.members.shape[2]
-        blocks = self._blocks(scores, np.sqrt(self.counts, dtype=float))
-        parts = (block.reshape(-1, size, block.shape[1]) for _, block in blocks)
-        return reduce(np.add, (part @ part.transpose(0, 2, 1) for part in parts))
+        if self.members.shape[1] > 1:
+            samples = self.samples(scores)
+            return np.vstack([(part * counts) @ part.swapaxes(1, 2) for _, counts, part in samples])
+        counts = self.counts.astype(float)
+        grams = np.empty((len(counts), self.exposures, self.exposures))
+        for j, row in enumerate(scores):
+            grams[:, j, j:] = grams[:, j:, j] = counts @ (row * scores[j:]).T
+        return grams
 
     def products(self, scores: Floats, outcomes: Floats) -> Floats:
-        """Q'y, as fits by members by outcomes."""
-        blocks = self._blocks(scores.astype(outcomes.dtype), self.counts)
-        total = reduce(np.add, (block @ outcomes[:, columns].T for columns, block in blocks))
-        return total.reshape(-1, self.members.shape[2], len(outcomes))
+        """Q'y, as fits by members by outcomes. Single precision is for many outcomes at once."""
+        if outcomes.dtype == np.float32:
+            blocks = in_bag_products(_by_subject(scores), to_blocks(outcomes.T), self.counts)
+            products = from_blocks(blocks, len(outcomes))
+        else:
+            products = np.dstack([(self.counts * each) @ scores.T for each in outcomes])
+        if self.members.shape[1] == 1:
+            return products
+        padded = np.concatenate([products, np.zeros_like(products[:, :1])], axis=1)
+        return padded[self._places].reshape(-1, self.members.shape[2], len(outcomes))
 
     def fit(
         self, grams: Floats, products: Floats, totals: Floats, directions: Sequence[int]
@@ -117,39 +127,41 @@ class Ensemble:
 
     def contributions(self, fitted: ResampleWeights) -> Floats:
         """Each resample's weights times their strength, as lanes by resamples by exposures."""
-        resamples, lanes = len(self.counts), fitted.strengths.shape[1]
-        contributions = np.zeros((resamples, self.exposures + 1, lanes))
-        places = np.arange(resamples)[:, None], self.members.reshape(resamples, -1)
-        contributions[places] = fitted.weighted.reshape(resamples, -1, lanes)
-        return contributions[:, :-1].transpose(2, 0, 1)
+        weighted = fitted.weighted.reshape(len(self.counts), -1, fitted.strengths.shape[1])
+        if self.members.shape[1] > 1:
+            shape = len(weighted), self.exposures + 1, weighted.shape[2]
+            padded = np.zeros(shape, weighted.dtype)
+            padded[self._places] = weighted
+            weighted = padded[:, :-1]
+        return weighted.transpose(2, 0, 1)
 
     def out_of_bag(self, scores: Floats, fitted: ResampleWeights) -> Floats:
         """Each subject's index by the resamples that left it out, as lanes by subjects.
 
         It is zero, the mean of the adjusted `scores`, if none of those found anything.
         """
-        kind, lanes = fitted.weighted.dtype, fitted.strengths.shape[1]
-        weighted, absent = fitted.weighted.reshape(-1, lanes).T, self.counts == 0
-        strengths = fitted.strengths.reshape(len(absent), -1, lanes).sum(axis=1).T
-        return np.hstack(
-            [
-                divide(weighted @ block, strengths @ absent[:, columns].astype(kind))
-                for columns, block in self._blocks(scores.astype(kind), absent)
-            ]
-        )
+        weights, absent = self.contributions(fitted), self._absent
+        if weights.dtype == np.float32:
+            blocks = to_blocks(weights.transpose(1, 2, 0))
+            blocks = out_of_bag_sums(_by_subject(scores), blocks, self.counts)
+            sums = blocks.swapaxes(1, 2).reshape(-1, scores.shape[1])[: len(weights)]
+        else:
+            sums = np.array([((each.T @ absent) * scores).sum(axis=0) for each in weights])
+        strengths = fitted.strengths.reshape(len(absent), -1, len(weights)).sum(axis=1)
+        return divide(sums, strengths.T @ absent)
 
-    def _blocks(self, scores: Floats, multipliers: Floats) -> Iterator[tuple[slice, Floats]]:
-        """Each fit's scores times its resample's multipliers, a few subjects at a time."""
-        padded, step = _padded(scores), max(16, AT_ONCE // self.members.size)
-        for start in range(0, scores.shape[1], step):
-            columns = slice(start, start + step)
-            block = padded[:, columns][self.members]
-            block *= multipliers[:, None, None, columns].astype(block.dtype)
-            yield columns, block.reshape(self.members.size, -1)
+    @cached_property
+    def _absent(self) -> Floats:
+        return (self.counts == 0).astype(np.float32)
+
+    @property
+    def _places(self) -> tuple[Integers, Integers]:
+        """Of each resample's members, in an array of resamples by exposures."""
+        return np.arange(len(self.counts))[:, None], self.members.reshape(len(self.counts), -1)
 
 
-def _padded(scores: Floats) -> Floats:
-    return np.vstack([scores, np.zeros_like(scores[:1])])
+def _by_subject(scores: Floats) -> Floats:
+    return np.ascontiguousarray(scores.T, np.float32)
 
 
 def t_squared(explained: Floats, totals: Floats) -> Floats:

@@ -139,7 +139,7 @@ def _large_sample(slopes: Floats, between: Floats, names: list[str]) -> dict[str
 
     A direction has no rows where no exposure leans its way, unless none has any association.
     """
-    from lifecourse.numerics.nnls import solve_exactly
+    from lifecourse.methods.wqs.nnls import solve_exactly
 
     cuts = ndtri(np.arange(1, 10) / 10)
     slopes = slopes * np.exp(-(cuts**2) / 2).sum() / np.sqrt(2 * np.pi)  # of the decile scores

@@ -25,7 +25,7 @@ def opposed_by_bin(timeline: Timeline, scores: Floats, outcome: Floats) -> Integ
 
 
 def pooled_slopes(
-    timeline: Timeline, scores: Floats, outcome: Floats, counts: Integers
+    timeline: Timeline, scores: Floats, outcome: Floats, counts: Floats
 ) -> tuple[Floats, Floats]:
     """The slopes, pooled over bins as the weights are, and their errors in each resample.
 
@@ -40,7 +40,10 @@ def pooled_slopes(
     if df.max() < MIN_DF:
         return slopes, errors
     grams = timeline.pool(scores @ scores.transpose(0, 2, 1))
-    products, excess = timeline.pool(scores @ outcome), (counts - 1.0) / np.sqrt(len(counts))
+    products, excess = (
+        timeline.pool(scores @ outcome),
+        (counts - 1) / np.sqrt(len(counts)),
+    )
     for t in np.flatnonzero(df >= MIN_DF):
         # An exposure that does not vary near this time has no slope, and no share.
         inverse = np.linalg.pinv(grams[t], 1e-10, hermitian=True)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, t_squared
+from lifecourse.methods.wqs.nnls import solve_exactly
 from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.nnls import solve_exactly
 from lifecourse.regression.families import Response
 from lifecourse.regression.glm import decompose, reweighted
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.lanes import WIDTH, load, new_rows, store
 
 NEGLIGIBLE = 1e-11  # relative to the problem's own scale
-LANES = 128  # right-hand sides that descend together, in the processor's vector registers
+LANES = 4 * WIDTH  # right-hand sides that descend together, in the processor's vector registers
 SETTLED = 1e-5  # a sweep's progress, as a share of the first sweep's
 MAX_SWEEPS = 300
 
@@ -114,30 +115,28 @@ def solve_many(grams: Floats, products: Floats) -> Floats:
     It is many times quicker than `solve_exactly`, and its fitted values agree to about 1%.
     """
     problems, size, sides = products.shape
-    solutions = np.empty(products.shape, np.float32)
-    padded = (size + 3) // 4 * 4
-    pulls = np.empty((size, padded), np.float32)
-    alone, x = np.empty((size, LANES), np.float32), np.empty((padded, LANES), np.float32)
-    target = np.empty(LANES, np.float32)
+    solutions, pulls = np.empty(products.shape, np.float32), np.empty((size, size), np.float32)
+    alone = new_rows(4 * size, products).reshape(size, LANES)
+    x, target = new_rows(4 * size, products).reshape(size, LANES), new_rows(4, products)
     for problem in range(problems):
         gram = grams[problem]
         for j in range(size):
-            for k in range(padded):
-                other = k < size and k != j and gram[j, j] > 0.0
-                pulls[j, k] = gram[j, k] / gram[j, j] if other else 0.0
+            scale = np.float32(1.0 / gram[j, j] if gram[j, j] > 0.0 else 0.0)
+            for k in range(size):
+                pulls[j, k] = scale * gram[j, k]
+            pulls[j, j] = 0.0
         for first in range(0, sides, LANES):
             lanes = min(LANES, sides - first)
-            for j in range(padded):
-                for lane in range(lanes):
-                    x[j, lane] = 0.0
             for j in range(size):
                 scale = np.float32(1.0 / gram[j, j] if gram[j, j] > 0.0 else 0.0)
                 given = products[problem, j, first:]
+                for lane in range(LANES):
+                    x[j, lane], alone[j, lane] = 0.0, 0.0
                 for lane in range(lanes):
                     alone[j, lane] = scale * given[lane]
             enough = 0.0
             for _ in range(MAX_SWEEPS):
-                progress = _sweep(gram, pulls, alone, x, target, lanes)
+                progress = _sweep(gram, pulls, alone, x, target)
                 enough = max(enough, SETTLED * progress)
                 if progress <= enough:
                     break
@@ -149,23 +148,22 @@ def solve_many(grams: Floats, products: Floats) -> Floats:
 
 
 @helper
-def _sweep(
-    gram: Floats, pulls: Floats, alone: Floats, x: Floats, target: Floats, lanes: int
-) -> float:
+def _sweep(gram: Floats, pulls: Floats, alone: Floats, x: Floats, target: Floats) -> float:
     """Set each coefficient to its best value given the others. Returns how far the fits moved."""
     progress = 0.0
-    for j in range(alone.shape[0]):
-        for lane in range(lanes):
-            target[lane] = alone[j, lane]
-        for quad in range(x.shape[0] // 4):  # four at a time, as storing `target` is the cost
-            k = 4 * quad
-            a, b, c, d = pulls[j, k], pulls[j, k + 1], pulls[j, k + 2], pulls[j, k + 3]
-            for lane in range(lanes):
-                target[lane] -= (
-                    a * x[k, lane] + b * x[k + 1, lane] + c * x[k + 2, lane] + d * x[k + 3, lane]
-                )
+    for j in range(len(x)):
+        start = alone[j]
+        a, b, c, d = load(start, 0), load(start, 1), load(start, 2), load(start, 3)
+        for k in range(len(x)):
+            pull, other = pulls[j, k], x[k]
+            a, b = a - pull * load(other, 0), b - pull * load(other, 1)
+            c, d = c - pull * load(other, 2), d - pull * load(other, 3)
+        store(target, 0, a)
+        store(target, 1, b)
+        store(target, 2, c)
+        store(target, 3, d)
         moved = np.float32(0.0)
-        for lane in range(lanes):
+        for lane in range(LANES):
             best = target[lane] if target[lane] > 0 else np.float32(0.0)
             moved += (best - x[j, lane]) * (best - x[j, lane])
             x[j, lane] = best
