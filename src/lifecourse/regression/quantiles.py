@@ -1,22 +1,116 @@
 """Quantile scores. A value's score is the number of cut points below it, so ties never split."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from lifecourse.data.cohort import Cohort
+from lifecourse.data.records import DETECTED
+from lifecourse.data.table import Table
+from lifecourse.data.units import to_measured
 from lifecourse.errors import InputError
-from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Floats, Integers
+from lifecourse.tables import captioned
 
 
-def under_one_limit(readings: Floats, below: Flags) -> tuple[Floats, float | None]:
-    """One exposure with -inf for all that is under its highest limit; and that, if it has several.
+class Scores(NamedTuple):
+    values: Floats  # rows by exposures
+    facts: dict[str, Any]  # for the fit to keep, as are the arrays
+    arrays: Arrays
 
-    Otherwise a batch with a high limit would rank below one with a low limit.
+
+def score_exposures(
+    data: Table | Cohort,
+    names: Sequence[str],
+    quantiles: int,
+    weights: Floats | None = None,
+    by_visit: bool = False,
+) -> Scores:
+    """Check and score the subjects analysed. A row that lacks any exposure has no scores.
+
+    Rows are subjects, each measured once, or else a cohort's visits. With subjects, the arrays hold
+    `cut_margins` too: the cut points moved down and up by two standard errors.
     """
-    limits = readings[below & np.isfinite(readings)]
-    highest = limits.max(initial=-np.inf)
-    under = readings < highest
-    return np.where(below | under, -np.inf, readings), float(highest) if under.any() else None
+    if isinstance(data, Cohort):
+        data = data.select(names)
+        values, floors = _floored(data)
+        below, highest, logged = data.below, dict(data.highest_limits), data.logged & set(names)
+        values[np.isnan(data.readings).any(axis=1)] = np.nan
+    else:
+        readings, below = map(np.column_stack, zip(*map(data.readings, names), strict=True))
+        limits = np.where(below & np.isfinite(readings), readings, -np.inf).max(axis=0)
+        # Otherwise a batch with a high limit would rank below one with a low limit.
+        under = readings < limits
+        highest = {names[j]: float(limits[j]) for j in np.flatnonzero(under.any(axis=0))}
+        values, logged = np.where(below | under, -np.inf, readings), frozenset()
+        floors = np.full(len(names), np.inf)
+    facts = {"exposures": list(names), "logged": sorted(logged), "highest_limits": highest}
+    facts["non_detects"] = int((below & ~np.isnan(values)).sum())
+    values = values if by_visit else _by_subject(data, values)
+    whole = ~np.isnan(values).any(axis=1)
+    given = values[whole], quantiles, None if weights is None else weights[whole]
+    check_varied(given[0], names, highest)
+    arrays = {"cuts": cut_points(*given), "floors": floors}
+    if not by_visit:
+        arrays["cut_margins"] = np.array([cut_points(*given, errors) for errors in (-2, 2)])
+    scores = score(values, arrays["cuts"])
+    _check_distinct(scores, names)
+    return Scores(scores, facts, arrays)
+
+
+def new_values(
+    data: Table | Cohort, names: Sequence[str], floors: Floats | float, by_visit: bool = False
+) -> Floats:
+    """Rows by exposures of any subjects, ready to `score` by a fit's cut points."""
+    if isinstance(data, Cohort):
+        data = data.select(names)
+        readings, below = data.readings, data.below
+    else:
+        readings, below = map(np.column_stack, zip(*map(data.readings, names), strict=True))
+    values = np.where(below & (readings <= floors), -np.inf, readings)
+    return values if by_visit else _by_subject(data, values)
+
+
+def cut_point_table(facts: Mapping[str, Any], arrays: Arrays) -> pd.DataFrame:
+    cuts, names = arrays["cuts"], facts["exposures"]
+    logged = np.isin(names, facts.get("logged", []))
+    rows = [names, range(1, cuts.shape[1] + 1)]
+    table = pd.MultiIndex.from_product(rows, names=["exposure", "score"]).to_frame(index=False)
+    about = "A value earns the highest score whose cut point it is above, and otherwise 0"
+    if "earlier" in facts:
+        about += ". Those of logged exposures are logs" * bool(logged.any())
+    else:
+        cuts = to_measured(cuts, logged[:, None])
+    return captioned(table.assign(above=cuts.ravel()), about, shown=cuts.size <= 30)
+
+
+def _by_subject(data: Table | Cohort, values: Floats) -> Floats:
+    if isinstance(data, Table):
+        return values
+    found = np.full((len(data), values.shape[1]), np.nan)
+    found[data.visit_subjects] = values
+    return found
+
+
+def _floored(cohort: Cohort) -> tuple[Floats, Floats]:
+    """The readings under each exposure's highest limit, with -inf for those at that limit.
+
+    Binning, sums and corrections for dilution leave some non-detects above it, and those keep
+    their places. So this also gives the limit up to which a new non-detect goes to the floor.
+    """
+    values = cohort.levelled
+    lowest = lowest_limits(values)
+    under = (cohort.status > DETECTED) | (np.abs(values - cohort.readings) > 0)
+    floors = np.where((under & (values > lowest)).any(axis=0), lowest, np.inf)
+    return np.where(under & (values <= lowest), -np.inf, values), floors
+
+
+def lowest_limits(values: Floats) -> Floats:
+    """Each column's least value, with room for the rounding of averages."""
+    lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
+    return lowest + 1e-9 * np.abs(lowest)
 
 
 def cut_points(
@@ -82,7 +176,7 @@ def check_varied(values: Floats, names: Sequence[str], highest: Mapping[str, flo
             )
 
 
-def check_distinct(scores: Floats, names: Sequence[str]) -> None:
+def _check_distinct(scores: Floats, names: Sequence[str]) -> None:
     seen: dict[bytes, str] = {}
     for name, column in zip(names, scores.T, strict=True):
         twin = seen.setdefault(column.astype(np.float32).tobytes(), name)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.records import DETECTED
 from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
@@ -43,25 +42,6 @@ def gather_subjects(model: CurveModel, data: object) -> CohortFrame:
 
     study = cohort_frame(model, data, reasons)
     return replace(study, everyone=study.everyone.select(by_name(study.everyone.exposures)))
-
-
-def floored(cohort: Cohort) -> tuple[Floats, Floats]:
-    """The readings under each exposure's highest limit, with -inf for those at that limit.
-
-    Binning, sums and corrections for dilution leave some non-detects above it, and those keep
-    their places. So this also gives the limit up to which a new non-detect goes to the floor.
-    """
-    values = cohort.levelled
-    lowest = lowest_limits(values)
-    under = (cohort.status > DETECTED) | (np.abs(values - cohort.readings) > 0)
-    floors = np.where((under & (values > lowest)).any(axis=0), lowest, np.inf)
-    return np.where(under & (values <= lowest), -np.inf, values), floors
-
-
-def lowest_limits(values: Floats) -> Floats:
-    """Each column's least value, with room for the rounding of averages."""
-    lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
-    return lowest + 1e-9 * np.abs(lowest)
 
 
 def lay_out(study: CohortFrame, values: Floats, seed: int | None) -> Problem:

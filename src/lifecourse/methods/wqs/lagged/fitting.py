@@ -10,7 +10,7 @@ from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.curves.forecast import outcome_model, periods, summaries
 from lifecourse.methods.wqs.curves.mixed import mixed_curve
-from lifecourse.methods.wqs.curves.problem import Problem, floored, gather_subjects, lay_out
+from lifecourse.methods.wqs.curves.problem import Problem, gather_subjects, lay_out
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Timeline, usable_bins
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, divide, subset_shape
@@ -21,9 +21,9 @@ from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers
-from lifecourse.regression import quantiles
 from lifecourse.regression.glm import decompose
 from lifecourse.regression.permutation import both_edges, extremes, permute
+from lifecourse.regression.quantiles import score_exposures
 
 SHARES = np.linspace(0, 1, 1001)  # at which the permutations' t is kept, for pointwise intervals
 
@@ -134,12 +134,7 @@ def build_problem(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, T
     if len(names) < 2:
         raise InputError(f"A mixture needs two exposures. For {names[0]!r} alone, use ReverseDLM.")
     fitted, gaps = subset_shape(model, len(names))[1], np.isnan(cohort.readings)
-    (values, floors), whole = floored(cohort), ~gaps.any(axis=1)
-    quantiles.check_varied(values[whole], names, cohort.highest_limits)
-    cuts = quantiles.cut_points(values[whole], model.quantiles)
-    values = quantiles.score(values, cuts)
-    values[~whole] = np.nan
-    quantiles.check_distinct(values, names)
+    values, _, arrays = score_exposures(cohort, names, model.quantiles, by_visit=True)
     problem = lay_out(study, values, seed)
 
     present, fewest = ~np.isnan(problem.values[:, 0]), limits.fewest_subjects(fitted, terms)
@@ -148,10 +143,8 @@ def build_problem(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, T
     check_mixture(cohort)
     bandwidth = chosen_bandwidth(model.bandwidth, problem.positions[usable])
     problem.facts.update(fewest=fewest, bandwidth=bandwidth)
-    partial = cohort.visit_times[~whole & ~gaps.all(axis=1)]
-    arrays = {
-        "cuts": cuts,
-        "floors": floors,
+    partial = cohort.visit_times[gaps.any(axis=1) & ~gaps.all(axis=1)]
+    arrays |= {
         "subjects": present.sum(axis=1)[:, None],
         "usable": usable[:, None].astype(np.int8),
         "incomplete": np.bincount(partial, minlength=usable.size),

@@ -9,14 +9,13 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.methods.wqs import figures
-from lifecourse.methods.wqs.curves.problem import lowest_limits
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.curves.wording import units
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.lagged import wording
 from lifecourse.methods.wqs.model import DIRECTIONS
-from lifecourse.methods.wqs.tables import cut_point_table, keys
-from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
+from lifecourse.methods.wqs.tables import keys
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS, Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression import permutation, quantiles
@@ -49,8 +48,8 @@ class LaggedFit(CurveFit):
 
         They are blank where no resample found an association in that direction.
         """
-        times, directions, _, exposures = self.arrays["tallies"].shape
-        described = describe_weights(self.arrays["tallies"], self._slopes(), level)
+        times, directions, _, exposures = self.arrays[CONTRIBUTIONS].shape
+        described = describe_weights(self.arrays[CONTRIBUTIONS], self._slopes(), level)
         columns = {
             name: values.reshape(times, directions * exposures).T.ravel()
             for name, values in described.items()
@@ -83,9 +82,11 @@ class LaggedFit(CurveFit):
         for row in windows.itertuples():
             first, last = map(self.facts["times"].index, (row.start, row.end))
             series = self.series.index(row.direction) if row.direction in self.series else 0
-            tallies = self.arrays["tallies"][first : last + 1, series]
+            contributions = self.arrays[CONTRIBUTIONS][first : last + 1, series]
             within = slopes and _averaged(slopes, slice(first, last + 1), series)
-            pooled = divide(tallies, tallies.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
+            pooled = divide(contributions, contributions.sum(axis=(1, 2), keepdims=True)).sum(
+                axis=0
+            )
             table = keys(
                 direction=[row.direction], start=[row.start], end=[row.end], exposure=names
             )
@@ -113,7 +114,7 @@ class LaggedFit(CurveFit):
 
     def cut_points(self) -> pd.DataFrame:
         """The cut points that score these and any new subjects."""
-        return cut_point_table(self)
+        return quantiles.cut_point_table(self.facts, self.arrays)
 
     def subject_index(self, data: Cohort) -> pd.DataFrame:
         """The index at each visit, a column per direction; blank if an exposure is missing.
@@ -124,7 +125,7 @@ class LaggedFit(CurveFit):
         seen = ~np.isnan(cohort.readings).all(axis=1)
         visits = np.flatnonzero(seen)[np.lexsort((times[seen], cohort.visit_subjects[seen]))]
         subjects, times = cohort.visit_subjects[visits], times[visits]
-        weights, scores = mean_weights(self.arrays["tallies"]), self._values(cohort)[visits]
+        weights, scores = mean_weights(self.arrays[CONTRIBUTIONS]), self._values(cohort)[visits]
         table = pd.DataFrame({"time": pd.Series(self.facts["times"]).to_numpy()[times]})
         for name, each in zip(self.series, weights.transpose(1, 0, 2), strict=True):
             table[name] = np.where(each.any(axis=1)[times], np.vecdot(scores, each[times]), np.nan)
@@ -166,8 +167,8 @@ class LaggedFit(CurveFit):
     def _values(self, cohort: Cohort) -> Floats:
         floors = self.arrays["floors"]
         if "earlier" in self.facts and cohort.binned:
-            floors = lowest_limits(cohort.readings)
-        values = np.where(cohort.below & (cohort.readings <= floors), -np.inf, cohort.readings)
+            floors = quantiles.lowest_limits(cohort.readings)
+        values = quantiles.new_values(cohort, cohort.exposures, floors, by_visit=True)
         scores = quantiles.score(values, self.arrays["cuts"])
         scores[np.isnan(scores).any(axis=1)] = np.nan
         return scores

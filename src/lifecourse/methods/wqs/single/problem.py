@@ -16,11 +16,11 @@ from lifecourse.methods.wqs.opposition import opposed
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.tables import by_name
 from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers
-from lifecourse.regression import quantiles
 from lifecourse.regression.families import Response
 from lifecourse.regression.frame import ModelFrame, Observations, table_frame
 from lifecourse.regression.glm import Regression, decompose, regress
 from lifecourse.regression.permutation import NullModel, canonical_order
+from lifecourse.regression.quantiles import score_exposures
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,7 @@ def build_problem(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[st
     study, names = gather_subjects(model, table), by_name(model.exposures)
     weights = study.weights
     _check_size(model, *study.covariates.shape)
-    readings = {name: [each[study.used] for each in table.readings(name)] for name in names}
-    levelled = {name: quantiles.under_one_limit(*readings[name]) for name in names}
-    values = np.column_stack([column for column, _ in levelled.values()])
-    highest = {name: limit for name, (_, limit) in levelled.items() if limit is not None}
-    quantiles.check_varied(values, names, highest)
-    cuts = quantiles.cut_points(values, model.quantiles, weights)
-    margins = np.array([quantiles.cut_points(values, model.quantiles, weights, z) for z in (-2, 2)])
-    scores = quantiles.score(values, cuts)
-    quantiles.check_distinct(scores, names)
+    scores, facts, arrays = score_exposures(study.table, names, model.quantiles, weights)
     if not (free := adjust_scores(scores.T, decompose(study.covariates)[0]).any(axis=1)).all():
         raise InputError(
             f"The scores of {names[free.argmin()]!r} can be worked out from the covariates, so it "
@@ -109,14 +101,8 @@ def build_problem(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[st
     problem = Problem(study.response, study.covariates, scores.T)
     problem = problem.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
     problem.null.check()
-    facts = {
-        "seed": seed,
-        "exposures": names,
-        "non_detects": sum(int(below.sum()) for _, below in readings.values()),
-        "highest_limits": highest,
-        "reach": study.reach(names).to_json(),
-    }
-    return problem, study.facts() | facts, {"cuts": cuts, "cut_margins": margins}
+    facts |= {"seed": seed, "reach": study.reach(names).to_json()}
+    return problem, study.facts() | facts, arrays
 
 
 def _check_size(model: WQS, subjects: int, terms: int) -> None:

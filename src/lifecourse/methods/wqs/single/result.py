@@ -15,8 +15,8 @@ from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.single import wording
-from lifecourse.methods.wqs.tables import cut_point_table, keys
-from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
+from lifecourse.methods.wqs.tables import keys
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS, Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.forest import forest
@@ -78,7 +78,7 @@ class WQSFit(Fit):
     def weights(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each exposure's share of an index, largest first; `sd` is over the resamples."""
         table = keys(direction=self.directions, exposure=self.facts["exposures"])
-        table = table.assign(**describe_weights(self.arrays["tallies"], self._slopes(), level))
+        table = table.assign(**describe_weights(self.arrays[CONTRIBUTIONS], self._slopes(), level))
         table = table.sort_values(["direction", "estimate"], ascending=False, ignore_index=True)
         return captioned(table, f"Shares of the index. {reading_weights(self)}", figures.weights)
 
@@ -103,14 +103,14 @@ class WQSFit(Fit):
 
     def cut_points(self) -> pd.DataFrame:
         """The cut points that score these and any new subjects."""
-        return cut_point_table(self)
+        return quantiles.cut_point_table(self.facts, self.arrays)
 
     def subject_index(self, data: Any) -> pd.DataFrame:
         """Each row's index, a column per direction; blank if an exposure is missing.
 
         It is not for testing on the fitted subjects.
         """
-        table, found = require_table(data), self.arrays["tallies"].any(axis=(1, 2))
+        table, found = require_table(data), self.arrays[CONTRIBUTIONS].any(axis=(1, 2))
         indices = np.where(
             found, self._indices(quantiles.score(self._values(table), self.arrays["cuts"])), np.nan
         )
@@ -138,18 +138,19 @@ class WQSFit(Fit):
         # A value near a cut point might have earned the next score in another sample.
         most, least = (quantiles.score(values, cuts) for cuts in self.arrays["cut_margins"])
         slopes = self.arrays["coefficients"][covariates.shape[1] :] @ mean_weights(
-            self.arrays["tallies"]
+            self.arrays[CONTRIBUTIONS]
         )
         variances += ((most - least) / 2) ** 2 @ slopes**2
         found = predictions(self, linear, variances, level, full)
         return Reach.of(self.facts).mark_subjects(found, table)
 
     def _values(self, table: Table) -> Floats:
-        readings = map(table.readings, self.facts["exposures"])
-        return np.column_stack([np.where(below, -np.inf, each) for each, below in readings])
+        return quantiles.new_values(
+            table, self.facts["exposures"], self.arrays.get("floors", np.inf)
+        )
 
     def _indices(self, scores: Floats) -> Floats:
-        return scores @ mean_weights(self.arrays["tallies"]).T
+        return scores @ mean_weights(self.arrays[CONTRIBUTIONS]).T
 
     def _slopes(self) -> Slopes | None:
         if "earlier" in self.facts:
