@@ -43,11 +43,15 @@ def score_exposures(
         limits = np.where(below & np.isfinite(readings), readings, -np.inf).max(axis=0)
         # Otherwise a batch with a high limit would rank below one with a low limit.
         under = readings < limits
-        highest = {names[j]: float(limits[j]) for j in np.flatnonzero(under.any(axis=0))}
+        highest = {names[j]: float(limits[j]) for j in range(len(names)) if under[:, j].any()}
         values, logged = np.where(below | under, -np.inf, readings), frozenset()
         floors = np.full(len(names), np.inf)
-    facts = {"exposures": list(names), "logged": sorted(logged), "highest_limits": highest}
-    facts["non_detects"] = int((below & ~np.isnan(values)).sum())
+    facts = {
+        "exposures": list(names),
+        "logged": sorted(logged),
+        "highest_limits": highest,
+        "non_detects": int((below & ~np.isnan(values)).sum()),
+    }
     values = values if by_visit else _by_subject(data, values)
     whole = ~np.isnan(values).any(axis=1)
     given = values[whole], quantiles, None if weights is None else weights[whole]

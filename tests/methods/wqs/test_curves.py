@@ -6,9 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import lifecourse as lc
-from lifecourse.methods.wqs.curves.problem import floored
 from lifecourse.methods.wqs.ensemble import Ensemble
 from lifecourse.methods.wqs.lagged import fitting as lagged_fitting
+from lifecourse.regression.quantiles import _floored
 from lifecourse.tables import info
 
 NAMES, TIMES = ["a", "b", "c", "d"], 16
@@ -231,7 +231,7 @@ def test_an_exposure_with_80_percent_non_detects_keeps_its_window(name):
 def test_only_a_bin_of_nothing_but_non_detects_goes_to_the_floor():
     table = pd.DataFrame({"id": [1, 1, 2, 2], "time": [0, 0.5] * 2, "a": [0, 0, 0, 9]})
     binned = cohort(table, ["a"]).with_detection_limits({"a": 1}).bin_times(1)
-    assert floored(binned)[0].ravel().tolist() == [-np.inf, 5]
+    assert _floored(binned)[0].ravel().tolist() == [-np.inf, 5]
 
 
 @every_model
@@ -285,7 +285,7 @@ def test_two_limits_give_what_the_higher_would_alone(name, step):
 def test_a_sum_with_a_part_undetected_keeps_its_rank():
     table = pd.DataFrame({"id": [1, 2, 3], "time": 0, "a": ["<1", "<1", "2"], "b": [1, 50, 3]})
     summed = cohort(table, ["a", "b"]).sum_exposures({"ab": ["a", "b"]})
-    assert floored(summed)[0].ravel().tolist() == [-np.inf, 51, 5]
+    assert _floored(summed)[0].ravel().tolist() == [-np.inf, 51, 5]
 
 
 def test_opposite_effects_at_one_time_are_both_found():

@@ -19,10 +19,11 @@ from lifecourse.methods.wqs.single.fitting import out_of_bag
 from lifecourse.methods.wqs.single.problem import build_problem
 from lifecourse.methods.wqs.single.resample_weights import fit_weights
 from lifecourse.methods.wqs.slopes import adjust, slopes
-from lifecourse.methods.wqs.weights import Slopes, describe_weights, share_bounds
+from lifecourse.methods.wqs.weights import describe_weights
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.families import FAMILIES, Response
 from lifecourse.regression.glm import decompose, regress
+from lifecourse.regression.shares import Slopes, share_bounds
 
 SEEDS = st.integers(0, 2**32 - 1)
 NAMES = [f"x{j + 1}" for j in range(5)]
@@ -140,7 +141,7 @@ def test_separation_is_found_just_when_a_line_divides_the_outcomes(seed, size, s
 def test_a_shares_bounds_are_where_its_test_starts_to_reject(seed, size):
     rng = np.random.default_rng(seed)
     values, errors = rng.uniform(0, 1, size), rng.normal(0, 0.05, (20, size))
-    lower, upper = share_bounds(Slopes(values, errors, np.zeros(size, int), 1e9), 0.95)
+    lower, upper = share_bounds(Slopes(values, errors, np.zeros(size, bool), 1e9), 0.95)
     grid = np.linspace(0, 1, 2001)
     contrasts = np.eye(size)[0] - grid[:, None]
     t = contrasts @ values / np.linalg.norm(contrasts @ errors.T, axis=1)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -167,7 +169,7 @@ def test_a_level_without_events_has_an_open_interval_and_is_named(family):
     zone = table.loc["site[T.zone]"]
     assert -6 < zone["estimate"] < zone["upper"] - 2
     assert np.isneginf(table["lower"]).tolist() == [False, True, False]
-    assert "'site[T.zone]' on one side only" in fit.summary()
+    assert re.search("zone.* on one side only", fit.summary())
     assert fit.predict(data[-1:])["upper"][0] > 0.05
 
 

@@ -20,7 +20,8 @@ def _files(tmp_path, monkeypatch):
 
 
 def written():
-    return {path.stem for path in Path("results").glob("*.csv")} - {"exclusions"}
+    of_subjects = {"exclusions", "flow", "characteristics", "excluded", "detection"}
+    return {path.stem for path in Path("results").glob("*.csv")} - of_subjects
 
 
 def test_wqs_gives_the_librarys_answer_and_an_index_only_on_request(capsys):

@@ -18,7 +18,7 @@ from lifecourse.errors import InputError
 from lifecourse.methods.wqs.kernels import from_blocks, in_bag_products, out_of_bag_sums, to_blocks
 from lifecourse.methods.wqs.model import IndexModel
 from lifecourse.methods.wqs.nnls import solve_exactly, solve_many
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats, Integers, divide
 
 SIGNS = np.array([1, -1], np.float32)  # of DIRECTIONS
 POWERS = {"t2": 1.0, "t": 0.5, "equal": 0.0}  # of t squared
@@ -167,8 +167,3 @@ def _by_subject(scores: Floats) -> Floats:
 def t_squared(explained: Floats, totals: Floats) -> Floats:
     """Explained over residual squares. The floor keeps a perfect fit's strength finite."""
     return divide(np.maximum(explained, 0), np.maximum(totals - explained, 1e-4 * totals))
-
-
-def divide(top: Floats, bottom: Floats) -> Floats:
-    """The ratio, or zero where `bottom` is."""
-    return top / np.where(bottom > 0, bottom, np.inf)

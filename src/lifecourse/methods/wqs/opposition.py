@@ -10,9 +10,9 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from lifecourse.methods.wqs.ensemble import SIGNS, divide
+from lifecourse.methods.wqs.ensemble import SIGNS
 from lifecourse.methods.wqs.slopes import adjust
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats, Integers, divide
 from lifecourse.regression.glm import PINNED
 
 # The chances that noise makes any exposure probable, or clear. All exposures and times share them.

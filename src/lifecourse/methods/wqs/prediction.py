@@ -6,9 +6,8 @@ import pandas as pd
 from lifecourse.data.accepting import require_present
 from lifecourse.data.design import Design
 from lifecourse.data.table import Table
-from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.slopes import adjust
-from lifecourse.numerics.arrays import Arrays, Floats
+from lifecourse.numerics.arrays import Arrays, Floats, divide
 from lifecourse.regression.families import FAMILIES, Response
 from lifecourse.regression.glm import Regression, decompose
 from lifecourse.regression.intervals import t_multiplier

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from lifecourse.methods.wqs.ensemble import divide
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, divide
 from lifecourse.regression.glm import PINNED
 
 

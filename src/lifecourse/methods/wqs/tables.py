@@ -15,7 +15,4 @@ def by_name(exposures: Iterable[str]) -> list[str]:
 
 def keys(**levels: Any) -> pd.DataFrame:
     """Every combination, with the last varying fastest."""
-    first, *others = (pd.DataFrame({name: values}) for name, values in levels.items())
-    for other in others:
-        first = first.merge(other, how="cross")
-    return first
+    return pd.MultiIndex.from_product([*levels.values()], names=[*levels]).to_frame(index=False)

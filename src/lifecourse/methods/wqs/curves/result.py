@@ -15,10 +15,9 @@ from lifecourse.data.reach import Reach
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
-from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.tables import keys
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats, Integers, divide
 from lifecourse.plots.curves import curves
 from lifecourse.regression import permutation
 from lifecourse.regression.intervals import t_multiplier

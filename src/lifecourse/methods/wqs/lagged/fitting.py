@@ -13,14 +13,14 @@ from lifecourse.methods.wqs.curves.mixed import mixed_curve
 from lifecourse.methods.wqs.curves.problem import Problem, gather_subjects, lay_out
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Timeline, usable_bins
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, divide, subset_shape
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, subset_shape
 from lifecourse.methods.wqs.lagged.result import LaggedFit
 from lifecourse.methods.wqs.lagged.unconstrained import opposed_by_bin, pooled_slopes
 from lifecourse.methods.wqs.model import LaggedWQS
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers, divide
 from lifecourse.regression.glm import decompose
 from lifecourse.regression.permutation import both_edges, extremes, permute
 from lifecourse.regression.quantiles import score_exposures

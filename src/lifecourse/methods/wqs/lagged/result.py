@@ -11,15 +11,16 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.methods.wqs import figures
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.curves.wording import units
-from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.lagged import wording
 from lifecourse.methods.wqs.model import DIRECTIONS
+from lifecourse.methods.wqs.opposition import CLEAR
 from lifecourse.methods.wqs.tables import keys
-from lifecourse.methods.wqs.weights import CONTRIBUTIONS, Slopes, describe_weights, mean_weights
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, divide
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.intervals import t_multiplier
+from lifecourse.regression.shares import Slopes
 from lifecourse.tables import captioned
 
 
@@ -82,11 +83,9 @@ class LaggedFit(CurveFit):
         for row in windows.itertuples():
             first, last = map(self.facts["times"].index, (row.start, row.end))
             series = self.series.index(row.direction) if row.direction in self.series else 0
-            contributions = self.arrays[CONTRIBUTIONS][first : last + 1, series]
+            parts = self.arrays[CONTRIBUTIONS][first : last + 1, series]
             within = slopes and _averaged(slopes, slice(first, last + 1), series)
-            pooled = divide(contributions, contributions.sum(axis=(1, 2), keepdims=True)).sum(
-                axis=0
-            )
+            pooled = divide(parts, parts.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
             table = keys(
                 direction=[row.direction], start=[row.start], end=[row.end], exposure=names
             )
@@ -141,7 +140,7 @@ class LaggedFit(CurveFit):
         # The errors come from the resamples, so both those and the subjects limit their precision.
         df = 1 / (1 / self.model.resamples + 1 / self.n_subjects)
         errors = self.arrays["slope_errors"][:, None]
-        return Slopes(values, errors, self.arrays["opposed"], df)
+        return Slopes(values, errors, self.arrays["opposed"] == CLEAR, df)
 
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
         facts, windows = self.facts, self._shaded(self._curve(level), level)

@@ -10,11 +10,10 @@ from lifecourse.methods.wqs.curves.mixed import mixed_curve
 from lifecourse.methods.wqs.curves.problem import Problem, gather_subjects, lay_out
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Curves, Timeline, usable_bins
-from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.model import ReverseDLM
 from lifecourse.methods.wqs.reverse.result import ReverseFit
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Arrays, Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Floats, Integers, divide
 from lifecourse.regression.permutation import permute
 from lifecourse.regression.quantiles import check_varied
 

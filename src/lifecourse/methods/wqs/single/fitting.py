@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.data.table import Table
-from lifecourse.methods.wqs.ensemble import Ensemble, divide
+from lifecourse.methods.wqs.ensemble import Ensemble
 from lifecourse.methods.wqs.limits import MIN_DF
 from lifecourse.methods.wqs.model import WQS
 from lifecourse.methods.wqs.prediction import missed_variance, regression_arrays
@@ -17,7 +17,7 @@ from lifecourse.methods.wqs.single.result import WQSFit
 from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.methods.wqs.weights import CONTRIBUTIONS, mean_weights
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers
+from lifecourse.numerics.arrays import Arrays, Flags, Floats, Integers, divide
 from lifecourse.regression import permutation
 from lifecourse.regression.glm import regress
 from lifecourse.sampling.progress import progress_bar

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights, divide
+from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights
 from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
 from lifecourse.methods.wqs.weights import mean_weights
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats, Integers, divide
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def build_problem(model: WQS, table: Table, seed: int) -> tuple[Problem, dict[st
     problem = Problem(study.response, study.covariates, scores.T)
     problem = problem.take(canonical_order(scores.T, study.outcome, weights, study.covariates.T))
     problem.null.check()
-    facts |= {"seed": seed, "reach": study.reach(names).to_json()}
+    facts |= {"seed": seed, "cancelled": True, "reach": study.reach(names).to_json()}
     return problem, study.facts() | facts, arrays
 
 

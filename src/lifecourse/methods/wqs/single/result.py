@@ -11,17 +11,19 @@ from lifecourse.data.reach import Reach
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs import figures
-from lifecourse.methods.wqs.ensemble import SIGNS, divide
+from lifecourse.methods.wqs.ensemble import SIGNS
 from lifecourse.methods.wqs.model import DIRECTIONS
+from lifecourse.methods.wqs.opposition import CLEAR
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.single import wording
 from lifecourse.methods.wqs.tables import keys
-from lifecourse.methods.wqs.weights import CONTRIBUTIONS, Slopes, describe_weights, mean_weights
+from lifecourse.methods.wqs.weights import CONTRIBUTIONS, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, divide
 from lifecourse.plots.forest import forest
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.intervals import t_multiplier, t_p_values
+from lifecourse.regression.shares import Slopes
 from lifecourse.results.fit import Fit
 from lifecourse.tables import captioned
 
@@ -59,7 +61,7 @@ class WQSFit(Fit):
         lower, upper = estimate - below * sd, estimate + above * sd
         if self.model.calibrated and (slopes := self._slopes()):
             # Weight on inert exposures changes the slope, so hold the exposures' own sum too.
-            least, most = slopes.sum_bounds(level)
+            least, most = slopes.sum_bounds(level, "cancelled" in self.facts)
             near, far = np.sort(signs * [lower, upper], axis=0)
             near = np.minimum(near, np.fmax(least, near / self.arrays["gains"]))
             lower, upper = np.sort(signs * [near, np.where(most > far, most, far)], axis=0)
@@ -155,7 +157,7 @@ class WQSFit(Fit):
     def _slopes(self) -> Slopes | None:
         if "earlier" in self.facts:
             return None
-        opposed = self.arrays["opposed"]
+        opposed = self.arrays["opposed"] == CLEAR
         if "missed" in self.arrays:
             unknown = np.full(opposed.shape, np.nan)
             return Slopes(unknown, unknown[:, None], opposed, 1)
