@@ -18,6 +18,7 @@ from lifecourse.data.syntax import parse
 from lifecourse.data.table import as_table
 from lifecourse.labels import Labels
 from lifecourse.reporting.figures import render
+from lifecourse.results.wording import without_code
 
 SAVED = Path(__file__).parents[1] / "results" / "saved"
 TITLES = {"y": "Glucose (mg/dL)", "sex": "Sex", "age": "Age (years)"}
@@ -96,13 +97,25 @@ def test_the_flow_chart_and_the_methods_count_everyone():
     assert {"1,157 in the data", "7 left out:\nmissing Sex", "150 analysed"} <= set(boxes)
     for phrase in (
         "Of 1,157 subjects",
-        "1,000 (not Age (years) >= 20)",
+        "1,000 (not Age (years) ≥ 20)",
         "adjusted for Sex and Age (years)",
         "Metal A, Metal B, Metal C and Metal D",
         "per quantile of the index",
         f"lifecourse {fit.version}, with seed 1",
     ):
         assert phrase in fit.methods()
+
+
+@pytest.mark.parametrize(
+    ("code", "read"),
+    [
+        ("!(pregnant %in% 1)", "pregnant not in 1"),
+        ("!(site %in% c(1, 2)) & age >= 20", "site not in (1, 2) and age ≥ 20"),
+        ("is.na(x) | !is.na(y)", "x is missing or y is not missing"),
+    ],
+)
+def test_conditions_are_read_without_code(code, read):
+    assert without_code(code) == read
 
 
 def test_the_word_file_has_real_tables_and_leads_with_what_was_asked(tmp_path):

@@ -13,10 +13,12 @@ LINE = 0.135  # inches
 
 def flow_chart(table: pd.DataFrame) -> Figure:
     """A box for those who remain at each step, and beside the way down one for those left out."""
-    first, *steps = table.to_dict("records")
-    labels = labels_of(table)
-    reasons = [textwrap.wrap(labels.text(step["step"]), 36) for step in steps]
-    gaps = [len(lines) + 2.4 for lines in reasons]
+    # Gaps in one column after another share a box.
+    lacking = table["step"].str.startswith("missing ")
+    boxes = (~(lacking & lacking.shift(fill_value=False))).cumsum()
+    first, *steps = (rows for _, rows in table.groupby(boxes))
+    reasons = [_reasons(rows) for rows in steps]
+    gaps = [len(lines) + 1.4 for lines in reasons]
     total = sum(gaps) + 2 * len(steps) + 3
     figure = new_figure(total * LINE + 0.1, COLUMN)
     axes = figure.subplots()
@@ -26,15 +28,23 @@ def flow_chart(table: pd.DataFrame) -> Figure:
     arrow: dict[str, Any] = {"arrowstyle": "-|>", "color": "0.2", "lw": 0.7, "shrinkA": 0}
     text: dict[str, Any] = {"va": "center", "fontsize": 8, "in_layout": False}
 
-    def remaining(height: float, count: int, words: str) -> None:
+    def remaining(height: float, rows: pd.DataFrame, words: str) -> None:
+        count = rows["remaining"].iloc[-1]
         axes.text(0.22, height, f"{count:,} {words}", ha="center", bbox=box, **text)
 
-    remaining(top := 0.0, first["remaining"], "in the data" if steps else "analysed")
+    remaining(top := 0.0, first, "in the data" if steps else "analysed")
     for step, lines, gap in zip(steps, reasons, gaps, strict=True):
         middle, bottom = top + gap / 2 + 1, top + gap + 2
         axes.annotate("", (0.22, bottom - 0.75), (0.22, top + 0.85), arrowprops=arrow)
         axes.annotate("", (0.32, middle), (0.22, middle), arrowprops=arrow)
-        words = "\n".join([f"{step['left_out']:,} left out:", *lines])
-        axes.text(0.335, middle, words, bbox=box | {"fc": "0.95"}, **text)
-        remaining(top := bottom, step["remaining"], "analysed" if step is steps[-1] else "remain")
+        axes.text(0.335, middle, "\n".join(lines), bbox=box | {"fc": "0.95"}, **text)
+        remaining(top := bottom, step, "analysed" if step is steps[-1] else "remain")
     return figure
+
+
+def _reasons(rows: pd.DataFrame) -> list[str]:
+    lines, several = [f"{rows['left_out'].sum():,} left out:"], len(rows) > 1
+    for reason, count in zip(rows["step"], rows["left_out"], strict=True):
+        words = f"{count:,} " * several + labels_of(rows).text(reason)
+        lines += textwrap.wrap(words, 36, subsequent_indent="   " * several)
+    return lines

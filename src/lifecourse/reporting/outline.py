@@ -1,6 +1,6 @@
 """What a report says, in order, whichever kind of file it is written as."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ class Section(NamedTuple):
     figure: Illustration | None
     table: Grid | None
     note: str
+    points: Sequence[str] = ()
 
 
 class Part(NamedTuple):
@@ -111,14 +112,19 @@ def outline(
 
     figure = illustration(main) if main else None
     methods = fit.methods(**{name: options[name] for name in options.keys() & {"per"}})
+    lines, log = fit.data_lines(), []
+    if isinstance(fit, Fit):  # whose flow chart and methods say these more briefly
+        lines = [f"{fit.n_subjects:,} subjects were analysed.", *fit.description()]
+        if steps := [*map(say, fit.facts.get("preparation", []))]:
+            log = [Section("log", "Reading and preparing the data", None, None, "", steps)]
     parts = [
-        Part("data", "Data", [*map(say, fit.data_lines())], [], sections("data")),
+        Part("data", "Data", [*map(say, lines)], [], sections("data")),
         Part(
             "results", "Results", [], [fit.GLOSSARY] * bool(fit.GLOSSARY), [*map(section, results)]
         ),
         Part("methods", "Methods", [], [say(methods)] * bool(methods), []),
         Part("references", "References", [*map(visible, fit.references())], [], []),
-        Part("diagnostics", "Diagnostics", [], [], sections("checks")),
+        Part("diagnostics", "Diagnostics", [], [], [*log, *sections("checks")]),
     ]
     findings = [*map(say, [*leading_findings(tables), *fit.findings_for(options)])]
     parts = [part for part in parts if part.points or part.paragraphs or part.sections]

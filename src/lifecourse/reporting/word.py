@@ -48,6 +48,8 @@ def as_document(outline: Outline) -> bytes:
                 _figure(document, section.figure)
             if section.table:
                 _table(document, section.table)
+            for line in section.points:
+                document.add_paragraph(line, "List Bullet")
             if section.note:
                 document.add_paragraph(section.note)
     document.save(contents := io.BytesIO())

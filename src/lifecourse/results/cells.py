@@ -1,5 +1,6 @@
 """A table as a paper prints it, or as a sentence: labels, and "estimate (lower, upper)"."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from lifecourse.tables import as_read, info, null_values
 
 MAX_STATED = 12  # rows
 UNPRINTED = ["sd", "ess", "r_hat", "per"]  # the interval, the verdict and the caption say these
-COUNTS = ("n", "left_out", "remaining", "subjects", "visits")
+COUNTS = ("n", "left_out", "remaining", "subjects", "visits", "detected", "missing")
 HEADINGS = {
     "n": "N",
     "p_value": "P",
@@ -52,14 +53,15 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
             texts = _with_limits(table, str(name))
         elif end in ("lower", "upper") and both and (stem or "estimate") in table:
             continue
-        elif name in ("p_value", "q_value") or str(name).endswith("_p_value"):
+        elif re.search(r"^[pq]_|p_value$", str(name)) and column.dtype == float:
             texts = [_p(value) for value in column]
         elif pd.api.types.is_bool_dtype(column):
             texts = ["" if pd.isna(value) else "yes" if value else "no" for value in column]
         elif name in COUNTS and pd.api.types.is_integer_dtype(column):
             texts = [f"{value:,}" for value in column]
-        elif str(name).endswith("probability"):
-            texts = ["" if pd.isna(value) else f"{value:.2f}" for value in column]
+        elif re.search(r"probability$|^prior$|percent", str(name)) and column.dtype == float:
+            places = 1 if "percent" in str(name) else 2
+            texts = ["" if pd.isna(value) else f"{value:.{places}f}" for value in column]
         elif pd.api.types.is_float_dtype(column) and name not in keys:
             texts = [_number(value) for value in column]
         else:
@@ -140,5 +142,7 @@ def _p(value: float) -> str:
 
 
 def _heading(name: str) -> str:
+    if re.fullmatch(r"p\d?[05]", name):
+        return f"{name[1:]}th percentile"
     words = name.replace("p_value", "P").replace("_", " ")
     return words[:1].upper() + words[1:]

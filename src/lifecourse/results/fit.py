@@ -24,7 +24,7 @@ from lifecourse.plots.flow import flow_chart
 from lifecourse.results import paragraph, storage
 from lifecourse.results.result import Result
 from lifecourse.results.scales import EffectScale
-from lifecourse.results.wording import as_html, as_text, per_unit
+from lifecourse.results.wording import as_html, as_text, per_unit, without_code
 from lifecourse.tables import amended, captioned
 
 Maker = Callable[..., object]  # of a table, or of the findings
@@ -184,7 +184,9 @@ class Fit(Result, ABC):
     def flow(self) -> pd.DataFrame:
         """The flow chart: how many were `left_out` at each step, and how many were `remaining`."""
         counts = {"in the data": 0} | {k: n for k, n in self.facts["exclusions"].items() if n}
-        table = pd.DataFrame({"step": list(counts), "left_out": list(counts.values())})
+        table = pd.DataFrame(
+            {"step": [*map(without_code, counts)], "left_out": list(counts.values())}
+        )
         table["remaining"] = self.n_subjects + sum(counts.values()) - table["left_out"].cumsum()
         about = "Subjects left out, each under the first reason that applies"
         return captioned(

@@ -5,7 +5,7 @@ from typing import Any
 
 from lifecourse.labels import Labels, split_outside_brackets
 from lifecourse.results.scales import EffectScale
-from lifecourse.results.wording import counted, in_words
+from lifecourse.results.wording import counted, in_words, without_code
 
 MAX_NAMED = 30  # exposures
 # By the words that cite it.
@@ -30,7 +30,9 @@ def cited(text: str, references: Mapping[str, str]) -> list[str]:
 
 
 def subjects(analysed: int, exclusions: Mapping[str, int]) -> str:
-    if not (reasons := [f"{n:,} ({reason})" for reason, n in exclusions.items() if n]):
+    if not (
+        reasons := [f"{n:,} ({without_code(reason)})" for reason, n in exclusions.items() if n]
+    ):
         return f"We analysed all {analysed:,} subjects."
     return (
         f"Of {analysed + sum(exclusions.values()):,} subjects, we left out "
@@ -82,7 +84,7 @@ def _term(term: str, labels: Labels) -> str:
 
 
 def missing_data(facts: Mapping[str, Any]) -> list[str]:
-    lacking = sum(n for reason, n in facts["exclusions"].items() if reason.startswith("missing"))
+    lacking = any(reason.startswith("missing") for reason in facts["exclusions"])
     lines = [facts["imputation"]] if "imputation" in facts else []
     if lacking and not lines:
         lines.append(

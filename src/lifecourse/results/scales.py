@@ -31,8 +31,9 @@ class EffectScale:
             outcome = split_outside_brackets(outcome[len("Surv(") : -1], ",")[-1]
         name = labels.of(outcome)
         if kind.ratio:
-            name = name if event is None else f"{name} = {event}"
-            return cls(name, f"{kind.measure} of {name}", kind.ratio)
+            which = name if event is None else f"{name} = {event}"
+            plain = event in ("1", "True")  # which goes without saying
+            return cls(name if plain else which, f"{kind.measure} of {which}", kind.ratio)
         if logged := LOGGED.fullmatch(outcome):
             base = float(logged[1] or math.e)
             return cls(labels.of(logged[2].strip()), name, "ratio of geometric means", True, base)

@@ -1,6 +1,7 @@
 """Tables and estimates as people read them."""
 
 import math
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
@@ -13,6 +14,8 @@ from lifecourse.results.estimates import UNITS, check_per, excludes
 from lifecourse.tables import as_read, info, null_values
 
 MAX_PRINTED = 100  # rows
+SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠", "%in%": "in", " in c(": " in ("}
+SIGNS |= {" & ": " and ", " | ": " or ", "!missing": "not missing"}
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
 
 
@@ -85,10 +88,13 @@ def _printed(table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     """The caption and the cells."""
     labels, table = labels_of(table), as_read(table)
     cut = f" (the first {MAX_PRINTED} of {len(table)} rows)" * (len(table) > MAX_PRINTED)
-    cells, about = formatted(labels.table(table.head(MAX_PRINTED))), info(table)
+    shown, about = labels.table(table.head(MAX_PRINTED)), info(table)
+    cells = formatted(shown)
     if about.measure:  # as the table itself names those columns
         form = "ratio" if about.null else "percent"
         names = {"estimate": form, "lower": f"{form}_lower", "upper": f"{form}_upper"}
+        numbers = [limits(row, form == "ratio") for row in shown[list(names)].to_numpy(float)]
+        cells[list(names)] = pd.DataFrame(numbers, columns=list(names))
         cells = cells.rename(columns=names)
     return labels.text(about.about) + cut, cells
 
@@ -99,8 +105,17 @@ def extent(counts: pd.Series) -> str:
 
 def in_words(items: Sequence[str]) -> str:
     """As "a, b and c", with semicolons if the items have commas."""
-    between = "; " if any(", " in item for item in items) else ", "
-    return " and ".join(filter(None, [between.join(items[:-1]), *items[-1:]]))
+    between, last = ("; ", "; and ") if any(", " in item for item in items) else (", ", " and ")
+    return last.join(filter(None, [between.join(items[:-1]), *items[-1:]]))
+
+
+def without_code(reason: str) -> str:
+    """A reason for exclusion that may quote a condition, with signs that anyone can read."""
+    reason = re.sub(r"!\(([^()]+) %in% (c\([^()]*\)|[^()&|]+)\)", r"\1 not in \2", reason)
+    reason = re.sub(r"(!?)is\.na\(([^()]+)\)", r"\2 is \1missing", reason)
+    for code, words in SIGNS.items():
+        reason = reason.replace(code, words)
+    return reason
 
 
 def per_unit(per: str) -> str:
