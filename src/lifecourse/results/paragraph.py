@@ -5,7 +5,7 @@ from typing import Any
 
 from lifecourse.labels import Labels, split_outside_brackets
 from lifecourse.results.scales import EffectScale
-from lifecourse.results.wording import counted, in_words, without_code
+from lifecourse.results.wording import in_words, without_code
 
 MAX_NAMED = 30  # exposures
 # By the words that cite it.
@@ -87,9 +87,7 @@ def missing_data(facts: Mapping[str, Any]) -> list[str]:
     lacking = any(reason.startswith("missing") for reason in facts["exclusions"])
     lines = [facts["imputation"]] if "imputation" in facts else []
     if lacking and not lines:
-        lines.append(
-            f"We left out the {counted(lacking, 'subject')} missing a value, and imputed none."
-        )
+        lines.append("Those left out for a missing value are counted above; none was imputed.")
     if kept := facts.get("incomplete_subjects"):
         lines.append(f"The {kept:,} with only some measurements were kept, with those they had.")
     if count := facts.get("non_detects"):
