@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lifecourse.errors import InputError as InputError
     from lifecourse.jobs.comparison import compare as compare
     from lifecourse.jobs.cross_validation import cross_validate as cross_validate
+    from lifecourse.jobs.imputation.fit import fit_imputed as fit_imputed
     from lifecourse.jobs.outcomes import scan_outcomes as scan_outcomes
     from lifecourse.jobs.sensitivity import sensitivity as sensitivity
     from lifecourse.jobs.study import simulation_study as simulation_study
@@ -34,6 +35,7 @@ _HOMES = {
     "describe": "description.describe",
     "compare": "jobs.comparison",
     "cross_validate": "jobs.cross_validation",
+    "fit_imputed": "jobs.imputation.fit",
     "scan_outcomes": "jobs.outcomes",
     "sensitivity": "jobs.sensitivity",
     "simulation_study": "jobs.study",

@@ -26,13 +26,16 @@ for _model in MODELS.values():
 
 def load(path: str | os.PathLike[str]) -> "Fit":
     """Open a fit written by `fit.save`."""
-    from lifecourse.results import storage
+    from lifecourse.results import pooled, storage
 
     saved = storage.read(path)
     try:
         kind = {model.__name__: model for model in MODELS.values()}[saved.record["model"]]
         if saved.format < storage.FORMAT_VERSION:
             saved = kind.migrate(saved)
-        return kind(**saved.record["options"]).restore(saved)
+        model = kind(**saved.record["options"])
+        return (
+            pooled.restore(model, saved) if "imputations" in saved.record else model.restore(saved)
+        )
     except (KeyError, TypeError):
         raise storage.damaged(path) from None

@@ -8,19 +8,22 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from lifecourse.designs import OPTIONS, Designed
-from lifecourse.errors import InputError, listed
+from lifecourse.errors import InputError, as_list, listed
 from lifecourse.options import check_options, option, required
 from lifecourse.settings import Settings
 from lifecourse.writing import as_path
 
 if TYPE_CHECKING:
     from lifecourse.data.cohort import Cohort
+    from lifecourse.data.syntax import Expression
     from lifecourse.data.table import Table
     from lifecourse.regression.frame import Observations
     from lifecourse.results.fit import Fit
     from lifecourse.results.storage import Contents
 
 Result = TypeVar("Result", bound="Fit")
+
+SHARED = (*OPTIONS, "modifiers", "family")  # spelled alike by every model that has them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +50,7 @@ class Model(ABC, Generic[Result]):
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         """Say which parts of a design this model honours, if it is given one that it does not."""
-        shared, own = (*OPTIONS, "modifiers", "family"), cls.__dataclass_fields__
+        shared, own = SHARED, cls.__dataclass_fields__
         if lacking := [name for name in shared if name in options and name not in own]:
             honoured = listed(name for name in (*shared, "modifier") if name in own)
             raise InputError(
@@ -87,6 +90,21 @@ class Model(ABC, Generic[Result]):
     @abstractmethod
     def columns(self) -> list[str]:
         """The columns that the model names."""
+
+    def right_sides(self) -> "list[Expression]":
+        """The formulas of its covariates. A modifier, or a hazard's stratum, counts as one."""
+        from lifecourse.data.formula import split_formula
+        from lifecourse.data.syntax import parse
+
+        options = vars(self)
+        formula = split_formula(getattr(self, "plain_formula", options["formula"]))
+        modifiers = as_list(options.get("modifiers") or options.get("modifier") or ())
+        strata = [f"factor(`{name}`)" for each in formula.strata for name in each.columns]
+        return [formula.covariates, *map(parse, [*strata, *(f"`{name}`" for name in modifiers)])]
+
+    def covariates(self) -> list[str]:
+        """The columns whose gaps can be imputed."""
+        return list(dict.fromkeys(name for each in self.right_sides() for name in each.columns))
 
     def label(self) -> str:
         """What is fitted on what, for titles."""

@@ -27,6 +27,10 @@ class BaseRequests:
         """For the findings, and for each default table that takes an option of that name."""
         return {}
 
+    def model_to_fit(self, model: Any) -> Any:
+        """Without any option whose flag was meant for a request of the same name."""
+        return model
+
     def plan(self, model: Any, data: Any, read: Reader) -> Plan:
         """Check the requests before any fitting. The plan yields a fit's extra tables, by name."""
         return lambda fit: iter(())

@@ -85,12 +85,18 @@ def test_conditions_are_not_split_at_commas():
         ("--seed 1.5", "--seed must be a whole number"),
         ("--bin-width wide", "--bin-width must be a number"),
         ("--substitute zero", "--substitute must be one of 'sqrt2'"),
+        ("--modifier sex --vary x", "unrecognized arguments: --vary"),
         ("--sums a", "--sums takes NAME=VALUE"),
     ],
 )
 def test_a_bad_value_names_its_flag(more, message):
     with pytest.raises(lc.InputError, match=message):
         parse((LOWFR + more).split())
+
+
+def test_a_design_that_the_model_lacks_is_refused_in_its_own_words():
+    with pytest.raises(lc.InputError, match="LatentTrait cannot allow for 'case_weights'"):
+        parse(["latent-trait", "a.csv", "--continuous", "a", "b", "--case-weights", "w"])
 
 
 @pytest.mark.parametrize("name", MODELS)

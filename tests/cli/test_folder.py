@@ -39,7 +39,7 @@ def contents(folder):
 )
 def test_a_clash_with_the_users_file_is_refused_before_any_work(folder, name, monkeypatch, capsys):
     (folder / name).write_text("mine")
-    monkeypatch.setattr(lc.WQS, "run", None)
+    monkeypatch.setattr(lc.WQS, "run", lambda *_: pytest.fail("It was fitted."))
     assert main(WQS) == 2
     assert f"would overwrite '{name}'" in capsys.readouterr().err
     assert contents(folder) == {name: b"mine"}

@@ -4,15 +4,14 @@ from typing import Any
 
 import pandas as pd
 
+from lifecourse.cli import fitting
 from lifecourse.cli.analysis import Analysis
 from lifecourse.cli.commands import COHORT, Variants
 from lifecourse.cli.inputs import (
     build_cohort,
     build_model_and_data,
-    load_files,
     own_columns,
     read_files,
-    set_up,
 )
 from lifecourse.cli.output import check_out, deliver
 from lifecourse.cli.sources import Description, TableOne
@@ -20,12 +19,10 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table
 from lifecourse.description import subjects
 from lifecourse.errors import InputError
-from lifecourse.model import SampledModel
-from lifecourse.reporting.ownership import UNFINISHED
+from lifecourse.numerics.arrays import Flags
 from lifecourse.requests import BaseRequests
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
-from lifecourse.settings import Settings
 from lifecourse.tables import amended
 from lifecourse.words import names
 
@@ -34,14 +31,10 @@ DESCRIPTION = ("exposures", "missing", "correlations", "reliability", "columns",
 
 def run(analysis: Analysis[BaseRequests]) -> Fit:
     table = read_files(analysis)
-    model, data = set_up(analysis, table)
-    requested = analysis.own.plan(model, data, lambda path: load_files(analysis, [path]))
+    model, data, used, run_fit, requested = fitting.prepare(analysis, table)
     check_out(analysis, [*model.result_type().TABLES, *analysis.own.TABLES, *subjects.TABLES])
-    described = describe_subjects(analysis, model, data, table)
-
-    # Unlike `fit`, this keeps the checkpoint, in case the results cannot be written.
-    checkpoint = analysis.out / UNFINISHED / "chains" if isinstance(model, SampledModel) else None
-    fit = model.run(data, Settings(**analysis.running), checkpoint)
+    described = describe_subjects(analysis, model, data, table, used)
+    fit = run_fit()
     options = analysis.own.table_options()
     tables = fit.tables(**options) | described
     try:
@@ -53,14 +46,18 @@ def run(analysis: Analysis[BaseRequests]) -> Fit:
 
 
 def describe_subjects(
-    analysis: Analysis[Any], model: Any, data: Cohort | Table, table: Table
+    analysis: Analysis[Any],
+    model: Any,
+    data: Cohort | Table,
+    table: Table,
+    used: Flags | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Table 1 and its companions. `table` is the one that `data` were made from."""
     asked, steps, measured = analysis.group(TableOne), analysis.preparation, None
     if isinstance(data, Cohort) and steps.select and steps.detection_flags:
         measured = build_cohort(analysis, table, own_columns(model), flagged=True)
     columns = names(asked.characteristics, table.names)
-    return subjects.subject_tables(model, data, asked.table_by, columns, measured)
+    return subjects.subject_tables(model, data, asked.table_by, columns, measured, used)
 
 
 def scan_variants(analysis: Analysis[Variants]) -> Fit:

@@ -1,6 +1,6 @@
 """What is to be done, whether flags or analysis.toml said so."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
@@ -9,6 +9,7 @@ from lifecourse.cli.commands import Command, Running
 from lifecourse.cli.flags import spelled, typed
 from lifecourse.cli.sources import Arrangement, Files, Preparation
 from lifecourse.errors import InputError, as_list, listed, unknown
+from lifecourse.model import SHARED
 from lifecourse.options import check_value
 from lifecourse.words import names
 from lifecourse.writing import wildcard
@@ -31,6 +32,7 @@ class Analysis(Generic[Own]):
         """From a flag's words or a TOML value for each option. `source` names the file."""
         options, values = command.options(), {}
         if strays := [name for name in given if name not in options]:
+            refuse_lacking(command, strays)
             raise unknown("key", strays[0], options, source)
         for name, option in options.items():
             if name in given:
@@ -113,6 +115,12 @@ class Analysis(Generic[Own]):
         return {
             each.name: self.given[each.name] for each in fields(kind) if each.name in self.given
         }
+
+
+def refuse_lacking(command: Command, names: Iterable[str]) -> None:
+    """If any is an option of other models, this one says which of those it takes."""
+    if command.model and (lacking := [name for name in names if name in SHARED]):
+        command.model(**dict.fromkeys(lacking))
 
 
 def required_by(command: Command) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from lifecourse.cli.analysis import Analysis, required_by
+from lifecourse.cli.analysis import Analysis, refuse_lacking, required_by
 from lifecourse.cli.commands import COMMANDS, Command, Maker, Menu
 from lifecourse.cli.flags import flag, spelled
 from lifecourse.errors import InputError
@@ -28,7 +28,11 @@ class Parser(argparse.ArgumentParser):
             self.add_menu("model", self.follows)
         elif self.follows:
             self.add_command(self.follows())
-        return super().parse_known_args(*words, **options)
+        known, others = super().parse_known_args(*words, **options)
+        if command := getattr(known, "chosen", None):
+            flags = (word.partition("=")[0] for word in others if word.startswith("--"))
+            refuse_lacking(command, [each[2:].replace("-", "_") for each in flags])
+        return known, others
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")

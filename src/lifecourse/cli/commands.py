@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from lifecourse.catalog import MODELS, LatentTrait
 from lifecourse.cli.sources import Arrangement, Description, Files, Preparation, TableOne
@@ -19,6 +19,19 @@ SAMPLING = ("chains", "draws", "tune")
 @dataclass(frozen=True)
 class Start:
     published: bool = option(False, "start from the paper's own settings")
+
+
+@dataclass(frozen=True)
+class Imputing:
+    HEADING: ClassVar = "missing covariates"
+
+    impute: bool | int | str = option(
+        None,
+        "impute them so many times (20 if no number is given) and pool the fits; or the column "
+        "that numbers your own stacked imputations, such as .imp",
+        metavar="N|COLUMN",
+    )
+    auxiliary: Sequence[str] = option((), "more columns to impute from", needs="impute")
 
 
 @dataclass(frozen=True)
@@ -127,8 +140,8 @@ def for_model(run: str, out: str, own: type | None, model: Any, needs_data: bool
     """A job, or with no options of its `own`, the model's one fit and its requests."""
     cohort = model.DECLARED.takes != "table"
     requires = ("data", "exposures") if cohort else ("data",)
-    omits = SAMPLING * (not issubclass(model, SampledModel)) + ("client",) * (own is None)
-    reads = (COHORT if cohort else (Files,)) + (TableOne,) * (own is None)
+    omits = SAMPLING * (not issubclass(model, SampledModel))
+    reads = (COHORT if cohort else (Files,)) + (Imputing, TableOne) * (own is None)
     own = own or model.part(model.DECLARED.requests)
     return Command(run, out, own, model, reads, requires * needs_data, omits)
 

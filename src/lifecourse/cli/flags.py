@@ -3,6 +3,7 @@
 | Annotation              | Flag                    | In TOML, also    |
 | `bool`                  | `--x`, `--no-x`         |                  |
 | `str`, `int`, `Path`... | `--x A`                 |                  |
+| `bool | A`              | that, or `--x` alone    | true or false    |
 | `tuple[A, B]`           | `--x A B`               |                  |
 | `Sequence[A]`           | `--x A A --x A`         | a single value   |
 | `bool | Sequence[A]`    | that, or `--x` for all  | true or false    |
@@ -47,7 +48,7 @@ def flag(option: Field[Any], required: bool, negatable: bool) -> dict[str, Any]:
         return keywords | {"nargs": _count(get_args(kind)[0]), "action": "append"}
     if get_origin(kind):
         return keywords | {"nargs": "*" if bool in others else "+", "action": "extend"}
-    return keywords
+    return keywords | {"nargs": "?", "const": True} if bool in others else keywords
 
 
 def typed(value: Any, annotation: Any, place: str) -> Any:

@@ -30,15 +30,17 @@ def subject_tables(
     by: str | None = None,
     columns: Iterable[str] = (),
     measured: Cohort | None = None,
+    used: Flags | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Of the subjects whom a model uses, with its own columns and then these others.
 
     By default, Table 1 is split by the model's first modifier, if that has levels. The detection
-    table is of the exposures `measured`, if those are more than were analysed.
+    table is of the exposures `measured`, if those are more than were analysed. `used` gives
+    the rows analysed, if imputing adds to them.
     """
     table = data.subjects if isinstance(data, Cohort) else data
     exposures = data.exposures if isinstance(data, Cohort) else getattr(model, "exposures", ())
-    used = model.observations(data).used
+    used = model.observations(data).used if used is None else used
     skipped = {*exposures, *(getattr(model, name, None) for name in (*GROUPINGS, "subject"))}
     formula = getattr(model, "plain_formula", getattr(model, "formula", "y ~ 1"))
     factors = {each.column for each in split_formula(formula).covariates.variables if each.factor}

@@ -65,6 +65,12 @@ class Job:
             raise results[0].error
         return results
 
+    def run_all(
+        self, work: Any, shared: Any, tasks: Sequence[Any], stage: str, light: bool = False
+    ) -> list[Any]:
+        """The first failure ends the job. `light` tasks may be too quick to repay any workers."""
+        return run_tasks(work, shared, tasks, stage=stage, light=light, **self.running)
+
     def finish(
         self,
         table: pd.DataFrame,

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,8 @@ from lifecourse.jobs.pools import Failure, attempt, on_cluster, on_processes
 from lifecourse.sampling.fingerprint import fingerprint
 from lifecourse.sampling.progress import progress_bar
 from lifecourse.settings import available_cores
+
+WORTH_WORKERS = 8.0  # seconds of work left, as workers take a few to start
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -27,18 +30,20 @@ def run_tasks(
     progress: bool = True,
     resume: str | os.PathLike[str] | None = None,
     keep_going: bool = False,
+    light: bool = False,
 ) -> list[Any]:
     """`work(shared, task)` for each task, in order. Each worker receives `shared` once.
 
     A task carries its own seed. With `keep_going`, one that fails gives a `Failure`. Finished
-    tasks are kept in the folder `resume`, and reused while all three inputs stay the same.
+    tasks are kept in the folder `resume`, and reused while all three inputs stay the same. `light`
+    tasks run in this process for as long as they prove quick.
     """
     shelf = None if resume is None else _Shelf(Path(resume).expanduser(), fingerprint(work, shared))
     done = shelf.finished(tasks) if shelf else {}
     left = {place: task for place, task in enumerate(tasks) if place not in done}
     with (
         progress_bar(progress) as report,
-        closing(_results(work, shared, left, cores or available_cores(), client)) as results,  # type: ignore[type-var]
+        closing(_results(work, shared, left, cores or available_cores(), client, light)) as results,  # type: ignore[type-var]
     ):
         stage += f" ({len(done)} of {len(tasks)} were already done)" * bool(done)
         report(stage, 0, len(left))
@@ -53,8 +58,14 @@ def run_tasks(
 
 
 def _results(
-    work: Any, shared: Any, tasks: dict[int, Any], cores: int, client: Any
+    work: Any, shared: Any, tasks: dict[int, Any], cores: int, client: Any, light: bool
 ) -> Iterator[tuple[int, Any]]:
+    while light and tasks and client is None:
+        start, place = time.monotonic(), next(iter(tasks))
+        result = attempt(work, shared, tasks[place])
+        tasks = {key: task for key, task in tasks.items() if key != place}
+        light = (time.monotonic() - start) * len(tasks) < WORTH_WORKERS
+        yield place, result
     if client is not None:
         yield from on_cluster(work, shared, tasks, client)
     elif min(cores, len(tasks)) > 1:

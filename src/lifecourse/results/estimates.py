@@ -9,6 +9,7 @@ import pandas as pd
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.intervals import check_level
+from lifecourse.results.summarised import keep
 from lifecourse.sampling.diagnostics import diagnose
 from lifecourse.tables import null_values
 
@@ -61,7 +62,8 @@ def describe(draws: Floats, level: float) -> pd.DataFrame:
     series = np.sort(np.ascontiguousarray(draws.T), axis=1)
     lower, upper = np.quantile(series, [(1 - level) / 2, (1 + level) / 2], axis=1)
     sd = series.std(axis=1, ddof=1) if len(draws) > 1 else np.nan
-    return pd.DataFrame({"estimate": series.mean(axis=1), "sd": sd, "lower": lower, "upper": upper})
+    columns = {"estimate": series.mean(axis=1), "sd": sd, "lower": lower, "upper": upper}
+    return keep(draws, pd.DataFrame(columns))
 
 
 def simultaneous_band(draws: Floats, level: float) -> Floats:

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial, wraps
 from importlib.metadata import version
@@ -19,7 +19,7 @@ from lifecourse.data.table import Table
 from lifecourse.data.wording import steps_in_words
 from lifecourse.errors import InputError, unknown
 from lifecourse.labels import Labels
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Arrays, Floats
 from lifecourse.plots.flow import flow_chart
 from lifecourse.results import paragraph, storage
 from lifecourse.results.result import Result
@@ -42,6 +42,8 @@ class Fit(Result, ABC):
     TABLES: ClassVar[tuple[str, ...]]  # all that `table_names` can list, in order
     EFFECTS_PER: ClassVar = ""  # such as "per quantile of the index", if not the option `per`
     REFERENCES: ClassVar[dict[str, str]] = {}  # in full, by the words that cite each
+    # Over imputations, these are made once from the pooled draws and arrays, not row by row.
+    DERIVED: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
@@ -236,6 +238,16 @@ class Fit(Result, ABC):
     def _repr_html_(self) -> str:
         leading = self.table(self.table_names()[0])
         return as_html(self.heading().split("\n"), leading, self.findings())
+
+    @classmethod
+    def pool_arrays(cls, fits: Sequence[Self]) -> Arrays:
+        """One set for fits to several imputations: the mean of each, where it has one."""
+        pooled = dict(fits[0].arrays)
+        for name, first in fits[0].arrays.items():
+            each = [fit.arrays.get(name, np.empty(0)) for fit in fits]
+            if first.dtype.kind == "f" and all(own.shape == first.shape for own in each):
+                pooled[name] = np.mean(np.array(each), axis=0)
+        return pooled
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `lifecourse.load` opens."""

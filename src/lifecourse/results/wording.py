@@ -17,6 +17,7 @@ MAX_PRINTED = 100  # rows
 SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠", "%in%": "in", " in c(": " in ("}
 SIGNS |= {" & ": " and ", " | ": " or ", "!missing": "not missing"}
 FORMATS = {"ess": ".0f", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f"}
+FORMATS |= {"missing_information": ".2f"}
 
 
 def rounded(value: float, spread: float) -> str:

@@ -53,6 +53,7 @@ class FunctionalFit(SampledFit):
         "smooth_effects",
         "parameters",
     )
+    DERIVED: ClassVar = ("windows", "curve", "acceptable_family", "window_exposures")
     DIMENSIONS: ClassVar = {"coefficients": ("predictor",), "sigma": ()}
     LEADING_FIGURE: ClassVar = "curve"
 

@@ -10,6 +10,7 @@ from lifecourse.model import Declaration, SampledModel, Settings
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
+    from lifecourse.data.syntax import Expression
     from lifecourse.methods.covreg.result import CovarianceFit
     from lifecourse.methods.covreg.search import Search
     from lifecourse.results.storage import Contents
@@ -88,6 +89,11 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
 
     def columns(self) -> list[str]:
         return _columns(*self.outcomes, self.mean, self.covariance_formula)
+
+    def right_sides(self) -> "list[Expression]":
+        from lifecourse.data.syntax import parse
+
+        return [parse(self.mean), parse(self.covariance_formula)]
 
     def label(self) -> str:
         return f"{', '.join(self.outcomes)} by {', '.join(self.predictors()) or 'no predictor'}"

@@ -9,6 +9,7 @@ from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option
 
 if TYPE_CHECKING:
+    from lifecourse.data.syntax import Expression
     from lifecourse.methods.latent.result import LatentFit
     from lifecourse.results.storage import Contents
 
@@ -109,6 +110,11 @@ class LatentTrait(SampledModel["LatentFit"]):
     @property
     def phenotypes(self) -> list[str]:
         return [*self.continuous, *self.binary]
+
+    def right_sides(self) -> "list[Expression]":
+        from lifecourse.data.syntax import parse
+
+        return [parse(getattr(self, name)) for name in FORMULAS]
 
     def label(self) -> str:
         return ", ".join(self.phenotypes)

@@ -56,6 +56,7 @@ class QuadraticFit(SampledFit):
         "effective_rank",
         "exposure_correlations",
     )
+    DERIVED: ClassVar = ("credible_sets", "predictive_checks")
     PARTS: ClassVar = SampledFit.PARTS | {
         "effective_rank": "checks",
         "exposure_correlations": "checks",

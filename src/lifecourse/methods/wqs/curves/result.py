@@ -1,9 +1,10 @@
 """Curves over time and their windows: what the results of ReverseDLM and LaggedWQS share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,15 @@ from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.tables import keys
-from lifecourse.numerics.arrays import Floats, Integers, divide
+from lifecourse.numerics.arrays import Arrays, Floats, Integers, divide
 from lifecourse.plots.curves import curves
 from lifecourse.regression import permutation
 from lifecourse.regression.intervals import t_multiplier
+from lifecourse.regression.pooling import rubin
 from lifecourse.results.fit import Fit
 from lifecourse.tables import captioned
 
-AT_PEAK = ["estimate", "sd", "lower", "upper"]
+AT_PEAK = ["estimate", "sd", "lower", "upper", "missing_information"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +35,7 @@ class CurveFit(Fit):
 
     KEY: ClassVar[str]  # the column that names a series
     UNITS: ClassVar[str]
+    DERIVED: ClassVar = ("curve", "windows", "window_weights")
     GLOSSARY: ClassVar = (
         "A window's estimate is that at its peak, with the simultaneous band as its interval."
     )
@@ -78,10 +81,19 @@ class CurveFit(Fit):
         smallest = float(curve["p_value"].fillna(1).min())
         return captioned(self._windows(curve, level), about, p_value=smallest)
 
+    @property
+    def _df(self) -> Floats:
+        terms = len(self.facts["design"]["terms"])
+        return self.arrays.get("df", np.maximum(self.arrays["subjects"] - terms - 1, 1))
+
+    @classmethod
+    def pool_arrays(cls, fits: Sequence[Self]) -> Arrays:
+        estimate, sd = (np.array([fit.arrays[name] for fit in fits]) for name in ("estimate", "sd"))
+        return super().pool_arrays(fits) | rubin(estimate, sd, fits[0]._df)._asdict()
+
     def _curve(self, level: float) -> pd.DataFrame:
         estimate, sd = self.arrays["estimate"], self.arrays["sd"]
-        terms = len(self.facts["design"]["terms"])
-        df = np.maximum(self.arrays["subjects"] - terms - 1, 1)
+        df = self._df
         t = np.where(np.isnan(estimate), np.nan, divide(estimate, sd))
         if self.model.calibrated:
             pointwise, below, above = self._multipliers(level, df)
@@ -100,6 +112,7 @@ class CurveFit(Fit):
             "band_lower": estimate - below * sd,
             "band_upper": estimate + above * sd,
             "p_value": p_value,
+            **{name: self.arrays[name] for name in self.arrays.keys() & {"missing_information"}},
         }
         table = keys(**{self.KEY: self.series, "time": self.facts["times"]})
         return table.assign(**{name: values.T.ravel() for name, values in columns.items()})
@@ -116,7 +129,7 @@ class CurveFit(Fit):
         )
         if "direction" not in table or self.series == ["majority"]:
             table["direction"] = np.where(peaks["estimate"] > 0, "positive", "negative")
-        table = table.assign(peak=peaks["time"], **peaks[AT_PEAK])
+        table = table.assign(peak=peaks["time"], **peaks.filter(AT_PEAK))
         return table.assign(p_value=found["p_value"].min().to_numpy())
 
     def predict(self, data: Cohort, *, level: float = 0.95) -> pd.DataFrame:

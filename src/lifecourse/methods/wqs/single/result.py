@@ -1,7 +1,8 @@
 """The result of WQS."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,11 @@ from lifecourse.methods.wqs.single import wording
 from lifecourse.methods.wqs.tables import keys
 from lifecourse.methods.wqs.weights import CONTRIBUTIONS, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
-from lifecourse.numerics.arrays import Floats, divide
+from lifecourse.numerics.arrays import Arrays, Floats, divide
 from lifecourse.plots.forest import forest
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.intervals import t_multiplier, t_p_values
+from lifecourse.regression.pooling import rubin
 from lifecourse.regression.shares import Slopes
 from lifecourse.results.fit import Fit
 from lifecourse.tables import captioned
@@ -39,6 +41,16 @@ class WQSFit(Fit):
         "covariate_effects",
         "cut_points",
     )
+    DERIVED: ClassVar = ("mixture_effect",)
+
+    @classmethod
+    def pool_arrays(cls, fits: Sequence[Self]) -> Arrays:
+        if len({tuple(fit.directions) for fit in fits}) > 1:
+            raise InputError("The imputations favour different directions. Name one, or both.")
+        each = np.array([[_pool(effects) for effects in fit.arrays["effects"]] for fit in fits])
+        estimate, sd, df, _, information = rubin(*each.transpose(2, 0, 1))
+        effects = np.column_stack([estimate, sd**2, df])[:, None]
+        return super().pool_arrays(fits) | {"effects": effects, "missing_information": information}
 
     @property
     def directions(self) -> list[str]:
@@ -72,6 +84,7 @@ class WQSFit(Fit):
             upper=upper,
             p_value=p_value,
             share=self.arrays["shares"],
+            **{name: self.arrays[name] for name in self.arrays.keys() & {"missing_information"}},
         )
         return captioned(
             table, f"Difference in {wording.scale(self)} per quantile of the index", forest

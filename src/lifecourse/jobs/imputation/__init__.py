@@ -1,0 +1,1 @@
+"""Fit a model to several completed copies of its data, and pool the fits."""
