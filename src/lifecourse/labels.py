@@ -34,8 +34,9 @@ PROSE = re.compile(
     re.VERBOSE,
 )
 # Their cells are values, even if a column has the same name.
-VALUES = ("level", "reference", "group", "direction", "time", "start", "end", "variant")
+VALUES = ("name", "level", "reference", "group", "direction", "time", "start", "end", "variant")
 UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+ADVICE = r"\w=\{[^}]*\}|\(--[^)]*\)"  # what users are told to type keeps the names
 BASIS = re.compile(r"(bs|cr|ns|poly)\(\s*([^,]+?)\s*(?:,.*)?\)\[(\w+)\]")
 
 
@@ -119,8 +120,8 @@ class Labels:
         present = [name for name in known if name in text and name and not keep(name)]
         if present:
             either = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
-            whole = rf"(?<!\w)(?<!\w\.)(`?)({either})\1(?!\.?\w)"
-            text = re.sub(whole, lambda match: known[match[2]], text)
+            whole = rf"{ADVICE}|(?<!\w)(?<!\w\.)(`?)({either})\1(?!\.?\w)"
+            text = re.sub(whole, lambda match: known.get(match[2], match[0]), text)
         return re.sub(r"\[T\.(.*?)\]", r": \1", text)
 
 

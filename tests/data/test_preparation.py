@@ -90,6 +90,10 @@ def test_recoding_and_deriving():
     words = pd.DataFrame({"s": ["M", "male", "female", None]})
     words = lc.read_table(words, recode={"s": {"M": "male", None: "unknown"}})
     assert words["s"].tolist() == ["male", "male", "female", "unknown"]
+    lead = lc.read_table(pd.DataFrame({"x": ["trace", "1.5", "2"]}), recode={"x": {"trace": "<1"}})
+    assert measured_once(lead, "x").values.ravel().tolist() == [1, 1.5, 2]
+    with pytest.raises(lc.InputError, match="no new value to 'two'"):
+        lc.read_table(pd.DataFrame({"x": ["1", "two"]}), recode={"x": {1: "low", 2: "high"}})
 
 
 @pytest.mark.parametrize(
@@ -151,6 +155,13 @@ def test_flags():
         flagged(mbp=[1, 5, 6, 1, 7, 1], mbp_flag=[0, 1, 1, 0, 1, 0])
 
 
+def test_a_sum_of_filled_in_values_is_undetected_only_if_all_are():
+    table = RAW.assign(mep_flag=[1, 0, 0, 0, 0, 0])
+    cohort = lc.Cohort.from_table(table, ["mbp", "mep"])
+    cohort = cohort.with_detection_flags({"mbp": "mbp_flag", "mep": "mep_flag"})
+    assert cohort.sum_exposures({"s": ["mbp", "mep"]}).status.ravel().tolist() == [1, 0, 0, 0, 0, 0]
+
+
 def test_a_sum_can_stand_beside_its_parts():
     cohort = lc.Cohort.from_table(RAW, ["mbp", "mep", "grams"]).sum_exposures(
         {"both": ["mbp", "mep"]}, molar_masses={"mbp": 2, "mep": 4}, keep=True
@@ -191,7 +202,15 @@ def test_a_step_is_never_applied_twice():
 
 def test_steps_in_words(prepared):
     text = " ".join(steps_in_words(prepared.steps, {"mbp": "MnBP (ng/mL)"}))
-    for said in ("9 in sex", "1 as boy", "grams / 1000", "flags", "1.02", "MnBP and mep", "logar"):
+    for said in (
+        "9 in sex",
+        "boy (from 1)",
+        "grams / 1000",
+        "flags",
+        "1.02",
+        "MnBP and mep",
+        "logar",
+    ):
         assert said in text
 
 

@@ -85,7 +85,7 @@ def describe(analysis: Analysis[Description]) -> Summary:
     options = vars(analysis.own)
     options["columns"] = names(options["columns"], table.names)
     if analysis.arrangement.exposures:
-        result = describe.describe(build_cohort(analysis, table, []), **options)
+        result = describe.describe(build_cohort(analysis, table, [], flagged=True), **options)
     else:
         analysis.refuse(COHORT[1:], "needs --exposures", but=["id"])
         result = describe.describe(table, analysis.arrangement.id, **options)

@@ -128,4 +128,4 @@ class TableOne:
 @dataclass(frozen=True)
 class Description(Designed):
     by: str | None = option(None, "split Table 1 by this", metavar="COLUMN")
-    columns: Sequence[str] = option((), "those of Table 1 (default: all)")
+    columns: Sequence[str] = option((), "describe only these, besides exposures")

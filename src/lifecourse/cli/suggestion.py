@@ -43,7 +43,7 @@ def first_command(analysis: Analysis[Any], table: Table) -> str:
     for words in islice(_candidates(analysis, table, given), MAX_TRIES):
         try:
             model, data = set_up(parse(words), table)  # type: ignore[arg-type]
-            model.observations(data) if words[0] == "basofr" else model.fit(data, progress=False)
+            model.fit(data, progress=False)
         except InputError as error:
             faults.append(error)
             continue
@@ -61,9 +61,10 @@ def _candidates(analysis: Analysis[Any], table: Table, given: Options) -> Iterat
             cohort = build_cohort(shaped, table, [])  # type: ignore[arg-type]
         except InputError:
             continue
-        command = "exposure-regression" if is_regular(cohort) else "basofr"
+        if not is_regular(cohort) and not cohort.binned and not isinstance(cohort.times[0], str):
+            options["bin_edges"] = cohort.times[0], cohort.times[-1]  # each subject's average
         for formula in _formulas(cohort, options):
-            yield [command, *as_words(options | {"formula": formula})]
+            yield ["exposure-regression", *as_words(options | {"formula": formula})]
 
 
 def _shapes(table: Table, given: Options) -> Iterator[Options]:
@@ -87,7 +88,7 @@ def _shapes(table: Table, given: Options) -> Iterator[Options]:
     others = [name for name in _outcomes(list(measured))[1:] if not _is_covariate(name)]
     # Concentrations are positive, and skewed to the right.
     skewed = [name for name in others if _is_skewed(measured[name])]
-    if skewed:
+    if len(skewed) > min(2, len(others) / 2):
         yield {"exposures": tuple(skewed[:MAX_EXPOSURES]), "log": True}
     for count in (MAX_EXPOSURES, 1) if others else ():
         yield {"exposures": tuple(others[-count:])}

@@ -204,7 +204,9 @@ class Laboratory(Records):
             return np.column_stack([*(values[:, js] for js in kept.values()), *totals])
 
         part = self._changed(summed)
-        status = np.column_stack([self.status[:, js].max(axis=1) for js in everything.values()])
+        # Once they have values, the other parts may well put a sum far above its lowest.
+        status = np.column_stack([self.status[:, js].min(axis=1) for js in everything.values()])
+        status[summed(self.below.astype(float)) > 0] = BELOW
         status[np.isnan(part.readings)] = DETECTED
         parts = [(self.exposures[j], name) for name, js in everything.items() for j in js]
         renamed, limits, hows = dict(parts[::-1]), self.highest_limits, self.corrections

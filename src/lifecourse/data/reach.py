@@ -49,12 +49,13 @@ class Reach:
         return cls(**facts.get("reach", {"ranges": {}, "logged": []}))
 
     def mark_subjects(self, table: pd.DataFrame, data: Cohort | Table) -> pd.DataFrame:
-        """`table` has a row for each of the subjects (or the table's rows) in `data`."""
+        """`table` has a row, or as many in a run, for each subject (or table's row) in `data`."""
         exposures = data.exposures if isinstance(data, Cohort) else ()
         present = data.subjects.names if isinstance(data, Cohort) else data.names
         columns = [name for name in self.ranges if name in present and name not in exposures]
+        each = len(table) // len(data)
         far = {
-            name: rows[self._is_far(name, values) & ~below]
+            name: np.add.outer(each * rows[self._is_far(name, values) & ~below], range(each))
             for name, (values, below, rows) in _values(data, columns).items()
             if name in self.ranges
         }

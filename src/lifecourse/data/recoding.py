@@ -91,10 +91,10 @@ def recoded(table: Table, name: str, levels: Levels) -> Table:
     present = list(keys.dropna().unique())
     others = [key for key in present if key not in levels and key not in map(as_key, targets)]
     worded = any(isinstance(new, str) and not is_numeral(new) for new in targets)
-    changed = [key for key in present if key in levels]
-    # Part of a column cannot turn from numbers to words, nor from words to numbers.
-    strays = [key for key in others if is_numeral(key) == worded and targets]
-    if strays and not any(is_numeral(key) != worded for key in changed):
+    were_words = not all(is_numeral(key) for key in present if key in levels)
+    # Part of a column cannot turn from codes to words, nor from words to numbers.
+    strays = [key for key in others if worded or not is_numeral(key)]
+    if targets and strays and worded != were_words:
         table.refuse(
             name,
             keys.isin(strays),
@@ -102,7 +102,10 @@ def recoded(table: Table, name: str, levels: Levels) -> Table:
             "(NA in the command) if it means missing.",
         )
     new = keys.map({key: levels.get(key, key) for key in present})
-    if worded or not all(map(is_numeral, others)):
+    numerals = [*map(is_numeral, others)]
+    if any(numerals) and (worded or not all(numerals)):  # numbers among non-detects, say
+        column = pd.array(new.map(written, na_action="ignore"), "string[pyarrow]")
+    elif worded or not all(numerals):
         order = dict.fromkeys([*map(written, targets), *_in_order(table, name, others)])
         column = pd.Categorical(new.map(written, na_action="ignore"), list(order))
     else:

@@ -20,7 +20,7 @@ from lifecourse.errors import InputError, Names, as_list, listed
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 Cell = tuple[str, Time]
-# A reading's status. One made from several takes the largest of theirs.
+# A reading's status. An average takes the largest of its parts'.
 DETECTED, SUBSTITUTED, BELOW = range(3)
 
 

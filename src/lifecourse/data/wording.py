@@ -11,7 +11,7 @@ SHARES = {"sqrt2": "the limit divided by √2", "half": "half the limit", "limit
 
 
 def steps_in_words(steps: Sequence[Step], titles: Mapping[str, str]) -> list[str]:
-    """In the order done. Stacks and recodes are gathered into a sentence each."""
+    """In the order done. Stacks are gathered into one sentence."""
     stacks = [_series(each["files"]) for each in steps if each["step"] == "stack"]
     sentences = [f"Files were stacked ({'; '.join(stacks)})."] * bool(stacks)
     sentences += [_sentence(each, titles) for each in steps]
@@ -39,8 +39,8 @@ def _sentence(step: Step, titles: Mapping[str, str]) -> str:
             groups: dict[str, list[str]] = {}
             for old, new in levels.items():
                 groups.setdefault("missing" if new is None else written(new), []).append(old)
-            said = "; ".join(f"{_series(olds)} as {new}" for new, olds in groups.items())
-            return f"Values of {named(name)} were recoded ({said})."
+            said = _series(f"{new} (from {', '.join(olds)})" for new, olds in groups.items())
+            return f"We recoded {named(name)} as {said}."
         case {"step": "derive", "column": name, "expression": text}:
             return f"We derived {named(name)} as {text}."
         case {"step": "from_long", "origin": str(origin)}:

@@ -7,13 +7,17 @@ from lifecourse.description.exposures import is_regular
 from lifecourse.tables import captioned
 
 LOWFR_CELLS, CURVE_TIMES, MIXTURE = 600, 8, 3
+MIXTURES = ("WQS", "QuantileGComputation", "BKMR")
 USES = {
+    "ExposureRegression": "For each exposure by itself, as most papers begin.",
     "LowFR": f"For {MIXTURE} or more correlated exposures at a few times, with interactions.",
     "QuadraticRegression": "As LowFR, for exposures that are few or barely correlated.",
     "BASOFR": f"For curves and windows, from about {CURVE_TIMES} readings a subject.",
     "ReverseDLM": "For each exposure's own association over time.",
     "LaggedWQS": "For a mixture's association over many times.",
     "WQS": "For a mixture of exposures at one time, and an outcome.",
+    "QuantileGComputation": "For the joint effect of raising every exposure, at one time.",
+    "BKMR": "For curves and interactions within a mixture at one time.",
     "CovarianceRegression": "For how several outcomes vary between groups.",
     "LatentTrait": "For several phenotypes that reflect one trait.",
 }
@@ -28,14 +32,18 @@ def for_cohort(cohort: Cohort, outcomes: int) -> pd.DataFrame:
     mixture, few = exposures >= MIXTURE, not (dense and too_many)
     suits = {"LowFR": mixture and few, "QuadraticRegression": few, "BASOFR": dense}
     suits |= {"ReverseDLM": times >= 4, "LaggedWQS": times >= 4 and mixture}
+    suits["ExposureRegression"] = not binning
     first = dict.fromkeys(["LowFR", "QuadraticRegression"], binning or too_many)
     first |= dict.fromkeys(["ReverseDLM", "LaggedWQS"], binning)
-    return _table(suits | {"WQS": times == 1 and mixture}, outcomes, first)
+    return _table(suits | dict.fromkeys(MIXTURES, times == 1 and mixture), outcomes, first)
 
 
 def for_table(measurements: int) -> pd.DataFrame:
     timed = " It needs exposures over time: describe a Cohort (--exposures)."
-    return _table({"WQS": measurements > MIXTURE}, measurements, dict.fromkeys([*USES][:5], timed))
+    suits = dict.fromkeys(MIXTURES, measurements > MIXTURE) | {
+        "ExposureRegression": measurements > 1
+    }
+    return _table(suits, measurements, dict.fromkeys([*USES][1:6], timed))
 
 
 def _table(suits: dict[str, bool], outcomes: int, first: dict[str, str]) -> pd.DataFrame:

@@ -49,7 +49,7 @@ def describe_columns(
     table: Table, names: list[str]
 ) -> tuple[pd.DataFrame, dict[str, Floats], list[str]]:
     """A row per column; the values of those that are measurements, non-detects lowest; faults."""
-    rows, measured, faults = [], {}, []
+    rows, measured, faults, coded = [], {}, [], {}
     for name in names:
         missing = int(table.is_missing(name).sum())
         row: dict[str, Any] = {"column": name, "kind": "labels", "missing": missing, "distinct": 0}
@@ -61,10 +61,7 @@ def describe_columns(
                 row["kind"] = "unreadable"
                 faults.append(f"Not all numbers: {str(error).split(': ')[0]}.")
             if name not in table.declared and (codes := suspected_codes(values)):
-                faults.append(
-                    f"In {name}, {' and '.join(map(written, codes))} looks like a code for no "
-                    f"answer. {how_to_settle(name, codes)}"
-                )
+                coded[name] = codes
         row["distinct"] = (pd.Series(values) if values.size else table.labels(name)).nunique()
         if values.size and row["distinct"] == len(table) and (values % 1 == 0).all():
             row["kind"] = "unique codes"  # probably IDs, whose percentiles would be IDs too
@@ -73,6 +70,11 @@ def describe_columns(
             if row["distinct"] > 2:
                 measured[name] = np.where(below, -np.inf, values)
         rows.append(row | {"n": len(table) - missing})
+    if coded:
+        first, *rest = (f"{k}, {' and '.join(map(written, v))}" for k, v in coded.items())
+        advice = how_to_settle(*next(iter(coded.items())))
+        likewise = f" Likewise in {'; '.join(rest)}." * bool(rest)
+        faults.append(f"In {first} looks like a code for no answer. {advice}{likewise}")
     flags = flag_columns(table, measured)
     for row in rows:
         if row["column"] in flags:
@@ -84,6 +86,8 @@ def describe_columns(
             "with_detection_flags (--detection-flags)."
         )
     frame = pd.DataFrame(rows, columns=None if rows else ["column", "kind"])
+    if table.titles.keys() & set(names):  # a report shows each title in the column's place
+        frame.insert(1, "name", frame["column"])
     captioned(frame, "Each column; a percentile is empty if it is under the detection limit")
     return frame, measured, faults
 

@@ -49,8 +49,8 @@ def describe(
 ) -> Summary:
     """Table 1, gaps, detection, percentiles, correlations, reliability, and the models that suit.
 
-    `id` is a table's column of IDs, which is left out. Table 1, `characteristics`, is split `by`
-    a column, and has these `columns` or else all that can be shown. The other options are a
+    `id` is a table's column of IDs, which is left out, as are any that are not among `columns`.
+    Table 1, `characteristics`, is split `by` a column. The other options are a
     model's: every table is of the `subset`, and `characteristics` and `detection` are weighted.
     """
     design = StudyDesign(
@@ -61,10 +61,16 @@ def describe(
     taken = {table.column(id).name} if id else set()
     if isinstance(data, Cohort):
         data.check_readable(limits=False)
-        data.covariates([*subset_columns(design), *design.design_columns(), *filter(None, [by])])
+        data.covariates(
+            [
+                *subset_columns(design),
+                *design.design_columns(),
+                *filter(None, [by, *as_list(columns)]),
+            ]
+        )
         flags = [name for each in data.steps for name in each.get("flags", {}).values()]
         taken |= {data.id, *data.columns, *data.exposures, *data.varying, *flags}
-    names = [name for name in table.names if name not in taken]
+    names = as_list(columns) if columns else [name for name in table.names if name not in taken]
     used, left_out = np.ones(len(table), bool), []
     if design != StudyDesign():
         selection = select(design, table, {})
@@ -76,7 +82,7 @@ def describe(
     else:
         summary = _of_table(table.rows(used), names)
     if columns:
-        shown = [read_characteristic(table, name) for name in as_list(columns)]
+        shown = [read_characteristic(table, name) for name in names]
     else:
         shown = readable(table, _characteristics(summary.frames["columns"], design))
     paper = paper_tables(data, design, used, shown, by)
@@ -100,7 +106,7 @@ def _characteristics(columns: pd.DataFrame, design: StudyDesign) -> list[str]:
 def _of_table(table: Table, names: list[str]) -> Summary:
     columns, measured, faults = describe_columns(table, names)
     size = f"{counted(len(table), 'row')} and {counted(len(table.names), 'column')}."
-    lines, gaps = [size, *table.notes], {name: table.is_missing(name) for name in table.names}
+    lines, gaps = [size, *table.notes], {name: table.is_missing(name) for name in names}
     frames = {
         "columns": columns,
         "missing": missing_patterns(gaps, len(table)),
