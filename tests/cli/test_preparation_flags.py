@@ -63,8 +63,9 @@ def test_a_saved_fit_prepares_new_data_itself(raw):
     model, cohort = build_model_and_data(parse(FLAGS))
     model.fit(cohort).save("fit.nc")
     fit, known = lc.load("fit.nc"), (raw["sex"] != 9).to_numpy()
-    raw[known].drop(columns="y").to_csv("new.csv", index=False)
-    pd.testing.assert_frame_equal(fit.predict("new.csv"), fit.predict(cohort.take(known)))
+    raw[known].drop(columns=["y", "id"]).to_csv("new.csv", index=False)
+    expected = fit.predict(cohort.take(known)).drop(columns="id")
+    pd.testing.assert_frame_equal(fit.predict("new.csv"), expected)
 
 
 def test_steps_find_their_columns_in_either_table(raw):
@@ -97,6 +98,23 @@ def test_describe_ends_with_a_command_that_runs(raw, shape, expected):
     assert expected in line
     model, data = build_model_and_data(parse(shlex.split(line)[1:]))
     assert model.fit(data).n_subjects == len(raw)
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("site_a.csv", "lifecourse describe FILE"),
+        ("wqs site_a.csv", "lifecourse describe FILE"),
+        ("describe site_a.csv site_b.csv", "quotes around"),
+        ("describe sites_a.csv", "Did you mean site_a.csv"),
+        ("describe site_a.csv --join site_b.csv --on id", "--stack"),
+        ("describe site_a.csv --subset sex==boy", "put it in quotes"),
+        ("describe site_a.csv --recode sex=1=boy", "OLD:NEW"),
+    ],
+)
+def test_a_newcomers_slips_are_met_with_the_next_step(raw, capsys, typed, advice):
+    assert main(typed.split()) == 2
+    assert advice in capsys.readouterr().err
 
 
 def test_describe_says_why_no_command_would_run(raw):

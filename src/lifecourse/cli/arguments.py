@@ -1,6 +1,7 @@
 """From the command line's words to an `Analysis`."""
 
 import argparse
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -14,6 +15,12 @@ from lifecourse.errors import InputError
 ABOUT = "Which exposures matter, when, for which outcomes, and for whom?"
 RUN = "Run the analysis in a TOML file, such as one that a command wrote."
 STATUS = "Exit status: 0 success, 2 bad input, 3 not converged, 130 interrupted."
+HINTS = {
+    r"required: .*--(exposures|formula)|choice: '[^']*\.": (
+        "`lifecourse describe FILE` prints a command that runs on your file. "
+    ),
+    r"unrecognized arguments: [^-]": "Put quotes around a formula, a condition or a wildcard. ",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -35,7 +42,8 @@ class Parser(argparse.ArgumentParser):
         return known, others
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
+        hint = next((hint for sign, hint in HINTS.items() if re.search(sign, message)), "")
+        raise InputError(f"{message}. {hint}See `{self.prog} --help`.")
 
     def add_menu(self, key: str, menu: Menu) -> Any:
         choices = self.add_subparsers(dest=key, metavar=key.upper(), required=key == "model")

@@ -47,8 +47,8 @@ def check_unstacked(table: Table, grouping: Container[str] | None = ()) -> None:
         if copies > 1:
             raise InputError(
                 f"Column {name!r} of {table.source} numbers {copies} stacked imputations, whose "
-                "rows would count as different people. Fit each imputation by itself, and pool "
-                "the results."
+                "rows would count as different people. Use lc.fit_imputed(..., imputations="
+                f"{name!r}) (--impute {name})."
             )
     for name in filter(SUBJECT.fullmatch, table.names):
         if grouping is None or name in grouping:
@@ -57,7 +57,7 @@ def check_unstacked(table: Table, grouping: Container[str] | None = ()) -> None:
             raise InputError(
                 f"Each subject in column {name!r} of {table.source} has {copies} rows, as in "
                 "stacked imputations or repeated visits, and they would count as different "
-                "people. Keep one row per subject."
+                f"people. Keep one row per subject, or give cluster={name!r} (--cluster {name})."
             )
 
 

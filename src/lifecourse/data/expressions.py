@@ -102,7 +102,8 @@ class _Evaluation:
         table = self.table
         if name not in table.names and re.search(rf"(=|\bin\b.*)\s*{re.escape(name)}", self.text):
             error = unknown("column", name, table.names, table.source)
-            raise InputError(f'{error} If it is a level, put it in quotes: "{name}".')
+            example = f"""'... == "{name}"'"""  # a shell removes the outer ones
+            raise InputError(f"{error} If it is a level, put it in quotes, as in {example}.")
         column = table.column(name)
         if column.dtype.kind == "m":
             return (column / DAY).to_numpy(float)

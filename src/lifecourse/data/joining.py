@@ -153,7 +153,8 @@ def _match(first: Table, wanted: pd.Index, table: Table, offered: pd.Index) -> n
     if (rows < 0).all():
         raise InputError(
             f"No ID in {first.source} (such as {wanted[0]!r}) is in {table.source} (such as "
-            f"{offered[0]!r}). Check the column to join on."
+            f"{offered[0]!r}). Check the column to join on. If they hold different subjects, "
+            "stack them instead, with a wildcard (or --stack)."
         )
     return rows
 

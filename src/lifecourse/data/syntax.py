@@ -100,7 +100,10 @@ def parse(text: str) -> Expression:
             function = SYNONYMS.get(name, name.removeprefix("np."))
             if "(" in role and function not in (*FUNCTIONS, *FACTORS):
                 known = sorted({*FUNCTIONS, "factor", "relevel"} - {"c"})
-                raise unknown("function", name, known, f"the formula {text!r}")
+                raise InputError(
+                    f"{unknown('function', name, known, f'the formula {text!r}')} A column's name "
+                    "with brackets needs `backticks`, and derive (--derive) has more functions."
+                )
             return function + role.lstrip()
         column, level = name.strip("`"), match["reference"] or match["first"]
         reference = (

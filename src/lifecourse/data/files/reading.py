@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
@@ -53,7 +54,11 @@ def _contents(path: Path) -> bytes:
                     return b"".join(pieces)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", "") or error
-        raise InputError(f"Cannot read {path}: {reason}.") from None
+        beside = [] if path.exists() else [each.name for each in path.parent.glob("*")]
+        advice = "".join(
+            f" Did you mean {each}?" for each in get_close_matches(path.name, beside, 1)
+        )
+        raise InputError(f"Cannot read {path}: {reason}.{advice}") from None
     raise InputError(
         f"{path} holds more than {MAX_BYTES / 1e9:g} GB, which is the limit. Keep only the "
         "columns that you need."
