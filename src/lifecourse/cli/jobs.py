@@ -24,7 +24,7 @@ from lifecourse.cli.commands import (
 from lifecourse.cli.inputs import build_model_and_data, read_files, set_up
 from lifecourse.cli.output import check_out, deliver
 from lifecourse.cli.sources import Files
-from lifecourse.data.formula import formula_columns
+from lifecourse.data.formula import split_formula
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import comparison, cross_validation, outcomes, sensitivity, study
 from lifecourse.jobs.job import Job
@@ -124,8 +124,15 @@ def _own_exposures(analysis: Analysis[Study], given: dict[str, Any]) -> tuple[An
     model, data = build_model_and_data(analysis)
     if not hasattr(model, "formula"):
         raise InputError("Only a model of one outcome can be planned. Use --generator.")
+    formula = split_formula(getattr(model, "plain_formula", model.formula))
     effects: Any = analysis.own.effects  # the generator refuses a word
-    options: dict[str, Any] = {"subjects": len(data), "outcome": formula_columns(model.formula)[0]}
+    options: dict[str, Any] = {"subjects": len(data), "outcome": formula.outcome.columns[0]}
+    if formula.times:
+        options["time"] = formula.times[-1].columns[0]
+    if formula.offsets:
+        options["offset"] = formula.offsets[0].columns[0]
+    if "cluster_sd" in given:
+        options["cluster"] = getattr(model, "cluster", None) or getattr(model, "psu", None)
     options |= given
     options |= {"times": names([str(given["times"])])} if "times" in given else {}
     return model, partial(simulate.planned_study, data, effects, **options)

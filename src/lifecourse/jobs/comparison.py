@@ -12,10 +12,12 @@ from scipy.special import logsumexp
 from lifecourse.arguments import checked
 from lifecourse.errors import InputError, unknown
 from lifecourse.jobs import figures
-from lifecourse.jobs.cross_validation import Folded, hold_out, squared_error
+from lifecourse.jobs.cross_validation import Folded, hold_out
 from lifecourse.jobs.job import SAMPLING, Job
 from lifecourse.jobs.pools import Failure
+from lifecourse.jobs.scores import squared_error
 from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.regression.frame import Observations
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import counted
 
@@ -38,8 +40,8 @@ def compare(
 
     `data` is what they were fitted to, or a list with each one's. "loo" is PSIS-LOO, which needs
     no refits. "cv" refits in `folds` (10), as `cross_validate` does; "auto" is "cv" if a fit has
-    clusters or no likelihood, or if `folds` or `cluster` is given. Otherwise it is PSIS-LOO, with
-    refits for any subjects for whom that is unreliable.
+    clusters, weights or no likelihood, or if `folds` or `cluster` is given. Otherwise it is
+    PSIS-LOO, with refits for any subjects for whom that is unreliable.
     """
     named = _named(fits)
     if method not in METHODS:
@@ -49,13 +51,15 @@ def compare(
     job = Job.of([fit.model for fit in named.values()], options)
     count = FOLDS if folds is None else folds
     each = _aligned(named, data, count, cluster, job.seed)
-    clustered = each[0].seen.clusters.max() + 1 < len(each[0].folds)
-    by_density = all(fit.has_density for fit in named.values())
-    quick = by_density and not clustered and folds is None
+    seen = each[0].seen
+    designed = seen.clusters.max() + 1 < seen.clusters.size or np.ptp(seen.case_weights) > 0
+    own_density = all(fit.has_density for fit in named.values())
+    by_density = own_density or each[0].times is not None
+    quick = own_density and not designed and folds is None
     if method == "loo" and not quick:
         raise InputError(
-            "PSIS-LOO needs posterior draws of each fit's likelihood, and takes no clusters or "
-            "folds. Use method='cv'."
+            "PSIS-LOO needs posterior draws of each fit's likelihood, and takes no clusters, "
+            "weights or folds. Use method='cv'."
         )
     loo = quick and method != "cv"
     if loo:
@@ -67,11 +71,10 @@ def compare(
         for place in np.flatnonzero(extra["high_pareto_k"]) if method == "auto" else ():
             extra.loc[place, "refitted"] = _refit(job, each[place], doubtful[place], scores[place])
     else:
-        found = [
-            _held_out(*pair, by_density) for pair in zip(each, hold_out(job, each), strict=True)
-        ]
+        results = hold_out(job, each, own_density)
+        found = [_held_out(*pair, by_density) for pair in zip(each, results, strict=True)]
         scores, extra = tuple(score for score, _ in found), pd.DataFrame([row for _, row in found])
-    table = _ranked(list(named), np.array(scores), each[0].seen.clusters, by_density).join(extra)
+    table = _ranked(list(named), np.array(scores), seen, by_density).join(extra)
     how = "PSIS-LOO (Vehtari, Gelman and Gabry 2017)" if loo else f"{count}-fold cross-validation"
     if loo and extra["refitted"].any():
         how += ", with refits for the subjects whose importance weights were unreliable"
@@ -85,7 +88,9 @@ def compare(
         lines=[f"{len(each[0].folds)} rows, the same for every fit."],
         findings=_findings(table),
         methods=f"Fits were compared on held-out {measure}, by {how}. Standard errors come from "
-        "the spread of the differences between subjects, or between clusters.",
+        "the spread of the differences between subjects, or between clusters."
+        + each[0].scoring()
+        * (not loo),
     )
 
 
@@ -99,6 +104,11 @@ def _named(fits: Any) -> dict[str, Fit]:
         }
     if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits.values()):
         raise InputError("compare needs two or more fits, as a list or as {name: fit}.")
+    if pooled := [name for name, fit in fits.items() if "imputation" in fit.facts]:
+        raise InputError(
+            f"{pooled[0]!r} is pooled over imputations, which have seen every outcome, so none "
+            "could be held out. Compare fits to the complete cases."
+        )
     return dict(fits)
 
 
@@ -115,9 +125,9 @@ def _aligned(
     ]
     first = next(iter(fits))
     for (name, fit), folded in zip(fits.items(), each, strict=True):
-        if not np.array_equal(folded.seen.values, each[0].seen.values, equal_nan=True):
+        if not np.array_equal(_judged_by(folded.seen), _judged_by(each[0].seen), equal_nan=True):
             raise InputError(
-                f"{first!r} and {name!r} differ in their outcomes or subjects "
+                f"{first!r} and {name!r} differ in their outcomes, weights or subjects "
                 f"({len(each[0].folds)} and {len(folded.folds)} rows), so their scores cannot be "
                 "compared. Fit both to the same outcome, on the subjects that both can use."
             )
@@ -127,7 +137,17 @@ def _aligned(
                 f"{folded.seen.subjects}. Pass the data that it was fitted to."
             )
     coarsest = min(each, key=lambda folded: folded.seen.clusters.max())
+    if any(
+        (pd.Series(coarsest.folds).groupby(own.seen.clusters).nunique() > 1).any() for own in each
+    ):
+        raise InputError("The fits' clusters cross, so no folds could keep all of them whole.")
     return [replace(folded, seen=coarsest.seen, folds=coarsest.folds) for folded in each]
+
+
+def _judged_by(seen: Observations) -> Floats:
+    follow_up = seen.response and seen.response.follow_up
+    times = [each for each in follow_up[:2] if each is not None] if follow_up else []
+    return np.column_stack([seen.values, seen.case_weights.round(9), *times])
 
 
 def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, Flags]:
@@ -152,7 +172,7 @@ def _refit(job: Job, folded: Folded, doubtful: Flags, scores: Floats) -> int:
         for fold, held in enumerate(hold_out(job, [replace(folded, folds=folds)])[0]):
             if not isinstance(held, Failure) and held.converged:
                 scores[folds == fold] = held.log_density
-                mended += len(held.squared_errors)
+                mended += int((folds == fold).sum())
     return mended
 
 
@@ -169,13 +189,15 @@ def _held_out(
     return scores, {"converged": all(held.converged for held in results), "failure": ""}
 
 
-def _ranked(names: list[str], scores: Floats, clusters: Floats, by_density: bool) -> pd.DataFrame:
+def _ranked(names: list[str], scores: Floats, seen: Observations, by_density: bool) -> pd.DataFrame:
+    clusters, weights = seen.clusters, seen.case_weights
     scores = scores if by_density else scores / scores.shape[1]
-    totals, sizes = pd.Series(scores.sum(axis=1)), np.bincount(clusters)
+    totals, sizes = pd.Series(scores @ weights), np.bincount(clusters)
     order = totals.sort_values(ascending=not by_density, kind="stable").index
 
     def error(rows: Floats) -> list[float]:
-        sums = np.array([np.bincount(clusters, row - row.mean()) for row in rows])
+        centred = rows - np.average(rows, axis=1, weights=weights, keepdims=True)
+        sums = np.array([np.bincount(clusters, weights * row) for row in centred])
         return list(np.sqrt((sums**2).sum(axis=1) * sizes.size / (sizes.size - 1)))
 
     measure = "elpd" if by_density else "mse"

@@ -1,11 +1,11 @@
 """Fit without each fold of subjects, and predict that fold."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from lifecourse.arguments import checked
 from lifecourse.data.accepting import rows_of
@@ -13,19 +13,13 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.jobs.pools import Failure
+from lifecourse.jobs.scores import HeldOut, fold_scores, held_out, scoring_times, variances
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
 from lifecourse.regression.frame import Observations
 from lifecourse.results.checks import assign_folds
+from lifecourse.results.wording import in_words
 from lifecourse.settings import Settings
-
-
-class HeldOut(NamedTuple):
-    """For each row of a fold."""
-
-    squared_errors: Floats  # rows by outcomes; NaN where an outcome is missing
-    log_density: Floats | None
-    converged: bool
 
 
 @dataclass(frozen=True)
@@ -47,10 +41,23 @@ class Folded:
         if not is_count(count, 2) or count > seen.clusters.max() + 1:
             raise InputError(
                 f"folds must be a whole number from 2 to {seen.clusters.max() + 1}, the number of "
-                f"subjects or clusters, not {count!r}."
+                f"subjects, clusters or PSUs, not {count!r}."
             )
         folds = assign_folds(seen.clusters, count, np.random.default_rng(seed))
         return cls(model, data, seen, folds)
+
+    @cached_property
+    def times(self) -> Floats | None:
+        """At which survival is predicted."""
+        return scoring_times(self.seen.response, self.folds)
+
+    def scoring(self) -> str:
+        """What a methods paragraph adds for weights, and for survival."""
+        said = " Scores were weighted by the case weights." * bool(np.ptp(self.seen.case_weights))
+        if self.times is None:
+            return said
+        times = in_words([f"{time:.4g}" for time in self.times])
+        return f"{said} Survival was predicted to {times}, with level hazards in between."
 
 
 @checked
@@ -59,28 +66,20 @@ def cross_validate(
 ) -> pd.DataFrame:
     """A row per fold, with its held-out mean squared error, and log density if the model has one.
 
-    Each fold's fit sees only the other folds. The model's own clusters stay together, as do
-    those of the column `cluster`. `options` are seed, chains, draws, tune, cores, client, progress
-    and resume.
+    Counts add the `deviance`, and survival the `concordance`. Each fold's fit sees only the other
+    folds. The model's own clusters and PSUs stay together, as do the levels of the column
+    `cluster`. `options` are seed, chains, draws, tune, cores, client, progress and resume.
     """
     job = Job.of([model], options)
     folded = Folded.of(model, data, folds, cluster, job.seed)
-    (results,), names = hold_out(job, [folded]), folded.seen.names
-    keys = [{"fold": fold + 1, "n": int((folded.folds == fold).sum())} for fold in range(folds)]
+    (results,), seen = hold_out(job, [folded]), folded.seen
+    weights = [seen.case_weights[folded.folds == fold] for fold in range(folds)]
+    keys = [{"fold": fold, "n": own.size} for fold, own in enumerate(weights, 1)]
     rows = [
-        each if isinstance(each, Failure) else (_scores(each, folded.seen), each.converged)
-        for each in results
+        each if isinstance(each, Failure) else (fold_scores(each, seen, own), each.converged)
+        for each, own in zip(results, weights, strict=True)
     ]
     table, fits = stack(keys, rows)
-    scored = table[table["failure"] == ""]
-    mse = np.average(scored["mse"], weights=scored["n"])
-    variance = np.nanvar(folded.seen.values[np.isin(folded.folds + 1, scored["fold"]), 0])
-    where = f" in the {len(scored)} folds that did not fail" * (len(scored) < folds)
-    against = (
-        f"the variance of {names[0]} is {variance:.4g}"
-        if len(names) == 1
-        else "each outcome's variance counts as 1"
-    )
     return job.finish(
         table,
         fits,
@@ -91,14 +90,37 @@ def cross_validate(
             f"{len(folded.folds)} of {folded.seen.used.size} rows can be used.",
             *folded.data.notes,
         ],
-        findings=[f"The held-out mean squared error{where} is {mse:.4g}; {against}."],
-        methods=f"Subjects, or whole clusters, were dealt at random into {folds} folds. Each fold "
-        "was predicted by a fit to the others, from which all scaling, quantiles and ranks were "
-        "learned.",
+        findings=_findings(table, folded),
+        methods=f"Subjects, or whole clusters or PSUs, were put at random into {folds} folds. Each "
+        "fold was predicted by a fit to the others, from which all scaling, quantiles and ranks "
+        f"were learned.{folded.scoring()}",
     )
 
 
-def hold_out(job: Job, each: list[Folded]) -> list[list[HeldOut | Failure]]:
+def _findings(table: pd.DataFrame, folded: Folded) -> list[str]:
+    seen, scored = folded.seen, (table["failure"] == "").to_numpy()
+    sizes = pd.Series(np.bincount(folded.folds, seen.case_weights))
+    where = f" in the {scored.sum()} folds that did not fail" * (not scored.all())
+
+    def said(name: str, column: str) -> str:
+        known = table[column].dropna()
+        mean = known @ sizes[known.index] / sizes[known.index].sum() if len(known) else np.nan
+        return f"The held-out {name}{where} is {mean:.4g}"
+
+    if folded.times is not None:
+        lines = [f"{said('concordance', 'concordance')}; chance would give 0.5."]
+        return [*lines, f"{said('Brier score', 'mse')}."] if "mse" in table else lines
+    against = "each outcome's variance counts as 1"
+    if len(seen.names) == 1:
+        variance = variances(seen, scored[folded.folds])[0]
+        against = f"the variance of {seen.names[0]} is {variance:.4g}"
+    lines = [f"{said('mean squared error', 'mse')}; {against}."]
+    return [*lines, f"{said('Poisson deviance', 'deviance')}."] if "deviance" in table else lines
+
+
+def hold_out(
+    job: Job, each: list[Folded], own_density: bool = True
+) -> list[list[HeldOut | Failure]]:
     """The results by model, then by fold."""
     count = int(each[0].folds.max()) + 1
     tasks = [
@@ -106,38 +128,17 @@ def hold_out(job: Job, each: list[Folded]) -> list[list[HeldOut | Failure]]:
         for place, folded in enumerate(each)
         for fold in range(count)
     ]
-    results = job.run(_predict_fold, each, tasks, "Fitting without each fold")
+    results = job.run(_predict_fold, (each, own_density), tasks, "Fitting without each fold")
     return [results[start : start + count] for start in range(0, len(tasks), count)]
 
 
-def squared_error(errors: Floats, seen: Observations) -> Floats:
-    """Of each row. Several outcomes are averaged, each over its variance."""
-    if len(seen.names) == 1:
-        return errors[:, 0]
-    return np.nanmean(errors / np.nanvar(seen.values, axis=0), axis=1)
-
-
-def _predict_fold(each: list[Folded], task: tuple[int, int, Settings]) -> HeldOut:
-    place, fold, settings = task
+def _predict_fold(shared: tuple[list[Folded], bool], task: tuple[int, int, Settings]) -> HeldOut:
+    (each, own_density), (place, fold, settings) = shared, task
     folded = each[place]
     held = folded.folds == fold
     fit = fit_quietly(folded.model, rows_of(folded.data, ~held), settings)
-    rest, observed = fit.within_reach(rows_of(folded.data, held)), folded.seen.values[held]
-    expected = fit.predict(rest)["estimate"].to_numpy().reshape(observed.shape)
-    density = None
-    if fit.has_density:
-        batches = fit.log_densities(rest, observed)
-        density = np.concatenate([logsumexp(draws, axis=0, b=1 / len(draws)) for draws in batches])
-    return HeldOut((observed - expected) ** 2, density, fit.converged)
-
-
-def _scores(held: HeldOut, seen: Observations) -> pd.DataFrame:
-    scores = {"mse": squared_error(held.squared_errors, seen).mean()}
-    if len(seen.names) > 1:
-        scores |= pd.DataFrame(held.squared_errors, columns=seen.names).mean().add_prefix("mse ")
-    if held.log_density is not None:
-        scores["log_density"] = held.log_density.mean()
-    return pd.DataFrame([scores])
+    rest = fit.within_reach(rows_of(folded.data, held))
+    return held_out(fit, rest, folded.seen, held, folded.times, own_density)
 
 
 def _clusters(data: Any, name: str, own: Integers) -> Integers:

@@ -7,9 +7,17 @@ import pandas as pd
 
 from lifecourse.plots.curves import panels, positions
 from lifecourse.plots.maps import label_cells
-from lifecourse.plots.style import COLOURS, Figure, labels, legend_below, new_figure, titled
+from lifecourse.plots.style import (
+    COLOURS,
+    Figure,
+    effect_axis,
+    labels,
+    legend_below,
+    new_figure,
+    titled,
+)
 from lifecourse.results.estimates import key_columns
-from lifecourse.tables import null_values
+from lifecourse.tables import as_read
 
 MAX_NAMED, MAX_PANELS = 6, 24
 SIGNS = {"positive": COLOURS[1], "negative": COLOURS[0], "unclear": "0.55"}
@@ -43,11 +51,14 @@ def outcomes(table: pd.DataFrame, fdr: float) -> Figure:
 
 def sensitivity(table: pd.DataFrame) -> Figure:
     """A panel per quantity, those whose conclusion changes first."""
-    table = table.dropna(subset="conclusion")
-    keys = [key for key in key_columns(table) if key not in ("analysis", "time")]
-    if "time" in table:
-        return _curves(table[[*keys, "time", "estimate", "analysis"]])
-    groups = sorted(table.groupby(keys, sort=False), key=lambda each: not each[1]["changed"].any())
+    table = as_read(table.dropna(subset="conclusion"))
+    keys = [key for key in key_columns(table) if key != "analysis"]
+    if "band_lower" in table:
+        return _curves(table[[*keys, "estimate", "analysis"]])
+    keys = [key for key in keys if table[key].notna().any()]
+    groups = sorted(
+        table.groupby(keys, sort=False, dropna=False), key=lambda each: not each[1]["changed"].any()
+    )
     shown, analyses = groups[:MAX_PANELS], pd.Index(table["analysis"].unique())
     columns = min(len(shown), 4)
     rows = -(-len(shown) // columns)
@@ -55,9 +66,7 @@ def sensitivity(table: pd.DataFrame) -> Figure:
     for place, (_, part) in enumerate(shown):
         axes = figure.add_subplot(rows, columns, place + 1)
         heights = analyses.get_indexer(part["analysis"])
-        if ratio := null_values(part).iloc[0]:
-            axes.set_xscale("log")
-        axes.axvline(ratio, color="0.6", linewidth=0.8)
+        effect_axis(axes, "x", part)
         axes.hlines(heights, part["lower"], part["upper"], colors=part["conclusion"].map(SIGNS))
         axes.scatter(part["estimate"], heights, s=12, c=part["conclusion"].map(SIGNS))
         ticks = [name[:60] if place % columns == 0 else "" for name in analyses]
@@ -71,7 +80,7 @@ def _curves(table: pd.DataFrame) -> Figure:
     figure, found = panels(table, "time")
     analyses = list(table["analysis"].unique())
     for axes, _, part in found:
-        axes.axhline(0, color="0.6", linewidth=0.8)
+        effect_axis(axes, "y", table)
         for name, curve in part.groupby("analysis", sort=False):
             style, colour = divmod(analyses.index(name), len(COLOURS))
             times, dashes = positions(axes, curve["time"]), ["-", "--", ":"][style % 3]

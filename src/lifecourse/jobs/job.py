@@ -16,7 +16,7 @@ from lifecourse.jobs.runner import run_tasks
 from lifecourse.model import Model, SampledModel, Settings
 from lifecourse.options import described
 from lifecourse.results.wording import counted
-from lifecourse.tables import Drawing, Narrative, captioned
+from lifecourse.tables import Drawing, Narrative, Reading, captioned, info
 from lifecourse.writing import as_path, replacing
 
 SAMPLING = ("chains", "draws", "tune")
@@ -77,9 +77,13 @@ class Job:
         fits: pd.DataFrame,
         about: str,
         figure: Drawing | None,
+        like: Sequence[Any] = (),
         **said: Any,
     ) -> pd.DataFrame:
-        """Attach what the report says. `fits` has `converged` and `failure` for each fit."""
+        """Attach what the report says. `fits` has `converged` and `failure` for each fit.
+
+        The table is labelled `like` the fits' own, and shown as ratios if all of those are.
+        """
         failed = int((fits["failure"] != "").sum())
         unsure = len(fits) - failed - int(fits["converged"].sum())
         verdict = (
@@ -92,7 +96,12 @@ class Job:
         narrative = Narrative(
             **said, verdict=verdict, converged=not (failed or unsure), seed=self.seed
         )
-        return captioned(table, about, figure, narrative=narrative)
+        own = [info(each[0]) for each in like if not isinstance(each, Failure)]
+        readings = [each.reading and Reading(*each.reading)._replace(about=about) for each in own]
+        shown: dict[str, Any] = {"labels": own[0].labels} if own else {}
+        if len(set(readings)) == 1 and (reading := readings[0]):
+            shown["reading"] = reading._replace(about=f"{about} ({reading.name})")
+        return captioned(table, about, figure, narrative=narrative, **shown)
 
 
 def fit_quietly(model: Any, data: Any, settings: Settings) -> Any:
@@ -113,7 +122,8 @@ def stack(
         failed = isinstance(result, Failure)
         table, converged = (pd.DataFrame(index=[0]), False) if failed else result
         fits.append({"converged": converged, "failure": result.reason if failed else ""})
-        tables.append(pd.concat([pd.DataFrame(key, table.index), table], axis=1).assign(**fits[-1]))
+        parts = [pd.DataFrame(key, table.index), pd.DataFrame(table)]  # without its attrs
+        tables.append(pd.concat(parts, axis=1).assign(**fits[-1]))
     whole = pd.concat(tables, ignore_index=True)
     return whole[[*whole.columns.drop(list(fits[0])), *fits[0]]], pd.DataFrame(fits)
 

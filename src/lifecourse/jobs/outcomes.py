@@ -7,19 +7,21 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
 from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.formula import formula_columns, with_outcome
+from lifecourse.data.formula import SURV, formula_columns, with_outcome
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.model import SampledModel
 from lifecourse.options import check_value, is_number
+from lifecourse.regression.intervals import q_values
 from lifecourse.results.estimates import key_columns
-from lifecourse.results.wording import counted, extent, interval
+from lifecourse.results.wording import counted, extent, interval, limits
 from lifecourse.settings import Settings
 
 MAX_SAID = 10
@@ -35,8 +37,9 @@ def scan_outcomes(
     """The model's main table for each outcome, with `p_value`, `q_value` and `discovery`.
 
     `outcomes` are columns, or patterns such as "met_*". Each takes the place of the formula's
-    outcome, so "log(y) ~ age" logs them all and "~ age" takes them as they are. `options` are
-    seed, chains, draws, tune, cores, client, progress and resume.
+    outcome, so "log(y) ~ age" logs them all and "~ age" takes them as they are. For survival
+    each is the event, or else a whole "Surv(time, event)". `options` are seed, chains, draws,
+    tune, cores, client, progress and resume.
     """
     job = Job.of([model], (SHORT if isinstance(model, SampledModel) else {}) | options)
     if not hasattr(model, "formula"):
@@ -78,6 +81,7 @@ def scan_outcomes(
         f"{model.formula}",
         about=f"Each outcome's {main.replace('_', ' ')}, in its own units",
         figure=partial(figures.outcomes, fdr=fdr),
+        like=list(results.values()),
         lines=[f"Subjects per outcome: {extent(table['n'])}.", *data.notes],
         findings=_findings(table, fdr),
         methods=f"The model was fitted to each outcome in turn. {how}Benjamini and Hochberg's "
@@ -86,11 +90,9 @@ def scan_outcomes(
 
 
 def _tested(results: dict[str, Any], fdr: float) -> tuple[pd.DataFrame, pd.DataFrame]:
-    from scipy.stats import false_discovery_control
-
     table, fits = stack([{"outcome": name} for name in results], list(results.values()))
-    tested, after = table["p_value"].dropna(), int(table.columns.get_indexer(["p_value"])[0]) + 1
-    table.insert(after, "q_value", pd.Series(false_discovery_control(tested), tested.index))
+    after = list(table).index("p_value") + 1
+    table.insert(after, "q_value", q_values(table["p_value"]))
     table.insert(after + 1, "discovery", table["q_value"] <= fdr)
     return table, fits
 
@@ -115,13 +117,15 @@ def _find(outcomes: str | Sequence[str], model: Any, data: Any) -> list[str]:
         matching = [name for name in table.names if fnmatchcase(name, word) and name not in taken]
         if word in named:
             raise InputError(f"{word!r} is in the model, so it cannot also be an outcome.")
-        if word not in table.names and not matching:
+        whole = word in table.names or SURV.fullmatch(word)
+        if not whole and not matching:
             raise unknown("column", word, table.names, table.source)
-        found += [word] if word in table.names else matching
+        found += [word] if whole else matching
     if not found:
         raise InputError("outcomes is empty. Name at least one column.")
-    for name in formula_columns(with_outcome(model.formula, found[0])):
-        table.column(name)
+    for word in [found[0], *filter(SURV.fullmatch, found)]:
+        for name in formula_columns(with_outcome(model.formula, word)):
+            table.column(name)
     return list(dict.fromkeys(found))
 
 
@@ -131,11 +135,20 @@ def _fit_outcome(data: Any, task: tuple[Any, Settings]) -> tuple[pd.DataFrame, b
     if "p_value" not in table:
         z = (table["estimate"] / table["sd"]).mask(table["estimate"] == 0, 0)  # if every draw is 0
         table["p_value"] = 2 * ndtr(-z.abs())
-    elif "time" in table:  # a curve's p-values allow for all times, so its smallest is its test
+    elif (
+        "band_lower" in table
+    ):  # a curve's p-values allow for all times, so its smallest is its test
         others = [name for name in key_columns(table) if name != "time"]
         table = table.sort_values("p_value", kind="stable").drop_duplicates(others).sort_index()
-    table.attrs = {}
-    return table.assign(n=fit.n_subjects), fit.converged
+    return table.drop(columns="q_value", errors="ignore").assign(n=fit.n_subjects), fit.converged
+
+
+def _size(row: Any) -> str:
+    """As a ratio, if the outcome has them."""
+    if pd.isna(getattr(row, "ratio", None)):
+        return interval(row)
+    ratios = limits(np.array([row.ratio, row.ratio_lower, row.ratio_upper]), ratio=True)
+    return "a ratio of {} (95% interval {} to {})".format(*ratios)
 
 
 def _findings(table: pd.DataFrame, fdr: float) -> list[str]:
@@ -146,5 +159,5 @@ def _findings(table: pd.DataFrame, fdr: float) -> list[str]:
     ]
     for key, row in zip(found[keys].head(MAX_SAID).to_numpy(), found.itertuples(), strict=False):
         doubt = "" if row.converged else " Its fit did not converge, so do not report it."
-        lines.append(f"{listed(key)}: {interval(row)}; q = {row.q_value:.2g}.{doubt}")
+        lines.append(f"{listed(key)}: {_size(row)}; q = {row.q_value:.2g}.{doubt}")
     return lines

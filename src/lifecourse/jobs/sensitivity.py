@@ -90,7 +90,7 @@ def run_grid(
     moved = table.loc[table["changed"], keys].drop_duplicates()
     total = len(table.loc[table["conclusion"].notna(), keys].drop_duplicates())
     findings = [f"{len(moved)} of {counted(total, 'conclusion')} differ between the analyses."]
-    for _, rows in table.merge(moved.head(MAX_SAID)).groupby(keys, sort=False):
+    for _, rows in table.merge(moved.head(MAX_SAID)).groupby(keys, sort=False, dropna=False):
         tally = ", ".join(f"{k} in {n}" for k, n in rows["conclusion"].value_counts().items())
         findings.append(f"{listed(rows[keys].iloc[0])}: {tally}.")
     return job.finish(
@@ -99,6 +99,7 @@ def run_grid(
         title=f"Sensitivity of {type(model).__name__}: {model.label()}",
         about=f"The {name.replace('_', ' ')} of each analysis, in that analysis's own units",
         figure=figures.sensitivity,
+        like=results,
         lines=[f"Subjects per analysis: {extent(table['n'])}."],
         findings=findings,
         methods="Every combination of choices was fitted. A conclusion is positive or negative if "
@@ -121,5 +122,4 @@ def _analyse(data: Any, task: tuple[Analysis, str, Settings]) -> tuple[pd.DataFr
             f"The rows of {name!r} cannot be matched as estimates. Choose another table."
         )
     words = conclusions(table).map({1: "positive", -1: "negative", 0: "unclear"})
-    table.attrs = {}
     return table.assign(n=fit.n_subjects, conclusion=words), fit.converged

@@ -138,7 +138,7 @@ def _replicate(
         table = fit.table(name)
         if name in simulated.truth:
             scores |= _estimates(name, table, simulated.truth[name])
-        if name == main and "time" not in table:
+        if name == main and "band_lower" not in table:
             scores[name, "all", "any finding"] = float((conclusions(table) != 0).any())
     if "windows" in fit.table_names():
         scores |= _windows(fit.windows(), simulated.truth.get("curve"))
@@ -166,7 +166,7 @@ def _estimates(name: str, table: pd.DataFrame, truth: pd.DataFrame) -> Scores:
         dtype=float,
     )
     scores = {(name, "all", str(measure)): value for measure, value in measures.mean().items()}
-    if 1 < len(table) <= MAX_LISTED and "time" not in keys:
+    if 1 < len(table) <= MAX_LISTED and "band_lower" not in table:
         labels = table[keys].astype(str).agg(", ".join, axis=1)
         for label, row in zip(labels, measures.to_dict("records"), strict=True):
             scores |= {(name, label, measure): value for measure, value in row.items()}

@@ -39,6 +39,13 @@ class Observations(NamedTuple):
     clusters: Integers  # from 0, for the rows used; one cluster's rows are not independent
     subjects: int
     response: Response | None = None  # of a regression: with its weights, offset and follow-up
+    weights: Floats | None = None  # of a model that has no `response`
+
+    @property
+    def case_weights(self) -> Floats:
+        """Of the rows used, averaging one."""
+        given = self.response.weights if self.response else self.weights
+        return np.ones(len(self.values)) if given is None else given
 
 
 @dataclass(frozen=True)
