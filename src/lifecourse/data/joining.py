@@ -48,7 +48,7 @@ def read_table(
     """
     sources = list(path) if isinstance(path, list | tuple) else [path]
     codes = Missing.given(missing)
-    table = load_tables(sources, on, decimal, sheet, codes, labels, file_column).typed()
+    table = load_tables(sources, on, decimal, sheet, codes, labels, file_column)
     codes.check_names([*table.names, *table.declared])
     return prepare(table, recode, derive, titles).to_frame()
 

@@ -105,6 +105,7 @@ def recoded(table: Table, name: str, levels: Levels) -> Table:
     numerals = [*map(is_numeral, others)]
     if any(numerals) and (worded or not all(numerals)):  # numbers among non-detects, say
         column = pd.array(new.map(written, na_action="ignore"), "string[pyarrow]")
+        table = table.typed()  # as these have decimal points
     elif worded or not all(numerals):
         order = dict.fromkeys([*map(written, targets), *_in_order(table, name, others)])
         column = pd.Categorical(new.map(written, na_action="ignore"), list(order))

@@ -20,6 +20,7 @@ from lifecourse.data.titles import split_title
 from lifecourse.errors import InputError, listed
 from lifecourse.writing import wildcard
 
+MAX_NAMED = 50  # columns that a file lacks
 MAX_COMPARED = 12  # levels, of a column of words whose spellings are compared between files
 
 
@@ -65,7 +66,7 @@ def stack(tables: Sequence[Table], called: str) -> Table:
     notes += _absent_columns(tables, names)
     columns, value_labels = {}, {}
     for name in names:
-        having = [table for table in tables if name in table.names]
+        having = [table for table in tables if name in table.frame]
         notes += [f"{name} differs between the files: {how}." for how in _differences(having, name)]
         columns[name] = _stacked(tables, name)
         if not _conflicts(having, name):
@@ -85,7 +86,7 @@ def stack(tables: Sequence[Table], called: str) -> Table:
 
 def _stacked(tables: Sequence[Table], name: str) -> pd.Series:
     """Labelled columns are matched by label, whatever their codes."""
-    having = [table for table in tables if name in table.names and table.column(name).count()]
+    having = [table for table in tables if name in table.frame and table.column(name).count()]
     parts = {table: table.column(name) for table in having}
     kinds = {"number" if is_numeric_dtype(each) else str(each.dtype) for each in parts.values()}
     factors = [part for part in parts.values() if isinstance(part.dtype, pd.CategoricalDtype)]
@@ -107,12 +108,14 @@ def _stacked(tables: Sequence[Table], name: str) -> pd.Series:
 
 
 def _absent_columns(tables: Sequence[Table], names: list[str]) -> Iterator[str]:
-    partial = [name for name in names if any(name not in table.names for table in tables)]
+    partial = [name for name in names if any(name not in table.frame for table in tables)]
     for table in tables:
-        if lacking := [name for name in partial if name not in table.names]:
-            note = f"{table.source} lacks {listed(lacking, 50)}, so its rows are missing there."
-            own = {name.casefold(): name for name in partial if name in table.names}
-            for name in lacking:
+        if lacking := [name for name in partial if name not in table.frame]:
+            note = (
+                f"{table.source} lacks {listed(lacking, MAX_NAMED)}, so its rows are missing there."
+            )
+            own = {name.casefold(): name for name in partial if name in table.frame}
+            for name in lacking[:MAX_NAMED]:
                 for near in get_close_matches(name.casefold(), own, 1, 0.8):
                     note += (
                         f" If its {own[near]!r} is {name!r}, derive one from both with coalesce()."

@@ -97,19 +97,24 @@ def flag_columns(table: Table, measured: dict[str, Floats]) -> dict[str, str]:
 
     It is looked for next to the measurement, and among the names that start with its name.
     """
-    found, names = dict[str, str](), table.names
-    spare = {name for name in names if name not in measured}
-    for name, following in pairwise([*names, ""]):
-        near = [following, *(each for each in spare if each.startswith(name))]
-        for other in spare.intersection(near) if name in measured else ():
-            values, flags = measured[name], table.try_numbers(other)[0]
-            below, above = (values[(flags == k) & ~np.isnan(values)] for k in (1, 0))
-            if min(below.size, above.size) and below.size + above.size == pd.notna(values).sum():
-                few = np.unique(below).size <= MAX_FILLS < np.unique(above).size
-                found |= (
-                    {name: other} if few and np.median(below) < np.quantile(above, 0.02) else {}
-                )
+    found, following = {}, dict(pairwise(table.names))
+    spare = set(table.names) - set(measured)
+    for name, values in measured.items():
+        for other in (
+            each for each in spare if each.startswith(name) or each == following.get(name)
+        ):
+            if _marks_the_lowest(values, table.try_numbers(other)[0]):
+                found[name] = other
     return found
+
+
+def _marks_the_lowest(values: Floats, flags: Floats) -> bool:
+    known = ~np.isnan(values)
+    below, above = values[known & (flags == 1)], values[known & (flags == 0)]
+    if not below.size or below.size + above.size < known.sum():
+        return False
+    few = np.unique(below).size <= MAX_FILLS < np.unique(above).size
+    return bool(few and np.median(below) < np.quantile(above, 0.02))
 
 
 def missing_patterns(gaps: dict[str, Flags], rows: int) -> pd.DataFrame:
