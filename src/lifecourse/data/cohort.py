@@ -12,6 +12,7 @@ from lifecourse.data.dates import Clock
 from lifecourse.data.ids import first_repeat, has_repeats, match_subjects
 from lifecourse.data.laboratory import Laboratory
 from lifecourse.data.records import BELOW, Cell
+from lifecourse.data.series import in_order, lagged_rows, read_lags
 from lifecourse.data.steps import recorded
 from lifecourse.data.table import Source, Table, as_table
 from lifecourse.data.times import Time, Times, as_time, bin_edges, read_times
@@ -94,6 +95,33 @@ class Cohort(Laboratory):
         wide: dict[str, Any] = {"columns": columns, "pattern": pattern, "faults": faults}
         cohort = cls(table, id, names, times, subjects, visits, *by_visit, **wide)
         return replace(cohort._read_from(table), repeated=repeated)
+
+    @classmethod
+    @checked
+    @recorded
+    def from_series(
+        cls,
+        table: Source,
+        time: str,
+        exposures: str | Sequence[str],
+        lags: int | Sequence[int],
+        *,
+        dayfirst: bool | None = None,
+        decimal: str | None = None,
+    ) -> "Cohort":
+        """From a row per day, or other even step. Days are the subjects, and lags their times.
+
+        `lags` is the longest lag, or the first and the last. If `time` holds dates, the columns
+        `day` and `weekday` are added for the formula, as in `ns(day, 28) + weekday`.
+        """
+        table, steps = in_order(as_table(table, decimal), time, dayfirst)
+        names, times = tuple(named_columns(table, exposures, time)), read_lags(lags, len(table))
+        days, places, earlier = lagged_rows(steps, times)
+        readings, below = map(np.column_stack, zip(*map(table.readings, names), strict=True))
+        by_visit = days, places, readings[earlier], below[earlier] * np.int8(BELOW)
+        note = f"Each row is a step of {time}, and its exposures' times are lags."
+        cohort = cls(table, time, names, tuple(times), *by_visit, series=time, notes=(note,))
+        return cohort._read_from(table)
 
     def _read_from(self, *tables: Table) -> Self:
         """With the history of these tables, and the limits that their cells gave."""

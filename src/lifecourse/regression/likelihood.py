@@ -36,18 +36,23 @@ class Likelihood:
     stretch: Floats  # what each covariate's own design effect does to its spread
 
     @classmethod
-    def of(cls, frame: ModelFrame, exposures: Floats, sample: Sample | None = None) -> Self:
-        """`exposures` is rows by directions, with no gaps: those that a design effect is for.
+    def of(cls, frame: ModelFrame, exposures: Floats) -> Self:
+        """`exposures` is rows by directions, with no gaps: those that a design effect is for."""
+        plain, sample = cls.plain(frame), frame.sample if frame.surveyed else None
+        return plain.tempered(frame, exposures, sample) if sample else plain
 
-        `sample` says how the rows depend on one another, if the frame's survey does not.
-        """
-        response, effect, stretch = frame.response, None, np.ones(frame.covariates.shape[1])
-        if sample := sample or (frame.sample if frame.surveyed else None):
-            effect, own = design_effects(frame, exposures, sample)
-            effect, stretch = float(f"{effect:.3g}"), np.sqrt(own / effect)
-            response = replace(response, weights=_rounded(response.weights / effect))
+    @classmethod
+    def plain(cls, frame: ModelFrame) -> Self:
+        response = frame.response
         baseline = response.follow_up and Baseline.learn(*times_at_risk(response))
-        return cls(response, frame.clusters, baseline, effect, stretch)
+        return cls(response, frame.clusters, baseline, None, np.ones(frame.covariates.shape[1]))
+
+    def tempered(self, frame: ModelFrame, exposures: Floats, sample: Sample) -> Self:
+        """By the design effect in `frame`, whose rows depend on one another as `sample` says."""
+        effect, own = design_effects(frame, exposures, sample)
+        effect = float(f"{effect:.3g}")
+        response = replace(self.response, weights=_rounded(self.response.weights / effect))
+        return replace(self, response=response, design_effect=effect, stretch=np.sqrt(own / effect))
 
     def take(self, rows: Integers) -> Self:
         """In another order, or with repeats. Clusters are numbered as they then come."""

@@ -88,14 +88,12 @@ class Predictive:
         end of follow-up, from the subject's entry.
         """
         if self.baseline:
-            entry, ends = self.entries(table), self.check_times(times)
+            entry, ends = self.entries(table)[:, None], self.check_times(times)
             chances = (
-                self.survival(linear[..., None], extra, self.totals(entry[rows, None], ends))
+                self.survival(np.exp(linear)[..., None] * self.totals(entry[rows], ends), extra)
                 for rows, linear, extra in _numbered(batches)
             )
-            drawn = (each if rng is None else 1.0 * rng.binomial(1, each) for each in chances)
-            keys = keys.merge(pd.DataFrame({"time": ends}), how="cross")
-            return keys, (each.reshape(len(each), -1) for each in drawn)
+            return by_time(keys, ends, chances, rng)
         if times is not None:
             raise InputError("times applies only to a survival outcome. Leave it out.")
         require_present(table, [name for each in self.formula.offsets for name in each.columns])
@@ -127,9 +125,8 @@ class Predictive:
             )
         return np.array(listed, float)
 
-    def survival(self, linear: Floats, extra: Extra, totals: Floats) -> Floats:
-        """Draws by subjects by times, from the baseline's `totals` while at risk."""
-        hazards = np.exp(linear) * totals
+    def survival(self, hazards: Floats, extra: Extra) -> Floats:
+        """From draws by subjects by times of the cumulative hazard."""
         return sum(  # type: ignore[return-value]
             weight * np.exp(-hazards * np.exp(shift)[..., None])
             for weight, shift in self._shifts(extra)
@@ -193,6 +190,11 @@ class Predictive:
         )
         return end - start
 
+    def log_hazard(self, times: Floats) -> Floats:
+        """Draws by times, of the baseline."""
+        assert self.baseline
+        return self.baseline.log_hazard(self.draws[:, BASELINE:], self.baseline.places(times))
+
     def _counts(self, linear: Floats, extra: Extra) -> tuple[Floats, Floats]:
         """The mean and size of the negative binomial that has the right mean and variance."""
         variance = self._variance(extra)
@@ -220,9 +222,8 @@ class Predictive:
         if self.baseline:
             entry, exit, _, _ = times_at_risk(response)
             exit = self.baseline.event_times(entry, exit, y)
-            hazard = self.baseline.log_hazard(self.draws[:, BASELINE:], self.baseline.places(exit))
             total = np.exp(linear) * self.totals(entry, exit)
-            return self.event_density(y, hazard + linear, total, extra)
+            return self.event_density(y, self.log_hazard(exit) + linear, total, extra)
         if self.family == "binary":
             return np.log(np.maximum(self._outcomes((2 * y - 1) * linear, extra, None), 1e-300))
         if self.family == "count":
@@ -231,6 +232,15 @@ class Predictive:
         scale = np.sqrt(self.draws[:, [VARIANCE]] + self._variance(extra))
         noise = stats.t(self.draws[:, [DF]]) if self.family == "student" else stats.norm
         return noise.logpdf((y - linear) / scale) - np.log(scale)
+
+
+def by_time(
+    keys: pd.DataFrame, times: Floats, chances: Iterable[Floats], rng: Generator | None
+) -> tuple[pd.DataFrame, Iterator[Floats]]:
+    """Batches of survival's draws by subjects by times, with a key for each subject and time."""
+    drawn = (each if rng is None else 1.0 * (rng.random(each.shape) < each) for each in chances)
+    keys = keys.merge(pd.DataFrame({"time": times}), how="cross")
+    return keys, (each.reshape(len(each), -1) for each in drawn)
 
 
 def _numbered(batches: Batches) -> Iterator[tuple[slice, Floats, Extra]]:

@@ -1,14 +1,13 @@
 """The chain on a small regression, with one spline of seven coefficients."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from basofr_joint import working_on
 from geweke import z_scores_of_chain
 from scipy.special import expit
 
 from lifecourse.methods.basofr import chain as chains
-from lifecourse.methods.basofr.chain import FunctionalChain, Working
+from lifecourse.methods.basofr.chain import FunctionalChain
 from lifecourse.methods.basofr.kernels.sweep import Priors
 
 TIGHT = Priors(noise_shape=4.0, noise_rate=3.0, group_shape=4.0, group_rate=2.0)
@@ -30,7 +29,7 @@ def z_scores(prior, binary, priors=TIGHT, persistence=(10, 2), level_shift=0.0, 
     rows = rng.normal(size=(12, 9)) * np.where(np.arange(9) > 2, 0.3, 1)
     blocks = np.array([[3, 8]] * dynamic, int).reshape(-1, 2)
     fixed = np.ones(9)
-    working = Working(rows, rng.random(12), binary, priors, fixed, groups, blocks, *[None] * 6)
+    working = working_on(rows, rng.random(12), binary, priors, fixed, groups, blocks)
     chain = FunctionalChain(working, rng)
     state = chain.state
 
@@ -52,11 +51,11 @@ def z_scores(prior, binary, priors=TIGHT, persistence=(10, 2), level_shift=0.0, 
         y = rng.normal(mean, np.sqrt(state.noise[0]))
         if binary:
             y = chain.outcome.values[:] = (rng.random(12) < expit(mean)) * 1.0
-        chain.working = replace(working, response=y)
+        chain.working = working_on(rows, y, binary, priors, fixed, groups, blocks)
 
     def statistics():
         standard = state.coefficients * np.sqrt(state.precision)
-        residuals = chain.working.response - np.tanh(rows @ state.coefficients)
+        residuals = chain.working.likelihood.response.values - np.tanh(rows @ state.coefficients)
         values = [np.tanh(state.coefficients) ** 2, standard, standard**2, np.log(state.precision)]
         values += [np.log(state.noise), state.processes.ravel(), np.abs(state.processes.ravel())]
         values += [np.abs(np.diff(state.log_variances[3:8])), [np.tanh(residuals**2).mean()]]

@@ -1,13 +1,12 @@
 """Geweke's test of the default chain, on two small curves."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from basofr_joint import working_on
 from geweke import z_scores_of_chain
 from scipy.special import expit
 
-from lifecourse.methods.basofr.chain import FunctionalChain, Working
+from lifecourse.methods.basofr.chain import FunctionalChain
 from lifecourse.methods.basofr.kernels.atoms import BUMP_REACH, BUMP_WIDTH, NARROW, Axis
 from lifecourse.methods.basofr.kernels.curves import CurvePrior
 from lifecourse.methods.basofr.kernels.sweep import Priors
@@ -50,7 +49,7 @@ def z_scores(binary, runs=2000, **wrong):
     rng = np.random.default_rng(0)
     rows, no_blocks = rng.normal(size=(12, WIDTH)), np.zeros((0, 2), int)
     fixed = np.ones(2), np.full(2, -1), no_blocks
-    working = Working(rows, rng.random(12), binary, NOISE, *fixed, *[None] * 6)
+    working = working_on(rows, rng.random(12), binary, NOISE, *fixed)
     chain = FunctionalChain(working, rng, PRIOR._replace(**wrong))
     curves, values, noise = chain.curves, chain.coefficients, chain.state.noise
 
@@ -71,10 +70,10 @@ def z_scores(binary, runs=2000, **wrong):
         y = rng.normal(rows @ values, np.sqrt(noise[0]))
         if binary:
             y = chain.outcome.values[:] = (rng.random(12) < expit(rows @ values)) * 1.0
-        chain.working = replace(working, response=y)
+        chain.working = working_on(rows, y, binary, NOISE, *fixed)
 
     def statistics():
-        on, misfit = curves.slabs != OFF, chain.working.response - rows @ values
+        on, misfit = curves.slabs != OFF, chain.working.likelihood.response.values - rows @ values
         places = curves.places[on] - 0.5
         found = [np.tanh(values), np.tanh(values) ** 2, curves.kernels, curves.log_scales]
         found += [(curves.log_scales + 1.5) ** 2, places.sum(axis=0), (places**2).sum(axis=0)]

@@ -29,10 +29,17 @@ class Histories:
     spans: Floats  # subjects by start and end
     counts: Floats  # exposures by subjects
     gaps: Floats  # the longest stretch without a reading, as a share of the span
+    possible: Integers  # the times in each span
+    cut_short: bool  # whether spans stop when follow-up does
 
     @classmethod
-    def of(cls, cohort: Cohort, times: Floats, record: tuple[float, float]) -> "Histories":
-        """Without a column to say so, a span starts with the record and ends at a last reading."""
+    def of(
+        cls, cohort: Cohort, times: Floats, record: tuple[float, float], exits: Floats | None = None
+    ) -> "Histories":
+        """Without a column to say so, a span starts with the record and ends at a last reading.
+
+        Readings after a subject's exit, if those are given, are never looked at.
+        """
         if cohort.below.any():
             name = cohort.exposures[cohort.below.any(axis=0).argmax()]
             raise InputError(
@@ -48,32 +55,44 @@ class Histories:
         readings = np.require(readings, float, ["C", "W"])
         edges = np.searchsorted(subjects, np.arange(len(cohort) + 1, dtype=subjects.dtype))
         first, stop = edges[:-1], edges[1:]
+        if exits is not None:
+            before = times[places] <= exits[subjects]
+            stop = first + np.bincount(subjects[before], minlength=first.size)
         found = np.empty((len(cohort.exposures), 4, len(cohort)))
         for exposure, out in enumerate(found):
             measure_gaps(first, stop, places, times, readings, exposure, out)
         counts, earliest, latest, longest = found.transpose(1, 0, 2)
         start, end = cohort.spans()
         start = np.where(np.isinf(start), record[0], start)
-        end = np.where(np.isinf(end), np.fmax.reduce(latest), end)
+        last = record[1] if cohort.series else np.fmax.reduce(latest)
+        if exits is not None:
+            last = np.where(exits <= record[1], exits, last)
+        end = np.minimum(np.where(np.isinf(end), last, end), np.inf if exits is None else exits)
         low, high = np.clip([start, end], *record)
         longest = np.max([longest, earliest - low, high - latest], axis=0)
         gaps = np.divide(longest, high - low, out=np.ones(longest.shape), where=high > low)
-        spans = np.column_stack([start, end])
-        return cls(cohort.exposures, times, places, readings, first, stop, spans, counts, gaps)
+        passed = np.searchsorted(times, end, "right")
+        possible = passed - np.searchsorted(times, start)
+        if exits is not None:  # so that a dose before an exit does not show that the exit is next
+            end = np.where(passed >= np.searchsorted(times, exits, "right"), record[1], end)
+        visits, spans = (times, places, readings, first, stop), np.column_stack([start, end])
+        return cls(cohort.exposures, *visits, spans, counts, gaps, possible, exits is not None)
 
     def __len__(self) -> int:
         return len(self.first)
 
     def take(self, which: Flags) -> "Histories":
-        kept = {name: getattr(self, name)[which] for name in ("first", "stop", "spans")}
+        names = "first", "stop", "spans", "possible"
+        kept = {name: getattr(self, name)[which] for name in names}
         return replace(self, counts=self.counts[:, which], gaps=self.gaps[:, which], **kept)
 
     def shortcomings(self, min_readings: int, max_gap: float) -> dict[str, Flags]:
-        """Why some subjects' histories cannot be integrated."""
-        reasons = {}
+        """Why some subjects' histories cannot be integrated. An early exit is no reason."""
+        reasons, needed = {}, np.minimum(min_readings, self.possible if self.cut_short else np.inf)
         for name, counts, gaps in zip(self.exposures, self.counts, self.gaps, strict=True):
-            reasons[f"fewer than {min_readings} readings of {name}"] = counts < min_readings
-            reasons[f"a gap in {name} over {max_gap:.0%} of the span"] = gaps > max_gap
+            reasons[f"fewer than {min_readings} readings of {name}"] = counts < needed
+            gapped = (gaps > max_gap) & (needed == min_readings)
+            reasons[f"a gap in {name} over {max_gap:.0%} of the span"] = gapped
         return reasons
 
     def observed(self, exposure: int) -> Iterator[tuple[Integers, Floats]]:

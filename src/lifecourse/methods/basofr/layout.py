@@ -16,7 +16,9 @@ from lifecourse.data.design import Design, read_variable
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time
 from lifecourse.methods.basofr.histories import Histories
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.methods.basofr.products import Columns
+from lifecourse.methods.basofr.timeline import Timeline
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.splines import b_splines
 
 SPAN_EDGES = ("span start", "span end")
@@ -57,6 +59,8 @@ class Layout:
     design: Design
     terms: list[str]  # the design's, less those that are smooth
     smooths: list[Smooth]
+    timeline: Timeline | None = None
+    lagged: bool = False  # whether the times are the lags of a series
 
     def to_json(self) -> dict[str, Any]:
         saved = {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -65,7 +69,9 @@ class Layout:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Layout":
         smooths = [Smooth(*each) for each in saved["smooths"]]
-        return replace(cls(**saved), design=Design.from_json(saved["design"]), smooths=smooths)
+        design, timeline = Design.from_json(saved["design"]), saved.get("timeline")
+        timeline = timeline and Timeline(*timeline)
+        return replace(cls(**saved), design=design, smooths=smooths, timeline=timeline)
 
     @cached_property
     def positions(self) -> Floats:
@@ -116,6 +122,20 @@ class Layout:
     def width(self) -> int:
         return self.total_blocks[-1].stop
 
+    @property
+    def since(self) -> Integers:
+        return self.timeline.since if self.timeline else np.zeros(0, int)
+
+    @property
+    def exposure_predictors(self) -> Flags:
+        """Exposures by predictors: whether it belongs to one of that exposure's curves."""
+        curves = np.arange(len(self.curves))
+        owners = np.r_[curves.repeat(self.basis_size), curves.repeat(self.cells)]
+        owners = np.pad(
+            owners // len(self.levels), (self.curve_blocks[0].start, 0), constant_values=-1
+        )
+        return owners == np.arange(len(self.exposures))[:, None]
+
     def curve_values(self, coefficients: Floats) -> Floats:
         """Draws by curves by times."""
         shape, stop = (len(coefficients), len(self.curves), -1), self.blocks[-1].stop
@@ -148,16 +168,37 @@ class Layout:
                     curve = exposure * len(self.levels) + level
                     yield curve, everyone[rows][members], doses[members]
 
-    def predictors(self, table: Table, histories: Histories, centred: bool | None = None) -> Floats:
-        """Subjects by predictors, in the data's own units."""
-        out = np.zeros((len(table), self.width))
+    def covariates(self, table: Table, histories: Histories) -> Floats:
+        """Subjects by the predictors that come before the curves'."""
         linear = [self.design.terms.index(term) for term in self.terms]
-        out[:, : len(linear)] = self.design.matrix(table)[:, linear]
-        for smooth, block in zip(self.smooths, self.blocks, strict=False):
-            out[:, block] = smooth.basis(smooth.values(table, histories))
-        ends = np.searchsorted(self.cell_of, np.arange(self.cells), "right") - 1
+        bases = [smooth.basis(smooth.values(table, histories)) for smooth in self.smooths]
+        return np.hstack([self.design.matrix(table)[:, linear], *bases])
+
+    def columns(
+        self, table: Table, histories: Histories, centred: bool | None = None, whole: bool = False
+    ) -> tuple[Columns, Floats]:
+        """Subjects' columns in the data's own units, and the matrix from those to the predictors.
+
+        The columns are the doses themselves, unless the predictors are fewer. Unless `whole`, the
+        doses that come during a timeline are kept apart.
+        """
+        times, curves, first = len(self.grid), len(self.curves), self.curve_blocks[0].start
+        since = self.since[: 0 if whole else None]
+        known, reduced = times - since.size, self.cells < times
+        reach = np.hstack([self.basis, self.cell_of[:, None] <= np.arange(self.cells)])
+        own = [np.r_[pair] for pair in zip(self.curve_blocks, self.total_blocks, strict=True)]
+        size = reach.shape[1] if reduced else known
+        early = np.zeros((len(table), first + curves * size))
+        late = np.zeros((len(table), curves * since.size))
+        early[:, :first] = self.covariates(table, histories)
         for curve, rows, doses in self.doses(table, histories, centred):
-            out[rows, self.curve_blocks[curve]] = doses @ self.basis
-            if self.cells:
-                out[rows, self.total_blocks[curve]] = doses.cumsum(axis=1).take(ends, axis=1)
-        return out
+            block = slice(first + curve * size, first + (curve + 1) * size)
+            early[rows, block] = doses[:, :known] @ reach[:known] if reduced else doses[:, :known]
+            late[rows, curve * since.size : (curve + 1) * since.size] = doses[:, known:]
+
+        mixing = [np.eye(first, self.width)]
+        for part in (np.eye(size) if reduced else reach[:known], reach[known:]):
+            for predictors in own:
+                mixing.append(np.zeros((len(part), self.width)))
+                mixing[-1][:, predictors] = part
+        return Columns(early, late, np.tile(since, curves)), np.vstack(mixing)

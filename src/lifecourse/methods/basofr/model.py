@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from lifecourse.designs import Designed
 from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option, required
 
@@ -15,7 +16,7 @@ SMOOTH = re.compile(r"(?<=[~+])\s*s\(\s*(`[^`]+`|[\w.]+)\s*\)\s*(?=\+|$)")
 
 
 @dataclass(frozen=True)
-class BASOFR(SampledModel["FunctionalFit"]):
+class BASOFR(Designed, SampledModel["FunctionalFit"]):
     """Adaptive scalar-on-function regression: effect curves and windows for dense histories."""
 
     DECLARED: ClassVar = Declaration(
@@ -33,8 +34,13 @@ class BASOFR(SampledModel["FunctionalFit"]):
     formula: str = required("outcome and covariates, such as 'y ~ sex + s(age)'")
     family: str = option(
         "auto",
-        "the outcome's distribution; auto is binary for two values and otherwise gaussian",
-        words=("auto", "gaussian", "binary"),
+        "the outcome's distribution; auto follows Surv() or offset(), else is binary or gaussian",
+        words=("auto", "gaussian", "binary", "count", "survival"),
+    )
+    follow_up: str = option(
+        "concurrent",
+        "whether the times in Surv() are on the exposures' clock, or all come after the exposures",
+        words=("concurrent", "after"),
     )
     modifier: str | None = option(None, "a factor in the formula; each level gets its own curves")
     prior: str = option(
@@ -100,4 +106,4 @@ class BASOFR(SampledModel["FunctionalFit"]):
     def columns(self) -> list[str]:
         from lifecourse.data.formula import formula_columns
 
-        return formula_columns(self.plain_formula, self.modifier)
+        return formula_columns(self.plain_formula, self.modifier, *self.design_columns())

@@ -9,7 +9,8 @@ import pandas as pd
 from lifecourse.errors import InputError
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results.estimates import Quantities, check_per, labelled
+from lifecourse.regression.predictive import Predictive
+from lifecourse.results.estimates import Quantities, labelled, per_steps
 
 SMOOTH_POINTS = 41
 
@@ -19,6 +20,7 @@ class Posterior:
     layout: Layout
     draws: dict[str, Floats]
     predictor_means: Floats
+    predictive: Predictive
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -35,8 +37,8 @@ class Posterior:
     def steps(self, per: str) -> Floats:
         """The rise in each curve's exposure that its effects are for."""
         layout = self.layout
-        check_per(per)
-        steps = np.ones(len(layout.exposures)) if per == "unit" else np.array(getattr(layout, per))
+        sd, iqr = np.array([layout.sd, layout.iqr])
+        steps = per_steps(per, layout.exposures, layout.logged, sd=sd, iqr=iqr)
         if not steps.all():
             name = layout.exposures[steps.argmin()]
             raise InputError(f"The interquartile range of {name!r} is zero. Use per='sd'.")
@@ -69,12 +71,18 @@ class Posterior:
         return Quantities(keys, values[:, others] - values[:, others - others % len(levels)])
 
     def covariate_effects(self) -> Quantities:
-        """The intercept is at each smooth term's average, as those are reported around it."""
+        """The intercept is at each smooth term's average, as those are reported around it.
+
+        A survival outcome's belongs to the baseline hazard, and is left out.
+        """
         layout = self.layout
         values = self.coefficients[:, : len(layout.terms)].copy()
         smooth = slice(len(layout.terms), layout.curve_blocks[0].start)
         values[:, 0] += self.coefficients[:, smooth] @ self.predictor_means[smooth]
-        return Quantities(pd.DataFrame({"term": layout.terms}), values)
+        values[:, 0] += self.predictive.centre
+        kept = slice(int(self.predictive.family == "survival"), None)
+        keys = pd.DataFrame({"term": layout.terms[kept]})
+        return Quantities(keys, self.predictive.widened(values)[:, kept])
 
     def smooth_effects(self) -> Quantities:
         if not self.layout.smooths:
@@ -88,10 +96,10 @@ class Posterior:
         return Quantities(pd.concat(keys, ignore_index=True), np.hstack(values))
 
     def parameters(self) -> Quantities:
-        if "sigma" not in self.draws:
-            raise InputError("A binary outcome has no residual SD, so no other parameters.")
-        keys = pd.DataFrame({"parameter": ["sigma"]})
-        return Quantities(keys, self.draws["sigma"].reshape(-1, 1))
+        names, draws = self.predictive.parameters()
+        if not names:
+            raise InputError(f"A {self.predictive.family} outcome has no other parameters.")
+        return Quantities(pd.DataFrame({"parameter": names}), draws)
 
     def reported(self, only: str | None = None) -> tuple[list[str], Floats]:
         """The name and draws of all that convergence is judged on, or of `only` one table."""
@@ -105,6 +113,6 @@ class Posterior:
             found["modifier_differences"] = self.cumulative_effects("sd", True)
         if self.layout.smooths:
             found["smooth_effects"] = self.smooth_effects()
-        if "sigma" in self.draws:
+        if self.predictive.parameters()[0]:
             found["parameters"] = self.parameters()
         return labelled([(only, found[only])] if only in found else found.items())

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit
 
 from lifecourse.data.accepting import preparation, ready_to_predict, require_present
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels, read_variable
+from lifecourse.data.repeating import repeat_steps
+from lifecourse.data.series import unlagged
 from lifecourse.data.syntax import Variable
 from lifecourse.data.times import time_positions
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import Layout
+from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.basofr.windows import Window
 from lifecourse.numerics.arrays import Floats
 
@@ -30,20 +32,29 @@ class Subjects:
     histories: Histories
 
     @classmethod
-    def of(cls, fit: Any, data: object) -> "Subjects":
-        """Refuses any subject whom the fit does not apply to."""
-        model, layout = fit.model, fit.layout
-        prepared = preparation(layout.exposures, layout.logged, fit.facts["corrections"])
-        columns = layout.design.expression.columns
+    def of(
+        cls,
+        model: BASOFR,
+        layout: Layout,
+        facts: dict[str, Any],
+        data: Any,
+        exits: Floats | float = np.inf,
+    ) -> Self:
+        """Refuses any subject whom the fit does not apply to. `exits` matter on a timeline."""
+        prepared = preparation(layout.exposures, layout.logged, facts["corrections"])
+        data, columns = repeat_steps(facts.get("steps", []), data), layout.design.expression.columns
         cohort = ready_to_predict(data, prepared, columns, layout.outcome)
         if layout.span_columns and not cohort.span_columns:
             cohort = cohort.with_spans(**layout.span_columns)
         require_present(cohort.subjects, cohort.span_columns.values())
+        for early in unlagged(cohort).values():  # the other days are known by their dates
+            cohort = cohort.take(~early)
         cohort = cohort.select(times=_times_within(cohort, layout))
         times = time_positions(cohort.times)
         if isinstance(layout.times[0], str):
             times = layout.positions[[layout.times.index(time) for time in cohort.times]]
-        histories = Histories.of(cohort, times, (layout.grid[0], layout.grid[-1]))
+        until = np.broadcast_to(exits, len(cohort)) if layout.timeline else None
+        histories = Histories.of(cohort, times, (layout.grid[0], layout.grid[-1]), until)
         for reason, lacking in histories.shortcomings(model.min_readings, model.max_gap).items():
             if lacking.any():
                 raise InputError(
@@ -52,16 +63,18 @@ class Subjects:
                 )
         return cls(layout, cohort, histories)
 
-    def predictors(self, centred: bool | None = None) -> Floats:
-        return self.layout.predictors(self.cohort.subjects, self.histories, centred)
+    def columns(self, centred: bool | None = None) -> tuple[Floats, Floats]:
+        """Of whole histories, and the matrix from those to the predictors."""
+        columns, mixing = self.layout.columns(self.cohort.subjects, self.histories, centred, True)
+        return columns.early, mixing
 
-    def exposure_predictors(self, baseline: str) -> Floats:
-        """With all but the curves' predictors zero."""
+    def exposure_columns(self, baseline: str) -> tuple[Floats, Floats]:
+        """With all but the doses zero."""
         if baseline not in ("mean", "zero"):
             raise InputError(f"baseline must be 'mean' or 'zero', not {baseline!r}.")
-        predictors = self.predictors(baseline == "mean")
-        predictors[:, : self.layout.curve_blocks[0].start] = 0
-        return predictors
+        columns, mixing = self.columns(baseline == "mean")
+        columns[:, : self.layout.curve_blocks[0].start] = 0
+        return columns, mixing
 
     def mean_exposures(self, windows: list[Window]) -> Floats:
         """Subjects by windows; NaN if the subject has no part in it."""
@@ -97,6 +110,8 @@ def _times_within(cohort: Cohort, layout: Layout) -> list[int | float | str]:
     if isinstance(first, str) or isinstance(last, str) or any(isinstance(t, str) for t in times):
         outside = [time for time in times if time not in layout.times]
     else:
+        if layout.timeline:  # later exposure comes after all time at risk
+            times = [time for time in times if float(time) <= last]
         outside = [time for time in times if not first <= float(time) <= last]
     if outside:
         raise InputError(
@@ -106,27 +121,8 @@ def _times_within(cohort: Cohort, layout: Layout) -> list[int | float | str]:
     return times or list(cohort.times)
 
 
-def linear_predictions(coefficients: Floats, predictors: Floats) -> Iterator[Floats]:
+def linear_predictions(coefficients: Floats, columns: Floats, mixing: Floats) -> Iterator[Floats]:
     """Batches of draws by subjects."""
-    for start in range(0, len(predictors), BATCH):
-        yield coefficients @ predictors[start : start + BATCH].T
-
-
-def log_densities(
-    coefficients: Floats, sigma: Floats | None, predictors: Floats, observed: Floats
-) -> Iterator[Floats]:
-    batches = np.split(observed, range(BATCH, observed.size, BATCH))
-    for y, linear in zip(batches, linear_predictions(coefficients, predictors), strict=True):
-        if sigma is None:
-            yield log_expit((2 * y - 1) * linear)
-        else:
-            yield -0.5 * (
-                ((y - linear) / sigma[:, None]) ** 2 + np.log(2 * np.pi * sigma[:, None] ** 2)
-            )
-
-
-def outcomes(linear: Floats, sigma: Floats | None, rng: np.random.Generator | None) -> Floats:
-    """Draws of the expectation, or with `rng` of the outcome. A binary one has no `sigma`."""
-    if sigma is None:
-        return expit(linear) if rng is None else (rng.random(linear.shape) < expit(linear)) * 1.0
-    return linear if rng is None else linear + sigma[:, None] * rng.standard_normal(linear.shape)
+    slopes = coefficients @ mixing.T
+    for start in range(0, len(columns), BATCH):
+        yield slopes @ columns[start : start + BATCH].T

@@ -12,14 +12,19 @@ from lifecourse.data.accepting import require_cohort
 from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels
+from lifecourse.data.formula import split_formula
+from lifecourse.data.series import unlagged
 from lifecourse.data.syntax import Variable
 from lifecourse.data.times import Time, as_time, time_positions
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import SPAN_EDGES, Layout, Smooth
 from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.methods.basofr.timeline import Timeline
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.baseline import times_at_risk
 from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
+from lifecourse.regression.outcome import evaluate
 
 MIN_TIMES, MAX_TIMES = 4, 1_000  # past the most, curves are reported on an even grid
 EVEN_GRID = 501
@@ -32,6 +37,7 @@ MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
 MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
 MAX_PRODUCTS, BINARY_CELLS = 30_000_000, 100  # in a draw; cells that a curve gets regardless
 FOLLOW_UP = re.compile(r"(?i)follow|^fu(_|p|time|$)|surv(?!ey)|censor|exit|death|event")
+AFTER = "If follow-up only starts after the exposures, give follow_up='after' (--follow-up after)."
 CHANCE = 1e-3  # below which a pattern of spans is no accident
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
 
@@ -45,8 +51,6 @@ class Problem:
 
     def facts(self) -> dict[str, Any]:
         histories, grid = self.histories, self.layout.positions
-        first = np.searchsorted(histories.times, histories.spans[:, 0])
-        possible = np.searchsorted(histories.times, histories.spans[:, 1], "right") - first
         return self.study.facts() | {
             "layout": self.layout.to_json(),
             "unmeasured": [
@@ -56,7 +60,7 @@ class Problem:
             "shorter_spans": int(
                 ((histories.spans[:, 0] > grid[0]) | (histories.spans[:, 1] < grid[-1])).sum()
             ),
-            "interpolated_subjects": int((histories.counts < possible).any(axis=0).sum()),
+            "interpolated_subjects": int((histories.counts < histories.possible).any(axis=0).sum()),
         }
 
 
@@ -64,15 +68,20 @@ def build_problem(model: BASOFR, data: object) -> Problem:
     cohort = require_cohort(data).without_columns(model.columns())
     cohort.check_readable()
     times, grid = time_axis(cohort)
+    _check_design(model, cohort)
     positions = time_positions(cohort.times)
-    histories = Histories.of(cohort, positions, (grid[0], grid[-1]))
-    lacking = histories.shortcomings(model.min_readings, model.max_gap)
+    exits = read_exits(model, cohort)
+    histories = Histories.of(cohort, positions, (grid[0], grid[-1]), exits)
+    lacking = unlagged(cohort) | histories.shortcomings(model.min_readings, model.max_gap)
     study = cohort_frame(model, cohort, lambda _: lacking)
     histories = histories.take(study.used)
+    timeline = None if exits is None else _timeline(study, grid)
+    if timeline:  # no event can say anything of later times
+        times, grid = times[: timeline.known[-1]], grid[: timeline.known[-1]]
 
     levels, basis_size = _levels(model, study), _basis_size(model, len(times))
     smooths = [_smooth(study, name) for name in model.smooth_columns]
-    smooths += _span_terms(study, histories) if model.adjust_span else []
+    smooths += _span_terms(study, histories, timeline) if model.adjust_span else []
     terms = [term for term in study.design.terms if term not in model.smooth_columns]
     curves, others = len(cohort.exposures) * len(levels), len(terms) + sum(s.size for s in smooths)
     _check_size(len(histories), curves, basis_size, others, len(times))
@@ -91,7 +100,7 @@ def build_problem(model: BASOFR, data: object) -> Problem:
         times=times,
         grid=grid.tolist(),
         means=[np.interp(grid, positions, mean).tolist() for mean in means],
-        centred=model.standardize,
+        centred=model.standardize or timeline is not None,
         sd=list(sd),
         iqr=list(iqr),
         basis_size=basis_size,
@@ -105,6 +114,8 @@ def build_problem(model: BASOFR, data: object) -> Problem:
         design=study.design,
         terms=terms,
         smooths=smooths,
+        timeline=timeline,
+        lagged=cohort.series is not None,
     )
     return Problem(model, layout, study, histories)
 
@@ -129,6 +140,44 @@ def time_axis(cohort: Cohort) -> tuple[list[Time], Floats]:
     return [as_time(position) for position in grid], grid
 
 
+def read_exits(model: BASOFR, cohort: Cohort) -> Floats | None:
+    """When each subject's follow-up ends, if that is on the exposures' clock."""
+    times = split_formula(model.plain_formula).times
+    if not times or model.follow_up == "after":
+        return None
+    table = cohort.covariates(times[-1].columns)
+    known = ~np.any([table.is_missing(name) for name in times[-1].columns], axis=0)
+    exits = np.full(len(table), np.inf)
+    if known.any():
+        exits[known] = evaluate(times[-1], table.rows(known))
+    return exits
+
+
+def _check_design(model: BASOFR, cohort: Cohort) -> None:
+    timed, concurrent = split_formula(model.plain_formula).times, model.follow_up == "concurrent"
+    if not timed and not concurrent:
+        raise InputError("follow_up applies only to a Surv(...) outcome. Leave it out.")
+    if cohort.series and (timed or model.strata or model.psu):
+        raise InputError("The days of a series take no Surv(...), strata or psu. Leave those out.")
+    if timed and concurrent and any(isinstance(time, str) for time in cohort.times):
+        raise InputError(
+            f"The times {listed(cohort.times)} are names, so follow-up cannot be set against them. "
+            f"Number them on the clock of Surv(...). {AFTER}"
+        )
+
+
+def _timeline(study: CohortFrame, grid: Floats) -> Timeline | None:
+    timeline, exit = Timeline.learn(grid, study.response), times_at_risk(study.response)[1]
+    if timeline and (timeline.known[-1] < MIN_TIMES or exit.max() < np.median(grid)):
+        raise InputError(
+            f"Only exposure before each time at risk is used, but the exposures' times run from "
+            f"{grid[0]:g} to {grid[-1]:g}, and most come after the events of {study.outcome_name}. "
+            f"Put both in the same units, or keep the earlier times with select(times=...) "
+            f"(--times). {AFTER}"
+        )
+    return timeline
+
+
 def _basis_size(model: BASOFR, times: int) -> int:
     if isinstance(model.basis_size, str):
         return min(AUTO_BASIS, times // 2 + 3, times)
@@ -144,7 +193,7 @@ def _cells(study: CohortFrame, curves: int, times: int) -> int:
     """A box may start and end at any time, unless that would take too much memory or work."""
     subjects = len(study.outcome)
     cells = min(MAX_CELLS, MAX_TOTALS // subjects) // curves
-    if study.event is not None:  # every draw then makes its own cross-products
+    if study.family.ratio:  # every draw then makes its own cross-products
         cells = min(cells, max(isqrt(MAX_PRODUCTS // subjects) // curves, BINARY_CELLS))
     return min(times, max(cells, MIN_TIMES))
 
@@ -194,17 +243,23 @@ def _smooth(study: CohortFrame, name: str) -> Smooth:
     return Smooth(name, None, float(values[0]), float(values[-1]), min(SMOOTH_BASIS, values.size))
 
 
-def _span_terms(study: CohortFrame, histories: Histories) -> list[Smooth]:
-    """The integral runs over each span, so a span's own effect could pass for a late window."""
+def _span_terms(
+    study: CohortFrame, histories: Histories, timeline: Timeline | None
+) -> list[Smooth]:
+    """The integral runs over each span, so a span's own effect could pass for a late window.
+
+    On a timeline, when a span will end is in the future, and is not adjusted for.
+    """
     terms = []
     for edge, (term, values) in enumerate(zip(SPAN_EDGES, histories.spans.T, strict=True)):
-        if np.ptp(values) == 0:
+        if np.ptp(values) == 0 or (edge and timeline):
             continue
         follow_up = bool(edge and FOLLOW_UP.search(study.cohort.span_columns.get("end", "")))
         if _decides(values, study, follow_up):
             raise InputError(
                 f"The outcome {study.outcome_name!r} follows from the {term}, or sets it as death "
-                "ends follow-up, so the spans themselves give it away. Keep only times that all "
+                "ends follow-up, so the spans themselves give it away. Write it as Surv(time, "
+                "event), with the time on the exposures' clock. Or keep only times that all "
                 "subjects share, with select(times=...) (--times), and give no spans."
             )
         if _explained(values, study.covariates) <= EXPLAINED:

@@ -10,22 +10,20 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.reach import Reach
-from lifecourse.methods.basofr import figures, wording
+from lifecourse.methods.basofr import figures, hazards, wording
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.periods import Periods, locate_periods
 from lifecourse.methods.basofr.posterior import Posterior
-from lifecourse.methods.basofr.prediction import (
-    Subjects,
-    linear_predictions,
-    log_densities,
-    outcomes,
-    read_groups,
-)
+from lifecourse.methods.basofr.prediction import Subjects, linear_predictions, read_groups
 from lifecourse.methods.basofr.silence import Silence, leave_blank
 from lifecourse.methods.basofr.windows import Windows
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.curves import curves
+from lifecourse.regression.baseline import times_at_risk
+from lifecourse.regression.outcome import read_new_response
+from lifecourse.regression.predictive import Batches, Predictive, Times, by_time
 from lifecourse.results.estimates import simultaneous_band
+from lifecourse.results.hazards import hazards_table
 from lifecourse.results.sampled import SampledFit
 from lifecourse.tables import amended, captioned
 
@@ -37,8 +35,9 @@ if TYPE_CHECKING:
 class FunctionalFit(SampledFit):
     """Tables of estimates. All take `level`, the probability that an interval holds.
 
-    Effects are in the outcome's units (log odds if it is binary) `per` "sd", "unit" or "iqr" of
-    exposure. With a modifier there is a curve per level, and `differences=True` compares them.
+    Effects are in the outcome's units, or are logs with their `ratio` beside them, `per` "sd",
+    "unit", "iqr" or "doubling" of exposure.
+    With a modifier there is a curve per level, and `differences=True` compares them.
     Where the data say nothing a row is blank, and a column `blank` says why.
     """
 
@@ -52,9 +51,15 @@ class FunctionalFit(SampledFit):
         "covariate_effects",
         "smooth_effects",
         "parameters",
+        "proportional_hazards",
     )
     DERIVED: ClassVar = ("windows", "curve", "acceptable_family", "window_exposures")
-    DIMENSIONS: ClassVar = {"coefficients": ("predictor",), "sigma": ()}
+    PARTS: ClassVar = SampledFit.PARTS | {
+        "acceptable_family": "checks",
+        "proportional_hazards": "checks",
+    }
+    REFERENCES: ClassVar = wording.REFERENCES
+    DIMENSIONS: ClassVar = {"coefficients": ("predictor",), "outcome": ("parameter",), "sigma": ()}
     LEADING_FIGURE: ClassVar = "curve"
 
     @cached_property
@@ -63,7 +68,14 @@ class FunctionalFit(SampledFit):
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self.layout, self.draws, self.arrays["predictor_means"])
+        family = {"family": "gaussian" if self.layout.event is None else "binary"}
+        draws = self.draws.get("outcome")
+        if draws is None:  # saved with at most a residual SD
+            sigma = self.draws.get("sigma", np.ones(self.draws["coefficients"].shape[:2]))
+            draws = np.multiply.outer(sigma**2, [1, 0, 0])
+        likelihood = self.facts.get("likelihood", family)
+        predictive = Predictive.of(likelihood, self.model.plain_formula, draws)
+        return Posterior(self.layout, self.draws, self.arrays["predictor_means"], predictive)
 
     def curve(
         self, *, per: str = "sd", differences: bool = False, level: float = 0.95
@@ -87,7 +99,7 @@ class FunctionalFit(SampledFit):
             amended(table, figure=partial(curves, windows=windows.to_dict("records")))
         table["probability"] = (found.draws * table["estimate"].to_numpy() > 0).mean(axis=0)
         points = (slice(place, place + 1) for place in range(times))
-        return leave_blank(table, self._reasons(points, differences))
+        return self.effect_scale.apply(leave_blank(table, self._reasons(points, differences)))
 
     def windows(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """Each window found, with the effect of exposure that is higher throughout it.
@@ -103,7 +115,7 @@ class FunctionalFit(SampledFit):
         table = self.tabulate(found, level, about, per=per, figure=None)
         table["probability"] = windows.probabilities()
         reasons = [self.silences[curve].reason(times) for curve, times, _ in windows.found]
-        return leave_blank(table, reasons).assign(**windows.edges(level))
+        return self.effect_scale.apply(leave_blank(table, reasons).assign(**windows.edges(level)))
 
     def acceptable_family(self) -> pd.DataFrame:
         """Each curve's best step function of each size, and whether it is acceptable.
@@ -143,7 +155,8 @@ class FunctionalFit(SampledFit):
             found = self.posterior.period_effects(per, differences, periods)
         about = wording.about(self, f"Slope over {over}", per, differences)
         table = self.tabulate(found, level, about, per=per)
-        return leave_blank(table, self._reasons(periods.values(), differences))
+        reasons = self._reasons(periods.values(), differences)
+        return self.effect_scale.apply(leave_blank(table, reasons))
 
     def curve_differences(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """Each subgroup's curves less the first subgroup's."""
@@ -156,30 +169,44 @@ class FunctionalFit(SampledFit):
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The coefficient of each linear term of the formula, per unit of that term."""
         about = f"Change in {wording.outcome(self)} per unit of each term"
-        return self.tabulate(self.posterior.covariate_effects(), level, about)
+        return self.effect_scale.apply(
+            self.tabulate(self.posterior.covariate_effects(), level, about)
+        )
 
     def smooth_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each smooth term over its range, around its average among the subjects."""
         about = f"Smooth terms: {wording.outcome(self)}, around each term's average"
-        return self.tabulate(
-            self.posterior.smooth_effects(), level, about, figure=curves, shown=False
+        found = self.posterior.smooth_effects()
+        return self.effect_scale.apply(
+            self.tabulate(found, level, about, figure=curves, shown=False)
         )
 
     def parameters(self, *, level: float = 0.95) -> pd.DataFrame:
-        """The residual SD, `sigma`."""
+        """The residual SD `sigma`, a count's `dispersion`, and the random intercepts' SD."""
         return self.tabulate(self.posterior.parameters(), level, "Other parameters of the model")
 
-    def predict(self, data: Cohort, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
-        """Each subject's expected outcome (or risk), in the input's order. No outcome is needed.
+    def proportional_hazards(self) -> pd.DataFrame:
+        """The p-value of each covariate's, and each exposure's, hazard ratio changing with time."""
+        return hazards_table(self.facts)
 
-        With `noise=True` the interval is for the subject's own outcome, not its expectation.
+    def predict(
+        self, data: Any, *, times: Times = None, noise: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each subject's expected outcome or risk, in the input's order. No outcome is needed.
+
+        For a survival outcome it is the chance of no event by each of `times`, or by the end of
+        follow-up. With `noise=True` the interval is for the outcome itself, not its expectation.
         """
-        subjects = Subjects.of(self, data)
-        linear = linear_predictions(self.posterior.coefficients, subjects.predictors())
-        rng = np.random.default_rng(self.seed) if noise else None
-        draws = (outcomes(batch, self._sigma, rng) for batch in linear)
-        about = f"Predicted {self.layout.outcome}"
-        table = self.tabulate((subjects.cohort.keys(), draws), level, about)
+        subjects, predictive = self._subjects(data), self.posterior.predictive
+        keys, rng = subjects.cohort.keys(), np.random.default_rng(self.seed) if noise else None
+        if self.layout.timeline:
+            ends = predictive.check_times(times)
+            found = by_time(keys, ends, hazards.survival(self.posterior, subjects, ends), rng)
+        else:
+            batches = self._batches(subjects)
+            found = predictive.predictions(keys, subjects.cohort.subjects, batches, times, rng)
+        about = f"Predicted {'survival without ' * bool(predictive.baseline)}{self.layout.outcome}"
+        table = self.tabulate(found, level, about)
         return Reach.of(self.facts).mark_subjects(table, subjects.cohort)
 
     def subject_effects(
@@ -189,15 +216,14 @@ class FunctionalFit(SampledFit):
 
         It is against the fitted cohort's mean exposures, or with `baseline="zero"` against none.
         """
-        subjects = Subjects.of(self, data)
-        draws = linear_predictions(
-            self.posterior.coefficients, subjects.exposure_predictors(baseline)
-        )
+        subjects = self._subjects(data)
+        columns = subjects.exposure_columns(baseline)
+        draws = linear_predictions(self.posterior.coefficients, *columns)
         about = wording.against(self, "Each subject's cumulative effect", baseline)
         table = self.tabulate(
             (subjects.cohort.keys(), draws), level, about, figure=figures.spread, private=True
         )
-        return Reach.of(self.facts).mark_subjects(table, subjects.cohort)
+        return Reach.of(self.facts).mark_subjects(self.effect_scale.apply(table), subjects.cohort)
 
     def group_effects(
         self, data: Cohort, by: str, *, baseline: str = "mean", level: float = 0.95
@@ -206,15 +232,15 @@ class FunctionalFit(SampledFit):
 
         `share_positive` is the share of the group whose estimate is above zero.
         """
-        subjects = Subjects.of(self, data)
-        coefficients = self.posterior.coefficients
+        subjects = self._subjects(data)
         groups = read_groups(subjects.cohort, by)
-        predictors = subjects.exposure_predictors(baseline)
+        predictors, mixing = subjects.exposure_columns(baseline)
+        coefficients = self.posterior.coefficients @ mixing.T
         members = pd.DataFrame(predictors).groupby(groups, observed=True)
         means, positive = members.mean(), predictors @ coefficients.mean(axis=0) > 0
         about = wording.against(self, f"Mean cumulative effect by {by}", baseline)
         found = pd.DataFrame({"group": list(means.index)}), coefficients @ means.to_numpy().T
-        table = self.tabulate(found, level, about)
+        table = self.effect_scale.apply(self.tabulate(found, level, about))
         sizes = members.size().to_numpy()
         return table.assign(n=sizes, share_positive=np.bincount(groups.codes, positive) / sizes)
 
@@ -223,7 +249,7 @@ class FunctionalFit(SampledFit):
 
         Windows whose exposures rise and fall against each other can trade effects.
         """
-        subjects = Subjects.of(self, data)
+        subjects = self._subjects(data)
         groups = read_groups(subjects.cohort, by)
         exposures = pd.DataFrame(subjects.mean_exposures(self._windows.found)).groupby(
             groups, observed=True
@@ -242,8 +268,14 @@ class FunctionalFit(SampledFit):
         return True
 
     def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
-        predictors = Subjects.of(self, data).predictors()
-        return log_densities(self.posterior.coefficients, self._sigma, predictors, observed[:, 0])
+        predictive, event = self.posterior.predictive, self.layout.event
+        if not self.layout.timeline:
+            return predictive.log_densities(
+                data.subjects, event, self._batches(self._subjects(data))
+            )
+        response = read_new_response(predictive.formula, data.subjects, "survival", event)
+        subjects = self._subjects(data, times_at_risk(response)[1])
+        return hazards.log_densities(self.posterior, subjects, response)
 
     def within_reach(self, data: Cohort) -> Cohort:
         """The longest span may be held out, and its last times with it."""
@@ -258,7 +290,9 @@ class FunctionalFit(SampledFit):
             "curve_differences": layout.modifier,
             "modifier_differences": layout.modifier,
             "smooth_effects": layout.smooths,
-            "parameters": layout.event is None,
+            "covariate_effects": self.posterior.covariate_effects().draws.size,
+            "parameters": self.posterior.predictive.parameters()[0],
+            "proportional_hazards": self.facts.get("proportionality"),
         }
 
     def monitored(self) -> tuple[list[str], Floats]:
@@ -267,24 +301,28 @@ class FunctionalFit(SampledFit):
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
         posterior, layout = self.posterior, self.layout
+        covariates = posterior.covariate_effects()
         curves = {"exposure": layout.exposures} | (
             {"level": layout.levels} if layout.modifier else {}
         )
         quantities: dict[str, tuple[Floats, dict[str, Any]]] = {
             "curve": (posterior.curve_values("sd"), curves | {"time": layout.times}),
             "cumulative_effects": (posterior.cumulative_effects("sd").draws, curves),
-            "covariate_effects": (posterior.covariate_effects().draws, {"term": layout.terms}),
+            "covariate_effects": (covariates.draws, {"term": list(covariates.keys["term"])}),
         }
-        if self._sigma is not None:
-            quantities["sigma"] = self._sigma, {}
+        names, draws = posterior.predictive.parameters()
+        quantities |= {name: (each, {}) for name, each in zip(names, draws.T, strict=True)}
         return self.label_axes(quantities)
 
     description, findings = wording.description, wording.findings
     model_methods = wording.methods
 
-    @property
-    def _sigma(self) -> Floats | None:
-        return self.draws["sigma"].ravel() if "sigma" in self.draws else None
+    def _subjects(self, data: object, exits: Floats | float = np.inf) -> Subjects:
+        return Subjects.of(self.model, self.layout, self.facts, data, exits)
+
+    def _batches(self, subjects: Subjects) -> Batches:
+        linear = linear_predictions(self.posterior.coefficients, *subjects.columns())
+        return ((each, 0.0) for each in linear)
 
     @cached_property
     def silences(self) -> list[Silence]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lifecourse.data.times import Time
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.results.decision import Decision, Evidence, decide, draw_edges
 
 # Both are shared among the curves. Together they give noise a window about 1 time in 40.
@@ -29,7 +30,9 @@ class Windows:
     @cached_property
     def evidence(self) -> list[Evidence]:
         fit, values = self.fit, self.fit.posterior.curve_values("unit")
-        sigma = fit.draws["sigma"].ravel() if "sigma" in fit.draws else np.ones(len(values))
+        predictive = fit.posterior.predictive
+        continuous = predictive.family == "gaussian"
+        sigma = np.sqrt(predictive.draws[:, VARIANCE]) if continuous else np.ones(len(values))
         grams, scores, (squares,) = (fit.arrays[name] for name in ("grams", "scores", "squares"))
         return [
             Evidence(draws, fit.layout.widths, sigma, gram, score, squares, fit.n_subjects)

@@ -3,20 +3,29 @@
 from itertools import groupby
 from typing import Any
 
-from lifecourse.methods.basofr.chain import FLAT_SD, LOGISTIC_SD, SMALL_RATE
 from lifecourse.methods.basofr.kernels.sweep import Priors
 from lifecourse.methods.basofr.prior import CHANCE_ON, EFFECTS
+from lifecourse.methods.basofr.working import FLAT_SD, LINK_SD, SMALL_RATE
 from lifecourse.results.decision import SUPPORT
-from lifecourse.results.estimates import UNITS, check_per
+from lifecourse.results.estimates import check_per
+from lifecourse.results.hazards import CHECKED, HAZARD_REFERENCES, hazards_warning
 from lifecourse.results.wording import (
     counted,
-    interval,
     modification,
-    on_scale,
+    one_more,
+    per_unit,
     period,
     the_event,
 )
 
+REFERENCES = HAZARD_REFERENCES | {
+    "Gao and Kowal": "Gao Y, Kowal DR. Bayesian adaptive and interpretable functional regression "
+    "for exposure profiles. Annals of Applied Statistics 2024;18:642-663.",
+    "Kowal, Matteson and Ruppert 2019": "Kowal DR, Matteson DS, Ruppert D. Dynamic shrinkage "
+    "processes. Journal of the Royal Statistical Society B 2019;81:781-804.",
+    "Kowal 2021": "Kowal DR. Fast, optimal, and targeted predictions using parameterized decision "
+    "analysis. Journal of the American Statistical Association 2021.",
+}
 PRIORS = {
     "dynamic-horseshoe": "a dynamic horseshoe prior (Kowal, Matteson and Ruppert 2019)",
     "p-spline": "one inverse-gamma(0.01, 0.01) variance (a P-spline)",
@@ -25,14 +34,14 @@ PRIORS = {
 
 
 def outcome(fit: Any) -> str:
-    return on_scale(fit.layout.outcome, fit.layout.event)
+    return fit.effect_scale.measure
 
 
 def about(fit: Any, what: str, per: str, differences: bool = False) -> str:
     """A table's caption, which says the units."""
     check_per(per)
     versus = ", level against reference" * differences
-    return f"{what}{versus}: {outcome(fit)}, per {UNITS[per]} of exposure"
+    return f"{what}{versus}: {outcome(fit)}, {per_unit(per)}"
 
 
 def against(fit: Any, what: str, baseline: str) -> str:
@@ -48,10 +57,16 @@ def description(fit: Any) -> list[str]:
     first, last = (_time(time) for time in (layout.times[0], layout.times[-1]))
     lines = [
         f"Exposures: {', '.join(names)}.",
-        f"Times: {len(layout.times)}, from {first} to {last}.",
+        f"{'Lags' if layout.lagged else 'Times'}: {len(layout.times)}, from {first} to {last}.",
     ]
     lines += the_event(layout.outcome, layout.event, f"{facts['events']} subjects")
-    if facts["shorter_spans"] or layout.span_columns:
+    if layout.timeline:
+        lines.append(
+            "Follow-up is on the exposures' clock, so each hazard depends only on exposure so far. "
+            "Readings after a subject's exit or the last event were not used. If follow-up only "
+            "starts after the exposures, refit with follow_up='after'."
+        )
+    elif facts["shorter_spans"] or layout.span_columns:
         start = layout.span_columns.get("start", f"time {first}")
         end = layout.span_columns.get("end", "the subject's last reading")
         lines.append(
@@ -73,15 +88,17 @@ def periods(fit: Any, found: dict[str, slice]) -> str:
 
 def findings(fit: Any, *, per: str = "sd", level: float = 0.95) -> list[str]:
     windows, lines = fit.windows(per=per, level=level), []
+    axis = "lag" if fit.layout.lagged else "time"
     wholes = fit.cumulative_effects(per=per, level=level).itertuples()
 
     def effect(row: Any, when: str) -> str:
         if blank := getattr(row, "blank", ""):
             return f"The data say nothing of more {row.exposure} {when}: {blank}."
-        return (
-            f"One {UNITS[per]} more {row.exposure} {when} is associated with a difference in "
-            f"{outcome(fit)} of {interval(row, level)}."
-        )
+        size = fit.effect_scale.effect(row, level)
+        return f"{one_more(per, row.exposure)} {when} is associated with {size}."
+
+    def during(row: Any) -> str:
+        return period(_time(row.start), _time(row.end)).replace("time", axis)
 
     for whole, silence in zip(wholes, fit.silences, strict=True):
         own, where = windows[windows["exposure"] == whole.exposure], ""
@@ -89,16 +106,16 @@ def findings(fit: Any, *, per: str = "sd", level: float = 0.95) -> list[str]:
             own = own[own["level"] == whole.level]
             where = f" where {whole.modifier} is {whole.level}"
         lines += [
-            f"{effect(row, period(_time(row.start), _time(row.end)) + where)} {_doubts(row)}"
-            for row in own.itertuples()
+            f"{effect(row, during(row) + where)} {_doubts(row)}" for row in own.itertuples()
         ] or [f"No window was found for {whole.exposure}{where}."]
-        lines.append(effect(whole, f"at every time{where}"))
+        lines.append(effect(whole, f"at every {axis}{where}"))
         lines += [
             f"The curve of {whole.exposure}{where} is blank at {times}: {reason}."
             for reason, times in _blank_times(fit.layout.times, silence).items()
         ]
     if fit.model.modifier:
-        lines += modification(fit.modifier_differences(per=per, level=level), [fit.model.modifier])
+        differences = fit.modifier_differences(per=per, level=level)
+        lines += modification(differences, [fit.model.modifier], fit.effect_scale.difference)
     if fit.model.window_search == "path":
         lines.append(
             "The paper's step functions are never zero, so they show windows even in pure noise. "
@@ -109,7 +126,7 @@ def findings(fit: Any, *, per: str = "sd", level: float = 0.95) -> list[str]:
             "This prior smooths an abrupt effect and is then too sure of it, so the windows' "
             "intervals may be too narrow. Refit with prior='single-effects' to allow for that."
         )
-    return lines
+    return lines + hazards_warning(fit.facts)
 
 
 def _doubts(window: Any) -> str:
@@ -139,16 +156,33 @@ def _run(times: list[Any]) -> str:
 
 def methods(fit: Any) -> str:
     model, layout = fit.model, fit.layout
-    binary = layout.event is not None
+    predictive = fit.posterior.predictive
+    continuous = predictive.family == "gaussian"
+    link = {"gaussian": "normal errors", "binary": "a logit link"}.get(
+        predictive.family, "a log link"
+    )
     rule = "each reading standing for a whole step of time" if layout.overhang else "by trapezoids"
     splines = f"cubic B-splines, whose second differences had {PRIORS[model.spline_prior]}."
     parts = [
         "We used Bayesian adaptive scalar-on-function regression (BASOFR; Gao and Kowal, "
         "'Bayesian adaptive and interpretable functional regression for exposure profiles'), with "
-        f"{'a logit link' if binary else 'normal errors'}. Each exposure, joined by straight lines "
+        f"{link}. Each exposure, joined by straight lines "
         "between readings, was integrated against an effect curve over the subject's own span, "
         f"{rule}."
     ]
+    if layout.timeline:
+        parts.append(
+            f"Follow-up from the first event to the last was cut into {len(layout.timeline.known)} "
+            "periods, and in each that integral ran only up to the period's start."
+        )
+    if layout.lagged:
+        parts.append(
+            "The curves were over lags. Serial correlation was allowed for through the variance of "
+            "the scores' slowest cosines (Lazarus, Lewis, Stock and Watson 2018)."
+        )
+    parts += predictive.methods() + [CHECKED] * bool(predictive.baseline)
+    if predictive.clustered:
+        parts.append("Each cluster had a normal random intercept, whose SD was half-normal.")
     if layout.cells:
         parts.append(
             f"In place of that paper's prior, each curve was a Gaussian process on "
@@ -163,9 +197,9 @@ def methods(fit: Any) -> str:
     if model.covariate_prior == "shrinkage":
         parts.append("Each linear effect had its own inverse-gamma(0.01, 0.01) variance.")
     else:
-        sd = f"{LOGISTIC_SD:g} log odds" if binary else f"{FLAT_SD:g} times the outcome's"
+        sd = f"{FLAT_SD:g} times the outcome's" if continuous else f"{LINK_SD:g} on the link scale"
         parts.append(f"Linear effects had normal priors with an SD of {sd}.")
-    if not binary:
+    if continuous:
         rate = SMALL_RATE if model.standardize else Priors().noise_rate
         parts.append(f"The residual variance was inverse-gamma(0.01, {rate:g}).")
     if model.standardize:

@@ -40,7 +40,7 @@ class State(NamedTuple):
 
 
 @kernel
-def sweep(rng: Generator, state: State, gram: Floats, subjects: int, sweeps: int) -> None:
+def sweep(rng: Generator, state: State, gram: Floats, subjects: float, sweeps: int) -> None:
     """`gram` is of the predictors and then the response. No `subjects` means known noise."""
     for _ in range(sweeps):
         scaled = blend(1.0 / state.noise[0], gram, 0.0, gram)
@@ -99,7 +99,7 @@ def _rescale_block(rng: Generator, state: State, gram: Floats, block: int) -> No
 
 
 @helper
-def _update_noise(rng: Generator, state: State, gram: Floats, subjects: int) -> None:
+def _update_noise(rng: Generator, state: State, gram: Floats, subjects: float) -> None:
     values, size = state.coefficients, state.coefficients.size
     squares = gram[size, size]
     for j in range(size):

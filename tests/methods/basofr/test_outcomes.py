@@ -1,0 +1,178 @@
+"""Counts, survival, clusters, surveys and series."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lifecourse as lc
+from lifecourse.methods.basofr.problem import build_problem
+from lifecourse.methods.basofr.products import given_intercepts
+from lifecourse.methods.basofr.working import standardise
+from lifecourse.regression.augmentation import CLUSTER_SD, OutcomePriors, whiten
+
+N, WEEKS, PATTERN = 1800, 20, "{exposure}_t{time}"
+CURVE = np.where((np.arange(1, WEEKS + 1) > 7) & (np.arange(1, WEEKS + 1) < 15), 0.15, 0.0)
+QUICK = {"seed": 1, "chains": 1, "draws": 120, "tune": 40, "progress": False}
+PRETERM = "Surv(gestation, preterm) ~ age"
+pytestmark = pytest.mark.filterwarnings("ignore::lifecourse.errors.ConvergenceWarning")
+
+
+@pytest.fixture(scope="module")
+def births():
+    rng = np.random.default_rng(0)
+    x, age, site = rng.normal(size=(N, WEEKS)), rng.normal(size=N), np.arange(N) // 30
+    so_far = (x * CURVE).cumsum(axis=1) + 0.3 * age[:, None] + rng.normal(0, 0.4, N)[site, None]
+    born = rng.exponential(size=x.shape) < 0.06 * np.exp(so_far) * (np.arange(WEEKS) > 8)
+    years, onset = rng.uniform(1, 3, N), rng.exponential(2 * np.exp(-so_far[:, -1]))
+    columns = {
+        "gestation": np.where(born.any(axis=1), born.argmax(axis=1) + 1, WEEKS),
+        "preterm": 1 * born.any(axis=1),
+        "visits": rng.poisson(rng.gamma(4, years * np.exp(so_far[:, -1]) / 4)),
+        "y": rng.normal(so_far[:, -1]),
+        "followed": np.minimum(onset, years),
+        "asthma": 1 * (onset < years),
+        "weight": rng.gamma(3, 1, N),
+    }
+    table = pd.DataFrame(x, columns=[f"pm_t{week + 1}" for week in range(WEEKS)])
+    return table.assign(**columns, age=age, site=site, years=years, sex=["F", "M"] * (N // 2))
+
+
+def cohort(table):
+    return lc.Cohort.from_wide(table, PATTERN)
+
+
+MODELS = {
+    "count": lc.BASOFR("visits ~ age + offset(log(years))", cluster="site"),
+    "timeline": lc.BASOFR(PRETERM, cluster="site"),
+    "after": lc.BASOFR("Surv(followed, asthma) ~ age", follow_up="after"),
+    "clusters": lc.BASOFR("y ~ age", cluster="site"),
+    "survey": lc.BASOFR("y ~ age", case_weights="weight", psu="site", subset="age > -2"),
+    "weighted timeline": lc.BASOFR(PRETERM + " + sex", modifier="sex", case_weights="weight"),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_planted_window_is_recovered_and_saved(births, name, tmp_path):
+    model, data = MODELS[name], cohort(births)
+    fit = model.fit(data, **QUICK)
+    totals = fit.cumulative_effects(per="unit")
+    assert (abs(totals["estimate"] - CURVE.sum()) < 3 * totals["sd"]).all()
+    assert ("ratio" in totals) == (not model.formula.startswith("y"))
+    assert (fit.windows()["direction"] == "positive").any()
+    age = fit.covariate_effects().set_index("term").loc["age"]
+    assert abs(age["estimate"] - 0.3) < 3 * age["sd"] < 0.3
+    if model.cluster:
+        sd = fit.parameters().set_index("parameter").loc["cluster_sd"]
+        assert abs(sd["estimate"] - 0.4) < 3 * sd["sd"] < 0.4
+    fit.save(tmp_path / "fit.nc")
+    again = lc.load(tmp_path / "fit.nc")
+    assert again.summary() == fit.summary()
+    assert again.methods() == fit.methods()
+    pd.testing.assert_frame_equal(again.predict(births[:20]), fit.predict(data)[:20], rtol=1e-4)
+
+
+def test_exposure_after_an_exit_changes_nothing(births):
+    weeks, model = births.filter(like="pm_t"), lc.BASOFR(PRETERM)
+    later = np.arange(1, WEEKS + 1) > births[["gestation"]].to_numpy()
+    first, *others = (
+        model.fit(cohort(births.assign(**weeks.mask(later, value))), **QUICK).curve()
+        for value in (weeks, np.nan, weeks + 3)
+    )
+    for other in others:
+        pd.testing.assert_frame_equal(first, other)
+
+
+def test_predicted_survival_and_densities_follow_the_exposure_so_far(births):
+    data = cohort(births)
+    fit = lc.BASOFR(PRETERM).fit(data, **QUICK)
+    found = fit.predict(data, times=[5, 12, 20]).groupby("time")["estimate"]
+    surviving = [1 - births["preterm"][births["gestation"] <= t].sum() / N for t in (5, 12, 20)]
+    assert found.mean().to_numpy() == pytest.approx(surviving, abs=0.02)
+    raised = fit.predict(births.assign(pm_t13=births["pm_t13"] + 1), times=[12, 20])
+    changes = raised.groupby("time")["estimate"].mean() - found.mean()
+    assert changes[12] == pytest.approx(0, abs=1e-12)
+    assert changes[20] < -0.01
+    densities = np.hstack(list(fit.log_densities(data, births[["preterm"]].to_numpy())))
+    censored = (births["preterm"] == 0).to_numpy()
+    assert np.exp(densities).mean(axis=0)[censored] == pytest.approx(found.get_group(20)[censored])
+    assert list(fit.proportional_hazards()["term"]) == ["age", "pm"]
+
+
+@pytest.mark.parametrize("prior", ["single-effects", "p-spline"])
+def test_cross_products_are_those_of_a_row_for_each_period(births, prior):
+    model = lc.BASOFR(PRETERM + " + sex", modifier="sex", cluster="site", prior=prior)
+    working = standardise(build_problem(model, cohort(births)))[0]
+    outcome = working.likelihood.start(OutcomePriors())
+    rows = np.array([*map(working.fitted, np.eye(working.mixing.shape[1])), outcome.response])
+    whiten(outcome, rows)
+    gram, sums = working.products(working.weighted(outcome.weights, outcome.response))
+    totals = np.bincount(outcome.cluster, outcome.weights)
+    found = given_intercepts(gram, sums, totals, outcome.parameters[CLUSTER_SD] ** 2)
+    assert found == pytest.approx(rows @ rows.T, rel=1e-6, abs=1e-8)
+    assert working.likelihood.response.values.sum() == births["preterm"].sum()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lc.BASOFR("Surv(followed, asthma) ~ 1"), "follow_up='after'"),
+        (lc.BASOFR("y ~ 1", follow_up="after"), "only to a Surv"),
+        (lc.BASOFR("Surv(age, asthma) ~ 1"), "row .*negative"),
+    ],
+)
+def test_follow_up_on_another_clock_is_refused(births, model, message):
+    with pytest.raises(lc.InputError, match=message):
+        model.fit(cohort(births), **QUICK)
+
+
+def test_hazards_that_are_not_proportional_are_named(births):
+    early = 1 * (births["followed"] < 0.5) + np.random.default_rng(0).normal(size=N)
+    model = lc.BASOFR("Surv(followed, asthma) ~ early", follow_up="after")
+    fit = model.fit(cohort(births.assign(early=early)), **QUICK)
+    assert "NOT PROPORTIONAL for early" in fit.summary()
+
+
+@pytest.fixture(scope="module")
+def days():
+    rng, dates = np.random.default_rng(0), pd.date_range("2001-01-01", periods=800)
+    heat, flu = (np.convolve(rng.normal(size=809), np.ones(10) / 3, "valid") for _ in range(2))
+    effect = 0.1 * np.convolve(heat, [1, 1, 0.5])[:800]
+    deaths = rng.poisson(50 * np.exp(effect + 0.15 * flu))
+    return pd.DataFrame({"date": dates.strftime("%d/%m/%Y"), "heat": heat, "deaths": deaths})
+
+
+def test_a_series_allows_for_serial_correlation(days):
+    series = lc.Cohort.from_series(days.drop(400)[::-1], time="date", exposures="heat", lags=7)
+    fit = lc.BASOFR("deaths ~ weekday + ns(day, 4)", family="count").fit(series, **QUICK)
+    assert fit.facts["exclusions"] == {"a lagged day is not in the series": 14}
+    assert fit.facts["likelihood"]["design_effect"] > 2
+    total = fit.cumulative_effects(per="unit").iloc[0]
+    assert abs(total["estimate"] - 0.25) < 3 * total["sd"] < 0.1
+    assert "at every lag is associated with a rate ratio" in " ".join(fit.findings())
+    assert list(fit.predict(days)["date"]) == list(days["date"][7:])
+
+
+def test_lags_are_earlier_rows(days):
+    compact = days.assign(date=pd.to_datetime(days["date"], dayfirst=True).dt.strftime("%Y%m%d"))
+    months = days.assign(date=pd.date_range("1950-01-01", periods=800, freq="MS"))
+    for table in (days, compact.astype({"date": int}), months, days.assign(date=range(0, 5600, 7))):
+        series = lc.Cohort.from_series(table, "date", ["heat"], (2, 5))
+        assert series.times == (2, 3, 4, 5)
+        assert series.readings[series.visit_subjects == 70, 0] == pytest.approx(
+            days["heat"][68:64:-1]
+        )
+
+
+@pytest.mark.parametrize(
+    ("dates", "lags", "message"),
+    [
+        ([1, 2, 2, 3], 1, "row .*same time"),
+        ([1, 2, 3, 4.5], 1, "row .*usual steps of 1"),
+        ([1, 2, None, 4], 1, "row .*missing"),
+        ([1, 2, 3, 4], 4, "from 0 to 3"),
+        ([1, 2, 3, 4], (2, 1), "lags must be"),
+    ],
+)
+def test_a_faulty_series_is_refused(dates, lags, message):
+    with pytest.raises(lc.InputError, match=message):
+        lc.Cohort.from_series(pd.DataFrame({"t": dates, "x": [1.0, 3, 2, 5]}), "t", "x", lags)
