@@ -54,7 +54,7 @@ def _analyses():
     mixture = _identified(lc.simulate.mixture(subjects=150, exposures=4, seed=1).table)
     adults = _identified(lc.simulate.heterogeneous_groups(400, seed=1).table)
     families = _identified(lc.simulate.families(40, visits=2, seed=1).table)
-    few = {"permutations": 99}
+    few, four = {"permutations": 99}, ["x1", "x2", "x3", "x4"]
     trait = lc.LatentTrait(
         continuous=["glucose", "sbp", "hdl"],
         binary=["fatty_liver"],
@@ -66,7 +66,9 @@ def _analyses():
         "lowfr": Analysis(lc.LowFR("glucose ~ sex"), births, "glucose"),
         "quadratic": Analysis(lc.QuadraticRegression("glucose ~ sex"), births, "glucose"),
         "basofr": Analysis(lc.BASOFR("y ~ 1"), weeks, "y"),
-        "wqs": Analysis(lc.WQS("y ~ sex + age", ["x1", "x2", "x3", "x4"], **few), mixture, "y"),
+        "wqs": Analysis(lc.WQS("y ~ sex + age", four, **few), mixture, "y"),
+        "exposure-regression": Analysis(lc.ExposureRegression("y ~ sex + age", four), mixture, "y"),
+        "qgcomp": Analysis(lc.QuantileGComputation("y ~ sex + age", four), mixture, "y"),
         "reverse-dlm": Analysis(lc.ReverseDLM("y ~ 1", **few), weeks, "y", False),
         "lagged-wqs": Analysis(lc.LaggedWQS("y ~ 1", **few), weeks, "y", False),
         "covreg": Analysis(

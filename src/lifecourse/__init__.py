@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lifecourse.jobs.comparison import compare as compare
     from lifecourse.jobs.cross_validation import cross_validate as cross_validate
     from lifecourse.jobs.imputation.fit import fit_imputed as fit_imputed
+    from lifecourse.jobs.mixture.analysis import analyse_mixture as analyse_mixture
     from lifecourse.jobs.outcomes import scan_outcomes as scan_outcomes
     from lifecourse.jobs.sensitivity import sensitivity as sensitivity
     from lifecourse.jobs.study import simulation_study as simulation_study
@@ -33,6 +34,7 @@ _HOMES = {
     "InputError": "errors",
     "scan_variants": "jobs.variants.scan",
     "describe": "description.describe",
+    "analyse_mixture": "jobs.mixture.analysis",
     "compare": "jobs.comparison",
     "cross_validate": "jobs.cross_validation",
     "fit_imputed": "jobs.imputation.fit",

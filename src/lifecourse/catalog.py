@@ -9,6 +9,7 @@ from lifecourse.methods.exposure.model import ExposureRegression as ExposureRegr
 from lifecourse.methods.latent.model import LatentTrait as LatentTrait
 from lifecourse.methods.lowfr.model import LowFR as LowFR
 from lifecourse.methods.lowfr.model import QuadraticRegression as QuadraticRegression
+from lifecourse.methods.qgcomp.model import QuantileGComputation as QuantileGComputation
 from lifecourse.methods.wqs.model import WQS as WQS
 from lifecourse.methods.wqs.model import LaggedWQS as LaggedWQS
 from lifecourse.methods.wqs.model import ReverseDLM as ReverseDLM

@@ -189,10 +189,8 @@ class ResampledModel(Model[Result]):
 
 
 @dataclass(frozen=True)
-class MixtureRegression(ResampledModel[Result], Designed):
-    """A regression by maximum likelihood on several exposures, in a table or a cohort."""
-
-    STRATIFIES_HAZARDS: ClassVar = True
+class MixtureModel(Model[Result], Designed):
+    """A regression on several exposures, in a table or a cohort."""
 
     formula: str = required("outcome and covariates, such as 'y ~ sex + age'")
     exposures: Sequence[str] = option(
@@ -205,9 +203,22 @@ class MixtureRegression(ResampledModel[Result], Designed):
         words=("auto", "gaussian", "binary", "count", "survival"),
     )
     modifiers: Sequence[str] = option((), "covariates that may change the exposures' effects")
-    robust: bool = option(False, "give sandwich standard errors, as a design always does")
 
     def columns(self) -> list[str]:
         from lifecourse.data.formula import formula_columns
 
         return formula_columns(self.formula, *self.exposures, *self.design_columns())
+
+
+@dataclass(frozen=True)
+class MixtureRegression(MixtureModel[Result], ResampledModel[Result]):
+    """One that is fitted by maximum likelihood."""
+
+    STRATIFIES_HAZARDS: ClassVar = True
+
+    robust: bool = option(False, "give sandwich standard errors, as a design always does")
+
+    @property
+    def errors(self) -> Literal["model", "sandwich", "jackknife"]:
+        """The kind of standard errors, if there is no design."""
+        return "sandwich" if self.robust else "model"

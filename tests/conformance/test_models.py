@@ -15,7 +15,7 @@ from every_model import ANALYSES, SECRET, fitted
 import lifecourse as lc
 from lifecourse.catalog import MODELS
 from lifecourse.cli.commands import COMMANDS
-from lifecourse.model import SampledModel
+from lifecourse.model import MixtureRegression, SampledModel
 from lifecourse.results.estimates import key_columns
 from lifecourse.sampling import checkpoint
 
@@ -36,6 +36,12 @@ FIXED_KEYS = {
     },
     "basofr": {"curve": ["exposure", "time"], "windows": ["exposure", "start", "end"]},
     "wqs": {"weights": ["direction", "exposure"], "mixture_effect": ["direction"]},
+    "exposure-regression": {"effects": ["exposure", "time"], "covariate_effects": ["term"]},
+    "qgcomp": {
+        "mixture_effect": ["term"],
+        "weights": ["direction", "exposure"],
+        "dose_response": ["quantile"],
+    },
     "reverse-dlm": {"curve": ["exposure", "time"], "windows": ["exposure", "start", "end"]},
     "lagged-wqs": {
         "curve": ["direction", "time"],
@@ -92,8 +98,9 @@ def test_the_seed_decides_and_the_cores_do_not(name):
     analysis, fit = ANALYSES[name], fitted(name)
     assert_same_tables(fit, analysis.fit(cores=2))
     other = analysis.fit(seed=2)
-    assert (fit.seed, other.seed) == (1, 2)
-    assert not main_table(other).equals(main_table(fit))
+    random = not isinstance(fit.model, MixtureRegression)
+    assert (fit.seed, other.seed) == ((1, 2) if random else (None, None))
+    assert main_table(other).equals(main_table(fit)) != random
 
 
 @every_model
@@ -179,7 +186,7 @@ def test_saved_fits_open_in_a_new_process_and_hold_no_participant(tmp_path):
         pd.testing.assert_frame_equal(predicted, fit.predict(analysis.data()))
 
 
-@every_model
+@pytest.mark.parametrize("name", [name for name in MODELS if (SAVED / f"{name}-2.csv").exists()])
 def test_a_fit_saved_in_format_2_opens_whole(name):
     fit = lc.load(SAVED / f"{name}-2.nc")
     expected = json.loads((SAVED / "estimates-2.json").read_text())[name]
@@ -239,5 +246,5 @@ def test_a_notebook_and_the_command_know_it(name):
     assert "<li>" in fit._repr_html_()
     assert SECRET not in fit._repr_html_() + str(fit)
     flags = COMMANDS[name][1]().options()
-    assert set(fit.model.__dataclass_fields__) - {"DECLARED", "PUBLISHED"} <= set(flags)
+    assert set(vars(fit.model)) <= set(flags)
     assert callable(MODELS[name].published)

@@ -12,6 +12,7 @@ from lifecourse.cli.inputs import (
     build_model_and_data,
     own_columns,
     read_files,
+    set_up,
 )
 from lifecourse.cli.output import check_out, deliver
 from lifecourse.cli.sources import Description, TableOne
@@ -20,7 +21,7 @@ from lifecourse.data.table import Table
 from lifecourse.description import subjects
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags
-from lifecourse.requests import BaseRequests
+from lifecourse.requests import BaseRequests, EffectRequests
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 from lifecourse.tables import amended
@@ -43,6 +44,25 @@ def run(analysis: Analysis[BaseRequests]) -> Fit:
     finally:  # a failed or interrupted request must not cost the fit
         deliver(analysis, fit, tables, fit.summary(**options), **options)
     return fit
+
+
+def mixture(analysis: Analysis[EffectRequests]) -> Summary:
+    from lifecourse.jobs.job import Job
+    from lifecourse.jobs.mixture.analysis import run
+    from lifecourse.jobs.mixture.model import MEMBERS
+
+    table, sets = read_files(analysis), None
+    if fitting.imputes(analysis):
+        model, data, job, sets = fitting.imputations(analysis, table)
+    else:
+        model, data = set_up(analysis, table)
+        job = Job.of([model], analysis.running)
+    check_out(analysis, [*model.result_type().TABLES, *subjects.TABLES], fit=False, saved=MEMBERS)
+    used = model.observations(sets.completed(0)).used if sets else None
+    described = describe_subjects(analysis, model, data, table, used)
+    result = run(model, data, job, sets, described, analysis.own.per)
+    deliver(analysis, result)
+    return result
 
 
 def describe_subjects(

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from lifecourse.catalog import MODELS, LatentTrait
 from lifecourse.cli.sources import Arrangement, Description, Files, Preparation, TableOne
+from lifecourse.jobs.mixture.model import Mixture
 from lifecourse.model import SampledModel
 from lifecourse.options import option, required
 from lifecourse.requests import BaseRequests
@@ -140,7 +141,7 @@ def for_model(run: str, out: str, own: type | None, model: Any, needs_data: bool
     """A job, or with no options of its `own`, the model's one fit and its requests."""
     cohort = model.DECLARED.takes != "table"
     requires = ("data", "exposures") if cohort else ("data",)
-    omits = SAMPLING * (not issubclass(model, SampledModel))
+    omits = SAMPLING * (not issubclass(model, SampledModel)) + ("published",) * (model is Mixture)
     reads = (COHORT if cohort else (Files,)) + (Imputing, TableOne) * (own is None)
     own = own or model.part(model.DECLARED.requests)
     return Command(run, out, own, model, reads, requires * needs_data, omits)
@@ -178,6 +179,10 @@ COMMANDS: Menu = {
         ),
     ),
     **_each_model("analyse:run", "results", None),
+    "mixture": (
+        Mixture.__doc__ or "",
+        partial(for_model, "analyse:mixture", "results", None, Mixture),
+    ),
     "cross-validate": (
         "Predict each fold of subjects from the rest.",
         _each_model("jobs:cross_validate", "cross-validation", Folds),

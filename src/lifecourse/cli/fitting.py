@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lifecourse.cli.analysis import Analysis
 from lifecourse.cli.commands import Imputing
@@ -18,6 +18,10 @@ from lifecourse.results.fit import Fit
 from lifecourse.settings import Settings
 from lifecourse.words import names
 
+if TYPE_CHECKING:
+    from lifecourse.jobs.imputation.fit import Imputations
+    from lifecourse.jobs.job import Job
+
 
 class Fitting(NamedTuple):
     """An analysis whose input has been checked, and which is ready to run."""
@@ -29,11 +33,16 @@ class Fitting(NamedTuple):
     requested: Plan
 
 
-def prepare(analysis: Analysis[BaseRequests], table: Table) -> Fitting:
-    if analysis.group(Imputing).impute not in (None, False):
-        return _imputing(analysis, table)
-    if "client" in analysis.running:
+def imputes(analysis: Analysis[Any]) -> bool:
+    wanted = analysis.group(Imputing).impute not in (None, False)
+    if "client" in analysis.running and not wanted:
         raise InputError("--client has no effect without --impute.")
+    return wanted
+
+
+def prepare(analysis: Analysis[BaseRequests], table: Table) -> Fitting:
+    if imputes(analysis):
+        return _imputing(analysis, table)
     model, data = _set_up(analysis, table)
     # Unlike `fit`, this keeps the checkpoint, in case the results cannot be written.
     checkpoint = analysis.out / UNFINISHED / "chains" if isinstance(model, SampledModel) else None
@@ -41,8 +50,10 @@ def prepare(analysis: Analysis[BaseRequests], table: Table) -> Fitting:
     return Fitting(model, data, None, run, _plan(analysis, model, data))
 
 
-def _imputing(analysis: Analysis[BaseRequests], table: Table) -> Fitting:
-    """Requests are met by each imputation's fit, on its own data, and then pooled."""
+def imputations(
+    analysis: Analysis[Any], table: Table
+) -> "tuple[Any, Cohort | Table, Job, Imputations]":
+    """The model, the data as they were observed, the job that fits each, and the imputations."""
     from lifecourse.jobs.imputation import fit as imputation
     from lifecourse.jobs.imputation.given import unstacked
 
@@ -55,6 +66,14 @@ def _imputing(analysis: Analysis[BaseRequests], table: Table) -> Fitting:
         model, data = _set_up(analysis, table)
     job = imputation.job_for(model, analysis.running | {"resume": analysis.out / UNFINISHED})
     sets = imputation.imputed(job, model, data, given, names(wanted.auxiliary, table.names))
+    return model, data, job, sets
+
+
+def _imputing(analysis: Analysis[BaseRequests], table: Table) -> Fitting:
+    """Requests are met by each imputation's fit, on its own data, and then pooled."""
+    from lifecourse.jobs.imputation.fit import fit_each
+
+    model, data, job, sets = imputations(analysis, table)
     _plan(analysis, model, first := sets.completed(0))
 
     def requested(fit: Any) -> Tables:
@@ -64,7 +83,7 @@ def _imputing(analysis: Analysis[BaseRequests], table: Table) -> Fitting:
         if analysis.own != analysis.command.own():
             yield from fit.pooled(of_one).items()
 
-    run = partial(imputation.fit_each, job, model, sets)
+    run = partial(fit_each, job, model, sets)
     return Fitting(model, data, model.observations(first).used, run, requested)
 
 

@@ -14,9 +14,11 @@ from lifecourse.results.summary import Summary
 from lifecourse.settings import available_cores
 
 
-def check_out(analysis: Analysis[Any], tables: Iterable[str], fit: bool = True) -> None:
+def check_out(
+    analysis: Analysis[Any], tables: Iterable[str], fit: bool = True, saved: Iterable[str] = ()
+) -> None:
     traces = ["trace"] * (fit and "chains" in analysis.command.options())
-    check_folder(analysis.out, analysis.inputs, [*tables, *traces], fit, analysis.docx)
+    check_folder(analysis.out, analysis.inputs, [*tables, *traces], fit, analysis.docx, saved)
 
 
 def deliver(
@@ -36,7 +38,10 @@ def deliver(
     write_folder(
         result, options, tables, analysis.out, written, analysis.inputs, cores, analysis.docx
     )
-    beside = f"{'fit.nc, ' * isinstance(result, Fit)}analysis.toml, the tables and their figures"
+    beside = (
+        "".join(f"{name}.nc, " for name in result.saved())
+        + "analysis.toml, the tables and their figures"
+    )
     asked = [f"As requested: {line}\n" for line in leading_findings(tables)]
     print(*asked, summary or result.summary(), sep="\n")
     print(

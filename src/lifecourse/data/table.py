@@ -178,6 +178,8 @@ class Table:
         return self._mostly_numbers(name, *self.try_numbers(name))
 
     def _mostly_numbers(self, name: str, values: Floats, text: Flags) -> bool:
+        if not text.any():
+            return True
         numbers, words = np.count_nonzero(~np.isnan(values)), self.column(name)[text]
         if self.decimal is None and matches(words, AMBIGUOUS).any():
             return True

@@ -22,14 +22,17 @@ from lifecourse.tables import as_read, info
 MAX_UPRIGHT = 12  # letters; longer names are given once, at the side, with numbers
 
 
-def heat_map(table: pd.DataFrame) -> Figure:
+def heat_map(table: pd.DataFrame, across: str = "time") -> Figure:
     """Exposures by times, with a dot where the interval excludes no change."""
     table = as_read(table)
-    exposures, times, null = table["exposure"].unique(), table["time"].unique(), info(table).null
+    exposures, times, null = table["exposure"].unique(), table[across].unique(), info(table).null
     figure = new_figure(max(2.4, 1.0 + 0.2 * len(exposures)))
-    colours = _around(table)
+    colours, cells = _around(table), pd.MultiIndex.from_product([exposures, times])
     for axes, part in _panels(figure, table):
-        shape = len(exposures), len(times)
+        shape, part = (
+            (len(exposures), len(times)),
+            part.set_index(["exposure", across]).reindex(cells),
+        )
         image = axes.pcolormesh(part["estimate"].to_numpy().reshape(shape), **colours)
         row, column = np.nonzero(
             ((part["lower"] > null) | (part["upper"] < null)).to_numpy().reshape(shape)
@@ -38,8 +41,9 @@ def heat_map(table: pd.DataFrame) -> Figure:
         label_cells(axes.xaxis, [label(time) for time in times], 12)
         label_cells(axes.yaxis, list(exposures), len(exposures))
         axes.set(
-            xlabel="Time (a dot marks an interval that excludes no change)",
+            xlabel=f"{across.capitalize()} (a dot marks an interval that excludes no change)",
             ylim=(len(exposures), 0),
+            facecolor="0.85",
         )
     _colour_bar(figure, image, table)
     return figure

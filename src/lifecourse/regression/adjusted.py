@@ -7,7 +7,7 @@ import numpy as np
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.frame import ModelFrame
-from lifecourse.regression.glm import Regression, regress
+from lifecourse.regression.glm import Errors, Regression, regress
 
 MIN_SPARE = 5  # subjects beyond the coefficients
 
@@ -44,8 +44,8 @@ class Adjusted(NamedTuple):
         return padded
 
 
-def adjust(frame: ModelFrame, exposures: Floats, robust: bool) -> Adjusted:
-    """With the design's errors if there is one, and otherwise `robust` ones or the model's."""
+def adjust(frame: ModelFrame, exposures: Floats, errors: Errors) -> Adjusted:
+    """With the design's errors if there is one, and otherwise these."""
     design = np.hstack([frame.covariates, exposures])
     subjects, terms = design.shape
     if subjects < terms + MIN_SPARE:
@@ -53,7 +53,7 @@ def adjust(frame: ModelFrame, exposures: Floats, robust: bool) -> Adjusted:
             f"{subjects} subjects are too few for a regression on {exposures.shape[1]} terms of "
             f"the exposures and {frame.covariates.shape[1]} of the covariates. Use fewer."
         )
-    found = regress(frame.response, design, frame.sample or ("sandwich" if robust else "model"))
+    found = regress(frame.response, design, frame.sample or errors)
     if found.separated.all():
         raise InputError(
             f"The exposures and covariates separate the outcome's values completely among the "

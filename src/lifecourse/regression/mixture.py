@@ -32,6 +32,12 @@ def cell_keys(cells: Sequence[Cell]) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=["exposure", "time"]).fillna({"time": ""})
 
 
+def exposure_totals(cells: Sequence[Cell]) -> Floats:
+    """Rows that sum over all the cells, and then over each exposure's."""
+    exposures = pd.factorize(np.array([cell.exposure for cell in cells]))[0]
+    return np.vstack([np.ones(len(cells)), np.eye(exposures.max() + 1)[:, exposures]])
+
+
 def find_cells(model: MixtureModel, data: Table | Cohort) -> list[Cell]:
     """Those that anyone has. A model that names no exposures takes all of a cohort's."""
     if both := [name for name in model.exposures if name in split_formula(model.formula).columns]:

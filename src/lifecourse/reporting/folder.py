@@ -21,11 +21,17 @@ FORMULA = r"^(?![-+]?[\d.]+$)([-+=@\t\r])"
 
 
 def check_folder(
-    folder: Path, inputs: Iterable[Path], tables: Iterable[str], fit: bool, docx: bool = False
+    folder: Path,
+    inputs: Iterable[Path],
+    tables: Iterable[str],
+    fit: bool,
+    docx: bool = False,
+    saved: Iterable[str] = (),
 ) -> None:
     """Make sure, before any work, that the results will cost nothing but earlier ones.
 
-    `tables` are patterns for all that might be written. Only a `fit` may replace another.
+    `tables` are patterns for all that might be written, and `saved` name any other fits.
+    Only a `fit` may replace another.
     """
     own = ownership.replaceable(folder, inputs)
     if not fit and "fit.nc" in own:
@@ -36,7 +42,7 @@ def check_folder(
         RECIPES[1],
         *["fit.nc", "exclusions.csv", r"flow\.(csv|png|svg)"] * fit,
     ]
-    patterns += ["report.docx"] * docx
+    patterns += ["report.docx"] * docx + [rf"{name}\.nc" for name in saved]
     ownership.protect(folder, ownership.named_like(folder, patterns), own)
 
 
@@ -71,8 +77,9 @@ def write_folder(
         for name, picture in pictures.items():
             for kind in ("png", "svg"):
                 (aside / f"{name}.{kind}").write_bytes(picture.files[kind])
+        for name, fit in result.saved().items():
+            fit.save(aside / f"{name}.nc")
         if isinstance(result, Fit):
-            result.save(aside / "fit.nc")
             tables = {**tables, "exclusions": result.exclusions()}
         for name, table in tables.items():
             write_csv(table, aside / f"{name}.csv")

@@ -249,6 +249,9 @@ class Fit(Result, ABC):
                 pooled[name] = np.mean(np.array(each), axis=0)
         return pooled
 
+    def saved(self) -> "dict[str, Fit]":
+        return {"fit": self}
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `lifecourse.load` opens."""
         storage.write(path, self._contents())

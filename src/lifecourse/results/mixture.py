@@ -54,6 +54,11 @@ class MixtureFit(RegressedFit):
             table["p_interaction"] = np.hstack([self.arrays[f"interactions_{k}"] for k in places])
         return table
 
+    def _interquartile(self, names: list[str], level: float) -> pd.DataFrame:
+        about = f"Difference in {self.effect_scale.measure} from the 25th to the 75th percentile"
+        keys = pd.DataFrame({"exposure": names})
+        return self.estimates(keys, self.arrays["interquartile"], level, about)
+
     @staticmethod
     def _scaled(values: Floats, steps: Floats) -> Floats:
         """`Estimates` with the same number for each step."""

@@ -85,7 +85,12 @@ class RegressedFit(Fit):
             return f"design-based, by linearisation, on {survey['df']} degrees of freedom"
         if clusters := self.facts["clusters"]:
             return f"robust to dependence within {clusters} clusters"
-        return "robust (HC0)" if getattr(self.model, "robust", False) else "the model's own"
+        kinds = {
+            "model": "the model's own",
+            "sandwich": "robust (HC0)",
+            "jackknife": "robust (HC3)",
+        }
+        return kinds[self.model.errors]
 
     def _predictions(
         self, data: Table | Cohort, exposures: Floats, times: Times, level: float, note: str = ""

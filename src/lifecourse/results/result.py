@@ -1,9 +1,12 @@
 """What a fit and a summary of many have in common: they print, and they can be reported."""
 
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from lifecourse.results.wording import printable
 from lifecourse.tables import Drawing
+
+if TYPE_CHECKING:
+    from lifecourse.results.fit import Fit
 
 Part = Literal["data", "results", "checks"]
 
@@ -21,6 +24,10 @@ class Result:
         **dict.fromkeys(("parameters", "proportional_hazards", "calibration", "trace"), "checks"),
     }
     GLOSSARY: ClassVar = ""  # on columns that their headings do not explain
+
+    def saved(self) -> "dict[str, Fit]":
+        """The fits that a command keeps, by their files' names."""
+        return {}
 
     def summary(self) -> str:
         raise NotImplementedError

@@ -20,7 +20,13 @@ from lifecourse.regression.adjusted import Adjusted, adjust
 from lifecourse.regression.frame import ModelFrame, Observations
 from lifecourse.regression.glm import decompose
 from lifecourse.regression.intervals import joint_p_value
-from lifecourse.regression.mixture import Cell, cell_readings, mixture_facts, mixture_frame
+from lifecourse.regression.mixture import (
+    Cell,
+    cell_readings,
+    exposure_totals,
+    mixture_facts,
+    mixture_frame,
+)
 from lifecourse.regression.modifiers import Subgroups, learn_subgroups
 from lifecourse.regression.proportionality import check_hazards
 from lifecourse.results.regressed import regression_arrays
@@ -52,13 +58,13 @@ class Block:
 
     @cached_property
     def fitted(self) -> Adjusted:
-        return adjust(self.frame, np.hstack(self.columns()), self.model.robust)
+        return adjust(self.frame, np.hstack(self.columns()), self.model.errors)
 
     @cached_property
     def trend(self) -> Adjusted:
         if self.model.shape != "quantiles":
             return self.fitted
-        return adjust(self.frame, np.hstack(self.columns(trend=True)), self.model.robust)
+        return adjust(self.frame, np.hstack(self.columns(trend=True)), self.model.errors)
 
     @cached_property
     def slopes(self) -> Floats:
@@ -87,11 +93,13 @@ class Block:
                 [self.fitted.joint_p_value(each[first:]) for each in terms] for first in (0, 1)
             ]
             found["tests"] = np.array(tests)
+        moves = self.slopes * np.array([[shape.interquartile] for shape in self.shapes])
         if self.model.mutual:
-            found["vif"] = self._inflation()
+            found["vif"], moves = self._inflation(), exposure_totals(self.cells) @ moves
+        found["interquartile"] = self.trend.combine(moves)
         for place, groups in enumerate(subgroups):
             crossed = groups.crossed(self.frame.table, np.hstack(self.columns(trend=True)))
-            fitted = adjust(self.frame, crossed, self.model.robust)
+            fitted = adjust(self.frame, crossed, self.model.errors)
             found |= groups.estimates(fitted, self.slopes, place)
         return found
 

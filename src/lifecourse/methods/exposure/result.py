@@ -105,6 +105,13 @@ class ExposureFit(MixtureFit):
             keys, self.arrays["dose_response"], level, about, figure, shown=stepped
         )
 
+    def interquartile_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Of moving each exposure from its 25th to its 75th percentile; if mutual, "all" first."""
+        names = (
+            ["all", *self.facts["exposures"]] if self.model.mutual else list(map(str, self.cells))
+        )
+        return self._interquartile(names, level)
+
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The covariates' coefficients; if there are several regressions, in each."""
         several = len(self.cells) > 1 and not self.model.mutual
@@ -142,6 +149,9 @@ class ExposureFit(MixtureFit):
 
     def _effects(self, per: str) -> list[str]:
         return [f"Effects are {self.effect_scale.plural}, {wording.unit(self, per)}."]
+
+    def subgroup_findings(self, *, per: str = "sd") -> list[str]:
+        return self.modification(self.modifier_differences(per=per), wording.name)
 
     description, findings = wording.description, wording.findings
     model_methods = wording.model_methods

@@ -74,6 +74,11 @@ class Shape:
     def iqr(self) -> float:
         return self.quartiles[2] - self.quartiles[0]
 
+    @property
+    def interquartile(self) -> float:
+        """In the units of `slope`."""
+        return (len(self.knots) + 1) / 2 if self.kind == "quantiles" else self.iqr
+
     def scores(self, readings: Floats, below: Flags) -> Floats:
         return quantiles.score(self._ranked(readings, below)[:, None], np.array([self.knots]))[:, 0]
 

@@ -34,8 +34,8 @@ def findings(fit: "ExposureFit", *, per: str = "sd") -> list[str]:
     if len(effects) == 1:
         lines, found = [], effects
     for row in found[:MAX_FINDINGS].itertuples():
-        step = f"One quantile more {_name(row)}"
-        step = step if row.per == "quantile" else one_more(per, _name(row))
+        step = f"One quantile more {name(row)}"
+        step = step if row.per == "quantile" else one_more(per, name(row))
         between = ", between its quartiles," * (fit.model.shape == "spline")
         lines.append(f"{step} is associated{between} with {scale.effect(row)}.")
         if getattr(row, "p_nonlinear", 1) <= 0.05:
@@ -43,7 +43,7 @@ def findings(fit: "ExposureFit", *, per: str = "sd") -> list[str]:
     if len(found) > MAX_FINDINGS:
         lines.append(f"The table has the other {len(found) - MAX_FINDINGS}.")
     if fit.model.modifiers:
-        lines += fit.modification(fit.modifier_differences(per=per), _name)
+        lines += fit.subgroup_findings(per=per)
     if fit.facts["time_tests"]:
         names = fit.time_differences().query("q_value <= @FDR")["exposure"].tolist()
         lines.append(
@@ -81,7 +81,7 @@ def model_methods(fit: "ExposureFit") -> str:
     return " ".join(lines)
 
 
-def _name(row: Any) -> str:
+def name(row: Any) -> str:
     return row.exposure if row.time == "" else f"{row.exposure} at time {row.time}"
 
 

@@ -1,0 +1,1 @@
+"""Several models of one mixture, side by side."""

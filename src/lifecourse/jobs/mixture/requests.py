@@ -1,0 +1,10 @@
+"""What `lifecourse mixture` can be asked for."""
+
+from dataclasses import dataclass
+
+from lifecourse.requests import EffectRequests
+
+
+@dataclass(frozen=True)
+class Requests(EffectRequests):
+    pass

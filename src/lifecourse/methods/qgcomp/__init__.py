@@ -1,0 +1,1 @@
+"""Quantile g-computation (Keil et al. 2020)."""
