@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
 from lifecourse.methods.covreg.cells import collapse
+from lifecourse.methods.covreg.kernels.cell import Sizes
 from lifecourse.methods.covreg.kernels.density import log_density
 from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
 from lifecourse.methods.covreg.problem import Problem
@@ -60,15 +61,17 @@ def test_gradient_is_the_slope_of_the_tempered_density(case, power, tilt):
     assert (gradient * step).sum() == pytest.approx(slope, rel=1e-4, abs=1e-9)
 
 
-@given(CASES)
-def test_a_whole_ladder_at_once_agrees_with_each_rung_alone(case):
+@given(CASES, st.just(np.zeros))
+@example((1, 3, 1, 70), lambda size: (0,) * size)  # compiled for its own sizes
+def test_a_whole_ladder_at_once_agrees_with_each_rung_alone(case, sized):
     """A sweep that does not move records each rung's squared gradient, and the odds of swaps."""
     problem, position, *_ = make(*case)
     rng = np.random.default_rng(case[0])
     positions = position.reshape(-1, 1) + 0.01 * rng.normal(size=(position.size, WIDTH))
     (powers, tilts), zeros = rng.random((2, WIDTH)), np.zeros_like(positions)
     tuning, sums = (zeros.copy(), np.ones(WIDTH)), (zeros, np.zeros(WIDTH))
-    ladder = Ladder(positions.copy(), powers, tilts, *tuning, *sums, 0.0, 0.0)
+    sizes = Sizes(*map(sized, (case[1], case[2], case[1] * case[2])))
+    ladder = Ladder(positions.copy(), powers, tilts, *tuning, *sums, 0.0, 0.0, sizes)
     advance(rng, problem.target, ladder, 1, 0.0)
     alone = [
         log_density(problem.target, each.reshape(position.shape).copy(), power, tilt, True)

@@ -8,6 +8,7 @@ from scipy import stats
 
 import lifecourse as lc
 from lifecourse.methods.covreg.cells import collapse
+from lifecourse.methods.covreg.kernels.cell import Sizes
 from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
 from lifecourse.methods.covreg.problem import as_target
 from lifecourse.numerics.lanes import WIDTH
@@ -50,8 +51,9 @@ def z_scores(rungs, degrees=DEGREES, rounds=2, runs=400, spoil=lambda cells: cel
         positions = np.tile(position.reshape(-1, 1), rungs)
         heights = np.linspace(0, 1, rungs) ** 0.3
         tuning = np.full_like(positions, 0.2), np.full(rungs, 0.3)
+        sizes = Sizes(*map(np.zeros, (2, RANK, 2 * RANK)))
         spare = np.zeros_like(positions), np.zeros(rungs)
-        return Ladder(positions, 0.4**heights, 3 * heights, *tuning, *spare, 8.0, 2.0)
+        return Ladder(positions, 0.4**heights, 3 * heights, *tuning, *spare, 8.0, 2.0, sizes)
 
     def run():
         mixing = rng.normal(size=(DEGREES, 2))

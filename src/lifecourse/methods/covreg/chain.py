@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.covreg.kernels.cell import Sizes
 from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
 from lifecourse.methods.covreg.modes import FAINT, Mode, climb, constant_height
 from lifecourse.methods.covreg.problem import Problem
@@ -14,6 +15,8 @@ from lifecourse.numerics.lanes import WIDTH
 from lifecourse.sampling.runner import Draw
 
 MAX_SWEEPS = 64  # in a draw
+HEATED = 0.75  # the share of the path that lowers the power
+MAX_UNROLLED, MIN_CELLS = 6, 50  # outcomes, and cells
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,24 @@ class Tempering:
         rows, outcomes = problem.loading_rows, problem.shape[1]
         loadings = max(rows.stop - rows.start, 1) * outcomes
         gain = climb(problem, best.position, FAINT).height - constant_height(problem)
-        power, tilt = loadings / (3 * max(gain, loadings)), 0.6 * rows.stop
+        power, tilt = loadings / (2 * max(gain, loadings)), 0.6 * rows.stop
         barrier = -math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
         return cls(WIDTH, min(2 * math.ceil(barrier), MAX_SWEEPS), power, tilt)
 
     def at(self, heights: Floats) -> tuple[Floats, Floats]:
         """Powers and tilts, from 0 at the posterior to 1.
 
-        The tilt comes last: it makes the baseline jump, and few swaps cross that jump.
+        The tilt comes last. It makes the baseline jump, which chains do only at full heat.
         """
-        return self.power**heights, self.tilt * heights**8
+        tilted = ((heights - HEATED) / (1 - HEATED)).clip(0)
+        return self.power ** (heights / HEATED).clip(max=1), self.tilt * tilted**2
+
+
+def _sizes(problem: Problem, rungs: int) -> Sizes:
+    """A ladder is compiled for its own sizes, in a few seconds, if that will save more."""
+    p, rank = problem.shape[1], problem.target.rank
+    unrolled = rungs > 1 and rank and p <= MAX_UNROLLED and len(problem.cells.counts) >= MIN_CELLS
+    return Sizes(*((0,) * n if unrolled else np.zeros(n) for n in (p, rank, rank * p)))
 
 
 class TemperedChain:
@@ -70,7 +81,8 @@ class TemperedChain:
             curvature=np.zeros(shape),
             rejections=np.zeros(tempering.rungs),
             anchor=problem.subjects,
-            duration=6.0 if tempering.rungs == 1 else 2.2,
+            duration=6.0 if tempering.rungs == 1 else 1.2,
+            sizes=_sizes(problem, tempering.rungs),
         )
 
     def compile(self) -> None:

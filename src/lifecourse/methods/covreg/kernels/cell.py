@@ -3,11 +3,21 @@
 Lanes hold different cells or different positions. A p by p matrix takes p * p rows.
 """
 
+from collections.abc import Sized
 from typing import NamedTuple
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.lanes import Lanes, load, new_rows, repeated, store
+
+
+class Sizes(NamedTuple):
+    """Only their lengths matter. A tuple's is known to the compiler, which then unrolls the loops
+    for nearly twice the speed; an array's is not, so one compilation serves every model."""
+
+    outcomes: Sized
+    ranks: Sized
+    loadings: Sized  # ranks times outcomes
 
 
 class Rows(NamedTuple):
@@ -42,26 +52,32 @@ def make_rows(p: int, rank: int, like: Floats) -> Rows:
 
 @helper
 def evaluate(
-    rows: Rows, rank: int, n: Lanes, seen: Floats, scatter: Floats, several: bool
+    rows: Rows, sizes: Sizes, n: Lanes, seen: Floats, scatter: Floats, several: bool
 ) -> Lanes:
     """With precision P, residual r and scatter W, the deviance is n r'P r + tr(P W) - n log |P|.
 
     This gives the first two terms. `scatter` is read only if any cell has `several` people.
     """
-    p, precision, pulls, slope = seen.shape[0], rows.precision, rows.on_mean, rows.on_covariance
-    _covariance(precision, rows.baseline, rows.vectors, rank, seen)
-    store(rows.determinant, 0, invert_rows(precision, seen))
-    apply(pulls, precision, rows.residuals, 1, p)
+    outcomes, p = sizes.outcomes, len(sizes.outcomes)
+    precision, pulls, slope, half = rows.precision, rows.on_mean, rows.on_covariance, rows.spare
+    _covariance(precision, rows.baseline, rows.vectors, sizes, seen)
+    store(rows.determinant, 0, invert_rows(precision, seen, outcomes))
+    apply(pulls, precision, rows.residuals, (0,), outcomes)
+    squares = n * row_dot(pulls, 0, 1, rows.residuals, 0, p)
+    if several:
+        apply(half, precision, scatter, outcomes, outcomes)
+        for i in range(p):
+            squares += load(half, i * p + i)
     for i in range(p):  # the slope is n (u u' - P) + P W P, where u = P r
-        for j in range(p):
-            outer = load(pulls, i) * load(pulls, j)
-            store(slope, i * p + j, n * (outer - load(precision, i * p + j)))
+        for j in range(i + 1):
+            value = n * (load(pulls, i) * load(pulls, j) - load(precision, i * p + j))
+            if several:
+                value += row_dot(half, i, p, precision, j * p, p)
+            store(slope, i * p + j, value)
+            store(slope, j * p + i, value)
     for i in range(p):
         store(pulls, i, n * load(pulls, i))
-    squares = row_dot(pulls, 0, 1, rows.residuals, 0, p)
-    if several:
-        squares += _add_scatter(slope, precision, scatter, rows.spare, p)
-    apply(rows.on_vectors, slope, rows.vectors, rank, p)
+    apply(rows.on_vectors, slope, rows.vectors, sizes.ranks, outcomes)
     return squares
 
 
@@ -74,27 +90,27 @@ def row_dot(a: Floats, start: int, stride: int, b: Floats, b_start: int, length:
 
 
 @helper
-def _covariance(out: Floats, baseline: Floats, vectors: Floats, rank: int, seen: Floats) -> None:
+def _covariance(out: Floats, baseline: Floats, vectors: Floats, sizes: Sizes, seen: Floats) -> None:
     """A plus each b b', with the identity's row and column in place of a missing outcome's."""
-    p = seen.shape[0]
+    p = len(sizes.outcomes)
     for i in range(p):
         for j in range(i + 1):
             filler = 1.0 if i == j else 0.0
             value = load(baseline, i * p + j) - filler
-            for k in range(rank):
+            for k in range(len(sizes.ranks)):
                 value += load(vectors, k * p + i) * load(vectors, k * p + j)
             value = value * load(seen, i) * load(seen, j) + filler
             store(out, i * p + j, value)
 
 
 @helper
-def invert_rows(matrix: Floats, seen: Floats) -> Lanes:
+def invert_rows(matrix: Floats, seen: Floats, outcomes: Sized) -> Lanes:
     """Invert in place from the lower triangle, zero the missing outcomes, and give |matrix|.
 
     The inverse grows by bordering: with P the inverse so far and c the next column, s is the
     Schur complement, and the new inverse is [P + v v' / s, -v / s; -v' / s, 1 / s], v = P c.
     """
-    p, determinant = seen.shape[0], repeated(1.0)
+    p, determinant = len(outcomes), repeated(1.0)
     for k in range(p):
         for i in range(k):
             store(matrix, i * p + k, row_dot(matrix, i * p, 1, matrix, k * p, k))
@@ -113,22 +129,9 @@ def invert_rows(matrix: Floats, seen: Floats) -> Lanes:
 
 
 @helper
-def apply(out: Floats, matrix: Floats, vectors: Floats, count: int, p: int) -> None:
-    """The matrix times each of `count` stacked vectors."""
-    for k in range(count):
+def apply(out: Floats, matrix: Floats, vectors: Floats, stack: Sized, outcomes: Sized) -> None:
+    """The matrix times each of a stack of vectors."""
+    p = len(outcomes)
+    for k in range(len(stack)):
         for i in range(p):
             store(out, k * p + i, row_dot(matrix, i * p, 1, vectors, k * p, p))
-
-
-@helper
-def _add_scatter(slope: Floats, precision: Floats, scatter: Floats, half: Floats, p: int) -> Lanes:
-    """Add P W P to the slope, and give the sum of tr(P W)."""
-    apply(half, precision, scatter, p, p)
-    trace = repeated(0.0)
-    for i in range(p):
-        trace += load(half, i * p + i)
-        for j in range(i + 1):
-            value = load(slope, i * p + j) + row_dot(half, i, p, precision, j * p, p)
-            store(slope, i * p + j, value)
-            store(slope, j * p + i, value)
-    return trace

@@ -9,7 +9,7 @@ Here cells are handled a block at a time, one in each lane.
 import math
 from typing import NamedTuple
 
-from lifecourse.methods.covreg.kernels.cell import evaluate, make_rows
+from lifecourse.methods.covreg.kernels.cell import Sizes, evaluate, make_rows
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.lanes import WIDTH, load, repeated, store, total
@@ -94,7 +94,7 @@ def log_likelihood(target: Target, position: Floats, valued: bool) -> tuple[floa
     baseline = transposed_times(scaled[last:], scaled[last:])
     deviance, gradient, on_baseline = 0.0, zeros(last + p, p), zeros(p, p)
     on_coefficients, on_loadings = gradient[:first], reshaped(gradient[first:last], terms)
-    rows = make_rows(p, rank, position)
+    rows, sizes = make_rows(p, rank, position), Sizes(range(p), range(rank), range(rank * p))
     for entry in range(p * p):
         store(rows.baseline, entry, baseline[entry // p, entry % p])
     for block in range(target.counts.shape[0]):
@@ -103,7 +103,7 @@ def log_likelihood(target: Target, position: Floats, valued: bool) -> tuple[floa
             store(rows.residuals, i, load(target.averages, block * p + i) - load(rows.residuals, i))
         _predict(rows.vectors, target.covariance_design[block], loadings)
         n, scatter = load(target.counts, block), target.scatter[block : block + 1]
-        deviance += total(evaluate(rows, rank, n, target.seen[block], scatter, scatter.size > 0))
+        deviance += total(evaluate(rows, sizes, n, target.seen[block], scatter, scatter.size > 0))
         for lane in range(WIDTH if valued else 0):
             deviance += target.counts[block, 0, lane] * math.log(rows.determinant[lane])
         _add_back(on_coefficients, target.mean_design[block], rows.on_mean)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.covreg.kernels.cell import Sizes
 from lifecourse.methods.covreg.kernels.density import Target, log_likelihood, log_prior
 from lifecourse.methods.covreg.kernels.rungs import add_priors, log_likelihoods, rough_slopes
 from lifecourse.numerics.arrays import Floats
@@ -38,6 +39,7 @@ class Ladder(NamedTuple):
     rejections: Floats  # running sums, of swaps with the next rung
     anchor: float  # its precision
     duration: float  # of the average trajectory
+    sizes: Sizes
 
 
 @kernel
@@ -47,7 +49,7 @@ def advance(rng: Generator, target: Target, ladder: Ladder, sweeps: int, gain: f
     Step sizes adapt at the rate `gain`, which is zero after warm-up.
     """
     positions, powers, tilts = ladder.positions, ladder.powers, ladder.tilts
-    slopes = _likelihood(target, positions, True)
+    slopes = _likelihood(target, ladder.sizes, positions, True)
     for sweep in range(sweeps):
         values = _move(rng, target, ladder, slopes, gain)
         for cold in range(sweep % 2, powers.size - 1, 2):
@@ -78,7 +80,7 @@ def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: 
     for leap in range(leaps + 1):
         end = leap == 0 or leap == leaps
         if leap:
-            reached = _likelihood(target, positions, end)
+            reached = _likelihood(target, ladder.sizes, positions, end)
         gradient = _tempered(target, ladder, positions, reached, new if leap else old)
         if leap == 0:
             for j in range(size):
@@ -102,13 +104,13 @@ def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: 
 
 
 @helper
-def _likelihood(target: Target, positions: Floats, valued: bool) -> Floats:
+def _likelihood(target: Target, sizes: Sizes, positions: Floats, valued: bool) -> Floats:
     """Each rung's slopes of the log likelihood and then, if `valued`, its value."""
     size, rungs = positions.shape
+    if rungs > 1 and valued:
+        return log_likelihoods(target, sizes, positions, True)
     if rungs > 1:
-        return (
-            log_likelihoods(target, positions, True) if valued else rough_slopes(target, positions)
-        )
+        return rough_slopes(target, sizes, positions)
     out, position = np.empty((size + 1, 1)), reshaped(positions, size // len(target.root))
     out[size, 0], slope = log_likelihood(target, position, valued)
     assign(out, reshaped(slope, size))
@@ -128,7 +130,7 @@ def _tempered(
         values[DENSITY, 0], values[SIZE, 0] = found[0], found[1]
         gradient = blend(powers[0], gradient, 1.0, reshaped(found[2], size))
     else:
-        add_priors(target, positions, powers, tilts, gradient, values)
+        add_priors(target, ladder.sizes.outcomes, positions, powers, tilts, gradient, values)
     mean = positions[: target.mean_design.shape[1] * p]
     for j in range(mean.shape[0]):
         for r in range(powers.size):

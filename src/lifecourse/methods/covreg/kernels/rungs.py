@@ -5,10 +5,18 @@ design's zeros can be skipped. Matrices are stored by rows, with a row of lanes 
 """
 
 import math
+from collections.abc import Sized
 
 import numpy as np
 
-from lifecourse.methods.covreg.kernels.cell import apply, evaluate, invert_rows, make_rows, row_dot
+from lifecourse.methods.covreg.kernels.cell import (
+    Sizes,
+    apply,
+    evaluate,
+    invert_rows,
+    make_rows,
+    row_dot,
+)
 from lifecourse.methods.covreg.kernels.density import Sparse, Target
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
@@ -17,39 +25,43 @@ from lifecourse.numerics.linalg import assign, copy
 
 
 @helper
-def log_likelihoods(target: Target, positions: Floats, valued: bool) -> Floats:
+def log_likelihoods(target: Target, sizes: Sizes, positions: Floats, valued: bool) -> Floats:
     """Their slopes, and then a row of their values, all in the precision of `positions`."""
-    size, p = positions.shape[0], target.root.shape[0]
+    size, outcomes, p = len(positions), sizes.outcomes, len(sizes.outcomes)
     first, last = target.mean_design.shape[1] * p, size - p * p
     scaled, raw = _filled(size, 0.0, positions), _filled(size, 0.0, positions)
     on_raw = _filled(size + 1, 0.0, positions)
-    _mix_outcomes(scaled, positions, target.root, False)
-    _mix_terms(raw[:first], target.mean_sparse.basis, scaled[:first], False)
-    _mix_terms(raw[first:last], target.covariance_sparse.basis, scaled[first:last], False)
-    on_baseline = _likelihood(target, raw, scaled[last:], on_raw, valued, on_raw[size])
+    _mix_outcomes(scaled, positions, target.root, outcomes, False)
+    _mix_terms(raw[:first], target.mean_sparse.basis, scaled[:first], outcomes, False)
+    _mix_terms(
+        raw[first:last], target.covariance_sparse.basis, scaled[first:last], sizes.loadings, False
+    )
+    on_baseline = _likelihood(target, sizes, raw, scaled[last:], on_raw, valued)
 
     slope, out = raw, on_raw  # each is overwritten only once it has been read
-    _mix_terms(slope[:first], target.mean_sparse.basis, on_raw[:first], True)
-    _mix_terms(slope[first:last], target.covariance_sparse.basis, on_raw[first:last], True)
-    apply(slope[last:], on_baseline, scaled[last:], p, p)
-    _mix_outcomes(out, slope, target.root, True)
+    _mix_terms(slope[:first], target.mean_sparse.basis, on_raw[:first], outcomes, True)
+    _mix_terms(
+        slope[first:last], target.covariance_sparse.basis, on_raw[first:last], sizes.loadings, True
+    )
+    apply(slope[last:], on_baseline, scaled[last:], outcomes, outcomes)
+    _mix_outcomes(out, slope, target.root, outcomes, True)
     return out
 
 
 @helper
-def rough_slopes(target: Target, positions: Floats) -> Floats:
+def rough_slopes(target: Target, sizes: Sizes, positions: Floats) -> Floats:
     """In single precision. Within a trajectory that can cost acceptance, but never accuracy."""
     single = _filled(len(positions), 0.0, np.empty(0, np.float32))
     assign(single, positions)
-    return copy(log_likelihoods(target, single, False))
+    return copy(log_likelihoods(target, sizes, single, False))
 
 
 @helper
 def _likelihood(
-    target: Target, raw: Floats, root: Floats, on_raw: Floats, valued: bool, value: Floats
+    target: Target, sizes: Sizes, raw: Floats, root: Floats, on_raw: Floats, valued: bool
 ) -> Floats:
     """`raw` has coefficients of the formulas' own terms. Gives twice the slope in the baseline."""
-    p, rank = target.root.shape[0], target.rank
+    p, rank, value = len(sizes.outcomes), len(sizes.ranks), on_raw[len(raw)]
     first, rows = target.mean_design.shape[1] * p, make_rows(p, rank, raw)
     loadings, on_loadings = raw[first:], on_raw[first:]
     seen, scatter = _filled(p, 0.0, raw), _filled(p * p, 0.0, raw)
@@ -57,20 +69,20 @@ def _likelihood(
     _gram(rows.baseline, root, p)
     for cell in range(target.mean_sparse.starts.size - 1):
         block, lane = cell // WIDTH, cell % WIDTH
-        n = target.counts[block, 0, lane]
-        _predict(rows.residuals, target.mean_sparse, cell, raw, p)
-        _predict(rows.vectors, target.covariance_sparse, cell, loadings, rank * p)
+        n, several = target.counts[block, 0, lane], block < len(target.scatter)
+        _predict(rows.residuals, target.mean_sparse, cell, raw, sizes.outcomes)
+        _predict(rows.vectors, target.covariance_sparse, cell, loadings, sizes.loadings)
         for i in range(p):
             store(rows.residuals, i, target.averages[block, i, lane] - load(rows.residuals, i))
             store(seen, i, target.seen[block, i, lane])
-        for entry in range(p * p if n > 1.0 else 0):
+        for entry in range(p * p if several else 0):
             store(scatter, entry, target.scatter[block, entry, lane])
-        squares = evaluate(rows, rank, n, seen, scatter, n > 1.0)
+        squares = evaluate(rows, sizes, n, seen, scatter, several)
         store(value, 0, load(value, 0) - 0.5 * squares)
         for rung in range(WIDTH if valued else 0):
             value[rung] -= 0.5 * n * math.log(rows.determinant[rung])
-        _add_back(on_raw, target.mean_sparse, cell, rows.on_mean, p)
-        _add_back(on_loadings, target.covariance_sparse, cell, rows.on_vectors, rank * p)
+        _add_back(on_raw, target.mean_sparse, cell, rows.on_mean, sizes.outcomes)
+        _add_back(on_loadings, target.covariance_sparse, cell, rows.on_vectors, sizes.loadings)
         for entry in range(p * p):
             store(on_baseline, entry, load(on_baseline, entry) + load(rows.on_covariance, entry))
     return on_baseline
@@ -78,18 +90,24 @@ def _likelihood(
 
 @helper
 def add_priors(
-    target: Target, positions: Floats, powers: Floats, tilts: Floats, slope: Floats, values: Floats
+    target: Target,
+    outcomes: Sized,
+    positions: Floats,
+    powers: Floats,
+    tilts: Floats,
+    slope: Floats,
+    values: Floats,
 ) -> None:
     """Turn the likelihood's slope into the tempered density's, and give two rows of `values`.
 
     The second gets the log prior, and the third log |A|.
     """
-    p = target.root.shape[0]
+    p = len(outcomes)
     last = positions.shape[0] - p * p
     precision, squares = new_rows(p * p, slope), new_rows(p * p, slope)
     half = new_rows(p * p, slope)
     _gram(precision, positions[last:], p)
-    store(values, 2, invert_rows(precision, _filled(p, 1.0, slope)))
+    store(values, 2, invert_rows(precision, _filled(p, 1.0, slope), outcomes))
     for rung in range(WIDTH):
         values[2, rung] = math.log(values[2, rung])
     _gram(squares, positions[:last], p)
@@ -98,7 +116,7 @@ def add_priors(
     weight = target.degrees + p + last // p
     trace = row_dot(precision, 0, 1, squares, 0, p * p)
     store(values, 1, -0.5 * (weight * load(values, 2) + trace))
-    apply(half, precision, squares, p, p)
+    apply(half, precision, squares, outcomes, outcomes)
     on_root = squares
     for entry in range(p * p):
         i, j = entry // p, entry % p
@@ -132,9 +150,9 @@ def _gram(out: Floats, matrix: Floats, p: int) -> None:
 
 
 @helper
-def _mix_outcomes(out: Floats, matrix: Floats, root: Floats, back: bool) -> None:
+def _mix_outcomes(out: Floats, matrix: Floats, root: Floats, outcomes: Sized, back: bool) -> None:
     """M R', or going back, M R."""
-    p = root.shape[0]
+    p = len(outcomes)
     for start in range(0, matrix.shape[0], p):
         for i in range(p):
             value = repeated(0.0)
@@ -144,31 +162,36 @@ def _mix_outcomes(out: Floats, matrix: Floats, root: Floats, back: bool) -> None
 
 
 @helper
-def _mix_terms(out: Floats, basis: Floats, matrix: Floats, back: bool) -> None:
+def _mix_terms(out: Floats, basis: Floats, matrix: Floats, columns: Sized, back: bool) -> None:
     """T M, or going back, T'M."""
-    terms = basis.shape[0]
-    columns = matrix.shape[0] // terms
-    for column in range(columns):
-        for a in range(terms):
-            value = repeated(0.0)
-            for b in range(0 if back else a, a + 1 if back else terms):
-                value += load(matrix, b * columns + column) * (basis[b, a] if back else basis[a, b])
-            store(out, a * columns + column, value)
+    terms, width = len(basis), len(columns)
+    for a in range(terms):
+        for column in range(width):
+            store(out, a * width + column, 0.0)
+        for b in range(0 if back else a, a + 1 if back else terms):
+            _add_rows(out, a, matrix, b, basis[b, a] if back else basis[a, b], columns)
 
 
 @helper
-def _predict(out: Floats, design: Sparse, cell: int, coefficients: Floats, columns: int) -> None:
-    for column in range(columns):
-        value = repeated(0.0)
-        for at in range(design.starts[cell], design.starts[cell + 1]):
-            value += load(coefficients, design.terms[at] * columns + column) * design.values[at]
-        store(out, column, value)
+def _predict(out: Floats, design: Sparse, cell: int, coefficients: Floats, columns: Sized) -> None:
+    for column in range(len(columns)):
+        store(out, column, 0.0)
+    for at in range(design.starts[cell], design.starts[cell + 1]):
+        _add_rows(out, 0, coefficients, design.terms[at], design.values[at], columns)
 
 
 @helper
-def _add_back(slope: Floats, design: Sparse, cell: int, pulls: Floats, columns: int) -> None:
+def _add_back(slope: Floats, design: Sparse, cell: int, pulls: Floats, columns: Sized) -> None:
     """The chain rule for `_predict`."""
     for at in range(design.starts[cell], design.starts[cell + 1]):
-        start, weight = design.terms[at] * columns, design.values[at]
-        for column in range(columns):
-            store(slope, start + column, load(slope, start + column) + load(pulls, column) * weight)
+        _add_rows(slope, design.terms[at], pulls, 0, design.values[at], columns)
+
+
+@helper
+def _add_rows(out: Floats, a: int, source: Floats, b: int, weight: float, columns: Sized) -> int:
+    """Add a multiple of one matrix's row b to another's row a. With a result, it is inlined."""
+    width = len(columns)
+    for column in range(width):
+        place = a * width + column
+        store(out, place, load(out, place) + load(source, b * width + column) * weight)
+    return width
