@@ -8,6 +8,7 @@ from lifecourse.cli import fitting
 from lifecourse.cli.analysis import Analysis
 from lifecourse.cli.commands import COHORT, Variants
 from lifecourse.cli.inputs import (
+    _missing,
     build_cohort,
     build_model_and_data,
     own_columns,
@@ -90,6 +91,7 @@ def scan_variants(analysis: Analysis[Variants]) -> Fit:
         options["kinship"] = False
     model, data = build_model_and_data(analysis)
     check_out(analysis, model.result_type().TABLES)
+    options |= {"decimal": analysis.files.decimal, "missing": _missing(analysis.files)}
     result = scan.scan_variants(model, data, **options, **analysis.running)
     deliver(analysis, result)
     return result

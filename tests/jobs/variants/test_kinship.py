@@ -14,6 +14,7 @@ from scipy import stats
 import lifecourse as lc
 from lifecourse.cli.main import main
 from lifecourse.jobs.variants import markers
+from lifecourse.jobs.variants.genotypes import Notation
 from lifecourse.jobs.variants.inputs import open_genotypes
 from lifecourse.jobs.variants.pedigrees import read_kinship
 from lifecourse.methods.latent import kinship
@@ -120,7 +121,7 @@ def test_markers_are_common_variants_from_the_whole_file(data, tmp_path, monkeyp
     genotypes = data.genotypes.iloc[:, :1401].copy()
     genotypes.iloc[:, 1:] *= np.int8(1) * (np.arange(1400) % 5 == 0)
     genotypes.to_csv(tmp_path / "g.csv", index=False)
-    with open_genotypes(tmp_path / "g.csv", None, "id") as source:
+    with open_genotypes(tmp_path / "g.csv", None, "id", Notation()) as source:
         places, factor = markers._markers(source.reader, np.arange(len(genotypes)), 1400)
     assert places.size > 80
     assert places.max() > 1300
@@ -129,7 +130,7 @@ def test_markers_are_common_variants_from_the_whole_file(data, tmp_path, monkeyp
 
 def test_groups_stay_small_and_large_clusters_are_still_allowed_for(data, monkeypatch):
     monkeypatch.setattr(kinship, "MAX_GROUP", 3)
-    whole = read_kinship(data.pedigree, "id").among(data.pedigree["id"].astype(str))
+    whole = read_kinship(data.pedigree, "id", Notation()).among(data.pedigree["id"].astype(str))
     groups = kinship.group_subjects(np.arange(len(data.pedigree)), whole)
     assert [each.shape[1] for each in groups] == [1, 2, 3]
     assert sorted(np.concatenate(groups, None)) == list(range(len(data.pedigree)))
@@ -142,7 +143,7 @@ def test_a_pedigree_gives_the_textbook_matrix_with_inbreeding(seed):
     rng = np.random.default_rng(seed)
     father, mother = rng.integers(0, np.arange(1, 13), (2, 12))
     pedigree = pd.DataFrame({"IID": range(1, 13), "Sire": father, "Dam": mother})
-    found = read_kinship(pedigree.sample(frac=1, random_state=seed), "id")
+    found = read_kinship(pedigree.sample(frac=1, random_state=seed), "id", Notation())
     found = found.among(pedigree["IID"].astype(str))
     np.testing.assert_allclose(found.times(np.eye(12)), tabular(father, mother), atol=1e-12)
 

@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 import lifecourse as lc
 from lifecourse.cli.main import main
 from lifecourse.jobs.variants import scan as scanning
+from lifecourse.jobs.variants.genotypes import Notation
 from lifecourse.jobs.variants.inputs import open_genotypes
 
 MODEL = lc.LatentTrait(
@@ -194,7 +195,7 @@ def test_text_is_read_cell_for_cell(tmp_path_factory, rows, separator, place):
         for id, row in zip(["id", *ids], [("a", "b"), *rows], strict=True)
     ]
     path.write_bytes("\ufeff".encode() + "\r\n".join([*lines, "", ""]).encode())
-    with open_genotypes(path, None, "id") as source:
+    with open_genotypes(path, None, "id", Notation()) as source:
         values = source.reader.read(np.arange(len(rows)), range(2))
     expected = [[pd.to_numeric(cell.strip('" '), "coerce") for cell in row] for row in rows]
     np.testing.assert_allclose(values, expected, rtol=1e-6)
@@ -278,3 +279,31 @@ def test_the_command(data, few, tmp_path, monkeypatch, capsys):
     assert "The inflation factor is" in page
     assert "person-" not in page
     assert b"person-" not in (tmp_path / "results/fit.nc").read_bytes()
+
+
+@pytest.mark.parametrize("form", ["g.csv", "g.parquet", "frame"])
+@pytest.mark.parametrize("missing", [[-9, "?", 0], {"v*": [-9, "?"]}])
+def test_declared_codes_and_decimal_marks_reach_the_genotypes(tmp_path, form, missing):
+    """A code that is an allele count, such as PLINK's 0 for a phenotype, leaves those alone."""
+    frame = pd.DataFrame({"id": [1, 2, 3], "v1": [0, -9.0, 2], "v2": ["0,125", "?", "1"]})
+    frame.to_csv(tmp_path / "g.csv", index=False)
+    frame.to_parquet(tmp_path / "g.parquet")
+    given = frame if form == "frame" else tmp_path / form
+    with open_genotypes(given, None, "id", Notation.given(",", missing)) as source:
+        found = source.reader.read(np.arange(3), range(2))
+    np.testing.assert_equal(found, [[0, 0.125], [np.nan, np.nan], [2, 1]])
+    with pytest.raises(lc.InputError), open_genotypes(given, None, "id", Notation()):
+        pass
+
+
+@pytest.mark.filterwarnings("ignore::lifecourse.ConvergenceWarning")
+def test_a_subset_is_as_if_the_others_were_absent(data):
+    few, condition = data.genotypes.iloc[:, :20], "family <= 60"
+    part = lc.scan_variants(replace(MODEL, subset=condition), data.table, few, **BRIEF)
+    alone = lc.scan_variants(MODEL, data.table.query(condition), few, **BRIEF)
+    assert_frame_equal(part.variants(), alone.variants())
+    first = part.exclusions().iloc[0]
+    assert (first["reason"], first["visits"]) == (
+        f"did not meet {condition}",
+        (data.table["family"] > 60).sum(),
+    )

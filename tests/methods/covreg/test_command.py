@@ -23,13 +23,22 @@ def test_the_command_writes_every_table_and_a_report(run, tmp_path, capsys):
     assert "The SD of log(acr) is" in capsys.readouterr().out
     fit, folder = lc.load("results/fit.nc"), tmp_path / "results"
     written = {path.stem for path in folder.glob("*.csv")}
-    assert written == {*fit.TABLES, *Requests.TABLES, "exclusions", "trace"} - {"search_steps"}
+    shared = "characteristics", "flow", "exclusions", "trace"
+    assert written == {*fit.TABLES, *Requests.TABLES, *shared} - {"search_steps"}
     variances = pd.read_csv(folder / "variances.csv")
     assert variances["estimate"].to_numpy() == pytest.approx(fit.variances()["estimate"])
     page = (folder / "report.html").read_text()
-    assert page.count("<img") == 16
-    assert "<b>" not in page
+    assert page.count("<img") == 17
+    assert "<b>$f" not in page
     assert "joint_percentile" not in page
+
+
+@pytest.mark.parametrize("flag", ["--weights", "--case-weights"])
+def test_strata_describe_the_fit_only_beside_case_weights(run, tmp_path, flag):
+    assert run(flag, "weight", "--strata", "region", "--method", "ml", "--rank", "0") == 0
+    model = lc.load("results/fit.nc").model
+    assert model.strata == {"--weights": None, "--case-weights": "region"}[flag]
+    assert (tmp_path / "results/survey_means.csv").exists() == (flag == "--weights")
 
 
 def test_new_rows_are_read_with_the_same_missing_codes(run):

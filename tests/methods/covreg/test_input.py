@@ -104,9 +104,6 @@ def test_requests_of_a_fit_are_checked(adults):
         "row 4: the weight is missing": lambda: fit.survey_means(
             among(adults, "index == 4", weight=-0.5), "weight"
         ),
-        "'female' has one sampling unit": lambda: fit.survey_means(
-            adults, "weight", strata="sex", psu="sex"
-        ),
     }
     for message, request in faults.items():
         with pytest.raises(lc.InputError, match=message):

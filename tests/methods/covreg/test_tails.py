@@ -192,7 +192,7 @@ def test_fits_saved_in_each_format_keep_their_ranges_and_intervals(version):
 @given(st.floats(-6, 6), st.floats(0.02, 6), st.lists(st.floats(-4, 4), min_size=1, max_size=80))
 def test_warps_and_knots_rise_and_can_be_undone(skew, heaviness, scores):
     x = np.linspace(-9, 9, 37)
-    for step in (Warp(skew, heaviness), Knots.of(np.array(scores))):
+    for step in (Warp(skew, heaviness), Knots.of(np.array(scores), np.ones(len(scores)))):
         assert (np.diff(step.apply(x)) > 0).all()
         assert np.allclose(step.undo(step.apply(x)), x, atol=1e-6)
 
@@ -200,7 +200,9 @@ def test_warps_and_knots_rise_and_can_be_undone(skew, heaviness, scores):
 def test_the_shapes_gradient_is_that_of_its_cost():
     rng = np.random.default_rng(0)
     terms, sides = rng.normal(size=(2, 40, 3)) / 6, rng.choice([-1.0, 0, 0, 1], 40)
-    likelihood = _Likelihood(rng.normal(size=40), sides, *terms, np.eye(3), 40)
+    likelihood = _Likelihood(
+        rng.normal(size=40), rng.uniform(0.2, 3, 40), sides, *terms, np.eye(3), 40
+    )
     point = np.r_[3, 2, -4, 5, 3, rng.normal(size=6)]
     numeric = optimize.approx_fprime(point, lambda at: likelihood.cost(at)[0], 1e-7)
     assert np.allclose(likelihood.cost(point)[1], numeric, atol=1e-4)

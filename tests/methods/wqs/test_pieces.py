@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from lifecourse.regression.shares import Slopes, share_bounds
 from scipy.optimize import minimize, nnls
 from scipy.special import expit
 from scipy.stats import multivariate_normal
@@ -24,6 +23,7 @@ from lifecourse.methods.wqs.weights import describe_weights
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.families import FAMILIES, Response
 from lifecourse.regression.glm import decompose, regress
+from lifecourse.regression.shares import Slopes, share_bounds
 
 SEEDS = st.integers(0, 2**32 - 1)
 NAMES = [f"x{j + 1}" for j in range(5)]

@@ -25,7 +25,7 @@ from lifecourse.data.ids import subject_ids
 from lifecourse.data.numbers import parse_numbers
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, unknown
-from lifecourse.jobs.variants.genotypes import Genotypes, Reader
+from lifecourse.jobs.variants.genotypes import Genotypes, Notation, Reader
 from lifecourse.numerics.arrays import Floats, Integers
 
 # What PLINK's .raw holds besides allele counts, and columns with no name, such as row numbers.
@@ -94,7 +94,7 @@ class Header(NamedTuple):
 
 
 def from_frame(
-    data: object, id: str | None, default_id: str, source: str = "the genotypes"
+    data: object, id: str | None, default_id: str, notation: Notation, source: str = "the genotypes"
 ) -> Genotypes:
     if not (isinstance(data, pd.DataFrame) or hasattr(data, "to_pandas")):
         raise InputError(
@@ -105,17 +105,28 @@ def from_frame(
     header = Header.of(table.names, id, default_id, source)
     columns = table.frame.iloc[:, header.variants]
     text = [name for name, kind in columns.dtypes.items() if not is_numeric_dtype(kind)]
-    table = table.trusting(text)  # a code is no allele count, and is refused as such
-    columns = columns.assign(**{name: table.numbers(name, f" {SHAPE}") for name in text})
-    small = all(kind in (np.int8, np.uint8) for kind in set(columns.dtypes))
-    values = columns.to_numpy() if small else columns.to_numpy(np.float32, na_value=np.nan)
+    values = _numbers(columns, text, notation, source)
     if np.fmin.reduce(values, None, initial=0) < 0 or np.fmax.reduce(values, None, initial=0) > 2:
-        row, place = np.argwhere((values < 0) | (values > 2))[0]
-        raise _not_a_dosage(table.place(columns.columns[place], row), f"{values[row, place]:g}")
+        coded = columns.columns[((values < 0) | (values > 2)).any(axis=0)]
+        values = _numbers(columns, list({*text, *coded}), notation, source)
+        if (invalid := np.argwhere((values < 0) | (values > 2))).size:
+            row, place = invalid[0]
+            raise _not_a_dosage(table.place(columns.columns[place], row), f"{values[row, place]:g}")
     return header.genotypes(table, InMemory(values))
 
 
-def from_text(path: Path, id: str | None, default_id: str, scratch: Path) -> Genotypes:
+def _numbers(columns: pd.DataFrame, parsed: list[str], notation: Notation, source: str) -> Floats:
+    """Only the `parsed` columns are searched for codes, as there may be a million others."""
+    if parsed:  # an undeclared code is no allele count, and is refused as such
+        table = notation.read(columns[parsed], source).trusting(parsed)
+        columns = columns.assign(**{name: table.numbers(name, f" {SHAPE}") for name in parsed})
+    small = all(kind in (np.int8, np.uint8) for kind in set(columns.dtypes))
+    return columns.to_numpy() if small else columns.to_numpy(np.float32, na_value=np.nan)
+
+
+def from_text(
+    path: Path, id: str | None, default_id: str, notation: Notation, scratch: Path
+) -> Genotypes:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file, scratch.open("wb") as out:
@@ -124,7 +135,7 @@ def from_text(path: Path, id: str | None, default_id: str, scratch: Path) -> Gen
             names = [name.strip() for name in _cells(_unpadded(top, separator), separator)]
             names = [name or f"(column {place + 1})" for place, name in enumerate(names)]
             header = Header.of(names, id, default_id, path.name)
-            ids = _copy_rows(file, separator, header, path.name, out)
+            ids = _copy_rows(file, separator, header, notation, path.name, out)
     except (UnicodeError, csv.Error):
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8).") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -148,10 +159,18 @@ def _unpadded(line: str, separator: str) -> str:
 
 
 def _copy_rows(
-    lines: Iterable[str], separator: str, header: Header, source: str, out: BinaryIO
+    lines: Iterable[str],
+    separator: str,
+    header: Header,
+    notation: Notation,
+    source: str,
+    out: BinaryIO,
 ) -> dict[int, str | None]:
     """Write each row's dosages to `out`, and return its ID by its row number."""
     ids, place, missing = {}, header.names.index(header.id), pa.array(MISSING)
+    codes = pa.array(notation.missing.everywhere, pa.large_string())
+    # No dosage has thousands, so a comma is a decimal mark unless it separates the cells.
+    commas = (notation.decimal or ("." if separator == "," else ",")) == ","
     width, count = len(header.names), header.variants.size
     for row, padded in enumerate(lines, 2):
         line = _unpadded(padded, separator)
@@ -176,18 +195,21 @@ def _copy_rows(
             cells = pc.utf8_trim(cells, '" ')
         cells = pc.if_else(pc.is_in(cells, missing), None, cells)
         ids[row], cells = cells[place].as_py(), cells.take(header.variants)
-        if separator != "," and "," in line:  # no dosage has thousands, so these are decimals
+        if len(codes):
+            cells = pc.if_else(pc.is_in(cells, codes), None, cells)
+        if commas and "," in line:
             cells = pc.replace_substring(cells, ",", ".")
         try:
             values = pc.cast(cells, pa.float32()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             values = parse_numbers(cells.to_pandas(), ".").astype(np.float32)
             values[np.isnan(values) & np.asarray(cells.is_valid())] = np.inf
-        if (invalid := (values < 0) | (values > 2)).any():
-            bad = int(invalid.argmax())
-            where = f"{source}, column {header.names[header.variants[bad]]!r}, row {row}"
-            raise _not_a_dosage(where, cells[bad].as_py())
-        out.write(values.tobytes())
+        invalid = (values < 0) | (values > 2)
+        for bad in np.flatnonzero(invalid).tolist():
+            name, cell = header.names[header.variants[bad]], cells[bad].as_py()
+            if not notation.is_code(cell, name):
+                raise _not_a_dosage(f"{source}, column {name!r}, row {row}", cell)
+        out.write(np.where(invalid, np.nan, values).tobytes())
     return ids
 
 
@@ -203,6 +225,6 @@ def _hard_calls(text: str, separator: str, count: int) -> Floats | None:
 
 def _not_a_dosage(place: str, value: str) -> InputError:
     return InputError(
-        f"{place}: {value!r} is not an allele count from 0 to 2. Correct it, or leave the cell "
-        f"empty if it is missing. {SHAPE}"
+        f"{place}: {value!r} is not an allele count from 0 to 2. Correct it, or if it is missing, "
+        f"leave the cell empty or give the code in missing (--missing). {SHAPE}"
     )

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.files.reading import STATISTICAL, WORKBOOKS
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
 from lifecourse.jobs.variants import dosages, plink
-from lifecourse.jobs.variants.genotypes import Genotypes
+from lifecourse.jobs.variants.genotypes import Genotypes, Notation
 from lifecourse.numerics.arrays import Integers
 
 READ_WHOLE = (".parquet", ".pq", *WORKBOOKS, *STATISTICAL)
@@ -25,10 +25,12 @@ MAP_COLUMNS = {
 
 
 @contextmanager
-def open_genotypes(source: object, id: str | None, default_id: str) -> Iterator[Genotypes]:
+def open_genotypes(
+    source: object, id: str | None, default_id: str, notation: Notation
+) -> Iterator[Genotypes]:
     """A PLINK file set, or a table of dosages whose IDs are in the column `id`."""
     if not isinstance(source, str | os.PathLike):
-        yield dosages.from_frame(source, id, default_id)
+        yield dosages.from_frame(source, id, default_id, notation)
         return
     path = Path(source).expanduser()
     if not path.is_file() and Path(f"{path}.bed").is_file():
@@ -41,10 +43,10 @@ def open_genotypes(source: object, id: str | None, default_id: str) -> Iterator[
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     if Path(path.name.lower().removesuffix(".gz")).suffix in READ_WHOLE:
-        yield dosages.from_frame(as_table(path).frame, id, default_id, path.name)
+        yield dosages.from_frame(notation.read(path).frame, id, default_id, notation, path.name)
         return
     with TemporaryDirectory(prefix="lifecourse-") as folder:
-        yield dosages.from_text(path, id, default_id, Path(folder, "dosages"))
+        yield dosages.from_text(path, id, default_id, notation, Path(folder, "dosages"))
 
 
 def find_columns(table: Table, roles: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -53,9 +55,8 @@ def find_columns(table: Table, roles: Mapping[str, Sequence[str]]) -> dict[str, 
     return {role: names[each] for role in roles for each in reversed(roles[role]) if each in names}
 
 
-def read_map(source: object) -> pd.DataFrame:
+def read_map(table: Table) -> pd.DataFrame:
     """Each variant's chromosome and position, indexed by its name."""
-    table = as_table(source)
     found = find_columns(table, MAP_COLUMNS)
     for role, spellings in MAP_COLUMNS.items():
         if role not in found:

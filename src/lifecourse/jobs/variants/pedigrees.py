@@ -10,8 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from lifecourse.data.ids import check_unique, subject_ids
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
+from lifecourse.jobs.variants.genotypes import Notation
 from lifecourse.jobs.variants.inputs import find_columns
 from lifecourse.jobs.variants.plink import read_pedigree
 from lifecourse.methods.latent.kinship import Kinship
@@ -47,7 +48,7 @@ class Given:
         return self.restrict(rows)
 
 
-def read_kinship(source: object, subject: str) -> Given:
+def read_kinship(source: object, subject: str, notation: Notation) -> Given:
     if isinstance(source, str | os.PathLike) and Path(source).suffix == ".fam":
         return _pedigree(read_pedigree(Path(source).expanduser()), subject)
     if isinstance(source, np.ndarray | sparse.sparray | sparse.spmatrix):
@@ -58,7 +59,7 @@ def read_kinship(source: object, subject: str) -> Given:
         columns, index = (pd.Index(each).astype(str) for each in (source.columns, source.index))
         if columns.sort_values().equals(index.sort_values()):
             source = pd.DataFrame(source.to_numpy(), index.rename("id"), columns).reset_index()
-    table = as_table(source)
+    table = notation.read(source)
     if len(table.names) == len(table) + 1 and not find_columns(table, PARENTS):
         return _matrix(table)
     return _pedigree(table, subject)

@@ -12,7 +12,7 @@ from lifecourse.arguments import checked
 from lifecourse.data.ids import subject_ids
 from lifecourse.errors import InputError
 from lifecourse.jobs.runner import run_tasks
-from lifecourse.jobs.variants.genotypes import Genotypes, Reader, pieces
+from lifecourse.jobs.variants.genotypes import Genotypes, Notation, Reader, pieces
 from lifecourse.jobs.variants.inputs import match_subjects, open_genotypes, place_variants, read_map
 from lifecourse.jobs.variants.markers import Relatedness, estimate_kinship
 from lifecourse.jobs.variants.pedigrees import Given, read_kinship
@@ -54,6 +54,8 @@ def scan_variants(
     variant_map: Any = None,
     genotype_id: str | None = None,
     kinship: Any = None,
+    decimal: str | None = None,
+    missing: Any = None,
     top: int = 5,
     seed: int | None = None,
     chains: int = 4,
@@ -70,17 +72,20 @@ def scan_variants(
     and `variant_map` is a table of its variants' chromosomes and positions.
 
     Kinship is estimated from the genotypes, unless `kinship` is a pedigree, a matrix labelled by
-    ID, or False.
+    ID, or False. `decimal` and `missing` are as for `read_table`, and apply to these three tables.
     """
     settings = Settings(seed, chains, draws, tune, cores, progress)
     settings, subject = replace(settings, seed=settings.chosen_seed()), _check(model, top)
-    table, places = model.accept(data), None if variant_map is None else read_map(variant_map)
+    table, notation = model.accept(data), Notation.given(decimal, missing)
+    places = None if variant_map is None else read_map(notation.read(variant_map))
     ids = subject_ids(table, subject)
-    given = kinship if isinstance(kinship, bool | None) else read_kinship(kinship, subject)
+    given = (
+        kinship if isinstance(kinship, bool | None) else read_kinship(kinship, subject, notation)
+    )
     build_problem(model, table, chains)  # most faults, before genotypes that are slow to open
     run = partial(run_tasks, cores=cores, client=client, progress=progress)
 
-    with open_genotypes(genotypes, genotype_id, subject) as source:
+    with open_genotypes(genotypes, genotype_id, subject, notation) as source:
         labels = place_variants(source, places)
         matched = match_subjects(ids, table.source, source)
         problem = build_problem(model, table, chains, {"no genotypes": matched < 0})

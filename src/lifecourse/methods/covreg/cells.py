@@ -13,7 +13,8 @@ from lifecourse.numerics.groups import combinations
 
 class Cells(NamedTuple):
     rows: Integers  # each cell's row of the design matrices
-    counts: Floats
+    people: Integers
+    counts: Floats  # their weights' sum
     seen: Flags  # cells by outcomes
     averages: Floats  # zero where not seen
     scatter: Floats  # cells by outcomes by outcomes, about the averages
@@ -23,24 +24,26 @@ class Cells(NamedTuple):
 
     def having(self, outcomes: list[int] | slice) -> "Cells":
         """These outcomes, in the cells that have them all."""
-        having = np.flatnonzero(self.seen[:, outcomes].all(axis=1))
-        rows, counts, seen, averages, scatter = self.take(having)
-        scatter = scatter[:, outcomes][..., outcomes]
-        return Cells(rows, counts, seen[:, outcomes], averages[:, outcomes], scatter)
+        cells = self.take(np.flatnonzero(self.seen[:, outcomes].all(axis=1)))
+        seen, averages = cells.seen[:, outcomes], cells.averages[:, outcomes]
+        scatter = cells.scatter[:, outcomes][..., outcomes]
+        return cells._replace(seen=seen, averages=averages, scatter=scatter)
 
 
-def collapse(rows: Integers, values: Floats) -> Cells:
+def collapse(rows: Integers, values: Floats, weights: Floats | None = None) -> Cells:
     """The cells of people with these design rows and outcomes, NaN where missing."""
     seen = ~np.isnan(values)
     cell, examples = combinations([rows, *seen.T], len(rows))
-    counts = np.bincount(cell).astype(float)
+    weights = np.ones(len(rows)) if weights is None else weights
+    counts = np.bincount(cell, weights)
     filled = np.where(seen, values, 0.0).T.copy()
-    averages = np.array([np.bincount(cell, column) / counts for column in filled])
+    averages = np.array([np.bincount(cell, weights * column) / counts for column in filled])
     filled -= averages[:, cell]
+    filled *= np.sqrt(weights)
     scatter = np.empty((len(counts), len(filled), len(filled)))
     for i, j in zip(*np.tril_indices(len(filled)), strict=True):
         scatter[:, i, j] = scatter[:, j, i] = np.bincount(cell, filled[i] * filled[j])
-    return Cells(rows[examples], counts, seen[examples], averages.T, scatter)
+    return Cells(rows[examples], np.bincount(cell), counts, seen[examples], averages.T, scatter)
 
 
 def least_squares(cells: Cells, design: Floats) -> tuple[Floats, Cells]:

@@ -31,24 +31,25 @@ def sample_estimates(
 ) -> Sample:
     """With Student's, the chi-squared and Fisher's intervals. `groups` has each cell's.
 
-    The last two are widened by `stretch`, for heavy tails.
+    `stretch` widens those that would hold if the weights counted independent, normal people.
     """
     p = cells.seen.shape[1]
     first, second = np.triu_indices(p, 1) if kind == "correlations" else np.diag_indices(p)
     both = cells.seen[:, first] & cells.seen[:, second]
     counts = cells.counts[:, None] * both
     members = summing(groups)
-    n = members @ counts
-    centres = [members @ (counts * cells.averages[:, k]) / n.clip(1) for k in (first, second)]
+    n, total = members @ (cells.people[:, None] * both), (members @ counts).clip(1e-300)
+    centres = [members @ (counts * cells.averages[:, k]) / total for k in (first, second)]
     x = cells.averages[:, first] - centres[0][groups]
     y = cells.averages[:, second] - centres[1][groups]
     xx, yy, xy = (
-        members @ (counts * a * b + both * cells.scatter[:, i, j])
+        members @ (counts * a * b + both * cells.scatter[:, i, j]) * (n / total)
         for a, b, i, j in ((x, x, first, first), (y, y, second, second), (x, y, first, second))
     )
+    stretch = stretch * np.sqrt(n / total)
     with np.errstate(divide="ignore", invalid="ignore"):
         if kind == "means":
-            reach = stdtrit(n - 1, (1 + level) / 2) * np.sqrt(xx / (n - 1) / n)
+            reach = stretch * stdtrit(n - 1, (1 + level) / 2) * np.sqrt(xx / (n - 1) / n)
             centre = np.where(n, centres[0], np.nan)
             return Sample(n, centre, centre - reach, centre + reach)
         value = xx / (n - 1) if kind == "variances" else (xy / np.sqrt(xx * yy)).clip(-1, 1)
@@ -59,15 +60,17 @@ def compare(
     estimator: Estimator, coded: Coded, kind: str, places: list[int], level: float
 ) -> pd.DataFrame:
     """The model's estimates are for exactly the people in each group."""
-    groups, numbers = pool_subjects(coded, places, coded.subjects.counts)
+    groups, numbers = pool_subjects(coded, places, coded.subjects.totals)
     table = estimator.table(kind, groups, level, checked=False)
     cells, stretch = coded.subjects.cells, estimator.tails.stretch(kind, sample=True)
+    if estimator.design:
+        stretch = estimator.stretch(kind, groups.profiles, level)
     sample = sample_estimates(kind, cells, numbers[cells.rows], level, stretch)
     for name, column in zip(["n", *SAMPLE], sample, strict=True):
         table.insert(table.columns.get_loc("estimate"), name, column.ravel())
     table = table.astype({"n": int})
     table["overlap"] = _overlap(table, table["lower"], table["upper"])
-    if kind != "means" and len(places) == len(coded.layout.predictors):
+    if kind != "means" and not estimator.design and len(places) == len(coded.layout.predictors):
         ends = np.tile(_constant(kind, coded, level, stretch)[2:], len(groups.keys))
         table["constant_overlap"] = _overlap(table, *ends)
     return table

@@ -9,8 +9,9 @@ from numpy.random import Generator
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.methods.covreg import stored
 from lifecourse.methods.covreg.chain import TemperedChain, Tempering
+from lifecourse.methods.covreg.design_effects import design_covariance
 from lifecourse.methods.covreg.groups import Population
-from lifecourse.methods.covreg.likelihood import maximise
+from lifecourse.methods.covreg.likelihood import maximise, nudged
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.modes import Mode, find_modes
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
@@ -36,7 +37,7 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
         found = search_among(model, subjects, settings)
         model, steps = found.model, {"search_steps": stored.to_json(found.steps)}
     coded, problem = build_problem(model, subjects, settings.chains)
-    population = Population.of(coded)
+    population, design = Population.of(coded), subjects.selection.sample
     facts = data_facts(model, coded) | {"seed": settings.seed, "tables": steps}
     fit: CovarianceFit
     if model.method == "ml":
@@ -47,10 +48,13 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
         if not fit.converged:
             warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=4)
     else:
-        sampler, found_facts = _prepare(model, problem, population, settings)
+        sampler, found_facts, best = _prepare(model, problem, population, settings)
+        arrays = nudged(problem, best.position) if design else {}
         draws, run, diagnostics = sample(sampler, settings)
         sampled = sampler.restore(draws), run, diagnostics
-        fit = PosteriorFit.finish(model, facts | found_facts, sampled, population.arrays())
+        fit = PosteriorFit.finish(model, facts | found_facts, sampled, arrays | population.arrays())
+    if design:
+        fit.arrays["design_covariance"] = design_covariance(arrays, coded, design)
     stored.add_summaries(fit, coded)
     return fit
 
@@ -85,7 +89,7 @@ class CovarianceSampler:
 
 def _prepare(
     model: CovarianceRegression, problem: Problem, population: Population, settings: Settings
-) -> tuple[CovarianceSampler, dict[str, int]]:
+) -> tuple[CovarianceSampler, dict[str, int], Mode]:
     """Temper only if the searches find modes that compete, or cannot agree on the best."""
     rng = np.random.default_rng([settings.chosen_seed(), 1])  # apart from the chains' own
     with progress_bar(settings.progress) as report:
@@ -95,7 +99,11 @@ def _prepare(
     tempering = Tempering() if plain else Tempering.for_modes(problem, found.modes[0])
     watched = monitored_groups(population, len(model.outcomes)).profiles
     facts = found.facts() | {"temperatures": tempering.rungs}
-    return CovarianceSampler(problem, tempering, found.starting_points, watched), facts
+    return (
+        CovarianceSampler(problem, tempering, found.starting_points, watched),
+        facts,
+        found.modes[0],
+    )
 
 
 def _refuse_sampling_options(settings: Settings) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Groups:
     profiles: Profiles
     rows: Integers | None = None  # each group's profile, if groups share them
     members: Members | None = None
+    weights: Floats = field(default_factory=partial(np.empty, 0))  # of a population's groups
 
     @classmethod
     def of_rows(cls, layout: Layout, data: object) -> "Groups":
@@ -62,8 +64,9 @@ class Population:
     layout: Layout
     codes: Integers  # groups by predictors
     counts: Integers  # with each person at the nearest point of any grid
+    weights: Floats  # their sums
     clusters: Floats  # by predictors: codes, but the cluster's mean of each continuous one
-    cluster_counts: Integers
+    cluster_weights: Floats
     _made: dict[tuple[int, ...], Groups] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -80,23 +83,27 @@ class Population:
             listed = np.concatenate([codes, crossed])
         numbers, firsts = combinations(listed.T, len(listed))
         counts = np.bincount(numbers[: len(codes)], subjects.counts, len(firsts)).astype(int)
+        own = _blurred(subjects.weights, counts[numbers[subjects.rows]] < MIN_GROUP)
+        weights = np.bincount(numbers[subjects.rows], own, len(firsts))
         if not grid:
-            return cls(layout, listed[firsts], counts, listed[firsts].astype(float), counts)
+            return cls(layout, listed[firsts], counts, weights, listed[firsts] * 1.0, weights)
         exact = codes.astype(float)
         for place in np.flatnonzero(continuous):
             exact[:, place] = subjects.distinct.numbers(layout.names[place])
-        clusters = _clusters(exact[subjects.rows], group[subjects.rows], continuous)
-        return cls(layout, listed[firsts], counts, *clusters)
+        clusters = _clusters(exact[subjects.rows], own, group[subjects.rows], continuous)
+        return cls(layout, listed[firsts], counts, weights, *clusters)
 
     @classmethod
     def restore(cls, layout: Layout, arrays: Mapping[str, Floats]) -> "Population":
         groups, clusters = arrays["groups"], arrays["clusters"]
-        return cls(layout, groups[:, 1:], groups[:, 0], clusters[:, 1:], clusters[:, 0])
+        weights = arrays.get("group_weights", groups[:, 0] * 1.0)
+        return cls(layout, groups[:, 1:], groups[:, 0], weights, clusters[:, 1:], clusters[:, 0])
 
     def arrays(self) -> dict[str, Floats]:
         return {
             "groups": np.column_stack([self.counts, self.codes]),
-            "clusters": np.column_stack([self.cluster_counts, self.clusters]),
+            "group_weights": self.weights,
+            "clusters": np.column_stack([self.cluster_weights, self.clusters]),
         }
 
     def places(self, by: object) -> list[int]:
@@ -123,17 +130,18 @@ class Population:
         codes = self.codes[examples][:, places]
         keys = self.layout.keys(codes, places)
         sized = keys.assign(n=np.bincount(numbers, self.counts).astype(int))
+        totals = np.bincount(numbers, self.weights)
         if len(places) == len(predictors := self.layout.predictors):
-            return Groups(sized, Profiles.points(*self.layout.designs(keys)))
+            return Groups(sized, Profiles.points(*self.layout.designs(keys)), weights=totals)
         fixed = [at for at, place in enumerate(places) if not predictors[place].continuous]
         held = self.clusters[:, [places[at] for at in fixed]].astype(int)
         pairs = _matches(codes[:, fixed], held)
         rows = self._cluster_rows().iloc[pairs["second"]].reset_index(drop=True)
         for name in keys:
             rows[name] = keys[name].to_numpy()[pairs["first"]]
-        weights = self.cluster_counts[pairs["second"]]
+        weights = self.cluster_weights[pairs["second"]]
         members = Members(*self.layout.designs(rows), weights, pairs["first"].to_numpy())
-        return Groups(sized, Profiles.pooled(*members), members=members)
+        return Groups(sized, Profiles.pooled(*members), members=members, weights=totals)
 
     def empty(self) -> pd.DataFrame:
         sizes = [len(each.values) for each in self.layout.predictors]
@@ -186,8 +194,15 @@ def _matches(first: Integers, second: Integers) -> pd.DataFrame:
     return sides[0].merge(sides[1])
 
 
-def _clusters(rows: Floats, groups: Integers, continuous: Flags) -> tuple[Floats, Integers]:
-    """Split each group at medians, down to clusters of a few, and give their means and sizes.
+def _blurred(weights: Floats, small: Flags) -> Floats:
+    """People in `small` groups share one weight, as a person's own could identify them."""
+    return np.where(small, weights[small].mean() if small.sum() >= MIN_GROUP else 1.0, weights)
+
+
+def _clusters(
+    rows: Floats, weights: Floats, groups: Integers, continuous: Flags
+) -> tuple[Floats, Floats]:
+    """Split each group at medians, down to clusters of a few, and give their means and weights.
 
     Groups too small to hide in share one mean of the continuous predictors.
     """
@@ -202,5 +217,6 @@ def _clusters(rows: Floats, groups: Integers, continuous: Flags) -> tuple[Floats
         ranks = np.argsort(order) - (sizes.cumsum() - sizes)[groups]
         upper = (sizes[groups] >= 2 * MIN_GROUP) & (ranks >= sizes[groups] // 2)
         groups = combinations([groups, upper], len(groups))[0]
-    sizes = np.bincount(groups)
-    return summing(groups) @ rows / sizes[:, None], sizes
+    totals = np.bincount(groups, weights)
+    means = summing(groups, weights) @ rows / totals[:, None]
+    return np.where(continuous, means, means.round()), totals

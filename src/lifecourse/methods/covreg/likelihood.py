@@ -14,11 +14,7 @@ AT_ONCE = 2_000_000  # numbers
 
 
 def maximise(problem: Problem) -> tuple[dict[str, Floats], dict[str, Any]]:
-    """Arrays for the fit, and facts about the search, whose starts are always the same.
-
-    The first set of parameters is the estimate. The rest come in pairs, a nudge either way along
-    each axis of the information; `errors` turns a pair's difference into that axis's SD.
-    """
+    """Arrays for the fit, and facts about the search, whose starts are always the same."""
     found = find_modes(problem, np.random.default_rng(0), FAINT)
     guarded = found.modes[0]
     best = climb(problem, guarded.position, 1e-9)
@@ -26,14 +22,19 @@ def maximise(problem: Problem) -> tuple[dict[str, Floats], dict[str, Any]]:
     bounded = bool(after > 0.1 * before)
     best = best if bounded else guarded
 
-    estimate = problem.split(best.position)
-    sizes, axes = np.linalg.eigh(_information(problem, best.position))
+    facts = {"log_likelihood": best.height + problem.constant, "bounded": bounded}
+    return nudged(problem, best.position), facts | found.facts()
+
+
+def nudged(problem: Problem, position: Floats) -> dict[str, Floats]:
+    """The first set of parameters is the position. The rest come in pairs, a nudge either way
+    along each axis of the information; `errors` turns a pair's difference into that axis's SD."""
+    estimate = problem.split(position)
+    sizes, axes = np.linalg.eigh(_information(problem, position))
     steps = NUDGE * np.concatenate([np.zeros((1, len(axes))), axes.T, -axes.T])
     parts = _unflatten(steps, estimate)
     arrays = problem.restore(*(centre + part for centre, part in zip(estimate, parts, strict=True)))
-    arrays["errors"] = 1 / (2 * NUDGE * np.sqrt(sizes.clip(FLAT * sizes[-1])))
-    facts = {"log_likelihood": best.height + problem.constant, "bounded": bounded}
-    return arrays, facts | found.facts()
+    return arrays | {"errors": 1 / (2 * NUDGE * np.sqrt(sizes.clip(FLAT * sizes[-1])))}
 
 
 def _narrowest(problem: Problem, position: Floats) -> float:

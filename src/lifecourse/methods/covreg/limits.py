@@ -42,6 +42,15 @@ def check_names(model: CovarianceRegression) -> None:
         )
 
 
+def check_unsurveyed(model: CovarianceRegression, what: str) -> None:
+    if named := model.design_columns():
+        raise InputError(
+            f"{what} cannot allow for a survey's design ({listed(named)}): replicates are of "
+            "independent people. Choose and check the formulas without case_weights, strata and "
+            "psu, and then fit them with the design."
+        )
+
+
 def check_size(
     model: CovarianceRegression, subjects: Subjects, terms: tuple[int, int], chains: int
 ) -> None:
@@ -91,7 +100,7 @@ def check_outcomes(model: CovarianceRegression, subjects: Subjects, mean: Floats
     cells, names = subjects.cells, np.array(model.outcomes, object)
     mean = mean @ whitening(mean, subjects.counts)
     for name, values, seen in zip(names, subjects.values.T, cells.seen.T, strict=True):
-        counts = np.bincount(cells.rows, cells.counts * seen, len(mean))
+        counts = np.bincount(cells.rows, cells.people * seen, len(mean))
         if counts.sum() < mean.shape[1] + len(names):
             raise InputError(
                 f"The outcome {name!r} was measured in {counts.sum():.0f} people, too few for "
@@ -110,7 +119,7 @@ def check_outcomes(model: CovarianceRegression, subjects: Subjects, mean: Floats
     for name, values in zip(names, subjects.values.T, strict=True):
         _check_continuous(name, values[~np.isnan(values)])
     for pair in combinations(range(len(names)), 2):
-        if cells.counts @ cells.seen[:, pair].all(axis=1) < 3:
+        if cells.people @ cells.seen[:, pair].all(axis=1) < 3:
             raise InputError(
                 f"Fewer than 3 people have both {names[pair[0]]!r} and {names[pair[1]]!r}, so "
                 "their correlation cannot be estimated. Remove one from the outcomes."
@@ -149,7 +158,7 @@ def _check_means(name: str, subjects: Subjects, mean: Floats, counts: Floats) ->
 
 
 def _check_distinct(names: list[str], cells: Cells, mean: Floats) -> None:
-    if cells.counts.sum() < mean.shape[1] + len(names):
+    if cells.people.sum() < mean.shape[1] + len(names):
         return
     squares = products(least_squares(cells, mean)[1])
     for last in range(1, len(names)):

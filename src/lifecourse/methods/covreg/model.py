@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from lifecourse.designs import Surveyed
 from lifecourse.errors import InputError
 from lifecourse.model import Declaration, SampledModel, Settings
 from lifecourse.options import option, required
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class CovarianceRegression(SampledModel["CovarianceFit"]):
+class CovarianceRegression(Surveyed, SampledModel["CovarianceFit"]):
     """How the means, variances and correlations of several outcomes differ between groups."""
 
     DECLARED: ClassVar = Declaration(
@@ -88,7 +89,8 @@ class CovarianceRegression(SampledModel["CovarianceFit"]):
         return _columns(self.mean, self.covariance_formula)
 
     def columns(self) -> list[str]:
-        return _columns(*self.outcomes, self.mean, self.covariance_formula)
+        named = _columns(*self.outcomes, self.mean, self.covariance_formula)
+        return list(dict.fromkeys([*named, *self.design_columns()]))
 
     def right_sides(self) -> "list[Expression]":
         from lifecourse.data.syntax import parse

@@ -143,6 +143,13 @@ class Parameters:
                     covariances += np.einsum("gkid,gkjd->gijd", vectors, vectors)
             yield Moments((centre @ coefficients).reshape(len(centre), outcomes, -1), covariances)
 
+    def log_densities(self, profiles: Profiles, rows: Integers, values: Floats) -> Iterator[Floats]:
+        """Batches of people by sets: of the `values` that each has, at their row of `profiles`."""
+        start = 0
+        for moments in self.moments(profiles, rows):
+            part = slice(start, start := start + len(moments.means))
+            yield -0.5 * np.add(*moments.distances(values[part]))
+
     def average(self, mean: Floats, covariance: Floats) -> Rows:
         """At these rows of the designs. The cost does not grow with the number of sets."""
         _, terms, rank, outcomes = self.loadings.shape

@@ -24,11 +24,7 @@ def log_densities(parameters: Parameters, coded: Coded) -> Floats:
             f"{needed / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}. Pass the rows in parts."
         )
     profiles = Profiles.points(*coded.designs)
-    out, start = np.empty((len(subjects.rows), len(parameters))), 0
-    for moments in parameters.moments(profiles, subjects.rows):
-        part = slice(start, start := start + len(moments.means))
-        out[part] = -0.5 * np.add(*moments.distances(subjects.values[part]))
-    return out.T
+    return np.concatenate([*parameters.log_densities(profiles, subjects.rows, subjects.values)]).T
 
 
 def placements(

@@ -38,12 +38,13 @@ class Problem:
 
     @classmethod
     def of(cls, cells: Cells, mean: Floats, covariance: Floats, rank: int) -> "Problem":
-        cells = cells.take(np.argsort(cells.counts == 1, kind="stable"))
+        cells = cells.take(np.argsort(cells.people == 1, kind="stable"))
         designs = [mean, covariance]
         bases = [whitening(each[cells.rows], cells.counts) for each in designs]
         centre, cells = least_squares(cells, mean @ bases[0])
         squares = products(cells)
-        scales = np.sqrt(np.diag(squares) / (cells.counts @ cells.seen - 1))
+        measured, weight = cells.people @ cells.seen, cells.counts @ cells.seen
+        scales = np.sqrt(np.diag(squares) / (weight - weight / measured))
         correlation = squares / np.sqrt(np.outer(np.diag(squares), np.diag(squares)))
         cells = cells._replace(
             averages=cells.averages / scales, scatter=cells.scatter / np.outer(scales, scales)
@@ -122,9 +123,7 @@ def data_facts(model: CovarianceRegression, coded: Coded) -> dict[str, Any]:
     subjects = coded.subjects
     gaps = np.isnan(subjects.values)
     numbers = [each.name for each in coded.layout.predictors if not each.is_factor]
-    return {
-        "n_subjects": len(subjects.rows),
-        "exclusions": subjects.exclusions,
+    return subjects.selection.facts() | {
         "incomplete_subjects": int(gaps.any(axis=1).sum()),
         "missing": gaps.sum(axis=0).tolist(),
         "positive": [_has_positive_base(subjects, outcome) for outcome in model.outcomes],
@@ -147,7 +146,7 @@ def as_target(
     cells: Cells, designs: list[Floats], bases: list[Floats], root: Floats, rank: int, degrees: int
 ) -> Target:
     """Lay cells out for the kernels. Those of several people must come first."""
-    several = WIDTH * math.ceil((cells.counts > 1).sum() / WIDTH)
+    several = WIDTH * math.ceil((cells.people > 1).sum() / WIDTH)
     scatter = cells.scatter.reshape(len(cells.counts), -1)[:several]
     pairs = [(design[cells.rows], basis) for design, basis in zip(designs, bases, strict=True)]
     arrays = [design @ basis for design, basis in pairs]

@@ -7,11 +7,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from lifecourse.methods.covreg.design_effects import DesignEffects
 from lifecourse.methods.covreg.groups import Groups, Population
 from lifecourse.methods.covreg.layout import describe_group
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
 from lifecourse.methods.covreg.tails import Tails
-from lifecourse.methods.covreg.uncertainty import FISHER, LOG, PLAIN, Drawn, Linearised
+from lifecourse.methods.covreg.uncertainty import FISHER, LOG, PLAIN, Drawn, Linearised, Link
 from lifecourse.numerics.arrays import Floats, Integers
 
 LINKS = {"means": PLAIN, "variances": LOG, "correlations": FISHER}
@@ -47,30 +48,50 @@ class Estimator:
     parameters: Parameters
     uncertainty: Drawn | Linearised
     tails: Tails
+    design: DesignEffects | None
 
     def values(self, kind: str, profiles: Profiles) -> Iterator[Floats]:
         """Batches of groups by outcomes, or their pairs, by sets of parameters."""
-        return (self._stretched(kind, getattr(x, kind)) for x in self.parameters.moments(profiles))
+        return (stretched for _, stretched in self._batches(kind, profiles, 0.95))
 
     def table(self, kind: str, groups: Groups, level: float, checked: bool = True) -> pd.DataFrame:
-        """Heavy tails widen the interval, and leave the estimate as it is."""
+        """Heavy tails and a survey's design change the interval, and not the estimate."""
         summarise = self.uncertainty.summarise if checked else self.uncertainty.describe
         parts = []
-        for moments in self.parameters.moments(groups.profiles):
-            values = getattr(moments, kind)
-            stretched = self._stretched(kind, values).reshape(-1, values.shape[2])
-            estimate = self.uncertainty.centre(values).ravel()
-            parts.append(summarise(stretched, level, LINKS[kind]).assign(estimate=estimate))
+        for values, stretched in self._batches(kind, groups.profiles, level):
+            table = summarise(stretched.reshape(-1, values.shape[2]), level, LINKS[kind])
+            parts.append(table.assign(estimate=self.uncertainty.centre(values).ravel()))
         return per_outcome(groups, outcome_keys(kind, self.outcomes), pd.concat(parts))
 
-    def _stretched(self, kind: str, values: Floats) -> Floats:
-        """The sets, spread about their centre by as much as the outcomes' tails call for."""
-        stretch = self.tails.stretch(kind)[:, None]
+    def coefficients(self, level: float) -> pd.DataFrame:
+        """Of the mean formula: a row per outcome and term."""
+        values = self.parameters.coefficients.T
+        if self.design:
+            stretch = self.design.stretch(self.design.sets.coefficients.T, level)
+            values = self._stretched(values, stretch, PLAIN)
+        return self.uncertainty.summarise(values.reshape(-1, values.shape[2]), level, PLAIN)
+
+    def stretch(self, kind: str, profiles: Profiles, level: float) -> Floats:
+        """Groups by outcomes or pairs: an interval's width over the likelihood's."""
+        stretch = np.tile(self.tails.stretch(kind), (len(profiles.centre), 1))
+        if design := self.design:
+            batches = design.sets.moments(profiles)
+            stretch *= np.concatenate([design.stretch(getattr(x, kind), level) for x in batches])
+        return stretch
+
+    def _batches(self, kind: str, profiles: Profiles, level: float) -> Iterator[list[Floats]]:
+        """The values as they were sampled, and stretched."""
+        stretch, start = self.stretch(kind, profiles, level), 0
+        for moments in self.parameters.moments(profiles):
+            values, part = getattr(moments, kind), slice(start, start := start + len(moments.means))
+            yield [values, self._stretched(values, stretch[part], LINKS[kind])]
+
+    def _stretched(self, values: Floats, stretch: Floats, link: Link) -> Floats:
         if (stretch == 1).all():
             return values
-        linked = LINKS[kind].there(values)
+        linked = link.there(values)
         centre = self.uncertainty.centre(linked)[..., None]
-        return LINKS[kind].back(centre + stretch * (linked - centre))
+        return link.back(centre + stretch[..., None] * (linked - centre))
 
     def mixing(self, profiles: Profiles) -> pd.DataFrame | None:
         """Per group and outcome, the worse of the diagnostics of its mean and variance."""

@@ -9,7 +9,6 @@ from scipy.special import ndtri
 
 from lifecourse.methods.covreg.groups import Groups
 from lifecourse.methods.covreg.measurement import Measurement
-from lifecourse.methods.covreg.predictive import Distribution
 from lifecourse.methods.covreg.quantities import Estimator, group_names
 from lifecourse.methods.covreg.uncertainty import LOG
 from lifecourse.numerics.arrays import Flags, Floats, Integers
@@ -21,22 +20,24 @@ ENDS = 0.1  # the share of people at each end whose SDs are averaged, for a stea
 
 
 def tally(
-    distribution: Distribution,
+    limits: tuple[Floats, Floats],
     rows: Integers,
     values: Floats,
+    weights: Floats,
     located: Integers,
     groups: int,
-    level: float,
 ) -> Floats:
     """Groups by outcomes by the people measured, those under the range, and those over it.
 
-    Each person meets one of the distribution's `rows`, and is counted where they are `located`.
+    Each person meets one of the `rows` of the limits, and is counted where they are `located`.
+    Those outside are a weighted share of those measured.
     """
-    lower, upper = distribution.limits(level)
-    tallies = np.empty((groups, values.shape[1], 3))
+    (lower, upper), tallies = limits, np.empty((groups, values.shape[1], 3))
     for place, column in enumerate(values.T):
         marks = ~np.isnan(column), column < lower[rows, place], column > upper[rows, place]
-        tallies[:, place] = np.transpose([np.bincount(located, m, len(tallies)) for m in marks])
+        sums = np.array([np.bincount(located, weights * each, groups) for each in marks])
+        measured = np.bincount(located[marks[0]], minlength=groups)
+        tallies[:, place] = np.transpose([measured, *sums[1:] * (measured / sums[0].clip(1e-300))])
     return tallies
 
 
@@ -55,7 +56,7 @@ def coverage(tallies: Floats, measurements: list[Measurement]) -> pd.DataFrame:
 
 def against_the_rest(estimator: Estimator, groups: Groups, robust: bool) -> pd.DataFrame:
     """Each group's SD over the pooled SD within all other groups, and the rule's verdict."""
-    counts = groups.keys["n"].to_numpy(float)
+    counts = groups.weights
 
     def batches() -> Iterator[tuple[Floats, Floats]]:
         start = 0
@@ -65,7 +66,7 @@ def against_the_rest(estimator: Estimator, groups: Groups, robust: bool) -> pd.D
     everyone, parts = sum((n * variances).sum(axis=0) for n, variances in batches()), []
     for n, variances in batches():
         others = counts.sum() - n
-        rest = np.where(others, (everyone - n * variances) / others.clip(1), variances)
+        rest = np.where(others, (everyone - n * variances) / others.clip(1e-300), variances)
         log_ratio, bound = 0.5 * np.log(variances / rest), math.log(SEPARATE)
         centre = estimator.uncertainty.centre(log_ratio).ravel()
         beyond = estimator.uncertainty.beyond(log_ratio, bound).ravel()

@@ -1,7 +1,7 @@
 """Margins, new people and survey-weighted means from `lifecourse covreg`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,6 +12,9 @@ from lifecourse.words import names
 
 if TYPE_CHECKING:
     from lifecourse.data.table import Table
+
+STRATA = "the survey's strata: for the fit with --case-weights, and the comparison with --weights"
+PSU = "its primary sampling units, likewise"
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,12 @@ class Requests(BaseRequests):
         None, "new rows to estimate; if it has the outcomes, where each person's values fall"
     )
     weights: str | None = option(None, "compare with survey-weighted means", metavar="COLUMN")
-    strata: str | None = option(None, "the survey's strata", metavar="COLUMN", needs="weights")
-    psu: str | None = option(
-        None, "the survey's primary sampling units", metavar="COLUMN", needs="weights"
-    )
+    strata: str | None = option(None, STRATA, metavar="COLUMN", needs="weights case_weights")
+    psu: str | None = option(None, PSU, metavar="COLUMN", needs="weights case_weights")
+
+    def model_to_fit(self, model: Any) -> Any:
+        """Without --case-weights, the strata and PSUs are only those of the comparison."""
+        return model if model.case_weights else replace(model, strata=None, psu=None)
 
     def plan(self, model: Any, table: "Table", read: Reader) -> Plan:
         from lifecourse.methods.covreg.problem import gather_subjects
@@ -73,13 +78,15 @@ def _check_new(model: Any, table: "Table", new: "Table") -> bool:
     """Meet any fault in the new rows now, and say whether they have outcomes."""
     import numpy as np
 
+    from lifecourse.data.syntax import parse
     from lifecourse.methods.covreg.problem import gather_subjects
     from lifecourse.methods.covreg.subjects import complete_rows, read_outcomes
 
     subjects, rows = gather_subjects(model, table), complete_rows(new, model.predictors())[0]
     for formula in (model.mean, model.covariance_formula):
         subjects.learn(formula).matrix(rows)
-    if not (set(model.columns()) - set(model.predictors())) & set(new.names):
+    measured = {name for each in model.outcomes for name in parse(each).columns}
+    if not (measured - set(model.predictors())) & set(new.names):
         return False
     read_outcomes(model, new, np.ones(len(new), bool))
     return True

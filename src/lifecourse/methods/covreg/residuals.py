@@ -29,7 +29,7 @@ class Residuals:
         """People by outcomes, NaN where missing."""
         rows = self.subjects.rows
         scores = (self.subjects.values - self.fitted.means[rows]) / self.fitted.sds[rows]
-        return (scores - np.nanmean(scores, axis=0)) / np.nanstd(scores, axis=0)
+        return np.column_stack([_standardised(each, self.subjects.weights) for each in scores.T])
 
     @cached_property
     def not_normal(self) -> list[bool]:
@@ -38,17 +38,21 @@ class Residuals:
         for place, scores in enumerate(self.standardised.T):
             seen = ~np.isnan(scores)
             left = scores if seen.all() else scores - from_the_others(self.standardised, place)
-            found.append(_departs(scores[seen]) and _departs(left[seen]))
+            found.append(
+                all(_departs(x[seen], self.subjects.weights[seen]) for x in (scores, left))
+            )
         return found
 
     def inflation(self) -> Floats:
-        """How many times as much a sample's moments vary as they would if it were normal.
+        """How many times as much a sample's moments vary as they would if it were normal, and the
+        factor that gives an upper bound.
 
         Variances are on the diagonal, and correlations off it. A sample that happens to lack
         extreme people understates both its variance and its tails, hence the upper bound.
         """
         scores, correlations = self.standardised.T, self.fitted.correlations
-        out = np.empty((len(scores), len(scores)))
+        weights = self.subjects.weights
+        out = np.empty((2, len(scores), len(scores)))
         for i, j in zip(*np.tril_indices(len(scores)), strict=True):
             if i == j:
                 squares = (scores[i] ** 2 - 1) ** 2 / 2
@@ -56,9 +60,11 @@ class Residuals:
                 rho = correlations[self.subjects.rows, i, j].clip(-0.999, 0.999)
                 influence = scores[i] * scores[j] - rho * (scores[i] ** 2 + scores[j] ** 2) / 2
                 squares = (influence / (1 - rho**2)) ** 2
-            squares = squares[~np.isnan(squares)]
-            error = squares.std() / squares.mean() / np.sqrt(len(squares))
-            out[i, j] = out[j, i] = max(1.0, squares.mean() * np.exp(CAUTION * error))
+            seen = ~np.isnan(squares)
+            squares, shares = squares[seen], weights[seen] / weights[seen].sum()
+            mean = shares @ squares
+            error = np.linalg.norm(shares * (squares - mean)) / mean
+            out[:, i, j] = out[:, j, i] = mean, np.exp(CAUTION * error)
         return out
 
     def inherited(self, inflation: Floats) -> Floats:
@@ -85,11 +91,18 @@ class Residuals:
         return scores @ matrix_power(scores.T @ scores / len(scores), -0.5)
 
 
-def _departs(scores: Floats) -> bool:
+def _standardised(scores: Floats, weights: Floats) -> Floats:
+    seen = ~np.isnan(scores)
+    centred = scores - np.average(scores[seen], weights=weights[seen])
+    return centred / np.sqrt(np.average(centred[seen] ** 2, weights=weights[seen]))
+
+
+def _departs(scores: Floats, weights: Floats) -> bool:
     """Whether Jarque and Bera's statistic passes log n: in a small sample more can go unseen."""
-    scores = (scores - scores.mean()) / scores.std()
-    skewness, kurtosis = (np.mean(scores**2 * each) for each in (scores, scores**2))
-    return bool(len(scores) * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24) > np.log(len(scores)))
+    scores, shares = _standardised(scores, weights), weights / weights.sum()
+    skewness, kurtosis = (shares @ (scores**2 * each) for each in (scores, scores**2))
+    count = 1 / (shares @ shares)  # Kish's effective number
+    return bool(count * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24) > np.log(count))
 
 
 def from_the_others(scores: Floats, place: int) -> Floats:

@@ -10,9 +10,19 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.reach import Reach
-from lifecourse.data.table import as_table
+from lifecourse.data.repeating import repeat_steps
+from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError, unknown
-from lifecourse.methods.covreg import comparison, prediction, ranges, stored, survey, wording
+from lifecourse.methods.covreg import (
+    comparison,
+    limits,
+    prediction,
+    ranges,
+    stored,
+    survey,
+    wording,
+)
+from lifecourse.methods.covreg.design_effects import DesignEffects
 from lifecourse.methods.covreg.groups import Groups, Population
 from lifecourse.methods.covreg.layout import Coded, Layout
 from lifecourse.methods.covreg.measurement import Measurement
@@ -21,10 +31,10 @@ from lifecourse.methods.covreg.predictive import Distribution, Mixture, Predicti
 from lifecourse.methods.covreg.quantities import Estimator, kinds, outcome_keys, per_outcome
 from lifecourse.methods.covreg.subjects import Subjects, read_outcomes
 from lifecourse.methods.covreg.tails import Tails
-from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.intervals import check_level
 from lifecourse.results.fit import Fit
+from lifecourse.results.ratios import with_ratios
 from lifecourse.tables import amended
 
 BATCH = 2_000  # people
@@ -54,6 +64,8 @@ class CovarianceFit(Fit):
         "mean_effects",
     )
 
+    REFERENCES: ClassVar = wording.REFERENCES
+
     @property
     @abstractmethod
     def estimator(self) -> Estimator: ...
@@ -82,6 +94,12 @@ class CovarianceFit(Fit):
             return Tails.from_json(self.facts["tails"])
         return Tails.normal(len(self.model.outcomes))
 
+    @cached_property
+    def design(self) -> DesignEffects | None:
+        if not (survey := self.facts.get("survey")):
+            return None
+        return DesignEffects.restore(self.arrays, len(self.layout.covariance.terms), survey["df"])
+
     def distribution(self, groups: Groups) -> Distribution:
         """Of a new person's outcomes in each group."""
         if self.model.robust and groups.members:
@@ -90,7 +108,7 @@ class CovarianceFit(Fit):
 
     def read(self, data: Any) -> Coded:
         """The people in `data` whom this model can use."""
-        return Coded(self.layout, Subjects.read(self.model, data))
+        return Coded(self.layout, Subjects.read(self.model, self._prepared(data)))
 
     def _needs(self) -> dict[str, object]:
         always = {"sd_ratios", "reference_ranges", "mean_effects", *kinds(self.model.outcomes)}
@@ -153,7 +171,7 @@ class CovarianceFit(Fit):
 
     def percentiles(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
         """Where each row's values fall among people with the same predictors."""
-        source = as_table(data)
+        source = self._prepared(data)
         groups = self._groups(None, source, level)
         values = read_outcomes(self.model, source, np.ones(len(source), bool))
         table = prediction.placements(
@@ -173,14 +191,14 @@ class CovarianceFit(Fit):
     def mean_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The coefficients of the mean formula. Those of the covariance are not identified."""
         check_level(level)
-        terms, estimator = self.layout.mean.terms, self.estimator
-        values = estimator.parameters.coefficients.transpose(2, 1, 0)
-        table = estimator.uncertainty.summarise(values.reshape(-1, values.shape[2]), level, PLAIN)
+        terms, table = self.layout.mean.terms, self.estimator.coefficients(level)
         keys = pd.MultiIndex.from_product([self.model.outcomes, terms], names=["outcome", "term"])
-        return wording.with_caption(keys.to_frame(index=False).join(table), "mean_effects")
+        table = wording.with_caption(keys.to_frame(index=False).join(table), "mean_effects", level)
+        return with_ratios(table, "outcome")
 
     def heterogeneity_checks(self, data: Any = None) -> pd.DataFrame:
         """Each pair of factors' heterogeneity statistic, beside its values in replicated data."""
+        limits.check_unsurveyed(self.model, "The heterogeneity checks")
         if data is None:
             return self._stored("heterogeneity_checks")
         table = stored.checks(self, self.read(data))
@@ -242,13 +260,16 @@ class CovarianceFit(Fit):
     description, findings = wording.description, wording.findings
     model_methods = wording.methods
 
+    def _prepared(self, data: Any) -> Table:
+        return as_table(repeat_steps(self.facts.get("steps", []), data))
+
     def _groups(self, by: Any, at: Any, level: float) -> Groups:
         check_level(level)
         if at is None:
             return self.population.groups(self.population.places(by))
         if by is not None:
             raise InputError("Give either by=, for margins, or at=, for new rows.")
-        return Groups.of_rows(self.layout, at)
+        return Groups.of_rows(self.layout, self._prepared(at))
 
     def _moments(self, kind: str, by: Any, at: Any, level: float) -> pd.DataFrame:
         if kind not in kinds(self.model.outcomes):

@@ -39,7 +39,9 @@ class PosteriorFit(CovarianceFit, SampledFit):
 
     @property
     def estimator(self) -> Estimator:
-        return Estimator(self.model.outcomes, self.fitted, Drawn(self.run.chains), self.tails)
+        return Estimator(
+            self.model.outcomes, self.fitted, Drawn(self.run.chains), self.tails, self.design
+        )
 
     @property
     def has_density(self) -> bool:
@@ -69,7 +71,7 @@ class LikelihoodFit(CovarianceFit):
     @cached_property
     def estimator(self) -> Estimator:
         errors = Linearised(self.arrays["errors"])
-        return Estimator(self.model.outcomes, self._sets, errors, self.tails)
+        return Estimator(self.model.outcomes, self._sets, errors, self.tails, self.design)
 
     @cached_property
     def _sets(self) -> Parameters:

@@ -11,6 +11,7 @@ from lifecourse.errors import InputError
 from lifecourse.methods.covreg import wording
 from lifecourse.methods.covreg.chain import TemperedChain, Tempering
 from lifecourse.methods.covreg.heterogeneity import REPLICATES, heterogeneity_checks
+from lifecourse.methods.covreg.limits import check_unsurveyed
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.modes import FAINT, constant_height, find_modes
 from lifecourse.methods.covreg.parameters import Parameters
@@ -42,6 +43,7 @@ def forward_search(model: CovarianceRegression, data: object, settings: Settings
 
 
 def search_among(model: CovarianceRegression, subjects: Subjects, settings: Settings) -> Search:
+    check_unsurveyed(model, "The forward search")
     model = replace(model, covariance=model.covariance_formula, forward_search=False)
     build_problem(model, subjects, settings.chains)  # a fault in the first model is the user's
     with progress_bar(settings.progress) as report:

@@ -49,10 +49,11 @@ class Knots(NamedTuple):
     normal: Floats
 
     @classmethod
-    def of(cls, scores: Floats) -> "Knots":
-        count = len(scores)
-        normal = ndtri(np.arange(1, count + 1) / (count + 1))
-        found = np.sort(scores).clip(normal[0] - 1.5, normal[-1] + 1.5)
+    def of(cls, scores: Floats, weights: Floats) -> "Knots":
+        count, order = len(scores), scores.argsort()
+        weights = weights[order] / weights.mean()
+        normal = ndtri((weights.cumsum() - weights / 2 + 0.5) / (count + 1))
+        found = scores[order].clip(normal[0] - 1.5, normal[-1] + 1.5)
         starts: list[int] = []
         for start in (count * ndtr(BLOCK_WIDTH * np.arange(-9.5, 10))).round().astype(int):
             if max(starts, default=0) + MIN_BLOCK <= start <= count - MIN_BLOCK:
@@ -60,7 +61,8 @@ class Knots(NamedTuple):
         wild = min(2, count // MIN_BLOCK)  # at each end, where a held-out score overshoots
         blocks = list(pairwise([wild, *starts, count - wild]))
         found, normal = (
-            np.array([each[a:b].mean() for a, b in blocks]) for each in (found, normal)
+            np.array([np.average(each[a:b], 0, weights[a:b]) for a, b in blocks])
+            for each in (found, normal)
         )
         return cls((count * found + PRIOR_PEOPLE * normal) / (count + PRIOR_PEOPLE), normal)
 

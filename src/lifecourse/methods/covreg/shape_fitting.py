@@ -22,10 +22,13 @@ MIN_PILED = 0.02  # a share of people at the lowest or highest value that shows 
 UNCHANGED = Knots(np.zeros(1), np.zeros(1))
 
 
-def fit_shape(values: Floats, rows: Integers, mean_terms: Floats, spread_terms: Floats) -> Shape:
+def fit_shape(
+    values: Floats, weights: Floats, rows: Integers, mean_terms: Floats, spread_terms: Floats
+) -> Shape:
     """`values` has no gaps, and `rows` has each one's row of the terms."""
-    order = np.lexsort((rows, values))  # so that the order of the rows does not decide the folds
+    order = np.lexsort((weights, rows, values))  # or the rows' order would decide the folds
     values, rows, rng = values[order], rows[order], np.random.default_rng(0)
+    weights = weights[order] / weights.mean()
     origin = values[len(values) // 4 : len(values) - len(values) // 4].mean()
     unit = 2 * np.sqrt(np.abs(values - origin)).mean() ** 2
     counts = np.bincount(rows, minlength=len(mean_terms))
@@ -40,7 +43,9 @@ def fit_shape(values: Floats, rows: Integers, mean_terms: Floats, spread_terms: 
     sides = _piled_up(values)
     mean, spread = (each[rows[chosen]] for each in terms)
     scaled = (values[chosen] - origin) / unit
-    likelihood = _Likelihood(scaled, sides[chosen], mean, spread, penalty, len(rows))
+    likelihood = _Likelihood(
+        scaled, weights[chosen], sides[chosen], mean, spread, penalty, len(rows)
+    )
 
     def as_shape(point: Floats) -> Shape:
         (first, second, third), location, spread = likelihood.split(point)
@@ -60,7 +65,7 @@ def fit_shape(values: Floats, rows: Integers, mean_terms: Floats, spread_terms: 
     side = sides[sides != 0]  # these people's scores lie somewhere beyond the limit's
     beyond = log_ndtr(-side * scores[sides != 0]) - rng.exponential(size=len(side))
     scores[sides != 0] = -side * ndtri_exp(beyond)
-    return as_shape(best)._replace(knots=Knots.of(scores))
+    return as_shape(best)._replace(knots=Knots.of(scores, weights))
 
 
 def _piled_up(ordered: Floats) -> Floats:
@@ -92,6 +97,7 @@ class _Likelihood:
     """A point holds the warps, the location and the spread, each in about its standard errors."""
 
     values: Floats
+    weights: Floats
     sides: Floats
     mean_terms: Floats
     spread_terms: Floats
@@ -99,7 +105,7 @@ class _Likelihood:
     count: int
 
     def among(self, which: Flags) -> "_Likelihood":
-        names = "values", "sides", "mean_terms", "spread_terms"
+        names = "values", "weights", "sides", "mean_terms", "spread_terms"
         return replace(self, **{name: getattr(self, name)[which] for name in names})
 
     def split(self, point: Floats) -> tuple[list[Warp], Floats, Floats]:
@@ -133,6 +139,7 @@ class _Likelihood:
         costs[~exact] = -log_ndtr(-inward)
         on_normal[~exact] = self.sides[~exact] * np.sqrt(2 / np.pi) / erfcx(inward / np.sqrt(2))
 
+        on_normal, exact = self.weights * on_normal, self.weights * exact
         on_scores = on_normal * rise - exact * third.tails**2 * normal / rise
         on_third = (on_scores @ scores - on_normal @ normal) / third.tails
         bend = (second.skew + np.hypot(*second) ** 2 * residuals) * slopes[1] ** 2
@@ -152,10 +159,12 @@ class _Likelihood:
         ]
         pulls = point[:WARPS] / WARP_SD**2 / self.count, location / LOCATION_SD**2 / self.count
         pull = np.concatenate([*pulls, self.penalty @ spread])
-        return costs.sum() + point @ pull / 2, np.concatenate(gradient) + pull
+        return self.weights @ costs + point @ pull / 2, np.concatenate(gradient) + pull
 
 
-def _on_warp(warp: Warp, x: Floats, z: Floats, slope: Floats, on_z: Floats, exact: Flags) -> Floats:
+def _on_warp(
+    warp: Warp, x: Floats, z: Floats, slope: Floats, on_z: Floats, exact: Floats
+) -> Floats:
     """The gradient in a warp's two numbers, through z and through minus the log of its slope."""
     (skew, tails), square = warp, warp.skew**2 + warp.tails**2
     by_skew = (2 * skew * x + 1) * slope - 1 - skew * z

@@ -39,11 +39,10 @@ def add_summaries(fit: "CovarianceFit", coded: Coded) -> None:
         return
     estimator, layout = fit.estimator, fit.layout
     margins = [comparison.stacked(fit.reference_ranges(by=name), name) for name in layout.names]
-    tables = {
-        "ranges_by_predictor": pd.concat(margins, ignore_index=True),
-        "heterogeneity_checks": checks(fit, coded),
-        "interval_overlap": comparison.interval_overlap(estimator, coded),
-    }
+    tables = {"ranges_by_predictor": pd.concat(margins, ignore_index=True)}
+    if not fit.design:
+        tables["heterogeneity_checks"] = checks(fit, coded)
+        tables["interval_overlap"] = comparison.interval_overlap(estimator, coded)
     for kind in kinds(fit.model.outcomes):
         tables[f"{kind}_by_predictor"] = comparison.by_predictor(estimator, coded, kind)
     fit.facts["tables"] |= {name: to_json(table) for name, table in tables.items()}
@@ -75,9 +74,10 @@ def tallies(
 def _tally(fit: "CovarianceFit", places: list[int], coded: Coded, level: float) -> Floats:
     """With every predictor in `places`, people meet the range for their own exact predictors."""
     groups, predictors = fit.population.groups(places), coded.layout.predictors
-    located = fit.population.locate(places, coded)[coded.subjects.rows]
-    rows, values, located = (
-        each[located >= 0] for each in (coded.subjects.rows, coded.subjects.values, located)
+    subjects = coded.subjects
+    located = fit.population.locate(places, coded)[subjects.rows]
+    rows, values, weights, located = (
+        each[located >= 0] for each in (subjects.rows, subjects.values, subjects.weights, located)
     )
     distribution: Distribution
     if len(places) == len(predictors) and any(each.continuous for each in predictors):
@@ -85,7 +85,9 @@ def _tally(fit: "CovarianceFit", places: list[int], coded: Coded, level: float) 
         distribution = Predictive.of(fit.fitted, profiles, fit.tails.shapes, PER_PERSON)
     else:
         distribution, rows = fit.distribution(groups), located
-    return ranges.tally(distribution, rows, values, located, len(groups.keys), level)
+    return ranges.tally(
+        distribution.limits(level), rows, values, weights, located, len(groups.keys)
+    )
 
 
 def to_json(table: pd.DataFrame) -> dict[str, Any]:

@@ -22,14 +22,13 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.groups import combinations
 from lifecourse.regression.frame import Observations
 from lifecourse.regression.outcome import evaluate
-from lifecourse.regression.selection import screen
+from lifecourse.regression.selection import Selection, outside_subset, read_weights, select
 
 
 @dataclass(frozen=True)
 class Subjects:
     source: Table
-    used: Flags  # among its rows
-    exclusions: dict[str, int]
+    selection: Selection  # among its rows
     distinct: Table  # the distinct rows of predictors
     rows: Integers  # each person's among those
     values: Floats  # people by outcomes, NaN where missing
@@ -39,21 +38,40 @@ class Subjects:
         """Leave out those who lack a predictor or every outcome. Only `fitting` needs many."""
         table = as_table(data)
         distinct, rows = distinct_rows(table, model.predictors())
-        reasons = {f"missing {name}": distinct.is_missing(name)[rows] for name in distinct.names}
+        column = model.case_weights
+        weights = read_weights(table, column) if column else np.ones(len(table))
+        reasons = {"case weight of zero": ~(weights > 0), **outside_subset(model, table)}
+        reasons |= {f"missing {name}": distinct.is_missing(name)[rows] for name in distinct.names}
         values = read_outcomes(model, table, _meet_none(reasons, len(table)))
         gaps = np.isnan(values)
         reasons["no outcome measured"] = np.asarray(gaps.all(axis=1))
         if model.incomplete == "drop":
             reasons |= {f"missing outcome {y}": gaps[:, j] for j, y in enumerate(model.outcomes)}
-        used, exclusions = _meet_none(reasons, len(table)), dict[str, int]()
         if fitting:
             check_unstacked(table, model.columns())
-            used, exclusions = screen(table, reasons)
-        elif not used.any():
+            selection = select(model, table, reasons)
+        elif (used := _meet_none(reasons, len(table))).any():
+            selection = Selection(used, {}, weights[used] / weights[used].mean(), rows[:0], None)
+        else:
             raise InputError(f"No row of {table.source} has the model's predictors and outcomes.")
+        used = selection.used
         kept = np.bincount(rows[used], minlength=len(distinct)) > 0
         rows = (kept.cumsum() - 1)[rows[used]]
-        return cls(table, used, exclusions, distinct.rows(kept), rows, values[used])
+        return cls(table, selection, distinct.rows(kept), rows, values[used])
+
+    @property
+    def used(self) -> Flags:
+        return self.selection.used
+
+    @property
+    def weights(self) -> Floats:
+        """Of each person, averaging one."""
+        return self.selection.weights
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Of the weights at each distinct row."""
+        return np.bincount(self.rows, self.weights)
 
     @cached_property
     def counts(self) -> Integers:
@@ -67,11 +85,11 @@ class Subjects:
 
     @cached_property
     def cells(self) -> Cells:
-        return collapse(self.rows, self.values)
+        return collapse(self.rows, self.values, self.weights)
 
     def observations(self, outcomes: Sequence[str]) -> Observations:
-        count = len(self.rows)
-        return Observations(self.used, self.values, list(outcomes), np.arange(count), count)
+        units = self.selection.units
+        return Observations(self.used, self.values, list(outcomes), units, units.size)
 
     def learn(self, formula: str) -> Design:
         """Knots and centres, if the formula has any, come from everyone and not from each row."""

@@ -1,4 +1,4 @@
-"""Survey-weighted means beside the model's, which is fitted without weights."""
+"""Survey-weighted means beside the model's."""
 
 from dataclasses import dataclass
 

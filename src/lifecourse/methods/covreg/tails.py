@@ -25,13 +25,16 @@ class Tails:
 
     @classmethod
     def learn(cls, residuals: Residuals) -> "Tails":
-        fitted, rows, values = residuals.fitted, residuals.subjects.rows, residuals.subjects.values
+        subjects = residuals.subjects
         if not any(residuals.not_normal):
-            return cls.normal(values.shape[1])
-        sample = residuals.inflation()
-        inflation = np.array([sample, residuals.inherited(sample)])
-        tails = cls(residuals.not_normal, _fit_shapes(residuals), inflation)
-        return replace(tails, joint=Knots.of(tails.joint_scores(fitted, rows, values)))
+            return cls.normal(subjects.values.shape[1])
+        ratios, caution = residuals.inflation()
+        sample = (ratios * caution).clip(1)
+        # A design's variance has the fourth moments in it already, but not their uncertainty.
+        model = caution if subjects.selection.sample else residuals.inherited(sample)
+        tails = cls(residuals.not_normal, _fit_shapes(residuals), np.array([sample, model]))
+        scores = tails.joint_scores(residuals.fitted, subjects.rows, subjects.values)
+        return replace(tails, joint=Knots.of(scores, subjects.weights))
 
     def stretch(self, kind: str, sample: bool = False) -> Floats:
         """By outcome or pair: how many times as wide as normal theory's an interval must be."""
@@ -75,13 +78,16 @@ def _fit_shapes(residuals: Residuals) -> list[Shape]:
     from lifecourse.methods.covreg.shape_fitting import fit_shape  # its optimiser is slow to import
 
     fitted, rows, values = residuals.fitted, residuals.subjects.rows, residuals.subjects.values
-    gaps = np.isnan(values.T)
-    shapes = [fit_shape(values[~x, at], rows[~x], *fitted.terms(at)) for at, x in enumerate(gaps)]
+    gaps, weights = np.isnan(values.T), residuals.subjects.weights
+    shapes = [
+        fit_shape(values[~x, at], weights[~x], rows[~x], *fitted.terms(at))
+        for at, x in enumerate(gaps)
+    ]
     scores = normal_scores(shapes, fitted, rows, values)
     for at in np.flatnonzero(gaps.any(axis=1)).tolist():
         column, places = values[:, at].copy(), shapes[at].place(*fitted.terms(at))
         column[gaps[at]] = shapes[at].value(_imputed(scores, at), places[rows[gaps[at]]])
-        shapes[at] = fit_shape(column, rows, *fitted.terms(at))
+        shapes[at] = fit_shape(column, weights, rows, *fitted.terms(at))
     return shapes
 
 

@@ -65,7 +65,7 @@ class Drawn:
 
 @dataclass(frozen=True)
 class Linearised:
-    """The sets are those of `likelihood.maximise`."""
+    """The sets are those of `likelihood.nudged`."""
 
     errors: Floats
 
@@ -74,7 +74,7 @@ class Linearised:
 
     def draws(self, values: Floats) -> Floats:
         """From the normal approximation, with the same random numbers for every quantity."""
-        return values[..., :1] + self._slopes(values) @ self._noise
+        return values[..., :1] + self.slopes(values) @ self._noise
 
     def describe(self, values: Floats, level: float, link: Link) -> pd.DataFrame:
         linked = link.there(values)
@@ -94,9 +94,9 @@ class Linearised:
         return ndtr((centre - bound) / sd) + ndtr((-centre - bound) / sd)
 
     def sd(self, values: Floats) -> Floats:
-        return np.linalg.norm(self._slopes(values), axis=-1)
+        return np.linalg.norm(self.slopes(values), axis=-1)
 
-    def _slopes(self, values: Floats) -> Floats:
+    def slopes(self, values: Floats) -> Floats:
         forth, back = np.split(values[..., 1:], 2, axis=-1)
         return (forth - back) * self.errors
 

@@ -17,6 +17,14 @@ from lifecourse.plots.forest import forest
 from lifecourse.results.wording import counted, interval
 from lifecourse.tables import Drawing, amended
 
+REFERENCES = {
+    "Hoff and Niu 2012": "Hoff PD, Niu X. A covariance regression model. Statistica Sinica "
+    "2012;22:729-753.",
+    "Niu and Hoff 2019": "Niu X, Hoff PD. Joint mean and covariance modeling of multiple health "
+    "outcome measures. Annals of Applied Statistics 2019;13:321-339.",
+    "Harris and Boyd's (1990)": "Harris EK, Boyd JC. On dividing reference data into subgroups to "
+    "produce separate reference ranges. Clinical Chemistry 1990;36:265-270.",
+}
 MAX_SHOWN = 150  # rows in the report; longer tables are left to their figures and files
 # By table: its caption, and its figure.
 CAPTIONS: dict[str, tuple[str, Drawing | None]] = {
@@ -78,6 +86,11 @@ def formulas(model: Any) -> str:
 def description(fit: Any) -> list[str]:
     facts, model = fit.facts, fit.model
     lines = [formulas(model), *_groups(fit)]
+    if survey := facts.get("survey"):
+        lines.append(
+            f"Estimates and intervals allow for the survey's design, with {survey['df']} degrees "
+            "of freedom. The heterogeneity checks cannot, and are left out."
+        )
     if facts["incomplete_subjects"]:
         gaps = zip(model.outcomes, facts["missing"], strict=True)
         lines.append(
@@ -177,9 +190,9 @@ def methods(fit: Any) -> str:
     model, facts = fit.model, fit.facts
     parts = [
         f"We modelled {', '.join(model.outcomes)} as jointly normal by covariance regression "
-        "(Hoff and Niu 2012; Niu and Hoff, 'Joint mean and covariance modeling of multiple health "
-        "outcome measures'): means are linear in the predictors, and the covariance is a constant "
-        "matrix A plus, for each rank, the outer product of a linear function of them.",
+        "(Hoff and Niu 2012; Niu and Hoff 2019): means are linear in the predictors, and the "
+        "covariance is a constant matrix A plus, for each rank, the outer product of a linear "
+        "function of them.",
         formulas(model),
     ]
     if "search_steps" in facts["tables"]:
@@ -209,10 +222,10 @@ def methods(fit: Any) -> str:
         parts.append(
             f"Residuals of {shaped} were not normal (Jarque-Bera statistic over log n), so the "
             "likelihood was a working one. Intervals of variances and correlations were "
-            "widened by an upper bound on the standardised residuals' fourth moments, and checks "
-            "resampled those residuals. For its ranges, each outcome had a location-scale "
-            "regression between Johnson S_U transformations, calibrated to the quantiles of its "
-            "cross-validated residuals."
+            "widened by an upper bound on the standardised residuals' fourth moments"
+            f"{', and checks resampled those residuals' * (not fit.design)}. For its ranges, "
+            "each outcome had a location-scale regression between Johnson S_U transformations, "
+            "calibrated to the quantiles of its cross-validated residuals."
         )
     if model.robust:
         parts.append(
@@ -222,7 +235,14 @@ def methods(fit: Any) -> str:
         )
     parts.append(
         "Reference ranges are central predictive intervals, transformed back to the measurements' "
-        f"units; the rule of {SEPARATE} for SD ratios is Harris and Boyd's (1990). No survey "
-        "weights were used in fitting."
+        f"units; the rule of {SEPARATE} for SD ratios is Harris and Boyd's (1990)."
     )
+    if fit.design:
+        parts.append(
+            "The likelihood was weighted. Each estimate's spread was rescaled to its design-based "
+            "standard error, by Taylor linearisation at the highest mode, and widened for "
+            f"Student's t with the design's {fit.design.df} degrees of freedom."
+        )
+    else:
+        parts.append("No survey weights were used in fitting.")
     return " ".join(parts)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from lifecourse.designs import Subsetted
 from lifecourse.errors import InputError, unknown
 from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option
@@ -19,7 +20,7 @@ VARIANT_SCALE, DEPARTURE_SCALE = 0.2, 0.5
 
 
 @dataclass(frozen=True)
-class LatentTrait(SampledModel["LatentFit"]):
+class LatentTrait(Subsetted, SampledModel["LatentFit"]):
     """One latent trait behind continuous and binary phenotypes, over visits and in families."""
 
     DECLARED: ClassVar = Declaration(

@@ -23,7 +23,7 @@ from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
 from lifecourse.numerics.arrays import Flags, Integers
 from lifecourse.regression.frame import Observations
-from lifecourse.regression.selection import screen
+from lifecourse.regression.selection import outside_subset, screen
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ def build_problem(
     subject = groups(model, table)[0]
     needed = filter(None, [*covariate_columns(model), model.cluster])
     reasons = {
+        **outside_subset(model, table),
         **(reasons or {}),
         "no phenotype measured": ~np.any([each.is_observed(table) for each in phenotypes], axis=0),
         **{f"missing {name}": table.is_missing(name) for name in needed},

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.reach import Reach
-from lifecourse.data.table import as_table
+from lifecourse.data.repeating import repeat_steps
+from lifecourse.data.table import Table, as_table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent import adequacy, evidence, figures, prediction, wording
 from lifecourse.methods.latent.layout import Layout
 from lifecourse.methods.latent.posterior import REPORTED, Posterior
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import Quantities
+from lifecourse.results.ratios import with_ratios
 from lifecourse.results.sampled import SampledFit
 from lifecourse.tables import amended, captioned
 
@@ -44,6 +46,7 @@ class LatentFit(SampledFit):
 
     # With a scan's, so that no folder keeps one from an earlier run.
     TABLES: ClassVar = (*SCAN_TABLES, *FIT_TABLES)
+    REFERENCES: ClassVar = wording.REFERENCES
     DIMENSIONS: ClassVar = {
         "loadings": ("phenotype",),
         "sigma": ("phenotype",),
@@ -113,12 +116,12 @@ class LatentFit(SampledFit):
         table = self._table(self.posterior.phenotype_effects(), level, about)
         table["through_trait"] = self.posterior.through_trait().mean(axis=0).T.ravel()
         table["departs"] = (self.posterior.parameters.departures != 0).mean(axis=0).T.ravel()
-        return table
+        return with_ratios(table, "phenotype")
 
     def direct_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each phenotype's intercept, and its difference per unit of each direct covariate."""
         about = "Difference in each phenotype per unit of each term; probit scale if binary"
-        return self._table(self.posterior.direct_effects(), level, about)
+        return with_ratios(self._table(self.posterior.direct_effects(), level, about), "phenotype")
 
     def variance_components(self, *, level: float = 0.95) -> pd.DataFrame:
         """The SDs and correlations of the random effects, and the residual SDs."""
@@ -164,7 +167,7 @@ class LatentFit(SampledFit):
 
         Zero is the trait of a typical subject at the fitted data's mean covariates.
         """
-        data, about = as_table(data), "The trait at each visit"
+        data, about = self._prepared(data), "The trait at each visit"
         table = prediction.trait_scores(self.posterior, data, level)
         table = captioned(table, about, figures.trait_scores, level=level, private=True)
         return Reach.of(self.facts).mark_subjects(table, data)
@@ -174,7 +177,7 @@ class LatentFit(SampledFit):
 
         There is a row per input row and phenotype. Subjects and clusters count as new.
         """
-        data = as_table(data)
+        data = self._prepared(data)
         table = prediction.predictions(self.posterior, data, self.run.chains, level)
         table = captioned(table, "Predicted phenotypes", level=level, private=True)
         repeated = data.rows(np.arange(len(data)).repeat(len(self.model.phenotypes)))
@@ -211,6 +214,9 @@ class LatentFit(SampledFit):
 
     description, findings = wording.description, wording.findings
     model_methods = wording.methods
+
+    def _prepared(self, data: Any) -> Table:
+        return as_table(repeat_steps(self.facts.get("steps", []), data))
 
     def _table(self, found: Quantities, level: float, about: str) -> pd.DataFrame:
         if found.keys.empty:

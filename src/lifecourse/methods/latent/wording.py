@@ -11,6 +11,12 @@ THROUGH_THE_TRAIT = (
     "pleiotropic. To tell them apart, fit it with departures=True."
 )
 CITATION = "Xu, Craiu, Sun and Paterson, arXiv 1211.1405"
+REFERENCES = {
+    CITATION: "Xu L, Craiu RV, Sun L, Paterson AD. Bayesian latent variable modeling of "
+    "longitudinal family data for genetic pleiotropy studies. arXiv:1211.1405.",
+    "Skovgaard 1987": "Skovgaard IM. Saddlepoint expansions for conditional distributions. Journal "
+    "of Applied Probability 1987;24:875-887.",
+}
 WHOLE = 0.9  # a phenotype with this weight is the trait in all but name
 LIKELY = 0.9  # a departure is reported from this probability
 LISTED = 3  # departures of a term, or missed correlations
