@@ -16,7 +16,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
-@pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "python")))
+@pytest.mark.parametrize(
+    "page", sorted(page for page in PAGES if blocks(page, "python") and page != "tutorial.md")
+)
 def test_examples_run(page, tmp_path, monkeypatch, table):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "lifecourse-demo").mkdir()

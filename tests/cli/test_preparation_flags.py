@@ -78,6 +78,14 @@ def test_steps_find_their_columns_in_either_table(raw):
     assert cohort.subjects.numbers("old").sum() == (raw["age"] > 9).sum()
 
 
+@pytest.mark.parametrize(("lags", "times"), [("2", (0, 1, 2)), ("1 2", (1, 2))])
+def test_a_series_has_its_lags_as_times(raw, lags, times):
+    words = f"basofr lab_a.csv --time id --exposures b --lags {lags} --formula a~1"
+    cohort = build_model_and_data(parse(words.split()))[1]
+    assert cohort.times == times
+    assert cohort.grid()[0][-1, 0, -1] == pytest.approx(raw["b"][67])
+
+
 def wide(raw):
     return raw.rename(columns={"a": "lead_v1", "b": "lead_v2", "y": "IQ score"})
 

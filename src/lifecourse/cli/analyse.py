@@ -8,9 +8,9 @@ from lifecourse.cli import fitting
 from lifecourse.cli.analysis import Analysis
 from lifecourse.cli.commands import COHORT, Variants
 from lifecourse.cli.inputs import (
-    _missing,
     build_cohort,
     build_model_and_data,
+    missing_codes,
     own_columns,
     read_files,
     set_up,
@@ -91,7 +91,7 @@ def scan_variants(analysis: Analysis[Variants]) -> Fit:
         options["kinship"] = False
     model, data = build_model_and_data(analysis)
     check_out(analysis, model.result_type().TABLES)
-    options |= {"decimal": analysis.files.decimal, "missing": _missing(analysis.files)}
+    options |= {"decimal": analysis.files.decimal, "missing": missing_codes(analysis.files)}
     result = scan.scan_variants(model, data, **options, **analysis.running)
     deliver(analysis, result)
     return result

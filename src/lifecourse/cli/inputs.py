@@ -57,20 +57,20 @@ def read_files(analysis: Analysis[Any]) -> Table:
     files, subject = analysis.files, analysis.arrangement.id or analysis.given.get("subject")
     on = names(files.on) or (subject if files.join else None)
     sources = [[files.data, *files.stack], *files.join]
-    reading = files.decimal, files.sheet, _missing(files), files.labels, files.file_column
+    reading = files.decimal, files.sheet, missing_codes(files), files.labels, files.file_column
     table = load_tables(sources, on, *reading)
     return table if analysis.arrangement.subjects else _prepared(analysis, table)[0]
 
 
 def load_files(analysis: Analysis[Any], paths: list[Path]) -> Table:
     files = analysis.files
-    return load_tables(paths, None, files.decimal, None, _missing(files), files.labels)
+    return load_tables(paths, None, files.decimal, None, missing_codes(files), files.labels)
 
 
 def _prepared(analysis: Analysis[Any], *given: Table) -> list[Table]:
     """Each step goes to the tables that have its columns, or else fails on the first."""
     files, tables = analysis.files, list(given)
-    _missing(files).check_names([name for t in tables for name in (*t.names, *t.declared)])
+    missing_codes(files).check_names([name for t in tables for name in (*t.names, *t.declared)])
 
     def apply(needed: list[str], **step: Any) -> None:
         having = [k for k, table in enumerate(tables) if set(needed) <= set(table.names)]
@@ -87,7 +87,7 @@ def _prepared(analysis: Analysis[Any], *given: Table) -> list[Table]:
     return tables
 
 
-def _missing(files: Files) -> Missing:
+def missing_codes(files: Files) -> Missing:
     """Each word is a code of every column, or is COLUMN=CODE,CODE."""
     own = pairs([word for word in files.missing if "=" in word], "--missing")
     by_column = {name: tuple(names([codes])) for name, codes in own.items()}
@@ -149,8 +149,17 @@ def _arrange(analysis: Analysis[Any], table: Table) -> Cohort:
         if len(shape.exposures) > 1:
             raise InputError("Give --exposures one pattern, such as '{exposure}_t{time}'.")
         return Cohort.from_wide(table, shape.exposures[0], shape.id, time_order=order)
+    if shape.lags:
+        if shape.id or shape.subjects or shape.origin or order:
+            raise InputError("A series has no --id, --subjects, --origin or --time-order.")
+        lags = shape.lags if shape.lags[1:] else shape.lags[0]
+        exposures = names(shape.exposures, table.names)
+        return Cohort.from_series(table, shape.time, exposures, lags, dayfirst=shape.dayfirst)
     if shape.id is None:
-        raise InputError("A file with a row per subject and time needs --id as well as --time.")
+        raise InputError(
+            "A file with a row per subject and time needs --id as well as --time. One with a row "
+            "per day needs --lags."
+        )
     subjects = None
     if shape.subjects:
         table, subjects = _prepared(analysis, table, load_files(analysis, [shape.subjects]))

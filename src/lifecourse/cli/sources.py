@@ -56,6 +56,9 @@ class Arrangement:
     time: str | None = option(
         None, "the time, if the file has a row per subject and time", metavar="COLUMN"
     )
+    lags: Sequence[int] = option(
+        (), "of a daily series: the longest, or the first and last", needs="time", metavar="N"
+    )
     time_order: Sequence[str] = option((), "named times, from first to last", metavar="TIME")
     subjects: Path | None = option(None, "with --time, outcomes and covariates by ID", needs="time")
     origin: str | None = option(
@@ -67,7 +70,7 @@ class Arrangement:
         words=("days", "weeks", "months", "years"),
         needs="origin",
     )
-    dayfirst: bool | None = option(None, "whether 01/02/2020 is in February", needs="origin")
+    dayfirst: bool | None = option(None, "whether 01/02/2020 is in February", needs="origin lags")
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,9 @@ def _sentence(step: Step, titles: Mapping[str, str]) -> str:
             return f"We derived {named(name)} as {text}."
         case {"step": "from_long", "origin": str(origin)}:
             return f"Time was measured in {step.get('unit', 'days')} since {named(origin)}."
+        case {"step": "from_series", "lags": lags}:
+            first, last = lags if isinstance(lags, list) else (0, lags)
+            return f"Each row of the series had its exposures at lags {first} to {last}."
         case {"step": "select", "times": times} if times is not None:
             return f"Only exposures at times {_series(as_list(times))} were used."
         case {"step": "with_spans"}:
