@@ -139,3 +139,9 @@ def test_a_subject_with_several_outcomes_counts_once(survey):
     table = pd.concat([survey, survey[:100].assign(y=0.5)], ignore_index=True)
     described = lc.describe(lc.Cohort.from_table(table, "zinc", id="id"))
     assert described.characteristics()["n"][0] == described.exposures()["n"][0] == len(survey)
+    cohort = lc.Cohort.from_table(table, "zinc", id="id")
+    with pytest.raises(lc.InputError, match="cluster='id'"):
+        lc.ExposureRegression("y ~ age").fit(cohort)
+    fit = lc.ExposureRegression("y ~ age", cluster="id").fit(cohort)
+    assert "500 outcomes of 400 subjects" in fit.summary()
+    assert "500 outcomes, of 400 subjects" in fit.methods()

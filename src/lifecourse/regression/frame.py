@@ -116,6 +116,10 @@ class CohortFrame(ModelFrame):
     def data(self) -> Cohort:
         return self.cohort
 
+    def facts(self) -> dict[str, Any]:
+        people = {"people": int(self.cohort.first_rows().sum())} if self.everyone.repeated else {}
+        return super().facts() | people
+
 
 def cohort_frame(
     model: Formulated,

@@ -98,7 +98,7 @@ class Fit(Result, ABC):
         """A paragraph for a manuscript, from the subjects to the software."""
         facts, labels = self.facts, self.labels
         sentences = [
-            paragraph.subjects(self.n_subjects, facts["exclusions"]),
+            paragraph.subjects(self.n_subjects, facts["exclusions"], facts.get("people")),
             *paragraph.design(self.model, labels),
             *steps_in_words(facts.get("steps", []), facts.get("titles", {})),
             *facts.get("preparation", []) * ("steps" not in facts),  # as older fits kept them
@@ -214,7 +214,8 @@ class Fit(Result, ABC):
         counts = self.facts["exclusions"]
         reasons = "; ".join(f"{reason}: {count}" for reason, count in counts.items())
         left_out = f"{sum(counts.values())} left out ({reasons})" if counts else "none left out"
-        return f"{self.n_subjects} subjects analysed; {left_out}."
+        rows = f"outcomes of {self.facts['people']} " if "people" in self.facts else ""
+        return f"{self.n_subjects} {rows}subjects analysed; {left_out}."
 
     def data_lines(self) -> list[str]:
         """Who was analysed, how the data were prepared, and the rest of the description."""

@@ -29,14 +29,15 @@ def cited(text: str, references: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(references[key] for key in present))
 
 
-def subjects(analysed: int, exclusions: Mapping[str, int]) -> str:
-    if not (
-        reasons := [f"{n:,} ({without_code(reason)})" for reason, n in exclusions.items() if n]
-    ):
-        return f"We analysed all {analysed:,} subjects."
+def subjects(analysed: int, exclusions: Mapping[str, int], people: int | None = None) -> str:
+    """`people` counts the subjects, if some have several rows."""
+    rows, whose = ("outcomes", f", of {people:,} subjects") if people else ("subjects", "")
+    reasons = [f"{n:,} ({without_code(reason)})" for reason, n in exclusions.items() if n]
+    if not reasons:
+        return f"We analysed all {analysed:,} {rows}{whose}."
     return (
-        f"Of {analysed + sum(exclusions.values()):,} subjects, we left out "
-        f"{'in turn ' * (len(reasons) > 1)}{in_words(reasons)}, and analysed {analysed:,}."
+        f"Of {analysed + sum(exclusions.values()):,} {rows}, we left out "
+        f"{'in turn ' * (len(reasons) > 1)}{in_words(reasons)}, and analysed {analysed:,}{whose}."
     )
 
 
