@@ -10,6 +10,7 @@ import pandas as pd
 
 # From a table and its `figure_options` to a figure. A `partial` gives those, which must be JSON.
 Drawing = Callable[..., Any]
+INDENT = "\N{NO-BREAK SPACE}" * 3
 ESTIMATES = ["estimate", "lower", "upper", "band_lower", "band_upper", "step", "masked"]
 
 
@@ -99,16 +100,24 @@ def as_read(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _side_by_side(table: pd.DataFrame, across: str) -> pd.DataFrame:
-    """Table 1 as papers print it, with a row for the count of each characteristic's gaps."""
-    parts = []
-    for _, part in table.groupby("characteristic", sort=False):
-        parts.append(part)
+    """Table 1 as papers print it: under each characteristic, its levels and its count of gaps."""
+    rows: list[tuple[str, dict[str, str]]] = []
+    for name, part in table.groupby("characteristic", sort=False):
+        lines = {
+            level: dict(zip(each[across], each["summary"], strict=True))
+            for level, each in part.groupby("level", sort=False)
+        }
         if part["missing"].any():
-            gaps = part.drop_duplicates(across)
-            parts.append(gaps.assign(level="(missing)", summary=gaps["missing"].map("{:,}".format)))
-    rows = pd.concat(parts or [table]).set_index(["characteristic", "level", across])["summary"]
-    wide = rows.unstack(across, sort=False).rename_axis(columns=None).reset_index()
-    wide["characteristic"] = wide["characteristic"].mask(wide["characteristic"].duplicated(), "")
+            lines["(missing)"] = dict(
+                zip(part[across], map("{:,}".format, part["missing"]), strict=True)
+            )
+        rows.append((name, lines.pop("", {})))
+        rows += [(f"{INDENT}{level}", cells) for level, cells in lines.items()]
+    groups = list(table[across].unique())
+    wide = pd.DataFrame(
+        [[name, *(cells.get(group, "") for group in groups)] for name, cells in rows],
+        columns=["characteristic", *groups],
+    )
     wide.attrs = table.attrs
     return amended(wide, across=None)
 

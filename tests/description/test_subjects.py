@@ -73,12 +73,14 @@ def test_it_prints_with_a_column_for_each_group(survey):
     printed = cells(
         lc.describe(table, by="smoker", columns=["age", "sex", "income"]).characteristics()
     )
-    assert list(printed) == ["Characteristic", "Level", "All", "Smoker = 0", "Smoker = 1"]
-    assert printed["Characteristic"].tolist() == ["N", "Age (years)", "sex", "", "income", ""]
+    assert list(printed) == ["Characteristic", "All", "Smoker = 0", "Smoker = 1"]
+    assert printed["Characteristic"].str.strip().tolist() == [
+        "N", "Age (years)", "sex", "female", "male", "income", "(missing)"
+    ]  # fmt: skip
     women, smokers = survey["sex"] == "female", survey["smoker"] == 1
     assert printed["All"][1] == f"{survey['age'].mean():.1f} ({survey['age'].std():.1f})"
-    assert printed["Smoker = 1"][2] == f"{women[smokers].sum()} ({women[smokers].mean():.1%})"
-    assert printed.iloc[-1].tolist()[1:3] == ["(missing)", str(survey["income"].isna().sum())]
+    assert printed["Smoker = 1"][3] == f"{women[smokers].sum()} ({women[smokers].mean():.1%})"
+    assert printed["All"].iloc[-1] == str(survey["income"].isna().sum())
 
 
 def test_no_one_is_singled_out(survey):

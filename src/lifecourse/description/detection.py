@@ -28,6 +28,7 @@ def detection_table(cohort: Cohort, subjects: Group) -> pd.DataFrame:
             rows.append({"exposure": name, "time": time} | counts | _summary(values, status, known))
     table = pd.DataFrame(rows)
     unused = ["time"] * cohort.timeless + ["weighted_percent_detected"] * (subjects.weights is None)
+    unused += ["missing"] * (not table["missing"].any())
     about = "Detection, geometric means and quartiles" + ", weighted" * (
         subjects.weights is not None
     )

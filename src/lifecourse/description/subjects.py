@@ -93,7 +93,7 @@ def paper_tables(
     if (first & ~used).any():
         sets = {"analysed": used, "excluded": ~used}
         if (eligible & ~used).any() and not eligible.all():
-            sets["of whom eligible but incomplete"] = eligible & ~used
+            sets["of whom eligible"] = eligible & ~used
         groups = {name: Group(np.flatnonzero(first & rows)) for name, rows in sets.items()}
         about = f"The analysed and the excluded, unweighted: {CELLS}"
         tables["excluded"] = _table(characteristics, groups, about, "Analysed and excluded")
