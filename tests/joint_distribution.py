@@ -8,13 +8,12 @@ from geweke import z_scores_of_chain
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.chain import EVEN, FactorChain, LowRankChain, Pace
+from lifecourse.methods.lowfr.chain import EVEN, FactorChain, LowRankChain, Pace, Shared
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
 from lifecourse.methods.lowfr.priors import Count, Priors
 from lifecourse.methods.lowfr.problem import build_problem
-from lifecourse.methods.lowfr.start import prepare_regressors
 from lifecourse.regression.augmentation import OutcomePriors
 
 SUBJECTS = 12
@@ -53,6 +52,7 @@ CASES = {
         lowfr(cluster="site", modifiers="z"),
         {"missing": True, "guided": True},
     ),
+    "conditional, expanded": (lowfr(), {"missing": True, "guided": True, "form": "expanded"}),
     "conditional, modifier and rank 2": (lowfr(modifiers="z", interaction_rank=2), {}),
     "conditional, two time correlations": (
         lowfr(time_correlation="unstructured", noise_correlation="ar1"),
@@ -116,6 +116,7 @@ class World:
         binary=False,
         guided=False,
         pace=EVEN,
+        form="as measured",
     ):
         self.rng, self.limit, self.shape = rng, limit, (SUBJECTS, exposures * times)
         names = [f"x{j}_t{t * (t + 1)}" for j in range(exposures) for t in range(times)]
@@ -127,10 +128,10 @@ class World:
             self.missing[:4, times - 1 :: times] = self.missing[3:6, 1] = True
         cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
         self.problem = replace(build_problem(model, cohort), priors=priors)
-        self.chain = QuadraticSampler(self.problem).start(rng)
+        self.chain, self.form = QuadraticSampler(self.problem).start(rng), form
         if isinstance(self.chain, LowRankChain):
             self.chain.adapt(0.0, 0.0, acceptance=0.0 if guided else 1.0)
-            self.chain.pace = pace
+            self.chain.pace, self.rows = pace, self.chain.regressors.moments
         if missing:
             self.chain.outcome.inflation[:6] = 1.6
 
@@ -164,7 +165,7 @@ class World:
         chain.coefficients = rng.normal(0, np.sqrt(variances * chain.local))
 
     def draw_terms(self):
-        rng, terms, coefficients = self.rng, self.chain.terms, self.chain.covariates.coefficients
+        rng, terms, coefficients = self.rng, self.chain.terms, self.chain.coefficients
         coefficients[:] = rng.normal(0, TIGHT.coefficient_variance**0.5, coefficients.shape)
         terms.shapes[:] = rng.gamma(TIGHT.shape[0], size=terms.shapes.shape) / TIGHT.shape[1]
         for term, start in enumerate(terms.chain_starts):
@@ -239,7 +240,9 @@ class World:
                 below[:, :4] = (chain.x[:, :4] < self.limit) & ~self.missing[:, :4]
             readings = np.where(self.missing, np.nan, np.where(below, self.limit or 0, chain.x))
             chain.problem = replace(self.problem, gaps=find_gaps(readings, below))
-            chain.regressors = prepare_regressors(chain.problem)
+            shared = Shared(chain.problem, self.form)
+            chain.observe(shared.regressors)
+            self.rows, chain.gaps = shared.moments, chain.problem.gaps
 
         mean, inflation = self.mean(), outcome.inflation
         variance, df, _ = outcome.parameters
@@ -273,7 +276,7 @@ class World:
             if chain.latent is not None:
                 x, spread = chain.x, 0 * spread
         scores = projection @ x.T if getattr(chain, "latent", None) is None else chain.latent
-        mean = mean + chain.covariates.coefficients[0] @ self.problem.covariates
+        mean = mean + chain.coefficients[0] @ self.problem.covariates
         terms, gamma = chain.terms, 0.0
         for term, pair in enumerate(zip(*map(self.entries, terms[:2]), strict=True)):
             effect = np.kron(*pair)
@@ -305,7 +308,7 @@ class World:
 
     def moments(self, gaps):
         """Each subject's mean and covariance given what is observed; `expect` has its own test."""
-        rows, spread = self.chain.regressors.moments, np.zeros((*self.shape, self.shape[1]))
+        rows, spread = self.rows, np.zeros((*self.shape, self.shape[1]))
         for members, root in each_group(gaps, rows):
             spread[members] += root.T @ root
         return rows[:SUBJECTS], spread
@@ -322,7 +325,7 @@ class World:
             values += [np.log(chain.local).mean()]
         else:
             terms = chain.terms
-            values += [*chain.covariates.coefficients[0], *np.log(terms.multipliers / 3)]
+            values += [*chain.coefficients[0], *np.log(terms.multipliers / 3)]
             values += [*np.log(terms.shapes[terms.chain_starts].ravel() / 3)]
             for entries in (*self.entries(terms.factor), *self.entries(terms.time)):
                 values += [entries.flat[-1], np.log(4 * np.mean(entries**2))]

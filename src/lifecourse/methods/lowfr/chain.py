@@ -1,28 +1,25 @@
 """The chains of the models with low-rank effects, and what they keep of each draw."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.direct import Direct
-from lifecourse.methods.lowfr.kernels.gaps import Gaps
-from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Schedule
+from lifecourse.methods.lowfr.kernels.gaps import condense
+from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Regression, Schedule
 from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
-from lifecourse.methods.lowfr.kernels.terms import Terms
 from lifecourse.methods.lowfr.problem import Problem
+from lifecourse.methods.lowfr.regressors import Regressors, estimated_moments, prepare_regressors
 from lifecourse.methods.lowfr.start import (
-    Regressors,
     counts,
+    measure_spreads,
     start_direct,
     start_exposures,
     start_outcome,
     start_terms,
 )
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.augmentation import Outcome
 from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.runner import Draw
 
@@ -40,21 +37,42 @@ BUSY = 3  # single effects on at once, past which they need every sweep
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 
 
-Arguments = tuple[Generator, Schedule, Gaps, Covariates, Terms, Direct, Outcome]
+class Shared:
+    """What is worked out once for all the chains."""
+
+    def __init__(self, problem: Problem, form: str | None = None) -> None:
+        self.problem, self.form, self.moments = problem, form, estimated_moments(problem)
+        self.spreads = measure_spreads(problem, self.moments)
+        self.regressors = prepare_regressors(
+            problem, self.moments, np.ones(problem.outcome.size), form
+        )
+
+    def inflate(self, inflation: Floats) -> None:
+        if self.regressors.response is not None:
+            self.regressors = prepare_regressors(
+                self.problem, self.moments, inflation, "compressed"
+            )
 
 
 class LowRankChain:
     """Low-rank effects of the exposures themselves."""
 
-    def __init__(self, problem: Problem, regressors: Regressors, rng: Generator) -> None:
-        self.problem, self.regressors, self.rng, self.sweeps = problem, regressors, rng, 0
-        self.outcome = start_outcome(problem)
-        rows = problem.covariates
-        variance = problem.priors.coefficient_variance
-        self.covariates = Covariates(rows, np.zeros((1, len(rows))), variance)
-        self.terms = start_terms(problem, rng)
-        self.direct = start_direct(problem, regressors, self.terms, rng)
-        self.pace, self.acceptance = EVEN, np.ones(1)
+    def __init__(self, problem: Problem, shared: Shared, rng: Generator) -> None:
+        self.problem, self.rng, self.sweeps = problem, rng, 0
+        regressors = shared.regressors
+        self.outcome = start_outcome(problem, regressors.response)
+        self.coefficients = np.zeros((1, len(problem.covariates)))
+        self.terms = start_terms(problem, regressors, rng)
+        self.direct = start_direct(problem, regressors, shared.spreads, self.terms, rng)
+        self.pace, self.product_moves, self.acceptance = EVEN, 2.0, np.ones(1)
+        self.observe(regressors)
+
+    def observe(self, regressors: Regressors) -> None:
+        """Take up these regressors, which change when the subjects' weights do."""
+        self.regressors = regressors
+        if regressors.response is not None:
+            self.outcome.values[:] = self.outcome.response[:] = regressors.response
+        self.smoothed = self.problem.layout.smoother @ regressors.moments.T
 
     def adapt(self, strength: float, singles: float, acceptance: float) -> None:
         """Learn from warm-up.
@@ -82,7 +100,7 @@ class LowRankChain:
         terms = self.terms
         factors, columns = terms.factor.vectors.shape[1], terms.time.vectors.shape[1]
         kept |= {
-            "coefficients": self.covariates.coefficients[0],
+            "coefficients": self.coefficients[0],
             "outcome": self.outcome.parameters,
             "factor_vectors": terms.factor.vectors,
             "time_vectors": terms.time.vectors,
@@ -106,58 +124,75 @@ class LowRankChain:
             kept |= {"products": 1.0 * products.atoms[0], "product_sizes": products.sizes[0]}
         return kept
 
-    @cached_property
-    def _features(self) -> Features:
-        moments, atoms = self.regressors[:2]
-        return Features(self.problem.layout.smoother @ moments.T, atoms)
-
     def _sweeps_per_draw(self, tuning: bool) -> int:
         return self.pace.sweeps
 
-    def _arguments(self, count: int, tuning: bool) -> Arguments:
+    def _arguments(self, count: int, tuning: bool) -> tuple[Generator, Schedule, Regression]:
         """Those that every kernel starts with, for `count` more sweeps."""
-        first, self.sweeps = self.sweeps, self.sweeps + count
-        schedule = Schedule(first, self.sweeps, *self.pace[1:], tuning / math.sqrt(1 + first))
-        state = self.covariates, self.terms, self.direct, self.outcome
-        return self.rng, schedule, self.problem.gaps, *state
+        first, self.sweeps, regressors = self.sweeps, self.sweeps + count, self.regressors
+        moves = self.product_moves * bool(self.direct.pairs.size)
+        schedule = Schedule(
+            first, self.sweeps, *self.pace[1:], moves, tuning / math.sqrt(1 + first)
+        )
+        variance = self.problem.priors.coefficient_variance
+        covariates = Covariates(regressors.covariates, self.coefficients, variance)
+        state = covariates, self.terms, self.direct, self.outcome
+        return self.rng, schedule, Regression(regressors.pooling, *state)
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
-        sweep_low_rank(*self._arguments(count, tuning), self._features)
+        features = Features(self.smoothed, self.regressors.atoms)
+        sweep_low_rank(*self._arguments(count, tuning), features)
         return {}
 
 
 class FactorChain(LowRankChain):
     """Low-rank effects of the factors behind the exposures."""
 
-    def __init__(self, problem: Problem, regressors: Regressors, rng: Generator) -> None:
-        super().__init__(problem, regressors, rng)
+    def __init__(self, problem: Problem, shared: Shared, rng: Generator) -> None:
+        self.guided = False
+        super().__init__(problem, shared, rng)
         self.exposure_model, self.covariance = start_exposures(problem, rng)
         self.acceptance = self.exposure_model.acceptance
-        self.x = regressors.moments[: problem.outcome.size].copy()
+        self.gaps, self.x = problem.gaps, shared.moments[: problem.outcome.size].copy()
         self.latent: Floats | None = None
         if problem.model.is_latent:
             loadings, unique = self.covariance.loadings, np.exp(self.covariance.log_unique[0])
             weights = np.linalg.solve(loadings @ loadings.T + np.diag(unique), loadings).T
             expected = np.kron(weights, problem.layout.basis) @ self.x.T
             self.latent = expected + rng.normal(0, 0.3, expected.shape)
-        self.guiding = np.empty((0, 0))
+        else:
+            self.gaps, self.x = condense(self.gaps, self.x)
+
+    def observe(self, regressors: Regressors) -> None:
+        super().observe(regressors)
+        # Stand-ins mean nothing without their further rows; subjects' own are near enough.
+        rows = regressors.pooling.observations if regressors.response is None else None
+        exposures = self.smoothed[:, : rows if self.guided else 0]
+        self.guiding = np.ascontiguousarray(exposures).reshape(
+            len(self.problem.layout.exposures), -1
+        )
 
     def adapt(self, strength: float, singles: float, acceptance: float) -> None:
         super().adapt(strength, singles, acceptance)
         if acceptance < GUIDE_BELOW and self.latent is None:
-            layout, subjects = self.problem.layout, self.problem.outcome.size
-            exposures = layout.smoother @ self.regressors.moments[:subjects].T
-            self.guiding = exposures.reshape(len(layout.exposures), -1)
+            self.guided, layout = True, self.problem.layout
+            self.observe(self.regressors)
             count = 4 + len(layout.exposures) // 5  # fewer steps, as each now costs more
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
         if self.latent is not None and not tuning:
             return LATENT_SWEEPS
-        return GUIDED_SWEEPS if self.guiding.size and self.pace != WEAK_SIGNAL else self.pace.sweeps
+        return GUIDED_SWEEPS if self.guided and self.pace != WEAK_SIGNAL else self.pace.sweeps
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
-        arguments = *self._arguments(count, tuning), self.exposure_model, self.covariance, self.x
+        arguments = (
+            *self._arguments(count, tuning),
+            self.gaps,
+            self.exposure_model,
+            self.covariance,
+            self.x,
+        )
         if self.latent is None:
             weights, maps = sweep_conditional(*arguments, *self.regressors[:2], self.guiding)
         else:

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import solve_triangular
 
-from lifecourse.methods.lowfr.kernels.gaps import pool
+from lifecourse.methods.lowfr.kernels.gaps import membership
 from lifecourse.methods.lowfr.kernels.horseshoe import update_local_variances
 from lifecourse.methods.lowfr.model import QuadraticRegression
 from lifecourse.methods.lowfr.problem import Problem
-from lifecourse.methods.lowfr.start import estimated_moments, start_outcome
+from lifecourse.methods.lowfr.regressors import estimated_moments
+from lifecourse.methods.lowfr.start import start_outcome
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import VARIANCE, update_outcome, whiten
 from lifecourse.sampling.runner import Draw
@@ -34,9 +35,9 @@ def build_predictors(problem: Problem) -> Predictors:
     layout, subjects = problem.layout, problem.outcome.size
     x = layout.smoother @ estimated_moments(problem).T
     first, second = np.triu_indices(len(x) if problem.model.interaction_rank else 0)
-    products = np.empty((len(first), subjects))
+    products, counts_for = np.empty((len(first), subjects)), membership(problem.gaps)
     for row, (a, b) in enumerate(zip(first, second, strict=True)):
-        pool(problem.gaps, x[a] * x[b], products[row])
+        products[row] = counts_for @ (x[a] * x[b])
     effects = np.vstack([x[:, :subjects], products])
     if problem.model.prior != "correlated":
         sizes = [len(problem.covariates), len(effects)]

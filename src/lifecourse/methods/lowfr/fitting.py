@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain
+from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain, Shared
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 from lifecourse.methods.lowfr.monitoring import reported
@@ -13,7 +13,7 @@ from lifecourse.methods.lowfr.priors import signal_strength
 from lifecourse.methods.lowfr.problem import Problem, build_problem
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
-from lifecourse.methods.lowfr.start import Regressors, counts, prepare_regressors
+from lifecourse.methods.lowfr.start import counts
 from lifecourse.model import Settings
 from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
@@ -33,13 +33,13 @@ class QuadraticSampler:
     def __init__(self, problem: Problem, monitor: str | None = None) -> None:
         self.problem, self.monitor, model = problem, monitor, problem.model
         dense = isinstance(model, QuadraticRegression) and model.prior != "low-rank"
-        self.shared = build_predictors(problem) if dense else prepare_regressors(problem)
+        self.shared = build_predictors(problem) if dense else Shared(problem)
         self.chains: list[LowRankChain | DenseChain] = []
         self._record_prior(0.0)
 
     def start(self, rng: Generator) -> LowRankChain | DenseChain:
         problem, model = self.problem, self.problem.model
-        if isinstance(self.shared, Regressors):
+        if isinstance(self.shared, Shared):
             kind = FactorChain if isinstance(model, LowFR) else LowRankChain
             self.chains.append(kind(problem, self.shared, rng))
         else:
@@ -64,10 +64,10 @@ class QuadraticSampler:
         problem = self.problem
         if problem.layout.family == "binary" or not problem.model.has_single_effects:
             return 0.0
-        assert isinstance(self.shared, Regressors)
+        assert isinstance(self.shared, Shared)
         keys, values = Posterior.of(problem.model, problem.facts, draws).parameters()
         noise = values[:, keys["parameter"].isin(["sigma", "cluster_sd"])]
-        whole = (self.shared.outcome_sd * problem.layout.outcome_scale) ** 2
+        whole = (self.shared.spreads.outcome_sd * problem.layout.outcome_scale) ** 2
         return signal_strength(1 - (noise**2).sum(axis=1).mean() / whole)
 
     def _record_prior(self, strength: float) -> None:
@@ -89,6 +89,11 @@ class QuadraticSampler:
         extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, moments)
         inflation = 1 + extra / draws["outcome"][..., VARIANCE].mean()
         problem.facts["mean_inflation"] = float(inflation.mean())
+        if isinstance(self.shared, Shared) and self.shared.regressors.response is not None:
+            self.shared.inflate(inflation)
+            for chain in self.chains:
+                chain.observe(self.shared.regressors)
+            return
         for chain in self.chains:
             chain.outcome.inflation[:] = inflation
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from lifecourse.methods.lowfr.forms import Form, Products
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, pool
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, membership
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -42,11 +42,10 @@ class Polynomial:
         subjects = covariates.shape[1]
         values, quadratic = self.coefficients @ covariates, self.quadratic(moments)
         if len(moments) > subjects:
-            for row in quadratic:
-                pool(gaps, row, row[:subjects])
+            quadratic = quadratic @ membership(gaps).T
         for column, multiplier in enumerate(modifiers):
             values += self.slopes[:, column] @ moments[:subjects].T * multiplier
-        return values + quadratic[:, :subjects]
+        return values + quadratic
 
     @cached_property
     def mean_gamma(self) -> Floats:

@@ -10,45 +10,45 @@ from lifecourse.methods.lowfr.exposure_fit import factor_analysis
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, Timing
 from lifecourse.methods.lowfr.kernels.direct import Direct, Singles
 from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
-from lifecourse.methods.lowfr.kernels.gaps import expect
 from lifecourse.methods.lowfr.kernels.terms import Side, Terms
 from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.methods.lowfr.priors import Count
 from lifecourse.methods.lowfr.problem import Problem
+from lifecourse.methods.lowfr.regressors import Regressors
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.augmentation import LOGISTIC_VARIANCE, Outcome, new_outcome
+from lifecourse.regression.augmentation import LOGISTIC_VARIANCE, VARIANCE, Outcome, new_outcome
 from lifecourse.regression.single_effects import OFF, Atoms
 
 
-class Regressors(NamedTuple):
-    """What the chains share, and never change."""
+class Spreads(NamedTuple):
+    """What the direct effects' priors are scaled by. They are empty if there are none."""
 
-    moments: Floats
-    atoms: Floats  # by rows of moments; this and the next two are empty with no direct effects
-    atom_variances: Floats
-    product_variances: Floats
-    outcome_sd: float  # around the covariates, which is the unit of the direct effects
+    atoms: Floats  # variances, like the next
+    products: Floats
+    outcome_sd: float  # around the covariates
 
 
-def prepare_regressors(problem: Problem) -> Regressors:
-    moments, dictionary = estimated_moments(problem), problem.layout.dictionary
+def measure_spreads(problem: Problem, moments: Floats) -> Spreads:
     if not problem.model.has_single_effects:
-        return Regressors(moments, np.empty((0, 0)), np.empty(0), np.empty(0), 1.0)
-    atoms = dictionary.directions @ moments.T
-    variances = dictionary.variances(atoms[:, : problem.outcome.size])
-    return Regressors(moments, atoms, *variances, _adjusted_sd(problem))
+        return Spreads(np.empty(0), np.empty(0), 1.0)
+    dictionary = problem.layout.dictionary
+    atoms = dictionary.directions @ moments[: problem.outcome.size].T
+    return Spreads(*dictionary.variances(atoms), _adjusted_sd(problem))
 
 
-def start_outcome(problem: Problem) -> Outcome:
-    priors = problem.priors.outcome
+def start_outcome(problem: Problem, stand_ins: Floats | None = None) -> Outcome:
+    """`stand_ins` are the outcomes of compressed rows, whose noise is that of all the subjects."""
+    priors, values = problem.priors.outcome, problem.outcome
     if problem.layout.family != "binary":
         priors = priors._replace(cluster_scale=priors.cluster_scale * _outcome_sd(problem))
-    return new_outcome(problem.layout.family, problem.outcome, problem.cluster, priors)
-
-
-def estimated_moments(problem: Problem) -> Floats:
-    """The exposures' moments under the point estimate of their distribution."""
-    return expect(problem.gaps, np.ascontiguousarray(np.linalg.inv(problem.estimate.covariance)))
+    if stand_ins is None:
+        return new_outcome(problem.layout.family, values, problem.cluster, priors)
+    priors = priors._replace(
+        variance_shape=priors.variance_shape + (values.size - stand_ins.size) / 2
+    )
+    outcome = new_outcome("gaussian", stand_ins, problem.cluster, priors)
+    outcome.parameters[VARIANCE], outcome.weights[:] = values.var(), 1 / values.var()
+    return outcome
 
 
 def _outcome_sd(problem: Problem) -> float:
@@ -66,10 +66,10 @@ def _adjusted_sd(problem: Problem) -> float:
     return math.sqrt(variance + y.var() / len(y))
 
 
-def start_terms(problem: Problem, rng: Generator) -> Terms:
+def start_terms(problem: Problem, regressors: Regressors, rng: Generator) -> Terms:
     model, factors, columns = problem.model, problem.factors, problem.layout.basis.shape[1]
     main = min(factors, columns, *([] if isinstance(model.main_rank, str) else [model.main_rank]))
-    modifiers = np.vstack([problem.modifiers[:1]] * main + [problem.modifiers[1:]])
+    modifiers = np.vstack([regressors.modifiers[:1]] * main + [regressors.modifiers[1:]])
     linear, rank = len(modifiers), model.interaction_rank
     starts = np.array([0] * main + list(range(main, linear)) + [linear] * rank)
 
@@ -98,27 +98,33 @@ def start_terms(problem: Problem, rng: Generator) -> Terms:
     )
 
 
-def start_direct(problem: Problem, regressors: Regressors, terms: Terms, rng: Generator) -> Direct:
+def start_direct(
+    problem: Problem, regressors: Regressors, spreads: Spreads, terms: Terms, rng: Generator
+) -> Direct:
     """All single effects start off, and small effects free."""
     dictionary, priors = problem.layout.dictionary, problem.priors
-    _, atoms, variances, of_products, sd = regressors
-    groups, size, subjects = len(problem.modifiers), len(atoms), problem.outcome.size
+    variances, of_products, sd = spreads
+    groups, size, subjects = len(problem.modifiers), variances.size, problem.outcome.size
     error = 1 / problem.outcome.std() / sd if problem.layout.family == "binary" else 1.0
     slabs, (main_count, product_count) = priors.slabs(error / math.sqrt(subjects)), counts(problem)
     mains = products = Atoms(np.empty(0), np.empty(0), slabs)
-    pairs, kinds, spreads = np.empty((0, 4), np.int64), np.empty(0), np.empty(0)
+    pairs, kinds, guesses = np.empty((0, 4), np.int64), np.empty(0), np.empty(0)
     small_sds = np.empty(0)
     if size:
         mains = Atoms(dictionary.chances(priors.always), sd / np.sqrt(variances), slabs)
         small_sds = dictionary.even_sds(variances)
     if product_count.slots:
-        pairs, spreads = dictionary.products, of_products
+        pairs = dictionary.products
+        # Too little makes a product look promising, and so gets corrected.
+        guesses = of_products / 4 * subjects / regressors.pooling.observations
         members = np.bincount(pairs[:, 3])
         kinds = np.array(priors.kinds[: members.size])
-        products = Atoms((kinds / kinds.sum() / members)[pairs[:, 3]], sd / np.sqrt(spreads), slabs)
+        products = Atoms(
+            (kinds / kinds.sum() / members)[pairs[:, 3]], sd / np.sqrt(of_products), slabs
+        )
     return Direct(
         directions=dictionary.directions[:size],
-        multipliers=problem.modifiers / problem.modifier_spreads[:, None],
+        multipliers=regressors.modifiers / problem.modifier_spreads[:, None],
         chains=np.unique(terms.chain_starts),
         small=np.zeros((groups, size)),
         small_sds=sd * small_sds,
@@ -128,7 +134,7 @@ def start_direct(problem: Problem, regressors: Regressors, terms: Terms, rng: Ge
         products=_all_off(products, product_count, 1),
         pairs=pairs,
         kinds=kinds,
-        guesses=spreads / 4,  # too little makes a product look promising, and so gets corrected
+        guesses=guesses,
     )
 
 

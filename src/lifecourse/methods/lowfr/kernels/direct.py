@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, pool
+from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
     add_scaled,
+    combine,
     copy,
     invert_lower,
-    times,
     transposed_times,
     zeros,
 )
@@ -38,7 +38,7 @@ class Singles(NamedTuple):
 
 class Direct(NamedTuple):
     directions: Floats  # atoms by cells; empty with no direct effects
-    multipliers: Floats  # groups by subjects
+    multipliers: Floats  # groups by observations
     chains: Integers  # of the low-rank terms: one beside each group, then any quadratic one
     small: Floats  # groups by atoms
     small_sds: Floats  # of each atom's small effect, at a scale of 1
@@ -49,16 +49,6 @@ class Direct(NamedTuple):
     pairs: Integers  # the rows of `Dictionary.products`
     kinds: Floats  # the Dirichlet prior of the chances of their kinds
     guesses: Floats  # of each product's information per unit weight, which only steer proposals
-
-
-class Turn(NamedTuple):
-    """The direct effects that one sweep visits."""
-
-    group: int
-    atoms: int  # of the group that join the block: all, or none
-    slot: int  # of the products
-    others: Integers  # the other slots that are on, whose sizes join the block
-    tuning: bool
 
 
 @helper
@@ -75,34 +65,33 @@ def slab_variance(prior: Atoms, atom: int, slab: int) -> float:
 
 
 @helper
-def write_product(gaps: Gaps, pair: Integers, exposures: Floats, out: Floats) -> None:
-    """Each subject's expected value of a product, from the atoms on the rows of moments."""
-    values = zeros(1, exposures.shape[1])[0]
+def add_product(pair: Integers, exposures: Floats, size: float, out: Floats) -> None:
+    """Add a product's values, from the atoms on the rows of moments."""
     for t in range(pair[2]):
         left, right = exposures[pair[0] + t], exposures[pair[1] + t]
-        for i in range(values.size):
-            values[i] += left[i] * right[i]
-    pool(gaps, values, out)
+        for i in range(out.size):
+            out[i] += size * left[i] * right[i]
 
 
 @helper
-def add_direct(gaps: Gaps, direct: Direct, exposures: Floats, out: Floats) -> None:
-    """Add the direct effects' part of each subject's mean."""
-    if direct.small.size == 0:
-        return
+def direct_means(pooling: Pooling, direct: Direct, exposures: Floats) -> Floats:
+    """The direct effects' part of each observation's mean."""
     mains, products, slopes = direct.mains, direct.products, copy(direct.small)
+    values = zeros(1, max(exposures.shape[1], pooling.observations))
+    for slot in range(products.atoms.shape[1]):
+        if products.atoms[0, slot] != OFF:
+            pair = direct.pairs[products.atoms[0, slot]]
+            add_product(pair, exposures, products.sizes[0, slot], values[0])
+    out = pooled(pooling, values)[0]
     for group in range(slopes.shape[0]):
         for slot in range(mains.atoms.shape[1]):
             if mains.atoms[group, slot] != OFF:
                 slopes[group, mains.atoms[group, slot]] += mains.sizes[group, slot]
-    linear, row = times(slopes, exposures), np.empty(out.size)
-    for group in range(slopes.shape[0]):
+        linear = zeros(1, out.size)[0]
+        combine(slopes[group], exposures, linear)
         for i in range(out.size):
-            out[i] += linear[group, i] * direct.multipliers[group, i]
-    for slot in range(products.atoms.shape[1]):
-        if products.atoms[0, slot] != OFF:
-            write_product(gaps, direct.pairs[products.atoms[0, slot]], exposures, row)
-            add_scaled(out, products.sizes[0, slot], row)
+            out[i] += linear[i] * direct.multipliers[group, i]
+    return out
 
 
 @helper

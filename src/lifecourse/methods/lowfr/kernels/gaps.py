@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy import sparse
 
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
@@ -23,7 +24,8 @@ from lifecourse.numerics.linalg import (
     invert_lower,
     zeros,
 )
-from lifecourse.numerics.variates import moments_below, normal, normal_below, uniform
+from lifecourse.numerics.variates import gamma, moments_below, normal, normal_below, uniform
+from lifecourse.regression.coefficients import solve, solve_transposed
 
 PROPAGATION_PASSES = 3
 
@@ -37,6 +39,7 @@ class Gaps(NamedTuple):
     members: Integers  # of each group in turn
     member_starts: Integers
     parents: Integers  # for each group of non-detects, its subject's group of missing cells or -1
+    spares: Floats  # by group: how many subjects its first members stand for; see `condense`
 
 
 def find_gaps(readings: Floats, below: Flags) -> Gaps:
@@ -58,6 +61,7 @@ def find_gaps(readings: Floats, below: Flags) -> Gaps:
         members=np.array([i for members in groups for i in members], np.int64),
         member_starts=np.cumsum([0, *map(len, groups)], dtype=np.int64),
         parents=np.array([number.get(missing[i].tobytes(), -1) for i in censored], np.int64),
+        spares=np.zeros(len(groups)),
     )
 
 
@@ -68,12 +72,53 @@ def each_group(gaps: Gaps, moments: Floats) -> Iterator[tuple[Integers, Floats]]
     return zip(members[:-1], roots[:-1], strict=True)
 
 
+def membership(gaps: Gaps) -> sparse.csr_array:
+    """Subjects by the rows of moments that count for them: their own, and their groups'."""
+    subjects, groups, size = len(gaps.observed), gaps.spares.size, gaps.cells.size
+    members = np.ones(gaps.members.size), gaps.members, gaps.member_starts
+    rows = sparse.csr_array((np.ones(size), np.arange(size), gaps.cell_starts), (groups, size))
+    further = sparse.csc_array(members, (subjects, groups)) @ rows
+    return sparse.hstack([sparse.eye_array(subjects), further], "csr")
+
+
+def square_root(gram: Floats) -> Floats:
+    """Rows with these cross-products, which may be singular."""
+    values, vectors = np.linalg.eigh(gram)
+    return (vectors * np.sqrt(values.clip(0))).T
+
+
+def condense(gaps: Gaps, x: Floats) -> tuple[Gaps, Floats]:
+    """Fewer rows than the subjects' `x`, whose scatter matrix `redraw` gives the same distribution.
+
+    Rotating subjects who miss the same cells leaves all that they observed in as many rows as
+    there are cells. The *spare* rows are pure noise, so Bartlett's factor can stand for them.
+    """
+    size, groups = x.shape[1], np.split(gaps.members, gaps.member_starts[1:])[:-1]
+    alone = np.zeros(len(x), bool)  # those with non-detects, and those in small groups
+    alone[gaps.members[gaps.member_starts[_missing_groups(gaps)] :]] = True
+    large = [g for g, members in enumerate(groups) if (~alone[members]).sum() > 2 * size]
+    for g in set(range(len(groups))).difference(large):
+        alone[groups[g]] = True
+    complete = np.delete(x, gaps.incomplete, axis=0)
+    rows, spares = [x[alone], square_root(complete.T @ complete)], gaps.spares.copy()
+    places = np.cumsum(alone) - 1
+    kept = [places[members[alone[members]]] for members in groups]
+    for g in large:
+        pooled, start = x[groups[g][~alone[groups[g]]]], sum(map(len, rows))
+        noise = np.zeros((gaps.cell_starts[g + 1] - gaps.cell_starts[g], size))
+        rows += [noise, square_root(pooled.T @ pooled)]
+        kept[g] = np.append(start + np.arange(len(noise) + size), kept[g])
+        spares[g] = len(pooled) - size
+    members, starts = np.concatenate([places[:0], *kept]), np.cumsum([0, *map(len, kept)])
+    return gaps._replace(members=members, member_starts=starts, spares=spares), np.vstack(rows)
+
+
 @kernel
 def expect(gaps: Gaps, precision: Floats) -> Floats:
     """The *moments*: each subject's expected exposures, then a root of each group's covariance.
 
     The roots follow as extra rows, one per gap. A quadratic form's expectation is its value on
-    the subject's row plus its values on the rows of the subject's groups, which `pool` adds up.
+    the subject's row plus its values on the rows of the subject's groups.
     """
     subjects, size = gaps.observed.shape
     if gaps.cells.size == 0:
@@ -171,23 +216,8 @@ def _truncate(mean: Floats, covariance: Floats, limits: Floats) -> None:
                     covariance[a, b] += column[a] * column[b] * (new_variance - variance)
 
 
-@kernel
-def pool(gaps: Gaps, values: Floats, out: Floats) -> None:
-    """Set `out` to a quadratic form's expectations, from its `values` on the rows of moments."""
-    subjects = out.size
-    for i in range(subjects):
-        out[i] = values[i]
-    if values.size > subjects:
-        for g in range(gaps.cell_starts.size - 1):
-            trace = 0.0
-            for row in range(gaps.cell_starts[g], gaps.cell_starts[g + 1]):
-                trace += values[subjects + row]
-            for member in range(gaps.member_starts[g], gaps.member_starts[g + 1]):
-                out[gaps.members[member]] += trace
-
-
 @helper
-def redraw(rng: Generator, gaps: Gaps, precision: Floats, moments: Floats, x: Floats) -> None:
+def redraw(rng: Generator, gaps: Gaps, precision: Floats, x: Floats) -> None:
     """Redraw the gaps in `x` from the exposure model: non-detects singly, the missing together.
 
     The order is reversed half the time, so the move is reversible and can serve as a proposal.
@@ -195,17 +225,33 @@ def redraw(rng: Generator, gaps: Gaps, precision: Floats, moments: Floats, x: Fl
     groups, backwards = gaps.cell_starts.size - 1, uniform(rng) < 0.5
     for turn in range(groups):
         g = groups - 1 - turn if backwards else turn
+        if g < _missing_groups(gaps):
+            _redraw_missing(rng, gaps, g, precision, x)
+            continue
         first, stop = gaps.cell_starts[g], gaps.cell_starts[g + 1]
-        for member in range(gaps.member_starts[g], gaps.member_starts[g + 1]):
-            row = x[gaps.members[member]]
-            if g < _missing_groups(gaps):
-                _fill(gaps, g, precision, moments, row)
-                for gap in range(first, stop):
-                    add_scaled(row, normal(rng), moments[x.shape[0] + gap])
-                continue
-            for step in range(stop - first):
-                gap = stop - 1 - step if backwards else first + step
-                cell = gaps.cells[gap]
-                sd = 1.0 / math.sqrt(precision[cell, cell])
-                mean = row[cell] - dot(precision[cell], row) * sd * sd
-                row[cell] = mean + sd * normal_below(rng, (gaps.limits[gap] - mean) / sd)
+        row = x[gaps.members[gaps.member_starts[g]]]
+        for step in range(stop - first):
+            gap = stop - 1 - step if backwards else first + step
+            cell = gaps.cells[gap]
+            sd = 1.0 / math.sqrt(precision[cell, cell])
+            mean = row[cell] - dot(precision[cell], row) * sd * sd
+            row[cell] = mean + sd * normal_below(rng, (gaps.limits[gap] - mean) / sd)
+
+
+@helper
+def _redraw_missing(rng: Generator, gaps: Gaps, group: int, precision: Floats, x: Floats) -> None:
+    cells = gaps.cells[gaps.cell_starts[group] : gaps.cell_starts[group + 1]]
+    factor, step = cholesky(_block(precision, cells)), np.empty(cells.size)
+    first, spare = gaps.member_starts[group], gaps.spares[group]
+    for place in range(gaps.member_starts[group + 1] - first):
+        row, bartlett = x[gaps.members[first + place]], spare > 0 and place < cells.size
+        for a in range(cells.size):
+            step[a] = -dot(precision[cells[a]], row)
+        solve(factor, step)
+        if bartlett:
+            step[place] += math.sqrt(gamma(rng, 0.5 * (spare - place), 0.5))
+        for a in range(place + 1 if bartlett else 0, cells.size):
+            step[a] += normal(rng)
+        solve_transposed(factor, step)
+        for a in range(cells.size):
+            row[cells[a]] += step[a]

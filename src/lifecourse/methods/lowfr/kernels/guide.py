@@ -1,7 +1,7 @@
 """The outcome's pull on the exposures' covariance, to steer Hamiltonian moves.
 
 It need not be exact, since the move is accepted on the exact posterior, but it must not depend
-on where the move starts. So it leaves out the gaps' variance, and uses one time correlation.
+on where the move starts. So it may leave out the gaps' variance, and it uses one time correlation.
 """
 
 from typing import NamedTuple
@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, exposure_pair
-from lifecourse.methods.lowfr.kernels.direct import Direct, add_direct
-from lifecourse.methods.lowfr.kernels.gaps import Gaps
-from lifecourse.methods.lowfr.kernels.regression import Covariates, Features
-from lifecourse.methods.lowfr.kernels.terms import Terms, assemble
+from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled, spread_out
+from lifecourse.methods.lowfr.kernels.regression import Regression
+from lifecourse.methods.lowfr.kernels.terms import assemble
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
@@ -24,34 +23,28 @@ from lifecourse.numerics.linalg import (
     times_transposed,
     transposed_times,
 )
-from lifecourse.regression.augmentation import Outcome, cluster_intercept
+from lifecourse.regression.augmentation import cluster_intercept
 
 
 class Guide(NamedTuple):
-    exposures: Floats  # exposures by (time, subject); empty for a move that ignores the outcome
-    slopes: Floats  # (factor, time) by subjects
+    exposures: Floats  # exposures by (time, row of moments); empty to ignore the outcome
+    slopes: Floats  # (factor, time) by observations
     form: Floats
     target: Floats  # the part of the response that is left for the factors
     weights: Floats
+    pooling: Pooling
 
 
 @helper
-def make_guide(
-    gaps: Gaps,
-    covariates: Covariates,
-    terms: Terms,
-    direct: Direct,
-    outcome: Outcome,
-    features: Features,
-    exposures: Floats,
-) -> Guide:
+def make_guide(regression: Regression, other: Floats, exposures: Floats) -> Guide:
+    """`other` is the part of the mean that the factors do not change."""
+    pooling, _, terms, _, outcome = regression
     if exposures.size == 0:
-        return Guide(exposures, exposures, exposures, outcome.response, outcome.weights)
-    target, (slopes, form) = times(covariates.coefficients, covariates.rows)[0], assemble(terms)
-    add_direct(gaps, direct, features.exposures, target)
+        return Guide(exposures, exposures, exposures, other, other, pooling)
+    target, (slopes, form) = np.empty(other.size), assemble(terms)
     for i in range(target.size):
-        target[i] = outcome.response[i] - target[i] - cluster_intercept(outcome, i)
-    return Guide(exposures, times(slopes, terms.modifiers), form, target, outcome.weights)
+        target[i] = outcome.response[i] - other[i] - cluster_intercept(outcome, i)
+    return Guide(exposures, times(slopes, terms.modifiers), form, target, outcome.weights, pooling)
 
 
 @helper
@@ -62,12 +55,17 @@ def outcome_slopes(guide: Guide, at: Covariance) -> tuple[Floats, Floats]:
     weights = transposed_times(at.loadings, precision)
     scores = reshaped(times(weights, guide.exposures), guide.form.shape[0])
     mixed = times(guide.form, scores)
-    pull = column_products(scores, blend(1.0, guide.slopes, 1.0, mixed))
+    pull = column_products(guide.slopes, scores)
+    curve = pooled(guide.pooling, reshaped(column_products(scores, mixed), 1))[0]
     for i in range(pull.size):
-        pull[i] = guide.weights[i] * (guide.target[i] - pull[i])
+        pull[i] = guide.weights[i] * (guide.target[i] - pull[i] - curve[i])
+    on_rows = spread_out(guide.pooling, pull, scores.shape[1])
     for a in range(mixed.shape[0]):
+        row, slopes = mixed[a], guide.slopes[a]
+        for i in range(row.size):
+            row[i] *= 2.0 * on_rows[i]
         for i in range(pull.size):
-            mixed[a, i] = pull[i] * (guide.slopes[a, i] + 2.0 * mixed[a, i])
+            row[i] += pull[i] * slopes[i]
 
     in_weights = times_transposed(guide.exposures, reshaped(mixed, weights.shape[0]))
     direct = times(precision, in_weights)

@@ -2,10 +2,11 @@
 
 There are too many products to integrate the Gaussian block out of each. Their scores all come from
 one matrix product, though, so the proposal works out the most promising exactly and guesses the
-information of the rest.
+information of the rest. The sizes of the other slots that are on are integrated out as well.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -13,92 +14,181 @@ from numpy.random import Generator
 from lifecourse.methods.lowfr.kernels.direct import (
     Direct,
     Singles,
-    Turn,
+    add_product,
     chance_on,
     slab_variance,
-    write_product,
 )
-from lifecourse.methods.lowfr.kernels.gaps import Gaps
+from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled, spread_out
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, dot, times, times_transposed, zeros
-from lifecourse.numerics.variates import accept, normal, uniform
+from lifecourse.numerics.linalg import add_scaled, blend, dot, times, times_transposed, zeros
+from lifecourse.numerics.variates import accept, uniform
 from lifecourse.regression.augmentation import Outcome, whiten
-from lifecourse.regression.coefficients import solve, solve_transposed
+from lifecourse.regression.coefficients import (
+    factorise,
+    redraw_coefficients,
+    solve,
+    solve_transposed,
+)
 from lifecourse.regression.single_effects import OFF, Atoms, draw_effect, weigh_slabs
 
 PROMISING = 8
 
-# Ends with the atoms; the block's whitened predictors and response, which is kept in step; and the
-# block's factor.
-State = tuple[Gaps, Direct, Outcome, Floats, Floats, Floats]
+
+class Given(NamedTuple):
+    """What the products are drawn given."""
+
+    pooling: Pooling
+    direct: Direct
+    outcome: Outcome
+    exposures: Floats  # a row per atom
+    rows: Floats  # the block's whitened predictors, then the response, which is kept in step
+    factor: Floats  # the block's
+
+
+class Slots(NamedTuple):
+    """A row for each slot that is on, and a last one for the response without any of them."""
+
+    rows: Floats  # whitened
+    left: Floats  # their residuals from the block
+    gram: Floats  # of the one with the other
 
 
 @helper
-def choose_slot(rng: Generator, products: Singles) -> tuple[int, Integers]:
-    """The slot to move, and the other slots that are on.
+def update_products(rng: Generator, given: Given, moves: int, tuning: bool) -> None:
+    """Move so many slots in turn, then draw all the sizes."""
+    products, response = given.direct.products, given.rows[-1]
+    last, on = products.atoms.shape[1], _slots_on(products, OFF)
+    rows = _whitened(given, _atoms_in(products, on), 1)
+    add_scaled(rows[-1], 1.0, response)
+    for place in range(on.size):
+        add_scaled(rows[-1], products.sizes[0, on[place]], rows[place])
+    left, shape = _residuals(given, rows), (last + 1, response.size)
+    slots = Slots(np.empty(shape), np.empty(shape), np.empty((last + 1, last + 1)))
+    _keep(slots, last, rows[-1], left[-1], on[:0])
+    for place in range(on.size):
+        _keep(slots, on[place], rows[place], left[place], on[:place])
 
-    The slots that are off are all alike, so together they get the chance of one that is on. If
-    they draw it when there are none, the slot is `OFF`.
+    for _ in range(moves):
+        slot = _choose_slot(rng, products)
+        if slot != OFF:
+            _move(rng, given, slots, slot, tuning)
+
+    on = _slots_on(products, OFF)
+    sizes, factor = zeros(1, on.size)[0], _factor(products, slots, on)
+    if math.isnan(factor[-1, -1]):  # as for the block itself
+        return
+    redraw_coefficients(rng, factor, sizes, 0.0)
+    for i in range(response.size):
+        response[i] = slots.rows[last, i]
+    for place in range(on.size):
+        products.sizes[0, on[place]] = sizes[place]
+        add_scaled(response, -sizes[place], slots.rows[on[place]])
+
+
+@helper
+def _choose_slot(rng: Generator, products: Singles) -> int:
+    """The slots that are off are all alike, so together they get the chance of one that is on.
+
+    If they draw it when there are none, the slot is `OFF`.
     """
-    atoms = products.atoms[0]
-    on, count, off = np.empty(atoms.size, np.int64), 0, OFF
-    for slot in range(atoms.size):
-        if atoms[slot] != OFF:
-            on[count], count = slot, count + 1
-        elif uniform(rng) * (slot + 1 - count) < 1.0:
-            off = slot
-    place = int(uniform(rng) * (count + 1)) if count else 0
-    if place == count:
-        return off, on[:count]
-    slot, on[place] = on[place], on[count - 1]
-    return slot, on[: count - 1]
+    on, off, seen = _slots_on(products, OFF), OFF, 0
+    for slot in range(products.atoms.shape[1]):
+        if products.atoms[0, slot] == OFF:
+            seen += 1
+            off = slot if uniform(rng) * seen < 1.0 else off
+    place = int(uniform(rng) * (on.size + 1))
+    return off if place == on.size else on[place]
 
 
 @helper
-def update_product(rng: Generator, turn: Turn, state: State) -> None:
-    """Move the slot that `choose_slot` chose, with the block integrated out."""
-    _, direct, outcome, exposures, rows, factor = state
-    products, size, slot, others = direct.products, rows.shape[0] - 1, turn.slot, turn.others.size
-    atom, slab = products.atoms[0, slot], products.slabs[0, slot]
-    candidates, chosen = np.empty((PROMISING + 2, rows.shape[1])), np.empty(PROMISING, np.int64)
-    own = 0.0
-    if atom != OFF:
-        own = _information(state, products.atoms[0, slot : slot + 1], candidates[PROMISING:])[0]
-        add_scaled(rows[size], products.sizes[0, slot], candidates[PROMISING])
-    left = _unexplained(rows, factor)
+def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -> None:
+    direct, products = given.direct, given.direct.products
+    others = _slots_on(products, slot)
+    factor = _factor(products, slots, others)
+    residuals, sizes = np.empty((others.size + 1, slots.left.shape[1])), np.empty(others.size)
+    for place in range(others.size + 1):
+        source = slots.left[others[place] if place < others.size else -1]
+        for i in range(source.size):
+            residuals[place, i] = source[i]
+    for place in range(others.size):
+        sizes[place] = factor[others.size, place]
+    solve_transposed(factor, sizes)
+    left = residuals[-1]
+    for place in range(others.size):
+        add_scaled(left, -sizes[place], residuals[place])
 
-    scores, weight = _rough_scores(direct, outcome, exposures, left)
+    scores, weight = _rough_scores(given, left)
     guessed = zeros(1, scores.size)[0]
     add_scaled(guessed, weight, direct.guesses)
-    chosen = _most_promising(scores, guessed, chosen[: scores.size])
-    for place, exact in enumerate(_information(state, chosen, candidates)):
-        each = chosen[place]
-        scores[each], guessed[each] = dot(candidates[place], left), exact
-        direct.guesses[each] += turn.tuning * (exact / weight - direct.guesses[each]) / 3.0
-    weights = weigh_slabs(_prior_given(direct, turn.others), guessed)
-    chance = chance_on(products, 0, slot)
-    # `choose_slot` picks a slot more often when it is on, which its odds must allow for.
-    odds = chance / (1.0 - chance) * (products.atoms.size - others) * (others + 1) / (others + 2)
+    chosen = _most_promising(scores, guessed)
+    exact = _weigh(given, residuals, factor, _whitened(given, chosen, 0))
+    for place, each in enumerate(chosen):
+        scores[each], guessed[each] = exact[0, place], exact[1, place]
+        direct.guesses[each] += tuning * (guessed[each] / weight - direct.guesses[each]) / 3.0
+    weights = weigh_slabs(_prior_given(direct, others), guessed)
+    chance, count = chance_on(products, 0, slot), others.size
+    # `_choose_slot` picks a slot more often when it is on, which its odds must allow for.
+    odds = chance / (1.0 - chance) * (products.atoms.size - count) * (count + 1) / (count + 2)
 
-    kept, gain, mean, variance = PROMISING, 0.0, 0.0, 0.0
-    for row in range(PROMISING, PROMISING + 2):  # the current product, then the proposed
-        if row > PROMISING:
-            atom, slab, _ = draw_effect(rng, weights, scores, odds / (1.0 + odds))
-            chosen[0] = atom
-            own = 0.0 if atom == OFF else _information(state, chosen[:1], candidates[row:])[0]
-        surprise, score, spread = 0.0, 0.0, 0.0  # the exact log evidence less the proposal's
+    proposed, proposed_slab, _ = draw_effect(rng, weights, scores, odds / (1.0 + odds))
+    current, gain, row = products.atoms[0, slot], 0.0, slots.rows[slot : slot + 1]
+    for sign in (-1.0, 1.0):  # the exact log evidence less the proposal's: current, then proposed
+        atom, slab = (proposed, proposed_slab) if sign > 0 else (current, products.slabs[0, slot])
         if atom != OFF:
-            score, rough = dot(candidates[row], left), weights.variances[slab, atom]
-            spread = 1.0 / (own + 1.0 / slab_variance(products.prior, atom, slab))
-            surprise = score * score * spread - scores[atom] * scores[atom] * rough
-            surprise = 0.5 * (surprise + math.log(spread / rough))
-        if row == PROMISING or accept(rng, surprise - gain):
-            products.atoms[0, slot], products.slabs[0, slot] = atom, slab
-            kept, gain, mean, variance = row, surprise, score * spread, spread
-    products.sizes[0, slot] = mean + math.sqrt(variance) * normal(rng)
-    if products.atoms[0, slot] != OFF:
-        add_scaled(rows[size], -products.sizes[0, slot], candidates[kept])
+            if sign > 0:
+                chosen[0] = atom
+                row = _whitened(given, chosen[:1], 0)
+            exact, rough = _weigh(given, residuals, factor, row), weights.variances[slab, atom]
+            variance = 1.0 / (exact[1, 0] + 1.0 / slab_variance(products.prior, atom, slab))
+            surprise = exact[0, 0] * exact[0, 0] * variance - scores[atom] * scores[atom] * rough
+            gain += sign * 0.5 * (surprise + math.log(variance / rough))
+    if accept(rng, gain):
+        products.atoms[0, slot], products.slabs[0, slot] = proposed, proposed_slab
+        products.sizes[0, slot] = 0.0
+        if proposed not in (OFF, current):
+            _keep(slots, slot, row[0], _residuals(given, row)[0], others)
+
+
+@helper
+def _slots_on(products: Singles, but: int) -> Integers:
+    on, count = np.empty(products.atoms.shape[1], np.int64), 0
+    for slot in range(on.size):
+        if slot != but and products.atoms[0, slot] != OFF:
+            on[count], count = slot, count + 1
+    return on[:count]
+
+
+@helper
+def _atoms_in(products: Singles, slots: Integers) -> Integers:
+    atoms = np.empty(slots.size, np.int64)
+    for place in range(slots.size):
+        atoms[place] = products.atoms[0, slots[place]]
+    return atoms
+
+
+@helper
+def _keep(slots: Slots, slot: int, row: Floats, left: Floats, others: Integers) -> None:
+    for i in range(row.size):
+        slots.rows[slot, i], slots.left[slot, i] = row[i], left[i]
+    slots.gram[slot, slot] = dot(row, left)
+    slots.gram[slot, -1] = slots.gram[-1, slot] = dot(row, slots.left[-1])
+    for other in others:
+        slots.gram[slot, other] = slots.gram[other, slot] = dot(row, slots.left[other])
+
+
+@helper
+def _factor(products: Singles, slots: Slots, on: Integers) -> Floats:
+    """Of these slots' sizes, with the block integrated out."""
+    gram, precision = np.empty((on.size + 1, on.size + 1)), np.empty(on.size)
+    for a in range(on.size):
+        atom, slab = products.atoms[0, on[a]], products.slabs[0, on[a]]
+        precision[a] = 1.0 / slab_variance(products.prior, atom, slab)
+        gram[-1, a] = slots.gram[-1, on[a]]
+        for b in range(a + 1):
+            gram[a, b] = slots.gram[on[a], on[b]]
+    gram[-1, -1] = slots.gram[-1, -1]
+    return factorise(gram, precision)
 
 
 @helper
@@ -118,71 +208,85 @@ def _prior_given(direct: Direct, others: Integers) -> Atoms:
 
 
 @helper
-def _most_promising(scores: Floats, information: Floats, chosen: Integers) -> Integers:
-    promise = np.empty(scores.size)
+def _most_promising(scores: Floats, information: Floats) -> Integers:
+    """In one pass: each product that beats the least of those chosen takes its place."""
+    size = min(PROMISING, scores.size)
+    chosen, promises, least = np.empty(size, np.int64), np.empty(size), 0
+    for place in range(size):
+        chosen[place], promises[place] = place, -1.0
     for product in range(scores.size):
-        promise[product] = scores[product] * scores[product] / information[product]
-    for place in range(chosen.size):
-        best, top = 0, -1.0
-        for product in range(scores.size):
-            if promise[product] > top:
-                best, top = product, promise[product]
-        chosen[place], promise[best] = best, -1.0
+        square = scores[product] * scores[product]
+        if square > promises[least] * information[product]:
+            chosen[least], promises[least] = product, square / information[product]
+            for place in range(size):
+                least = place if promises[place] < promises[least] else least
     return chosen
 
 
 @helper
-def _information(state: State, chosen: Integers, out: Floats) -> Floats:
-    """What the block leaves of these products' information. Their whitened rows go in `out`."""
-    gaps, direct, outcome, exposures, rows, factor = state
-    out, information = out[: chosen.size], np.empty(chosen.size)
+def _whitened(given: Given, chosen: Integers, spare: int) -> Floats:
+    """These products' predictors, and then so many rows of zeros."""
+    values = zeros(chosen.size + spare, given.exposures.shape[1])
     for place in range(chosen.size):
-        write_product(gaps, direct.pairs[chosen[place]], exposures, out[place])
-    whiten(outcome, out)
-    along = explained(rows, factor, out)
-    for place in range(chosen.size):
-        information[place] = max(dot(out[place], out[place]) - dot(along[place], along[place]), 0.0)
-    return information
+        add_product(given.direct.pairs[chosen[place]], given.exposures, 1.0, values[place])
+    rows = pooled(given.pooling, values)
+    whiten(given.outcome, rows)
+    return rows
+
+
+@helper
+def _weigh(given: Given, residuals: Floats, factor: Floats, rows: Floats) -> Floats:
+    """Each row's score, then its information, with the block and the other slots integrated out.
+
+    `residuals` are those slots' from the block, and then the response's from both.
+    """
+    along, across = explained(given.rows, given.factor, rows), times_transposed(rows, residuals)
+    out = np.empty((2, rows.shape[0]))
+    for place in range(rows.shape[0]):
+        shared = across[place, :-1]
+        solve(factor, shared)
+        information = dot(rows[place], rows[place]) - dot(along[place], along[place])
+        out[0, place], out[1, place] = across[place, -1], max(information - dot(shared, shared), 0)
+    return out
 
 
 @helper
 def explained(rows: Floats, factor: Floats, targets: Floats) -> Floats:
     """L^-1 X' times each row of `targets`."""
-    along = times_transposed(targets, rows[:-1])
+    if targets.shape[0] > 1:
+        along = times_transposed(targets, rows[:-1])
+    else:  # BLAS would first copy the whole block
+        along = np.empty((1, rows.shape[0] - 1))
+        for j in range(along.shape[1]):
+            along[0, j] = dot(targets[0], rows[j])
     for place in range(along.shape[0]):
         solve(factor, along[place])
     return along
 
 
 @helper
-def _unexplained(rows: Floats, factor: Floats) -> Floats:
-    """The response's residuals from the block's posterior mean."""
-    size = rows.shape[0] - 1
-    combination = np.empty((1, size + 1))
-    along = explained(rows, factor, rows[size:])[0]
-    solve_transposed(factor, along)
-    for j in range(size):
-        combination[0, j] = -along[j]
-    combination[0, size] = 1.0
-    return times(combination, rows)[0]
+def _residuals(given: Given, targets: Floats) -> Floats:
+    """Of each row of `targets`, from the block's posterior mean were that row the response."""
+    means = explained(given.rows, given.factor, targets)
+    for place in range(means.shape[0]):
+        solve_transposed(given.factor, means[place])
+    return blend(1.0, targets, -1.0, times(means, given.rows[:-1]))
 
 
 @helper
-def _rough_scores(
-    direct: Direct, outcome: Outcome, exposures: Floats, left: Floats
-) -> tuple[Floats, float]:
-    """Every product's score, were there no gaps or clusters; and the subjects' total weight."""
-    size, subjects = exposures.shape[0], left.size
-    plain, weighted = np.empty((size, subjects)), np.empty((size, subjects))
-    pull, weight = np.empty(subjects), 0.0
-    for i in range(subjects):
-        pull[i] = left[i] * math.sqrt(outcome.weights[i])
-        weight += outcome.weights[i]
-    for a in range(size):
-        for i in range(subjects):
-            plain[a, i], weighted[a, i] = exposures[a, i], exposures[a, i] * pull[i]
-    cross, scores = times_transposed(plain, weighted), zeros(1, direct.guesses.size)[0]
+def _rough_scores(given: Given, left: Floats) -> tuple[Floats, float]:
+    """Every product's score, were there no clusters; and the observations' total weight."""
+    exposures, weights, pairs = given.exposures, given.outcome.weights, given.direct.pairs
+    pull, weighted, total = np.empty(left.size), np.empty(exposures.shape), 0.0
+    for i in range(left.size):
+        pull[i] = left[i] * math.sqrt(weights[i])
+        total += weights[i]
+    pull = spread_out(given.pooling, pull, exposures.shape[1])
+    for a in range(exposures.shape[0]):
+        for i in range(pull.size):
+            weighted[a, i] = exposures[a, i] * pull[i]
+    cross, scores = times_transposed(exposures, weighted), zeros(1, pairs.shape[0])[0]
     for product in range(scores.size):
-        for t in range(direct.pairs[product, 2]):
-            scores[product] += cross[direct.pairs[product, 0] + t, direct.pairs[product, 1] + t]
-    return scores, weight
+        for t in range(pairs[product, 2]):
+            scores[product] += cross[pairs[product, 0] + t, pairs[product, 1] + t]
+    return scores, total

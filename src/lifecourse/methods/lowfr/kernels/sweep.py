@@ -9,7 +9,7 @@ from lifecourse.methods.lowfr.kernels.exposures import (
     propose_covariance,
     tune_leapfrog,
 )
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, redraw
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, redraw
 from lifecourse.methods.lowfr.kernels.guide import make_guide
 from lifecourse.methods.lowfr.kernels.latent import (
     accept_gaps,
@@ -18,10 +18,11 @@ from lifecourse.methods.lowfr.kernels.latent import (
     update_factors,
 )
 from lifecourse.methods.lowfr.kernels.regression import (
-    Covariates,
     Features,
+    Regression,
     Schedule,
     fitted_means,
+    other_means,
     update_regression,
 )
 from lifecourse.methods.lowfr.kernels.terms import (
@@ -44,18 +45,15 @@ from lifecourse.numerics.linalg import (
     transposed_times,
 )
 from lifecourse.numerics.variates import accept
-from lifecourse.regression.augmentation import Outcome, log_likelihood
+from lifecourse.regression.augmentation import log_likelihood
 
 
 @kernel
 def sweep_conditional(
     rng: Generator,
     schedule: Schedule,
+    regression: Regression,
     gaps: Gaps,
-    covariates: Covariates,
-    terms: Terms,
-    direct: Direct,
-    outcome: Outcome,
     model: ExposureModel,
     covariance: Covariance,
     x: Floats,
@@ -65,23 +63,22 @@ def sweep_conditional(
 ) -> tuple[Floats, Floats]:
     """Advance a chain that regresses on expected factors; return its projection's two parts.
 
-    `x` holds the exposures with their gaps filled by draws. Only the exposure model sees those;
-    the outcome sees the `moments`. `guiding` is the exposures that guide moves of the covariance,
-    or empty.
+    `x` holds the condensed exposures, with their gaps filled by draws. Only the exposure model
+    sees those; the outcome sees the `moments`. `guiding` is the exposures that guide moves of the
+    covariance, or empty.
     """
+    terms, outcome = regression.terms, regression.outcome
     implied, scatter = imply(model.timing, covariance), transposed_times(x, x)
     features = Features(times_transposed(implied.projection, moments), atoms)
     for sweep in range(schedule.first, schedule.stop):
-        fitted = update_regression(
-            rng, schedule, sweep, gaps, covariates, terms, direct, outcome, features
-        )
+        fitted, other = update_regression(rng, schedule, sweep, regression, features)
         if sweep % schedule.loadings_every:
             continue
-        if gaps.cells.size and sweep % 2 == 0:
-            redraw(rng, gaps, implied.precision, expect(gaps, implied.precision), x)
+        if gaps.cells.size:
+            redraw(rng, gaps, implied.precision, x)
             scatter = transposed_times(x, x)
 
-        guide = make_guide(gaps, covariates, terms, direct, outcome, features, guiding)
+        guide = make_guide(regression, other, guiding)
         proposal, log_ratio = propose_covariance(
             rng, model, guide, covariance, scatter, schedule.tuning
         )
@@ -90,7 +87,7 @@ def sweep_conditional(
         side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
         if guiding.size == 0:
             log_ratio += _carry_effects(terms, features.scores, trial.scores)
-        trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
+        trial_fitted = fitted_means(regression, trial.scores, other)
         log_ratio += log_likelihood(outcome, trial_fitted) - log_likelihood(outcome, fitted)
         accepted = accept(rng, log_ratio)
         if proposal.log_unique[0, 0] != covariance.log_unique[0, 0]:
@@ -112,39 +109,38 @@ def sweep_conditional(
 def sweep_latent(
     rng: Generator,
     schedule: Schedule,
+    regression: Regression,
     gaps: Gaps,
-    covariates: Covariates,
-    terms: Terms,
-    direct: Direct,
-    outcome: Outcome,
     model: ExposureModel,
     covariance: Covariance,
     x: Floats,
     factors: Floats,
 ) -> tuple[Floats, Floats]:
     """The same for a chain that regresses on `factors`. Here the outcome informs the gaps."""
-    timing = model.timing
+    timing, (_, _, terms, direct, outcome) = model.timing, regression
     features = Features(factors, _atoms(direct, x))
     implied = imply(timing, covariance)
+    expected = times_transposed(implied.projection, x)
+    variance = factor_variance(timing, covariance, implied.projection)
     for sweep in range(schedule.first, schedule.stop):
-        fitted = update_regression(
-            rng, schedule, sweep, gaps, covariates, terms, direct, outcome, features
-        )
-        expected = times_transposed(implied.projection, x)
-        variance = factor_variance(timing, covariance, implied.projection)
+        fitted, other = update_regression(rng, schedule, sweep, regression, features)
         update_factors(rng, terms, outcome, expected, variance, factors, fitted)
+        if sweep % schedule.loadings_every:
+            continue
         if gaps.cells.size:  # the factors move with the gaps, keeping their own deviation
             redrawn, deviation = copy(x), blend(1.0, factors, -1.0, expected)
-            redraw(rng, gaps, implied.precision, expect(gaps, implied.precision), redrawn)
+            redraw(rng, gaps, implied.precision, redrawn)
             moved = blend(1.0, deviation, 1.0, times_transposed(implied.projection, redrawn))
-            trial = Features(moved, _atoms(direct, redrawn))
-            trial_fitted = fitted_means(gaps, covariates, terms, direct, trial)
+            other = other_means(regression, _atoms(direct, redrawn))
+            trial_fitted = fitted_means(regression, moved, other)
             accept_gaps(rng, outcome, gaps.incomplete, x, fitted, redrawn, trial_fitted)
             assign(factors, blend(1.0, deviation, 1.0, times_transposed(implied.projection, x)))
             features = Features(factors, _atoms(direct, x))
         update_covariance(rng, model, covariance, x, factors, schedule.tuning)
         rotate_factors(rng, terms, covariance.loadings, factors)
         implied = imply(timing, covariance)
+        expected = times_transposed(implied.projection, x)
+        variance = factor_variance(timing, covariance, implied.projection)
     return implied.weights, implied.maps
 
 
@@ -174,15 +170,8 @@ def _carry_effects(terms: Terms, scores: Floats, proposed: Floats) -> float:
 
 @kernel
 def sweep_low_rank(
-    rng: Generator,
-    schedule: Schedule,
-    gaps: Gaps,
-    covariates: Covariates,
-    terms: Terms,
-    direct: Direct,
-    outcome: Outcome,
-    features: Features,
+    rng: Generator, schedule: Schedule, regression: Regression, features: Features
 ) -> None:
     """Advance a chain whose scores are the exposures themselves."""
     for sweep in range(schedule.first, schedule.stop):
-        update_regression(rng, schedule, sweep, gaps, covariates, terms, direct, outcome, features)
+        update_regression(rng, schedule, sweep, regression, features)

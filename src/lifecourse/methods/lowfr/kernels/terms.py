@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, pool
+from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
@@ -28,6 +28,8 @@ from lifecourse.numerics.linalg import (
 )
 from lifecourse.numerics.variates import accept, gamma, normal, uniform
 
+AT_ONCE = 32  # quadratic predictors
+
 
 class Side(NamedTuple):
     vectors: Floats  # a row per linear term
@@ -37,7 +39,7 @@ class Side(NamedTuple):
 class Terms(NamedTuple):
     factor: Side
     time: Side
-    modifiers: Floats  # linear terms by subjects: what each is multiplied by, mostly ones
+    modifiers: Floats  # linear terms by observations: what each is multiplied by, mostly ones
     chain_starts: Integers  # the first term of each term's chain; linear terms come first
     multipliers: Floats
     shapes: Floats  # of the multipliers' gamma priors: chains by (first, later)
@@ -131,23 +133,15 @@ def assemble(terms: Terms) -> tuple[Floats, Floats]:
 
 
 @helper
-def _add_quadratic(gaps: Gaps, form: Floats, scores: Floats, out: Floats) -> None:
-    """Add each subject's expected s' form s, for scores with a column per row of moments."""
-    pooled = np.empty(out.size)
-    pool(gaps, column_products(scores, times(form, scores)), pooled)
-    for i in range(out.size):
-        out[i] += pooled[i]
-
-
-@helper
-def add_terms(gaps: Gaps, terms: Terms, scores: Floats, out: Floats) -> None:
-    """Add the terms' part of each subject's mean."""
+def term_means(pooling: Pooling, terms: Terms, scores: Floats) -> Floats:
+    """The terms' part of each observation's mean, for scores with a column per row of moments."""
     slopes, form = assemble(terms)
     linear = transposed_times(slopes, scores)
+    out = pooled(pooling, reshaped(column_products(scores, times(form, scores)), 1))[0]
     for term in range(linear.shape[0]):
         for i in range(out.size):
             out[i] += linear[term, i] * terms.modifiers[term, i]
-    _add_quadratic(gaps, form, scores, out)
+    return out
 
 
 @helper
@@ -167,7 +161,7 @@ def _collapse(scores: Floats, vector: Floats, over_time: bool, out: Floats) -> N
 
 @helper
 def write_predictors(
-    gaps: Gaps, terms: Terms, scores: Floats, factor_side: bool, rows: Floats
+    pooling: Pooling, terms: Terms, scores: Floats, factor_side: bool, rows: Floats
 ) -> None:
     """Write the predictor of each entry of one side, given the other side."""
     other = terms.time if factor_side else terms.factor
@@ -180,21 +174,22 @@ def write_predictors(
         for a in range(size):
             for i in range(block.shape[1]):
                 block[a, i] *= terms.modifiers[term, i]
-    row, mixed, values = linear * size, np.empty((inner, size, length)), np.empty(length)
+    row, mixed = linear * size, np.empty((inner, size, length))
     for term in range(linear, terms.multipliers.size):
         matrix = _term_entries(other, term)
         for t in range(inner):
             _collapse(scores, matrix[t], factor_side, mixed[t])
-        for a in range(size):
-            for b in range(size):
-                for i in range(length):
-                    values[i] = 0.0
+        for start in range(0, size * size, AT_ONCE):
+            values = zeros(min(AT_ONCE, size * size - start), length)
+            for place in range(values.shape[0]):
+                a, b = divmod(start + place, size)
+                out = values[place]
                 for t in range(inner):
                     left, right = scores[a * kept_stride + t * summed_stride], mixed[t, b]
                     for i in range(length):
-                        values[i] += left[i] * right[i]
-                pool(gaps, values, rows[row])
-                row += 1
+                        out[i] += left[i] * right[i]
+            assign(rows[row:], pooled(pooling, values))
+            row += values.shape[0]
 
 
 @helper
