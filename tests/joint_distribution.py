@@ -8,7 +8,7 @@ from geweke import z_scores_of_chain
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.chain import EVEN, FactorChain, LowRankChain, Pace, Shared
+from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain, Pace, Shared
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
@@ -16,7 +16,7 @@ from lifecourse.methods.lowfr.priors import Count, Priors
 from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.regression.augmentation import OutcomePriors
 
-SUBJECTS = 12
+SUBJECTS, PACE = 12, Pace(3, 1, 1, 2.0)
 TIGHT = Priors(
     loading_variance=0.5,
     coefficient_variance=0.3,
@@ -45,7 +45,7 @@ def quadratic(**options):
 LATENT = {"likelihood": "latent"}
 CASES = {
     "conditional": (lowfr(), {}),
-    "conditional, paced": (lowfr(), {"pace": Pace(6, 3, 2)}),
+    "conditional, paced": (lowfr(), {"pace": Pace(6, 3, 2, 0.5)}),
     "conditional, no direct effects": (lowfr(direct_effects=False), {}),
     "conditional, gaps and non-detects": (lowfr(), {"missing": True, "limit": -0.3}),
     "conditional, guided": (
@@ -115,7 +115,7 @@ class World:
         limit=None,
         binary=False,
         guided=False,
-        pace=EVEN,
+        pace=PACE,
         form="as measured",
     ):
         self.rng, self.limit, self.shape = rng, limit, (SUBJECTS, exposures * times)
@@ -130,7 +130,7 @@ class World:
         self.problem = replace(build_problem(model, cohort), priors=priors)
         self.chain, self.form = QuadraticSampler(self.problem).start(rng), form
         if isinstance(self.chain, LowRankChain):
-            self.chain.adapt(0.0, 0.0, acceptance=0.0 if guided else 1.0)
+            self.chain.adapt(Lessons(0.0, 0.0, 0.0, acceptance=0.0 if guided else 1.0))
             self.chain.pace, self.rows = pace, self.chain.regressors.moments
         if missing:
             self.chain.outcome.inflation[:6] = 1.6

@@ -25,15 +25,26 @@ from lifecourse.sampling.runner import Draw
 
 
 class Pace(NamedTuple):
-    sweeps: int  # per draw
-    mains_every: int
-    loadings_every: int
+    """The last three are those of a `Schedule`."""
+
+    sweeps: int = 4  # per draw
+    mains_every: int = 1
+    loadings_every: int = 1
+    product_moves: float = 3.0
 
 
-# Time goes where mixing is slowest: the direct effects under a weak signal, and else the loadings.
-EVEN, WEAK_SIGNAL, STRONG_SIGNAL = Pace(5, 1, 1), Pace(4, 1, 2), Pace(6, 3, 1)
-LATENT_SWEEPS, GUIDED_SWEEPS = 12, 3
+class Lessons(NamedTuple):
+    """What warm-up showed."""
+
+    strength: float  # of the signal
+    mains: float  # how many single effects were on, like the next
+    products: float
+    acceptance: float  # the share of the loadings' proposals that the outcome took
+
+
+LATENT_SWEEPS = 12
 BUSY = 3  # single effects on at once, past which they need every sweep
+MAX_PRODUCT_MOVES = 10.0
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 
 
@@ -64,7 +75,7 @@ class LowRankChain:
         self.coefficients = np.zeros((1, len(problem.covariates)))
         self.terms = start_terms(problem, regressors, rng)
         self.direct = start_direct(problem, regressors, shared.spreads, self.terms, rng)
-        self.pace, self.product_moves, self.acceptance = EVEN, 2.0, np.ones(1)
+        self.pace, self.acceptance = Pace(), np.ones(1)
         self.observe(regressors)
 
     def observe(self, regressors: Regressors) -> None:
@@ -74,13 +85,9 @@ class LowRankChain:
             self.outcome.values[:] = self.outcome.response[:] = regressors.response
         self.smoothed = self.problem.layout.smoother @ regressors.moments.T
 
-    def adapt(self, strength: float, singles: float, acceptance: float) -> None:
-        """Learn from warm-up.
-
-        It showed the signal's strength, how many single effects were on, and the share of the
-        loadings' proposals that the outcome accepted.
-        """
-        problem, direct, terms = self.problem, self.direct, self.terms
+    def adapt(self, lessons: Lessons) -> None:
+        """Fix the priors that depend on the signal, and spend time where mixing is slowest."""
+        problem, direct, terms, strength = self.problem, self.direct, self.terms, lessons.strength
         if not problem.model.has_single_effects:
             return
         for each, count in zip((direct.mains, direct.products), counts(problem), strict=True):
@@ -89,8 +96,12 @@ class LowRankChain:
             chains = [0, direct.chains[-1]][: 1 + bool(terms.factor.matrices.size)]
             terms.scale_ranges[chains, 0] = problem.priors.least_scales(strength)[: len(chains)]
             np.maximum(terms.scales, terms.scale_ranges[:, 0], out=terms.scales)
-        busy = singles > BUSY or problem.model.modifiers
-        self.pace = WEAK_SIGNAL if strength < 0.5 else EVEN if busy else STRONG_SIGNAL
+        busy = lessons.mains + lessons.products > BUSY or problem.model.modifiers
+        self.pace = Pace(
+            mains_every=1 if strength < 0.5 or busy else 4,
+            loadings_every=2,
+            product_moves=min(1 + lessons.products, MAX_PRODUCT_MOVES),
+        )
 
     def compile(self) -> None:
         self._sweep(0, tuning=False)
@@ -130,10 +141,8 @@ class LowRankChain:
     def _arguments(self, count: int, tuning: bool) -> tuple[Generator, Schedule, Regression]:
         """Those that every kernel starts with, for `count` more sweeps."""
         first, self.sweeps, regressors = self.sweeps, self.sweeps + count, self.regressors
-        moves = self.product_moves * bool(self.direct.pairs.size)
-        schedule = Schedule(
-            first, self.sweeps, *self.pace[1:], moves, tuning / math.sqrt(1 + first)
-        )
+        pace = self.pace if self.direct.pairs.size else self.pace._replace(product_moves=0.0)
+        schedule = Schedule(first, self.sweeps, *pace[1:], tuning / math.sqrt(1 + first))
         variance = self.problem.priors.coefficient_variance
         covariates = Covariates(regressors.covariates, self.coefficients, variance)
         state = covariates, self.terms, self.direct, self.outcome
@@ -172,18 +181,18 @@ class FactorChain(LowRankChain):
             len(self.problem.layout.exposures), -1
         )
 
-    def adapt(self, strength: float, singles: float, acceptance: float) -> None:
-        super().adapt(strength, singles, acceptance)
-        if acceptance < GUIDE_BELOW and self.latent is None:
+    def adapt(self, lessons: Lessons) -> None:
+        super().adapt(lessons)
+        if lessons.acceptance < GUIDE_BELOW and self.latent is None:
             self.guided, layout = True, self.problem.layout
             self.observe(self.regressors)
-            count = 4 + len(layout.exposures) // 5  # fewer steps, as each now costs more
+            count = 6 + len(layout.exposures) // 5  # fewer steps, as each now costs more
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
+        if self.guided:
+            self.pace = self.pace._replace(loadings_every=max(2, self.pace.mains_every))
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
-        if self.latent is not None and not tuning:
-            return LATENT_SWEEPS
-        return GUIDED_SWEEPS if self.guided and self.pace != WEAK_SIGNAL else self.pace.sweeps
+        return self.pace.sweeps if self.latent is None or tuning else LATENT_SWEEPS
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
         arguments = (

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.chain import FactorChain, LowRankChain, Shared
+from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain, Shared
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 from lifecourse.methods.lowfr.monitoring import reported
@@ -49,13 +49,14 @@ class QuadraticSampler:
     def adapt(self, draws: Draw) -> None:
         if chains := [chain for chain in self.chains if isinstance(chain, LowRankChain)]:
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
-            on = sum(
-                np.count_nonzero(draws.get(name, 0)) for name in ("single_effects", "product_sizes")
+            mains, products = (
+                np.count_nonzero(draws.get(name, 0)) / draws["outcome"][..., 0].size
+                for name in ("single_effects", "product_sizes")
             )
-            strength = self._strength(draws)
-            self._record_prior(strength)
+            lessons = Lessons(self._strength(draws), mains, products, acceptance)
+            self._record_prior(lessons.strength)
             for chain in chains:
-                chain.adapt(strength, on / draws["outcome"][..., 0].size, acceptance)
+                chain.adapt(lessons)
         if self.problem.gaps.cells.size and not self.problem.model.is_latent:
             self._inflate_noise(draws)
 

@@ -5,11 +5,11 @@ import numpy as np
 from lifecourse.methods.lowfr.contrasts import contrasts, each_and_groups
 from lifecourse.methods.lowfr.inclusion import included
 from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.results.estimates import Quantities, labelled
 
 MONITORED_INTERACTIONS = 500  # the largest
-SETTLED = 0.05  # an inclusion this near 0 or 1 changes too seldom to have, or to need, a large ESS
+SETTLED = 0.05  # a chance this near 0 or 1 changes too seldom to have, or to need, a large ESS
 
 
 def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], Floats]:
@@ -33,11 +33,17 @@ def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], 
         products = Quantities(posterior.pair_keys(*pairs), posterior.products(*pairs, "sd"))
         tables.append(("interactions", products))
     if "single_effects" in posterior.draws:
-        keys, draws = included(posterior, False)
-        open_question = np.abs(draws.mean(axis=0) - 0.5) < 0.5 - SETTLED
-        tables.append(("inclusion", Quantities(keys[open_question], draws[:, open_question])))
+        tables.append(("inclusion", _unsettled(included(posterior, False), True)))
     tables.append(("covariate_effects", posterior.covariate_effects()))
-    tables.append(("parameters", posterior.parameters()))
+    parameters = posterior.parameters()
+    chances = parameters.keys["parameter"].eq("direct_effects").to_numpy()
+    tables.append(("parameters", _unsettled(parameters, chances)))
     if "factor_vectors" in posterior.draws:
         tables.append(("effective_rank", posterior.rank_shares()))
     return labelled(tables)
+
+
+def _unsettled(found: Quantities, chances: Flags | bool) -> Quantities:
+    """Without those of the `chances` that are all but certain."""
+    kept = ~(chances & (np.abs(found.draws.mean(axis=0) - 0.5) >= 0.5 - SETTLED))
+    return Quantities(found.keys[kept], found.draws[:, kept])

@@ -120,13 +120,11 @@ def sweep_latent(
     timing, (_, _, terms, direct, outcome) = model.timing, regression
     features = Features(factors, _atoms(direct, x))
     implied = imply(timing, covariance)
-    expected = times_transposed(implied.projection, x)
-    variance = factor_variance(timing, covariance, implied.projection)
     for sweep in range(schedule.first, schedule.stop):
         fitted, other = update_regression(rng, schedule, sweep, regression, features)
+        expected = times_transposed(implied.projection, x)
+        variance = factor_variance(timing, covariance, implied.projection)
         update_factors(rng, terms, outcome, expected, variance, factors, fitted)
-        if sweep % schedule.loadings_every:
-            continue
         if gaps.cells.size:  # the factors move with the gaps, keeping their own deviation
             redrawn, deviation = copy(x), blend(1.0, factors, -1.0, expected)
             redraw(rng, gaps, implied.precision, redrawn)
@@ -139,8 +137,6 @@ def sweep_latent(
         update_covariance(rng, model, covariance, x, factors, schedule.tuning)
         rotate_factors(rng, terms, covariance.loadings, factors)
         implied = imply(timing, covariance)
-        expected = times_transposed(implied.projection, x)
-        variance = factor_variance(timing, covariance, implied.projection)
     return implied.weights, implied.maps
 
 
