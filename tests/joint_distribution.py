@@ -8,12 +8,13 @@ from geweke import z_scores_of_chain
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain, Pace, Shared
+from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain, Pace
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
 from lifecourse.methods.lowfr.priors import Count, Priors
 from lifecourse.methods.lowfr.problem import build_problem
+from lifecourse.methods.lowfr.regressors import prepare_regressors
 from lifecourse.regression.augmentation import OutcomePriors
 
 SUBJECTS, PACE = 12, Pace(3, 1, 1, 2.0)
@@ -131,7 +132,7 @@ class World:
         self.chain, self.form = QuadraticSampler(self.problem).start(rng), form
         if isinstance(self.chain, LowRankChain):
             self.chain.adapt(Lessons(0.0, 0.0, 0.0, acceptance=0.0 if guided else 1.0))
-            self.chain.pace, self.rows = pace, self.chain.regressors.moments
+            self.chain.pace = pace
         if missing:
             self.chain.outcome.inflation[:6] = 1.6
 
@@ -240,9 +241,8 @@ class World:
                 below[:, :4] = (chain.x[:, :4] < self.limit) & ~self.missing[:, :4]
             readings = np.where(self.missing, np.nan, np.where(below, self.limit or 0, chain.x))
             chain.problem = replace(self.problem, gaps=find_gaps(readings, below))
-            shared = Shared(chain.problem, self.form)
-            chain.observe(shared.regressors)
-            self.rows, chain.gaps = shared.moments, chain.problem.gaps
+            chain.observe(prepare_regressors(chain.problem, form=self.form))
+            chain.gaps = chain.problem.gaps
 
         mean, inflation = self.mean(), outcome.inflation
         variance, df, _ = outcome.parameters
@@ -308,7 +308,7 @@ class World:
 
     def moments(self, gaps):
         """Each subject's mean and covariance given what is observed; `expect` has its own test."""
-        rows, spread = self.rows, np.zeros((*self.shape, self.shape[1]))
+        rows, spread = self.chain.problem.moments, np.zeros((*self.shape, self.shape[1]))
         for members, root in each_group(gaps, rows):
             spread[members] += root.T @ root
         return rows[:SUBJECTS], spread

@@ -82,7 +82,7 @@ def main():
     x = problem.gaps.observed.reshape(SUBJECTS, EXPOSURES, TIMES)
     rates = 0.75 / np.diag(np.linalg.inv(problem.estimate.between))
     data = x, problem.outcome, problem.covariates[1], sampler.chains[0].outcome.inflation, rates
-    moments = sampler.shared.moments  # the expectations, then a root of the gaps' variance
+    moments = problem.moments  # the expectations, then a root of the gaps' variance
     fill = moments[:SUBJECTS], moments[SUBJECTS:].T @ moments[SUBJECTS:]
     kernel = NUTS(lambda: model(*data, fill), init_strategy=init_to_median, max_tree_depth=8)
     nuts = MCMC(

@@ -10,10 +10,10 @@ from lifecourse.methods.lowfr.kernels.gaps import condense
 from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Regression, Schedule
 from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
 from lifecourse.methods.lowfr.problem import Problem
-from lifecourse.methods.lowfr.regressors import Regressors, estimated_moments, prepare_regressors
+from lifecourse.methods.lowfr.regressors import Regressors
 from lifecourse.methods.lowfr.start import (
+    Spreads,
     counts,
-    measure_spreads,
     start_direct,
     start_exposures,
     start_outcome,
@@ -48,33 +48,17 @@ MAX_PRODUCT_MOVES = 10.0
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 
 
-class Shared:
-    """What is worked out once for all the chains."""
-
-    def __init__(self, problem: Problem, form: str | None = None) -> None:
-        self.problem, self.form, self.moments = problem, form, estimated_moments(problem)
-        self.spreads = measure_spreads(problem, self.moments)
-        self.regressors = prepare_regressors(
-            problem, self.moments, np.ones(problem.outcome.size), form
-        )
-
-    def inflate(self, inflation: Floats) -> None:
-        if self.regressors.response is not None:
-            self.regressors = prepare_regressors(
-                self.problem, self.moments, inflation, "compressed"
-            )
-
-
 class LowRankChain:
     """Low-rank effects of the exposures themselves."""
 
-    def __init__(self, problem: Problem, shared: Shared, rng: Generator) -> None:
+    def __init__(
+        self, problem: Problem, regressors: Regressors, spreads: Spreads, rng: Generator
+    ) -> None:
         self.problem, self.rng, self.sweeps = problem, rng, 0
-        regressors = shared.regressors
         self.outcome = start_outcome(problem, regressors.response)
         self.coefficients = np.zeros((1, len(problem.covariates)))
         self.terms = start_terms(problem, regressors, rng)
-        self.direct = start_direct(problem, regressors, shared.spreads, self.terms, rng)
+        self.direct = start_direct(problem, regressors, spreads, self.terms, rng)
         self.pace, self.acceptance = Pace(), np.ones(1)
         self.observe(regressors)
 
@@ -157,12 +141,14 @@ class LowRankChain:
 class FactorChain(LowRankChain):
     """Low-rank effects of the factors behind the exposures."""
 
-    def __init__(self, problem: Problem, shared: Shared, rng: Generator) -> None:
+    def __init__(
+        self, problem: Problem, regressors: Regressors, spreads: Spreads, rng: Generator
+    ) -> None:
         self.guided = False
-        super().__init__(problem, shared, rng)
+        super().__init__(problem, regressors, spreads, rng)
         self.exposure_model, self.covariance = start_exposures(problem, rng)
         self.acceptance = self.exposure_model.acceptance
-        self.gaps, self.x = problem.gaps, shared.moments[: problem.outcome.size].copy()
+        self.gaps, self.x = problem.gaps, problem.moments[: problem.outcome.size].copy()
         self.latent: Floats | None = None
         if problem.model.is_latent:
             loadings, unique = self.covariance.loadings, np.exp(self.covariance.log_unique[0])

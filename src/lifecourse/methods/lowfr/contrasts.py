@@ -52,6 +52,14 @@ def contrasts(
     return Changes(keys, *(_standardised(layout, masks, level, per) for level in levels))
 
 
+def interquartile(posterior: Posterior) -> Changes:
+    """All exposures from their lower to their upper quartiles; then each, the rest at medians."""
+    layout, (lower, median, upper) = posterior.layout, np.array(posterior.facts["quartiles"])
+    moved = np.array([_mask(posterior, name, None) for name in (ALL, *layout.exposures)])
+    keys = pd.DataFrame({"exposure": ["all", *layout.exposures]})
+    return Changes(keys, np.where(moved, lower, median), np.where(moved, upper, median))
+
+
 def surface(
     posterior: Posterior, axes: list[Axis], grid: Iterable[float] | None, per: str
 ) -> Changes:

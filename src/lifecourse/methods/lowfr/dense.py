@@ -16,7 +16,6 @@ from lifecourse.methods.lowfr.kernels.gaps import membership
 from lifecourse.methods.lowfr.kernels.horseshoe import update_local_variances
 from lifecourse.methods.lowfr.model import QuadraticRegression
 from lifecourse.methods.lowfr.problem import Problem
-from lifecourse.methods.lowfr.regressors import estimated_moments
 from lifecourse.methods.lowfr.start import start_outcome
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import VARIANCE, update_outcome, whiten
@@ -33,7 +32,7 @@ class Predictors:
 def build_predictors(problem: Problem) -> Predictors:
     assert isinstance(problem.model, QuadraticRegression)
     layout, subjects = problem.layout, problem.outcome.size
-    x = layout.smoother @ estimated_moments(problem).T
+    x = layout.smoother @ problem.moments.T
     first, second = np.triu_indices(len(x) if problem.model.interaction_rank else 0)
     products, counts_for = np.empty((len(first), subjects)), membership(problem.gaps)
     for row, (a, b) in enumerate(zip(first, second, strict=True)):
@@ -65,7 +64,7 @@ class DenseChain:
         self.steps, self.sweeps = np.ones(self.log_variances.size + 1), 0
         self.moving = [] if self.prior == "normal" else list(range(self.log_variances.size))
         # With more predictors than subjects, the noise hardly moves given the coefficients.
-        if problem.layout.family != "binary" and not problem.cluster.size:
+        if not problem.study.family.ratio and not problem.model.cluster:
             self.moving.append(-1)
         self.coefficients = np.zeros(len(predictors.rows))
 
@@ -126,7 +125,8 @@ class DenseChain:
         log_variances, noise, priors = state[:-1], math.exp(state[-1]), self.outcome.priors
         evidence, root = block.evidence(self._variances(log_variances), noise)
         variance = noise * self.outcome.parameters[VARIANCE]
-        evidence -= priors.variance_shape * state[-1] + priors.variance_rate / variance
+        shape = priors.variance_shape + (self.outcome.case_weights - 1).sum() / 2
+        evidence -= shape * state[-1] + priors.variance_rate / variance
         if self.prior == "horseshoe":  # the square of a half-Cauchy
             relative = log_variances[0] - 2 * math.log(self.priors.horseshoe_scale)
             evidence += relative / 2 - np.logaddexp(0, relative)

@@ -29,21 +29,27 @@ class ExposureFit:
     covariance: Floats  # of z, free of that form as far as the data show: it fills in the gaps
     kind: str  # of time correlation: the better fitting of those offered
     phi: float
-    visits: float  # how many were measured, counting a partial one in proportion
+    visits: float  # how many were measured, counting a partial one in proportion; fewer if weighted
 
 
 def fit_exposures(
-    readings: Floats, below: Flags, lags: Floats, kinds: list[str], standardize: bool
+    readings: Floats,
+    below: Flags,
+    weights: Floats,
+    lags: Floats,
+    kinds: list[str],
+    standardize: bool,
 ) -> ExposureFit:
     """Expectation-maximisation of a separable normal model, from subjects by exposures by times.
 
     Means allow for who is missing, and the SD of a cell with non-detects allows for those.
+    The subjects' `weights` average 1.
     """
     subjects, size, times = readings.shape
     readings, below = readings.reshape(subjects, -1), below.reshape(subjects, -1)
     centre, scale = np.zeros(size * times), np.ones(size * times)
     if standardize:
-        centre, scale = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0, ddof=1)
+        centre, scale = means_and_sds(readings, weights)
     raw = find_gaps(readings, below)
     check_gaps(raw)
     seen, censored = ~(np.isnan(readings) | below), below.any(axis=0)
@@ -55,7 +61,9 @@ def fit_exposures(
         limits = (raw.limits - centre[raw.cells]) / scale[raw.cells]
         observed = np.ascontiguousarray(seen * (raw.observed - centre) / scale)
         gaps = raw._replace(observed=observed, limits=limits)
-        mean, scatter = _expected_moments(gaps, np.kron(np.linalg.inv(between), inverses[best]))
+        mean, scatter = _expected_moments(
+            gaps, weights, np.kron(np.linalg.inv(between), inverses[best])
+        )
         blocks, before = scatter.reshape(size, times, size, times), between
         # Averaging in a little of the identity, like the prior does, keeps duplicates invertible.
         candidates = np.tensordot(inverses, blocks, ((1, 2), (1, 3))) / times
@@ -69,14 +77,14 @@ def fit_exposures(
             change = max(np.abs(mean).max(), np.abs(stretch - 1).max())
         if not raw.cells.size or max(change, np.abs(between - before).max()) < 1e-3:
             break
-    visits = np.count_nonzero(~np.isnan(readings)) / size
-    free = _free_covariance(gaps, np.kron(between, matrices[best]))
+    visits = np.count_nonzero(~np.isnan(readings)) / size / np.mean(weights**2)
+    free = _free_covariance(gaps, weights, np.kron(between, matrices[best]))
     return ExposureFit(
         centre, scale, blocks, between, matrices[best], free, kind, PHIS[best], visits
     )
 
 
-def _free_covariance(gaps: Gaps, separable: Floats) -> Floats:
+def _free_covariance(gaps: Gaps, weights: Floats, separable: Floats) -> Floats:
     """An unstructured covariance, shrunk as if two more subjects per cell had shown `separable`.
 
     Real exposures differ in how they persist, and a wrong guess at a gap biases the effects.
@@ -84,7 +92,8 @@ def _free_covariance(gaps: Gaps, separable: Floats) -> Floats:
     subjects, size = gaps.observed.shape
     share, covariance = subjects / (subjects + 2 * size), separable
     for _ in range(MAX_PASSES):
-        scatter = _expected_moments(gaps, np.ascontiguousarray(np.linalg.inv(covariance)))[1]
+        precision = np.ascontiguousarray(np.linalg.inv(covariance))
+        scatter = _expected_moments(gaps, weights, precision)[1]
         before, covariance = covariance, share * scatter + (1 - share) * separable
         if not gaps.cells.size or np.abs(covariance - before).max() < 2e-3 * separable.max():
             break
@@ -111,11 +120,21 @@ def _time_correlation(readings: Floats, lags: Floats, kinds: list[str]) -> tuple
     return kinds[kind], matrices[kind], int(best)
 
 
-def _expected_moments(gaps: Gaps, precision: Floats) -> tuple[Floats, Floats]:
+def means_and_sds(readings: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Of each column's values that are not missing."""
+    seen = ~np.isnan(readings)
+    totals = weights @ seen
+    means = weights @ np.where(seen, readings, 0) / totals
+    squares = weights @ np.where(seen, readings - means, 0) ** 2
+    return means, np.sqrt(squares / (totals - weights**2 @ seen / totals))
+
+
+def _expected_moments(gaps: Gaps, weights: Floats, precision: Floats) -> tuple[Floats, Floats]:
     subjects, moments = len(gaps.observed), expect(gaps, precision)
-    sharing = np.repeat(np.diff(gaps.member_starts), np.diff(gaps.cell_starts))
-    weighted = moments * np.sqrt(np.append(np.ones(subjects), sharing))[:, None]
-    return moments[:subjects].mean(axis=0), weighted.T @ weighted / subjects
+    groups = np.diff(np.append(0, weights[gaps.members].cumsum())[gaps.member_starts])
+    sharing = np.append(weights, np.repeat(groups, np.diff(gaps.cell_starts)))
+    weighted = moments * np.sqrt(sharing)[:, None]
+    return weights @ moments[:subjects] / subjects, weighted.T @ weighted / subjects
 
 
 def count_factors(fit: ExposureFit, rule: int | str) -> int:

@@ -3,17 +3,18 @@
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain, Shared
+from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 from lifecourse.methods.lowfr.monitoring import reported
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.methods.lowfr.prediction import gap_moments
 from lifecourse.methods.lowfr.priors import signal_strength
-from lifecourse.methods.lowfr.problem import Problem, build_problem
+from lifecourse.methods.lowfr.problem import Problem, build_problem, sampling_weights
+from lifecourse.methods.lowfr.regressors import Regressors, prepare_regressors
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
-from lifecourse.methods.lowfr.start import counts
+from lifecourse.methods.lowfr.start import counts, measure_spreads
 from lifecourse.model import Settings
 from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
@@ -33,15 +34,16 @@ class QuadraticSampler:
     def __init__(self, problem: Problem, monitor: str | None = None) -> None:
         self.problem, self.monitor, model = problem, monitor, problem.model
         dense = isinstance(model, QuadraticRegression) and model.prior != "low-rank"
-        self.shared = build_predictors(problem) if dense else Shared(problem)
+        self.shared = build_predictors(problem) if dense else prepare_regressors(problem)
+        self.spreads = measure_spreads(problem)
         self.chains: list[LowRankChain | DenseChain] = []
         self._record_prior(0.0)
 
     def start(self, rng: Generator) -> LowRankChain | DenseChain:
         problem, model = self.problem, self.problem.model
-        if isinstance(self.shared, Shared):
+        if isinstance(self.shared, Regressors):
             kind = FactorChain if isinstance(model, LowFR) else LowRankChain
-            self.chains.append(kind(problem, self.shared, rng))
+            self.chains.append(kind(problem, self.shared, self.spreads, rng))
         else:
             self.chains.append(DenseChain(problem, self.shared, rng))
         return self.chains[-1]
@@ -63,12 +65,11 @@ class QuadraticSampler:
     def _strength(self, draws: Draw) -> float:
         """From the exposures' share of the outcome's variance around the covariates."""
         problem = self.problem
-        if problem.layout.family == "binary" or not problem.model.has_single_effects:
+        if problem.study.family.ratio or not problem.model.has_single_effects:
             return 0.0
-        assert isinstance(self.shared, Shared)
         keys, values = Posterior.of(problem.model, problem.facts, draws).parameters()
         noise = values[:, keys["parameter"].isin(["sigma", "cluster_sd"])]
-        whole = (self.shared.spreads.outcome_sd * problem.layout.outcome_scale) ** 2
+        whole = (self.spreads.outcome_sd * problem.layout.outcome_scale) ** 2
         return signal_strength(1 - (noise**2).sum(axis=1).mean() / whole)
 
     def _record_prior(self, strength: float) -> None:
@@ -89,14 +90,17 @@ class QuadraticSampler:
         moments = gap_moments(posterior, problem.gaps)
         extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, moments)
         inflation = 1 + extra / draws["outcome"][..., VARIANCE].mean()
-        problem.facts["mean_inflation"] = float(inflation.mean())
-        if isinstance(self.shared, Shared) and self.shared.regressors.response is not None:
-            self.shared.inflate(inflation)
-            for chain in self.chains:
-                chain.observe(self.shared.regressors)
-            return
+        problem.facts["mean_inflation"] = float(
+            np.average(inflation, weights=sampling_weights(problem.study))
+        )
+        if isinstance(self.shared, Regressors) and self.shared.response is not None:
+            self.shared = prepare_regressors(problem, inflation, "compressed")
         for chain in self.chains:
-            chain.outcome.inflation[:] = inflation
+            if isinstance(chain, LowRankChain) and chain.regressors.response is not None:
+                assert isinstance(self.shared, Regressors)
+                chain.observe(self.shared)
+            else:
+                chain.outcome.inflation[:] = inflation
 
     def diagnose(self, draws: Draw) -> Diagnostics:
         posterior = Posterior.of(self.problem.model, self.problem.facts, self.complete(draws))
@@ -107,5 +111,6 @@ class QuadraticSampler:
         """Add what later needs the subjects' covariates, which a fit does not keep."""
         if self.problem.layout.family != "binary":
             return draws
-        table = self.problem.study.cohort.subjects
-        return draws | {"baseline": baselines(self.problem.layout, table, draws["coefficients"])}
+        layout, study = self.problem.layout, self.problem.study
+        found = baselines(layout, study.table, sampling_weights(study), draws["coefficients"])
+        return draws | {"baseline": found}

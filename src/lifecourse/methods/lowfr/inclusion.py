@@ -62,10 +62,14 @@ def credible_sets(posterior: Posterior, level: float) -> pd.DataFrame:
 
 
 def _standard_error(posterior: Posterior) -> float:
-    subjects, events = posterior.facts["n_subjects"], posterior.facts["events"]
-    if events is not None:
+    facts = posterior.facts
+    subjects, events = facts["n_subjects"], facts["events"]
+    if "standard_error" in facts:
+        return float(facts["standard_error"])
+    if events is not None:  # a binary fit from before that was kept
         return (events * (1 - events / subjects)) ** -0.5
-    return float(np.sqrt(posterior.draws["outcome"][:, VARIANCE].mean() / subjects))
+    variance = posterior.draws["outcome"][:, VARIANCE].mean()
+    return float(np.sqrt(variance * (posterior.predictive.design_effect or 1) / subjects))
 
 
 def _smallest_set(

@@ -12,13 +12,14 @@ from lifecourse.data.accepting import preparation, ready_to_predict
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.factors import read_variable
-from lifecourse.data.table import Table
+from lifecourse.data.repeating import repeat_steps
+from lifecourse.data.table import Source, Table
 from lifecourse.data.times import Time
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
-from lifecourse.results.estimates import check_per
+from lifecourse.results.estimates import per_steps
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,18 @@ class Modifier:
     shown: list[str | float]  # the values that tables show by default: levels, or quartiles
 
     @classmethod
-    def learn(cls, table: Table, name: str, levels: list[str] | None) -> Self:
+    def learn(cls, table: Table, name: str, levels: list[str] | None, weights: Floats) -> Self:
         if levels is not None:
             # Three or more levels get a column each, so that no level is special.
-            shares = table.labels(name).value_counts(normalize=True)
+            shares = pd.Series(weights / weights.sum()).groupby(table.labels(name).to_numpy()).sum()
             return cls(name, levels, shares[levels[len(levels) == 2 :]].tolist(), 1.0, [*levels])
         values = table.numbers(name)
+        centre = [np.average(values, weights=weights)]
         if np.unique(values).size == 2:
-            return cls(name, None, [values.mean()], np.ptp(values), np.unique(values).tolist())
+            return cls(name, None, centre, np.ptp(values), np.unique(values).tolist())
         quartiles = np.unique(np.quantile(values, [0.25, 0.5, 0.75]))
         shown = quartiles if quartiles.size > 1 else np.array([values.min(), values.max()])
-        return cls(name, None, [values.mean()], values.std(ddof=1), shown.tolist())
+        return cls(name, None, centre, values.std(ddof=1), shown.tolist())
 
     def rows(self, table: Table) -> Floats:
         values = read_variable(table, self.name, self.levels)
@@ -104,9 +106,8 @@ class Layout:
         return pd.DataFrame(pairs, columns=[f"exposure{suffix}", f"time{suffix}"])
 
     def step(self, per: str) -> Floats:
-        """The standardised size of one SD, unit or interquartile range of each cell."""
-        check_per(per)
-        return {"sd": self.sd, "unit": 1.0, "iqr": self.iqr}[per] / self.scale
+        """The standardised size of the rise in each cell that effects are `per`."""
+        return per_steps(per, self.exposures, self.logged, sd=self.sd, iqr=self.iqr) / self.scale
 
     def covariate_rows(self, table: Table) -> Floats:
         matrix = (self.design.matrix(table) - self.covariate_centre) / self.covariate_scale
@@ -126,9 +127,9 @@ class Layout:
         standardised = (full.reshape(len(cohort), -1) - self.centre) / self.scale
         return find_gaps(standardised, flags.reshape(len(cohort), -1))
 
-    def align(self, data: object, facts: Mapping[str, Any]) -> Cohort:
+    def align(self, data: Cohort | Source, facts: Mapping[str, Any]) -> Cohort:
         """New subjects' exposures in the fit's order, once sure that the fit applies to them."""
-        columns = self.design.expression.columns
+        columns, data = self.design.expression.columns, repeat_steps(facts.get("steps", []), data)
         prepared = preparation(self.exposures, self.logged, facts.get("corrections", {}))
         cohort = ready_to_predict(data, prepared, columns, self.outcome)
         if new := [time for time in cohort.measured_times() if time not in self.times]:

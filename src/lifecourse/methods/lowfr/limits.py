@@ -1,9 +1,13 @@
 """What is refused before any work."""
 
+import numpy as np
+
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.kernels.gaps import Gaps
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
+from lifecourse.numerics.arrays import Flags
+from lifecourse.regression.frame import CohortFrame
 
 MAX_EXPOSURES = 100
 MAX_CELLS = 600  # exposures times times
@@ -11,6 +15,7 @@ MAX_VALUES = 30_000_000  # subjects times cells
 MAX_UNSTRUCTURED_TIMES = 12
 MAX_COEFFICIENTS = 6_000  # drawn in one block
 MAX_PREDICTOR_VALUES = 200_000_000  # subjects times those
+BY_CHANCE = 1e-6  # that the first subjects to leave all missed one visit
 
 
 def check_size(cohort: Cohort) -> None:
@@ -37,15 +42,20 @@ def check_gaps(gaps: Gaps) -> None:
         )
 
 
-def check_model(model: QuadraticModel, cohort: Cohort, family: str) -> None:
+def check_model(model: QuadraticModel, study: CohortFrame) -> None:
     if not isinstance(model, LowFR):
         return
-    exposures, times = len(cohort.exposures), len(cohort.times)
+    exposures, times = len(study.cohort.exposures), len(study.cohort.times)
     kinds = {model.time_correlation, model.noise_correlation}
-    if model.is_latent and family == "binary":
+    if model.is_latent and study.family.ratio:
         raise InputError(
-            "A binary outcome cannot be combined with likelihood='latent', whose effects have no "
-            "closed form on the log-odds scale. Use likelihood='conditional'."
+            f"A {study.family.name} outcome cannot be combined with likelihood='latent', whose "
+            "effects have no closed form on the link's scale. Use likelihood='conditional'."
+        )
+    if model.is_latent and study.surveyed:
+        raise InputError(
+            "A survey's design cannot be combined with likelihood='latent', as a weight would "
+            "change what is known of a subject's factors. Use likelihood='conditional'."
         )
     if model.is_latent and model.time_splines not in ("auto", 0):
         raise InputError(
@@ -61,6 +71,28 @@ def check_model(model: QuadraticModel, cohort: Cohort, family: str) -> None:
         )
     if isinstance(model.factors, int) and model.factors > exposures:
         raise InputError(f"factors={model.factors} is more than the {exposures} exposures.")
+
+
+def check_baseline_exposures(study: CohortFrame, missed: Flags) -> None:
+    """Refuse visits that subjects had to survive to attend. `missed` is subjects by times.
+
+    Nothing relates the cohort's times to those of the follow-up, but such a visit gives itself
+    away: everyone who left before it lacks it.
+    """
+    if not (follow_up := study.response.follow_up):
+        return
+    lengths = follow_up.exit - (0 if follow_up.entry is None else follow_up.entry)
+    for time, absent in zip(study.cohort.times, missed.T, strict=True):
+        first = lengths[~absent].min(initial=np.inf)
+        if not absent.all() and absent.mean() ** (early := (lengths < first).sum()) < BY_CHANCE:
+            raise InputError(
+                f"All {early} subjects followed for less than {first:g} lack the exposures at time "
+                f"{time}, so those seem to have been measured after follow-up began. This model "
+                "takes every exposure as known from the start, which would let later values "
+                "explain earlier events. Keep the earlier times with select(times=...) (--times); "
+                "or start follow-up at the last visit, with Surv(entry, exit, event) and a subset "
+                "of those still followed; or use BASOFR, which takes exposure as it accrues."
+            )
 
 
 def check_blocks(model: QuadraticModel, cohort: Cohort, factors: int, columns: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from lifecourse.designs import Designed
 from lifecourse.errors import InputError
 from lifecourse.model import Declaration, SampledModel
 from lifecourse.options import option, required
@@ -17,18 +18,18 @@ DIRECT = "let particular exposures have effects of their own, beside the low-ran
 
 
 @dataclass(frozen=True)
-class QuadraticModel(SampledModel["QuadraticFit"]):
+class QuadraticModel(Designed, SampledModel["QuadraticFit"]):
     """An outcome that is quadratic in exposures measured over time."""
 
     formula: str = required("outcome and covariates, such as 'y ~ sex + age'")
     family: str = option(
         "auto",
-        "the outcome's distribution; auto is binary for two values and otherwise gaussian",
-        words=("auto", "gaussian", "student", "binary"),
+        "the outcome's distribution; auto is survival for Surv(...), count with an offset, binary "
+        "for two values and otherwise gaussian",
+        words=("auto", "gaussian", "student", "binary", "count", "survival"),
     )
     groups: Mapping[str, Sequence[str]] = option({}, "named groups of exposures, which may overlap")
     modifiers: Sequence[str] = option((), "covariates that may change the exposures' effects")
-    cluster: str | None = option(None, "a column whose levels get random intercepts")
     main_rank: int | str = option(
         "full", "the most time patterns in the low-rank main effects", words=("full",), least=1
     )
@@ -46,7 +47,7 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
     def columns(self) -> list[str]:
         from lifecourse.data.formula import formula_columns
 
-        return formula_columns(self.formula, *self.modifiers, self.cluster)
+        return formula_columns(self.formula, *self.modifiers, *self.design_columns())
 
     @property
     def is_latent(self) -> bool:

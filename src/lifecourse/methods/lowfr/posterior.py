@@ -18,7 +18,8 @@ from lifecourse.methods.lowfr.model import CORRELATIONS, QuadraticModel
 from lifecourse.methods.lowfr.polynomial import Polynomial, from_draws, kronecker_sum
 from lifecourse.methods.lowfr.risks import mean_risk
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.regression.augmentation import CLUSTER_SD, DF, VARIANCE
+from lifecourse.regression.augmentation import CLUSTER_SD, DF, DISPERSION, VARIANCE
+from lifecourse.regression.predictive import Predictive
 from lifecourse.results.estimates import Quantities
 
 RISK_SCALES = ("odds_ratio", "risk_difference", "risk_ratio")
@@ -53,6 +54,13 @@ class Posterior:
     def polynomial(self) -> Polynomial:
         over_time = self.over_time(0) if self.model.is_latent else None
         return from_draws(self.draws, self.layout, over_time)
+
+    @cached_property
+    def predictive(self) -> Predictive:
+        layout, draws = self.layout, self.draws["outcome"]
+        before = {"family": layout.family, "clustered": bool(self.model.cluster)}
+        facts = self.facts.get("likelihood", before)
+        return Predictive.of(facts, self.model.formula, draws, layout.outcome_scale)
 
     def over_time(self, row: int, kept: slice = slice(None)) -> Floats:
         """Draws of the factors' time correlation (row 0) or the noise's (row -1)."""
@@ -189,18 +197,23 @@ class Posterior:
         layout = self.layout
         effects = self.polynomial.coefficients * layout.outcome_scale / layout.covariate_scale
         effects[:, 0] += layout.outcome_centre - effects @ layout.covariate_centre
-        return Quantities(pd.DataFrame({"term": layout.design.terms}), effects)
+        effects[:, 0] += self.predictive.centre
+        first = int(layout.family == "survival")  # whose intercept is the baseline hazard's
+        terms = pd.DataFrame({"term": layout.design.terms[first:]})
+        return Quantities(terms, self.predictive.widened(effects)[:, first:])
 
     def parameters(self) -> Quantities:
         layout, outcome, named = self.layout, self.draws["outcome"], {}
         sd, df = np.sqrt(outcome[:, VARIANCE]) * layout.outcome_scale, outcome[:, DF]
-        if layout.family != "binary":
+        if layout.family in ("gaussian", "student"):
             complete = sd * np.sqrt(df / (df - 2)) if layout.family == "student" else sd
             named["sigma"] = complete * np.sqrt(self.facts.get("mean_inflation", 1))
             if "mean_inflation" in self.facts:
                 named["sigma_complete"] = complete
         if layout.family == "student":
             named |= {"student_scale": sd, "degrees_of_freedom": df}
+        if layout.family == "count":
+            named["dispersion"] = outcome[:, DISPERSION]
         if self.model.cluster:
             named["cluster_sd"] = outcome[:, CLUSTER_SD] * layout.outcome_scale
         if "correlations" in self.draws and len(layout.times) > 1:

@@ -11,18 +11,30 @@ from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.times import locate, time_positions
 from lifecourse.errors import InputError
-from lifecourse.methods.lowfr.exposure_fit import ExposureFit, count_factors, fit_exposures
-from lifecourse.methods.lowfr.kernels.gaps import Gaps
+from lifecourse.methods.lowfr.exposure_fit import (
+    ExposureFit,
+    count_factors,
+    fit_exposures,
+    means_and_sds,
+)
+from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
 from lifecourse.methods.lowfr.layout import Layout, Modifier
-from lifecourse.methods.lowfr.limits import check_blocks, check_model, check_size
+from lifecourse.methods.lowfr.limits import (
+    check_baseline_exposures,
+    check_blocks,
+    check_model,
+    check_size,
+)
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
-from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
+from lifecourse.regression.likelihood import Likelihood
+from lifecourse.regression.proportionality import check_hazards
 from lifecourse.sampling.fingerprint import fingerprint
 
 MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
-NORMAL_IQR = 1.349
+QUARTILES, NORMAL_QUARTILES = np.array([0.25, 0.5, 0.75]), np.array([-0.6745, 0.0, 0.6745])
 
 _latest: dict[str, tuple[ExposureFit, int]] = {}
 
@@ -36,12 +48,21 @@ class Problem:
     outcome: Floats
     covariates: Floats  # terms by subjects
     modifiers: Floats
-    cluster: Integers
     estimate: ExposureFit
     factors: int  # the exposures themselves, if there is no factor model
     correlations: list[str]  # of the factors, then of the noise if it has its own
     facts: dict[str, Any]
     priors: Priors
+
+    @cached_property
+    def moments(self) -> Floats:
+        """The exposures', under the point estimate of their distribution."""
+        return expect(self.gaps, np.ascontiguousarray(np.linalg.inv(self.estimate.covariance)))
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        directions = self.layout.dictionary.directions[: None if self.study.surveyed else 0]
+        return Likelihood.of(self.study, self.moments[: self.outcome.size] @ directions.T)
 
     @cached_property
     def modifier_spreads(self) -> Floats:
@@ -58,31 +79,34 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     typical_gap = np.median(np.diff(positions)) if len(positions) > 1 else 1.0
     lags = np.abs(positions - positions[:, None]) / typical_gap
     basis = _time_basis(model, positions)
-    check_model(model, cohort, family)
+    check_model(model, study)
     _check_groups(model, cohort)
     modifiers = [_modifier(study, name) for name in model.modifiers]
     _check_clusters(study, model.cluster)
     readings, below = cohort.grid()
+    check_baseline_exposures(study, np.isnan(readings).all(axis=1))
     _check_cells(cohort, readings, below)
     check_mixture(cohort)
 
     asked = model.time_correlation if isinstance(model, LowFR) else "auto"
     kinds = [asked] if asked in ("compound", "ar1") else ["compound", "ar1"][: 1 + (len(lags) > 3)]
     rule = model.factors if isinstance(model, LowFR) else len(cohort.exposures)
-    estimate, needed = _exposure_model(readings, below, lags, kinds, model.standardize, rule)
+    weights = sampling_weights(study)
+    estimate, needed = _exposure_model(
+        readings, below, weights, lags, kinds, model.standardize, rule
+    )
     factors = max(needed, 1)
     correlations = [estimate.kind if asked == "auto" else asked]
     if isinstance(model, LowFR) and model.noise_correlation != "same":
         correlations.append(model.noise_correlation)
     check_blocks(model, cohort, factors, basis.shape[1])
 
-    flat, censored = readings.reshape(len(cohort), -1), below.any(axis=0).ravel()
-    sd = np.nanstd(flat, axis=0, ddof=1)
-    iqr = np.subtract(*np.nanquantile(flat, [0.75, 0.25], axis=0))
-    fitted_sd = estimate.scale
-    if not model.standardize:
-        fitted_sd = np.sqrt(np.einsum("jtjt->jt", estimate.scatter)).ravel()
-    scaled, spread = model.standardize and family != "binary", study.covariates.std(axis=0, ddof=1)
+    flat = readings.reshape(len(cohort), -1)
+    sd, iqr, quartiles = _spreads(flat, below.reshape(flat.shape), weights, estimate, model)
+    scaled, spread = (
+        model.standardize and not study.family.ratio,
+        study.covariates.std(axis=0, ddof=1),
+    )
     varying = model.standardize & (np.arange(spread.size) > 0)
     layout = Layout(
         exposures=list(cohort.exposures),
@@ -95,8 +119,8 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
         outcome_scale=float(study.outcome.std(ddof=1)) if scaled else 1.0,
         centre=estimate.centre,
         scale=estimate.scale,
-        sd=np.where(censored, fitted_sd, sd),
-        iqr=np.where(censored, NORMAL_IQR * fitted_sd, iqr),
+        sd=sd,
+        iqr=iqr,
         lags=lags,
         basis=basis,
         design=study.design,
@@ -106,6 +130,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     )
     facts = study.facts() | {
         "layout": layout.to_json(),
+        "quartiles": ((quartiles - estimate.centre) / estimate.scale).tolist(),
         "factors": factors,
         "has_factors": needed > 0 or not model.has_single_effects,  # else the one has no effects
         "correlations": correlations,
@@ -117,7 +142,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     }
     if not model.is_latent:
         facts["covariance"] = estimate.covariance.tolist()
-    return Problem(
+    problem = Problem(
         model,
         layout,
         study,
@@ -125,12 +150,43 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
         outcome=(study.outcome - layout.outcome_centre) / layout.outcome_scale,
         covariates=layout.covariate_rows(table),
         modifiers=layout.modifier_rows(table),
-        cluster=study.clusters,
         estimate=estimate,
         factors=factors,
         correlations=correlations,
         facts=facts,
         priors=Priors(unique=(1.0, 1.0)) if model.is_latent else Priors(),
+    )
+    facts["likelihood"] = problem.likelihood.facts()
+    if study.family.ratio:
+        facts["standard_error"] = problem.likelihood.error
+    if family == "survival":
+        totals = problem.moments[: len(cohort)].reshape(readings.shape).sum(axis=2)
+        facts["proportionality"] = check_hazards(study, totals, cohort.exposures)
+    return problem
+
+
+def sampling_weights(study: CohortFrame) -> Floats:
+    """Rounded, as a chain would magnify what their scale does to their last digits."""
+    weights = study.response.weights
+    return (weights / weights.mean()).astype(np.float32).astype(float)
+
+
+def _spreads(
+    readings: Floats, below: Flags, weights: Floats, estimate: ExposureFit, model: QuadraticModel
+) -> tuple[Floats, Floats, Floats]:
+    """Each cell's SD, IQR and quartiles. The fitted normal gives those that non-detects hide."""
+    if np.ptp(weights):
+        quartiles = np.nanquantile(readings, QUARTILES, 0, weights=weights, method="inverted_cdf")
+    else:
+        quartiles = np.nanquantile(readings, QUARTILES, 0)
+    fitted_sd, hidden = estimate.scale, weights @ below / (weights @ ~np.isnan(readings))
+    if not model.standardize:
+        fitted_sd = np.sqrt(np.einsum("jtjt->jt", estimate.scatter)).ravel()
+    fitted = estimate.centre + NORMAL_QUARTILES[:, None] * fitted_sd
+    return (
+        np.where(hidden, fitted_sd, means_and_sds(readings, weights)[1]),
+        np.ptp(np.where(hidden, fitted, quartiles), axis=0),
+        np.where(hidden >= QUARTILES[:, None], np.minimum(fitted, quartiles), quartiles),
     )
 
 
@@ -171,7 +227,9 @@ def _check_groups(model: QuadraticModel, cohort: Cohort) -> None:
 
 def _modifier(study: CohortFrame, name: str) -> Modifier:
     if name in study.design.expression.columns:
-        return Modifier.learn(study.cohort.subjects, name, study.design.levels_of(name))
+        return Modifier.learn(
+            study.table, name, study.design.levels_of(name), sampling_weights(study)
+        )
     raise InputError(
         f"The modifier {name!r} is not in the formula. Add it there, so that its own association "
         "with the outcome is not mistaken for modification."

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import orth
 
-from lifecourse.methods.lowfr.kernels.gaps import expect, membership, square_root
+from lifecourse.methods.lowfr.kernels.gaps import membership, square_root
 from lifecourse.methods.lowfr.kernels.pooling import Pooling
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.numerics.arrays import Floats, Integers
@@ -37,16 +37,16 @@ class Regressors(NamedTuple):
     response: Floats | None = None  # of the stand-ins, if compressed
 
 
-def estimated_moments(problem: Problem) -> Floats:
-    """The exposures' moments under the point estimate of their distribution."""
-    return expect(problem.gaps, np.ascontiguousarray(np.linalg.inv(problem.estimate.covariance)))
-
-
 def prepare_regressors(
-    problem: Problem, moments: Floats, inflation: Floats, form: str | None = None
+    problem: Problem, inflation: Floats | float = 1.0, form: str | None = None
 ) -> Regressors:
     """`inflation` is each subject's relative variance, which compression needs."""
-    gaps, subjects, span = problem.gaps, problem.outcome.size, _span(problem)
+    gaps, moments, subjects, span = (
+        problem.gaps,
+        problem.moments,
+        problem.outcome.size,
+        _span(problem),
+    )
     covariates, modifiers, response = problem.covariates, problem.modifiers, None
     form = form or _cheapest_form(problem, len(moments), len(span))
     if form == "as measured":
@@ -57,7 +57,8 @@ def prepare_regressors(
             own = coordinates[:subjects]
             products = np.vstack([*_expected_products(problem, coordinates, np.arange(subjects))])
         else:
-            rows, modifiers = _compress(problem, coordinates, inflation)
+            weights = problem.likelihood.response.weights / inflation
+            rows, modifiers = _compress(problem, coordinates, weights)
             edges = np.cumsum([1, len(covariates), len(span)])
             response, covariates, own, products = np.split(rows, edges, axis=1)
             response, covariates = response.ravel(), np.ascontiguousarray(covariates.T)
@@ -85,7 +86,7 @@ def _cheapest_form(problem: Problem, rows: int, size: int) -> str:
     if (
         problem.layout.family == "gaussian"
         and problem.model.standardize
-        and not problem.cluster.size
+        and not problem.model.cluster
     ):
         width = 1 + len(problem.covariates) + size + points
         observations["compressed"] = width * (_strata(problem).max() + 1)
@@ -103,7 +104,7 @@ def _strata(problem: Problem) -> Integers:
     return np.unique(problem.modifiers, axis=1, return_inverse=True)[1].ravel()
 
 
-def _compress(problem: Problem, coordinates: Floats, inflation: Floats) -> tuple[Floats, Floats]:
+def _compress(problem: Problem, coordinates: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The stand-ins' rows (outcome, covariates, coordinates, products), and their modifiers."""
     strata, roots, examples = _strata(problem), [], []
     linear = np.column_stack([problem.outcome, problem.covariates.T, coordinates[: strata.size]])
@@ -113,7 +114,7 @@ def _compress(problem: Problem, coordinates: Floats, inflation: Floats) -> tuple
         for batch, products in zip(
             batches, _expected_products(problem, coordinates, members), strict=True
         ):
-            rows = np.hstack([linear[batch], products]) / np.sqrt(inflation[batch, None])
+            rows = np.hstack([linear[batch], products]) * np.sqrt(weights[batch, None])
             gram = gram + rows.T @ rows
         roots.append(square_root(gram))
         examples += [members[0]] * len(roots[-1])

@@ -12,10 +12,10 @@ from lifecourse.numerics.arrays import Floats
 BINS = 25
 
 
-def baselines(layout: Layout, table: Table, coefficients: Floats) -> Floats:
+def baselines(layout: Layout, table: Table, weights: Floats, coefficients: Floats) -> Floats:
     """Each draw's log odds at mean exposures, summarised without keeping any subject's.
 
-    The summary is the mean in each of `BINS` equal shares of subjects. There is one for the
+    The summary is the mean in each of `BINS` equal shares of weight. There is one for the
     cohort as it is, then one for each shown level of each modifier, with everyone set to it.
     """
     tables = [table] + [
@@ -23,16 +23,20 @@ def baselines(layout: Layout, table: Table, coefficients: Floats) -> Floats:
         for modifier in layout.modifiers
         for value in modifier.shown
     ]
-    subjects, flat = len(table), coefficients.reshape(-1, coefficients.shape[-1])
-    edges = np.linspace(0, subjects, BINS + 1)
-    overlap = (edges - np.arange(subjects)[:, None]).clip(0, 1)
-    averaging = np.diff(overlap, axis=1) * BINS / subjects
+    flat, edges = (
+        coefficients.reshape(-1, coefficients.shape[-1]),
+        np.linspace(0, weights.sum(), BINS + 1),
+    )
     out = np.empty((len(flat), len(tables), BINS))
     for position, each in enumerate(tables):
         rows = layout.covariate_rows(each)
-        for start in range(0, len(flat), 100):
-            chunk = slice(start, start + 100)
-            out[chunk, position] = np.sort(flat[chunk] @ rows, axis=1) @ averaging
+        for draw, coefficient in enumerate(flat):
+            log_odds = coefficient @ rows
+            order = log_odds.argsort()
+            below, totals = (
+                np.append(0, each[order].cumsum()) for each in (weights, weights * log_odds)
+            )
+            out[draw, position] = np.diff(np.interp(edges, below, totals)) / edges[1]
     return out.reshape(*coefficients.shape[:-1], *out.shape[1:])
 
 

@@ -13,7 +13,7 @@ from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
 from lifecourse.methods.lowfr.kernels.terms import Side, Terms
 from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.methods.lowfr.priors import Count
-from lifecourse.methods.lowfr.problem import Problem
+from lifecourse.methods.lowfr.problem import Problem, sampling_weights
 from lifecourse.methods.lowfr.regressors import Regressors
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.augmentation import LOGISTIC_VARIANCE, VARIANCE, Outcome, new_outcome
@@ -28,40 +28,37 @@ class Spreads(NamedTuple):
     outcome_sd: float  # around the covariates
 
 
-def measure_spreads(problem: Problem, moments: Floats) -> Spreads:
+def measure_spreads(problem: Problem) -> Spreads:
     if not problem.model.has_single_effects:
         return Spreads(np.empty(0), np.empty(0), 1.0)
     dictionary = problem.layout.dictionary
-    atoms = dictionary.directions @ moments[: problem.outcome.size].T
+    atoms = dictionary.directions @ problem.moments[: problem.outcome.size].T
     return Spreads(*dictionary.variances(atoms), _adjusted_sd(problem))
 
 
 def start_outcome(problem: Problem, stand_ins: Floats | None = None) -> Outcome:
     """`stand_ins` are the outcomes of compressed rows, whose noise is that of all the subjects."""
-    priors, values = problem.priors.outcome, problem.outcome
-    if problem.layout.family != "binary":
-        priors = priors._replace(cluster_scale=priors.cluster_scale * _outcome_sd(problem))
+    priors, values, likelihood = problem.priors.outcome, problem.outcome, problem.likelihood
+    if not problem.study.family.ratio:
+        priors = priors._replace(cluster_scale=priors.cluster_scale * values.std(ddof=1))
     if stand_ins is None:
-        return new_outcome(problem.layout.family, values, problem.cluster, priors)
-    priors = priors._replace(
-        variance_shape=priors.variance_shape + (values.size - stand_ins.size) / 2
+        return likelihood.start(priors, values)
+    shape = priors.variance_shape + (likelihood.response.weights.sum() - stand_ins.size) / 2
+    outcome = new_outcome(
+        "gaussian", stand_ins, likelihood.clusters, priors._replace(variance_shape=shape)
     )
-    outcome = new_outcome("gaussian", stand_ins, problem.cluster, priors)
     outcome.parameters[VARIANCE], outcome.weights[:] = values.var(), 1 / values.var()
     return outcome
 
 
-def _outcome_sd(problem: Problem) -> float:
-    if problem.layout.family == "binary":
-        return math.sqrt(LOGISTIC_VARIANCE)
-    return float(problem.outcome.std(ddof=1))
-
-
 def _adjusted_sd(problem: Problem) -> float:
     if problem.layout.family == "binary":
-        return _outcome_sd(problem)
-    design, y = problem.covariates.T, problem.outcome
-    residuals = y - design @ np.linalg.lstsq(design, y)[0]
+        return math.sqrt(LOGISTIC_VARIANCE)
+    if problem.study.family.ratio:
+        return problem.likelihood.spread
+    roots = np.sqrt(sampling_weights(problem.study))
+    design, y = (problem.covariates * roots).T, problem.outcome
+    residuals = y * roots - design @ np.linalg.lstsq(design, y * roots)[0]
     variance = residuals @ residuals / max(1, len(y) - design.shape[1])
     return math.sqrt(variance + y.var() / len(y))
 
@@ -104,9 +101,10 @@ def start_direct(
     """All single effects start off, and small effects free."""
     dictionary, priors = problem.layout.dictionary, problem.priors
     variances, of_products, sd = spreads
-    groups, size, subjects = len(problem.modifiers), variances.size, problem.outcome.size
-    error = 1 / problem.outcome.std() / sd if problem.layout.family == "binary" else 1.0
-    slabs, (main_count, product_count) = priors.slabs(error / math.sqrt(subjects)), counts(problem)
+    groups, size = len(problem.modifiers), variances.size
+    likelihood, (main_count, product_count) = problem.likelihood, counts(problem)
+    error = likelihood.response.weights.sum() ** -0.5
+    slabs = priors.slabs(likelihood.error / sd if problem.study.family.ratio else error)
     mains = products = Atoms(np.empty(0), np.empty(0), slabs)
     pairs, kinds, guesses = np.empty((0, 4), np.int64), np.empty(0), np.empty(0)
     small_sds = np.empty(0)
@@ -116,7 +114,9 @@ def start_direct(
     if product_count.slots:
         pairs = dictionary.products
         # Too little makes a product look promising, and so gets corrected.
-        guesses = of_products / 4 * subjects / regressors.pooling.observations
+        guesses = of_products / 4
+        if regressors.response is not None:
+            guesses /= error**2 * regressors.response.size
         members = np.bincount(pairs[:, 3])
         kinds = np.array(priors.kinds[: members.size])
         products = Atoms(
