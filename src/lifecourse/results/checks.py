@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.formula import split_formula
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count
@@ -27,6 +28,14 @@ def assign_folds(clusters: Integers, folds: int, rng: Generator) -> Integers:
     return rng.permutation(clusters.max() + 1)[clusters] % folds
 
 
+def check_checkable(formula: str) -> None:
+    if split_formula(formula).times:
+        raise InputError(
+            "Predictive checks need every outcome, and a censored time is unknown. For a survival "
+            "outcome use proportional_hazards() and cross_validate(...)."
+        )
+
+
 def held_out_checks(
     fit: Fit,
     study: CohortFrame,
@@ -40,6 +49,7 @@ def held_out_checks(
     is uniform if the model is right; `replicate` is one of those draws.
     """
     check_level(level)
+    check_checkable(fit.model.formula)
     cohort, rng = study.cohort, np.random.default_rng(fit.seed)
     units = study.observations().clusters
     check_count("folds", folds, 2)
@@ -65,6 +75,8 @@ def held_out_checks(
             )
         )
     table = pd.concat([cohort.keys(), pd.concat(tables).sort_index()], axis=1)
+    if np.ptp(study.response.weights):
+        table["weight"] = study.response.weights
     return captioned(table, f"Held-out predictions of {study.outcome_name}", held_out, level=level)
 
 
@@ -72,16 +84,18 @@ def calibration(checks: pd.DataFrame, bins: int = 10) -> pd.DataFrame:
     """Held-out checks in bins of the prediction, which can be shared: no row is one subject's."""
     level = info(checks).level
     bins = max(1, min(bins, len(checks) // 10))
-    groups = checks.assign(
-        covered=(checks["percentile"] - 0.5).abs() <= level / 2,
-        bin=pd.qcut(checks["estimate"].rank(method="first"), bins, labels=False) + 1,
-    ).groupby("bin")
-    table = groups.agg(
-        n=("observed", "size"),
-        predicted=("estimate", "mean"),
-        observed=("observed", "mean"),
-        standard_error=("observed", "sem"),
-        coverage=("covered", "mean"),
-    ).reset_index()
+    numbers = pd.qcut(checks["estimate"].rank(method="first"), bins, labels=False).to_numpy()
+    weights, sizes = np.asarray(checks.get("weight", np.ones(len(checks)))), np.bincount(numbers)
+    shares = weights / np.bincount(numbers, weights)[numbers]
+    covered = (checks["percentile"] - 0.5).abs() <= level / 2
+    predicted, observed, coverage = (
+        np.bincount(numbers, shares * each)
+        for each in (checks["estimate"], checks["observed"], covered)
+    )
+    squares = np.bincount(numbers, (shares * (checks["observed"] - observed[numbers])) ** 2)
+    table = pd.DataFrame({"bin": np.arange(bins) + 1, "n": sizes, "predicted": predicted})
+    table = table.assign(
+        observed=observed, standard_error=np.sqrt(squares * sizes / (sizes - 1)), coverage=coverage
+    )
     about = f"{info(checks).about}, and the coverage of their {level:.0%} intervals"
     return captioned(table, about, calibration_curve)

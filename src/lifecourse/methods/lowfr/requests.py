@@ -36,10 +36,12 @@ class Requests(EffectRequests):
     def plan(self, model: Any, cohort: "Cohort", read: Reader) -> Plan:
         import pandas as pd
 
-        from lifecourse.results.checks import calibration
+        from lifecourse.results.checks import calibration, check_checkable
 
         contrasts = [_cells(text, model, cohort) for text in self.contrast]
         surfaces = [_axes(pair, model, cohort) for pair in self.surface]
+        if self.checks:
+            check_checkable(model.formula)
         if not all(map(math.isfinite, self.levels)):
             raise InputError("--levels must be two finite numbers.")
 

@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.cohort import Cohort
 from lifecourse.data.reach import Reach
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr import contrasts, inclusion, wording
 from lifecourse.methods.lowfr.figures import correlation_maps
 from lifecourse.methods.lowfr.monitoring import reported
-from lifecourse.methods.lowfr.posterior import RISK_SCALES, Posterior
-from lifecourse.methods.lowfr.prediction import log_densities, predictions
+from lifecourse.methods.lowfr.posterior import RISK_SCALES, By, Posterior
+from lifecourse.methods.lowfr.prediction import PredictingFit
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.inclusion import inclusion_bars, set_bars
 from lifecourse.plots.maps import heat_map, surface_map
-from lifecourse.regression.frame import cohort_frame
 from lifecourse.regression.intervals import check_level
-from lifecourse.results.checks import held_out_checks
 from lifecourse.results.estimates import Quantities, excludes
+from lifecourse.results.hazards import HAZARD_REFERENCES, hazards_table, hazards_warning
 from lifecourse.results.sampled import SampledFit
 from lifecourse.tables import amended, captioned, info
 
@@ -33,12 +31,12 @@ PAIRS_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QuadraticFit(SampledFit):
+class QuadraticFit(PredictingFit):
     """Tables of estimates. All take `level`, the probability that an interval holds.
 
-    Effects are in the outcome's units (log odds if it is binary) `per` "sd", "unit" or "iqr"
-    of exposure. `by` names a modifier, or is {name: values}, for effects at each of its levels;
-    `differences=True` compares those levels.
+    Effects are in the outcome's units, or are logs with their `ratio` beside them, `per` "sd",
+    "unit", "iqr" or "doubling" of exposure. `by` names a modifier, or is {name: values}, for
+    effects at each of its levels; `differences=True` compares those levels.
     """
 
     TABLES: ClassVar = (
@@ -55,12 +53,11 @@ class QuadraticFit(SampledFit):
         "parameters",
         "effective_rank",
         "exposure_correlations",
+        "proportional_hazards",
     )
     DERIVED: ClassVar = ("credible_sets", "predictive_checks")
-    PARTS: ClassVar = SampledFit.PARTS | {
-        "effective_rank": "checks",
-        "exposure_correlations": "checks",
-    }
+    PARTS: ClassVar = SampledFit.PARTS | dict.fromkeys(TABLES[-3:], "checks")
+    REFERENCES: ClassVar = wording.REFERENCES | HAZARD_REFERENCES
     REPORT_FIGURES: ClassVar = SampledFit.REPORT_FIGURES | {
         "main_effects": heat_map,
         "interactions": None,
@@ -87,17 +84,13 @@ class QuadraticFit(SampledFit):
         "product_sizes": ("product_slot",),
     }
 
-    @cached_property
-    def posterior(self) -> Posterior:
-        return Posterior.of(self.model, self.facts, self.draws)
-
     @property
     def factors(self) -> int:
         """The number of factors; with no factor model, the number of exposures."""
         return int(self.facts["factors"])
 
     def main_effects(
-        self, *, per: str = "sd", by: Any = None, differences: bool = False, level: float = 0.95
+        self, *, per: str = "sd", by: By = None, differences: bool = False, level: float = 0.95
     ) -> pd.DataFrame:
         """The slope of each exposure at each time, with all exposures at their means."""
         about = wording.about(self, "Slope at each time", per, differences=differences)
@@ -105,7 +98,7 @@ class QuadraticFit(SampledFit):
         return self._marked(self._table(found, level, about, per), by)
 
     def cumulative_effects(
-        self, *, per: str = "sd", by: Any = None, differences: bool = False, level: float = 0.95
+        self, *, per: str = "sd", by: By = None, differences: bool = False, level: float = 0.95
     ) -> pd.DataFrame:
         """The sum of each exposure's slopes over time."""
         about = wording.about(self, "Sum of slopes over time", per, differences=differences)
@@ -150,7 +143,7 @@ class QuadraticFit(SampledFit):
         levels: Any = (-1, 1),
         per: str = "sd",
         scale: str = "link",
-        by: Any = None,
+        by: By = None,
         differences: bool = False,
         level: float = 0.95,
     ) -> pd.DataFrame:
@@ -167,6 +160,17 @@ class QuadraticFit(SampledFit):
         about = wording.about(self, "Joint change", per, scale, differences, levels=True)
         return self._marked(self._table(found, level, about, per, scale), by, changes)
 
+    def interquartile_effects(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The change when exposures rise from their 25th to their 75th percentiles at every time.
+
+        The first row, "all", moves them together; the others move one, with the rest at medians.
+        """
+        if "quartiles" not in self.facts:
+            raise InputError(f"lifecourse {self.version} saved no quartiles. Fit the model again.")
+        found = self.posterior.changes(*contrasts.interquartile(self.posterior), "link")
+        about = f"Change in {self.effect_scale.measure} from the 25th to the 75th percentile"
+        return self._table(found, level, about)
+
     def surface(
         self,
         x: Any,
@@ -175,7 +179,7 @@ class QuadraticFit(SampledFit):
         grid: Any = None,
         per: str = "sd",
         scale: str = "link",
-        by: Any = None,
+        by: By = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
         """The change from mean exposures over a grid of levels, by default -2 to 2.
@@ -218,7 +222,7 @@ class QuadraticFit(SampledFit):
 
     def covariate_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """The coefficient of each term of the formula, per unit of that term."""
-        about = f"Change in {wording.outcome(self)} per unit of each term"
+        about = f"Change in {self.effect_scale.measure} per unit of each term"
         return self._table(self.posterior.covariate_effects(), level, about)
 
     def parameters(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -226,7 +230,7 @@ class QuadraticFit(SampledFit):
 
         Gaps add noise, so with any, `sigma_complete` is the SD for a subject who has none.
         """
-        return self._table(self.posterior.parameters(), level, "Other parameters of the model")
+        return self.tabulate(self.posterior.parameters(), level, "Other parameters of the model")
 
     def effective_rank(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each time pattern's share of the effects' sum of squares.
@@ -236,7 +240,7 @@ class QuadraticFit(SampledFit):
         if "factor_vectors" not in self.draws:
             raise InputError(f"Effects have no rank under prior={self.model.prior!r}.")
         found = self.posterior.rank_shares()
-        table = self._table(found, level, "Share of the effects in each successive time pattern")
+        table = self.tabulate(found, level, "Share of the effects in each successive time pattern")
         reached = pd.DataFrame(found.draws.T).groupby(found.keys["effects"]).cumsum()
         needed = (reached >= 0.95) & (reached - found.draws.T < 0.95)
         return table.assign(probability=needed.mean(axis=1))
@@ -252,30 +256,12 @@ class QuadraticFit(SampledFit):
         about = "Correlations of the exposures, observed and implied by the model"
         return captioned(table, about, correlation_maps)
 
-    def predict(self, data: Cohort, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
-        """Each subject's expected outcome (or risk), in the input's order. No outcome is needed.
+    def proportional_hazards(self) -> pd.DataFrame:
+        """The p-value of each term's hazard ratio changing over the follow-up, by Cox regression."""
+        return hazards_table(self.facts)
 
-        With `noise=True` the interval is for the subject's own outcome, not its expectation.
-        """
-        cohort = self.posterior.layout.align(data, self.facts)
-        rng = np.random.default_rng(self.run.seed) if noise else None
-        about = f"Predicted {self.posterior.layout.outcome}"
-        table = self._table((cohort.keys(), predictions(self.posterior, cohort, rng)), level, about)
-        return Reach.of(self.facts).mark_subjects(table, cohort)
-
-    def predictive_checks(
-        self, data: Cohort, *, folds: int = 10, level: float = 0.95
-    ) -> pd.DataFrame:
-        """Each subject's outcome beside its prediction by a refit that left the subject out."""
-        return held_out_checks(self, cohort_frame(self.model, data), _simulate, folds, level)
-
-    @property
-    def has_density(self) -> bool:
-        return True
-
-    def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
-        cohort = self.posterior.layout.align(data, self.facts)
-        return log_densities(self.posterior, cohort, observed[:, 0])
+    def verdict(self) -> str:
+        return " ".join([super().verdict(), *hazards_warning(self.facts)])
 
     def table(self, name: str, **options: Any) -> pd.DataFrame:
         if name in ("inclusion", "credible_sets"):
@@ -287,6 +273,7 @@ class QuadraticFit(SampledFit):
         return {
             "inclusion": "single_effects" in self.draws,
             "credible_sets": "single_effects" in self.draws,
+            "proportional_hazards": layout.family == "survival",
             "risks": layout.family == "binary",
             "modified_effects": model.modifiers,
             "modifier_differences": model.modifiers,
@@ -301,12 +288,12 @@ class QuadraticFit(SampledFit):
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
         posterior, layout = self.posterior, self.posterior.layout
-        exposure, terms = {"exposure": layout.exposures}, {"term": layout.design.terms}
+        exposure, covariates = {"exposure": layout.exposures}, posterior.covariate_effects()
         parameters, cells = posterior.parameters(), exposure | {"time": layout.times}
         quantities: dict[str, tuple[Floats, dict[str, Any]]] = {
             "main_effects": (posterior.slopes("sd", False).draws, cells),
             "cumulative_effects": (posterior.slopes("sd", True).draws, exposure),
-            "covariate_effects": (posterior.covariate_effects().draws, terms),
+            "covariate_effects": (covariates.draws, {"term": list(covariates.keys["term"])}),
         }
         for position, name in enumerate(parameters.keys["parameter"]):
             quantities[name] = parameters.draws[:, position], {}
@@ -325,10 +312,11 @@ class QuadraticFit(SampledFit):
     ) -> pd.DataFrame:
         ratios = scale.endswith("ratio")
         by_logs = ratios and self.facts.get("ratios") != "mean"
-        return self.tabulate(found, level, about, per=per, ratios=by_logs, null=float(ratios))
+        table = self.tabulate(found, level, about, per=per, ratios=by_logs, null=float(ratios))
+        return self.effect_scale.apply(table) if scale == "link" else table
 
     def _marked(
-        self, table: pd.DataFrame, by: Any, changes: contrasts.Changes | None = None
+        self, table: pd.DataFrame, by: By, changes: contrasts.Changes | None = None
     ) -> pd.DataFrame:
         """If users chose the exposures' or a modifier's levels, mark those far outside the data."""
         levels = {} if changes is None else contrasts.levels_set(self.posterior.layout, changes)
@@ -346,11 +334,6 @@ class QuadraticFit(SampledFit):
                 f"{self.version} saved this fit. Fit it again."
             )
         raise InputError(f"{table} needs single effects: direct_effects=True and a low-rank prior.")
-
-
-def _simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
-    cohort = fit.posterior.layout.align(cohort, fit.facts)
-    return np.hstack(list(predictions(fit.posterior, cohort, rng)))
 
 
 def _stack(tables: list[pd.DataFrame], leading: str, about: str) -> pd.DataFrame:

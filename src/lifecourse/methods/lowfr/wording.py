@@ -1,21 +1,32 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from lifecourse.methods.lowfr.model import LowFR
 from lifecourse.results.estimates import UNITS, excludes
+from lifecourse.results.hazards import CHECKED
 from lifecourse.results.wording import (
     counted,
-    interval,
     modification,
-    on_scale,
-    the_event,
+    one_more,
 )
 
 PAPER = "Palmer, Herring and Dunson, arXiv:2311.16470"
+REFERENCES = {
+    PAPER: "Palmer G, Herring AH, Dunson DB. Low-rank longitudinal factor regression. "
+    "arXiv:2311.16470."
+}
+LINKS = {
+    "gaussian": "normal errors",
+    "student": "Student-t errors",
+    "binary": "a logit link",
+    "count": "a log link",
+    "survival": "a log link for its hazard",
+}
 MISFIT = 0.25  # the gap in a correlation that matters
 SINGLE = "Wang, Sarkar, Carbonetto and Stephens 2020"
 CORRELATIONS = {
@@ -32,12 +43,6 @@ EFFECT_PRIORS = {
 }
 
 
-def outcome(fit: Any, scale: str = "link") -> str:
-    layout = fit.posterior.layout
-    measure = "log odds" if scale == "link" else scale.replace("_", " ")
-    return on_scale(layout.outcome, layout.event, measure)
-
-
 def about(
     fit: Any,
     what: str,
@@ -52,14 +57,18 @@ def about(
         unit = "levels are exposures' values"
     elif levels:
         unit = f"levels in {UNITS[per]}s from {_origin(fit)}"
-    return f"{what}{', level against reference' * differences}: {outcome(fit, scale)}, {unit}"
+    measure = fit.effect_scale.measure
+    if scale != "link":
+        measure = f"{scale.replace('_', ' ')} of {fit.effect_scale.outcome}"
+    return f"{what}{', level against reference' * differences}: {measure}, {unit}"
 
 
 def description(fit: Any) -> list[str]:
     layout, facts = fit.posterior.layout, fit.facts
     names = [f"log {name}" if name in layout.logged else name for name in layout.exposures]
     lines = [f"Exposures: {', '.join(names)}.", f"Times: {', '.join(map(str, layout.times))}."]
-    lines += the_event(layout.outcome, layout.event, f"{facts['events']} subjects")
+    if layout.event is not None:
+        lines.append(f"The event is {fit.effect_scale.outcome} ({facts['events']} subjects).")
     if facts["incomplete_subjects"]:
         lines.append(
             f"Kept, with their gaps modelled: {counted(facts['incomplete_subjects'], 'subject')} "
@@ -82,29 +91,32 @@ def description(fit: Any) -> list[str]:
     return lines
 
 
-def findings(fit: Any, *, per: str = "sd", levels: Any = (-1, 1), level: float = 0.95) -> list[str]:
-    cumulative, name = fit.cumulative_effects(per=per, level=level), outcome(fit)
+def findings(
+    fit: Any, *, per: str = "sd", levels: Sequence[float] = (-1, 1), level: float = 0.95
+) -> list[str]:
+    cumulative, scale = fit.cumulative_effects(per=per, level=level), fit.effect_scale
     joint = fit.contrast(levels=levels, per=per, level=level)
     found = cumulative[excludes(cumulative)]
     lines = [
         f"{row.exposures} rising together from {levels[0]:+g} to {levels[1]:+g} {UNITS[per]} at "
-        f"every time: a difference in {name} of {interval(row, level)}."
+        f"every time: {scale.effect(row, level)}."
         + (f" This is far outside the data: {row.outside}." if getattr(row, "outside", "") else "")
         for row in joint.itertuples()
     ]
     if "credible_sets" in fit.table_names():
         lines += _sets(fit, level)
     lines += [
-        f"One {UNITS[per]} more {row.exposure} at every time is associated with a difference in "
-        f"{name} of {interval(row, level)}."
+        f"{one_more(per, row.exposure)} at every time is associated with {scale.effect(row, level)}."
         for row in found.itertuples()
     ]
     if rest := len(cumulative) - len(found):
         others = f"the other {rest} exposures" if rest > 1 else "the other exposure"
+        none = "no effect" if scale.ratio else "zero"
         which = others if len(found) else "every exposure"
-        lines.append(f"For {which}, the interval of the cumulative association includes zero.")
+        lines.append(f"For {which}, the interval of the cumulative association includes {none}.")
     if fit.model.modifiers:
-        lines += modification(fit.modifier_differences(per=per, level=level), fit.model.modifiers)
+        differences = fit.modifier_differences(per=per, level=level)
+        lines += modification(differences, fit.model.modifiers, scale.difference)
     return lines + _misfit(fit)
 
 
@@ -151,9 +163,8 @@ def _misfit(fit: Any) -> list[str]:
 
 def methods(fit: Any) -> str:
     model, layout = fit.model, fit.posterior.layout
-    errors = {"gaussian": "normal errors", "student": "Student-t errors", "binary": "a logit link"}
     shape = "quadratic" if model.interaction_rank else "linear"
-    parts = [f"The outcome was modelled as {shape} in the exposures, with {errors[layout.family]}."]
+    parts = [f"The outcome was modelled as {shape} in the exposures, with {LINKS[layout.family]}."]
     if isinstance(model, LowFR):
         rule = {"bic": "chosen by BIC", "svd": "holding 90% of the singular values' sum"}
         kinds = [CORRELATIONS[kind] for kind in fit.facts["correlations"]]
@@ -186,7 +197,12 @@ def methods(fit: Any) -> str:
             "Exposure-specific effects, with Student-t priors, had prior probability one half."
         )
     parts.append("Covariate effects had N(0, 10) priors.")
-    if layout.family != "binary":
+    parts += fit.posterior.predictive.methods()
+    if layout.family == "survival":
+        parts += ["Every exposure was taken to precede the follow-up.", CHECKED]
+    if model.case_weights:
+        parts.append("Exposures' means, SDs and quartiles were weighted.")
+    if layout.family in ("gaussian", "student"):
         parts.append("The residual variance had an inverse-gamma(1, 1) prior.")
     if model.standardize:
         parts.append("Priors apply to standardised data; results are in the original units.")

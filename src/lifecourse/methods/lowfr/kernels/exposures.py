@@ -33,6 +33,8 @@ from lifecourse.numerics.linalg import (
 )
 from lifecourse.numerics.variates import accept, normal, normals, uniform
 
+CORRELATION_MOVES = 6  # for each parameter
+
 
 class ExposureModel(NamedTuple):
     timing: Timing
@@ -152,7 +154,7 @@ def move_correlations(
     """Random-scan Metropolis on the time correlations' parameters."""
     timing, values, steps = model.timing, state.correlations, model.correlation_steps
     density = _correlations_density(model, state, scatters)
-    for _ in range(3 * values.size if timing.lags.shape[0] > 1 else 0):
+    for _ in range(CORRELATION_MOVES * values.size if timing.lags.shape[0] > 1 else 0):
         row = int(uniform(rng) * values.shape[0])
         unstructured = timing.kinds[row] == UNSTRUCTURED
         column = int(uniform(rng) * values.shape[1]) if unstructured else 0
