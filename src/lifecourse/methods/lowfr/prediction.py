@@ -38,7 +38,7 @@ class PredictingFit(SampledFit):
         noise: bool = False,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """Each subject's expected outcome, risk or count, in the input's order. No outcome is needed.
+        """Each subject's expected outcome or risk, in the input's order. No outcome is needed.
 
         For a survival outcome it is the chance of no event by each of `times`, by default the end
         of follow-up. With `noise=True` the interval is for the subject's own outcome.

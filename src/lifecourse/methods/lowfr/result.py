@@ -257,7 +257,7 @@ class QuadraticFit(PredictingFit):
         return captioned(table, about, correlation_maps)
 
     def proportional_hazards(self) -> pd.DataFrame:
-        """The p-value of each term's hazard ratio changing over the follow-up, by Cox regression."""
+        """The p-value of each term's hazard ratio changing over the follow-up."""
         return hazards_table(self.facts)
 
     def verdict(self) -> str:

@@ -106,7 +106,8 @@ def findings(
     if "credible_sets" in fit.table_names():
         lines += _sets(fit, level)
     lines += [
-        f"{one_more(per, row.exposure)} at every time is associated with {scale.effect(row, level)}."
+        f"{one_more(per, row.exposure)} at every time is associated with "
+        f"{scale.effect(row, level)}."
         for row in found.itertuples()
     ]
     if rest := len(cumulative) - len(found):
