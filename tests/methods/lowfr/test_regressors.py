@@ -16,10 +16,12 @@ from lifecourse.methods.lowfr.kernels.gaps import (
 from lifecourse.methods.lowfr.kernels.pooling import pooled, spread_out
 from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.methods.lowfr.regressors import prepare_regressors
+from lifecourse.numerics.jit import kernel
 
 PATTERN = "{exposure}_t{time}"
 
 pytestmark = pytest.mark.filterwarnings("ignore::lifecourse.ConvergenceWarning")
+compiled_pooled = kernel(pooled)
 
 
 def study(subjects, times=2):
@@ -57,7 +59,7 @@ def test_every_form_has_the_subjects_sum_of_squares(form, times, splines):
     )
     values = (moments @ gamma * moments).sum(axis=1)
     for forms in (1, 12):  # by loops, and by BLAS
-        curve = pooled(pooling, np.tile(values, (forms, 1)))[-1]
+        curve = compiled_pooled(pooling, np.tile(values, (forms, 1)))[-1]
         found = linear(covariates, modifiers, moments[: curve.size]) + curve
         squares = (
             weights @ (problem.outcome - found) ** 2

@@ -57,7 +57,7 @@ def interquartile(posterior: Posterior) -> Changes:
     layout, (lower, median, upper) = posterior.layout, np.array(posterior.facts["quartiles"])
     moved = np.array([_mask(posterior, name, None) for name in (ALL, *layout.exposures)])
     keys = pd.DataFrame({"exposure": ["all", *layout.exposures]})
-    return Changes(keys, np.where(moved, lower, median), np.where(moved, upper, median))
+    return Changes(keys, *(median + moved * (end - median) for end in (lower, upper)))
 
 
 def surface(

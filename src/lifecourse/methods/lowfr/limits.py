@@ -6,7 +6,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.methods.lowfr.kernels.gaps import Gaps
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
-from lifecourse.numerics.arrays import Flags
+from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.frame import CohortFrame
 
 MAX_EXPOSURES = 100
@@ -73,8 +73,8 @@ def check_model(model: QuadraticModel, study: CohortFrame) -> None:
         raise InputError(f"factors={model.factors} is more than the {exposures} exposures.")
 
 
-def check_baseline_exposures(study: CohortFrame, missed: Flags) -> None:
-    """Refuse visits that subjects had to survive to attend. `missed` is subjects by times.
+def check_baseline_exposures(study: CohortFrame, readings: Floats) -> None:
+    """Refuse visits that subjects had to survive to attend.
 
     Nothing relates the cohort's times to those of the follow-up, but such a visit gives itself
     away: everyone who left before it lacks it.
@@ -82,7 +82,7 @@ def check_baseline_exposures(study: CohortFrame, missed: Flags) -> None:
     if not (follow_up := study.response.follow_up):
         return
     lengths = follow_up.exit - (0 if follow_up.entry is None else follow_up.entry)
-    for time, absent in zip(study.cohort.times, missed.T, strict=True):
+    for time, absent in zip(study.cohort.times, np.isnan(readings).all(axis=1).T, strict=True):
         first = lengths[~absent].min(initial=np.inf)
         if not absent.all() and absent.mean() ** (early := (lengths < first).sum()) < BY_CHANCE:
             raise InputError(

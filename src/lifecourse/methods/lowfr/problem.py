@@ -84,7 +84,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     modifiers = [_modifier(study, name) for name in model.modifiers]
     _check_clusters(study, model.cluster)
     readings, below = cohort.grid()
-    check_baseline_exposures(study, np.isnan(readings).all(axis=1))
+    check_baseline_exposures(study, readings)
     _check_cells(cohort, readings, below)
     check_mixture(cohort)
 
@@ -176,7 +176,8 @@ def _spreads(
 ) -> tuple[Floats, Floats, Floats]:
     """Each cell's SD, IQR and quartiles. The fitted normal gives those that non-detects hide."""
     if np.ptp(weights):
-        quartiles = np.nanquantile(readings, QUARTILES, 0, weights=weights, method="inverted_cdf")
+        each = np.broadcast_to(weights[:, None], readings.shape)
+        quartiles = np.nanquantile(readings, QUARTILES, 0, weights=each, method="inverted_cdf")
     else:
         quartiles = np.nanquantile(readings, QUARTILES, 0)
     fitted_sd, hidden = estimate.scale, weights @ below / (weights @ ~np.isnan(readings))

@@ -22,6 +22,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 BATCH = 2_000  # subjects
 MAX_MATRIX = 30_000_000  # numbers in the pooling's matrix
 ENTRIES_PER_CELL = 13  # so many of those, for each cell, cost a sweep as much as a subject does
+WORTHWHILE = 100  # the least saving, in subjects
 SHORT = 2.0**-6  # the points' length, so that they hardly count in the scores' own cross-products
 NO_GROUPS = (np.empty(0, np.int64),) * 3
 
@@ -55,7 +56,8 @@ def prepare_regressors(
         coordinates = moments @ span.T
         if form == "expanded":
             own = coordinates[:subjects]
-            products = np.vstack([*_expected_products(problem, coordinates, np.arange(subjects))])
+            batches = _expected_products(problem, coordinates, np.arange(subjects))
+            products = np.vstack([each for _, each in batches])
         else:
             weights = problem.likelihood.response.weights / inflation
             rows, modifiers = _compress(problem, coordinates, weights)
@@ -91,7 +93,7 @@ def _cheapest_form(problem: Problem, rows: int, size: int) -> str:
         width = 1 + len(problem.covariates) + size + points
         observations["compressed"] = width * (_strata(problem).max() + 1)
     costs = {
-        form: count + points / 2 + count * points / (ENTRIES_PER_CELL * size)
+        form: WORTHWHILE + count + points / 2 + count * points / (ENTRIES_PER_CELL * size)
         for form, count in observations.items()
         if count * points <= MAX_MATRIX
     }
@@ -109,27 +111,30 @@ def _compress(problem: Problem, coordinates: Floats, weights: Floats) -> tuple[F
     strata, roots, examples = _strata(problem), [], []
     linear = np.column_stack([problem.outcome, problem.covariates.T, coordinates[: strata.size]])
     for stratum in range(strata.max() + 1):
-        members, gram = np.flatnonzero(strata == stratum), 0.0
-        batches = np.split(members, range(BATCH, members.size, BATCH))
-        for batch, products in zip(
-            batches, _expected_products(problem, coordinates, members), strict=True
-        ):
-            rows = np.hstack([linear[batch], products]) * np.sqrt(weights[batch, None])
-            gram = gram + rows.T @ rows
-        roots.append(square_root(gram))
+        members = np.flatnonzero(strata == stratum)
+        gram = sum(
+            _weighted_gram(np.hstack([linear[batch], products]), weights[batch])
+            for batch, products in _expected_products(problem, coordinates, members)
+        )
+        roots.append(square_root(np.asarray(gram)))
         examples += [members[0]] * len(roots[-1])
     return np.vstack(roots), np.ascontiguousarray(problem.modifiers[:, examples])
 
 
+def _weighted_gram(rows: Floats, weights: Floats) -> Floats:
+    rows *= np.sqrt(weights[:, None])
+    return rows.T @ rows
+
+
 def _expected_products(
     problem: Problem, coordinates: Floats, members: Integers
-) -> Iterator[Floats]:
-    """Batches of these subjects, by each product of two coordinates."""
+) -> Iterator[tuple[Integers, Floats]]:
+    """Batches of these subjects, each with its rows of every product of two coordinates."""
     counts_for = membership(problem.gaps)
-    for start in range(0, members.size, BATCH):
-        batch = counts_for[members[start : start + BATCH]]
-        rows = np.unique(batch.indices)
-        yield batch[:, rows] @ _products(coordinates[rows])
+    for batch in np.split(members, range(BATCH, members.size, BATCH)):
+        counts = counts_for[batch]
+        rows = np.unique(counts.indices)
+        yield batch, counts[:, rows] @ _products(coordinates[rows])
 
 
 def _products(rows: Floats) -> Floats:
