@@ -82,7 +82,8 @@ def check_baseline_exposures(study: CohortFrame, readings: Floats) -> None:
     if not (follow_up := study.response.follow_up):
         return
     lengths = follow_up.exit - (0 if follow_up.entry is None else follow_up.entry)
-    for time, absent in zip(study.cohort.times, np.isnan(readings).all(axis=1).T, strict=True):
+    for place, time in enumerate(study.cohort.times):
+        absent = np.isnan(readings[:, :, place]).sum(axis=1) == readings.shape[1]
         first = lengths[~absent].min(initial=np.inf)
         if not absent.all() and absent.mean() ** (early := (lengths < first).sum()) < BY_CHANCE:
             raise InputError(

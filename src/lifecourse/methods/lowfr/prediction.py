@@ -14,6 +14,7 @@ from lifecourse.data.table import Source
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.augmentation import LOGISTIC_VARIANCE
 from lifecourse.regression.frame import cohort_frame
 from lifecourse.regression.predictive import Batches, Times
 from lifecourse.results.checks import held_out_checks
@@ -105,4 +106,6 @@ def _linear_predictors(posterior: Posterior, cohort: Cohort) -> Batches:
         values = polynomial.mean(covariates[:, batch], multipliers, gaps, moments)
         extra = polynomial.gap_variance(multipliers, gaps, moments)
         extra += polynomial.latent_variance(multipliers, moments[: values.shape[1]])
+        if layout.family == "binary":  # as in the sampler, that variance flattens the curve
+            values, extra = values / np.sqrt(1 + extra / LOGISTIC_VARIANCE), 0 * extra
         yield layout.outcome_centre + layout.outcome_scale * values, layout.outcome_scale**2 * extra
