@@ -111,6 +111,8 @@ def test_the_flow_chart_and_the_methods_count_everyone():
     [
         ("!(pregnant %in% 1)", "pregnant not in 1"),
         ("!(site %in% c(1, 2)) & age >= 20", "site not in (1, 2) and age ≥ 20"),
+        ("did not meet complete.cases(x, y)", "missing x or y"),
+        ("cannot tell if x == 1, as x is missing", "cannot tell if “x = 1”, as x is missing"),
         ("is.na(x) | !is.na(y)", "x is missing or y is not missing"),
     ],
 )
@@ -123,9 +125,7 @@ def test_the_word_file_has_real_tables_and_leads_with_what_was_asked(tmp_path):
     asked = fit.contrast("x2", times=[1], per="iqr")
     lc.report(fit, path, tables={"asked": asked}, per="iqr")
     paragraphs, rows = words(path)
-    assert paragraphs[paragraphs.index("Findings") + 1].startswith(
-        "Metal B at times 1 from -1 to 1"
-    )
+    assert "Metal B at time 1 from -1 to 1: " in paragraphs[paragraphs.index("Findings") + 1]
     cell = next(row[1] for row in rows if row[0] == "Metal A" and len(row) == 2)
     effect = fit.cumulative_effects(per="iqr").iloc[0]
     numbers = re.fullmatch(r"(\S+) \((\S+), (\S+)\)", cell).groups()

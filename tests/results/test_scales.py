@@ -35,7 +35,10 @@ def test_odds_ratios_stand_beside_the_logs_and_are_what_people_read():
     }
     said = scale.effect(next(table.itertuples()))
     assert said == "an odds ratio for Asthma = yes of 2.00 (95% interval 1.25 to 3.20)"
-    assert stated(table)[0].endswith("(Odds ratio for Asthma = yes per SD.)")
+    assert stated(table).split("\n")[:2] == [
+        "Odds ratio for Asthma = yes per SD:",
+        "lead: 2.00 (95% interval 1.25 to 3.20).",
+    ]
 
 
 def test_ratios_are_drawn_on_log_axes():

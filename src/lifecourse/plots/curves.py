@@ -8,6 +8,7 @@ import pandas as pd
 
 from lifecourse.plots.style import (
     COLUMN,
+    NEUTRAL,
     WIDTH,
     Axes,
     Figure,
@@ -61,6 +62,10 @@ def curves(
                     _edges(axes, window, place, half)
     edges = any("start_lower" in window for window in windows)
     legend_below(figure, columns=3 if edges else 5)
+    if len(set(row_colours(table))) > 1:  # the key is to all of them
+        for handle in filter(None, figure.legends[0].legend_handles):
+            if str(handle.get_label()).startswith(("Estimate", "Pointwise", "Simultaneous")):
+                handle.set(color=NEUTRAL)
     return titled(figure, table)
 
 

@@ -8,6 +8,7 @@ from lifecourse.plots.style import Axes, Figure
 
 LETTERS = 16  # to an inch
 MAX_TICK = 34  # letters
+LABELLED = "labelled"  # the gid of text that has been labelled and wrapped already
 
 
 def finished(figure: Figure, labels: Labels) -> Figure:
@@ -27,7 +28,8 @@ def finished(figure: Figure, labels: Labels) -> Figure:
             rewrite(text, (width - margin - 0.3) / columns - 0.2)
         rewrite(axes.yaxis.label, (height - 0.6) / rows)
         for text in axes.texts:
-            rewrite(text)
+            if text.get_gid() != LABELLED:
+                rewrite(text)
     for text in figure.texts:
         rewrite(text, (height if text.get_rotation() else width) - 0.2)
     for legend in filter(None, [*figure.legends, *(axes.get_legend() for axes in figure.axes)]):

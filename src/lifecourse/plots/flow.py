@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from lifecourse.labels import labels_of
+from lifecourse.plots.finishing import LABELLED
 from lifecourse.plots.style import COLUMN, Figure, new_figure
 
 LINE = 0.135  # inches
@@ -26,7 +27,7 @@ def flow_chart(table: pd.DataFrame) -> Figure:
     axes.set_axis_off()
     box: dict[str, Any] = {"boxstyle": "square,pad=0.45", "fc": "white", "ec": "0.2", "lw": 0.7}
     arrow: dict[str, Any] = {"arrowstyle": "-|>", "color": "0.2", "lw": 0.7, "shrinkA": 0}
-    text: dict[str, Any] = {"va": "center", "fontsize": 8, "in_layout": False}
+    text: dict[str, Any] = {"va": "center", "fontsize": 8, "in_layout": False, "gid": LABELLED}
 
     def remaining(height: float, rows: pd.DataFrame, words: str) -> None:
         count = rows["remaining"].iloc[-1]

@@ -71,7 +71,10 @@ def _intervals(axes: Axes, table: pd.DataFrame, groups: list[str]) -> None:
     offsets = 0.7 * (np.arange(len(groups)) - (len(groups) - 1) / 2) / len(groups)
     for place, name in enumerate(groups):
         part, marker = table[table["_group"] == name], MARKERS[place % len(MARKERS)]
-        colours, height = row_colours(part, place), part["_row"] + offsets[place]
+        colours, height = (
+            row_colours(part, place if len(groups) > 1 else None),
+            part["_row"] + offsets[place],
+        )
         faces = "white" if place % 2 else colours
         axes.hlines(height, part["lower"], part["upper"], colors=colours)
         axes.scatter(

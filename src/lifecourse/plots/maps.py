@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.labels import labels_of
 from lifecourse.numerics.arrays import Integers
 from lifecourse.plots.style import (
     DIVERGING,
+    WIDTH,
     Axes,
     Figure,
     caption,
@@ -26,7 +28,9 @@ def heat_map(table: pd.DataFrame, across: str = "time") -> Figure:
     """Exposures by times, with a dot where the interval excludes no change."""
     table = as_read(table)
     exposures, times, null = table["exposure"].unique(), table[across].unique(), info(table).null
-    figure = new_figure(max(2.4, 1.0 + 0.2 * len(exposures)))
+    longest = max(len(labels_of(table).of(name)) for name in exposures)
+    width = min(1.9 + longest / 16 + 0.85 * len(times) * series(table).nunique(), WIDTH)
+    figure = new_figure(max(2.4, 1.0 + 0.2 * len(exposures)), width)
     colours, cells = _around(table), pd.MultiIndex.from_product([exposures, times])
     for axes, part in _panels(figure, table):
         shape, part = (

@@ -71,12 +71,14 @@ def exposure_colours(table: pd.DataFrame) -> dict[str, str]:
     return dict(zip(names, PALETTE, strict=False)) if len(names) <= len(PALETTE) else {}
 
 
-def row_colours(table: pd.DataFrame, otherwise: int = 0) -> list[str]:
-    """Each row's exposure's colour. Rows about no one exposure get the colour `otherwise`."""
+def row_colours(table: pd.DataFrame, otherwise: int | None = None) -> list[str]:
+    """Each row's exposure's colour. Rows about no one exposure get that numbered `otherwise`."""
     colours = exposure_colours(table)
     if "exposure" in table and colours:
         return [colours.get(name, NEUTRAL) for name in table["exposure"]]
-    return [COLOURS[otherwise % len(COLOURS)] if otherwise or not colours else NEUTRAL] * len(table)
+    if otherwise is None and colours:
+        return [NEUTRAL] * len(table)
+    return [COLOURS[(otherwise or 0) % len(COLOURS)]] * len(table)
 
 
 def effect_axis(axes: Axes, which: str, table: pd.DataFrame) -> None:

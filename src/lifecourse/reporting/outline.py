@@ -68,7 +68,11 @@ def as_reported(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[
     if isinstance(fit, SampledFit):
         every["trace"] = fit.trace()
     for name, table in every.items():
-        own = {"figure": fit.REPORT_FIGURES[name]} if name in fit.REPORT_FIGURES else {}
+        own: dict[str, Any] = (
+            {"figure": fit.REPORT_FIGURES[name]} if name in fit.REPORT_FIGURES else {}
+        )
+        if name == "flow" and len(table) == 1:  # no one was left out
+            own["private"] = True
         every[name] = amended(table.copy(deep=False), labels=fit.labels.json, **own)
     return every
 
@@ -112,13 +116,10 @@ def outline(
 
     figure = illustration(main) if main else None
     methods = fit.methods(**{name: options[name] for name in options.keys() & {"per"}})
-    lines, log = fit.data_lines(), []
-    if isinstance(fit, Fit):  # whose flow chart and methods say these more briefly
-        lines = [f"{fit.n_subjects:,} subjects were analysed.", *fit.description()]
-        if steps := [*map(say, fit.facts.get("preparation", []))]:
-            log = [Section("log", "Reading and preparing the data", None, None, "", steps)]
+    steps = [*map(say, fit.log)]
+    log = [Section("log", "Reading and preparing the data", None, None, "", steps)] * bool(steps)
     parts = [
-        Part("data", "Data", [*map(say, lines)], [], sections("data")),
+        Part("data", "Data", [*map(say, fit.in_brief())], [], sections("data")),
         Part(
             "results", "Results", [], [fit.GLOSSARY] * bool(fit.GLOSSARY), [*map(section, results)]
         ),
@@ -128,8 +129,7 @@ def outline(
     ]
     findings = [*map(say, [*leading_findings(tables), *fit.findings_for(options)])]
     parts = [part for part in parts if part.points or part.paragraphs or part.sections]
-    title = fit.headline if isinstance(fit, Fit) else fit.title
-    return Outline(say(title), say(fit.verdict()), fit.converged, findings, figure, parts)
+    return Outline(say(fit.headline), say(fit.verdict()), fit.converged, findings, figure, parts)
 
 
 def _heading(name: str, table: pd.DataFrame) -> str:

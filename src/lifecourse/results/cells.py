@@ -23,9 +23,10 @@ HEADINGS = {
     "sd_ratio": "SD ratio",
 }
 # How a sentence brings in each key of a row, if not by its name.
-BEFORE = dict.fromkeys(("exposure", "exposures", "term", "period", "outcome", "scale"), "") | {
+BEFORE = dict.fromkeys(("exposure", "exposures", "term", "outcome", "scale"), "") | {
+    "period": "in period",
     "time": "at time",
-    "times": "at times",
+    "times": "at time",
     "level": "",
     "modifier": "where",
     "reference": "against",
@@ -62,6 +63,7 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
         elif re.search(r"probability$|^prior$|percent", str(name)) and column.dtype == float:
             places = 1 if "percent" in str(name) else 2
             texts = ["" if pd.isna(value) else f"{value:.{places}f}" for value in column]
+            texts = [{"1.00": ">0.99", "0.00": "<0.01"}.get(text, text) for text in texts]
         elif pd.api.types.is_float_dtype(column) and name not in keys:
             texts = [_number(value) for value in column]
         else:
@@ -73,26 +75,34 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
 
 def leading_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """Those in the tables that were asked for."""
-    return [line for table in tables.values() for line in stated(table.tail(info(table).requested))]
+    return [
+        stated(table.tail(about.requested).reset_index(drop=True))
+        for table in tables.values()
+        if (about := info(table)).requested and about.shown and not about.private
+        if {"estimate", "lower", "upper"} <= set(table)
+    ]
 
 
-def stated(table: pd.DataFrame) -> list[str]:
-    """The finding in a short table of estimates, as one sentence."""
+def stated(table: pd.DataFrame) -> str:
+    """The finding in a table of estimates: its caption, then a line for each row."""
+    clarity = (table["estimate"] - null_values(table)).abs() / table.get("sd", 1)
     labels, table = labels_of(table), as_read(table)
-    about = info(table)
-    if about.private or not about.shown or not {"estimate", "lower", "upper"} <= set(table):
-        return []
-    if not 0 < len(table) <= MAX_STATED:
-        return []
+    about, lines = info(table), [f"{info(table).about}:"]
+    if len(table) > MAX_STATED:
+        lines = [f"{about.about}; the {MAX_STATED // 2} clearest of {len(table)}:"]
+        table = table[table.index.isin(clarity.nlargest(MAX_STATED // 2).index)]
     keys = formatted(labels.table(table[key_columns(table)])).drop(columns="n", errors="ignore")
-    unit, parts = "%" * bool(about.measure and not about.null), []
-    rows = keys.to_dict("records") or [{}] * len(table)
+    rows, unit = (
+        keys.to_dict("records") or [{}] * len(table),
+        "%" * bool(about.measure and not about.null),
+    )
     for key, numbers, row in zip(rows, _estimates(table), table.to_dict("records"), strict=True):
         estimate, lower, upper = (each + unit for each in numbers)
         size = f"{estimate} ({about.level:.0%} interval {lower} to {upper})"
         caution = f", far outside the data: {row['outside']}" if row.get("outside") else ""
-        parts.append(f"{_phrase(key)}: {size if numbers[0] else 'no estimate'}{caution}")
-    return [labels.text(f"{'; '.join(parts)}. ({about.about}.)".removeprefix(": "))]
+        line = f"{_phrase(key)}: {size if numbers[0] else 'no estimate'}{caution}."
+        lines.append(line.removeprefix(": "))
+    return labels.text("\n".join(lines))
 
 
 def _phrase(key: dict[Any, str]) -> str:
@@ -102,7 +112,7 @@ def _phrase(key: dict[Any, str]) -> str:
         }
         key = dict(sorted(key.items(), key=lambda item: item[0] in ("level", "reference")))
     words = (f"{BEFORE.get(name, name.replace('_', ' '))} {key[name]}".strip() for name in key)
-    return " ".join(words).replace("at times all", "at all times")
+    return " ".join(words).replace("at time all", "at all times")
 
 
 def _estimates(table: pd.DataFrame) -> list[list[str]]:

@@ -101,7 +101,7 @@ class Fit(Result, ABC):
             paragraph.subjects(self.n_subjects, facts["exclusions"], facts.get("people")),
             *paragraph.design(self.model, labels),
             *steps_in_words(facts.get("steps", []), facts.get("titles", {})),
-            *facts.get("preparation", []) * ("steps" not in facts),  # as older fits kept them
+            *self.log * ("steps" not in facts),  # as older fits kept them
         ]
         if self._fact("outcome") and hasattr(self.model, "formula"):
             sentences += paragraph.variables(self.model, self.effect_scale, labels)
@@ -190,7 +190,8 @@ class Fit(Result, ABC):
             {"step": [*map(without_code, counts)], "left_out": list(counts.values())}
         )
         table["remaining"] = self.n_subjects + sum(counts.values()) - table["left_out"].cumsum()
-        about = "Subjects left out, each under the first reason that applies"
+        rows = "Outcomes" if "people" in self.facts else "Subjects"
+        about = f"{rows} left out, each under the first reason that applies"
         return captioned(
             table, about, flow_chart, title="Flow of subjects", labels=self.labels.json
         )
@@ -219,8 +220,18 @@ class Fit(Result, ABC):
 
     def data_lines(self) -> list[str]:
         """Who was analysed, how the data were prepared, and the rest of the description."""
-        lines = [self.participants(), *self.facts.get("preparation", []), *self.description()]
+        lines = [self.participants(), *self.log, *self.description()]
         return [self.labels.text(line) for line in lines]
+
+    @property
+    def log(self) -> list[str]:
+        """What reading and preparing the data changed."""
+        return self.facts.get("preparation", [])
+
+    def in_brief(self) -> list[str]:
+        """The `data_lines` less what a report's flow chart and log say."""
+        people = f"outcomes of {self.facts['people']:,} " if "people" in self.facts else ""
+        return [f"{self.n_subjects:,} {people}subjects were analysed.", *self.description()]
 
     def heading(self) -> str:
         return "\n".join([self.title, self.labels.text(self.verdict()), *self.data_lines()])

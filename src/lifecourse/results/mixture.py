@@ -108,7 +108,7 @@ class MixtureFit(RegressedFit):
         )
         lines = [
             f"The effect of {name(row)} differs by {self.effect_scale.difference(row)} between "
-            f"{row.modifier} {row.level} and {row.reference}."
+            f"{row.level} and {row.reference} ({row.modifier})."
             for row in clear[:MAX_FINDINGS].itertuples()
         ]
         if lines and len(differences) > 1:

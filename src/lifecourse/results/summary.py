@@ -29,6 +29,7 @@ class Summary(Result):
     printed: list[str] = field(default_factory=list)  # tables; by default the first
     labels: Labels = field(default_factory=Labels)
     cited: list[str] = field(default_factory=list)  # in full, besides the shared references
+    log: list[str] = field(default_factory=list)  # of reading and preparing the data
 
     interrupted: ClassVar = False
 
@@ -60,8 +61,15 @@ class Summary(Result):
     def verdict(self) -> str:
         return self.trust
 
+    @property
+    def headline(self) -> str:
+        return self.title
+
+    def in_brief(self) -> list[str]:
+        return self.lines
+
     def data_lines(self) -> list[str]:
-        return [self.labels.text(line) for line in self.lines]
+        return [self.labels.text(line) for line in [*self.lines, *self.log]]
 
     def findings(self) -> list[str]:
         return [self.labels.text(line) for line in self.found]

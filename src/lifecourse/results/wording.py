@@ -34,7 +34,7 @@ def limits(values: Iterable[float], ratio: bool = False) -> list[str]:
     width = upper - lower
     if ratio:
         return [
-            rounded(each, max(min(width, each, 0.5), each / 10 * (each > 10))) for each in values
+            rounded(each, min(width, each / 10 if each > 10 else min(each, 0.5))) for each in values
         ]
     return [rounded(each, width / 4) for each in values]
 
@@ -112,6 +112,9 @@ def in_words(items: Sequence[str]) -> str:
 
 def without_code(reason: str) -> str:
     """A reason for exclusion that may quote a condition, with signs that anyone can read."""
+    if present := re.fullmatch(r"did not meet (?:!is\.na|complete\.cases)\(([^()]+)\)", reason):
+        return f"missing {present[1].replace(', ', ' or ')}"
+    reason = re.sub(r"^(did not meet|cannot tell if) (.*?)(, as .*)?$", r"\1 “\2”\3", reason)
     reason = re.sub(r"!\(([^()]+) %in% (c\([^()]*\)|[^()&|]+)\)", r"\1 not in \2", reason)
     reason = re.sub(r"(!?)is\.na\(([^()]+)\)", r"\2 is \1missing", reason)
     for code, words in SIGNS.items():
@@ -152,7 +155,7 @@ def modification(
     level = info(differences).level
     return [
         f"The cumulative association of {row.exposure} differs by {size(row, level)} "
-        f"between {row.modifier} {row.level} and {row.reference}."
+        f"between {row.level} and {row.reference} ({row.modifier})."
         for row in differences[excludes(differences)].itertuples()
     ] or [f"No cumulative association differs clearly by {' or '.join(modifiers)}."]
 

@@ -135,7 +135,8 @@ def side_by_side(
     return MixtureAnalysis(
         title=f"Mixture analysis: {mixture.formula}",
         frames=frames,
-        lines=together.data_lines(),
+        lines=together.in_brief(),
+        log=together.log,
         found=wording.findings(members, frames["overall"], frames["by_exposure"], per),
         how=together.methods(),
         trust=verdict,
