@@ -71,6 +71,7 @@ def _analyses():
         "qgcomp": Analysis(lc.QuantileGComputation("y ~ sex + age", four), mixture, "y"),
         "reverse-dlm": Analysis(lc.ReverseDLM("y ~ 1", **few), weeks, "y", False),
         "lagged-wqs": Analysis(lc.LaggedWQS("y ~ 1", **few), weeks, "y", False),
+        "bkmr": Analysis(lc.BKMR("y ~ sex + age", ["x1", "x2", "x3", "x4"]), mixture, "y"),
         "covreg": Analysis(
             lc.CovarianceRegression(
                 ["dbp", "log(glucose)"], mean="sex + age_group", covariance="sex", rank=1

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.basofr.model import BASOFR as BASOFR
+from lifecourse.methods.bkmr.model import BKMR as BKMR
 from lifecourse.methods.covreg.model import CovarianceRegression as CovarianceRegression
 from lifecourse.methods.exposure.model import ExposureRegression as ExposureRegression
 from lifecourse.methods.latent.model import LatentTrait as LatentTrait

@@ -42,6 +42,12 @@ FIXED_KEYS = {
         "weights": ["direction", "exposure"],
         "dose_response": ["quantile"],
     },
+    "bkmr": {
+        "overall_effect": ["quantile"],
+        "exposure_effects": ["exposure", "others_at"],
+        "dose_response": ["exposure", "value"],
+        "covariate_effects": ["term"],
+    },
     "reverse-dlm": {"curve": ["exposure", "time"], "windows": ["exposure", "start", "end"]},
     "lagged-wqs": {
         "curve": ["direction", "time"],

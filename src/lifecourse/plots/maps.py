@@ -31,7 +31,7 @@ def heat_map(table: pd.DataFrame, across: str = "time") -> Figure:
     longest = max(len(labels_of(table).of(name)) for name in exposures)
     width = min(1.9 + longest / 16 + 0.85 * len(times) * series(table).nunique(), WIDTH)
     figure = new_figure(max(2.4, 1.0 + 0.2 * len(exposures)), width)
-    colours, cells = _around(table), pd.MultiIndex.from_product([exposures, times])
+    colours, cells = around_null(table), pd.MultiIndex.from_product([exposures, times])
     for axes, part in _panels(figure, table):
         shape, part = (
             (len(exposures), len(times)),
@@ -49,19 +49,19 @@ def heat_map(table: pd.DataFrame, across: str = "time") -> Figure:
             ylim=(len(exposures), 0),
             facecolor="0.85",
         )
-    _colour_bar(figure, image, table)
+    colour_bar(figure, image, table)
     return figure
 
 
 def surface_map(table: pd.DataFrame, x: str, y: str) -> Figure:
     """A two-way surface, left grey where the interval covers no change."""
     figure, table = new_figure(4.5), as_read(table)
-    colours = _around(table)
+    colours = around_null(table)
     for axes, part in _panels(figure, table):
         grid = part.pivot(index="y", columns="x", values="masked")
         image = axes.pcolormesh(grid.columns, grid.index, grid, **colours)
         axes.set(xlabel=x, ylabel=y, facecolor="0.85")
-    _colour_bar(figure, image, table)
+    colour_bar(figure, image, table)
     figure.suptitle("Grey: the interval covers no change", fontsize="medium")
     return figure
 
@@ -83,7 +83,7 @@ def correlation_map(
     return image
 
 
-def _around(table: pd.DataFrame) -> dict[str, Any]:
+def around_null(table: pd.DataFrame) -> dict[str, Any]:
     """Colours that are as strong on either side of no change."""
     if info(table).null == 1:
         reach = np.exp(np.log(table["estimate"]).abs().max() or 1)
@@ -92,7 +92,7 @@ def _around(table: pd.DataFrame) -> dict[str, Any]:
     return {"cmap": DIVERGING, "vmin": -reach, "vmax": reach}
 
 
-def _colour_bar(figure: Figure, image: Any, table: pd.DataFrame) -> None:
+def colour_bar(figure: Figure, image: Any, table: pd.DataFrame) -> None:
     bar = figure.colorbar(image, ax=figure.axes, label=caption(table))
     if info(table).null == 1:
         log_axis(bar.ax, "y")

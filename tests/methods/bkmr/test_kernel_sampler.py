@@ -1,0 +1,148 @@
+"""The sampler's arithmetic, against plain NumPy, and Geweke's test of the whole."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from geweke import z_scores_of_chain
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import expit
+
+from lifecourse.methods.bkmr import accuracy
+from lifecourse.methods.bkmr.chain import Basis, KernelChain, Regression, Tuning, learn_proposals
+from lifecourse.methods.bkmr.kernels.gaussian import mixed_covariances, surfaces
+from lifecourse.methods.bkmr.pivots import pivoted_cholesky
+from lifecourse.methods.bkmr.priors import kernel_priors, prior_inclusion, share_in
+from lifecourse.regression.augmentation import VARIANCE, OutcomePriors, new_outcome, update_outcome
+
+GROUP = np.array([0, 0, 1])
+NO_CLUSTERS = np.zeros(0, np.int64)
+SHAPE, RATE = 5.0, 2.0  # of the noise's precision
+
+
+def covariance(shape, points):
+    squares = (points[:, :, None] - points[:, None]) ** 2
+    return shape[-1] ** 2 * np.exp(-np.tensordot(shape[:-1], squares, 1))
+
+
+def regression_of(rng, subjects, published=False):
+    """Three exposures in two groups, and a modifier."""
+    points = 2 * rng.standard_normal((4, subjects))
+    points[1] += points[0]
+    priors = kernel_priors(GROUP, 1, 3.0, published, one_member=published)
+    return Regression(points, rng.standard_normal((2, subjects)), np.array([1.0, 4.0]), priors)
+
+
+def basis_of(regression, count):
+    return Basis(regression, *pivoted_cholesky(np.full((1, 5), 0.1), regression.points, count))
+
+
+@given(st.integers(0, 2**31), st.floats(-8, 4))
+def test_the_kernel_is_the_gaussian_one(seed, size):
+    rng = np.random.default_rng(seed)
+    points, shape = rng.standard_normal((3, 20)), np.r_[np.exp(size) * rng.random(2), 0, 1.5]
+    found = mixed_covariances(shape[None], points, points)
+    np.testing.assert_allclose(found, covariance(shape, points), atol=1e-13)
+
+
+def test_the_reduced_and_the_exact_likelihood_are_the_models_own():
+    rng = np.random.default_rng(1)
+    regression, shapes = regression_of(rng, 60), 0.05 * rng.random((5, 5)) * [1, 1, 0, 1, 20]
+    outcome = new_outcome("gaussian", rng.standard_normal(60), np.arange(60) // 3, OutcomePriors())
+    variance, _, cluster_sd = outcome.parameters
+    rest = variance * np.eye(60) + cluster_sd**2 * np.kron(np.eye(20), np.ones((3, 3)))
+    rest += regression.covariates.T / regression.precisions @ regression.covariates
+    truth = [
+        stats.multivariate_normal.logpdf(
+            outcome.values, cov=rest + covariance(each, regression.points)
+        )
+        for each in shapes
+    ]
+    exact = accuracy.exact_evidence(regression, outcome, np.arange(7), shapes)
+    assert np.ptp(exact - truth) < 1e-5 < 0.1 < np.ptp(truth)
+    errors = [accuracy.error(basis_of(regression, k), outcome, shapes, exact) for k in (6, 60)]
+    assert errors[1] < 1e-5 < 0.01 < errors[0]
+    whole, few = basis_of(regression, 60), basis_of(regression, 6)
+    narrowed = whole.narrowing(6) @ whole.gram(outcome) @ whole.narrowing(6).T
+    np.testing.assert_allclose(narrowed, few.gram(outcome), atol=1e-7)
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_the_prior_on_selection_sums_to_one_and_is_the_one_shown(published):
+    group = np.array([0, 0, 0, 1, 2, 2])
+    priors = kernel_priors(group, 0, 1.0, published, one_member=published)
+    models = np.array(list(product([0, 1], repeat=6)))
+    members = models @ np.eye(3, dtype=int)[group]
+    logs = priors.log_groups[(members > 0).sum(axis=1)]
+    chances = np.exp(logs + priors.log_members[np.arange(3), members].sum(axis=1))
+    sets = np.array([[1, 0, 0, 0, 0, 0], [0, 1, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0]], bool)
+    assert chances.sum() == pytest.approx(1)
+    shown = prior_inclusion(group, sets, published, published)
+    np.testing.assert_allclose(shown, chances @ (models @ sets.T > 0))
+
+
+def joint_distribution(family, published, runs, broken=False):
+    rng, subjects = np.random.default_rng(2), 10
+    regression, knots = regression_of(rng, subjects, published), rng.standard_normal((4, 3))
+    basis, priors, state = basis_of(regression, subjects), regression.priors, {}
+    # Lopsided proposals, so that a wrong Hastings ratio would show.
+    proposals = learn_proposals(regression, np.tile([0.1, 0.0, 0.02, 0.05, 1.0], (6, 1)))
+    outcome = new_outcome(
+        family, np.arange(subjects) % 2.0, NO_CLUSTERS, OutcomePriors(SHAPE, RATE)
+    )
+    chain = KernelChain(Tuning(basis, basis.narrowing(3), proposals, None, None), outcome, rng)
+    chain.tuning.knots = knots
+    if broken:
+        chain._given_amplitude = lambda: outcome._replace(priors=OutcomePriors(SHAPE + 1, RATE))
+
+    def draw_parameters():
+        if family == "gaussian":
+            outcome.parameters[VARIANCE] = RATE / rng.gamma(SHAPE)
+        first, second = rng.random(2) < rng.beta(*share_in(published))
+        members = rng.permutation(2) < (1 if published else rng.integers(1, 3))
+        shape = np.exp(rng.normal(priors.centres, priors.spreads))
+        if published:
+            square = outcome.parameters[VARIANCE] * rng.exponential(10)
+            shape = np.r_[1 / rng.uniform(0, 100, 4), np.sqrt(square)]
+        chain.shape[:] = shape * np.r_[first & members, second, 1, 1]
+        everywhere = covariance(chain.shape, np.hstack([knots, basis.pivots]))
+        heights = rng.multivariate_normal(np.zeros(len(everywhere)), everywhere, method="eigh")
+        chain.values = np.r_[rng.standard_normal(2) / np.sqrt(regression.precisions), heights[3:]]
+        state["knot"] = heights[0]
+
+    def draw_data():
+        fitted, sd = basis.fitted(chain.values), np.sqrt(outcome.parameters[VARIANCE])
+        if family == "binary":
+            outcome.values[:] = rng.random(subjects) < expit(fitted)
+            update_outcome(rng, outcome, fitted)
+        else:
+            outcome.values[:] = outcome.response[:] = rng.normal(fitted, sd)
+            outcome.weights[:] = sd**-2
+
+    def draw(tuning, step=chain.draw):
+        weights = step(tuning)["weights"]
+        state["knot"] = surfaces(chain.shape[None], weights[None], knots, knots)[0, 0]
+
+    def statistics():
+        shape, values, knot = chain.shape, chain.values, state["knot"]
+        logs = np.log(np.where(shape > 0, shape, 0.03))
+        parts = [shape[:3] > 0, [shape[:2].all()], logs, logs**2, values[:3], np.abs(values[:3])]
+        parts += [[np.log(outcome.parameters[VARIANCE]), abs(knot), abs(knot - values[2])]]
+        parts += [[values[0] * values[2], np.abs(np.diff(values[2:])).mean()]]
+        return dict(enumerate(np.concatenate(parts)))
+
+    chain.draw = draw
+    return z_scores_of_chain(chain, draw_parameters, draw_data, statistics, runs).abs().max()
+
+
+@pytest.mark.parametrize(
+    ("family", "published"), [("gaussian", False), ("gaussian", True), ("binary", False)]
+)
+def test_the_joint_distribution_is_kept(family, published):
+    assert joint_distribution(family, published, 1000) < 4
+
+
+def test_a_broken_conditional_is_noticed():
+    assert joint_distribution("gaussian", True, 500, broken=True) > 4
