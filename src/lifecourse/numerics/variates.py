@@ -119,12 +119,12 @@ def polya_gamma_of_shape(rng: Generator, shape: float, tilt: float) -> float:
     mean = 0.5 * slope / size
     variance = (mean - 0.25 * (1.0 - slope * slope)) / (size * size)
     mean, variance = mean - first, variance - first * first
-    rest = shape * mean * _inverse_gaussian(rng, variance / (shape * mean * mean))
+    rest = shape * mean * inverse_gaussian(rng, variance / (shape * mean * mean))
     return first * gamma(rng, shape, 1.0) + rest
 
 
 @helper
-def _inverse_gaussian(rng: Generator, variance: float) -> float:
+def inverse_gaussian(rng: Generator, variance: float) -> float:
     """With mean 1 (Michael, Schucany and Haas 1976)."""
     draw = normal(rng)
     half = 0.5 * draw * draw * variance

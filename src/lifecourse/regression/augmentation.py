@@ -217,7 +217,7 @@ def _update_logistic(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
 
 @helper
 def _update_rates(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
-    """The dispersion or the baseline hazard, then Polya-Gamma weights given it.
+    """The dispersion or the baseline hazard, then the working weights given it.
 
     Inflation, less one, is variance of the linear predictor: it raises the mean, and the
     dispersion of a count.

@@ -157,8 +157,8 @@ class Predictive:
             )
         if sentences:
             sentences.append(
-                "That likelihood was sampled through calibrated Polya-Gamma augmentation, which "
-                "matches its slope and curvature at every draw."
+                "That likelihood was sampled through normal scale mixtures, calibrated to its "
+                "slope and curvature at every draw."
             )
         if self.design_effect is not None:
             sentences.append(

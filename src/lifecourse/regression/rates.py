@@ -12,11 +12,15 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.variates import accept, gamma, normal, polya_gamma_of_shape
+from lifecourse.numerics.variates import (
+    accept,
+    gamma,
+    inverse_gaussian,
+    normal,
+    polya_gamma_of_shape,
+)
 
-# A Polya-Gamma shape is at most these times the curvature and the count. Larger is more exact, and
-# mixes more slowly.
-CURVATURES, COUNTS = 16.0, 3.0
+MAX_SHAPE = 12.0  # of a Polya-Gamma weight, over the curvature; larger ones would slow the chain
 MIN_DISPERSION = 1e-9
 FEW = 8  # up to this count, a product is quicker than the gamma function
 
@@ -36,29 +40,37 @@ def augment_count(
 ) -> tuple[float, float]:
     """A working weight, and the working response less the linear predictor.
 
-    A negative binomial's likelihood is logistic in form, with the shape `count + 1 / dispersion`.
-    When that dwarfs the likelihood's curvature, as for rare events, large counts or a Poisson's,
-    Polya-Gamma weights are far too large and the chain crawls. The shape is then cut (after Duan,
-    Johndrow and Dunson 2018), and the form moved to keep the slope and curvature at the present
-    `mean`. Only the third derivative is wrong, by about an eighth, and only within one step:
-    validation/sampled_outcomes.py measures the effect. The cut goes by the subject's `usual` mean,
-    as a shape that followed the chain would hold it where the weights are large.
+    A negative binomial's likelihood is logistic in form, so Polya-Gamma weights are exact. But with
+    rare events, large counts or little dispersion they dwarf its curvature, and the chain crawls.
+    A hyperbola, -height * sqrt(width^2 + tilt^2), then stands in for the log likelihood during one
+    step. Its weights are inverse Gaussian, and twice the curvature on average. It has the slope and
+    curvature at the present `mean` and, near the `usual` one, the third derivative too (a Poisson's
+    fourth as well). validation/sampled_outcomes.py measures what error is left.
+
+    Its size goes by the usual mean, as one that followed the chain would hold it where weights are
+    large.
     """
-    size, kept = 1.0 / max(dispersion, 1e-300), 1.0 / (1.0 + dispersion * mean)
-    curvature = _curvature(count, mean, dispersion)
-    cut = CURVATURES * _curvature(count, usual, dispersion) + COUNTS * min(count, size)
-    shape = min(count + size, max(cut, 5.0 * curvature))  # no form is curved over a quarter of it
-    gap = math.sqrt(max(1.0 - 4.0 * curvature / shape, 0.0))  # between the chance and its opposite
-    side = 1.0 if mean > size else -1.0
-    tilt = side * math.log((1.0 + gap) * (1.0 + gap) * shape / (4.0 * curvature))
-    weight = polya_gamma_of_shape(rng, power * shape, tilt)
-    return weight, power * ((count - mean) * kept + 0.5 * side * gap * shape) / weight - tilt
+    score, curvature = _derivatives(count, mean, dispersion)
+    usual_score, usual_curvature = _derivatives(count, usual, dispersion)
+    if 1.0 + dispersion * count < MAX_SHAPE * dispersion * usual_curvature:
+        tilt, size = math.log(dispersion * mean), 1.0 / dispersion
+        weight = polya_gamma_of_shape(rng, power * (count + size), tilt)
+        return weight, 0.5 * power * (count - size) / weight - tilt
+    signed = 1.5 * (dispersion * usual + 1.0) / (dispersion * usual - 1.0)
+    width = abs(signed)
+    # The last two keep a surprising count from overshooting, and the curvature within reach.
+    height = max(math.sqrt(8.0) * width * usual_curvature, abs(usual_score), width * curvature)
+    ratio = math.exp(math.log(height / (width * curvature)) / 3.0)
+    tilt, expected = signed * math.sqrt(max(ratio * ratio - 1.0, 0.0)), height / (width * ratio)
+    weight = power * expected * inverse_gaussian(rng, 1.0 / (power * height * width * ratio))
+    return weight, power * (score + tilt * expected) / weight - tilt
 
 
 @helper
-def _curvature(count: float, mean: float, dispersion: float) -> float:
-    excess = 1.0 + dispersion * mean
-    return max(mean * (1.0 + dispersion * count) / (excess * excess), 1e-100)
+def _derivatives(count: float, mean: float, dispersion: float) -> tuple[float, float]:
+    """The log likelihood's slope in the linear predictor, and minus its curvature."""
+    kept = 1.0 / (1.0 + dispersion * mean)
+    return (count - mean) * kept, max(mean * (1.0 + dispersion * count) * kept * kept, 1e-60)
 
 
 @helper
