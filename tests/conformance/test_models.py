@@ -104,7 +104,7 @@ def test_the_seed_decides_and_the_cores_do_not(name):
     analysis, fit = ANALYSES[name], fitted(name)
     assert_same_tables(fit, analysis.fit(cores=2))
     other = analysis.fit(seed=2)
-    random = not isinstance(fit.model, MixtureRegression)
+    random = name == "wqs" or not isinstance(fit.model, MixtureRegression)
     assert (fit.seed, other.seed) == ((1, 2) if random else (None, None))
     assert main_table(other).equals(main_table(fit)) != random
 

@@ -1,8 +1,7 @@
 """Maximum likelihood for any family, with each row's influence on the coefficients."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.regression.families import TINY, Response
 from lifecourse.regression.intervals import Estimates, joint_p_value
 from lifecourse.regression.variance import SampleDesign
-
-Found = TypeVar("Found")
 
 MAX_STEPS, MAX_HALVINGS, SETTLED, STILL = 40, 20, 1e-8, 1e-7
 FLAT = 1e-13  # of the largest information: a direction with less has none
@@ -114,38 +111,16 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
     return Regression(*found, influence, sensitivity, np.where(blind, 1, slack), errors, exact)
 
 
-def reweighted(
-    response: Response, solve: Callable[[Floats, Floats], tuple[Floats, Found]]
-) -> Found:
-    """Maximise the likelihood over a convex set of linear predictors that holds the constants.
-
-    `solve(weights, response)` gives the least-squares fitted values in that set, and whatever
-    else is wanted of the last step.
-    """
-    if not response.family.ratio:
-        return solve(response.weights, response.values)[1]
-    linear = response.start()
-    loss = response.loss(linear)
-    for _ in range(MAX_STEPS):
-        mean = response.expected(linear)
-        slope = response.family.variance(mean)
-        proposal, found = solve(response.weights * slope, linear + (response.values - mean) / slope)
-        linear, loss, settled = _descend(response, linear, loss, proposal - linear)
-        if settled:
-            break
-    return found
-
-
-def _descend(
+def descend(
     response: Response, linear: Floats, loss: float, move: Floats
-) -> tuple[Floats, float, bool]:
-    """As much of the move as does not raise the loss; the loss there; and if that has settled."""
-    enough = SETTLED * response.weights.sum()
+) -> tuple[float, float, bool]:
+    """The share of the move that does not raise the loss; the loss there; and if it has settled."""
+    enough, share = SETTLED * response.weights.sum(), 1.0
     for _ in range(MAX_HALVINGS):
-        if (after := response.loss(linear + move)) <= loss + enough:
+        if (after := response.loss(linear + share * move)) <= loss + enough:
             break
-        move = move / 2
-    return linear + move, after, loss - after <= enough
+        share /= 2
+    return share, after, loss - after <= enough
 
 
 def _maximise(response: Response, columns: Floats) -> tuple[Floats, Floats, Floats]:
@@ -161,7 +136,8 @@ def _maximise(response: Response, columns: Floats) -> tuple[Floats, Floats, Floa
         move = columns @ step
         if (reach := np.abs(move).max()) < STILL or (settled and reach > DRIFT):
             break
-        linear, loss, settled = _descend(response, linear, loss, move)
+        share, loss, settled = descend(response, linear, loss, move)
+        linear = linear + share * move
     return linear, information, step
 
 

@@ -30,8 +30,9 @@ def score_exposures(
 ) -> Scores:
     """Check and score the subjects analysed. A row that lacks any exposure has no scores.
 
-    Rows are subjects, each measured once, or else a cohort's visits. With subjects, the arrays hold
-    `cut_margins` too: the cut points moved down and up by two standard errors.
+    Rows are subjects, each measured once, or else a cohort's visits. With subjects, the arrays also
+    hold the cut points moved down and up by two standard errors, and the scores' gain from the 25th
+    to the 75th percentile.
     """
     if isinstance(data, Cohort):
         data = data.select(names)
@@ -59,6 +60,8 @@ def score_exposures(
     arrays = {"cuts": cut_points(*given), "floors": floors}
     if not by_visit:
         arrays["cut_margins"] = np.array([cut_points(*given, errors) for errors in (-2, 2)])
+        quartiles = score(cut_points(given[0], 4, given[2]).T, arrays["cuts"])
+        arrays["interquartile"] = quartiles[2] - quartiles[0]
     scores = score(values, arrays["cuts"])
     _check_distinct(scores, names)
     return Scores(scores, facts, arrays)

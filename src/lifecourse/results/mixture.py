@@ -64,8 +64,10 @@ class MixtureFit(RegressedFit):
         """`Estimates` with the same number for each step."""
         return np.vstack([values[:2] * np.repeat(steps, values.shape[1] // len(steps)), values[2:]])
 
-    def _new_subjects(self, data: Cohort | Source, cells: Sequence[Cell]) -> Table | Cohort:
-        """Prepared as the fit's were, and with all these cells."""
+    def _new_subjects(
+        self, data: Cohort | Source, cells: Sequence[Cell], whole: bool = True
+    ) -> Table | Cohort:
+        """Prepared as the fit's were, and if `whole`, with all these cells."""
         subjects = repeat_steps(self.facts["steps"], data)
         names = list(dict.fromkeys(cell.exposure for cell in cells))
         fitted = preparation(names, self.facts["logged"], self.facts.get("corrections", {}))
@@ -73,7 +75,7 @@ class MixtureFit(RegressedFit):
             check_prepared(subjects.select(names), fitted)
         elif fitted != preparation(names, (), {}) or cells[0].time is not None:
             raise InputError("This fit was to a cohort. Make one of the new subjects likewise.")
-        if (gaps := np.argwhere(np.isnan(cell_readings(subjects, cells)[0]))).size:
+        if whole and (gaps := np.argwhere(np.isnan(cell_readings(subjects, cells)[0]))).size:
             table = subjects if isinstance(subjects, Table) else subjects.subjects
             raise InputError(
                 f"{table.source}, row {table.frame.index[gaps[0, 0]]}: {cells[gaps[0, 1]]} is "

@@ -93,9 +93,18 @@ class RegressedFit(Fit):
         return kinds[self.model.errors]
 
     def _predictions(
-        self, data: Table | Cohort, exposures: Floats, times: Times, level: float, note: str = ""
+        self,
+        data: Table | Cohort,
+        exposures: Floats,
+        times: Times,
+        level: float,
+        note: str = "",
+        extra: Floats | float = 0.0,
     ) -> pd.DataFrame:
-        """For subjects whose design is their covariates and then these columns."""
+        """For subjects whose design is their covariates and then these columns.
+
+        `extra` is further variance of each one's linear predictor.
+        """
         covariates, formula = (
             Design.from_json(self.facts["design"]),
             split_formula(self.model.formula),
@@ -107,16 +116,20 @@ class RegressedFit(Fit):
         design = np.hstack([covariates.matrix(table), exposures])
         keys = data.keys() if isinstance(data, Cohort) else pd.DataFrame(index=range(len(table)))
         keys = Reach.of(self.facts).mark_subjects(captioned(keys, self._predicted() + note), data)
-        reach = t_multiplier(level, np.nanmin(self.arrays["covariate_effects"][2]))
+        reach = t_multiplier(level, self._predicting_df())
         if formula.times:
             entry = evaluate(formula.times[0], table) if formula.times[1:] else np.zeros(len(table))
-            found = [self._survival(design, entry, time, reach) for time in self._ends(times)]
+            found = [
+                self._survival(design, entry, time, reach, extra) for time in self._ends(times)
+            ]
         elif times is not None:
             raise InputError("times applies only to a survival outcome. Leave it out.")
         else:
             family, offset = FAMILIES[self.facts["family"]], read_offset(formula, table)
             linear = design @ self.arrays["coefficients"] + (0 if offset is None else offset)
-            sd = np.sqrt(np.maximum(np.vecdot(design @ self.arrays["covariance"], design), 0))
+            sd = np.sqrt(
+                np.maximum(np.vecdot(design @ self.arrays["covariance"], design), 0) + extra
+            )
             mean, lower, upper = (family.mean(linear + side * reach * sd) for side in (0, -1, 1))
             sd *= family.variance(mean)
             found = [pd.DataFrame({"estimate": mean, "sd": sd, "lower": lower, "upper": upper})]
@@ -124,6 +137,9 @@ class RegressedFit(Fit):
         made = made[sorted(made, key=lambda name: name == "outside")]
         made.attrs = keys.attrs
         return made
+
+    def _predicting_df(self) -> float:
+        return np.nanmin(self.arrays["covariate_effects"][2])
 
     def _predicted(self) -> str:
         survival = self.facts["family"] == "survival"
@@ -138,9 +154,11 @@ class RegressedFit(Fit):
             raise InputError(f"times must be numbers from 0 to {end:g}, not {times!r}.")
         return ends
 
-    def _survival(self, design: Floats, entry: Floats, time: float, reach: Floats) -> pd.DataFrame:
+    def _survival(
+        self, design: Floats, entry: Floats, time: float, reach: Floats, extra: Floats | float
+    ) -> pd.DataFrame:
         log_hazard, variances = log_cumulative_hazard(self.arrays, design, entry, time)
-        sd = np.sqrt(variances)
+        sd = np.sqrt(variances + extra)
         hazard, most, least = (
             np.exp(np.minimum(log_hazard + side * reach * sd, 50)) for side in (0, 1, -1)
         )

@@ -1,5 +1,8 @@
 """ReverseDLM and LaggedWQS."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ from pandas.testing import assert_frame_equal
 import lifecourse as lc
 from lifecourse.methods.wqs.ensemble import Ensemble
 from lifecourse.methods.wqs.lagged import fitting as lagged_fitting
+from lifecourse.regression.permutation import NullModel
 from lifecourse.regression.quantiles import _floored
 from lifecourse.tables import info
 
@@ -93,15 +97,19 @@ def test_noise_gives_windows_as_published_but_not_by_default():
     assert published >= 7
 
 
-def test_the_permutations_compute_the_statistic_that_is_reported(monkeypatch):
+@pytest.mark.parametrize("cluster", [None, "family"])
+def test_the_permutations_compute_the_statistic_that_is_reported(cluster, monkeypatch):
     found = []
 
-    def unshuffled(statistic, subjects, *others):
-        found.append(statistic(np.tile(np.arange(subjects), (19, 1))))
+    def recorded(statistic, *others):
+        found.append(statistic(None, 19))
         return found[0]
 
-    monkeypatch.setattr(lagged_fitting, "permute", unshuffled)
-    curve = fitted("lagged", visits().sample(frac=0.8, random_state=1)).curve()
+    monkeypatch.setattr(NullModel, "draw", lambda null, n, _: np.float32([null.pearson] * n))
+    monkeypatch.setattr(lagged_fitting, "permute", recorded)
+    table = visits().sample(frac=0.8, random_state=1)
+    table["family"] = np.sqrt(table["id"] - 7001) // 0.25
+    curve = fitted(replace(MODELS["lagged"], cluster=cluster), table).curve()
     t = (curve["estimate"] / curve["sd"]).to_numpy().reshape(2, -1).T * [1, -1]
     np.testing.assert_allclose(found[0][0], t, atol=0.01)
 
@@ -110,7 +118,8 @@ def test_the_permutations_compute_the_statistic_that_is_reported(monkeypatch):
 def test_an_index_keeps_its_size_however_few_resamples_find_one(finding):
     rng = np.random.default_rng(1)
     ensemble = Ensemble.draw(lc.LaggedWQS("y ~ z", resamples=20), 5000, 2, rng)
-    mixture = lagged_fitting.Mixture(None, ensemble, np.ones((1, 2, 5000)), None, None, None)
+    timeline = SimpleNamespace(units=np.arange(5000))
+    mixture = lagged_fitting.Mixture(timeline, ensemble, np.ones((1, 2, 5000)), None, None, None)
     fitted = ensemble.to_weights(np.ones((20, 2, 1)), 1.0 * (np.arange(20) < finding)[:, None])
     assert mixture.index(0, fitted).mean() == pytest.approx(1, abs=0.05)
 
@@ -329,11 +338,31 @@ def test_cross_validation_and_scans(name):
         lc.scan_outcomes(MODELS[f"published {name}"], data, ["y"], **quiet)
 
 
+@both_defaults
+def test_copies_of_a_subject_in_one_cluster_add_nothing(name, fits):
+    table = visits().assign(family=lambda each: each["id"])
+    copies = pd.concat([table.assign(id=table["id"] + 1000 * k) for k in range(4)])
+    model = replace(MODELS[name], cluster="family")
+    fit = fitted(model, copies)
+    assert (fit.curve()["sd"] / fits[name].curve()["sd"]).median() == pytest.approx(1, abs=0.1)
+    assert "150 clusters" in fit.summary()
+    assert_frame_equal(fit.curve(), fitted(model, copies.sample(frac=1, random_state=1)).curve())
+    assert fit.predict(cohort(table))["sd"].notna().all()
+
+
+@both_defaults
+def test_a_subset_is_the_fit_to_those_subjects(name):
+    table = visits()
+    fit = fitted(replace(MODELS[name], subset="z > -1"), table)
+    assert_frame_equal(fit.curve(), fitted(name, table.query("z > -1")).curve())
+    assert fit.exclusions()["reason"].tolist() == ["did not meet z > -1"]
+
+
 def test_bad_input_is_refused(fits):
     table = visits()
     refusals = {
         "needs a Cohort": lambda: MODELS["lagged"].fit(table),
-        "needs a table": lambda: lc.WQS("y ~ z", NAMES).fit(cohort(table)),
+        "takes exposures at one time": lambda: lc.WQS("y ~ z", NAMES).fit(cohort(table)),
         "use ReverseDLM": lambda: fitted("lagged", cohort(table, ["a"])),
         "'c' is constant": lambda: fitted("reverse", table.assign(c=2.0)),
         "never detected": lambda: fitted("lagged", cohort(table).with_detection_limits({"a": 99})),
@@ -347,6 +376,12 @@ def test_bad_input_is_refused(fits):
         "no times 16": lambda: fits["lagged"].predict(cohort(table.assign(time=table["time"] + 1))),
         "Prepare both": lambda: fits["reverse"].predict(cohort(table.assign(a=1.0)).log("a")),
         "covariate is missing": lambda: fits["lagged"].predict(cohort(table.assign(z=np.nan))),
+        "no clusters": lambda: lc.ReverseDLM.published("y ~ z", cluster="family"),
+        "in 3 clusters": lambda: fitted(
+            lc.ReverseDLM("y ~ z", cluster="site"), table.assign(site=table["id"] % 3)
+        ),
+        "Surv": lambda: fitted(lc.ReverseDLM("Surv(z, y) ~ 1"), table),
+        "offset": lambda: fitted(lc.LaggedWQS("y ~ offset(z)"), table),
         "case must be": lambda: lc.simulate.lagged_mixture(4),
     }
     for message, attempt in refusals.items():

@@ -1,5 +1,6 @@
 """The solvers, scores and statistics, each against a plain calculation."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,12 +19,13 @@ from lifecourse.methods.wqs.opposition import CLEAR, opposed
 from lifecourse.methods.wqs.single.fitting import out_of_bag
 from lifecourse.methods.wqs.single.problem import build_problem
 from lifecourse.methods.wqs.single.resample_weights import fit_weights
-from lifecourse.methods.wqs.slopes import adjust, slopes
+from lifecourse.methods.wqs.slopes import adjust, jackknifed
 from lifecourse.methods.wqs.weights import describe_weights
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.families import FAMILIES, Response
 from lifecourse.regression.glm import decompose, regress
 from lifecourse.regression.shares import Slopes, share_bounds
+from lifecourse.regression.variance import SampleDesign
 
 SEEDS = st.integers(0, 2**32 - 1)
 NAMES = [f"x{j + 1}" for j in range(5)]
@@ -94,7 +96,7 @@ def test_influence_is_the_change_on_leaving_a_subject_out():
     rng = np.random.default_rng(1)
     covariates, (x, y) = np.c_[np.ones(20), rng.normal(size=20)], rng.normal(size=(2, 20))
     design, basis = np.c_[covariates, x], decompose(covariates)[0]
-    slope, influence = slopes(adjust(x[None], basis), adjust(y[None], basis), basis)
+    slope, influence = jackknifed(adjust(x[None], basis), adjust(y[None], basis), basis)
     without = [np.linalg.lstsq(np.delete(design, i, 0), np.delete(y, i))[0][-1] for i in range(20)]
     np.testing.assert_allclose(slope - influence[0], without)
     found = regress(unweighted("gaussian", y), design)
@@ -165,11 +167,11 @@ def test_a_pair_that_cancels_is_found_among_any_number_of_exposures(subjects, ex
 
 def prepared(family="gaussian", effect=0.3, **options):
     table = lc.simulate.mixture(subjects=150, exposures=5, effect=effect, family=family, seed=2)
-    table = table.table.assign(w=np.linspace(0.5, 2, 150))
+    table = table.table.assign(w=np.linspace(0.5, 2, 150), g=np.sqrt(range(150)) // 0.5)
+    table = table.assign(h=table["g"] // 5)
     model = lc.WQS("y ~ sex + age", NAMES, family=family, resamples=20, **options)
-    return build_problem(model, model.accept(table), 1)[0], Ensemble.draw(
-        model, 150, 5, np.random.default_rng(1)
-    )
+    problem = build_problem(model, model.accept(table), 1)[0]
+    return problem, Ensemble.draw(model, 150, 5, np.random.default_rng(1), problem.sample)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binary", "count"])
@@ -194,15 +196,72 @@ def test_a_resample_maximises_its_constrained_likelihood(family):
     np.testing.assert_allclose(found / found.sum(), best / best.sum(), atol=1e-4)
 
 
-@pytest.mark.parametrize("options", [{}, {"ensemble": "subsets"}, {"case_weights": "w"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"ensemble": "subsets"},
+        {"case_weights": "w"},
+        {"cluster": "g"},
+        {"psu": "g", "strata": "h"},
+    ],
+)
 def test_the_permutations_compute_the_statistic_that_is_reported(options):
     sample, ensemble = prepared(effect=1.0, **options)
     split, tests = out_of_bag(lc.WQS("y ~ 1", NAMES), sample, ensemble)
     for sign, index, test in zip([1, -1], split.indices, tests, strict=True):
-        found = test.problem.regress(index[None], robust=True)
+        found = test.problem.regress(lc.WQS("y ~ 1"), index[None])[1]
         expected = sign * found.coefficients[-1] / np.sqrt(found.covariance[-1, -1])
-        assert test.statistics(np.arange(150)[None])[0] == pytest.approx(expected, abs=0.01)
+        unshuffled = test.problem.null.pearson[None].astype(np.float32)
+        assert test.statistics(unshuffled)[0] == pytest.approx(expected, abs=0.01)
     assert split.opposed[1].any()
+
+
+def test_a_resample_maximises_the_partial_likelihood():
+    rng = np.random.default_rng(1)
+    table = lc.simulate.mixture(subjects=150, exposures=5, effect=1, seed=2).table
+    table["exit"] = np.ceil(5 * rng.exponential(np.exp(-table["y"]))) + 1
+    table = table.assign(entry=rng.random(150), event=1 * (rng.random(150) < 0.7))
+    model = lc.WQS("Surv(entry, exit, event) ~ age", NAMES, resamples=20)
+    sample = build_problem(model, model.accept(table), 1)[0]
+    ensemble = Ensemble.draw(model, 150, 5, rng)
+    rows = np.flatnonzero(ensemble.counts[0])
+    loss = replace(sample.response.take(rows), weights=ensemble.counts[0, rows].astype(float)).loss
+    design = np.c_[sample.covariates[rows, 1] / 10, sample.scores.T[rows]]
+    bounds = [(None, None)] + [(0, None)] * 5
+    best = minimize(lambda b: loss(design @ b), np.zeros(6), bounds=bounds, tol=1e-13).x[1:]
+    found = ensemble.contributions(fit_weights([sample] * 2, ensemble)[0])[0, 0]
+    np.testing.assert_allclose(found / found.sum(), best / best.sum(), atol=1e-3)
+
+
+@given(SEEDS, st.integers(10, 700), st.integers(2, 9), st.integers(1, 70))
+def test_the_products_of_many_outcomes_match_those_of_few(seed, subjects, exposures, lanes):
+    rng = np.random.default_rng(seed)
+    kind = "subsets" if exposures > 4 else "bootstrap"
+    model = lc.LaggedWQS("y ~ 1", resamples=20, ensemble=kind)
+    ensemble = Ensemble.draw(model, subjects, exposures, rng)
+    scores, outcomes = rng.normal(size=(exposures, subjects)), rng.normal(size=(lanes, subjects))
+    exact = ensemble.products(scores, outcomes)
+    np.testing.assert_allclose(ensemble.products(scores, np.float32(outcomes)), exact, atol=1e-3)
+    fitted = ensemble.to_weights(np.abs(exact), rng.random((len(exact), lanes)))
+    quick = ensemble.out_of_bag(scores, fitted._make(map(np.float32, fitted)))
+    np.testing.assert_allclose(quick, ensemble.out_of_bag(scores, fitted), atol=1e-4)
+
+
+def test_resamples_of_a_survey_have_its_variance():
+    rng = np.random.default_rng(1)
+    sample = SampleDesign(np.repeat(range(9), 3), np.array([0, 0, 1, 1, 1, 2, 3, 3, 3, 3]))
+    counts = Ensemble.draw(lc.LaggedWQS("y ~ 1", resamples=4000), 27, 2, rng, sample).counts
+    values = rng.normal(1, 1, (27, 1))
+    assert (counts[:, ::3] == counts[:, 2::3]).all()
+    np.testing.assert_allclose(counts.mean(axis=0), 1, atol=0.07)
+    assert (counts @ values).var() == pytest.approx(sample.covariance(values).item(), rel=0.08)
+
+
+def test_a_weak_opposite_effect_does_not_lower_the_sums_upper_end():
+    slopes = Slopes(np.array([0.5, -0.15, -0.15, -0.05]), 0.1 * np.eye(4), np.zeros(4, bool), 1e9)
+    assert slopes.sum_bounds(0.95, cancelled=False) == pytest.approx((-0.242, 0.542), abs=1e-3)
+    assert slopes.sum_bounds(0.95) == pytest.approx((-0.242, 0.727), abs=1e-3)
 
 
 def test_a_subjects_outcome_has_no_say_in_its_own_index():

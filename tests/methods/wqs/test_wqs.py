@@ -245,7 +245,7 @@ def test_new_subjects_are_scored_by_the_stored_cut_points(fit, data):
     np.testing.assert_allclose(fit.subject_index(extremes)["positive"], [0, 3, np.nan])
     cuts = fit.cut_points().query("exposure == 'x2'")["above"]
     np.testing.assert_allclose(cuts, data["x2"].quantile([0.25, 0.5, 0.75]))
-    with pytest.raises(lc.InputError, match="'x2', row 0: the exposure is missing"):
+    with pytest.raises(lc.InputError, match="row 0: x2 is missing"):
         fit.predict(data.assign(x2=np.nan))
 
 

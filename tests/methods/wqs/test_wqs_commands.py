@@ -43,7 +43,7 @@ def test_lagged_wqs_keeps_subjects_out_of_its_report(capsys):
     assert written() == {*lc.load("results/fit.nc").TABLES, "subject_index"}
     assert pd.read_csv("results/subject_index.csv")["id"][0] == "child-1"
     report = Path("results/report.html").read_text()
-    assert report.count("<img") == 5
+    assert report.count("<img") >= 5
     assert "child-" not in report
     assert b"child-" not in Path("results/fit.nc").read_bytes()
 

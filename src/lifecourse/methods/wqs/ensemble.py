@@ -1,8 +1,8 @@
 """The resamples, the weights that they fit, and the index of the subjects they left out.
 
-A resample draws subjects with replacement and splits the exposures into subsets, each of which is
-a *fit*. The plain bootstrap has one subset. Subjects are the last axis of every array, and a
-*lane* is one direction for one outcome, real or shuffled.
+A resample draws subjects, or whole clusters, with replacement. It splits the exposures into
+subsets, each of which is a *fit*; the plain bootstrap has one. Subjects are the last axis of every
+array, and a *lane* is one direction for one outcome, real or shuffled.
 """
 
 import math
@@ -19,6 +19,7 @@ from lifecourse.methods.wqs.kernels import from_blocks, in_bag_products, out_of_
 from lifecourse.methods.wqs.model import IndexModel
 from lifecourse.methods.wqs.nnls import solve_exactly, solve_many
 from lifecourse.numerics.arrays import Floats, Integers, divide
+from lifecourse.regression.variance import SampleDesign
 
 SIGNS = np.array([1, -1], np.float32)  # of DIRECTIONS
 POWERS = {"t2": 1.0, "t": 0.5, "equal": 0.0}  # of t squared
@@ -52,10 +53,20 @@ class Ensemble:
     averaging: str
 
     @classmethod
-    def draw(cls, model: IndexModel, subjects: int, exposures: int, rng: Generator) -> "Ensemble":
+    def draw(
+        cls,
+        model: IndexModel,
+        subjects: int,
+        exposures: int,
+        rng: Generator,
+        sample: SampleDesign | None = None,
+    ) -> "Ensemble":
         counts = np.empty((model.resamples, subjects), np.float32)
         for row in counts:
-            row[:] = np.bincount(rng.integers(subjects, size=subjects), minlength=subjects)
+            if sample:
+                row[:] = _resample_units(sample, rng)
+            else:
+                row[:] = np.bincount(rng.integers(subjects, size=subjects), minlength=subjects)
         subsets, size = subset_shape(model, exposures)
         order = np.tile(np.minimum(np.arange(subsets * size), exposures), (model.resamples, 1))
         if subsets > 1:
@@ -158,6 +169,19 @@ class Ensemble:
     def _places(self) -> tuple[Integers, Integers]:
         """Of each resample's members, in an array of resamples by exposures."""
         return np.arange(len(self.counts))[:, None], self.members.reshape(len(self.counts), -1)
+
+
+def _resample_units(sample: SampleDesign, rng: Generator) -> Floats:
+    """Each row's multiplier in Rao and Wu's bootstrap: all but one unit a stratum, scaled up.
+
+    The units are in order of stratum. A lone one is paired with an empty one.
+    """
+    sizes = np.maximum(np.bincount(sample.strata), 2)
+    starts, layers = sizes.cumsum() - sizes, np.repeat(np.arange(sizes.size), sizes - 1)
+    drawn = starts[layers] + rng.integers(sizes[layers])
+    multipliers = np.bincount(drawn, (sizes / (sizes - 1))[layers], sizes.sum())
+    strata = sample.strata[sample.units]
+    return multipliers[starts[strata] + sample.units - np.searchsorted(sample.strata, strata)]
 
 
 def _by_subject(scores: Floats) -> Floats:

@@ -14,7 +14,7 @@ MAX_BARS, MAX_PANELS = 20, 8
 
 
 def weights(table: pd.DataFrame) -> Figure:
-    """The largest weights with their intervals, a panel per direction or window."""
+    """The largest weights with their intervals, a panel per direction, window or subgroup."""
     keys = list(table.loc[:, :"exposure"].columns[:-1])
     groups = list(table.groupby(keys, sort=False))
     shown, columns = groups[:MAX_PANELS], min(len(groups), 2)
@@ -23,10 +23,15 @@ def weights(table: pd.DataFrame) -> Figure:
     for place, (key, part) in enumerate(shown, 1):
         axes, top = figure.add_subplot(rows, columns, place), part.dropna(subset="estimate")
         top = top.nlargest(MAX_BARS, "estimate")
-        title = key[0] + (f", {label(key[1])} to {label(key[2])}" if len(key) > 1 else "")
+        named = dict(zip(keys, key, strict=True))
+        title = named["direction"]
+        if "start" in named:
+            title += f", {label(named['start'])} to {label(named['end'])}"
+        if "modifier" in named:
+            title += f", {named['modifier']} {named['level']}"
         title += f" (the largest {len(top)} of {len(part)})" * (0 < len(top) < len(part))
-        title += f" (of {len(groups)} windows)" * (len(groups) > len(shown))
-        colour = COLOURS[key[0] == "negative"]
+        title += f" (of {len(groups)} panels)" * (len(groups) > len(shown))
+        colour = COLOURS[named["direction"] == "negative"]
         axes.barh(range(len(top)), top["estimate"], color=colour, alpha=0.45)
         axes.hlines(range(len(top)), top["lower"], top["upper"], colors=colour)
         axes.set_yticks(range(len(top)), top["exposure"])

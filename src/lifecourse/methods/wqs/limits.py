@@ -1,9 +1,13 @@
 """What is refused before any work."""
 
+import numpy as np
+
 from lifecourse.errors import InputError
+from lifecourse.regression.variance import SampleDesign
 from lifecourse.settings import MAX_BYTES
 
 MIN_DF = 10  # of the residuals, for the errors of a regression on every exposure
+MIN_UNITS = 8  # fewer clusters have too few patterns of signs for a test
 
 
 def check_memory(
@@ -20,6 +24,15 @@ def check_memory(
             f"{subjects:,} subjects by {times:,} times by {exposures:,} exposures would need "
             f"{needed / 1e9:.1f} GB, past the limit of {MAX_BYTES / 1e9:.0f} GB. Use "
             f"{', or '.join(advice)}."
+        )
+
+
+def check_units(sample: SampleDesign | None) -> None:
+    if sample and (count := np.unique(sample.units).size) < MIN_UNITS:
+        raise InputError(
+            f"The subjects are in {count} {'PSUs' if sample.surveyed else 'clusters'}, and "
+            f"resampling those needs at least {MIN_UNITS}. Adjust for so few groups in the formula "
+            "instead."
         )
 
 

@@ -1,12 +1,12 @@
 """The models' descriptions. Importing this module is quick, so that `--help` is."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+from lifecourse.designs import Clustered
 from lifecourse.errors import InputError
-from lifecourse.model import Declaration, ResampledModel
+from lifecourse.model import Declaration, MixtureRegression, ResampledModel
 from lifecourse.options import option, required
 
 if TYPE_CHECKING:
@@ -32,11 +32,6 @@ class PermutedModel(ResampledModel[Result]):
     @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":
         return cls.part("migration.migrate")(saved)
-
-    def columns(self) -> list[str]:
-        from lifecourse.data.formula import formula_columns
-
-        return formula_columns(self.formula)
 
     def _only_with(self, name: str, applies: bool, setting: str) -> None:
         """Refuse an option that would have no effect."""
@@ -88,7 +83,7 @@ class IndexModel(PermutedModel[Result]):
 
 
 @dataclass(frozen=True)
-class CurveModel(PermutedModel[Result]):
+class CurveModel(PermutedModel[Result], Clustered):
     """A model of exposures over time, regressed on the outcome."""
 
     inference: str = option(
@@ -109,6 +104,11 @@ class CurveModel(PermutedModel[Result]):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._only_with("permutations", self.calibrated, "inference='permutation'")
+        if self.cluster and not self.calibrated:
+            raise InputError(
+                "The published mixed model has no clusters. Use inference='permutation', the "
+                "default, with cluster."
+            )
         self._only_with("splines", not self.calibrated, "inference='mixed-model'")
 
     @property
@@ -119,9 +119,14 @@ class CurveModel(PermutedModel[Result]):
     def has_valid_tests(self) -> bool:
         return self.calibrated
 
+    def columns(self) -> list[str]:
+        from lifecourse.data.formula import formula_columns
+
+        return formula_columns(self.formula, *self.design_columns())
+
 
 @dataclass(frozen=True)
-class WQS(IndexModel["WQSFit"]):
+class WQS(IndexModel["WQSFit"], MixtureRegression["WQSFit"]):
     """Weighted quantile sum regression, for a mixture of exposures measured once."""
 
     DECLARED: ClassVar = Declaration(
@@ -130,18 +135,11 @@ class WQS(IndexModel["WQSFit"]):
         result="single.result.WQSFit",
         fitting="single.fitting.fit_model",
         observations="single.problem.observations",
-        takes="table",
+        takes="either",
     )
     PUBLISHED: ClassVar = {"direction": "positive", "holdout": 0.6, "opposites": "ignore"}
 
-    exposures: Sequence[str] = required("the columns that make up the mixture", many=True)
     quantiles: int = option(4, "how many quantiles each exposure is scored into", least=2)
-    family: str = option(
-        "auto",
-        "the outcome's distribution; auto is binary for two values and otherwise gaussian",
-        words=("auto", "gaussian", "binary", "count"),
-    )
-    case_weights: str | None = option(None, "a column of sampling weights")
     holdout: float | str = option(
         OUT_OF_BAG,
         "test each subject with the resamples that left it out, or hold out this share of "
@@ -155,7 +153,7 @@ class WQS(IndexModel["WQSFit"]):
         super().__post_init__()
         self._only_with("permutations", self.calibrated, f"holdout={OUT_OF_BAG!r}")
         self._only_with("splits", self.holdout not in (OUT_OF_BAG, 0), "a holdout such as 0.6")
-        if len(self.exposures) < 2:
+        if len(self.exposures) == 1:
             raise InputError("A mixture needs at least two exposures. Name them in exposures.")
 
     @property
@@ -166,10 +164,9 @@ class WQS(IndexModel["WQSFit"]):
     def has_valid_tests(self) -> bool:
         return self.holdout != 0
 
-    def columns(self) -> list[str]:
-        from lifecourse.data.formula import formula_columns
-
-        return formula_columns(self.formula, *self.exposures, self.case_weights)
+    def is_robust(self, family: str) -> bool:
+        """Whether independent subjects get jackknife errors, in place of the model's own."""
+        return self.calibrated or self.robust or bool(self.case_weights) or family == "count"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from lifecourse.methods.wqs.ensemble import SIGNS
 from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.numerics.arrays import Floats, Integers, divide
 from lifecourse.regression.glm import PINNED
+from lifecourse.regression.variance import SampleDesign
 
 # The chances that noise makes any exposure probable, or clear. All exposures and times share them.
 CHANCES = np.array([0.1, 0.01])
@@ -23,7 +24,12 @@ LIKELY, CLEAR = 1, 2  # how surely an exposure acts the other way
 
 
 def opposed(
-    scores: Floats, outcome: Floats, weights: Floats, basis: Floats, times: int = 1
+    scores: Floats,
+    outcome: Floats,
+    weights: Floats,
+    basis: Floats,
+    sample: SampleDesign | None = None,
+    times: int = 1,
 ) -> Integers:
     """Directions by exposures: CLEAR or LIKELY for those that act the other way, and otherwise 0.
 
@@ -36,8 +42,10 @@ def opposed(
     signs = np.zeros((3, len(scores)))
     for group in _groups(scores, room):
         df = max(1, outcome.size - len(basis) - group.size)
-        least = -stdtrit(df, CHANCES / (2 * len(scores) * times))
-        fitted = _regress(scores[group], outcome, weights, basis, df)
+        least = -stdtrit(
+            min(df, max(sample.df, 1)) if sample else df, CHANCES / (2 * len(scores) * times)
+        )
+        fitted = _regress(scores[group], outcome, weights, basis, df, sample)
         signs[:, group] = _eliminate(*fitted, [USEFUL, *least])
     useful, probable, clear = signs[:, None] == -SIGNS[:, None]
     both = clear[::-1].any(axis=1) & probable.any(axis=1) & (len(scores) <= room)
@@ -55,17 +63,24 @@ def _groups(scores: Floats, room: int) -> list[Integers]:
 
 
 def _regress(
-    scores: Floats, outcome: Floats, weights: Floats, basis: Floats, df: int
+    scores: Floats,
+    outcome: Floats,
+    weights: Floats,
+    basis: Floats,
+    df: int,
+    sample: SampleDesign | None,
 ) -> tuple[Floats, Floats, Floats]:
     """The slopes, the inverse Gram matrix, and two covariances: robust (HC2) and the model's."""
     scores = divide(scores, np.linalg.norm(scores, axis=1)[:, None])
     inverse = np.linalg.inv(scores @ scores.T + RIDGE * np.eye(len(scores)))
     pulls = inverse @ scores
     slopes = pulls @ outcome
-    squares = (outcome - slopes @ scores) ** 2
+    residuals = outcome - slopes @ scores
     slack = np.maximum(1 - (basis**2).sum(axis=0) - (pulls * scores).sum(axis=0), PINNED)
-    variances = squares / slack, weights / weights.mean() * squares.sum() / df
-    return slopes, inverse, np.array([(pulls * each) @ pulls.T for each in variances])
+    influence = (pulls * residuals / np.sqrt(slack)).T
+    robust = sample.covariance(influence) if sample else influence.T @ influence
+    variances = weights / weights.mean() * (residuals @ residuals) / df
+    return slopes, inverse, np.array([robust, (pulls * variances) @ pulls.T])
 
 
 def _eliminate(

@@ -1,36 +1,34 @@
-"""The regression of the outcome on covariates and indices, and its predictions."""
+"""The regression of the outcome on covariates and indices, and its predictions' errors."""
 
 import numpy as np
-import pandas as pd
 
-from lifecourse.data.accepting import require_present
-from lifecourse.data.design import Design
-from lifecourse.data.table import Table
 from lifecourse.methods.wqs.slopes import adjust
 from lifecourse.numerics.arrays import Arrays, Floats, divide
-from lifecourse.regression.families import FAMILIES, Response
+from lifecourse.regression.breslow import baseline_arrays
+from lifecourse.regression.families import Response
 from lifecourse.regression.glm import Regression, decompose
-from lifecourse.regression.intervals import t_multiplier
-from lifecourse.results.fit import Fit
-from lifecourse.tables import captioned
 
 RATIOS = np.exp(np.linspace(-12, 8, 201))  # of the exposures' variance to the noise's
 
 
-def regression_arrays(regression: Regression) -> Arrays:
-    return {
-        "coefficients": regression.coefficients,
-        "covariance": regression.covariance,
-        "estimable": regression.estimable.astype(np.int8),
-        "unbounded": regression.unbounded,
-        "residual_freedom": np.array([regression.df]),
+def regression_arrays(response: Response, design: Floats, found: Regression) -> Arrays:
+    df = term_df(found)
+    arrays = {
+        "coefficients": found.coefficients,
+        "covariance": found.covariance,
+        "estimable": found.estimable.astype(np.int8),
+        "unbounded": found.unbounded,
+        "term_df": df,
+        "residual_freedom": np.array([df[found.estimable].mean() if found.estimable.any() else 1]),
     }
+    if response.follow_up and response.follow_up.strata is None:
+        arrays |= baseline_arrays(response, design, found)
+    return arrays
 
 
-def covariate_matrix(fit: Fit, table: Table) -> Floats:
-    design = Design.from_json(fit.facts["design"])
-    require_present(table, design.expression.columns)
-    return design.matrix(table)
+def term_df(found: Regression) -> Floats:
+    """Each coefficient's degrees of freedom: the residuals', the design's, or the clusters'."""
+    return np.minimum(found.df, found.combine(np.eye(found.coefficients.size)).df)
 
 
 def missed_variance(
@@ -58,22 +56,7 @@ def missed_variance(
     return np.array([np.average(gaps, weights=posterior) / (root @ root)])
 
 
-def linear_predictor(arrays: Arrays, design: Floats, prefix: str = "") -> tuple[Floats, Floats]:
-    """Each row's value and variance, by the regression that was saved under this `prefix`."""
-    spread = np.vecdot(design @ arrays[f"{prefix}covariance"], design)
-    return design @ arrays[f"{prefix}coefficients"], np.maximum(spread, 0)
-
-
-def predictions(
-    fit: Fit, linear: Floats, variances: Floats, level: float, unbiased: Floats | None = None
-) -> pd.DataFrame:
-    """Expected outcomes, risks or rates. An interval also holds that about `unbiased`."""
-    family, sd = FAMILIES[fit.facts["family"]], np.sqrt(variances)
-    reach = t_multiplier(level, fit.arrays["residual_freedom"]) * sd
-    centre = linear if unbiased is None else unbiased
-    ends = np.minimum(centre - reach, linear), np.maximum(centre + reach, linear)
-    mean, lower, upper = map(family.mean, (linear, *ends))
-    table = pd.DataFrame(
-        {"estimate": mean, "sd": sd * family.variance(mean), "lower": lower, "upper": upper}
-    )
-    return captioned(table, f"Predicted {fit.facts['outcome']}")
+def linear_predictor(arrays: Arrays, design: Floats) -> tuple[Floats, Floats]:
+    """Each row's value and variance, by the regression that was saved."""
+    spread = np.vecdot(design @ arrays["covariance"], design)
+    return design @ arrays["coefficients"], np.maximum(spread, 0)

@@ -3,12 +3,18 @@
 import numpy as np
 import pandas as pd
 
+from lifecourse.designs import StudyDesign
 from lifecourse.errors import listed
 from lifecourse.methods.wqs.ensemble import subset_shape
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import counted
 
-PAPER = "as described by Gennings et al. 2020, doi:10.1016/j.envres.2020.109529"
+PAPER = "as described by Gennings et al. 2020"
+REFERENCES = {
+    "Gennings et al. 2020": "Gennings C, Curtin P, Bello G, Wright R, Arora M, Austin C. Lagged "
+    "WQS regression for mixtures with many components. Environmental Research 2020;186:109529. "
+    "doi:10.1016/j.envres.2020.109529.",
+}
 AVERAGING = {"t2": "by their t squared", "t": "by the size of their t", "equal": "equally"}
 
 
@@ -76,7 +82,7 @@ def adjustment(fit: Fit) -> str:
 def ensemble(fit: Fit) -> str:
     model = fit.model
     subsets, size = subset_shape(model, len(fit.facts["exposures"]))
-    dealt = f", with the exposures dealt into {subsets} random subsets of up to {size}"
+    split = f", with the exposures split into {subsets} random subsets of up to {size}"
     direction = {"both": "each direction", "majority": "the direction that most resamples favoured"}
     adjusted = (
         " Each direction was adjusted for any exposures that clearly acted in the other, as found "
@@ -85,11 +91,26 @@ def ensemble(fit: Fit) -> str:
     intervals = " The weights' intervals are Fieller's, from an unconstrained regression."
     return (
         f"Non-negative weights that sum to one were fitted to {model.resamples} bootstrap "
-        f"resamples of subjects{dealt * (subsets > 1)}, in "
+        f"resamples of {units(fit)}{split * (subsets > 1)}, in "
         f"{direction.get(model.direction, f'the {model.direction} direction')}, and averaged "
         f"{AVERAGING[model.averaging]}.{adjusted * (model.opposites == 'adjust')}"
         f"{intervals * ('earlier' not in fit.facts)}"
     )
+
+
+def units(fit: Fit) -> str:
+    """What is resampled whole."""
+    design = StudyDesign.of(fit.model)
+    unit = "PSUs" if design.psu else "clusters" if design.cluster else "subjects"
+    return unit + " within strata" * bool(design.strata)
+
+
+def shuffles(fit: Fit) -> str:
+    """What calibrated the test."""
+    if units(fit) == "subjects" and fit.facts["family"] != "survival":
+        return f"{fit.model.permutations} Freedman-Lane permutations"
+    whose = units(fit).split()[0]
+    return f"{fit.model.permutations} random changes of sign of the {whose}' residuals"
 
 
 def heaviest(weights: pd.DataFrame) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.prediction import missed_variance, regression_arrays
 from lifecourse.numerics.arrays import Arrays, Floats
-from lifecourse.regression.glm import regress
+from lifecourse.regression.glm import Errors, regress
 
 MAX_PERIODS = 600  # over all exposures, in the regression that gauges the predictions' error
 
 
 def summaries(estimate: Floats, influence: Floats | float, responses: Floats) -> Floats:
-    """Each subject's summary by the curves as they would be without that subject.
+    """Each subject's summary by the curves as they would be without its cluster.
 
     `estimate` is bins by series; the others have subjects too.
     """
@@ -34,9 +34,12 @@ def outcome_model(problem: Problem, summary: Floats, as_new: Floats, exposures: 
     `as_new` is the summary that the same subjects would get from `predict`, and `exposures` their
     `periods`.
     """
-    found = regress(problem.response, np.column_stack([problem.covariates, summary]))
+    errors: Errors = problem.sample or "jackknife"
+    design = np.column_stack([problem.covariates, summary])
+    found = regress(problem.response, design, errors)
     if found.coefficients[-1] < 0:
-        found = regress(problem.response, np.column_stack([problem.covariates, 0 * summary]))
+        design[:, -1] = 0
+        found = regress(problem.response, design, errors)
     linear = np.column_stack([problem.covariates, as_new]) @ found.coefficients
     missed = missed_variance(problem.response, problem.covariates, exposures, linear)
-    return regression_arrays(found) | {"missed": missed}
+    return regression_arrays(problem.response, design, found) | {"missed": missed}

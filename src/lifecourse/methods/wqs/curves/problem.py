@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.times import time_positions
@@ -11,10 +12,11 @@ from lifecourse.errors import InputError
 from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.model import CurveModel, IndexModel
 from lifecourse.methods.wqs.tables import by_name
-from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.arrays import Arrays, Flags, Floats
 from lifecourse.regression.families import Response
 from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
 from lifecourse.regression.permutation import NullModel, canonical_order
+from lifecourse.regression.variance import SampleDesign
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Problem:
     values: Floats  # NaN where there is no reading; `Timeline.adjust` overwrites them
     response: Response
     covariates: Floats  # subjects by terms, centred but for the intercept
+    sample: SampleDesign | None  # of clusters, whose subjects are next to one another
     null: NullModel
     positions: Floats  # of the times
     facts: dict[str, Any]
@@ -30,6 +33,17 @@ class Problem:
     def residuals(self) -> Floats:
         """What the covariates leave of the outcome, in the outcome's SDs."""
         return self.null.pearson * self.null.spread
+
+    def null_residuals(self, count: int, rng: Generator) -> Floats:
+        """So many rows like those, but with no association."""
+        return self.null.draw(count, rng) * self.null.spread.astype(np.float32)
+
+    def counts(self, present: Flags) -> Arrays:
+        """By time and series: the subjects `present`, and any clusters' degrees of freedom."""
+        counts = {"subjects": present.sum(axis=2)}
+        if self.sample:
+            counts["df"] = np.array([self.sample.effective_df(1.0 * rows.T) for rows in present])
+        return counts
 
 
 def gather_subjects(model: CurveModel, data: object) -> CohortFrame:
@@ -59,7 +73,8 @@ def lay_out(study: CohortFrame, values: Floats, seed: int | None) -> Problem:
     limits.check_memory(subjects, len(cohort.times), exposures, study.covariates.shape[1])
     marks = np.nansum(values * np.sqrt(2 + np.arange(exposures)), axis=1) * (1 + cohort.visit_times)
     marks = np.bincount(cohort.visit_subjects, marks, subjects).round(6)
-    order = canonical_order(marks, study.outcome, study.covariates.T)
+    limits.check_units(study.sample)
+    order, sample = canonical_order(marks, study.response, study.covariates, study.sample)
     grid = np.full((len(cohort.times), exposures, subjects), np.nan)
     grid[cohort.visit_times, :, np.argsort(order)[cohort.visit_subjects]] = values
 
@@ -76,9 +91,9 @@ def lay_out(study: CohortFrame, values: Floats, seed: int | None) -> Problem:
         "outcome_sd": float(response.values.std()),
         "covariate_centre": centre.tolist(),
     }
-    null = NullModel.fit(response, covariates)
+    null = NullModel.fit(response, covariates, sample)
     null.check()
-    return Problem(grid, response, covariates, null, time_positions(cohort.times), facts)
+    return Problem(grid, response, covariates, sample, null, time_positions(cohort.times), facts)
 
 
 def observations(model: CurveModel, cohort: Cohort) -> Observations:

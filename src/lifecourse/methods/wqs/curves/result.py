@@ -13,14 +13,18 @@ from lifecourse.data.accepting import preparation, ready_to_predict, require_coh
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.reach import Reach
+from lifecourse.data.repeating import repeat_steps
+from lifecourse.data.table import Source
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
-from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
+from lifecourse.methods.wqs.prediction import linear_predictor
 from lifecourse.methods.wqs.tables import keys
+from lifecourse.methods.wqs.wording import REFERENCES
 from lifecourse.numerics.arrays import Arrays, Floats, Integers, divide
 from lifecourse.plots.curves import curves
 from lifecourse.regression import permutation
+from lifecourse.regression.families import FAMILIES
 from lifecourse.regression.intervals import t_multiplier
 from lifecourse.regression.pooling import rubin
 from lifecourse.results.fit import Fit
@@ -36,6 +40,7 @@ class CurveFit(Fit):
     KEY: ClassVar[str]  # the column that names a series
     UNITS: ClassVar[str]
     DERIVED: ClassVar = ("curve", "windows", "window_weights")
+    REFERENCES: ClassVar = REFERENCES
     GLOSSARY: ClassVar = (
         "A window's estimate is that at its peak, with the simultaneous band as its interval."
     )
@@ -132,29 +137,40 @@ class CurveFit(Fit):
         table = table.assign(peak=peaks["time"], **peaks.filter(AT_PEAK))
         return table.assign(p_value=found["p_value"].min().to_numpy())
 
-    def predict(self, data: Cohort, *, level: float = 0.95) -> pd.DataFrame:
+    def predict(self, data: Cohort | Source, *, level: float = 0.95) -> pd.DataFrame:
         """Each subject's expected outcome (or risk), in the input's order. No outcome is needed.
 
         A reading that is missing counts as typical of the subject's covariates.
         """
-        cohort, times = self._align(data, Design.from_json(self.facts["design"]).expression.columns)
-        covariates = covariate_matrix(self, cohort.subjects) - self.facts["covariate_centre"]
+        design = Design.from_json(self.facts["design"])
+        cohort, times = self._align(data, design.expression.columns)
+        covariates = design.matrix(cohort.subjects) - self.facts["covariate_centre"]
         values, summary = self._values(cohort), np.zeros(len(cohort))
         for t in np.unique(times[times >= 0]):
             subjects = cohort.visit_subjects[times == t]
             adjusted = values[times == t] - covariates[subjects] @ self.arrays["adjusters"][t].T
             summary[subjects] += np.nan_to_num(adjusted) @ self.arrays["loadings"][t]
         linear, given = linear_predictor(self.arrays, np.column_stack([covariates, summary]))
-        found = predictions(self, linear, given + self.arrays["missed"], level)
-        for name, ids in cohort.keys().items():
-            found.insert(0, name, ids, allow_duplicates=True)
+        family, sd = FAMILIES[self.facts["family"]], np.sqrt(given + self.arrays["missed"])
+        reach = t_multiplier(level, self.arrays["residual_freedom"]) * sd
+        mean, lower, upper = (family.mean(linear + side * reach) for side in (0, -1, 1))
+        columns = {
+            "estimate": mean,
+            "sd": sd * family.variance(mean),
+            "lower": lower,
+            "upper": upper,
+        }
+        table = pd.concat([cohort.keys(), pd.DataFrame(columns)], axis=1)
+        found = captioned(table, f"Predicted {self.facts['outcome']}")
         return Reach.of(self.facts).mark_subjects(found, cohort)
 
-    def _align(self, data: object, covariates: list[str]) -> tuple[Cohort, Integers]:
+    def _align(self, data: Cohort | Source, covariates: list[str]) -> tuple[Cohort, Integers]:
         """New subjects' exposures in the fit's order, and each visit's place among its times."""
         names, known = self.facts["exposures"], self.facts["times"]
         prepared = preparation(names, self.facts["logged"], self.facts["corrections"])
-        exposures = require_cohort(data).without_columns(self.model.columns())
+        exposures = require_cohort(repeat_steps(self.facts.get("steps", []), data)).without_columns(
+            self.model.columns()
+        )
         cohort = ready_to_predict(exposures, prepared, covariates, self.facts["outcome"])
         place = {time: position for position, time in enumerate(known)}
         times = np.array([place.get(time, -1) for time in cohort.times])[cohort.visit_times]

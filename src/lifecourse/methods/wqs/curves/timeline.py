@@ -9,9 +9,10 @@ import numpy as np
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.curves.smoothing import gaussian_kernel
-from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
+from lifecourse.methods.wqs.slopes import adjust, adjust_scores, jackknifed, standard_errors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.regression.glm import decompose
+from lifecourse.regression.variance import SampleDesign
 
 MIN_UNUSUAL = 3  # subjects in a bin whose outcome is not its commonest
 AT_ONCE = 250_000  # values in a scratch array
@@ -22,7 +23,7 @@ class Curves(NamedTuple):
 
     estimate: Floats
     sd: Floats
-    influence: Floats  # then subjects
+    influence: Floats  # then subjects, or clusters
 
 
 def usable_bins(problem: Problem, present: Flags, fewest: int, what: str) -> Flags:
@@ -49,13 +50,20 @@ class Timeline:
     bases: list[Floats]  # orthonormal rows that span the covariates within each bin
     backs: list[Floats]  # from those to the covariates' own coefficients
     kernel: Floats
+    sample: SampleDesign | None
 
     @classmethod
     def of(cls, problem: Problem, present: Flags, usable: Flags, bandwidth: float) -> "Timeline":
         parts = [decompose(problem.covariates * row[:, None]) for row in present[usable]]
         bases = [basis * row for (basis, _), row in zip(parts, present[usable], strict=True)]
         kernel = gaussian_kernel(problem.positions[usable], bandwidth)
-        return cls(np.flatnonzero(usable), present[usable], bases, [b for _, b in parts], kernel)
+        backs = [back for _, back in parts]
+        return cls(np.flatnonzero(usable), present[usable], bases, backs, kernel, problem.sample)
+
+    @property
+    def units(self) -> Integers:
+        """Each subject's cluster, or else its own place."""
+        return self.sample.units if self.sample else np.arange(self.present.shape[1])
 
     def adjust(self, values: Floats) -> Floats:
         """Adjust bins by exposures by subjects in place; return the covariates' coefficients."""
@@ -73,15 +81,17 @@ class Timeline:
         return _mix(self.kernel, values)
 
     def curves(self, outcomes: Floats, responses: Iterable[Floats], series: int) -> Curves:
-        """Smooth each bin's slope of its responses on the outcomes; errors cluster by subject.
+        """Smooth each bin's slope of its responses on the outcomes; errors cluster by unit.
 
         A bin's responses are series by outcomes (or one for all) by subjects.
         """
-        influence = np.empty((self.places.size, series, *outcomes.shape), outcomes.dtype)
+        starts = np.unique(self.units, return_index=True)[1] if self.sample else None
+        shape = self.places.size, series, len(outcomes), self.units[-1] + 1
+        influence = np.empty(shape, outcomes.dtype)
         slope = np.empty(influence.shape[:-1], outcomes.dtype)
         for t, response in enumerate(responses):
             predictor = adjust(outcomes * self.present[t], self.bases[t])
-            slope[t], influence[t] = slopes(predictor, response, self.bases[t])
+            slope[t], influence[t] = jackknifed(predictor, response, self.bases[t], starts)
         smoother = self.kernel * self.present.sum(axis=1)
         smoother /= smoother.sum(axis=1, keepdims=True)
         influence = _mix(smoother, influence)

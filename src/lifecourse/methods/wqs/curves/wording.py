@@ -15,7 +15,7 @@ def units(fit: Any) -> str:
 def verdict(fit: Any) -> str:
     if fit.model.calibrated:
         verdict = (
-            f"The band was calibrated on {fit.model.permutations} permutations (seed "
+            f"The band was calibrated on {shared.shuffles(fit)} (seed "
             f"{fit.seed}): with no association, the chance of a window is at most 5%."
         )
     else:
@@ -41,6 +41,8 @@ def description(fit: Any) -> list[str]:
     ]
     if logged := fit.facts["logged"]:
         lines.append(f"Logs were taken of {listed(logged)}.")
+    if clusters := fit.facts.get("clusters"):
+        lines.append(f"Errors and tests allow for {clusters} clusters by {fit.model.cluster}.")
     return [*lines, shared.adjustment(fit), *shared.earlier(fit)]
 
 
@@ -82,7 +84,7 @@ def inference(fit: Any, response: str, family: str) -> str:
     return (
         f"{response} was regressed on the standardised outcome and the covariates at each "
         f"time. The slopes were smoothed by a Gaussian kernel of SD "
-        f"{fit.facts['bandwidth']:.3g}, with jackknife (CR3) errors clustered by subject. "
-        f"{fit.model.permutations} Freedman-Lane permutations of the whole procedure gave the "
+        f"{fit.facts['bandwidth']:.3g}, with jackknife (CR3) errors over {shared.units(fit)}. "
+        f"Repeating the whole procedure on {shared.shuffles(fit)} gave the "
         f"band and the p-values, from the largest t over times and {family}."
     )

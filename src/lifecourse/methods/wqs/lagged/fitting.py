@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from lifecourse.data.answerable import check_mixture
 from lifecourse.errors import InputError
@@ -64,9 +65,9 @@ class Mixture:
         Where few resamples find one, some subjects are in them all and score zero. Dividing by the
         share who are not keeps that from flattening the index's slope on the outcome.
         """
-        resamples, subjects = self.ensemble.counts.shape
+        resamples, units = len(self.ensemble.counts), self.timeline.units[-1] + 1
         finding = fitted.strengths.reshape(resamples, -1, fitted.strengths.shape[1]).any(axis=1)
-        scored = 1 - (1 - (1 - 1 / subjects) ** subjects) ** finding.sum(axis=0)
+        scored = 1 - (1 - (1 - 1 / units) ** units) ** finding.sum(axis=0)
         index = self.ensemble.out_of_bag(self.scores[t], fitted)
         return divide(index, scored[:, None].astype(index.dtype))
 
@@ -90,7 +91,9 @@ def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
     problem, timeline, arrays = build_problem(model, data, seed)
     scores = problem.values[timeline.places]
     adjusters = timeline.adjust(scores)
-    ensemble = Ensemble.draw(model, problem.response.values.size, scores.shape[1], rng)
+    ensemble = Ensemble.draw(
+        model, problem.response.values.size, scores.shape[1], rng, problem.sample
+    )
     opposed = np.zeros((len(scores), 2, scores.shape[1]), np.int8)
     if model.opposites == "adjust":
         opposed = opposed_by_bin(timeline, scores, problem.residuals)
@@ -106,13 +109,13 @@ def fit_model(model: LaggedWQS, data: object, settings: Settings) -> LaggedFit:
     arrays["adjusters"] = timeline.on_all_times(adjusters, len(problem.values), 0)
     if model.calibrated:
 
-        def statistics(orders: Integers) -> Floats:
-            outcomes = problem.null.shuffled(orders) * problem.null.spread.astype(np.float32)
+        def statistics(rng: Generator, count: int) -> Floats:
+            outcomes = problem.null_residuals(count, rng)
             return np.dstack([side.statistics(outcomes, directions) for side, directions in runs])
 
         subjects = problem.response.values.size
         each = 8 * ((len(scores) + 8) * subjects + 4 * ensemble.members.size)
-        null = permute(statistics, subjects, model.permutations, each, rng, settings)
+        null = permute(statistics, model.permutations, each, rng, settings)
         arrays |= both_edges(extremes(null))
         arrays["pointwise"] = np.quantile(np.append(null[~np.isnan(null)], 0), SHARES)
     return LaggedFit(model, problem.facts, arrays=arrays)
@@ -144,8 +147,7 @@ def build_problem(model: LaggedWQS, data: object, seed: int) -> tuple[Problem, T
     bandwidth = chosen_bandwidth(model.bandwidth, problem.positions[usable])
     problem.facts.update(fewest=fewest, bandwidth=bandwidth)
     partial = cohort.visit_times[gaps.any(axis=1) & ~gaps.all(axis=1)]
-    arrays |= {
-        "subjects": present.sum(axis=1)[:, None],
+    arrays |= problem.counts(present[:, None]) | {
         "usable": usable[:, None].astype(np.int8),
         "incomplete": np.bincount(partial, minlength=usable.size),
     }
@@ -183,7 +185,7 @@ def fit_curves(
         curves = timeline.curves(outcome, indices[:, :, None], 2)
         estimate, sd, influence = (each[reported][:, :, 0] for each in curves)
         estimate, sd = (np.where(indexed, each, np.nan) for each in (estimate, sd))
-        summary = summaries(estimate, influence, indices[reported] + taken)
+        summary = summaries(estimate, influence[..., timeline.units], indices[reported] + taken)
     else:
         raw = weights @ problem.values[timeline.places] - taken
         raw[~indexed] = np.nan

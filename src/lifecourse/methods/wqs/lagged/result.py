@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.table import Source
 from lifecourse.methods.wqs import figures
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.curves.wording import units
@@ -115,7 +116,7 @@ class LaggedFit(CurveFit):
         """The cut points that score these and any new subjects."""
         return quantiles.cut_point_table(self.facts, self.arrays)
 
-    def subject_index(self, data: Cohort) -> pd.DataFrame:
+    def subject_index(self, data: Cohort | Source) -> pd.DataFrame:
         """The index at each visit, a column per direction; blank if an exposure is missing.
 
         It is not for testing on the fitted subjects. Without an ID, `subject` counts from 0.
@@ -138,7 +139,7 @@ class LaggedFit(CurveFit):
             return None
         values = self.arrays["signs"][..., None] * self.arrays["slopes"][:, None]
         # The errors come from the resamples, so both those and the subjects limit their precision.
-        df = 1 / (1 / self.model.resamples + 1 / self.n_subjects)
+        df = 1 / (1 / self.model.resamples + 1 / (self.facts.get("clusters") or self.n_subjects))
         errors = self.arrays["slope_errors"][:, None]
         return Slopes(values, errors, self.arrays["opposed"] == CLEAR, df)
 

@@ -13,14 +13,13 @@ def opposed_by_bin(timeline: Timeline, scores: Floats, outcome: Floats) -> Integ
 
     Elsewhere a curve stays the marginal association of its index.
     """
-    found = np.array(
-        [
-            opposed(rows[:, seen], outcome[seen], np.ones(seen.sum()), basis[:, seen], len(scores))
-            for rows, seen, basis in zip(
-                timeline.pool(scores.copy()), timeline.present, timeline.bases, strict=True
-            )
-        ]
+    found, pooled = (
+        np.zeros((len(scores), 2, scores.shape[1]), np.int8),
+        timeline.pool(scores.copy()),
     )
+    for t, (seen, basis) in enumerate(zip(timeline.present, timeline.bases, strict=True)):
+        given = pooled[t][:, seen], outcome[seen], np.ones(seen.sum()), basis[:, seen]
+        found[t] = opposed(*given, timeline.sample and timeline.sample.take(seen), len(scores))
     return found * (found.max(axis=2, keepdims=True).min(axis=1, keepdims=True) == CLEAR)
 
 
@@ -29,8 +28,8 @@ def pooled_slopes(
 ) -> tuple[Floats, Floats]:
     """The slopes, pooled over bins as the weights are, and their errors in each resample.
 
-    The errors are linearised and clustered by subject. Both are NaN where the subjects cannot
-    tell the exposures apart.
+    The errors are linearised, and clustered as the resamples are. Both are NaN where the subjects
+    cannot tell the exposures apart.
     """
     bins, exposures, _ = scores.shape
     slopes = np.full((bins, exposures), np.nan)

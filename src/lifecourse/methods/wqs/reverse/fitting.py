@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from lifecourse.methods.wqs import limits
 from lifecourse.methods.wqs.curves.forecast import outcome_model, periods, summaries
@@ -13,7 +14,7 @@ from lifecourse.methods.wqs.curves.timeline import Curves, Timeline, usable_bins
 from lifecourse.methods.wqs.model import ReverseDLM
 from lifecourse.methods.wqs.reverse.result import ReverseFit
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Arrays, Floats, Integers, divide
+from lifecourse.numerics.arrays import Arrays, Floats, divide
 from lifecourse.regression.permutation import permute
 from lifecourse.regression.quantiles import check_varied
 
@@ -43,14 +44,14 @@ def fit_model(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit
     groups, arrays = fit_curves(model, problem)
     if model.calibrated:
 
-        def largest(orders: Integers) -> Floats:
-            outcomes = problem.null.shuffled(orders) * problem.null.spread.astype(np.float32)
+        def largest(rng: Generator, count: int) -> Floats:
+            outcomes = problem.null_residuals(count, rng)
             found = (group.curves(outcomes)[:2] for group in groups)
             return np.max([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found], axis=0)
 
         each = max(4 * group.values.size + 32 * group.values[0].size for group in groups)
         rng = np.random.default_rng(seed)
-        arrays["largest"] = permute(largest, len(cohort), model.permutations, each, rng, settings)
+        arrays["largest"] = permute(largest, model.permutations, each, rng, settings)
     # New subjects are held at the same limits.
     levelled = np.isin(cohort.exposures, list(cohort.highest_limits))
     floors = np.where(levelled, np.nanmin(readings, axis=0), -np.inf)
@@ -90,7 +91,8 @@ def fit_curves(model: ReverseDLM, problem: Problem) -> tuple[list[Group], Arrays
             influence: Floats | float = 0.0
             if model.calibrated:
                 found = group.curves(problem.residuals[None])
-                estimate[cells], sd[cells], influence = (each[:, :, 0] for each in found)
+                estimate[cells], sd[cells] = found.estimate[..., 0], found.sd[..., 0]
+                influence = found.influence[:, :, 0, timeline.units]
             else:
                 for j in members:
                     response = np.where(usable[:, [j]], problem.values[:, j], np.nan)
@@ -99,10 +101,9 @@ def fit_curves(model: ReverseDLM, problem: Problem) -> tuple[list[Group], Arrays
             as_new += summaries(estimate[cells], 0.0, group.values)
             groups.append(group)
     record = np.vstack([periods(group.values, exposures) for group in groups])
-    return groups, outcome_model(problem, summary, as_new, record) | {
+    return groups, outcome_model(problem, summary, as_new, record) | problem.counts(present) | {
         "estimate": estimate,
         "sd": sd,
-        "subjects": present.sum(axis=2),
         "usable": usable.astype(np.int8),
         "loadings": np.nan_to_num(estimate),
         "adjusters": adjusters,

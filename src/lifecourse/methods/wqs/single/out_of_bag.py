@@ -6,9 +6,9 @@ import numpy as np
 
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights
 from lifecourse.methods.wqs.single.problem import Problem
-from lifecourse.methods.wqs.slopes import adjust, adjust_scores, slopes, standard_errors
+from lifecourse.methods.wqs.slopes import adjust, adjust_scores, jackknifed, slopes, standard_errors
 from lifecourse.methods.wqs.weights import mean_weights
-from lifecourse.numerics.arrays import Floats, Integers, divide
+from lifecourse.numerics.arrays import Floats, divide
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class OutOfBag:
         )
         return (self.ensemble.out_of_bag(adjusted, fitted) + explained)[self.direction]
 
-    def statistics(self, orders: Integers) -> Floats:
-        """The t of each order of the residuals, signed by the direction."""
+    def statistics(self, residuals: Floats) -> Floats:
+        """The t of each row of Pearson residuals, signed by the direction."""
         counts, basis = (a.astype(np.float32) for a in (self.ensemble.counts, self.problem.basis))
         roots = np.sqrt(self.problem.response.weights, dtype=np.float32)
-        outcomes = adjust(self.problem.null.shuffled(orders) * roots, basis)
+        outcomes = adjust(residuals * roots, basis)
         covariate_fit = np.stack([(counts * row) @ outcomes.T for row in basis], axis=1)
         covariate_fit = self.whiteners.transpose(0, 2, 1) @ covariate_fit
         products = self.ensemble.products(self.scores, outcomes)
@@ -62,5 +62,9 @@ class OutOfBag:
         totals = counts @ (outcomes**2).T - (covariate_fit**2).sum(axis=1)
         fitted, _ = self.ensemble.fit(self.grams, products, totals, [self.direction])
         indices = adjust(self.ensemble.out_of_bag(self.scores, fitted), basis)
-        slope, influence = slopes(indices, outcomes, basis)
+        if sample := self.problem.sample:
+            slope, influence, _ = slopes(indices, outcomes)
+            influence = sample.deviations(influence.T).T
+        else:
+            slope, influence = jackknifed(indices, outcomes, basis)
         return SIGNS[self.direction] * divide(slope, standard_errors(influence))

@@ -10,8 +10,8 @@ from lifecourse.methods.wqs.nnls import solve_exactly
 from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import adjust_scores
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.families import Response
-from lifecourse.regression.glm import decompose, reweighted
+from lifecourse.regression.families import TINY, Response
+from lifecourse.regression.glm import MAX_STEPS, decompose, descend
 
 RIDGE = 1e-12  # lets a resample lack every subject at some level of a factor
 
@@ -22,46 +22,54 @@ def fit_weights(sides: Sequence[Problem], ensemble: Ensemble) -> tuple[ResampleW
     `sides` holds each direction's problem; they differ only in their covariates.
     """
     found = [_fits(side, ensemble, sign) for side, sign in zip(sides, SIGNS, strict=True)]
-    slopes, explained, totals = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
-    dispersed = sides[0].response.family.has_dispersion
-    squares = t_squared(explained, totals) if dispersed else explained
+    slopes, squares = (np.stack(each, axis=-1) for each in zip(*found, strict=True))
     return ensemble.to_weights(slopes, squares), squares
 
 
 def _fits(problem: Problem, ensemble: Ensemble, sign: float) -> list[Floats]:
-    basis = decompose(problem.covariates)[0]
-    response, outcome = problem.response, problem.response.values
-    if not response.family.ratio:
-        response = replace(response, values=(outcome - outcome.mean()) / (outcome.std() or 1))
-    found = []
-    for rows, counts, subsets in ensemble.samples(adjust_scores(problem.scores, basis)):
-        drawn = replace(response.take(rows), weights=counts * response.weights[rows])
-        for scores in subsets:
-            columns = np.vstack([basis[:, rows], scores, drawn.values])
-            found.append(_constrained(drawn, columns, len(basis), sign))
+    basis, found = decompose(problem.covariates)[0], []
+    for rows, counts, subsets in ensemble.samples(sign * adjust_scores(problem.scores, basis)):
+        response = problem.response.take(rows)
+        response = replace(response, weights=counts * response.weights)
+        given = basis[:, rows], problem.null.linear[rows]
+        found += [_constrained(response, scores, *given) for scores in subsets]
     return [np.array(each) for each in zip(*found, strict=True)]
 
 
 def _constrained(
-    drawn: Response, columns: Floats, terms: int, sign: float
-) -> tuple[Floats, float, float]:
-    """The sizes of the scores' slopes, the squares they explain, and the squares there were.
+    response: Response, scores: Floats, covariates: Floats, linear: Floats
+) -> tuple[Floats, float]:
+    """The non-negative slopes of the `scores`, and their Wald statistic up to a constant.
 
-    `columns` holds a row per covariate term, then per score, then one for the working response.
+    Newton's method starts from `linear`, a fit to the covariates alone.
     """
+    family, terms, sizes = response.family, len(covariates), np.zeros(len(scores))
+    if not response.values.any():
+        return sizes, 0.0
+    design, loss = np.vstack([covariates, scores]).T, response.loss(linear)
+    for _ in range(MAX_STEPS):
+        step, explained = _newton_step(*response.derivatives(design, linear), sizes)
+        share, settled = 1.0, True
+        if family.ratio:
+            share, loss, settled = descend(response, linear, loss, design @ step)
+        linear, sizes = linear + share * (design @ step), sizes + share * step[terms:]
+        if settled:
+            break
+    if not family.has_dispersion:
+        return sizes, explained
+    mean = response.expected(linear)
+    left = response.weights @ ((response.values - mean) ** 2 / family.variance(mean))
+    return sizes, float(t_squared(np.array(explained), left + explained))
 
-    def solve(working: Floats, response: Floats) -> tuple[Floats, tuple[Floats, float, float]]:
-        columns[-1] = response
-        scaled = columns * np.sqrt(working)
-        gram = scaled @ scaled.T
-        covariates = gram[:terms, :terms] + RIDGE * gram[:terms, :terms].trace() * np.eye(terms)
-        fitted = np.linalg.solve(covariates, gram[:terms, terms:])
-        left = gram[terms:, terms:] - gram[terms:, :terms] @ fitted
-        left[left.diagonal() <= 1e-9 * gram.diagonal()[terms:]] = 0
-        product = sign * left[:-1, -1]
-        sizes = solve_exactly(left[None, :-1, :-1].copy(), product[None, :, None].copy()).ravel()
-        others = fitted[:, -1] - fitted[:, :-1] @ (sign * sizes)
-        linear = np.concatenate([others, sign * sizes]) @ columns[:-1]
-        return linear, (sizes, max(sizes @ product, 0), left[-1, -1])
 
-    return reweighted(drawn, solve)
+def _newton_step(gradient: Floats, information: Floats, sizes: Floats) -> tuple[Floats, float]:
+    """The best step that keeps the last coefficients non-negative, and what they then explain."""
+    free, held = slice(-sizes.size), slice(-sizes.size, None)
+    both, own = np.column_stack([information[:, held], gradient]), information[free, free]
+    fitted = np.linalg.solve(own + (RIDGE * own.trace() + TINY**2) * np.eye(len(own)), both[free])
+    left = both[held] - information[held, free] @ fitted
+    left[left.diagonal() <= 1e-9 * information.diagonal()[held]] = 0
+    product = left[:, :-1] @ sizes + left[:, -1]
+    best = solve_exactly(left[None, :, :-1].copy(), product[None, :, None].copy()).ravel()
+    others = fitted[:, -1] - fitted[:, :-1] @ (best - sizes)
+    return np.concatenate([others, best - sizes]), max(best @ product, 0)

@@ -3,24 +3,26 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lifecourse.errors import listed
 from lifecourse.methods.wqs import wording as shared
-from lifecourse.results.wording import counted, interval
-
-SCALES = {"gaussian": "{}", "binary": "the log odds of {}", "count": "the log mean of {}"}
-
-
-def scale(fit: Any) -> str:
-    return SCALES[fit.facts["family"]].format(shared.outcome_name(fit))
+from lifecourse.methods.wqs.single.subgroups import level_keys
+from lifecourse.regression.families import FAMILIES
+from lifecourse.results.hazards import CHECKED, hazards_warning
+from lifecourse.results.wording import counted, in_words
 
 
 def verdict(fit: Any) -> str:
+    return " ".join([_testing(fit), *hazards_warning(fit.facts)])
+
+
+def _testing(fit: Any) -> str:
     model = fit.model
     if model.calibrated:
         return (
             "Each subject was scored only by resamples that left it out, and the test was "
-            f"calibrated on {model.permutations} permutations (seed {fit.seed})."
+            f"calibrated on {shared.shuffles(fit)} (seed {fit.seed})."
         )
     if not model.holdout:
         return (
@@ -35,10 +37,21 @@ def verdict(fit: Any) -> str:
 
 
 def description(fit: Any) -> list[str]:
-    lines = [shared.scoring(fit), *shared.non_detects(fit), shared.adjustment(fit)]
+    lines = [
+        *fit.shared_lines(),
+        shared.scoring(fit),
+        *shared.non_detects(fit),
+        shared.adjustment(fit),
+    ]
     lines += shared.opposition(fit, fit.directions) + _separation(fit)
     if fit.model.case_weights:
         lines.append(f"Subjects count by the sampling weights in {fit.model.case_weights}.")
+    if shared.units(fit) != "subjects":
+        lines.append(f"Resamples are of {shared.units(fit)}, and errors are {_errors(fit)}.")
+    if fit.model.modifiers:
+        levels = level_keys(fit._modifiers).assign(n=fit.facts["subgroup_sizes"]).itertuples()
+        sizes = in_words([f"{row.modifier} {row.level} ({row.n} subjects)" for row in levels])
+        lines.append(f"Each subgroup has weights of its own: {sizes}.")
     for direction, effects in zip(fit.directions, fit.arrays["effects"], strict=True):
         if 0 < (lost := np.isnan(effects[:, 0]).sum()) < len(effects):
             lines.append(f"{lost} of {len(effects)} splits gave no {direction} index to test.")
@@ -78,23 +91,48 @@ def findings(fit: Any, *, level: float = 0.95) -> list[str]:
                 f"the {row.direction} weights should not be interpreted."
             )
         else:
-            lines.append(
-                f"A quantile more of the {row.direction} index goes with a difference in "
-                f"{scale(fit)} of {interval(row, level)}; p = {row.p_value:.2g}. "
-                + shared.heaviest(weights[weights["direction"] == row.direction])
-            )
-    return lines
+            lines.append(_association(fit, row, weights, level))
+    return lines + (_modification(fit, level) if fit.model.modifiers else [])
+
+
+def _association(fit: Any, row: Any, weights: pd.DataFrame, level: float) -> str:
+    return (
+        f"A quantile more of the {row.direction} index goes with "
+        f"{fit.effect_scale.effect(row, level)}; p = {row.p_value:.2g}. "
+        + shared.heaviest(weights[weights["direction"] == row.direction])
+    )
+
+
+def _modification(fit: Any, level: float) -> list[str]:
+    effects, lines = fit.modified_effects(level=level), []
+    weights = fit.modified_weights(level=level).groupby(["modifier", "level"])
+    along = (effects["estimate"] > 0) == (effects["direction"] == "positive")
+    for row in effects[along & (effects["p_value"] <= 1 - level + 1e-12)].itertuples():
+        said = _association(fit, row, weights.get_group((row.modifier, row.level)), level)
+        lines.append(f"Where {row.modifier} is {row.level}, a{said[1:]}")
+    differences = fit.modifier_differences(level=level)
+    clear = [
+        f"The {row.direction} effect differs by {fit.effect_scale.difference(row, level)} between "
+        f"{row.modifier} {row.level} and {row.reference}; p = {row.p_value:.2g}."
+        for row in differences.query("lower > 0 or upper < 0").itertuples()
+    ]
+    return lines + (clear or [f"No effect differs clearly by {' or '.join(fit.model.modifiers)}."])
+
+
+def _errors(fit: Any) -> str:
+    if shared.units(fit) != "subjects":
+        return fit._errors()
+    robust = fit.model.is_robust(fit.facts["family"])
+    return "by the jackknife (HC3)" if robust else "the model's own"
 
 
 def methods(fit: Any) -> str:
     model = fit.model
-    link = {"gaussian": "linear", "binary": "logistic", "count": "log-linear"}
     if model.calibrated:
         test = (
-            "Each subject's index came from the resamples that left it out. Its slope has a "
-            f"jackknife (HC3) standard error. {model.permutations} Freedman-Lane permutations "
-            "of the whole procedure gave the p-value and the interval's multiplier, from the "
-            "largest t over the directions sought."
+            "Each subject's index came from the resamples that left it out. Repeating the whole "
+            f"procedure on {shared.shuffles(fit)} gave the p-value and the interval's multiplier, "
+            "from the largest t over the directions sought."
         )
     elif model.splits > 1:
         test = (
@@ -106,8 +144,17 @@ def methods(fit: Any) -> str:
         test = f"The index was tested on {model.holdout:.0%} of subjects, held out."
     else:
         test = "The index was tested on the same subjects, which does not control the error rate."
-    return (
-        f"Weighted quantile sum regression ({shared.PAPER}) was fitted as a "
-        f"{link[fit.facts['family']]} model. {shared.scoring(fit)} "
-        f"{shared.ensemble(fit)} {test}"
-    )
+    family, survival = FAMILIES[fit.facts["family"]], fit.facts["family"] == "survival"
+    ties = ", with Efron's treatment of ties" * survival
+    lines = [
+        f"Weighted quantile sum regression ({shared.PAPER}) was fitted as a {family.model} "
+        f"model{ties}. {shared.scoring(fit)} {shared.ensemble(fit)} {test} Standard errors were "
+        f"{_errors(fit)}.",
+        *[CHECKED] * survival,
+    ]
+    if model.modifiers:
+        lines.append(
+            "The analysis was repeated within each subgroup, with the same cut points. Intervals "
+            "for the differences were recovered from the subgroups' own (the MOVER method)."
+        )
+    return " ".join(lines)
