@@ -7,7 +7,7 @@ from lifecourse.data.codes import Missing
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.expressions import columns
 from lifecourse.data.recoding import as_key, derived, keys_of, recoded
-from lifecourse.data.steps import RECORDED, Step
+from lifecourse.data.steps import DATA, RECORDED, Step
 from lifecourse.data.table import Source, Table, as_table
 from lifecourse.errors import InputError
 
@@ -36,9 +36,9 @@ def repeat_steps(steps: Sequence[Step], data: Cohort | Source) -> Cohort | Table
     table = as_table(data, missing=missing, labels=all(each["labels"] for each in reads))
     found: Cohort | Table = _repeat_on_columns(steps, table)
     for each in steps:
-        # A saved fit is only trusted to name these methods.
+        # A saved fit is only trusted to name these methods, and no file.
         if (name := each["step"]) in RECORDED:
-            given = {key: value for key, value in each.items() if key != "step"}
+            given = {key: value for key, value in each.items() if key not in ("step", *DATA)}
             if isinstance(found, Cohort):
                 found = getattr(found, name)(**given)
             else:
