@@ -7,7 +7,7 @@ from lifecourse.results.wording import counted, extent, in_words, one_more, per_
 if TYPE_CHECKING:
     from lifecourse.methods.exposure.result import ExposureFit
 
-MAX_FINDINGS, FDR, INFLATED = 8, 0.05, 10
+MAX_FINDINGS, NEAREST, FDR, INFLATED = 8, 2, 0.05, 10
 REFERENCES = {
     "Sánchez et al. 2011": "Sánchez BN, Hu H, Litman HJ, Téllez-Rojo MM. Statistical methods to "
     "study timing of vulnerability with sparsely sampled data on environmental toxicants. "
@@ -31,9 +31,12 @@ def findings(fit: "ExposureFit", *, per: str = "sd") -> list[str]:
     found = effects[effects["q_value"] <= FDR].sort_values("p_value")
     tested = counted(len(effects), "exposure") + " and times" * (fit.cells[0].time is not None)
     lines = [f"Of {tested}, {len(found) or 'none'} passed a false discovery rate of {FDR:.0%}."]
+    shown = found[:MAX_FINDINGS] if len(found) else effects.nsmallest(NEAREST, "p_value")
     if len(effects) == 1:
-        lines, found = [], effects
-    for row in found[:MAX_FINDINGS].itertuples():
+        lines = []
+    elif found.empty:
+        lines[0] += " These came nearest, and may well be chance:"
+    for row in shown.itertuples():
         step = f"One quantile more {name(row)}"
         step = step if row.per == "quantile" else one_more(per, name(row))
         between = ", between its quartiles," * (fit.model.shape == "spline")
