@@ -83,6 +83,9 @@ class ModelFrame(Selection):
             sample=self.sample and self.sample.take(rows),
         )
 
+    def _is_yes_or_no(self) -> bool:
+        return self.response.offset is None and bool(self.outcome.max() == 1)
+
     def observations(self) -> Observations:
         values, names = self.outcome[:, None], [self.outcome_name]
         return Observations(self.used, values, names, self.units, len(self.table), self.response)
@@ -98,6 +101,7 @@ class ModelFrame(Selection):
             "event": self.event,
             "events": int(self.outcome.sum()) if self.event else None,
             "family": self.family.name,
+            "counts_risks": self.family.name == "count" and self._is_yes_or_no(),
             "design": self.design.to_json(),
             "reach": self.reach().to_json(),
         }

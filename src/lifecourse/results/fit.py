@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial, wraps
 from importlib.metadata import version
 from inspect import isfunction, signature
@@ -132,7 +132,10 @@ class Fit(Result, ABC):
     def effect_scale(self) -> EffectScale:
         event = self._fact("event")
         family = self._fact("family") or ("gaussian" if event is None else "binary")
-        return EffectScale.of(self._fact("outcome"), family, event, self.labels)
+        scale = EffectScale.of(self._fact("outcome"), family, event, self.labels)
+        if self.facts.get("counts_risks"):  # a log link for a yes or no
+            return replace(scale, measure=f"log risk of {scale.outcome}", ratio="risk ratio")
+        return scale
 
     def _fact(self, name: str) -> Any:
         return self.facts.get(name, self.facts.get("layout", {}).get(name))
