@@ -56,7 +56,9 @@ def test_a_model_that_fails_or_does_not_converge_is_shown_and_the_rest_stand():
 
 def test_an_exposure_over_time_is_moved_at_all_its_times():
     table = (
-        people().rename(columns={"a": "p_1", "b": "p_2", "c": "q_1"}).assign(q_2=np.sin(np.arange(300)))
+        people()
+        .rename(columns={"a": "p_1", "b": "p_2", "c": "q_1"})
+        .assign(q_2=np.sin(np.arange(300)))
     )
     cohort = lc.Cohort.from_wide(table, "{exposure}_{time}")
     rows = lc.analyse_mixture("y ~ age", cohort, models=FAST, **QUICK).by_exposure()

@@ -39,6 +39,8 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
     about, shown = info(table), labels.table(table)
     if "estimate" in table:
         shown = shown.drop(columns=UNPRINTED, errors="ignore")
+    if "converged" in table and table["converged"].all():
+        shown = shown.drop(columns="converged")
     plain, columns = formatted(shown), []
     keys = key_columns(table) if "estimate" in table else ["time"]
     for name, column in shown.items():

@@ -106,6 +106,8 @@ def side_by_side(
     fits = {each.name: each.fit for each in members if each.error is None}
     first = next(iter(fits.values()))
     facts = first.facts | {**subjects, "seed": seed}
+    headings = {name: words[0].upper() + words[1:] for name, words in wording.NAMES.items()}
+    facts["titles"] = headings | facts.get("titles", {})
     together = _Together(mixture, facts, members)
     scale, moved = first.effect_scale, "from the 25th to the 75th percentile"
 
@@ -124,10 +126,10 @@ def side_by_side(
             table = fit.table(
                 kind, **{"per": per} if "per" in signature(getattr(fit, kind)).parameters else {}
             )
-            title = f"{wording.NAMES[name]}: {kind.replace('_', ' ')}"
+            title = f"{headings[name]}: {kind.replace('_', ' ')}"
             about = "NOT CONVERGED. " * (not fit.converged) + info(table).about
             key = f"{fit.model.DECLARED.command.replace('-', '_')}_{kind}"
-            frames[key] = amended(table, title=title[0].upper() + title[1:], about=about)
+            frames[key] = amended(table, title=title, about=about)
     frames |= {"flow": together.flow(), **described}
     verdict, converged = together.verdict(), all(each.trusted for each in members)
     if not converged:
@@ -137,13 +139,13 @@ def side_by_side(
         frames=frames,
         lines=together.in_brief(),
         log=together.log,
-        found=wording.findings(members, frames["overall"], frames["by_exposure"], per),
+        found=wording.findings(members, frames["overall"], frames["by_exposure"]),
         how=together.methods(),
         trust=verdict,
         converged=converged,
         seed=seed,
         printed=["overall" if len(frames["overall"]) else "by_exposure"],
-        labels=first.labels,
+        labels=together.labels,
         cited=[each for fit in fits.values() for each in fit.references()],
         fits=fits,
     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lifecourse.results.estimates import conclusions
 from lifecourse.results.hazards import hazards_warning
-from lifecourse.results.wording import counted, in_words
+from lifecourse.results.wording import in_words
 
 if TYPE_CHECKING:
     from lifecourse.jobs.mixture.result import Member
@@ -22,8 +22,8 @@ MAX_NAMED = 10
 
 
 def verdict(members: Sequence["Member"], seed: int) -> str:
-    trusted = sum(each.trusted for each in members)
-    said = [f"{counted(trusted, 'model')} of {len(members)} can be trusted (seed {seed})."]
+    sound = [NAMES[each.name] for each in members if each.trusted]
+    said = [f"Fitted in full: {in_words(sound) or 'no model'} (seed {seed})."]
     for each in members:
         if each.error is not None:
             said.append(f"{each.name} FAILED: {each.failure}")
@@ -34,18 +34,39 @@ def verdict(members: Sequence["Member"], seed: int) -> str:
 
 
 def findings(
-    members: Sequence["Member"], overall: pd.DataFrame, by_exposure: pd.DataFrame, per: str
+    members: Sequence["Member"], overall: pd.DataFrame, by_exposure: pd.DataFrame
 ) -> list[str]:
     trusted = [each for each in members if each.trusted]
     if not trusted:
         return ["No model can be trusted, so nothing is concluded."]
     lines = _overall(overall[overall["converged"]], {each.name: each.fit for each in trusted})
     lines += _by_exposure(by_exposure[by_exposure["converged"]], trusted)
-    for each in trusted:
-        if each.fit.model.modifiers and each.name in (SINGLE, QGCOMP):
-            said = each.fit.subgroup_findings(**{"per": per} if each.name == SINGLE else {})
-            lines += [f"By {NAMES[each.name]}: {line[0].lower()}{line[1:]}" for line in said]
+    fits = {each.name: each.fit for each in trusted}
+    if QGCOMP in fits and fits[QGCOMP].model.modifiers:
+        lines += [
+            f"By {NAMES[QGCOMP]}, {line[0].lower()}{line[1:]}"
+            for line in fits[QGCOMP].subgroup_findings()
+        ]
+    if SINGLE in fits and fits[SINGLE].model.modifiers:
+        lines += _single_differences(fits[SINGLE].modifier_differences())
     return lines
+
+
+def _single_differences(table: pd.DataFrame) -> list[str]:
+    lines = []
+    for modifier, rows in table.groupby("modifier", sort=False):
+        names = list(rows["exposure"][rows["p_interaction"] <= 0.05].unique())
+        which = f"{len(names)} of {rows['exposure'].nunique()} exposures: {_some(names)}"
+        lines.append(
+            f"Alone, the effect differs by {modifier} for {which if names else 'no exposure'}."
+        )
+    return lines
+
+
+def _some(names: list[str]) -> str:
+    return in_words(
+        names[:MAX_NAMED] + [f"{len(names) - MAX_NAMED} more"] * (len(names) > MAX_NAMED)
+    )
 
 
 def _overall(table: pd.DataFrame, fits: Mapping[str, Any]) -> list[str]:
@@ -78,9 +99,7 @@ def _by_exposure(table: pd.DataFrame, members: Sequence["Member"]) -> list[str]:
             patterns[tuple(signs.items())].append(str(exposure))
     lines = []
     for pattern in sorted(patterns, key=lambda each: -sum(abs(sign) for _, sign in each)):
-        signs, names = dict(pattern), patterns[pattern]
-        more = [f"{len(names) - MAX_NAMED} more"] * (len(names) > MAX_NAMED)
-        named = in_words([*names[:MAX_NAMED], *more])
+        signs, named = dict(pattern), _some(patterns[pattern])
         if len(signs) > 1 and len(set(signs.values())) == 1:
             lines.append(
                 f"All the models find a {_direction(pattern[0][1])} association for {named}."

@@ -150,8 +150,13 @@ class GComputationFit(MixtureFit):
         return keys.drop(columns="time") if self.cells[0].time is None else keys
 
     def subgroup_findings(self) -> list[str]:
-        name = "the mixture" + " ({0.term} term)" * (self.model.degree > 1)
-        return self.modification(self.modifier_differences(), name.format)
+        lines, name = [], "the mixture" + " ({0.term} term)" * (self.model.degree > 1)
+        if self.model.degree == 1:
+            lines = [
+                wording.by_subgroup(self, rows)
+                for _, rows in self.modified_effects().groupby("modifier", sort=False)
+            ]
+        return lines + self.modification(self.modifier_differences(), name.format)
 
     description, findings = wording.description, wording.findings
     model_methods = wording.model_methods

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from lifecourse.results.estimates import excludes
 from lifecourse.results.wording import in_words, interval
 
@@ -55,6 +57,12 @@ def findings(fit: "GComputationFit") -> list[str]:
     if fit.model.modifiers:
         lines += fit.subgroup_findings()
     return lines
+
+
+def by_subgroup(fit: "GComputationFit", rows: pd.DataFrame) -> str:
+    scale = fit.effect_scale
+    sizes = [f"{scale.size(row)} where {row.modifier} is {row.level}" for row in rows.itertuples()]
+    return f"The {scale.kind} per quantile of every exposure is {in_words(sizes)}."
 
 
 def model_methods(fit: "GComputationFit") -> str:
