@@ -1,5 +1,6 @@
 """The commands that fit one model to a file, or describe it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -31,7 +32,7 @@ from lifecourse.words import names
 DESCRIPTION = ("exposures", "missing", "correlations", "reliability", "columns", "models")
 
 
-def run(analysis: Analysis[BaseRequests]) -> Fit:
+def run(analysis: Analysis[BaseRequests], deliver: Callable[..., None] = deliver) -> Fit:
     table = read_files(analysis)
     model, data, used, run_fit, requested = fitting.prepare(analysis, table)
     check_out(analysis, [*model.result_type().TABLES, *analysis.own.TABLES, *subjects.TABLES])

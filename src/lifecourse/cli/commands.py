@@ -163,8 +163,8 @@ def _each_model(
 
 COMMANDS: Menu = {
     "demo": (
-        "Simulate a birth cohort, fit LowFR, and compare it with the truth.",
-        partial(Command, "demo:run", "lifecourse-demo", omits=("client",)),
+        "Take an invented cohort from raw files to a manuscript, beside the truth.",
+        partial(Command, "demo:run", "lifecourse-demo", omits=("client", "docx")),
     ),
     "describe": (
         "Show Table 1, gaps, detection, correlations and a first command to run.",

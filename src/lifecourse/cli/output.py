@@ -26,17 +26,26 @@ def deliver(
     result: Fit | Summary,
     tables: Mapping[str, pd.DataFrame] | None = None,
     summary: str | None = None,
+    texts: Mapping[str, str] | None = None,
     **options: Any,
 ) -> None:
     """Write the folder and print the summary; by default, the result's own tables and summary.
 
-    `options` are those that the tables were made with.
+    `texts` are more files, by name. `options` are those that the tables were made with.
     """
     written = recipe.compose(analysis, result.seed)
     tables = result.tables() if tables is None else tables
     cores = analysis.running.get("cores") or available_cores()
     write_folder(
-        result, options, tables, analysis.out, written, analysis.inputs, cores, analysis.docx
+        result,
+        options,
+        tables,
+        analysis.out,
+        written,
+        analysis.inputs,
+        cores,
+        analysis.docx,
+        texts or {},
     )
     beside = (
         "".join(f"{name}.nc, " for name in result.saved())

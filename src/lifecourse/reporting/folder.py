@@ -30,13 +30,13 @@ def check_folder(
 ) -> None:
     """Make sure, before any work, that the results will cost nothing but earlier ones.
 
-    `tables` are patterns for all that might be written, and `saved` name any other fits.
-    Only a `fit` may replace another.
+    `tables` are patterns for all that might be written, or for whole file names, and `saved`
+    name any other fits. Only a `fit` may replace another.
     """
     own = ownership.replaceable(folder, inputs)
     if not fit and "fit.nc" in own:
         raise InputError(f"{folder} holds a fit, which would be lost. Choose another --out.")
-    patterns = [rf"{name}\.(csv|png|svg)" for name in tables]
+    patterns = [name if r"\." in name else rf"{name}\.(csv|png|svg)" for name in tables]
     patterns += [
         "report.html",
         RECIPES[1],
@@ -54,7 +54,8 @@ def write_folder(
     recipe: str,
     inputs: Iterable[Path],
     cores: int,
-    docx: bool = False,
+    docx: bool,
+    texts: Mapping[str, str],
 ) -> None:
     """Everything is written aside first, and only then takes the earlier results' place.
 
@@ -79,6 +80,8 @@ def write_folder(
                 (aside / f"{name}.{kind}").write_bytes(picture.files[kind])
         for name, fit in result.saved().items():
             fit.save(aside / f"{name}.nc")
+        for name, text in texts.items():
+            (aside / name).write_text(text, "utf-8")
         if isinstance(result, Fit):
             tables = {**tables, "exclusions": result.exclusions()}
         for name, table in tables.items():

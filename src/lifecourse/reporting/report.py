@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from lifecourse.arguments import checked
+from lifecourse.description.subjects import subject_tables
 from lifecourse.errors import InputError
 from lifecourse.options import check_value
 from lifecourse.reporting.figures import Picture, render
@@ -25,14 +26,16 @@ def report(
     path: str | os.PathLike[str],
     *,
     data: Any = None,
+    by: str | None = None,
     tables: Mapping[str, pd.DataFrame] | None = None,
     **options: Any,
 ) -> None:
     """Write the report: for Word if `path` ends in .docx, and otherwise as HTML.
 
-    With `data` it includes held-out predictive checks, in bins of subjects. `tables` are more
-    results by name, such as contrasts, which lead the findings. `options`, such as `per`, go to
-    the findings, the methods and each table that takes them.
+    With the `data` that were fitted it describes the subjects, in a Table 1 split `by` a column,
+    and has any held-out checks that the model offers. `tables` are more results by name, such as
+    contrasts, which lead the findings. `options`, such as `per`, go to the findings, the methods
+    and each table that takes them.
     """
     fit = Summary.of(fit) if isinstance(fit, pd.DataFrame) else fit
     check_value("fit", fit, isinstance(fit, Fit | Summary), "the result of a fit or of a job")
@@ -44,14 +47,30 @@ def report(
     for name, table in (tables or {}).items():
         check_value(f"tables[{name!r}]", table, isinstance(table, pd.DataFrame), "a table")
         every[str(name)] = amended(table.copy(deep=False), requested=len(table))
+    if data is None and by is not None:
+        raise InputError("by splits Table 1, which needs the data. Give data= too.")
     if data is not None:
-        if not hasattr(fit, "predictive_checks"):
-            raise InputError("Only LowFR and QuadraticRegression take data for their report.")
-        every["calibration"] = calibration(fit.table("predictive_checks", data=data))
+        every |= _from_data(fit, data, by)
     every, word = as_reported(fit, every), suffix == ".docx"
     pictures = render(every, ["print" if word else "png"])
     with replacing(path) as scratch:
         scratch.write_bytes(written(fit, every, pictures, options, word))
+
+
+def _from_data(fit: Fit | Summary, data: Any, by: str | None) -> dict[str, pd.DataFrame]:
+    if not isinstance(fit, Fit):
+        raise InputError("Only the report of one fit takes data.")
+    data, tables = fit.model.accept(data), {}
+    if hasattr(fit, "predictive_checks"):
+        tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
+    if (count := fit.model.observations(data).subjects) == fit.n_subjects:
+        return tables | subject_tables(fit.model, data, by)
+    if by or not tables:
+        raise InputError(
+            f"The fit is of {fit.n_subjects} subjects, but these data would give {count}. For "
+            "Table 1, give the data that were fitted."
+        )
+    return tables
 
 
 def written(
