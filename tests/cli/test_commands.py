@@ -36,7 +36,18 @@ def test_the_demo_converges_and_writes_everything(capsys, folder):
         "fit.nc",
         "main_effects.csv",
         "interactions.csv",
+        "report.docx",
+        "characteristics.csv",
+        "flow.svg",
     } <= written
+    brief = (
+        Path("lifecourse-demo/paper.toml").read_text("utf-8").replace("docx = true", "draws = 9")
+    )
+    Path("lifecourse-demo/brief.toml").write_text(brief, "utf-8")
+    assert main(["run", "lifecourse-demo/brief.toml"]) == 3
+    assert capsys.readouterr().out.startswith("As requested: Joint change: Glucose (mg/dL)")
+    flows = (pd.read_csv(f"lifecourse-demo/{each}flow.csv") for each in ("", "paper/"))
+    pd.testing.assert_frame_equal(*flows)
     cohort = pd.read_csv("lifecourse-demo/cohort.csv")
     assert (len(cohort), cohort.isna().any(axis=1).sum()) == (230, 57)
     cohort.head(9).to_csv("lifecourse-demo/cohort.csv", index=False)

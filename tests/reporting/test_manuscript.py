@@ -148,6 +148,19 @@ def test_users_text_stays_text_in_every_file(tmp_path):
     assert "<w:p>&" in "".join(ElementTree.parse(io.BytesIO(svg)).getroot().itertext())
 
 
+@pytest.mark.parametrize("imputed", [False, True])
+def test_table_1_is_of_those_who_were_fitted(tmp_path, imputed):
+    table, path = lc.simulate.mixture(subjects=90, exposures=2, seed=1).table, tmp_path / "a.docx"
+    table.loc[:9, "age"] = None
+    model = lc.ExposureRegression("y ~ age + sex", ["x1", "x2"])
+    fit = lc.fit_imputed(model, table, 2, seed=1, cores=1) if imputed else model.fit(table)
+    lc.report(fit, path, data=table, by="sex")
+    everyone, *sexes = map(int, next(row for row in words(path)[1] if row[0] == "N")[-3:])
+    assert everyone == sum(sexes) == (90 if imputed else 80)
+    with pytest.raises(lc.InputError, match="give the data that were fitted"):
+        lc.report(fit, path, data=table[:70])
+
+
 def test_a_kind_of_file_that_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(lc.InputError, match=r"\.docx or \.html"):
         lc.report(saved("wqs-3"), tmp_path / "paper.pdf")

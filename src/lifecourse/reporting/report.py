@@ -9,6 +9,7 @@ import pandas as pd
 from lifecourse.arguments import checked
 from lifecourse.description.subjects import subject_tables
 from lifecourse.errors import InputError
+from lifecourse.jobs.imputation.made import Imputer
 from lifecourse.options import check_value
 from lifecourse.reporting.figures import Picture, render
 from lifecourse.reporting.outline import as_reported, outline
@@ -63,8 +64,10 @@ def _from_data(fit: Fit | Summary, data: Any, by: str | None) -> dict[str, pd.Da
     data, tables = fit.model.accept(data), {}
     if hasattr(fit, "predictive_checks"):
         tables["calibration"] = calibration(fit.table("predictive_checks", data=data))
-    if (count := fit.model.observations(data).subjects) == fit.n_subjects:
-        return tables | subject_tables(fit.model, data, by)
+    filled = Imputer.of(fit.model, data, []).completed(0) if "imputation" in fit.facts else data
+    seen = fit.model.observations(filled)
+    if (count := seen.subjects) == fit.n_subjects:
+        return tables | subject_tables(fit.model, data, by, used=seen.used)
     if by or not tables:
         raise InputError(
             f"The fit is of {fit.n_subjects} subjects, but these data would give {count}. For "
