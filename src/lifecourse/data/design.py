@@ -42,11 +42,14 @@ class Design:
         matrix = draft._evaluate(table)
         terms = [expression.restore(name) for name in matrix.model_spec.column_names]
         state = json.dumps(matrix.model_spec.transform_state, default=lambda each: each.tolist())
-        return cls(expression, levels, json.loads(state), terms)
+        learned = cls(expression, levels, json.loads(state), terms)
+        table.memo["design"] = learned, matrix  # which is usually asked for next
+        return learned
 
     def matrix(self, table: Table) -> Floats:
         """Rows by terms."""
-        values = np.array(self._evaluate(table), float)
+        last, matrix = table.memo.pop("design", (None, None))
+        values = np.array(matrix if last is self else self._evaluate(table), float)
         if not np.isfinite(values).all():
             row, term = np.argwhere(~np.isfinite(values))[0]
             raise InputError(

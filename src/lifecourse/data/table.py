@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -73,6 +74,11 @@ class Table:
     def accepted(self) -> bool:
         """Whether every column is trusted, as in a part of data that a model has accepted."""
         return set(self.names) <= set(self.declared)
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """What took a pass over the rows to work out, and may be asked for again."""
+        return {}
 
     def column(self, name: str) -> pd.Series:
         if not isinstance(name, str) or name not in self.frame.columns:
@@ -175,7 +181,9 @@ class Table:
         column = self.column(name)
         if isinstance(column.dtype, pd.CategoricalDtype) or is_bool_dtype(column):
             return False
-        return self._mostly_numbers(name, *self.try_numbers(name))
+        if (key := ("numeric", name)) not in self.memo:
+            self.memo[key] = self._mostly_numbers(name, *self.try_numbers(name))
+        return self.memo[key]
 
     def _mostly_numbers(self, name: str, values: Floats, text: Flags) -> bool:
         if not text.any():

@@ -18,7 +18,7 @@ from lifecourse.numerics.groups import summing
 DONORS = 5  # the nearest in predicted mean, of which one is drawn
 RIDGE = 1e-5  # of a linear regression, per row
 PRIOR_SD = 2.5  # of a log odds ratio per SD, which keeps a rare level's estimates finite
-MAX_STEPS, CONVERGED = 30, 0.05  # of Newton's method; the second is a gain in log likelihood
+MAX_STEPS, CONVERGED = 30, 0.5  # of Newton's method; the second is a gain in log likelihood
 
 
 @dataclass(frozen=True)

@@ -182,4 +182,5 @@ def evaluate(expression: Expression, table: Table) -> Floats:
             f"The outcome {expression.text!r} must be one column or one expression, such as "
             "log(y) or I(a - b). Put an unusual name in `backticks`."
         )
-    return replace(design, terms=[expression.text]).matrix(table)[:, 0]
+    design.terms[0] = expression.text  # for any message
+    return design.matrix(table)[:, 0]

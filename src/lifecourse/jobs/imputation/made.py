@@ -183,6 +183,8 @@ def _equations(
     if hasattr(model, "covariance"):  # which the covariates change too
         products += combinations_with_replacement(outcomes, 2)
     variables = [*outcomes, *exposures, *design, *own.values()]
+    if seen.response and seen.response.family.name in ("count", "survival"):
+        variables.append(predictors.frailty(seen.response, [*exposures, *own.values()]))
     survival = seen.response and seen.response.follow_up
     words = ["the event and the Nelson-Aalen cumulative hazard" if survival else "the outcome"]
     words += ["the exposures"] * bool(exposures) + ["the design"] * bool(design)

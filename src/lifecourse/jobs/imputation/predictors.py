@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import digamma, ndtri
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import MIN_SUBJECTS, Table
@@ -12,10 +12,13 @@ from lifecourse.designs import StudyDesign
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.groups import combinations, summing
 from lifecourse.regression.chained import Variable
+from lifecourse.regression.families import Response
 from lifecourse.regression.frame import Observations
+from lifecourse.regression.glm import regress
 
 MAX_EXPOSURES, MAX_INDICATORS = 60, 100  # columns of each kind
 ROWS_EACH = 10  # the fewest for each of those columns
+SHAPES = (1, 5)  # of gamma frailties, from a large one to a small one
 SKEWED = 0.95  # a correlation with its normal scores, under which a variable has those too
 
 
@@ -35,6 +38,18 @@ def outcome_variables(seen: Observations) -> list[Variable]:
     if (response := seen.response) and (response.follow_up or response.offset is not None):
         found.append(measured("expected", response.expected(response.start())))
     return found
+
+
+def frailty(response: Response, others: list[Variable]) -> Variable:
+    """How far a count, or an event, exceeds what the complete predictors lead one to expect.
+
+    A missing covariate is closer to linear in this than in the outcome itself.
+    """
+    complete = [each.terms for each in others if not each.missing.any()]
+    design = np.hstack([np.ones((response.values.size, 1)), *complete])
+    expected = response.expected(regress(response, design, "model").linear)
+    logs = [digamma(shape + response.values) - np.log(shape + expected) for shape in SHAPES]
+    return Variable("\0frailty", np.column_stack(logs), np.zeros(expected.size, bool))
 
 
 def exposure_variables(cohort: Cohort) -> list[Variable]:
