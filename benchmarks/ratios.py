@@ -159,11 +159,21 @@ def latent(arguments):
     show("Plain Gibbs, compiled", RATE, ess / seconds, ours)
 
 
+def imputation(arguments):
+    from imputation_mice import ADULTS, pooled
+
+    path, theirs = arguments.shared / ADULTS, np.nan
+    if peer := in_r(arguments, "mice.R", ["mice", "nnet"], path, "50"):
+        theirs = float(subprocess.check_output(peer).split()[-1])
+    ours = np.median([cpu_timed(pooled, pd.read_csv(path), seed)[1] for seed in range(3)])
+    show("mice", "CPU s", theirs, {"fit_imputed, 50 imputations": ours})
+
+
 def main(arguments):
     if arguments.shared is None:
         print("These need --shared.")
         return
     header("Ours", "Peer", "Measure", "Ours", "The peer", "Ratio")
-    for compare in (lowfr, basofr, latent, covreg, wqs, lagged):
+    for compare in (lowfr, basofr, latent, covreg, wqs, lagged, imputation):
         if arguments.wants(compare.__name__):
             compare(arguments)

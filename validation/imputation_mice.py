@@ -52,7 +52,7 @@ if __name__ == "__main__":
             table["sd"] / theirs["se"],
         )
         print(
-            f"Seed {seed}: estimates within {gap.abs().max():.2f} SE; ratios of SEs {ratio.min():.3f} "
+            f"Seed {seed}: within {gap.abs().max():.2f} SE; ratios of SEs {ratio.min():.3f} "
             f"to {ratio.max():.3f}; {time.process_time() - start:.2f} CPU s"
         )
     gap = (other["estimate"] - mice["estimate"]) / mice["se"]

@@ -1,7 +1,6 @@
 """The outcome of a formula, as numbers, with its offset and its times at risk."""
 
 from collections.abc import Container
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
