@@ -33,14 +33,11 @@ if __name__ == "__main__":
     fits = pd.read_csv(shared / "reference/regression/imputation_fits.csv")
     fits = fits.pivot(index="imputation", columns="term")
     ours = rubin(fits["estimate"][mice.index].to_numpy(), fits["se"][mice.index].to_numpy(), 2916)
-    pairs = {
-        "estimate": ours.estimate,
-        "se": ours.sd,
-        "df": ours.df,
-        "fmi": ours.missing_information,
-    }
+    pairs = {"estimate": ours.estimate, "se": ours.sd, "df": ours.df}
     print("Pooling mice's own fits, the largest relative errors:")
     print({name: f"{np.abs(own / mice[name] - 1).max():.1e}" for name, own in pairs.items()})
+
+    print(f"Missing information: within {np.abs(ours.missing_information - mice['fmi']).max():.4f}")
 
     adults = pd.read_csv(shared / ADULTS)
     for seed in range(1, 4):

@@ -27,10 +27,15 @@ def rubin(estimate: Floats, sd: Floats, df: Floats | float) -> Pooled:
     with np.errstate(invalid="ignore", divide="ignore"):
         between = (1 + 1 / count) * (estimate - estimate[0]).var(axis=0, ddof=1)
         share = between / np.maximum(within + between, TINY)
-        observed = (1 - 2 / (complete + 3)) * complete * np.maximum(1 - share, 1e-9)
+        observed = _efficiency(complete) * complete * np.maximum(1 - share, 1e-9)
         pooled_df = 1 / (share**2 / (count - 1) + 1 / observed)
-    information = share + (1 - share) * 2 / (pooled_df + 3)
+    information = 1 - (1 - share) * _efficiency(pooled_df) / _efficiency(complete)
     return Pooled(mean, np.sqrt(within + between), pooled_df, between, information)
+
+
+def _efficiency(df: Floats) -> Floats:
+    """The information in Student's t about its centre, as a share of the normal's."""
+    return 1 - 2 / (df + 3)
 
 
 def pool_p_values(p_values: Floats) -> Floats:

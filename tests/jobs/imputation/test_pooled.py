@@ -44,7 +44,7 @@ def test_rubins_rules_by_hand():
     share = (4 / 3) / (4 + 4 / 3)
     old, observed = 2 / share**2, 21 / 23 * 20 * (1 - share)
     assert (estimate, sd**2, df) == pytest.approx((2, 16 / 3, old * observed / (old + observed)))
-    assert information == pytest.approx((1 / 3 + 2 / (df + 3)) / (4 / 3))
+    assert information == pytest.approx(1 - 3 / 4 * (df + 1) / (df + 3) * 23 / 21)
     assert pool_p_values(np.full(5, 0.03)) == pytest.approx(0.03)
     assert pool_p_values(np.array([0.001, 0.03, 0.3])) > 0.1
 
