@@ -150,7 +150,7 @@ def test_users_text_stays_text_in_every_file(tmp_path):
 
 @pytest.mark.parametrize("imputed", [False, True])
 def test_table_1_is_of_those_who_were_fitted(tmp_path, imputed):
-    table, path = lc.simulate.mixture(subjects=90, exposures=2, seed=1).table, tmp_path / "a.docx"
+    table, path = lc.simulate.mixture(subjects=90, exposures=3, seed=1).table, tmp_path / "a.docx"
     table.loc[:9, "age"] = None
     model = lc.ExposureRegression("y ~ age + sex", ["x1", "x2"])
     fit = lc.fit_imputed(model, table, 2, seed=1, cores=1) if imputed else model.fit(table)

@@ -32,7 +32,8 @@ from lifecourse.words import names
 DESCRIPTION = ("exposures", "missing", "correlations", "reliability", "columns", "models")
 
 
-def run(analysis: Analysis[BaseRequests], deliver: Callable[..., None] = deliver) -> Fit:
+def run(analysis: Analysis[BaseRequests], instead: Callable[..., None] | None = None) -> Fit:
+    """Fit, and `deliver` the results, or pass them to a function `instead`."""
     table = read_files(analysis)
     model, data, used, run_fit, requested = fitting.prepare(analysis, table)
     check_out(analysis, [*model.result_type().TABLES, *analysis.own.TABLES, *subjects.TABLES])
@@ -44,7 +45,7 @@ def run(analysis: Analysis[BaseRequests], deliver: Callable[..., None] = deliver
         for name, rows in requested(fit):  # which may add rows to a default one
             tables[name] = amended(rows, requested=max(len(rows) - len(tables.get(name, ())), 0))
     finally:  # a failed or interrupted request must not cost the fit
-        deliver(analysis, fit, tables, fit.summary(**options), **options)
+        (instead or deliver)(analysis, fit, tables, fit.summary(**options), **options)
     return fit
 
 

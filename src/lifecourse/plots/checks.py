@@ -15,7 +15,8 @@ def traces(table: pd.DataFrame) -> Figure:
     for axes, name in zip(column, names, strict=True):
         for colour, (_, chain) in zip(cycle(COLOURS), table.groupby("chain")):
             axes.plot(chain["draw"], chain[name], color=colour, linewidth=0.5, alpha=0.7)
-        axes.set_title(name, loc="left")
+        table_name, _, keys = name.removesuffix("]").partition("[")
+        axes.set_title(f"{table_name.replace('_', ' ').capitalize()}: {keys}", loc="left")
     column[-1].set_xlabel("Draw (a colour per chain)")
     return figure
 

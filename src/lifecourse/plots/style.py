@@ -22,7 +22,7 @@ PALETTE = (
     *("#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#8C510A", "#117733", "#EE6677"),
     *("#6699CC", "#661100", "#7570B3", "#66A61E", "#E7298A", "#01665E"),
 )
-NEUTRAL = "#333333"
+NEUTRAL = "#1F3A5F"
 DIVERGING = "RdBu_r"
 SETTINGS = {
     "text.parse_math": False,  # a `$` in a user's label is only a dollar sign

@@ -15,7 +15,7 @@ from lifecourse.results.sampled import SampledFit
 from lifecourse.results.summary import Summary
 from lifecourse.tables import amended, as_read, info, null_values
 
-MAX_ROWS, SHORT = 150, 20
+MAX_ROWS, SHORT, MAX_HEADING = 150, 20, 60
 HEADINGS = {"sd_ratios": "SD ratios", "qq": "Quantile plot"}
 
 
@@ -133,7 +133,8 @@ def outline(
 
 
 def _heading(name: str, table: pd.DataFrame) -> str:
-    return HEADINGS.get(name) or info(table).title or name.replace("_", " ").capitalize()
+    title = own if len(own := info(table).title) <= MAX_HEADING else ""
+    return HEADINGS.get(name) or title or name.replace("_", " ").capitalize()
 
 
 def _grid(number: int, caption: str, texts: pd.DataFrame) -> Grid:

@@ -1,10 +1,13 @@
 """The report as a Word file, whose tables and captions can go straight into a manuscript."""
 
 import io
+from itertools import product
 from typing import Any
 
 import docx
+import numpy as np
 from docx.document import Document
+from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
@@ -14,7 +17,9 @@ from docx.shared import Inches, Pt, RGBColor
 from lifecourse.reporting.outline import Grid, Illustration, Outline
 
 WIDTH, HEIGHT = 6.7, 8.2  # inches for a figure or table, on Letter paper or A4
-MAX_LETTERS = 118  # across the page, in the larger type of tables
+TURNED = 9.2  # inches across a page on its side
+LETTERS = {"Table Text": 0.076, "Small Table Text": 0.064}  # inches each, in a wide typeface
+PADDING = 0.17  # inches, of a cell
 
 
 def as_document(outline: Outline) -> bytes:
@@ -94,14 +99,14 @@ def _figure(document: Document, figure: Illustration) -> None:
 
 def _table(document: Document, grid: Grid) -> None:
     """Ruled above and below, and under headings that repeat on each page."""
+    style, widths = _layout(grid)
+    if turned := sum(widths) > WIDTH + 0.01:
+        _turn_page(document)
     _caption(document, "Table", grid).keep_with_next = True
-    letters = _letters(grid)
-    style = "Table Text" if sum(letters) <= MAX_LETTERS else "Small Table Text"
-    style_id, inches = document.styles[style].style_id, WIDTH / max(sum(letters), 0.8 * MAX_LETTERS)
-    table = document.add_table(0, len(letters))
+    table, style_id = document.add_table(0, len(widths)), document.styles[style].style_id
     table.autofit = False
-    for column, count in zip(table.columns, letters, strict=True):
-        column.width = Inches(count * inches)
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = Inches(width)
     lines = [grid.headings, *grid.rows]
     for place, texts in enumerate(lines):
         row, first, last = table.add_row(), place == 0, place == len(lines) - 1
@@ -119,16 +124,31 @@ def _table(document: Document, grid: Grid) -> None:
                 for side in ["top"] * first + ["bottom"]:
                     _add(borders, side, val="single", sz=6)
     document.add_paragraph(style="Table Text")
+    if turned:
+        _turn_page(document)
 
 
-def _letters(grid: Grid) -> list[int]:
-    """Each column's width. Words may wrap, and numbers should not."""
-    widths = []
-    for heading, numeric, *texts in zip(grid.headings, grid.numeric, *grid.rows, strict=True):
-        longest = max(map(len, texts))
-        words = max(map(len, heading.split()), default=0) + 1
-        widths.append(max(longest if numeric else min(longest, 40), words) + 4)
-    return widths
+def _layout(grid: Grid) -> tuple[str, list[float]]:
+    """The largest type that breaks no word or number, upright if it can be, and the widths."""
+    least, most = np.zeros((2, len(grid.headings)))
+    for place, (heading, *texts) in enumerate(zip(grid.headings, *grid.rows, strict=True)):
+        whole = texts if grid.numeric[place] else " ".join(texts).split(" ")
+        bold = 1.15 * max(map(len, heading.split()), default=0)
+        least[place] = min(max(bold, 0.9 * max(map(len, whole))), 30)
+        most[place] = max(least[place], min(max(map(len, texts)), 45), min(len(heading), 20))
+    for room, style in product((WIDTH, TURNED), LETTERS):
+        needed, spare = least * LETTERS[style] + PADDING, (most - least) * LETTERS[style]
+        if needed.sum() + spare.sum() / 4 <= room:
+            break
+    widths = needed + spare * np.clip((room - needed.sum()) / (spare.sum() or 1), 0, 1)
+    return style, list(widths * min(1, room / widths.sum()))
+
+
+def _turn_page(document: Document) -> None:
+    page = document.add_section()
+    page.page_width, page.page_height = page.page_height, page.page_width
+    upright = page.orientation == WD_ORIENT.PORTRAIT
+    page.orientation = WD_ORIENT.LANDSCAPE if upright else WD_ORIENT.PORTRAIT
 
 
 def _add(parent: Any, tag: str, **attributes: object) -> Any:

@@ -39,6 +39,11 @@ from lifecourse.tables import amended
 
 BATCH = 2_000  # people
 
+CHECKS = (
+    *("means_by_predictor", "variances_by_predictor", "correlations_by_predictor"),
+    *("heterogeneity_checks", "interval_overlap", "search_steps"),
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CovarianceFit(Fit):
@@ -48,6 +53,7 @@ class CovarianceFit(Fit):
     `level` is the probability that an interval holds.
     """
 
+    PARTS: ClassVar = Fit.PARTS | dict.fromkeys(CHECKS, "checks")
     TABLES: ClassVar = (
         "sd_ratios",
         "search_steps",

@@ -46,6 +46,11 @@ class LatentFit(SampledFit):
 
     # With a scan's, so that no folder keeps one from an earlier run.
     TABLES: ClassVar = (*SCAN_TABLES, *FIT_TABLES)
+    PARTS: ClassVar = SampledFit.PARTS | {
+        "counts": "data",
+        "qq": "checks",
+        "correlations": "checks",
+    }
     REFERENCES: ClassVar = wording.REFERENCES
     DIMENSIONS: ClassVar = {
         "loadings": ("phenotype",),

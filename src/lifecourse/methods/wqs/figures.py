@@ -8,7 +8,19 @@ import pandas as pd
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.curves import panels, positions
-from lifecourse.plots.style import COLOURS, Figure, caption, label, legend_below, new_figure, titled
+from lifecourse.plots.style import (
+    COLOURS,
+    COLUMN,
+    WIDTH,
+    Figure,
+    caption,
+    exposure_colours,
+    label,
+    legend_below,
+    new_figure,
+    row_colours,
+    titled,
+)
 
 MAX_BARS, MAX_PANELS = 20, 8
 
@@ -19,7 +31,8 @@ def weights(table: pd.DataFrame) -> Figure:
     groups = list(table.groupby(keys, sort=False))
     shown, columns = groups[:MAX_PANELS], min(len(groups), 2)
     rows, bars = -(-len(shown) // columns), min(MAX_BARS, table["exposure"].nunique())
-    figure = new_figure(0.7 + rows * (0.7 + 0.19 * bars))
+    figure = new_figure(0.7 + rows * (0.7 + 0.19 * bars), WIDTH if columns > 1 else COLUMN)
+    reach = 1.03 * table[["estimate", "upper"]].fillna(0).max(axis=None) or 1
     for place, (key, part) in enumerate(shown, 1):
         axes, top = figure.add_subplot(rows, columns, place), part.dropna(subset="estimate")
         top = top.nlargest(MAX_BARS, "estimate")
@@ -28,14 +41,14 @@ def weights(table: pd.DataFrame) -> Figure:
         if "start" in named:
             title += f", {label(named['start'])} to {label(named['end'])}"
         if "modifier" in named:
-            title += f", {named['modifier']} {named['level']}"
+            title += f", {named['modifier']}: {named['level']}"
         title += f" (the largest {len(top)} of {len(part)})" * (0 < len(top) < len(part))
         title += f" (of {len(groups)} panels)" * (len(groups) > len(shown))
-        colour = COLOURS[named["direction"] == "negative"]
+        colour = row_colours(top, int(named["direction"] == "negative"))
         axes.barh(range(len(top)), top["estimate"], color=colour, alpha=0.45)
         axes.hlines(range(len(top)), top["lower"], top["upper"], colors=colour)
         axes.set_yticks(range(len(top)), top["exposure"])
-        axes.set(ylim=(bars - 0.5, -0.5), xlim=(0, None))
+        axes.set(ylim=(bars - 0.5, -0.5), xlim=(0, reach))
         axes.set_title(title + ": no resample found one" * top.empty, loc="left")
     figure.supxlabel(caption(table), fontsize="medium")
     return figure
@@ -50,7 +63,8 @@ def components(
     """
     times, present = pd.Index(table["time"].unique()), list(table["exposure"].unique())
     leading = [name for name in leading if name in present]
-    colours = dict(zip(leading, COLOURS, strict=False))
+    own = exposure_colours(table)
+    colours = {name: own.get(name, other) for name, other in zip(leading, COLOURS, strict=False)}
     figure, found = panels(table[["direction", "time", "exposure", "estimate"]], "time")
     handles: dict[str, Any] = {}
     for axes, key, part in found:

@@ -41,6 +41,7 @@ class CurveFit(Fit):
     UNITS: ClassVar[str]
     DERIVED: ClassVar = ("curve", "windows", "window_weights")
     REFERENCES: ClassVar = REFERENCES
+    PARTS: ClassVar = Fit.PARTS | {"bins": "data"}
     GLOSSARY: ClassVar = (
         "A window's estimate is that at its peak, with the simultaneous band as its interval."
     )
