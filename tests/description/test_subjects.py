@@ -109,6 +109,11 @@ def test_detection(survey):
     assert "lead_flag" not in set(lc.describe(cohort).characteristics()["characteristic"])
 
 
+def test_logs_in_the_file_have_no_geometric_mean_and_claim_no_detection(survey):
+    found = lc.describe(lc.Cohort.from_table(survey, ["y", "zinc"])).detection()
+    assert list(found) == ["exposure", "n", "p25", "p50", "p75"]
+
+
 def test_flags_are_noticed_in_a_plain_table(survey):
     # Rounding heaps the lowest detected values too, and a second batch has another limit.
     table = survey.assign(

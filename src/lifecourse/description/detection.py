@@ -1,5 +1,7 @@
 """A paper's table of exposures: how often each was detected, and its geometric mean."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from lifecourse.data.units import to_measured
 from lifecourse.description.columns import tied_at_floor
 from lifecourse.description.means import Group
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.results.wording import in_words
 from lifecourse.tables import captioned
 
 MAX_TIMES = 12  # past which exposures are curves, and no paper lists them
@@ -27,14 +30,21 @@ def detection_table(cohort: Cohort, subjects: Group) -> pd.DataFrame:
             counts = {"n": len(known), "missing": len(subjects) - len(known)}
             rows.append({"exposure": name, "time": time} | counts | _summary(values, status, known))
     table = pd.DataFrame(rows)
-    unused = ["time"] * cohort.timeless + ["weighted_percent_detected"] * (subjects.weights is None)
-    unused += ["missing"] * (not table["missing"].any())
-    about = "Detection, geometric means and quartiles" + ", weighted" * (
-        subjects.weights is not None
+    weighted = subjects.weights is not None
+    # Values under zero show that the file holds logs or scores, which have no geometric mean.
+    scores = bool((cohort.readings[:, ~np.isin(cohort.exposures, list(cohort.logged))] < 0).any())
+    limited = any("detection" in each["step"] for each in cohort.steps)
+    limited |= (table["detected"] < table["n"]).any()
+    unused = {"^time": cohort.timeless, "^missing": not table["missing"].any()}
+    unused |= {"^weighted": not weighted, "^geometric": scores, "detected": not limited}
+    table = table.drop(
+        columns=[k for k in table if any(unused[p] and re.search(p, k) for p in unused)]
     )
-    if cohort.below.any():
+    parts = ["detection"] * bool(limited) + ["geometric means"] * (not scores) + ["quartiles"]
+    about = f"The exposures' {in_words(parts)}{', weighted' * weighted}"
+    if cohort.below.any() and not scores:
         about += "; in a mean, a non-detect with no value counts as its limit over √2"
-    return captioned(table.drop(columns=unused), about, title="Exposures")
+    return captioned(table, about, title="Exposures")
 
 
 def _summary(values: Floats, status: Integers, group: Group) -> dict[str, float]:
