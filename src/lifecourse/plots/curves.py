@@ -63,8 +63,9 @@ def curves(
     edges = any("start_lower" in window for window in windows)
     legend_below(figure, columns=3 if edges else 5)
     if len(set(row_colours(table))) > 1:  # the key is to all of them
-        for handle in filter(None, figure.legends[0].legend_handles):
-            if str(handle.get_label()).startswith(("Estimate", "Pointwise", "Simultaneous")):
+        (legend,) = figure.legends
+        for handle, text in zip(legend.legend_handles, legend.texts, strict=True):
+            if handle and text.get_text().startswith(("Estimate", "Pointwise", "Simultaneous")):
                 handle.set(color=NEUTRAL)
     return titled(figure, table)
 

@@ -1,13 +1,13 @@
 """The report as a Word file, whose tables and captions can go straight into a manuscript."""
 
 import io
+import re
 from itertools import product
 from typing import Any
 
 import docx
 import numpy as np
 from docx.document import Document
-from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
@@ -17,9 +17,8 @@ from docx.shared import Inches, Pt, RGBColor
 from lifecourse.reporting.outline import Grid, Illustration, Outline
 
 WIDTH, HEIGHT = 6.7, 8.2  # inches for a figure or table, on Letter paper or A4
-TURNED = 9.2  # inches across a page on its side
-LETTERS = {"Table Text": 0.076, "Small Table Text": 0.064}  # inches each, in a wide typeface
-PADDING = 0.17  # inches, of a cell
+SIZES = (9, 8, 7, 6)  # of the type in tables
+LETTER, MARGIN = 0.009, 0.04  # inches: a digit's, for each point of a wide typeface; a cell's
 
 
 def as_document(outline: Outline) -> bytes:
@@ -70,8 +69,8 @@ def _styled(title: str) -> Document:
     for name, size in sizes.items():
         styles[name].font.size, styles[name].font.color.rgb = Pt(size), RGBColor(0, 0, 0)
     styles["Normal"].font.name, styles["Caption"].font.bold = "Times New Roman", False
-    for name, size in (("Table Text", 9), ("Small Table Text", 7.5)):
-        style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+    for size in SIZES:
+        style = styles.add_style(f"Table Text {size}", WD_STYLE_TYPE.PARAGRAPH)
         style.base_style, style.font.size = styles["Normal"], Pt(size)
         spacing = style.paragraph_format
         spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(1.5), Pt(1.5), 1.0
@@ -99,12 +98,15 @@ def _figure(document: Document, figure: Illustration) -> None:
 
 def _table(document: Document, grid: Grid) -> None:
     """Ruled above and below, and under headings that repeat on each page."""
-    style, widths = _layout(grid)
-    if turned := sum(widths) > WIDTH + 0.01:
-        _turn_page(document)
+    size, widths = _layout(grid)
+    style = f"Table Text {size}"
     _caption(document, "Table", grid).keep_with_next = True
     table, style_id = document.add_table(0, len(widths)), document.styles[style].style_id
     table.autofit = False
+    margins = _add(table._tbl.tblPr, "tblCellMar")
+    table._tbl.tblPr.find(qn("w:tblLook")).addprevious(margins)  # as the schema orders them
+    for side in ("left", "right"):
+        _add(margins, side, w=Inches(MARGIN).twips, type="dxa")
     for column, width in zip(table.columns, widths, strict=True):
         column.width = Inches(width)
     lines = [grid.headings, *grid.rows]
@@ -123,32 +125,26 @@ def _table(document: Document, grid: Grid) -> None:
                 borders = _add(cell._tc.get_or_add_tcPr(), "tcBorders")
                 for side in ["top"] * first + ["bottom"]:
                     _add(borders, side, val="single", sz=6)
-    document.add_paragraph(style="Table Text")
-    if turned:
-        _turn_page(document)
+    document.add_paragraph(style=style)
 
 
-def _layout(grid: Grid) -> tuple[str, list[float]]:
-    """The largest type that breaks no word or number, upright if it can be, and the widths."""
-    least, most = np.zeros((2, len(grid.headings)))
+def _layout(grid: Grid) -> tuple[int, list[float]]:
+    """The largest type that breaks no word, and if it can no estimate; and the columns' widths."""
+    words, lines, whole = np.zeros((3, len(grid.headings)))
     for place, (heading, *texts) in enumerate(zip(grid.headings, *grid.rows, strict=True)):
-        whole = texts if grid.numeric[place] else " ".join(texts).split(" ")
-        bold = 1.15 * max(map(len, heading.split()), default=0)
-        least[place] = min(max(bold, 0.9 * max(map(len, whole))), 30)
-        most[place] = max(least[place], min(max(map(len, texts)), 45), min(len(heading), 20))
-    for room, style in product((WIDTH, TURNED), LETTERS):
-        needed, spare = least * LETTERS[style] + PADDING, (most - least) * LETTERS[style]
-        if needed.sum() + spare.sum() / 4 <= room:
-            break
-    widths = needed + spare * np.clip((room - needed.sum()) / (spare.sum() or 1), 0, 1)
-    return style, list(widths * min(1, room / widths.sum()))
-
-
-def _turn_page(document: Document) -> None:
-    page = document.add_section()
-    page.page_width, page.page_height = page.page_height, page.page_width
-    upright = page.orientation == WD_ORIENT.PORTRAIT
-    page.orientation = WD_ORIENT.LANDSCAPE if upright else WD_ORIENT.PORTRAIT
+        pieces = re.split(r" |(?<=[a-z]-)", " ".join(texts))
+        bold, longest = 1.1 * max(map(len, heading.split()), default=0), max(map(len, texts))
+        words[place] = min(max(bold, *map(len, pieces)), 25)
+        lines[place] = max(words[place], 0.9 * longest * grid.numeric[place])
+        whole[place] = max(lines[place], min(longest, 45) + 2, min(len(heading), 20) + 2)
+    room = WIDTH - 2 * MARGIN * len(words)
+    choices = [*product(SIZES[:2], [lines]), *product(SIZES[2:], [lines, words])]
+    size, least = next(
+        (each for each in choices if each[0] * LETTER * each[1].sum() <= 0.9 * room), choices[-1]
+    )
+    spare = room / (size * LETTER) - least.sum()
+    letters = least + (whole - least) * np.clip(spare / ((whole - least).sum() or 1), 0, 1)
+    return size, list(letters * min(size * LETTER, room / letters.sum()) + 2 * MARGIN)
 
 
 def _add(parent: Any, tag: str, **attributes: object) -> Any:

@@ -18,5 +18,5 @@ def by_exposure(table: pd.DataFrame) -> Figure:
 
 def _named(table: pd.DataFrame, gap: str) -> pd.DataFrame:
     """A model that cannot be trusted says so beside its name."""
-    fault = table["failure"].map(lambda why: f"{gap}({'failed' if why else 'not converged'})")
+    fault = table["failure"].map(lambda why: f"{gap}({'failed' if why else f'not{gap}converged'})")
     return table.assign(model=table["model"].map(SHORT_NAMES) + fault.mask(table["converged"], ""))
