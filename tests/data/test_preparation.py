@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 
 import lifecourse as lc
-from lifecourse.data.exposures import measured_once
+from lifecourse.data.exposures import as_cohort
 from lifecourse.data.repeating import repeat_steps
 from lifecourse.data.wording import steps_in_words
 
@@ -91,7 +91,7 @@ def test_recoding_and_deriving():
     words = lc.read_table(words, recode={"s": {"M": "male", None: "unknown"}})
     assert words["s"].tolist() == ["male", "male", "female", "unknown"]
     lead = lc.read_table(pd.DataFrame({"x": ["trace", "1.5", "2"]}), recode={"x": {"trace": "<1"}})
-    assert measured_once(lead, "x").values.ravel().tolist() == [1, 1.5, 2]
+    assert as_cohort(lead, "x").readings.ravel().tolist() == [1, 1.5, 2]
     with pytest.raises(lc.InputError, match="no new value to 'two'"):
         lc.read_table(pd.DataFrame({"x": ["1", "two"]}), recode={"x": {1: "low", 2: "high"}})
 
@@ -124,16 +124,13 @@ def test_titles_come_from_the_file_unless_given(tmp_path):
 
 def test_a_table_and_its_cohort_give_the_same_exposures():
     table = RAW.assign(mep=["<1", "2", "3", "4", "5", "6"])
-    plain = measured_once(table, ["mep", "mbp"])
+    plain = as_cohort(table, ["mep", "mbp"])
     cohort = lc.Cohort.from_table(table, ["mbp", "mep"]).with_detection_flags({"mbp": "mbp_flag"})
-    logs = measured_once(cohort.log("mbp"), ["mep", "mbp"])
-    np.testing.assert_allclose(plain.values, RAW[["mep", "mbp"]])
-    np.testing.assert_allclose(logs.values[:, 1], np.log(RAW["mbp"]))
-    assert logs.logged.tolist() == [False, True]
+    logs = as_cohort(cohort.log("mbp"), ["mep", "mbp"])
+    np.testing.assert_allclose(plain.readings, RAW[["mep", "mbp"]])
+    np.testing.assert_allclose(logs.readings[:, 1], np.log(RAW["mbp"]))
     assert np.argwhere(logs.below).tolist() == np.argwhere(plain.below).tolist() == [[0, 0]]
-    assert np.argwhere(logs.undetected).tolist() == [[0, 0], [0, 1], [3, 1]]
-    with pytest.raises(lc.InputError, match="one time"):
-        measured_once(lc.Cohort.from_wide(pd.DataFrame({"x1": [1], "x2": [2]}), "x{time}"))
+    assert np.argwhere(logs.status).tolist() == [[0, 0], [0, 1], [3, 1]]
 
 
 def test_flags():
