@@ -26,7 +26,7 @@ LEAST_BATCH, MAX_BATCH = 32, 128  # permutations; fewer would leave vector regis
 FAR = 1.15  # stretches a band's far edge, so that it takes the smaller share of the misses
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NullModel:
     """The outcome given its covariates alone."""
 

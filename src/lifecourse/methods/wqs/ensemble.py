@@ -15,7 +15,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.errors import InputError
-from lifecourse.methods.wqs.kernels import from_blocks, in_bag_products, out_of_bag_sums, to_blocks
+from lifecourse.methods.wqs.kernels import from_blocks, in_bag_products, out_of_bag_means, to_blocks
 from lifecourse.methods.wqs.model import IndexModel
 from lifecourse.methods.wqs.nnls import solve_exactly, solve_many
 from lifecourse.numerics.arrays import Floats, Integers, divide
@@ -90,19 +90,21 @@ class Ensemble:
         if self.members.shape[1] > 1:
             samples = self.samples(scores)
             return np.vstack([(part * counts) @ part.swapaxes(1, 2) for _, counts, part in samples])
-        counts = self.counts.astype(float)
-        grams = np.empty((len(counts), self.exposures, self.exposures))
+        grams = np.empty((len(self.counts), self.exposures, self.exposures))
         for j, row in enumerate(scores):
-            grams[:, j, j:] = grams[:, j:, j] = counts @ (row * scores[j:]).T
+            grams[:, j, j:] = grams[:, j:, j] = self.multipliers @ (row * scores[j:]).T
         return grams
 
-    def products(self, scores: Floats, outcomes: Floats) -> Floats:
-        """Q'y, as fits by members by outcomes. Single precision is for many outcomes at once."""
+    def cross(self, rows: Floats, outcomes: Floats) -> Floats:
+        """Resamples by `rows` by outcomes. Single precision is for many outcomes at once."""
         if outcomes.dtype == np.float32:
-            blocks = in_bag_products(_by_subject(scores), to_blocks(outcomes.T), self.counts)
-            products = from_blocks(blocks, len(outcomes))
-        else:
-            products = np.dstack([(self.counts * each) @ scores.T for each in outcomes])
+            blocks = in_bag_products(_by_subject(rows), to_blocks(outcomes.T), self.counts)
+            return from_blocks(blocks, len(outcomes))
+        return np.dstack([self.multipliers @ (rows * each).T for each in outcomes])
+
+    def products(self, scores: Floats, outcomes: Floats) -> Floats:
+        """Q'y, as fits by members by outcomes."""
+        products = self.cross(scores, outcomes)
         if self.members.shape[1] == 1:
             return products
         padded = np.concatenate([products, np.zeros_like(products[:, :1])], axis=1)
@@ -151,19 +153,24 @@ class Ensemble:
 
         It is zero, the mean of the adjusted `scores`, if none of those found anything.
         """
-        weights, absent = self.contributions(fitted), self._absent
+        weights = self.contributions(fitted)
+        strengths = fitted.strengths.reshape(len(self.counts), -1, len(weights)).sum(axis=1)
         if weights.dtype == np.float32:
-            blocks = to_blocks(weights.transpose(1, 2, 0))
-            blocks = out_of_bag_sums(_by_subject(scores), blocks, self.counts)
-            sums = blocks.swapaxes(1, 2).reshape(-1, scores.shape[1])[: len(weights)]
-        else:
-            sums = np.array([((each.T @ absent) * scores).sum(axis=0) for each in weights])
-        strengths = fitted.strengths.reshape(len(absent), -1, len(weights)).sum(axis=1)
-        return divide(sums, strengths.T @ absent)
+            indices = np.empty((len(weights), scores.shape[1]), np.float32)
+            given = to_blocks(weights.transpose(1, 2, 0)), to_blocks(strengths)
+            out_of_bag_means(_by_subject(scores), *given, self.counts, indices)
+            return indices
+        sums = np.array([((each.T @ self._absent) * scores).sum(axis=0) for each in weights])
+        return divide(sums, strengths.T @ self._absent)
+
+    @cached_property
+    def multipliers(self) -> Floats:
+        """The counts in double precision."""
+        return self.counts.astype(float)
 
     @cached_property
     def _absent(self) -> Floats:
-        return (self.counts == 0).astype(np.float32)
+        return (self.counts == 0).astype(float)
 
     @property
     def _places(self) -> tuple[Integers, Integers]:

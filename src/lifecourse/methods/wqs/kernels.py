@@ -54,23 +54,32 @@ def in_bag_products(scores: Floats, outcomes: Floats, counts: Floats) -> Floats:
 
 
 @kernel
-def out_of_bag_sums(scores: Floats, weights: Floats, counts: Floats) -> Floats:
-    """Each subject's scores times the weights, summed over the resamples that left it out.
+def out_of_bag_means(
+    scores: Floats, weights: Floats, strengths: Floats, counts: Floats, out: Floats
+) -> None:
+    """Fill lanes by subjects with each one's mean index, over the resamples that left it out.
 
-    `weights` is shaped as `in_bag_products` are, and the sums as its `outcomes`.
+    `weights` include their `strengths`, and are shaped as `in_bag_products` are.
     """
-    subjects, exposures = scores.shape
-    sums = _zeros(len(weights) * subjects, scores).reshape(len(weights), subjects, WIDTH)
-    chosen, every = np.empty(4 * SUBJECTS, np.uint64), np.arange(exposures).astype(np.uint64)
+    (subjects, exposures), step = scores.shape, 4 * SUBJECTS
+    chosen, every = np.empty(step, np.uint64), np.arange(exposures).astype(np.uint64)
     for block in range(len(weights)):
-        for first in range(0, subjects, chosen.size):
+        for first in range(0, subjects, step):
+            rows, sums, totals = scores[first : first + step], _zeros(step, out), _zeros(step, out)
             for r in range(len(counts)):
-                size = 0
-                for i in range(first, min(first + chosen.size, subjects)):
+                size, own, strength = 0, counts[r, first:], load(strengths[block], r)
+                for i in range(len(rows)):
                     chosen[size] = i
-                    size += counts[r, i] == 0
-                _add_product(scores, chosen[:size], every, weights[block, r], sums[block])
-    return sums
+                    size += own[i] == 0
+                for i in chosen[:size]:
+                    store(totals, i, load(totals, i) + strength)
+                _add_product(rows, chosen[:size], every, weights[block, r], sums)
+            for i in range(len(rows)):
+                store(sums, i, load(sums, i) / (load(totals, i) + 1e-30))
+            for lane in range(min(WIDTH, len(out) - block * WIDTH)):
+                means = out[block * WIDTH + lane, first:]
+                for i in range(len(rows)):
+                    means[i] = sums[i * WIDTH + lane]
 
 
 @helper

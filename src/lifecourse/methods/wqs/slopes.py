@@ -5,11 +5,19 @@ import numpy as np
 from lifecourse.numerics.arrays import Floats, Integers, divide
 from lifecourse.regression.glm import PINNED
 
+AT_ONCE = 125_000  # values in a scratch array, which then stays in the processor's cache
+
+
+def few_at_a_time(count: int, size: int) -> list[slice]:
+    """Of so many items, each of `size` values."""
+    step = max(1, AT_ONCE // size)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
 
 def adjust(values: Floats, basis: Floats) -> Floats:
     """What the covariates, whose orthonormal rows are `basis`, leave unexplained."""
     basis = basis.astype(values.dtype, copy=False)
-    return values - (values @ basis.T) @ basis
+    return values - np.dot(values @ basis.T, basis)
 
 
 def adjust_scores(scores: Floats, basis: Floats) -> Floats:

@@ -9,13 +9,18 @@ import numpy as np
 from lifecourse.errors import InputError
 from lifecourse.methods.wqs.curves.problem import Problem
 from lifecourse.methods.wqs.curves.smoothing import gaussian_kernel
-from lifecourse.methods.wqs.slopes import adjust, adjust_scores, jackknifed, standard_errors
+from lifecourse.methods.wqs.slopes import (
+    adjust,
+    adjust_scores,
+    few_at_a_time,
+    jackknifed,
+    standard_errors,
+)
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.regression.glm import decompose
 from lifecourse.regression.variance import SampleDesign
 
 MIN_UNUSUAL = 3  # subjects in a bin whose outcome is not its commonest
-AT_ONCE = 250_000  # values in a scratch array
 
 
 class Curves(NamedTuple):
@@ -90,8 +95,12 @@ class Timeline:
         influence = np.empty(shape, outcomes.dtype)
         slope = np.empty(influence.shape[:-1], outcomes.dtype)
         for t, response in enumerate(responses):
-            predictor = adjust(outcomes * self.present[t], self.bases[t])
-            slope[t], influence[t] = jackknifed(predictor, response, self.bases[t], starts)
+            basis = self.bases[t].astype(outcomes.dtype)
+            response = np.broadcast_to(response, (series, *outcomes.shape))
+            for rows in few_at_a_time(len(outcomes), series * outcomes.shape[1]):
+                predictor = adjust(outcomes[rows] * self.present[t], basis)
+                found = jackknifed(predictor, response[:, rows], basis, starts)
+                slope[t, :, rows], influence[t, :, rows] = found
         smoother = self.kernel * self.present.sum(axis=1)
         smoother /= smoother.sum(axis=1, keepdims=True)
         influence = _mix(smoother, influence)
@@ -105,8 +114,7 @@ class Timeline:
 
 def _mix(weights: Floats, values: Floats) -> Floats:
     """weights @ values along the first axis, overwriting them: they may fill much of memory."""
-    flat, step = values.reshape(len(values), -1), max(1, AT_ONCE // len(values))
-    weights = weights.astype(values.dtype)
-    for start in range(0, flat.shape[1], step):
-        flat[:, start : start + step] = weights @ flat[:, start : start + step]
+    flat, weights = values.reshape(len(values), -1), weights.astype(values.dtype)
+    for columns in few_at_a_time(flat.shape[1], len(flat)):
+        flat[:, columns] = weights @ flat[:, columns]
     return flat.reshape(values.shape)

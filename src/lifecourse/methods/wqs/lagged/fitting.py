@@ -53,9 +53,9 @@ class Mixture:
         self, outcomes: Floats, directions: Sequence[int]
     ) -> Iterator[tuple[ResampleWeights, Floats]]:
         """Each bin's weights, and its fits' t squared."""
-        counts, squares = self.ensemble.counts.astype(outcomes.dtype), (outcomes**2).T
+        squares = outcomes**2
         for pooled, presence, grams in zip(self.pooled, self.presence, self.grams, strict=True):
-            totals = (counts * presence.astype(outcomes.dtype)) @ squares
+            totals = self.ensemble.cross(presence[None], squares)[:, 0]
             products = self.ensemble.products(pooled, outcomes)
             yield self.ensemble.fit(grams, products, totals, directions)
 
@@ -69,7 +69,8 @@ class Mixture:
         finding = fitted.strengths.reshape(resamples, -1, fitted.strengths.shape[1]).any(axis=1)
         scored = 1 - (1 - (1 - 1 / units) ** units) ** finding.sum(axis=0)
         index = self.ensemble.out_of_bag(self.scores[t], fitted)
-        return divide(index, scored[:, None].astype(index.dtype))
+        index /= np.where(scored, scored, 1)[:, None].astype(index.dtype)
+        return index
 
     def statistics(self, outcomes: Floats, directions: Sequence[int]) -> Floats:
         """The t of each outcome, bin and direction, signed by it; NaN where there is no index."""

@@ -13,12 +13,11 @@ from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Curves, Timeline, usable_bins
 from lifecourse.methods.wqs.model import ReverseDLM
 from lifecourse.methods.wqs.reverse.result import ReverseFit
+from lifecourse.methods.wqs.slopes import few_at_a_time
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Arrays, Floats, divide
-from lifecourse.regression.permutation import permute
+from lifecourse.regression.permutation import LEAST_BATCH, permute
 from lifecourse.regression.quantiles import check_varied
-
-MAX_VALUES = 1_000_000  # in a group's exposures; more would crowd out a batch of permutations
 
 
 class Group(NamedTuple):
@@ -29,8 +28,14 @@ class Group(NamedTuple):
     values: Floats  # adjusted
 
     def curves(self, outcomes: Floats) -> Curves:
-        responses = (rows[:, None].astype(outcomes.dtype) for rows in self.values)
-        return self.timeline.curves(outcomes, responses, len(self.members))
+        return self.timeline.curves(outcomes, self.values[:, :, None], len(self.members))
+
+    def largest(self, outcomes: Floats) -> Floats:
+        """Each outcome's largest t. A few at a time, so that their influences stay in the cache."""
+        parts = few_at_a_time(len(outcomes), self.values[0].size)
+        single = self._replace(values=self.values.astype(np.float32))
+        found = (single.curves(outcomes[rows])[:2] for rows in parts)
+        return np.concatenate([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found])
 
 
 def fit_model(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit:
@@ -46,10 +51,10 @@ def fit_model(model: ReverseDLM, data: object, settings: Settings) -> ReverseFit
 
         def largest(rng: Generator, count: int) -> Floats:
             outcomes = problem.null_residuals(count, rng)
-            found = (group.curves(outcomes)[:2] for group in groups)
-            return np.max([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found], axis=0)
+            return np.max([group.largest(outcomes) for group in groups], axis=0)
 
-        each = max(4 * group.values.size + 32 * group.values[0].size for group in groups)
+        # A batch also holds the values in single precision, and one outcome's influences.
+        each = 16 * len(cohort) + 8 * values.size // LEAST_BATCH
         rng = np.random.default_rng(seed)
         arrays["largest"] = permute(largest, model.permutations, each, rng, settings)
     # New subjects are held at the same limits.
@@ -81,25 +86,23 @@ def fit_curves(model: ReverseDLM, problem: Problem) -> tuple[list[Group], Arrays
     estimate, sd = np.full((2, times, exposures), np.nan)
     adjusters, groups = np.zeros((times, exposures, terms)), []
     summary, as_new = np.zeros((2, subjects))
-    step = max(1, MAX_VALUES // (times * subjects))
-    for alike in patterns.values():
-        timeline = Timeline.of(problem, present[:, alike[0]], usable[:, alike[0]], bandwidth)
-        for members in (alike[start : start + step] for start in range(0, len(alike), step)):
-            cells = timeline.places[:, None], members
-            group = Group(members, timeline, problem.values[cells])
-            adjusters[cells] = timeline.adjust(group.values)
-            influence: Floats | float = 0.0
-            if model.calibrated:
-                found = group.curves(problem.residuals[None])
-                estimate[cells], sd[cells] = found.estimate[..., 0], found.sd[..., 0]
-                influence = found.influence[:, :, 0, timeline.units]
-            else:
-                for j in members:
-                    response = np.where(usable[:, [j]], problem.values[:, j], np.nan)
-                    estimate[:, j], sd[:, j] = mixed_curve(problem, response, model.splines)
-            summary += summaries(estimate[cells], influence, group.values)
-            as_new += summaries(estimate[cells], 0.0, group.values)
-            groups.append(group)
+    for members in patterns.values():
+        timeline = Timeline.of(problem, present[:, members[0]], usable[:, members[0]], bandwidth)
+        cells = timeline.places[:, None], members
+        group = Group(members, timeline, problem.values[cells])
+        adjusters[cells] = timeline.adjust(group.values)
+        influence: Floats | float = 0.0
+        if model.calibrated:
+            found = group.curves(problem.residuals[None])
+            estimate[cells], sd[cells] = found.estimate[..., 0], found.sd[..., 0]
+            influence = found.influence[:, :, 0, timeline.units]
+        else:
+            for j in members:
+                response = np.where(usable[:, [j]], problem.values[:, j], np.nan)
+                estimate[:, j], sd[:, j] = mixed_curve(problem, response, model.splines)
+        summary += summaries(estimate[cells], influence, group.values)
+        as_new += summaries(estimate[cells], 0.0, group.values)
+        groups.append(group)
     record = np.vstack([periods(group.values, exposures) for group in groups])
     return groups, outcome_model(problem, summary, as_new, record) | problem.counts(present) | {
         "estimate": estimate,

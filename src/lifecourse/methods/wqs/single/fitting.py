@@ -84,9 +84,10 @@ def fit_indices(
     split, tests = out_of_bag(model, problem, ensemble)
 
     def statistics(rng: Generator, count: int) -> Floats:
-        # Both directions see the same shuffles, though each has residuals of its own.
-        drawn = {d: tests[d].problem.null.draw(count, deepcopy(rng)) for d in model.sought}
-        return np.column_stack([tests[d].statistics(each) for d, each in drawn.items()])
+        # Both directions see the same shuffles, though each may have residuals of its own.
+        sought = [tests[direction] for direction in model.sought]
+        drawn = {null: null.draw(count, deepcopy(rng)) for null in {t.problem.null for t in sought}}
+        return np.column_stack([test.statistics(drawn[test.problem.null]) for test in sought])
 
     each = 4 * (16 * len(problem) + 8 * ensemble.members.size)
     null = permutation.permute(statistics, model.permutations, each, rng, settings)

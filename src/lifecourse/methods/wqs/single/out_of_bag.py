@@ -6,7 +6,14 @@ import numpy as np
 
 from lifecourse.methods.wqs.ensemble import SIGNS, Ensemble, ResampleWeights
 from lifecourse.methods.wqs.single.problem import Problem
-from lifecourse.methods.wqs.slopes import adjust, adjust_scores, jackknifed, slopes, standard_errors
+from lifecourse.methods.wqs.slopes import (
+    adjust,
+    adjust_scores,
+    few_at_a_time,
+    jackknifed,
+    slopes,
+    standard_errors,
+)
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.numerics.arrays import Floats, divide
 
@@ -31,7 +38,7 @@ class OutOfBag:
     def prepare(cls, problem: Problem, ensemble: Ensemble, direction: int) -> "OutOfBag":
         basis = problem.basis
         scores = adjust_scores(problem.scale * problem.scores, basis)
-        sizes, axes = np.linalg.eigh([(basis * counts) @ basis.T for counts in ensemble.counts])
+        sizes, axes = np.linalg.eigh(ensemble.cross(basis, basis))
         whiteners = divide(axes, np.sqrt(np.where(sizes > 1e-9, sizes, 0))[:, None, :])
         overlaps = ensemble.products(scores, basis) @ ensemble.per_fit(whiteners)
         raw = ensemble.grams(scores)
@@ -52,16 +59,20 @@ class OutOfBag:
 
     def statistics(self, residuals: Floats) -> Floats:
         """The t of each row of Pearson residuals, signed by the direction."""
-        counts, basis = (a.astype(np.float32) for a in (self.ensemble.counts, self.problem.basis))
+        basis = self.problem.basis.astype(np.float32)
         roots = np.sqrt(self.problem.response.weights, dtype=np.float32)
         outcomes = adjust(residuals * roots, basis)
-        covariate_fit = np.stack([(counts * row) @ outcomes.T for row in basis], axis=1)
-        covariate_fit = self.whiteners.transpose(0, 2, 1) @ covariate_fit
+        covariate_fit = self.whiteners.transpose(0, 2, 1) @ self.ensemble.cross(basis, outcomes)
         products = self.ensemble.products(self.scores, outcomes)
         products -= self.overlaps @ self.ensemble.per_fit(covariate_fit)
-        totals = counts @ (outcomes**2).T - (covariate_fit**2).sum(axis=1)
+        totals = self.ensemble.counts @ (outcomes**2).T - (covariate_fit**2).sum(axis=1)
         fitted, _ = self.ensemble.fit(self.grams, products, totals, [self.direction])
-        indices = adjust(self.ensemble.out_of_bag(self.scores, fitted), basis)
+        indices = self.ensemble.out_of_bag(self.scores, fitted)
+        parts = few_at_a_time(*outcomes.shape)
+        return np.concatenate([self._t(indices[rows], outcomes[rows], basis) for rows in parts])
+
+    def _t(self, indices: Floats, outcomes: Floats, basis: Floats) -> Floats:
+        indices = adjust(indices, basis)
         if sample := self.problem.sample:
             slope, influence, _ = slopes(indices, outcomes)
             influence = sample.deviations(influence.T).T
