@@ -71,6 +71,14 @@ ANALYSES = {
         f"basofr {SITES}",
         with_sites(made("exposure_histories", "window", 3000, times=40, snr=0.5, binary=True), 60),
     ),
+    "basofr, preterm birth": (
+        f"basofr --formula 'Surv(pmin(span_end, 36), span_end < 37) ~ 1' {WIDE}",
+        made("exposure_histories", "none", 2000, times=42, spans=True),
+    ),
+    "basofr, counts in 60 clusters": (
+        f"basofr {PLAIN} --family count --cluster site",
+        with_sites(made("exposure_histories", "window", 3000, times=40, snr=0.5, binary=True), 60),
+    ),
     "wqs, paper": (wqs(34), made("mixture", exposures=34)),
     "wqs, ten times": (wqs(34), made("mixture", exposures=34, subjects=5000)),
     "wqs, 200 exposures, weak": (

@@ -71,6 +71,17 @@ def test_the_planted_window_is_recovered_and_saved(births, name, tmp_path):
     pd.testing.assert_frame_equal(again.predict(births[:20]), fit.predict(data)[:20], rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_order_and_the_units_of_time_and_weights_change_nothing(births, name):
+    part = births[:600]
+    other = part.assign(**part[["years", "followed", "weight"]] * 365.25)[::-1]
+    one, two = (
+        MODELS[name].fit(cohort(table), **QUICK | {"draws": 20, "tune": 10}).curve()["estimate"]
+        for table in (part, other)
+    )
+    assert one.to_numpy() == pytest.approx(two.to_numpy(), rel=1e-4, abs=1e-7)
+
+
 def test_exposure_after_an_exit_changes_nothing(births):
     weeks, model = births.filter(like="pm_t"), lc.BASOFR(PRETERM)
     later = np.arange(1, WEEKS + 1) > births[["gestation"]].to_numpy()
@@ -123,6 +134,14 @@ def test_cross_products_are_those_of_a_row_for_each_period(births, prior):
 def test_follow_up_on_another_clock_is_refused(births, model, message):
     with pytest.raises(lc.InputError, match=message):
         model.fit(cohort(births), **QUICK)
+
+
+def test_early_exits_are_kept_and_no_covariate_is_needed(births):
+    table = births.assign(gestation=births["gestation"].mask(births.index < 80, births.index % 4))
+    fit = lc.BASOFR("Surv(gestation, preterm) ~ 1").fit(cohort(table), **QUICK | {"draws": 20})
+    assert fit.n_subjects == N
+    assert "covariate_effects" not in {*fit.tables(), *fit.to_datatree()["posterior"]}
+    assert fit.proportional_hazards()["p_value"].notna().all()
 
 
 def test_hazards_that_are_not_proportional_are_named(births):

@@ -124,7 +124,7 @@ class Histories:
             values -= means[places]
             deviations[filled : filled + values.size] = values
             filled, squares = filled + values.size, squares + values @ values
-        low, high = np.quantile(deviations, [0.25, 0.75], overwrite_input=True)
+        low, high = (_quantile(deviations, share) for share in (0.25, 0.75))
         return means, float(np.sqrt(squares / max(filled - (~sparse).sum(), 1))), float(high - low)
 
     def unmeasured(self, exposure: int, grid: Floats) -> Flags:
@@ -154,3 +154,10 @@ class Histories:
     def batches(self, width: int) -> Iterator[slice]:
         size = max(1, AT_ONCE // max(width, 1))
         return (slice(at, at + size) for at in range(0, len(self), size))
+
+
+def _quantile(values: Floats, share: float) -> float:
+    """NumPy's own is five times as slow, as it partitions at several places. Reorders `values`."""
+    below, rest = divmod(share * (values.size - 1), 1)
+    values.partition(place := int(below))
+    return (1 - rest) * float(values[place]) + rest * float(values[place + (rest > 0) :].min())

@@ -36,9 +36,9 @@ class FunctionalFit(SampledFit):
     """Tables of estimates. All take `level`, the probability that an interval holds.
 
     Effects are in the outcome's units, or are logs with their `ratio` beside them, `per` "sd",
-    "unit", "iqr" or "doubling" of exposure.
-    With a modifier there is a curve per level, and `differences=True` compares them.
-    Where the data say nothing a row is blank, and a column `blank` says why.
+    "unit", "iqr" or "doubling" of exposure. With a modifier there is a curve per level, and
+    `differences=True` compares them. Where the data say nothing a row is blank, and a column
+    `blank` says why.
     """
 
     TABLES: ClassVar = (
@@ -312,7 +312,7 @@ class FunctionalFit(SampledFit):
         }
         names, draws = posterior.predictive.parameters()
         quantities |= {name: (each, {}) for name, each in zip(names, draws.T, strict=True)}
-        return self.label_axes(quantities)
+        return self.label_axes({name: each for name, each in quantities.items() if each[0].size})
 
     description, findings = wording.description, wording.findings
     model_methods = wording.methods
@@ -347,4 +347,4 @@ class FunctionalFit(SampledFit):
 
     @cached_property
     def _windows(self) -> Windows:
-        return Windows(self)
+        return Windows(self.model, self.posterior, self.arrays, self.silences, self.n_subjects)

@@ -62,6 +62,7 @@ class Timeline(NamedTuple):
         at_risk = (periods >= np.minimum(first, last)[:, None]) & (periods <= last[:, None])
         subject, period = np.nonzero(at_risk & ((exit > entry) | (events > 0))[:, None])
         times = np.clip([entry[subject], exit[subject]], bounds[period], bounds[period + 1])
+        times[0] = np.minimum(times[0], times[1] - 1e-9)  # even an event at time zero was at risk
         rows, ends = likelihood.take(subject), period == last[subject]
         response = replace(rows.response, values=events[subject] * ends, follow_up=FollowUp(*times))
         baseline = replace(likelihood.baseline, step=0.0)

@@ -1,14 +1,18 @@
 """A fit's windows: where they are, how sure their edges are, and whether they are real."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.data.times import Time
+from lifecourse.methods.basofr.layout import Layout
+from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.methods.basofr.posterior import Posterior
+from lifecourse.methods.basofr.silence import Silence
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.results.decision import Decision, Evidence, decide, draw_edges
@@ -25,26 +29,33 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Windows:
-    fit: Any
+    model: BASOFR
+    posterior: Posterior
+    arrays: Mapping[str, Floats]  # of the evidence
+    silences: list[Silence]
+    subjects: int
+
+    @property
+    def layout(self) -> Layout:
+        return self.posterior.layout
 
     @cached_property
     def evidence(self) -> list[Evidence]:
-        fit, values = self.fit, self.fit.posterior.curve_values("unit")
-        predictive = fit.posterior.predictive
+        values, predictive = self.posterior.curve_values("unit"), self.posterior.predictive
         continuous = predictive.family == "gaussian"
         sigma = np.sqrt(predictive.draws[:, VARIANCE]) if continuous else np.ones(len(values))
-        grams, scores, (squares,) = (fit.arrays[name] for name in ("grams", "scores", "squares"))
+        grams, scores, (squares,) = (self.arrays[name] for name in ("grams", "scores", "squares"))
         return [
-            Evidence(draws, fit.layout.widths, sigma, gram, score, squares, fit.n_subjects)
+            Evidence(draws, self.layout.widths, sigma, gram, score, squares, self.subjects)
             for draws, gram, score in zip(values.transpose(1, 0, 2), grams, scores, strict=True)
         ]
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        model, curves, bounds = self.fit.model, len(self.evidence), self._bounds()
+        model, curves, bounds = self.model, len(self.evidence), self._bounds()
         zero_tail = ZERO_TAIL / curves if model.window_search == "sparse" else None
         # Only with single effects does the prior expect a curve to be nothing at all.
-        nothing_tail = NOTHING_TAIL / curves if self.fit.layout.cells else 0.0
+        nothing_tail = NOTHING_TAIL / curves if self.layout.cells else 0.0
         return [
             decide(
                 evidence,
@@ -53,7 +64,7 @@ class Windows:
                 zero_tail,
                 nothing_tail,
             )
-            for evidence, silence in zip(self.evidence, self.fit.silences, strict=True)
+            for evidence, silence in zip(self.evidence, self.silences, strict=True)
         ]
 
     @cached_property
@@ -62,14 +73,14 @@ class Windows:
         found = []
         for curve, decision in enumerate(self.decisions):
             for times in decision.windows():
-                heard = times.start + np.flatnonzero(~self.fit.silences[curve].silent[times])
+                heard = times.start + np.flatnonzero(~self.silences[curve].silent[times])
                 if heard.size:
                     sign = np.sign(decision.steps[times.start])
                     found.append(Window(curve, slice(int(heard[0]), int(heard[-1]) + 1), sign))
         return found
 
     def keys(self) -> pd.DataFrame:
-        keys = self.fit.layout.curves.iloc[[each.curve for each in self.found]]
+        keys = self.layout.curves.iloc[[each.curve for each in self.found]]
         return keys.reset_index(drop=True).assign(
             start=self._times([each.times.start for each in self.found]),
             end=self._times([each.times.stop - 1 for each in self.found]),
@@ -78,7 +89,7 @@ class Windows:
 
     def edges(self, level: float) -> pd.DataFrame:
         """The interval of each edge, which always holds the edge reported."""
-        places, layout = np.zeros((len(self.found), 2, 2), int), self.fit.layout
+        places, layout = np.zeros((len(self.found), 2, 2), int), self.layout
         for limits, window, edges in zip(places, self.found, self._drawn_edges, strict=True):
             reported = window.times.start, window.times.stop - 1
             lower = np.quantile(edges, (1 - level) / 2, axis=1, method="lower")
@@ -111,7 +122,7 @@ class Windows:
 
     def _bounds(self) -> Integers:
         """Where steps may change."""
-        grid, cells = self.fit.layout.positions, self.fit.model.window_cells
+        grid, cells = self.layout.positions, self.model.window_cells
         if cells == "all":
             return np.arange(grid.size + 1)
         cells = min(cells, 100 * grid.size)  # finer ones would change nothing
@@ -119,4 +130,4 @@ class Windows:
         return np.unique(np.r_[np.searchsorted(places, np.arange(cells)), grid.size])
 
     def _times(self, places: Iterable[int]) -> list[Time]:
-        return [self.fit.layout.times[place] for place in places]
+        return [self.layout.times[place] for place in places]

@@ -19,6 +19,9 @@ from lifecourse.results.wording import (
 )
 
 REFERENCES = HAZARD_REFERENCES | {
+    "Lazarus, Lewis, Stock and Watson 2018": "Lazarus E, Lewis DJ, Stock JH, Watson MW. HAR "
+    "inference: recommendations for practice. Journal of Business and Economic Statistics "
+    "2018;36:541-559.",
     "Gao and Kowal": "Gao Y, Kowal DR. Bayesian adaptive and interpretable functional regression "
     "for exposure profiles. Annals of Applied Statistics 2024;18:642-663.",
     "Kowal, Matteson and Ruppert 2019": "Kowal DR, Matteson DS, Ruppert D. Dynamic shrinkage "
