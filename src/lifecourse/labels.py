@@ -34,7 +34,7 @@ PROSE = re.compile(
     re.VERBOSE,
 )
 # Their cells are values, even if a column has the same name.
-VALUES = ("name", "level", "reference", "group", "direction", "time", "start", "end", "variant")
+VALUES = ("level", "reference", "group", "direction", "time", "start", "end", "variant")
 UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 ADVICE = r"\w=\{[^}]*\}|\(--[^)]*\)"  # what users are told to type keeps the names
 BASIS = re.compile(r"(bs|cr|ns|poly)\(\s*([^,]+?)\s*(?:,.*)?\)\[(\w+)\]")
@@ -85,7 +85,8 @@ class Labels:
         """With labels in its cells of text."""
         labelled = table.copy(deep=False)
         for name in table.select_dtypes(exclude=["number", "bool"]):
-            if name not in VALUES and name not in self.names:
+            to_type = name == "name" and "column" in table  # it stands beside the title
+            if name not in VALUES and name not in self.names and not to_type:
                 cells = table[name].astype(object)
                 known = {each: self.cell(each) for each in cells.unique() if isinstance(each, str)}
                 labelled[name] = [known.get(each, each) for each in cells]

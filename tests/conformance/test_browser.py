@@ -35,6 +35,9 @@ def test_reports_are_whole_offline_at_laptop_and_phone_width(tmp_path):
             assert page.locator("h2").first.inner_text() == "Findings"
             assert page.locator("img").count() > 0
             assert SECRET not in page.inner_text("body")
+            assert "[T." not in page.inner_text("body")
+            page.set_viewport_size({"width": 1280, "height": 720})
+            assert page.locator(".lead img").bounding_box()["y"] < 360
             page.evaluate("document.querySelectorAll('details').forEach(e => e.open = true)")
             for width in (1280, 375):
                 page.set_viewport_size({"width": width, "height": 800})

@@ -14,11 +14,12 @@ from scipy.special import ndtr
 from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.formula import SURV, formula_columns, with_outcome
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.errors import InputError, unknown
 from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.model import SampledModel
 from lifecourse.options import check_value, is_number
+from lifecourse.plots.style import row_name
 from lifecourse.regression.intervals import q_values
 from lifecourse.results.estimates import key_columns
 from lifecourse.results.wording import counted, extent, interval, limits
@@ -159,5 +160,5 @@ def _findings(table: pd.DataFrame, fdr: float) -> list[str]:
     ]
     for key, row in zip(found[keys].head(MAX_SAID).to_numpy(), found.itertuples(), strict=False):
         doubt = "" if row.converged else " Its fit did not converge, so do not report it."
-        lines.append(f"{listed(key)}: {_size(row)}; q = {row.q_value:.2g}.{doubt}")
+        lines.append(f"{row_name(key)}: {_size(row)}; q = {row.q_value:.2g}.{doubt}")
     return lines

@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from lifecourse.arguments import checked
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.errors import InputError, unknown
 from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack
+from lifecourse.plots.style import row_name
 from lifecourse.results.estimates import conclusions, key_columns
 from lifecourse.results.wording import counted, extent
 from lifecourse.settings import Settings
@@ -92,7 +93,7 @@ def run_grid(
     findings = [f"{len(moved)} of {counted(total, 'conclusion')} differ between the analyses."]
     for _, rows in table.merge(moved.head(MAX_SAID)).groupby(keys, sort=False, dropna=False):
         tally = ", ".join(f"{k} in {n}" for k, n in rows["conclusion"].value_counts().items())
-        findings.append(f"{listed(rows[keys].iloc[0])}: {tally}.")
+        findings.append(f"{row_name(rows[keys].iloc[0])}: {tally}.")
     return job.finish(
         table,
         fits,

@@ -23,6 +23,8 @@ from lifecourse.plots.style import (
 from lifecourse.tables import as_read
 
 MAX_PANELS = 48
+BAND, INTERVAL = "Simultaneous band", "Pointwise interval"
+SHADES = {BAND: 0.13, INTERVAL: 0.28, "Estimate": 1.0}
 
 
 def curves(
@@ -45,9 +47,9 @@ def curves(
         shade: dict[str, Any] = {"color": colour, "linewidth": 0}
         if "band_lower" in part:
             band = part["band_lower"], part["band_upper"]
-            axes.fill_between(x, *band, alpha=0.13, label="Simultaneous band", **shade)
+            axes.fill_between(x, *band, alpha=SHADES[BAND], label=BAND, **shade)
         bounds = part["lower"], part["upper"]
-        axes.fill_between(x, *bounds, alpha=0.28, label="Pointwise interval", **shade)
+        axes.fill_between(x, *bounds, alpha=SHADES[INTERVAL], label=INTERVAL, **shade)
         axes.plot(x, part["estimate"], color=colour, label="Estimate")
         if "step" in part:
             axes.step(
@@ -65,8 +67,8 @@ def curves(
     if len(set(row_colours(table))) > 1:  # the key is to all of them
         (legend,) = figure.legends
         for handle, text in zip(legend.legend_handles, legend.texts, strict=True):
-            if handle and text.get_text().startswith(("Estimate", "Pointwise", "Simultaneous")):
-                handle.set(color=NEUTRAL)
+            if handle and (alpha := SHADES.get(text.get_text())):
+                handle.set(color=NEUTRAL, alpha=alpha)
     return titled(figure, table)
 
 

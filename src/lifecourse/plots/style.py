@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -108,7 +109,11 @@ def titled(figure: Figure, table: pd.DataFrame, key: str = "") -> Figure:
 
 def labels(table: pd.DataFrame) -> list[str]:
     """A label per row, from these key columns."""
-    return [", ".join(map(label, row)) for row in table.itertuples(index=False)]
+    return [row_name(row) for row in table.itertuples(index=False)]
+
+
+def row_name(keys: Iterable[object]) -> str:
+    return ", ".join(filter(None, map(label, keys)))
 
 
 def label(value: object) -> str:

@@ -19,6 +19,7 @@ HEADINGS = {
     "p_value": "P",
     "q_value": "Q",
     "band": "Simultaneous band",
+    "icc": "Intraclass correlation",
     "vif": "Variance inflation",
     "sd_ratio": "SD ratio",
 }
