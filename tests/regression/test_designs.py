@@ -121,7 +121,7 @@ def changed(column, row, value):
             changed("stratum", 6, 1).assign(psu=np.arange(240) % 6 * 3 + np.arange(240) // 6 % 3),
             "y ~ age",
             SURVEY,
-            "row 6: '1' is in two strata",
+            "row 6: this label is in two strata",
         ),
         (people(), "y ~ age", {"psu": "stratum", "strata": "stratum"}, "no variance"),
         (people(), "y ~ age", SURVEY | {"cluster": "age"}, "two PSUs"),

@@ -145,7 +145,7 @@ def _check_nested(table: Table, column: str, inner: Integers, outer: Integers, k
     if (astray := outer != usual).any():
         row = int(astray.argmax())
         raise InputError(
-            f"{table.place(column, row)}: {table.labels(column).iloc[row]!r} is in two {kind}, "
+            f"{table.place(column, row)}: this label is in two {kind}, "
             "and may be one group or two. Correct the row, or give each group its own label."
         )
 

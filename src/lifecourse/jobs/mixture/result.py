@@ -8,9 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
-from lifecourse.errors import ConvergenceWarning, InputError
+from lifecourse.errors import ConvergenceWarning
 from lifecourse.jobs.mixture import figures, wording
 from lifecourse.jobs.mixture.model import MEMBERS, Mixture
+from lifecourse.jobs.pools import Failure
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary
 from lifecourse.results.wording import in_words
@@ -33,8 +34,7 @@ class Member(NamedTuple):
 
     @property
     def failure(self) -> str:
-        known = isinstance(self.error, InputError)
-        return "" if self.error is None else str(self.error) if known else repr(self.error)
+        return Failure(self.error).reason if self.error else ""
 
     @property
     def trusted(self) -> bool:
