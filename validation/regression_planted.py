@@ -105,9 +105,11 @@ def answers(formula, table, options, curves):
     return found
 
 
-def study(real, replicates, rng):
+def study(real, replicates, designs, rng):
     for truth in TRUTHS:
         for grouped in (False, True)[: 1 + (truth in ("null", "linear"))]:
+            if not any((each != "simple") == grouped for each in designs):
+                continue
             people = population(real, truth, grouped, rng)
             for family, formula in FORMULAS.items():
                 curves = not grouped and family == "gaussian"
@@ -115,7 +117,7 @@ def study(real, replicates, rng):
                     continue
                 targets = answers(formula, people, {}, curves)
                 outcome = formula.split(" ~")[0].rstrip(")").split()[-1]
-                for design in list(DESIGNS)[1:] if grouped else ["simple"]:
+                for design in (each for each in designs if (each != "simple") == grouped):
                     keys = {"truth": truth, "family": family, "design": design}
                     for _ in range(replicates):
                         sample = draw(people, design, outcome, rng)
@@ -137,7 +139,9 @@ def study(real, replicates, rng):
 if __name__ == "__main__":
     real = pd.read_csv(Path(sys.argv[1]) / "data/nhanes_pops/nhanes_pops.csv").dropna(subset=NAMES)
     replicates = int(sys.argv[2]) if sys.argv[2:] else 100
-    rows = pd.DataFrame(study(real, replicates, np.random.default_rng(2027)))
+    rows = pd.DataFrame(
+        study(real, replicates, sys.argv[3:] or DESIGNS, np.random.default_rng(2028))
+    )
     null, cells = rows["truth"] == "null", ["design", "family"]
     print("Coverage of planted effects")
     print(rows[~null].pivot_table("covered", ["truth", *cells], "model").round(3).to_string())

@@ -118,6 +118,6 @@ def test_the_command_writes_one_report_and_every_fit(tmp_path):
     ]
     assert main(words) == 0
     written = {path.name for path in (tmp_path / "out").iterdir()}
-    assert {"overall.png", "by_exposure.csv", "qgcomp_modified_effects.csv", "flow.png"} <= written
+    assert {"overall.png", "by_exposure.csv", "qgcomp_modified_effects.csv", "flow.csv"} <= written
     assert lc.load(tmp_path / "out/qgcomp.nc").n_subjects == 300
     assert "Keil" in (tmp_path / "out/report.html").read_text()

@@ -143,3 +143,13 @@ def test_a_formulas_special_terms_name_their_columns():
     assert formula_columns(formula) == ["days+1", "status", "a", "b", "site", "sex"]
     assert with_outcome("Surv(t, died) ~ offset(z)", "ill") == "Surv(t, ill) ~ offset(z)"
     assert with_outcome("Surv(t, died) ~ z", "Surv(u, ill)") == "Surv(u, ill) ~ z"
+
+
+def test_with_few_clusters_an_interval_holds_the_jackknifes():
+    table = people().assign(site=np.minimum(np.arange(240) // 20, 7))
+    table["y"] += table["x"] * (table["site"] == 7)
+    found = fit(table, cluster="site").effects(per="unit").iloc[0]
+    parts = [fit(table[table["site"] != k]).effects(per="unit")["estimate"][0] for k in range(8)]
+    assert found["upper"] - found["estimate"] == pytest.approx(
+        2.3646 * np.sqrt(7 * np.var(parts)), rel=1e-3
+    )

@@ -4,14 +4,16 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import stdtridf, stdtrit
 
-from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.arrays import Flags, Floats, divide
 from lifecourse.regression.families import TINY, Response
 from lifecourse.regression.intervals import Estimates, joint_p_value
 from lifecourse.regression.variance import SampleDesign
 
 MAX_STEPS, MAX_HALVINGS, SETTLED, STILL = 40, 20, 1e-8, 1e-7
 FLAT = 1e-13  # of the largest information: a direction with less has none
+FEW_CLUSTERS = 200
 PINNED = 1e-4  # a row this close to a leverage of one fixes a coefficient by itself
 DRIFT = 0.1  # no linear predictor moves this far in a further step, if the maximum is finite
 
@@ -32,6 +34,7 @@ class Regression(NamedTuple):
     slack: Floats  # one less each row's leverage
     errors: Errors
     exact: bool  # whether the errors rest on no estimated variance
+    without: Floats | None  # with few clusters, how leaving out each moves the coefficients
 
     def combine(self, contrasts: Floats) -> Estimates:
         """Each row of `contrasts` times the coefficients; NaN if the data cannot tell it."""
@@ -40,6 +43,11 @@ class Regression(NamedTuple):
         df = np.full(len(contrasts), np.inf if self.exact else float(self.df))
         if isinstance(self.errors, SampleDesign) and not self.errors.surveyed:
             df = self.errors.effective_df(self.sensitivity @ contrasts.T)
+        if self.without is not None:
+            # Few enough that the interval also holds the jackknife's, as the sandwich is too small.
+            jackknife = (self.without @ contrasts.T).var(axis=0) * self.df
+            reach = stdtrit(self.df, 0.975) * np.sqrt(divide(jackknife, variances).clip(1))
+            df = np.minimum(df, stdtridf(0.975, reach))
         known = np.where(unknown, np.nan, 1)
         estimates, unbounded = contrasts @ self.coefficients, np.sign(contrasts @ self.unbounded)
         return Estimates(known * estimates, known * np.sqrt(variances), df, unbounded)
@@ -97,8 +105,15 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
     # A pinned or separated row has no residual to go by, so it is given a typical one.
     blind = separated | (np.abs(slack) <= PINNED)
     influence[blind] = sensitivity[blind]
+    without = None
     if isinstance(errors, SampleDesign):
         covariance, df = errors.covariance(influence), errors.df
+        if not errors.surveyed and df < FEW_CLUSTERS:
+            sizes, axes = np.linalg.eigh(inverse)
+            unit = axes * np.sqrt(sizes.clip(0))
+            centre = np.average(columns, 0, root**2) if response.follow_up else 0
+            basis, scores = (columns - centre) @ unit, response.scores(columns @ unit, linear)
+            without = errors.jackknife(root[:, None] * basis, scores) @ (back @ unit).T
         if family.name == "survival" and not errors.surveyed:  # as Lin and Wei have it
             covariance *= df / (df + 1)
     elif errors == "model":
@@ -108,7 +123,9 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
     coefficients = back @ ((weights * linear) @ columns)
     exact = not (family.has_dispersion or isinstance(errors, SampleDesign))
     found = coefficients, covariance, linear, df, estimable, separated, unbounded
-    return Regression(*found, influence, sensitivity, np.where(blind, 1, slack), errors, exact)
+    return Regression(
+        *found, influence, sensitivity, np.where(blind, 1, slack), errors, exact, without
+    )
 
 
 def descend(

@@ -44,6 +44,17 @@ class SampleDesign:
         with np.errstate(invalid="ignore"):
             return np.fmax(shares.sum(axis=0) ** 2 / (shares**2).sum(axis=0) - 1, 1)
 
+    def jackknife(self, basis: Floats, scores: Floats) -> Floats:
+        """Units by coefficients: one Newton step's change, without each unit in turn.
+
+        The coefficients have unit information, to which each row of `basis` adds its square.
+        """
+        units = np.unique(self.units)
+        own = np.array([basis[rows].T @ basis[rows] for rows in self.units == units[:, None]])
+        leverages, axes = np.linalg.eigh(own)
+        totals = np.einsum("gi,gij->gj", (summing(self.units) @ scores)[units], axes)
+        return np.einsum("gij,gj->gi", axes, totals / np.maximum(1 - leverages, 0.1))
+
     def deviations(self, influences: Floats) -> Floats:
         """Units by estimates, whose cross-product is the covariance; from rows by estimates.
 

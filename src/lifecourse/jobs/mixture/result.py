@@ -137,7 +137,7 @@ def side_by_side(
     return MixtureAnalysis(
         title=f"Mixture analysis: {mixture.formula}",
         frames=frames,
-        lines=together.in_brief(),
+        lines=[together.participants(), *together.description()],
         log=together.log,
         found=wording.findings(members, frames["overall"], frames["by_exposure"]),
         how=together.methods(),

@@ -79,6 +79,10 @@ def _overall(table: pd.DataFrame, fits: Mapping[str, Any]) -> list[str]:
         "Moving every exposure from its 25th to its 75th percentile is associated with "
         f"{scale.effect(first)} by {NAMES[first.model]}{others}."
     ]
+    # WQS's net effect has g-computation's interval, so only its own test is further evidence.
+    tested = conclusions(fits["WQS"].mixture_effect()) if "WQS" in fits else pd.Series()
+    if len(tested) and tested.abs().sum() < 2:
+        signs["WQS"] = tested.sum()
     clear = {name for name, sign in signs.items() if sign}
     if rest and len(set(signs.values())) == 1:
         what = (
@@ -87,7 +91,7 @@ def _overall(table: pd.DataFrame, fits: Mapping[str, Any]) -> list[str]:
         lines.append(f"The models agree on {what} of the mixture as a whole.")
     elif rest:
         lines.append(f"On the whole mixture they differ: {_who(signs)}. {_meaning(signs, True)}")
-    if "WQS" in fits and (conclusions(fits["WQS"].mixture_effect()) != 0).sum() == 2:
+    if tested.abs().sum() == 2:
         lines.append("WQS finds exposures that act each way, which cancel in part in these totals.")
     return lines
 
@@ -143,6 +147,10 @@ def _meaning(signs: Mapping[str, int], whole: bool = False, alone: set[str] | No
         )
     if alone and not alone & clear and clear == set(signs) - alone:
         return "Taken alone, it may be masked by a correlated exposure that acts the other way."
+    if whole and clear == {"WQS"}:
+        return (
+            "WQS tests one direction at a time, so it finds effects that others cancel in the net."
+        )
     if clear == {"BKMR"}:
         return "BKMR alone allows any curve and interaction, so look at its dose-response."
     if clear - alone <= shrinking:
@@ -162,7 +170,7 @@ def methods(members: Sequence["Member"]) -> str:
         f"We fitted {in_words([NAMES[each.name] for each in members])} to the same subjects. To "
         "compare them, we moved all exposures, and then each with the others held fixed, from the "
         "25th to the 75th percentile; one at a time, an exposure was not adjusted for the others.",
-        *(f"For {NAMES[each.name]}: {each.fit.model_methods()}" for each in fits),
+        *(each.fit.model_methods() for each in fits),
         *(f"{each.name}: {each.fit.verdict()}" for each in fits if hasattr(each.fit, "draws")),
         *(f"{NAMES[each.name]} could not be fitted." for each in members if each.error),
     ]
