@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy import fft, optimize, special
+from scipy import fft, special
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.groups import summing
@@ -91,7 +91,9 @@ def fit_dispersion(response: Response, means: Floats) -> float:
         rising = special.gammaln(counts + size) - special.gammaln(size) - counts * log_size
         return -response.weights @ (rising - (counts + size) * np.log1p(means / size))
 
-    return float(np.exp(-round(optimize.minimize_scalar(loss, bounds=(-5, 16)).x, 2)))
+    from scipy.optimize import minimize_scalar
+
+    return float(np.exp(-round(minimize_scalar(loss, bounds=(-5, 16)).x, 2)))
 
 
 def _scores(response: Response, design: Floats) -> tuple[Floats, Floats]:

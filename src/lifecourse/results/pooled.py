@@ -19,6 +19,7 @@ from lifecourse.errors import ConvergenceWarning
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.pooling import rubin
 from lifecourse.results import storage
+from lifecourse.results.estimates import key_columns
 from lifecourse.results.fit import Fit
 from lifecourse.results.pooled_tables import evenly, pool_tables
 from lifecourse.results.sampled import Convergence, SampledFit
@@ -236,15 +237,20 @@ def _derived(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]
             table = method(fit, *arguments, **options)
         if "missing_information" in table or not {"sd", "upper"} <= set(table):
             return table
-        shares: list[Any] = []
-        for sd, upper in table[["sd", "upper"]].to_numpy():
-            if not isinstance(fit, SampledFit) or (draws := summarised.find(sd, upper)) is None:
-                shares.append(np.nan)
-                continue
-            each = draws.reshape(fit.run.chains, len(fit.members), -1)
-            shares.append(
-                rubin(each.mean(axis=(0, 2)), each.std(axis=(0, 2)), np.inf).missing_information
-            )
-        return table.assign(missing_information=np.array(shares, float))
+        if isinstance(fit, SampledFit):
+            draws = (summarised.find(*row) for row in table[["sd", "upper"]].to_numpy())
+            return table.assign(missing_information=[_missing_from(fit, each) for each in draws])
+        by_rows = _pooling(method.__name__, method)(fit, *arguments, **options)
+        keys = table[key_columns(table)].astype(str)
+        found = keys.merge(by_rows.astype(dict.fromkeys(keys, str)), how="left")
+        return table.assign(missing_information=found["missing_information"].to_numpy(float))
 
     return derived
+
+
+def _missing_from(fit: Any, draws: Floats | None) -> float:
+    """The missing information in one quantity's stacked draws."""
+    if draws is None:
+        return np.nan
+    each = draws.reshape(fit.run.chains, len(fit.members), -1)
+    return float(rubin(each.mean(axis=(0, 2)), each.std(axis=(0, 2)), np.inf).missing_information)

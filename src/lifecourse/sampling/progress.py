@@ -72,10 +72,13 @@ def _duration(seconds: float) -> str:
 @contextmanager
 def announcing_compilation(shown: bool) -> Iterator[None]:
     """Explain the wait, once, if a kernel turns out not to be cached."""
+    if not shown or "numba" not in sys.modules:  # a model with no kernels need not load it
+        yield
+        return
     from numba.core import event
 
     class Announcer(event.Listener):
-        due = shown
+        due = True
 
         def on_start(self, _: object) -> None:
             if self.due:

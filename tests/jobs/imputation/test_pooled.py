@@ -66,6 +66,31 @@ def test_own_imputations_are_pooled_by_rubins_rules_in_any_form(gappy, own):
         pd.testing.assert_frame_equal(again, table)
 
 
+def test_own_tables_are_prepared_as_the_cohort_was(gappy, own):
+    def cohort(table):
+        table = table.assign(id=table.index, **np.exp(table[EXPOSURES]))
+        return table, lc.Cohort.from_table(table, EXPOSURES, id="id").log()
+
+    model, tables, cohorts = lc.ExposureRegression("y ~ age"), *zip(*map(cohort, own), strict=True)
+    only_subjects = [table[["id", "age"]][::-1] for table in tables]
+    expected, *others = (
+        lc.fit_imputed(model, cohort(gappy)[1], each, **QUIET).effects(per="doubling")
+        for each in (cohorts, tables, only_subjects)
+    )
+    for table in others:
+        pd.testing.assert_frame_equal(table, expected)
+
+
+def test_a_surveys_degrees_of_freedom_bound_the_pooled_ones(gappy):
+    table = gappy.assign(psu=gappy.index % 7, died=gappy["y"] > 0, years=gappy["x3"].rank())
+    model = lc.ExposureRegression("Surv(years, died) ~ age", ["x1"], psu="psu")
+    fit = lc.fit_imputed(model, table, 4, **QUIET)
+    (row,) = fit.effects().itertuples()
+    assert (row.upper - row.estimate) / row.sd > stats.t.ppf(0.975, 6 * 7 / 9)
+    assert row.ratio_upper == pytest.approx(np.exp(row.upper))
+    assert "the Nelson-Aalen cumulative hazard, the exposures and the design" in fit.methods()
+
+
 def test_a_calibrated_test_agrees_with_its_pooled_interval(gappy):
     fit = lc.fit_imputed(MODEL, gappy, 5, **QUIET)
     effect, each = fit.mixture_effect(), pd.concat(one.mixture_effect() for one in fit.members)
