@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from importlib.resources import files
 from typing import Self
 
 import pandas as pd
@@ -17,22 +18,7 @@ from lifecourse.data.titles import split_title
 from lifecourse.tables import info
 
 # Our sentences use these words in their own sense. As a column's name, each is readable anyway.
-PROSE = re.compile(
-    r"""[\d.]+ | [ABRnptvz] | (?i:
-    (?: a|all|an|and|any|as|at|by|each|for|from|in|is|it|no|not|of|on|one|or|per|the|to|two|with
-    | above|after|before|below|best|between|both|complete|expected|first|high|higher|kept|last|left
-    | log|low|lower|missing|negative|new|normal|observed|other|positive|second|upper|zero
-    | analysis|association|band|baseline|batch|bin|case|chain|change|check|cluster|cohort|column
-    | control|correlation|count|covariate|curve|data|day|density|design|difference|direction|dose
-    | draw|effect|end|error|estimate|event|exposure|factor|family|fit|fold|frequency|function|gap
-    | group|hazard|index|interval|level|limit|linear|loading|loss|mean|measure|median|method
-    | mixture|model|month|noise|number|odds|offset|order|outcome|people|percent|period|person
-    | phenotype|point|position|prior|probability|psu|quantile|range|rank|rate|ratio|reading|reason
-    | reference|response|result|risk|row|sample|scale|score|sd|seed|set|share|size|slope|source
-    | span|start|status|step|strata|stratum|study|subject|sum|survey|survival|table|term|test|time
-    | total|trait|type|unit|value|variance|variant|visit|week|weight|width|window|year) s?)""",
-    re.VERBOSE,
-)
+PROSE = frozenset(files("lifecourse").joinpath("prose.txt").read_text("utf-8").split())
 # Their cells are values, even if a column has the same name.
 VALUES = ("level", "reference", "group", "direction", "time", "start", "end", "variant")
 UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -69,7 +55,7 @@ class Labels:
 
     def text(self, sentences: str) -> str:
         """With each name replaced. Doing so twice changes nothing more."""
-        return self._replaced(sentences, keep=PROSE.fullmatch)
+        return self._replaced(sentences, keep=_is_prose)
 
     def term(self, term: str) -> str:
         """Of a formula, or of its design."""
@@ -124,6 +110,10 @@ class Labels:
             whole = rf"{ADVICE}|(?<!\w)(?<!\w\.)(`?)({either})\1(?!\.?\w)"
             text = re.sub(whole, lambda match: known.get(match[2], match[0]), text)
         return re.sub(r"\[T\.(.*?)\]", r": \1", text)
+
+
+def _is_prose(name: str) -> bool:
+    return name[:1].lower() + name[1:] in PROSE or name == "SD" or name.replace(".", "").isdigit()
 
 
 def visible(text: str) -> str:

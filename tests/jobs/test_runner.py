@@ -113,7 +113,7 @@ def work(*_):
     os.write(1, b"%d\\n" % os.getpid())
     time.sleep(100)
 
-figures._files, table = work, pd.DataFrame({"estimate": [1]})
+figures._picture, table = work, pd.DataFrame({"estimate": [1]})
 figures.render({"a": table, "b": table}, ["png"], cores=2)
 """
 

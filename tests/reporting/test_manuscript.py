@@ -56,7 +56,8 @@ def test_terms_are_read_as_words():
 
 
 def test_a_column_named_like_one_of_our_words_leaves_our_sentences_alone():
-    labels = Labels({"time": "Follow-up", "mep": "MEP", "a": "Arsenic"})
+    labels = Labels({"time": "Follow-up", "mep": "MEP", "a": "Arsenic", "measured": "All there"})
+    assert labels.text("as measured") == "as measured"
     assert labels.text("mep has a slope at every time.") == "MEP has a slope at every time."
     assert labels.cell("a, 2") == "Arsenic, 2"
 
@@ -113,11 +114,13 @@ def test_the_flow_chart_and_the_methods_count_everyone():
         ("!(site %in% c(1, 2)) & age >= 20", "site not in (1, 2) and age ≥ 20"),
         ("did not meet complete.cases(x, y)", "missing x or y"),
         ("cannot tell if x == 1, as x is missing", "cannot tell if “x = 1”, as x is missing"),
+        ("did not meet time > 0", "did not meet “Follow-up > 0”"),
+        ("missing outcome time", "missing outcome Follow-up"),
         ("is.na(x) | !is.na(y)", "x is missing or y is not missing"),
     ],
 )
 def test_conditions_are_read_without_code(code, read):
-    assert without_code(code) == read
+    assert without_code(code, Labels({"time": "Follow-up"})) == read
 
 
 def test_the_word_file_has_real_tables_and_leads_with_what_was_asked(tmp_path):

@@ -71,8 +71,6 @@ def as_reported(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[
         own: dict[str, Any] = (
             {"figure": fit.REPORT_FIGURES[name]} if name in fit.REPORT_FIGURES else {}
         )
-        if name == "flow" and len(table) == 1:  # no one was left out
-            own["private"] = True
         every[name] = amended(table.copy(deep=False), labels=fit.labels.json, **own)
     return every
 
@@ -86,6 +84,8 @@ def outline(
     """`tables` are `as_reported`, and were made with `options`."""
     figures, grids = count(1), count(1)
     shown = [name for name in tables if not info(tables[name]).private]
+    if "flow" in shown and len(tables["flow"]) == 1:  # no one was left out
+        shown.remove("flow")
     results = [name for name in shown if fit.PARTS.get(name, "results") == "results"]
     results.sort(key=lambda name: not info(tables[name]).requested)
     candidates = (fit.LEADING_FIGURE, *fit.table_names(), *results)

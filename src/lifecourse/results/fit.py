@@ -98,7 +98,7 @@ class Fit(Result, ABC):
         """A paragraph for a manuscript, from the subjects to the software."""
         facts, labels = self.facts, self.labels
         sentences = [
-            paragraph.subjects(self.n_subjects, facts["exclusions"], facts.get("people")),
+            paragraph.subjects(self.n_subjects, facts["exclusions"], labels, facts.get("people")),
             *paragraph.design(self.model, labels),
             *steps_in_words(facts.get("steps", []), facts.get("titles", {})),
             *self.log * ("steps" not in facts),  # as older fits kept them
@@ -190,7 +190,10 @@ class Fit(Result, ABC):
         """The flow chart: how many were `left_out` at each step, and how many were `remaining`."""
         counts = {"in the data": 0} | {k: n for k, n in self.facts["exclusions"].items() if n}
         table = pd.DataFrame(
-            {"step": [*map(without_code, counts)], "left_out": list(counts.values())}
+            {
+                "step": [without_code(each, self.labels) for each in counts],
+                "left_out": list(counts.values()),
+            }
         )
         table["remaining"] = self.n_subjects + sum(counts.values()) - table["left_out"].cumsum()
         rows = "Outcomes" if "people" in self.facts else "Subjects"

@@ -29,10 +29,12 @@ def cited(text: str, references: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(references[key] for key in present))
 
 
-def subjects(analysed: int, exclusions: Mapping[str, int], people: int | None = None) -> str:
+def subjects(
+    analysed: int, exclusions: Mapping[str, int], labels: Labels, people: int | None = None
+) -> str:
     """`people` counts the subjects, if some have several rows."""
     rows, whose = ("outcomes", f", of {people:,} subjects") if people else ("subjects", "")
-    reasons = [f"{n:,} ({without_code(reason)})" for reason, n in exclusions.items() if n]
+    reasons = [f"{n:,} ({without_code(reason, labels)})" for reason, n in exclusions.items() if n]
     if not reasons:
         return f"We analysed all {analysed:,} {rows}{whose}."
     return (

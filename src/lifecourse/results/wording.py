@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from lifecourse.labels import labels_of
+from lifecourse.labels import Labels, labels_of
 from lifecourse.results.estimates import UNITS, check_per, excludes
 from lifecourse.tables import as_read, info, null_values
 
@@ -110,16 +110,18 @@ def in_words(items: Sequence[str]) -> str:
     return last.join(filter(None, [between.join(items[:-1]), *items[-1:]]))
 
 
-def without_code(reason: str) -> str:
+def without_code(reason: str, labels: Labels) -> str:
     """A reason for exclusion that may quote a condition, with signs that anyone can read."""
     if present := re.fullmatch(r"did not meet (?:!is\.na|complete\.cases)\(([^()]+)\)", reason):
-        return f"missing {present[1].replace(', ', ' or ')}"
-    reason = re.sub(r"^(did not meet|cannot tell if) (.*?)(, as .*)?$", r"\1 “\2”\3", reason)
+        return f"missing {' or '.join(map(labels.of, present[1].split(', ')))}"
+    if gap := re.fullmatch(r"(missing (?:outcome )?)(.+)", reason):
+        return gap[1] + labels.of(gap[2])
     reason = re.sub(r"!\(([^()]+) %in% (c\([^()]*\)|[^()&|]+)\)", r"\1 not in \2", reason)
     reason = re.sub(r"(!?)is\.na\(([^()]+)\)", r"\2 is \1missing", reason)
     for code, words in SIGNS.items():
         reason = reason.replace(code, words)
-    return reason
+    quoted = r"^(did not meet|cannot tell if) (.*?)(, as .*|)$"
+    return re.sub(quoted, lambda each: f"{each[1]} “{labels.of(each[2])}”{each[3]}", reason)
 
 
 def per_unit(per: str) -> str:

@@ -28,7 +28,7 @@ def test_the_command_writes_every_table_and_a_report(run, tmp_path, capsys):
     variances = pd.read_csv(folder / "variances.csv")
     assert variances["estimate"].to_numpy() == pytest.approx(fit.variances()["estimate"])
     page = (folder / "report.html").read_text()
-    assert page.count("<img") == 17
+    assert page.count("<img") == 16
     assert "<b>$f" not in page
     assert "joint_percentile" not in page
 
