@@ -15,8 +15,11 @@ from lifecourse.numerics.lanes import WIDTH
 from lifecourse.sampling.runner import Draw
 
 MAX_SWEEPS = 64  # in a draw
+TILT = 0.6  # per row of coefficients and loadings
+PILOT, MAX_WATCHED = 15, 200  # draws in each stage of a pilot chain, and its cells
+AWAY = 3.0  # SDs of a cell's log variance; a chain that is near the mode stays within 2
 HEATED = 0.75  # the share of the path that lowers the power
-MAX_UNROLLED, MIN_CELLS = 6, 50  # outcomes, and cells
+MAX_UNROLLED, MIN_WORK = 6, 2_500  # outcomes, and cells times the sweeps in a draw
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Tempering:
         rows, outcomes = problem.loading_rows, problem.shape[1]
         loadings = max(rows.stop - rows.start, 1) * outcomes
         gain = climb(problem, best.position, FAINT).height - constant_height(problem)
-        power, tilt = loadings / (2 * max(gain, loadings)), 0.6 * rows.stop
+        power, tilt = loadings / (2 * max(gain, loadings)), TILT * rows.stop
         barrier = -math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
         return cls(WIDTH, min(2 * math.ceil(barrier), MAX_SWEEPS), power, tilt)
 
@@ -50,11 +53,28 @@ class Tempering:
         return self.power ** (heights / HEATED).clip(max=1), self.tilt * tilted**2
 
 
-def _sizes(problem: Problem, rungs: int) -> Sizes:
+def _sizes(problem: Problem, tempering: Tempering) -> Sizes:
     """A ladder is compiled for its own sizes, in a few seconds, if that will save more."""
     p, rank = problem.shape[1], problem.target.rank
-    unrolled = rungs > 1 and rank and p <= MAX_UNROLLED and len(problem.cells.counts) >= MIN_CELLS
+    slow = tempering.rungs > 1 and tempering.sweeps * len(problem.cells.counts) >= MIN_WORK
+    unrolled = slow and rank and p <= MAX_UNROLLED
     return Sizes(*((0,) * n if unrolled else np.zeros(n) for n in (p, rank, rank * p)))
+
+
+def strays(problem: Problem, mode: Mode, rng: Generator) -> bool:
+    """Whether a short plain chain stays away from the mode, once pushed to a large baseline.
+
+    Where the baseline takes over from the loadings there can be a plateau that holds much of the
+    posterior. It has no peak for a search to find, and plain chains seldom cross to it.
+    """
+    chain = TemperedChain(problem, Tempering(), [mode], rng)
+    for done in range(2 * PILOT):
+        chain.ladder.tilts[:] = TILT * problem.loading_rows.stop * (done < PILOT)
+        chain.draw(True)
+    positions = [mode.position, *(chain.draw(False)["position"] for _ in range(2 * PILOT))]
+    cells = np.argsort(-problem.cells.people, kind="stable")[:MAX_WATCHED]
+    logs = np.log([np.einsum("cii->ci", problem.covariances(each, cells)) for each in positions])
+    return bool((np.abs(logs[1:].mean(axis=0) - logs[0]) > AWAY * logs[1:].std(axis=0)).any())
 
 
 class TemperedChain:
@@ -82,7 +102,7 @@ class TemperedChain:
             rejections=np.zeros(tempering.rungs),
             anchor=problem.subjects,
             duration=6.0 if tempering.rungs == 1 else 1.2,
-            sizes=_sizes(problem, tempering.rungs),
+            sizes=_sizes(problem, tempering),
         )
 
     def compile(self) -> None:

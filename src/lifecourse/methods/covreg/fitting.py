@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.methods.covreg import stored
-from lifecourse.methods.covreg.chain import TemperedChain, Tempering
+from lifecourse.methods.covreg.chain import TemperedChain, Tempering, strays
 from lifecourse.methods.covreg.design_effects import design_covariance
 from lifecourse.methods.covreg.groups import Population
 from lifecourse.methods.covreg.likelihood import maximise, nudged
@@ -26,6 +26,7 @@ from lifecourse.sampling.progress import progress_bar
 from lifecourse.sampling.runner import Draw, sample
 
 LOOKING = "Looking for modes"
+PILOTS = 4
 
 
 def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> CovarianceFit:
@@ -90,12 +91,14 @@ class CovarianceSampler:
 def _prepare(
     model: CovarianceRegression, problem: Problem, population: Population, settings: Settings
 ) -> tuple[CovarianceSampler, dict[str, int], Mode]:
-    """Temper only if the searches find modes that compete, or cannot agree on the best."""
+    """Temper only if the searches find modes that compete or disagree, or a pilot chain strays."""
     rng = np.random.default_rng([settings.chosen_seed(), 1])  # apart from the chains' own
     with progress_bar(settings.progress) as report:
         report(LOOKING, 0, None)
         found = find_modes(problem, rng, 1.0, settings.chains)
-    plain = model.tempering == "never" or (model.tempering == "auto" and found.is_simple)
+        pilots = (strays(problem, found.modes[0], rng) for _ in range(PILOTS if model.rank else 0))
+        simple = model.tempering == "auto" and found.is_simple and not any(pilots)
+    plain = simple or model.tempering == "never"
     tempering = Tempering() if plain else Tempering.for_modes(problem, found.modes[0])
     watched = monitored_groups(population, len(model.outcomes)).profiles
     facts = found.facts() | {"temperatures": tempering.rungs}

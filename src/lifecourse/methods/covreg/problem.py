@@ -20,7 +20,7 @@ from lifecourse.methods.covreg.kernels.density import Sparse, Target
 from lifecourse.methods.covreg.layout import Coded, Layout
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.subjects import Subjects
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.lanes import WIDTH, as_blocks
 from lifecourse.regression.frame import Observations
 
@@ -92,10 +92,10 @@ class Problem:
         }
         return {name: array for name, array in arrays.items() if array.size}
 
-    def covariances(self, position: Floats) -> Floats:
+    def covariances(self, position: Floats, cells: Integers | slice = slice(None)) -> Floats:
         """Each cell's, for the scaled residuals."""
         _, loadings, baseline = self.split(position)
-        vectors = np.tensordot(self.covariance_design, loadings, 1)
+        vectors = np.tensordot(self.covariance_design[cells], loadings, 1)
         return baseline + vectors.swapaxes(1, 2) @ vectors
 
 
