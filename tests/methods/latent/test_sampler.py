@@ -13,10 +13,12 @@ from lifecourse.data.table import as_table
 from lifecourse.methods.latent.evidence import weigh
 from lifecourse.methods.latent.fitting import LatentSampler
 from lifecourse.methods.latent.kernels.marginal import log_densities
+from lifecourse.methods.latent.kernels.normals import many_normals
 from lifecourse.methods.latent.kernels.state import unpack
 from lifecourse.methods.latent.posterior import Parameters
 from lifecourse.methods.latent.problem import build_problem
 from lifecourse.methods.latent.smoothing import find_sites, smooth
+from lifecourse.numerics.jit import kernel
 
 MIXED = next(iter(CASES))
 designs = {"seed": st.integers(0, 10**6), "own": st.integers(0, 3), "shared": st.integers(0, 2)}
@@ -25,6 +27,20 @@ designs = {"seed": st.integers(0, 10**6), "own": st.integers(0, 3), "shared": st
 @pytest.mark.parametrize("case", CASES)
 def test_sweeps_keep_the_joint_distribution(case):
     assert z_scores(case, runs=800 if case == MIXED else 300).abs().max() < 4
+
+
+@kernel
+def draw_normals(rng, count):
+    return many_normals(rng, count)
+
+
+def test_normals_drawn_together_are_normal_to_their_tails_and_independent():
+    z = draw_normals(np.random.default_rng(1), 4_000_000)
+    shares = np.diff([0, 1e-5, 1e-4, 1e-3, *np.linspace(0.01, 0.99, 99), 0.999, 0.9999, 0.99999, 1])
+    counts = np.histogram(z, stats.norm.ppf([0, *shares.cumsum()[:-1], 1]))[0]
+    assert stats.chisquare(counts, z.size * shares).pvalue > 0.001
+    for values in (z, z**2):
+        assert abs(np.corrcoef(values[1:], values[:-1])[0, 1]) < 4 / np.sqrt(z.size)
 
 
 def wrong_prior(panel, priors):

@@ -1,7 +1,7 @@
 """Plain statistics of the phenotypes, which need no fit."""
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri
 
 from lifecourse.methods.latent.layout import Rows
 from lifecourse.numerics.arrays import Floats
@@ -49,7 +49,7 @@ def own_cluster_variances(rows: Rows, continuous: int) -> Floats:
     upper = np.triu(pattern, 1)
     through = (shared * upper).sum().clip(0) / (np.vdot(upper, upper) + 1e-9)
     events = np.nanmean(rows.values[:, continuous:], axis=0)
-    sds[continuous:] *= np.sqrt(PROBIT_VARIANCE) / stats.norm.pdf(stats.norm.ppf(events))
+    sds[continuous:] *= np.sqrt(2 * np.pi * PROBIT_VARIANCE) * np.exp(ndtri(events) ** 2 / 2)
     return np.asarray(np.diag(shared - through * pattern).clip(1e-4, 1) * sds**2)
 
 

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import expit, log_ndtr, logit, ndtr
+from scipy.special import betaincinv, expit, log_ndtr, logit, ndtr
 
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.latent import evidence, figures, scan_wording
@@ -138,7 +137,7 @@ class VariantScan(LatentFit):
         ranks = np.unique(np.geomspace(1, max(count, 1), QQ_POINTS).round().astype(int))[:count]
         ordered = np.sort(np.abs(self._z))[::-1][ranks - 1]
         levels = [[0.5], [0.975], [0.025]]
-        median, lower, upper = -np.log10(stats.beta.ppf(levels, ranks, count + 1 - ranks))
+        median, lower, upper = -np.log10(betaincinv(ranks, count + 1 - ranks, levels))
         observed = -(log_ndtr(-ordered) + np.log(2)) / np.log(10)
         columns = {"expected": median, "observed": observed, "lower": lower, "upper": upper}
         about = f"Observed against expected p-values; the inflation factor is {self.inflation:.3f}"

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import chdtri, log_ndtr, ndtri_exp
 
 from lifecourse.methods.latent.kernels.tails import Urns, tail_deviates
 from lifecourse.methods.latent.kinship import Kinship, is_small
@@ -163,4 +162,4 @@ def _products(left: Floats, right: Floats) -> Floats:
 
 def inflation_factor(z: Floats) -> float:
     """The median chi-squared over its expectation under no association."""
-    return float(np.median(z**2) / stats.chi2.median(1)) if z.size else np.nan
+    return float(np.median(z**2) / chdtri(1, 0.5)) if z.size else np.nan

@@ -10,11 +10,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.latent.kernels.normals import many_normals
 from lifecourse.methods.latent.kernels.state import Nesting, sum_runs
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import invert_lower, log_diagonal, log_product, weighted_dot, zeros
-from lifecourse.numerics.variates import normal
 
 
 @helper
@@ -102,9 +102,9 @@ def _substitute(
     """Draw the first `size` effects from last to first, each given those after it."""
     terms = system.shape[0]
     for step in range(size):
-        k = size - 1 - step
+        k, noise = size - 1 - step, many_normals(rng, system.shape[2])
         for g in range(system.shape[2]):
-            pull = normal(rng) * math.sqrt(system[k, k, g])
+            pull = noise[g] * math.sqrt(system[k, k, g])
             for c in range(weights.size):
                 pull += weights[c] * system[k, terms + c, g]
             for r in range(k + 1, terms):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import log_half_t
+from lifecourse.methods.latent.kernels.normals import many_normals
 from lifecourse.methods.latent.kernels.selection import draw_selected
 from lifecourse.methods.latent.kernels.state import Panel, Priors, State, sum_runs, unpack
 from lifecourse.numerics.arrays import Floats
@@ -121,9 +122,10 @@ def _draw_subject_effects(
     effects: Floats,
 ) -> float:
     """Draw the effects from the residuals' `totals`, and then tau as their common working scale."""
+    noise = many_normals(rng, effects.size)
     for i in range(effects.size):
         variance = 1.0 / (counts[i] / (sigma * sigma) + 1.0 / (tau * tau))
-        effects[i] = variance * totals[i] / (sigma * sigma) + math.sqrt(variance) * normal(rng)
+        effects[i] = variance * totals[i] / (sigma * sigma) + math.sqrt(variance) * noise[i]
     squares = weighted_dot(counts, effects, effects)
     gain = (dot(effects, totals) + sigma * math.sqrt(squares) * normal(rng)) / squares
     if not accept(rng, log_half_t(priors, gain * tau) - log_half_t(priors, tau)):

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.latent.kernels.normals import many_normals
 from lifecourse.methods.latent.kernels.state import Panel, State, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.variates import normal, normal_below, normals
+from lifecourse.numerics.variates import normal, normal_below
 
 ROUNDS = 5
 RELAXATION = -0.8
@@ -20,7 +21,7 @@ def update_probits(
 ) -> None:
     """Phenotype j's probit variables, given the trait: over-relaxed, unless a sign would change."""
     loading, signs = unpack(state.point, len(state.responses)).loadings[j], panel.signs[j]
-    noise, probits = normals(rng, 1, trait.size)[0], state.responses[j]
+    noise, probits = many_normals(rng, trait.size), state.responses[j]
     observed, fresh = panel.observed[j], math.sqrt(1.0 - RELAXATION * RELAXATION)
     for t in range(trait.size):
         mean = offsets[t] + loading * trait[t]
@@ -74,9 +75,9 @@ def _draw_below(rng: Generator, limits: Floats, out: Floats) -> None:
     for t in range(count):
         waiting[t] = t
     for _ in range(ROUNDS):
-        refused = 0
+        refused, noise = 0, many_normals(rng, count)
         for place in range(count):
-            t, z = waiting[place], normal(rng)
+            t, z = waiting[place], noise[place]
             out[t] = min(z, z * math.copysign(1.0, limits[t]))  # under zero, only -|z| can pass
             waiting[refused] = t
             refused += not out[t] < limits[t]

@@ -7,8 +7,9 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, cholesky, dot, invert_lower, zeros
+from lifecourse.numerics.linalg import copy
 from lifecourse.numerics.variates import normal, normal_below, normal_cdf, uniform
+from lifecourse.regression.coefficients import factorise, solve_transposed
 
 
 @helper
@@ -42,14 +43,19 @@ def draw_selected(
                     included[k] = 1.0 - included[k]
                     pivot(swept, k)
                     _weigh(swept, precision, last_positive, evidence)
-    mean, half = _posterior(gram, precision, included)
+    chosen = copy(gram)
+    chosen[size, size] = 1e300  # callers need not know the response's own square
     for k in range(size):
-        values[k] = mean[k]
+        chosen[size, k] *= included[k]
+        for m in range(k + 1):
+            chosen[k, m] *= included[k] * included[m]
+    factor = factorise(chosen, precision)
     for k in range(size):
+        values[k] = factor[size, k]
         if included[k]:
             truncated = last_positive and k == size - 1
-            noise = -normal_below(rng, mean[k] / half[k, k]) if truncated else normal(rng)
-            add_scaled(values, noise, half[k])
+            values[k] += -normal_below(rng, values[k]) if truncated else normal(rng)
+    solve_transposed(factor, values)
     return evidence
 
 
@@ -101,19 +107,3 @@ def _weigh(swept: Floats, precision: Floats, last_positive: bool, evidence: Floa
             evidence[last] -= 0.5 * z * z + math.log(-z * math.sqrt(0.5 * math.pi))
         else:
             evidence[last] += math.log(2.0 * normal_cdf(z))
-
-
-@helper
-def _posterior(gram: Floats, precision: Floats, included: Floats) -> tuple[Floats, Floats]:
-    """The mean, and the lower triangle H with H' H the covariance."""
-    size = precision.size
-    matrix, pull, mean = np.empty((size, size)), np.empty(size), zeros(1, size)[0]
-    for k in range(size):
-        for m in range(k + 1):
-            matrix[k, m] = included[k] * included[m] * gram[k, m]
-        matrix[k, k] += precision[k]
-        pull[k] = included[k] * gram[size, k]
-    half = invert_lower(cholesky(matrix))
-    for k in range(size):
-        add_scaled(mean, dot(half[k], pull), half[k])
-    return mean, half

@@ -20,9 +20,9 @@ def sweep(
     rng: Generator, panel: Panel, priors: Priors, state: State, walk: Walk, times: int
 ) -> None:
     phenotypes, rows = state.responses.shape
+    if times and len(panel.direct) > panel.direct_terms:
+        update_departures(rng, panel, priors, state)  # which mixes well enough at once a draw
     for _ in range(times):
-        if len(panel.direct) > panel.direct_terms:
-            update_departures(rng, panel, priors, state)
         residuals = residuals_of(panel, state)
         update_point(rng, panel, priors, state, residuals, walk)
         expected, trait = update_trait(rng, panel, priors, state, residuals)

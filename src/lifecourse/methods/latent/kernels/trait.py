@@ -7,12 +7,12 @@ from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import Residuals, Signal, signal_of, system_of
 from lifecourse.methods.latent.kernels.nested import draw_effects, integrate
+from lifecourse.methods.latent.kernels.normals import many_normals
 from lifecourse.methods.latent.kernels.selection import draw_selected
 from lifecourse.methods.latent.kernels.state import Panel, Priors, Split, State, sum_runs, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import add_scaled, combine, dot, rescale, weighted_dot, zeros
-from lifecourse.numerics.variates import normal
 
 
 @helper
@@ -118,10 +118,8 @@ def _draw_noise(
 ) -> Floats:
     """The trait's own noise: each part has its score for a mean, and variance 1 - precision."""
     nesting = panel.nesting
-    noise, centres = np.empty(explained.size), np.empty(nesting.visits.size)
+    noise, centres = many_normals(rng, explained.size), np.empty(nesting.visits.size)
     totals, spread = np.empty(centres.size), math.sqrt(max(1.0 - signal.within, 0.0))
-    for t in range(noise.size):
-        noise[t] = normal(rng)
     sum_runs(noise, nesting.first_rows, centres)
     sum_runs(explained, nesting.first_rows, totals)
     for i in range(centres.size):
