@@ -107,3 +107,21 @@ def test_effects_on_a_logged_outcome_have_ratios(survey):
     logged = (effects["outcome"] == "log(acr)") & (effects["term"] != "Intercept")
     expected = np.exp(effects["upper"]).where(logged)
     pd.testing.assert_series_equal(effects["ratio_upper"], expected, check_names=False)
+
+
+def test_missing_predictors_are_imputed_under_a_design(survey):
+    rng = np.random.default_rng(1)
+    table = survey.assign(age=rng.uniform(20, 80, len(survey)))
+    gaps = table.mask(
+        pd.DataFrame(rng.random((900, 2)) < 0.1, columns=["sex", "age"]).reindex(
+            columns=table.columns, fill_value=False
+        )
+    )
+    model = lc.CovarianceRegression(OUTCOMES, "sex + age", rank=0, method="ml", **DESIGN)
+    pooled = lc.fit_imputed(model, gaps, imputations=3, seed=1, cores=1, progress=False)
+    found, whole = pooled.means(by="sex"), fit(table, "sex + age", rank=0, **DESIGN).means(by="sex")
+    assert pooled.n_subjects == len(table)
+    assert ((found["estimate"] - whole["estimate"]).abs() < whole["sd"]).all()
+    assert (found["missing_information"] > 0).all()
+    assert all(len(each) for each in pooled.tables().values())
+    assert "degrees of freedom" in pooled.summary()

@@ -44,7 +44,7 @@ def fit_model(model: CovarianceRegression, data: object, settings: Settings) -> 
     if model.method == "ml":
         with progress_bar(settings.progress) as report:
             report(LOOKING, 0, None)
-            arrays, found_facts = maximise(problem)
+            arrays, found_facts = maximise(problem, settings.chains)
         fit = LikelihoodFit(model, facts | found_facts, arrays=arrays | population.arrays())
         if not fit.converged:
             warnings.warn(fit.verdict(), ConvergenceWarning, stacklevel=4)
@@ -110,6 +110,6 @@ def _prepare(
 
 
 def _refuse_sampling_options(settings: Settings) -> None:
-    for name in ("chains", "draws", "tune"):
+    for name in ("draws", "tune"):
         if getattr(settings, name) != getattr(Settings, name):
             raise InputError(f"{name} has no effect with method='ml'. Leave it out.")

@@ -13,9 +13,9 @@ FLAT = 1e-12  # of the largest information: a direction that the data say nothin
 AT_ONCE = 2_000_000  # numbers
 
 
-def maximise(problem: Problem) -> tuple[dict[str, Floats], dict[str, Any]]:
+def maximise(problem: Problem, searches: int) -> tuple[dict[str, Floats], dict[str, Any]]:
     """Arrays for the fit, and facts about the search, whose starts are always the same."""
-    found = find_modes(problem, np.random.default_rng(0), FAINT)
+    found = find_modes(problem, np.random.default_rng(0), FAINT, searches)
     guarded = found.modes[0]
     best = climb(problem, guarded.position, 1e-9)
     before, after = (_narrowest(problem, mode.position) for mode in (guarded, best))

@@ -89,7 +89,9 @@ class Subjects:
 
     def observations(self, outcomes: Sequence[str]) -> Observations:
         units = self.selection.units
-        return Observations(self.used, self.values, list(outcomes), units, units.size)
+        return Observations(
+            self.used, self.values, list(outcomes), units, units.size, None, self.weights
+        )
 
     def learn(self, formula: str) -> Design:
         """Knots and centres, if the formula has any, come from everyone and not from each row."""
