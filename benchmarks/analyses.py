@@ -40,8 +40,19 @@ def with_gaps(make, share):
     return make_with_gaps
 
 
-def wqs(exposures):
-    return "wqs --formula 'y ~ sex + age' --exposures " + " ".join(
+def with_design(make):
+    def make_with_design():
+        table, rng = make(), np.random.default_rng(0)
+        years = np.ceil(10 * rng.exponential(np.exp(-0.3 * table["y"])))
+        table = table.assign(years=years.clip(max=12), died=1 * (years < 12))
+        psu, stratum = np.divmod(table.index % 30, 15)
+        return table.assign(weight=rng.uniform(1, 5, len(table)), stratum=stratum, psu=psu)
+
+    return make_with_design
+
+
+def wqs(exposures, outcome="y"):
+    return f"wqs --formula '{outcome} ~ sex + age' --exposures " + " ".join(
         f"x{j + 1}" for j in range(exposures)
     )
 
@@ -85,9 +96,15 @@ ANALYSES = {
         f"{wqs(200)} --ensemble subsets",
         made("mixture", exposures=200, effect=0.05),
     ),
+    "wqs, survival": (wqs(34, "Surv(years, died)"), with_design(made("mixture", exposures=34))),
+    "wqs, survey, by sex": (
+        f"{wqs(20)} --case-weights weight --strata stratum --psu psu --modifiers sex",
+        with_design(made("mixture", exposures=20, subjects=5000)),
+    ),
     "reverse-dlm, paper": (f"reverse-dlm {PLAIN}", weeks(162)),
     "reverse-dlm, ten times": (f"reverse-dlm {PLAIN}", weeks(1620)),
     "lagged-wqs, paper": (f"lagged-wqs {PLAIN}", weeks(162)),
+    "lagged-wqs, clusters": (f"lagged-wqs {PLAIN} --cluster site", with_sites(weeks(162), 60)),
     "lagged-wqs, ten times": (f"lagged-wqs {PLAIN}", weeks(1620)),
     "lagged-wqs, 300 times": (f"lagged-wqs {PLAIN}", weeks(200, 4, 300)),
     "covreg, paper": (GROUPS, made("heterogeneous_groups", 2600)),

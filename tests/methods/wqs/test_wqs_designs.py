@@ -172,6 +172,7 @@ def test_a_cohort_with_one_time_gives_the_tables_answer(data):
         ("more than two values", "y ~ z", {"modifiers": ["z"]}),
         ("not in the formula", "y ~ z", {"modifiers": ["sex"]}),
         ("modifier rare is 1: 4 subjects", "y ~ rare", {"modifiers": ["rare"]}),
+        ("fewer than 3 clusters", "y ~ z", {"cluster": "stratum", "holdout": 0.1}),
         ("in 2 clusters", "y ~ z", {"cluster": "sex"}),
     ],
 )

@@ -153,8 +153,6 @@ class WQS(IndexModel["WQSFit"], MixtureRegression["WQSFit"]):
         super().__post_init__()
         self._only_with("permutations", self.calibrated, f"holdout={OUT_OF_BAG!r}")
         self._only_with("splits", self.holdout not in (OUT_OF_BAG, 0), "a holdout such as 0.6")
-        if len(self.exposures) == 1:
-            raise InputError("A mixture needs at least two exposures. Name them in exposures.")
 
     @property
     def calibrated(self) -> bool:

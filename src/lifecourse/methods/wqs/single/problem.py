@@ -159,6 +159,11 @@ def _check(model: WQS, problem: Problem) -> None:
     held = 0 if isinstance(model.holdout, str) else round(model.holdout * len(problem))
     check_parts(model, problem, len(problem) - held, held)
     limits.check_units(problem.sample)
+    if problem.sample and held and held / len(problem) * np.unique(problem.sample.units).size < 3:
+        raise InputError(
+            f"holdout={model.holdout} leaves fewer than 3 clusters or PSUs to test the index on. "
+            "Raise it, or use holdout='out-of-bag'."
+        )
     values, family = problem.response.values, problem.response.family.name
     rarest = min(values.sum(), (1 - values).sum()) if family == "binary" else values.sum()
     if family != "gaussian" and rarest < MIN_EVENTS:
