@@ -13,6 +13,7 @@ WIDE = "--exposures {exposure}_t{time}"
 BIRTHS = f"--formula 'glucose ~ sex + age + bmi_z' {WIDE}"
 PLAIN = f"--formula 'y ~ 1' {WIDE}"
 SITES = f"--formula 'y ~ factor(site)' {WIDE}"
+SURVEY = "--case-weights weight --strata stratum --psu psu"
 GROUPS = "covreg --outcomes log(acr) dbp log(glucose) --mean 'sex + age_group + region' --rank 1"
 FAMILIES = (
     "latent-trait --continuous glucose sbp hdl --binary fatty_liver retinopathy --latent "
@@ -57,6 +58,10 @@ def wqs(exposures, outcome="y"):
     )
 
 
+def on_table(command, exposures, outcome="y"):
+    return wqs(exposures, outcome).replace("wqs", command, 1)
+
+
 def weeks(subjects, exposures=15, times=32):
     return made("exposure_histories", "window", subjects, times=times, exposures=exposures, snr=0.5)
 
@@ -98,9 +103,20 @@ ANALYSES = {
     ),
     "wqs, survival": (wqs(34, "Surv(years, died)"), with_design(made("mixture", exposures=34))),
     "wqs, survey, by sex": (
-        f"{wqs(20)} --case-weights weight --strata stratum --psu psu --modifiers sex",
+        f"{wqs(20)} {SURVEY} --modifiers sex",
         with_design(made("mixture", exposures=20, subjects=5000)),
     ),
+    "exposure-regression, paper": (on_table("exposure-regression", 34), made("mixture", exposures=34)),
+    "exposure-regression, 2,000 exposures": (
+        on_table("exposure-regression", 2000),
+        made("mixture", exposures=2000, subjects=1500),
+    ),
+    "exposure-regression, Cox splines in a survey": (
+        f"{on_table('exposure-regression', 20, 'Surv(years, died)')} --shape spline {SURVEY}",
+        with_design(made("mixture", exposures=20, subjects=5000)),
+    ),
+    "qgcomp, paper": (on_table("qgcomp", 18), made("mixture", exposures=18, subjects=1000)),
+    "qgcomp, ten times": (on_table("qgcomp", 18), made("mixture", exposures=18, subjects=10_000)),
     "reverse-dlm, paper": (f"reverse-dlm {PLAIN}", weeks(162)),
     "reverse-dlm, ten times": (f"reverse-dlm {PLAIN}", weeks(1620)),
     "lagged-wqs, paper": (f"lagged-wqs {PLAIN}", weeks(162)),

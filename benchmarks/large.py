@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from analyses import FAMILIES, GROUPS, PLAIN, wqs
+from analyses import FAMILIES, GROUPS, PLAIN, on_table, wqs
 from timing import header, in_python, row
 
 import lifecourse as lc
@@ -47,6 +47,18 @@ JOBS = {
     "wqs, 20,000 subjects by 30 exposures": (
         wqs(30),
         simulated("mixture", subjects=20_000, exposures=30),
+    ),
+    "mixture, 2,000 subjects by 10 exposures, with the Word report": (
+        f"{on_table('mixture', 10)} --docx",
+        simulated("mixture", subjects=2000, exposures=10),
+    ),
+    "exposure-regression, 100,000 subjects by 200 exposures": (
+        on_table("exposure-regression", 200),
+        simulated("mixture", subjects=100_000, exposures=200),
+    ),
+    "qgcomp, 500,000 subjects by 20 exposures, binary": (
+        on_table("qgcomp", 20),
+        simulated("mixture", subjects=500_000, exposures=20, family="binary"),
     ),
     "reverse-dlm, 2,000 subjects by 100 times by 50 exposures": (f"reverse-dlm {LONG}", visits),
     "lagged-wqs, the same": (f"lagged-wqs {LONG}", visits),
