@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import lifecourse as lc
+from lifecourse.methods.lowfr.condensing import condense
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.kernels.gaps import (
-    condense,
     each_group,
     expect,
     find_gaps,

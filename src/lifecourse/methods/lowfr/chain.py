@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.gaps import condense
+from lifecourse.methods.lowfr.condensing import condense
 from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Regression, Schedule
 from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
 from lifecourse.methods.lowfr.problem import Problem
@@ -162,10 +162,8 @@ class FactorChain(LowRankChain):
         super().observe(regressors)
         # Stand-ins mean nothing without their further rows; subjects' own are near enough.
         rows = regressors.pooling.observations if regressors.response is None else None
-        exposures = self.smoothed[:, : rows if self.guided else 0]
-        self.guiding = np.ascontiguousarray(exposures).reshape(
-            len(self.problem.layout.exposures), -1
-        )
+        exposures = np.ascontiguousarray(self.smoothed[:, : rows if self.guided else 0])
+        self.guiding = exposures.reshape(len(self.problem.layout.exposures), -1)
 
     def adapt(self, lessons: Lessons) -> None:
         super().adapt(lessons)
@@ -181,13 +179,8 @@ class FactorChain(LowRankChain):
         return self.pace.sweeps if self.latent is None or tuning else LATENT_SWEEPS
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
-        arguments = (
-            *self._arguments(count, tuning),
-            self.gaps,
-            self.exposure_model,
-            self.covariance,
-            self.x,
-        )
+        exposures = self.gaps, self.exposure_model, self.covariance, self.x
+        arguments = *self._arguments(count, tuning), *exposures
         if self.latent is None:
             weights, maps = sweep_conditional(*arguments, *self.regressors[:2], self.guiding)
         else:

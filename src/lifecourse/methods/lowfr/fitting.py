@@ -49,7 +49,7 @@ class QuadraticSampler:
         return self.chains[-1]
 
     def adapt(self, draws: Draw) -> None:
-        if chains := [chain for chain in self.chains if isinstance(chain, LowRankChain)]:
+        if chains := self._low_rank_chains():
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
             mains, products = (
                 np.count_nonzero(draws.get(name, 0)) / draws["outcome"][..., 0].size
@@ -91,16 +91,18 @@ class QuadraticSampler:
         extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, moments)
         inflation = 1 + extra / draws["outcome"][..., VARIANCE].mean()
         problem.facts["mean_inflation"] = float(
-            np.average(inflation, weights=sampling_weights(problem.study))
+            np.mean(inflation * sampling_weights(problem.study))
         )
         if isinstance(self.shared, Regressors) and self.shared.response is not None:
             self.shared = prepare_regressors(problem, inflation, "compressed")
-        for chain in self.chains:
-            if isinstance(chain, LowRankChain) and chain.regressors.response is not None:
-                assert isinstance(self.shared, Regressors)
-                chain.observe(self.shared)
-            else:
+            for low_rank in self._low_rank_chains():
+                low_rank.observe(self.shared)
+        else:
+            for chain in self.chains:
                 chain.outcome.inflation[:] = inflation
+
+    def _low_rank_chains(self) -> list[LowRankChain]:
+        return [chain for chain in self.chains if isinstance(chain, LowRankChain)]
 
     def diagnose(self, draws: Draw) -> Diagnostics:
         posterior = Posterior.of(self.problem.model, self.problem.facts, self.complete(draws))

@@ -28,6 +28,7 @@ from lifecourse.methods.lowfr.limits import (
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.percentiles import percentiles
 from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
 from lifecourse.regression.likelihood import Likelihood
 from lifecourse.regression.proportionality import check_hazards
@@ -175,12 +176,10 @@ def _spreads(
     readings: Floats, below: Flags, weights: Floats, estimate: ExposureFit, model: QuadraticModel
 ) -> tuple[Floats, Floats, Floats]:
     """Each cell's SD, IQR and quartiles. The fitted normal gives those that non-detects hide."""
-    if np.ptp(weights):
-        each = np.broadcast_to(weights[:, None], readings.shape)
-        quartiles = np.nanquantile(readings, QUARTILES, 0, weights=each, method="inverted_cdf")
-    else:
-        quartiles = np.nanquantile(readings, QUARTILES, 0)
-    fitted_sd, hidden = estimate.scale, weights @ below / (weights @ ~np.isnan(readings))
+    seen = ~np.isnan(readings)
+    columns = zip(readings.T, seen.T, strict=True)
+    quartiles = np.column_stack([percentiles(x[at], QUARTILES, weights[at]) for x, at in columns])
+    fitted_sd, hidden = estimate.scale, weights @ below / (weights @ seen)
     if not model.standardize:
         fitted_sd = np.sqrt(np.einsum("jtjt->jt", estimate.scatter)).ravel()
     fitted = estimate.centre + NORMAL_QUARTILES[:, None] * fitted_sd

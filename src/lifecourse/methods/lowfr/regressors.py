@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import orth
 
-from lifecourse.methods.lowfr.kernels.gaps import membership, square_root
+from lifecourse.methods.lowfr.condensing import square_root
+from lifecourse.methods.lowfr.kernels.gaps import membership
 from lifecourse.methods.lowfr.kernels.pooling import Pooling
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.numerics.arrays import Floats, Integers

@@ -39,7 +39,7 @@ class Gaps(NamedTuple):
     members: Integers  # of each group in turn
     member_starts: Integers
     parents: Integers  # for each group of non-detects, its subject's group of missing cells or -1
-    spares: Floats  # by group: how many subjects its first members stand for; see `condense`
+    spares: Floats  # by group: how many subjects its first members stand for; see `condensing`
 
 
 def find_gaps(readings: Floats, below: Flags) -> Gaps:
@@ -81,38 +81,6 @@ def membership(gaps: Gaps) -> sparse.csr_array:
     return sparse.hstack([sparse.eye_array(subjects), further], "csr")
 
 
-def square_root(gram: Floats) -> Floats:
-    """Rows with these cross-products, which may be singular."""
-    values, vectors = np.linalg.eigh(gram)
-    return (vectors * np.sqrt(values.clip(0))).T
-
-
-def condense(gaps: Gaps, x: Floats) -> tuple[Gaps, Floats]:
-    """Fewer rows than the subjects' `x`, whose scatter matrix `redraw` gives the same distribution.
-
-    Rotating subjects who miss the same cells leaves all that they observed in as many rows as
-    there are cells. The *spare* rows are pure noise, so Bartlett's factor can stand for them.
-    """
-    size, groups = x.shape[1], np.split(gaps.members, gaps.member_starts[1:])[:-1]
-    alone = np.zeros(len(x), bool)  # those with non-detects, and those in small groups
-    alone[gaps.members[gaps.member_starts[_missing_groups(gaps)] :]] = True
-    large = [g for g, members in enumerate(groups) if (~alone[members]).sum() > 2 * size]
-    for g in set(range(len(groups))).difference(large):
-        alone[groups[g]] = True
-    complete = np.delete(x, gaps.incomplete, axis=0)
-    rows, spares = [x[alone], square_root(complete.T @ complete)], gaps.spares.copy()
-    places = np.cumsum(alone) - 1
-    kept = [places[members[alone[members]]] for members in groups]
-    for g in large:
-        pooled, start = x[groups[g][~alone[groups[g]]]], sum(map(len, rows))
-        noise = np.zeros((gaps.cell_starts[g + 1] - gaps.cell_starts[g], size))
-        rows += [noise, square_root(pooled.T @ pooled)]
-        kept[g] = np.append(start + np.arange(len(noise) + size), kept[g])
-        spares[g] = len(pooled) - size
-    members, starts = np.concatenate([places[:0], *kept]), np.cumsum([0, *map(len, kept)])
-    return gaps._replace(members=members, member_starts=starts, spares=spares), np.vstack(rows)
-
-
 @kernel
 def expect(gaps: Gaps, precision: Floats) -> Floats:
     """The *moments*: each subject's expected exposures, then a root of each group's covariance.
@@ -125,7 +93,7 @@ def expect(gaps: Gaps, precision: Floats) -> Floats:
         return gaps.observed
     moments = zeros(subjects + gaps.cells.size, size)
     assign(moments, gaps.observed)
-    for g in range(_missing_groups(gaps)):
+    for g in range(missing_groups(gaps)):
         first = gaps.cell_starts[g]
         cells = gaps.cells[first : gaps.cell_starts[g + 1]]
         half = invert_lower(cholesky(_block(precision, cells)))
@@ -139,7 +107,7 @@ def expect(gaps: Gaps, precision: Floats) -> Floats:
 
 
 @helper
-def _missing_groups(gaps: Gaps) -> int:
+def missing_groups(gaps: Gaps) -> int:
     return gaps.cell_starts.size - 1 - gaps.parents.size
 
 
@@ -168,7 +136,7 @@ def _fill(gaps: Gaps, group: int, precision: Floats, moments: Floats, x: Floats)
 def _expect_non_detects(gaps: Gaps, precision: Floats, moments: Floats) -> None:
     subjects, size = gaps.observed.shape
     for position, parent in enumerate(gaps.parents):
-        g = _missing_groups(gaps) + position
+        g = missing_groups(gaps) + position
         first, x = gaps.cell_starts[g], moments[gaps.members[gaps.member_starts[g]]]
         cells = gaps.cells[first : gaps.cell_starts[g + 1]]
         # How x moves with each non-detect, the missing cells following it.
@@ -225,7 +193,7 @@ def redraw(rng: Generator, gaps: Gaps, precision: Floats, x: Floats) -> None:
     groups, backwards = gaps.cell_starts.size - 1, uniform(rng) < 0.5
     for turn in range(groups):
         g = groups - 1 - turn if backwards else turn
-        if g < _missing_groups(gaps):
+        if g < missing_groups(gaps):
             _redraw_missing(rng, gaps, g, precision, x)
             continue
         first, stop = gaps.cell_starts[g], gaps.cell_starts[g + 1]
