@@ -42,6 +42,8 @@ class Lessons(NamedTuple):
     acceptance: float  # the share of the loadings' proposals that the outcome took
 
 
+# Time goes to the direct effects under a weak signal, or when many are on; else to the loadings.
+WEAK_SIGNAL, STRONG_SIGNAL = Pace(4, 1, 2), Pace(3, 3, 1)
 LATENT_SWEEPS = 12
 BUSY = 3  # single effects on at once, past which they need every sweep
 MAX_PRODUCT_MOVES = 10.0
@@ -81,11 +83,8 @@ class LowRankChain:
             terms.scale_ranges[chains, 0] = problem.priors.least_scales(strength)[: len(chains)]
             np.maximum(terms.scales, terms.scale_ranges[:, 0], out=terms.scales)
         busy = lessons.mains + lessons.products > BUSY or problem.model.modifiers
-        self.pace = Pace(
-            mains_every=1 if strength < 0.5 or busy else 4,
-            loadings_every=2,
-            product_moves=min(1 + lessons.products, MAX_PRODUCT_MOVES),
-        )
+        pace = WEAK_SIGNAL if strength < 0.5 or busy else STRONG_SIGNAL
+        self.pace = pace._replace(product_moves=min(1 + lessons.products, MAX_PRODUCT_MOVES))
 
     def compile(self) -> None:
         self._sweep(0, tuning=False)
@@ -170,10 +169,12 @@ class FactorChain(LowRankChain):
         if lessons.acceptance < GUIDE_BELOW and self.latent is None:
             self.guided, layout = True, self.problem.layout
             self.observe(self.regressors)
-            count = 6 + len(layout.exposures) // 5  # fewer steps, as each now costs more
+            count = 4 + len(layout.exposures) // 5  # fewer steps, as each now costs more
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
         if self.guided:
-            self.pace = self.pace._replace(loadings_every=max(2, self.pace.mains_every))
+            self.pace = self.pace._replace(
+                loadings_every=max(self.pace.loadings_every, self.pace.mains_every)
+            )
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
         return self.pace.sweeps if self.latent is None or tuning else LATENT_SWEEPS
