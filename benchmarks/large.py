@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from analyses import FAMILIES, GROUPS, PLAIN, on_table, wqs
+from analyses import BIRTHS, FAMILIES, GROUPS, PLAIN, on_table, wqs
 from timing import header, in_python, row
 
 import lifecourse as lc
@@ -40,6 +40,11 @@ def genotypes(name, folder):
 
 JOBS = {
     "lowfr, 20,000 subjects": (f"lowfr {PLAIN}", simulated("lowfr_scenario", 1, subjects=20_000)),
+    "lowfr, 100,000 subjects": (f"lowfr {PLAIN}", simulated("lowfr_scenario", 1, subjects=100_000)),
+    "lowfr, 100,000 subjects, a quarter missing a visit": (
+        f"lowfr {BIRTHS}",
+        simulated("birth_cohort", subjects=100_000),
+    ),
     "basofr, 100,000 subjects by 295 days with their own spans": (
         f"basofr {PLAIN} --span-end span_end",
         simulated("exposure_histories", "steps", 100_000, snr=0.05, times=295, spans=True),

@@ -19,6 +19,10 @@ def main(arguments):
     table = lc.simulate.birth_cohort(seed=7).table
     table["high"] = table["glucose"] > table["glucose"].median()
     table["clinic"] = np.arange(len(table)) % 15
+    rng, level = np.random.default_rng(7), (table["glucose"] - table["glucose"].mean()) / 12
+    table["visits"], onset = rng.poisson(2 * np.exp(level)), rng.exponential(np.exp(-level))
+    table["exit"], table["ill"] = np.minimum(onset, 1), onset < 1
+    table["weight"] = rng.uniform(1, 3, len(table))
     cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
     limits = {name: table[f"{name}_t1"].quantile(0.4) for name in ("mep", "bpa")}
     options = {
@@ -33,9 +37,12 @@ def main(arguments):
         "time_splines": {"time_splines": 2},
         "student": {"family": "student"},
         "cluster": {"cluster": "clinic"},
+        "survey": {"case_weights": "weight", "psu": "clinic"},
     }
     cases = {name: (lc.LowFR(FORMULA, **each), cohort) for name, each in options.items()}
     cases["binary"] = lc.LowFR(FORMULA.replace("glucose", "high")), cohort
+    cases["count"] = lc.LowFR(FORMULA.replace("glucose", "visits"), family="count"), cohort
+    cases["survival"] = lc.LowFR(FORMULA.replace("glucose", "Surv(exit, ill)")), cohort
     cases["non-detects"] = lc.LowFR(FORMULA), cohort.with_detection_limits(limits)
     for prior in ("low-rank", "correlated", "horseshoe", "normal"):
         cases[f"QuadraticRegression, {prior}"] = (

@@ -8,6 +8,7 @@
   square root of that matrix stand in for the subjects, however many there are.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from lifecourse.methods.lowfr.kernels.pooling import Pooling
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.numerics.arrays import Floats, Integers
 
-BATCH = 2_000  # subjects
+AT_ONCE, MIN_BATCH = 2_000_000, 32  # products; subjects
 MAX_MATRIX = 30_000_000  # numbers in the pooling's matrix
 ENTRIES_PER_CELL = 13  # so many of those, for each cell, cost a sweep as much as a subject does
 WORTHWHILE = 100  # the least saving, in subjects
@@ -131,8 +132,9 @@ def _expected_products(
     problem: Problem, coordinates: Floats, members: Integers
 ) -> Iterator[tuple[Integers, Floats]]:
     """Batches of these subjects, each with its rows of every product of two coordinates."""
-    counts_for = membership(problem.gaps)
-    for batch in np.split(members, range(BATCH, members.size, BATCH)):
+    counts_for, points = membership(problem.gaps), math.comb(coordinates.shape[1] + 1, 2)
+    size = max(AT_ONCE * counts_for.shape[0] // (len(coordinates) * points), MIN_BATCH)
+    for batch in np.split(members, range(size, members.size, size)):
         counts = counts_for[batch]
         rows = np.unique(counts.indices)
         yield batch, counts[:, rows] @ _products(coordinates[rows])
