@@ -45,10 +45,8 @@ class PredictingFit(SampledFit):
         of follow-up. With `noise=True` the interval is for the subject's own outcome.
         """
         layout = self.posterior.layout
-        cohort, rng = (
-            layout.align(data, self.facts),
-            np.random.default_rng(self.seed) if noise else None,
-        )
+        cohort = layout.align(data, self.facts)
+        rng = np.random.default_rng(self.seed) if noise else None
         what = f"survival without {self.effect_scale.outcome}"
         about = f"Predicted {what if layout.family == 'survival' else layout.outcome}"
         marked = Reach.of(self.facts).mark_subjects(captioned(cohort.keys(), about), cohort)

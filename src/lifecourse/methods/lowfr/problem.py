@@ -93,9 +93,8 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     kinds = [asked] if asked in ("compound", "ar1") else ["compound", "ar1"][: 1 + (len(lags) > 3)]
     rule = model.factors if isinstance(model, LowFR) else len(cohort.exposures)
     weights = sampling_weights(study)
-    estimate, needed = _exposure_model(
-        readings, below, weights, lags, kinds, model.standardize, rule
-    )
+    measured = readings, below, weights, lags
+    estimate, needed = _exposure_model(*measured, kinds, model.standardize, rule)
     factors = max(needed, 1)
     correlations = [estimate.kind if asked == "auto" else asked]
     if isinstance(model, LowFR) and model.noise_correlation != "same":
@@ -104,10 +103,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
 
     flat = readings.reshape(len(cohort), -1)
     sd, iqr, quartiles = _spreads(flat, below.reshape(flat.shape), weights, estimate, model)
-    scaled, spread = (
-        model.standardize and not study.family.ratio,
-        study.covariates.std(axis=0, ddof=1),
-    )
+    scaled, spread = model.standardize and not study.family.ratio, study.covariates.std(0, ddof=1)
     varying = model.standardize & (np.arange(spread.size) > 0)
     layout = Layout(
         exposures=list(cohort.exposures),

@@ -44,12 +44,8 @@ def prepare_regressors(
     problem: Problem, inflation: Floats | float = 1.0, form: str | None = None
 ) -> Regressors:
     """`inflation` is each subject's relative variance, which compression needs."""
-    gaps, moments, subjects, span = (
-        problem.gaps,
-        problem.moments,
-        problem.outcome.size,
-        _span(problem),
-    )
+    gaps, moments, subjects = problem.gaps, problem.moments, problem.outcome.size
+    span, directions = _span(problem), problem.layout.dictionary.directions
     covariates, modifiers, response = problem.covariates, problem.modifiers, None
     form = form or _cheapest_form(problem, len(moments), len(span))
     if form == "as measured":
@@ -68,7 +64,6 @@ def prepare_regressors(
             response, covariates = response.ravel(), np.ascontiguousarray(covariates.T)
         points, matrix = _as_points(products - _products(own), len(span))
         moments, pooling = np.vstack([own, points]) @ span, Pooling(len(own), *NO_GROUPS, matrix)
-    directions = problem.layout.dictionary.directions
     atoms = directions @ moments.T if problem.model.has_single_effects else np.empty((0, 0))
     return Regressors(moments, atoms, pooling, covariates, modifiers, response)
 
@@ -82,16 +77,12 @@ def _span(problem: Problem) -> Floats:
 
 
 def _cheapest_form(problem: Problem, rows: int, size: int) -> str:
-    if problem.model.is_latent:
+    if (model := problem.model).is_latent:
         return "as measured"
     subjects, points = problem.outcome.size, size * (size + 1) // 2
     observations = {"expanded": subjects}
     # Cross-products of unstandardised squares could lose every digit.
-    if (
-        problem.layout.family == "gaussian"
-        and problem.model.standardize
-        and not problem.model.cluster
-    ):
+    if problem.layout.family == "gaussian" and model.standardize and not model.cluster:
         width = 1 + len(problem.covariates) + size + points
         observations["compressed"] = width * (_strata(problem).max() + 1)
     costs = {

@@ -23,19 +23,16 @@ def baselines(layout: Layout, table: Table, weights: Floats, coefficients: Float
         for modifier in layout.modifiers
         for value in modifier.shown
     ]
-    flat, edges = (
-        coefficients.reshape(-1, coefficients.shape[-1]),
-        np.linspace(0, weights.sum(), BINS + 1),
-    )
+    flat = coefficients.reshape(-1, coefficients.shape[-1])
+    edges = np.linspace(0, weights.sum(), BINS + 1)
     out = np.empty((len(flat), len(tables), BINS))
     for position, each in enumerate(tables):
         rows = layout.covariate_rows(each)
         for draw, coefficient in enumerate(flat):
             log_odds = coefficient @ rows
             order = log_odds.argsort()
-            below, totals = (
-                np.append(0, each[order].cumsum()) for each in (weights, weights * log_odds)
-            )
+            below = np.append(0, weights[order].cumsum())
+            totals = np.append(0, (weights * log_odds)[order].cumsum())
             out[draw, position] = np.diff(np.interp(edges, below, totals)) / edges[1]
     return out.reshape(*coefficients.shape[:-1], *out.shape[1:])
 
