@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from multiprocessing import get_context
 from typing import Any, NamedTuple
@@ -31,11 +31,9 @@ from lifecourse.workers import lifeline
 # A table may come from a file, so it can name only a drawing.
 DRAWING = re.compile(r"(?!reporting)((?:plots|[\w.]+\.figures)[\w.]*):(\w+)")
 # Without a date or random names, the same table gives the same file.
-PNG = {"format": "png", "metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}}
 FORMATS: dict[str, dict[str, Any]] = {
-    "png": PNG,
-    "print": PNG,  # for the Word file
-    "svg": {"format": "svg", "metadata": {"Date": None, "Creator": None}},
+    "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}},
+    "svg": {"metadata": {"Date": None, "Creator": None}},
 }
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "lifecourse"}
 PIXELS, PRINT_DPI = 1050, 300  # across a figure on the screen; and to an inch on paper
@@ -43,7 +41,7 @@ PIXELS, PRINT_DPI = 1050, 300  # across a figure on the screen; and to an inch o
 
 class Picture(NamedTuple):
     inches: tuple[float, float]
-    files: dict[str, bytes]  # by format
+    files: dict[str, bytes]  # by format, or "print" for the Word file's
 
 
 @checked
@@ -103,14 +101,18 @@ def render(
 
 def _picture(formats: Sequence[str], table: pd.DataFrame) -> Picture:
     drawing: Any = drawing_for(table)
-    buffers = {kind: io.BytesIO() for kind in formats}
     with rc_context(SETTINGS | SVG):  # type: ignore[arg-type]
         figure = _laid_out(finished(drawing(table), labels_of(table)))
-        for kind, buffer in buffers.items():
-            figure.savefig(
-                buffer, dpi=PRINT_DPI if kind == "print" else figure.dpi, **FORMATS[kind]
-            )
-    files = {kind: buffer.getvalue() for kind, buffer in buffers.items()}
+
+        @cache  # a column's width is as fine on the screen as on paper
+        def saved(kind: str, dpi: float) -> bytes:
+            figure.savefig(contents := io.BytesIO(), format=kind, dpi=dpi, **FORMATS[kind])
+            return contents.getvalue()
+
+        files = {
+            kind: saved("png", PRINT_DPI) if kind == "print" else saved(kind, figure.dpi)
+            for kind in formats
+        }
     return Picture((figure.get_figwidth(), figure.get_figheight()), files)
 
 

@@ -68,9 +68,7 @@ def as_reported(fit: Fit | Summary, tables: Mapping[str, pd.DataFrame]) -> dict[
     if isinstance(fit, SampledFit):
         every["trace"] = fit.trace()
     for name, table in every.items():
-        own: dict[str, Any] = (
-            {"figure": fit.REPORT_FIGURES[name]} if name in fit.REPORT_FIGURES else {}
-        )
+        own = {"figure": fit.REPORT_FIGURES[name]} if name in fit.REPORT_FIGURES else {}
         every[name] = amended(table.copy(deep=False), labels=fit.labels.json, **own)
     return every
 
