@@ -106,7 +106,10 @@ ANALYSES = {
         f"{wqs(20)} {SURVEY} --modifiers sex",
         with_design(made("mixture", exposures=20, subjects=5000)),
     ),
-    "exposure-regression, paper": (on_table("exposure-regression", 34), made("mixture", exposures=34)),
+    "exposure-regression, paper": (
+        on_table("exposure-regression", 34),
+        made("mixture", exposures=34),
+    ),
     "exposure-regression, 2,000 exposures": (
         on_table("exposure-regression", 2000),
         made("mixture", exposures=2000, subjects=1500),

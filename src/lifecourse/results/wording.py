@@ -138,11 +138,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def on_scale(outcome: str, event: str | None, measure: str = "log odds") -> str:
-    """What an effect is a difference in."""
-    return outcome if event is None else f"{measure} of {outcome} = {event}"
-
-
 def the_event(outcome: str, event: str | None, count: object) -> list[str]:
     return [] if event is None else [f"The event is {outcome} = {event} ({count})."]
 
