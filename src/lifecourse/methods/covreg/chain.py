@@ -40,7 +40,7 @@ class Tempering:
         rows, outcomes = problem.loading_rows, problem.shape[1]
         loadings = max(rows.stop - rows.start, 1) * outcomes
         gain = climb(problem, best.position, FAINT).height - constant_height(problem)
-        power, tilt = loadings / (3 * max(gain, loadings)), TILT * rows.stop
+        power, tilt = loadings / (2 * max(gain, loadings)), TILT * rows.stop
         barrier = -math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
         return cls(WIDTH, min(2 * math.ceil(barrier), MAX_SWEEPS), power, tilt)
 

@@ -14,7 +14,8 @@ from lifecourse.numerics.jit import helper
 from lifecourse.numerics.variates import normal, normal_below, uniform
 
 LAYERS, TAIL, AREA = 256, 3.6541528853610088, 0.004928673233974655  # each layer's
-STEP, MIXERS = np.uint64(0x9E3779B97F4A7C15), np.uint64([0xBF58476D1CE4E5B9, 0x94D049BB133111EB])
+STEP = np.uint64(0x9E3779B97F4A7C15)
+MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
 
 
 def _edges() -> Floats:
