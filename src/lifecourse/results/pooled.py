@@ -149,7 +149,8 @@ def restore(model: Any, saved: storage.Contents) -> PooledFit:
             {name: take(f"{kind}_{name}", shape) for name, shape in record["shapes"][kind].items()}
             for kind in ("arrays", "draws")
         )
-        members.append(model.restore(storage.Contents(record, arrays, draws, {})))
+        own = type(model)(**record["options"])  # as a search may have ended elsewhere
+        members.append(own.restore(storage.Contents(record, arrays, draws, {})))
     return _assembled(members, saved.record["facts"])
 
 

@@ -149,6 +149,17 @@ def test_every_model_pools_its_tables_and_is_saved_whole(name, tmp_path):
     assert pickle.loads(pickle.dumps(fit)).seed == 1
 
 
+def test_maximum_likelihood_covariance_regression_takes_rubins_rules():
+    model, data = with_covariate("covreg")
+    fit = lc.fit_imputed(replace(model, method="ml"), data, 2, **QUIET)
+    each = [member.mean_effects() for member in fit.members]
+    between = 1.5 * np.var([table["estimate"] for table in each], axis=0, ddof=1)
+    within = np.mean([table["sd"] ** 2 for table in each], axis=0)
+    assert fit.mean_effects()["sd"].to_numpy() == pytest.approx(np.sqrt(within + between))
+    assert (fit.variances()["lower"] > 0).all()
+    assert "Rubin's rules" in fit.summary()
+
+
 def test_a_sampled_models_intervals_are_those_of_all_its_draws():
     model, data = with_covariate("latent-trait")
     with pytest.warns(lc.ConvergenceWarning, match="worst of 3 imputations"):

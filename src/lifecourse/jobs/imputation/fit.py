@@ -14,6 +14,7 @@ from lifecourse.jobs.job import Job, fit_quietly
 from lifecourse.model import SampledModel
 from lifecourse.options import check_value, is_count
 from lifecourse.results.pooled import PooledFit, pool
+from lifecourse.results.sampled import SampledFit
 from lifecourse.results.wording import extent
 from lifecourse.settings import Settings
 
@@ -48,9 +49,7 @@ def fit_imputed(
 
 
 def job_for(model: Any, options: dict[str, Any]) -> Job:
-    return Job.of(
-        [model], {"chains": CHAINS} | options if isinstance(model, SampledModel) else options
-    )
+    return Job.of([model], {"chains": CHAINS} | options if _samples(model) else options)
 
 
 def imputed(job: Job, model: Any, data: Any, imputations: Any, auxiliary: Names) -> Imputations:
@@ -78,7 +77,7 @@ def imputed(job: Job, model: Any, data: Any, imputations: Any, auxiliary: Names)
 
 def fit_each(job: Job, model: Any, imputations: Imputations) -> PooledFit:
     """Resamples are the same for each imputation, so that only the data differ. Chains are not."""
-    sampled = isinstance(model, SampledModel)
+    sampled = _samples(model)
     tasks = [
         (number, job.settings(number) if sampled else replace(job.fitting, seed=job.seed))
         for number in range(imputations.count)
@@ -89,6 +88,11 @@ def fit_each(job: Job, model: Any, imputations: Imputations) -> PooledFit:
     if len(sizes := {fit.n_subjects for fit in fits}) > 1:
         said.append(f"They left {extent(list(sizes))} subjects to analyse; counts are the first's.")
     return pool(fits, job.seed, " ".join(said))
+
+
+def _samples(model: Any) -> bool:
+    """Whether its fits are made of draws, which for some models is an option."""
+    return isinstance(model, SampledModel) and issubclass(model.result_type(), SampledFit)
 
 
 def _given(sets: list[Cohort | Table], number: int) -> Cohort | Table:
