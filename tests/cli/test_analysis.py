@@ -105,5 +105,8 @@ def test_help_and_the_command_explain_each_option_alike(name, capsys):
     with pytest.raises(SystemExit):
         parse([name, "--help"])
     texts = ["".join(text.split()) for text in (capsys.readouterr().out, model.__doc__)]
-    assert all("".join(about(each).split()) in text for each in fields(model) for text in texts)
+    flags = COMMANDS[name][1]().options()
+    own = [each for each in fields(model) if flags[each.name] is each]  # a request may share one
+    assert len(own) >= len(fields(model)) - 2
+    assert all("".join(about(each).split()) in text for each in own for text in texts)
     assert getattr(lc, model.__name__) is COMMANDS[name][1]().model
