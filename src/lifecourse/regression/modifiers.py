@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.factors import read_variable
+from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Arrays, Floats
@@ -18,7 +19,7 @@ MAX_LEVELS = 12
 
 
 @dataclass(frozen=True)
-class Subgroups:
+class Subgroups(Storable):
     """A factor's levels each get their own effects. A number changes them linearly."""
 
     modifier: str

@@ -1,14 +1,15 @@
 """How users' names and units map to the standardised points that the kernel sees."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from lifecourse.data.cohort import Cohort
+from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.units import to_measured
 from lifecourse.numerics.arrays import Flags, Floats, Integers
@@ -27,7 +28,7 @@ def filled(censored: list[Censored], readings: Floats, below: Flags) -> Floats:
 
 
 @dataclass(frozen=True)
-class Modifier:
+class Modifier(Storable):
     """A covariate that is among the kernel's coordinates. Any two of its levels are 2 apart."""
 
     subgroups: Subgroups
@@ -64,7 +65,7 @@ class Modifier:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Storable):
     cells: list[Cell]
     logged: list[str]
     groups: list[str]  # each cell's
@@ -73,23 +74,6 @@ class Layout:
     percentiles: Floats  # SHARES by cells
     censored: list[Censored]  # each cell's distribution, for its non-detects
     modifiers: list[Modifier]
-
-    def to_json(self) -> dict[str, Any]:
-        listed = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
-        listed |= {key: list(map(list, listed[key])) for key in ("cells", "censored")}
-        return listed | {"modifiers": list(map(asdict, self.modifiers))}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        values = dict(saved)
-        values |= {key: np.array(saved[key]) for key in ("centre", "sd", "percentiles")}
-        values["cells"] = [Cell(*each) for each in saved["cells"]]
-        values["censored"] = [Censored(*each) for each in saved["censored"]]
-        values["modifiers"] = [
-            Modifier(**each | {"subgroups": Subgroups(**each["subgroups"])})
-            for each in saved["modifiers"]
-        ]
-        return cls(**values)
 
     @property
     def exposures(self) -> list[str]:
