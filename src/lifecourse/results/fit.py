@@ -17,7 +17,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.table import Table
 from lifecourse.data.wording import steps_in_words
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known, unknown
 from lifecourse.labels import Labels
 from lifecourse.numerics.arrays import Arrays, Floats
 from lifecourse.plots.flow import flow_chart
@@ -317,5 +317,4 @@ def _taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> di
 
 def _check_taken(options: Iterable[str], functions: Iterable[Maker], place: str) -> None:
     known = sorted({name for each in functions for name in signature(each).parameters})
-    if strays := [option for option in options if option not in known]:
-        raise unknown("option", strays[0], known, place)
+    check_known("option", options, known, place)

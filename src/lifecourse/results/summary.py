@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.errors import InputError, check_known, listed
 from lifecourse.labels import Labels, labels_of
 from lifecourse.results import paragraph
 from lifecourse.results.result import Result
@@ -44,8 +44,7 @@ class Summary(Result):
         return list(self.frames)
 
     def table(self, name: str, **options: Any) -> pd.DataFrame:
-        if name not in self.frames:
-            raise unknown("table", name, self.frames)
+        check_known("table", [name], self.frames)
         if options:
             raise InputError(f"This table is already made, so it cannot take {listed(options)}.")
         return amended(self.frames[name].copy(), labels=self.labels.json)

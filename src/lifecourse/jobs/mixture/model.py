@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
 from lifecourse.catalog import MODELS
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known
 from lifecourse.model import Declaration, MixtureModel, SampledModel
 from lifecourse.options import option
 
@@ -34,8 +34,7 @@ class Mixture(MixtureModel[Any], SampledModel[Any]):
         super().__post_init__()
         commands = {model.__name__.lower(): command for command, model in MODELS.items()}
         chosen = [commands.get(name.lower(), name.lower()) for name in self.models]
-        if strays := [name for name in chosen if name not in MEMBERS]:
-            raise unknown("model", strays[0], MEMBERS, "a mixture analysis")
+        check_known("model", chosen, MEMBERS, "a mixture analysis")
         object.__setattr__(self, "models", tuple(dict.fromkeys(chosen)))
 
     def member(self, command: str, own: Any = None) -> Any:

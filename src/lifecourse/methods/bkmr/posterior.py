@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.design import Design
-from lifecourse.errors import unknown
+from lifecourse.errors import check_known
 from lifecourse.methods.bkmr.kernels.gaussian import surfaces
 from lifecourse.methods.bkmr.layout import Layout, Modifier
 from lifecourse.methods.bkmr.model import BKMR
@@ -190,8 +190,7 @@ class Posterior:
         return labelled(tables)
 
     def _modifier(self, name: str) -> Modifier:
-        if name not in self.model.modifiers:
-            raise unknown("modifier", name, self.model.modifiers)
+        check_known("modifier", [name], self.model.modifiers)
         return self.layout.modifiers[self.model.modifiers.index(name)]
 
     def _weights(self, by: str | None) -> list[Floats]:

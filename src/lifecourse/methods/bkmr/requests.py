@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known
 from lifecourse.options import option
 from lifecourse.requests import BaseRequests, Plan, Reader, Tables
 
@@ -20,8 +20,7 @@ class Requests(BaseRequests):
     def plan(self, model: Any, data: Any, read: Reader) -> Plan:
         known = model.exposures or getattr(data, "exposures", ())
         for pair in self.surface:
-            if absent := [name for name in pair if name not in known]:
-                raise unknown("exposure", absent[0], known)
+            check_known("exposure", pair, known)
             if pair[0] == pair[1]:
                 raise InputError(f"--surface needs two exposures, and has {pair[0]!r} twice.")
 

@@ -12,7 +12,7 @@ import pandas as pd
 from lifecourse.data.reach import Reach
 from lifecourse.data.repeating import repeat_steps
 from lifecourse.data.table import Table, as_table
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known, unknown
 from lifecourse.methods.covreg import (
     comparison,
     limits,
@@ -215,8 +215,7 @@ class CovarianceFit(Fit):
     ) -> pd.DataFrame:
         """Each group's own sample estimate and interval, beside the model's."""
         check_level(level)
-        if quantity not in kinds(self.model.outcomes):
-            raise unknown("quantity", quantity, kinds(self.model.outcomes))
+        check_known("quantity", [quantity], kinds(self.model.outcomes))
         coded, places = self.read(data), self.population.places(by)
         table = comparison.compare(self.estimator, coded, quantity, places, level)
         return wording.with_caption(table, "sample_comparison", level, kind=quantity)
