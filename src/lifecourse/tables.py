@@ -122,6 +122,11 @@ def _side_by_side(table: pd.DataFrame, across: str) -> pd.DataFrame:
     return amended(wide, across=None)
 
 
+def key_table(**levels: Any) -> pd.DataFrame:
+    """Every combination of these key columns' values, with the last varying fastest."""
+    return pd.MultiIndex.from_product([*levels.values()], names=[*levels]).to_frame(index=False)
+
+
 def null_values(table: pd.DataFrame) -> pd.Series:
     """Each row's value under no association: 1 for a ratio, and otherwise 0."""
     if "scale" in table:

@@ -35,7 +35,7 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.intervals import check_level
 from lifecourse.results.fit import Fit
 from lifecourse.results.ratios import with_ratios
-from lifecourse.tables import amended
+from lifecourse.tables import amended, key_table
 
 BATCH = 2_000  # people
 
@@ -198,8 +198,8 @@ class CovarianceFit(Fit):
         """The coefficients of the mean formula. Those of the covariance are not identified."""
         check_level(level)
         terms, table = self.layout.mean.terms, self.estimator.coefficients(level)
-        keys = pd.MultiIndex.from_product([self.model.outcomes, terms], names=["outcome", "term"])
-        table = wording.with_caption(keys.to_frame(index=False).join(table), "mean_effects", level)
+        table = key_table(outcome=self.model.outcomes, term=terms).join(table)
+        return wording.with_caption(table, "mean_effects", level)
         return with_ratios(table, "outcome")
 
     def heterogeneity_checks(self, data: Any = None) -> pd.DataFrame:

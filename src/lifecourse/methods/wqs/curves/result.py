@@ -19,7 +19,6 @@ from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.prediction import linear_predictor
-from lifecourse.methods.wqs.tables import keys
 from lifecourse.methods.wqs.wording import REFERENCES
 from lifecourse.numerics.arrays import Arrays, Floats, Integers, divide
 from lifecourse.plots.curves import curves
@@ -28,7 +27,7 @@ from lifecourse.regression.families import FAMILIES
 from lifecourse.regression.intervals import t_multiplier
 from lifecourse.regression.pooling import rubin
 from lifecourse.results.fit import Fit
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 AT_PEAK = ["estimate", "sd", "lower", "upper", "missing_information"]
 
@@ -120,7 +119,7 @@ class CurveFit(Fit):
             "p_value": p_value,
             **{name: self.arrays[name] for name in self.arrays.keys() & {"missing_information"}},
         }
-        table = keys(**{self.KEY: self.series, "time": self.facts["times"]})
+        table = key_table(**{self.KEY: self.series, "time": self.facts["times"]})
         return table.assign(**{name: values.T.ravel() for name, values in columns.items()})
 
     def _windows(self, curve: pd.DataFrame, level: float) -> pd.DataFrame:

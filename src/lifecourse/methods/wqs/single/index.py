@@ -9,13 +9,13 @@ import pandas as pd
 from lifecourse.methods.wqs.ensemble import SIGNS
 from lifecourse.methods.wqs.model import DIRECTIONS, WQS
 from lifecourse.methods.wqs.opposition import CLEAR
-from lifecourse.methods.wqs.tables import keys
 from lifecourse.methods.wqs.weights import CONTRIBUTIONS, describe_weights, mean_weights
 from lifecourse.numerics.arrays import Arrays, Floats, divide
 from lifecourse.regression import permutation
 from lifecourse.regression.intervals import t_multiplier, t_p_values
 from lifecourse.regression.pooling import rubin
 from lifecourse.regression.shares import Slopes
+from lifecourse.tables import key_table
 
 HALVINGS = 30  # in the search for a difference's p-value
 
@@ -59,10 +59,10 @@ class Index(NamedTuple):
         columns = {"estimate": estimate, "sd": sd, "lower": lower, "upper": upper}
         columns |= {"p_value": p_value, "share": self.arrays["shares"]}
         columns |= {name: self.arrays[name] for name in {"missing_information"} & set(self.arrays)}
-        return keys(direction=self.directions).assign(**columns)
+        return key_table(direction=self.directions).assign(**columns)
 
     def weights(self, exposures: list[str], level: float) -> pd.DataFrame:
-        table = keys(direction=self.directions, exposure=exposures)
+        table = key_table(direction=self.directions, exposure=exposures)
         table = table.assign(**describe_weights(self.arrays[CONTRIBUTIONS], self.slopes(), level))
         return table.sort_values(["direction", "estimate"], ascending=False, ignore_index=True)
 
@@ -162,7 +162,7 @@ def difference(one: Index, reference: Index, correlation: Floats, level: float) 
     lower, upper = np.sort(ends, axis=0)
     sd = combined(*(np.nan_to_num(each.pooled()[1]) for each in (one, reference)))
     columns = {"estimate": estimate, "sd": sd, "lower": lower, "upper": upper}
-    table = keys(direction=one.directions).assign(
+    table = key_table(direction=one.directions).assign(
         **columns, p_value=[*map(p_value, range(sd.size))]
     )
     table.loc[(sd == 0) | np.isnan(lower + upper), "estimate":] = np.nan

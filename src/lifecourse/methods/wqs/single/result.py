@@ -23,7 +23,6 @@ from lifecourse.methods.wqs.single.index import (
     within,
 )
 from lifecourse.methods.wqs.single.subgroups import crossed, level_keys, members
-from lifecourse.methods.wqs.tables import keys
 from lifecourse.methods.wqs.wording import REFERENCES, reading_weights
 from lifecourse.numerics.arrays import Arrays, Floats
 from lifecourse.plots.forest import forest
@@ -34,7 +33,7 @@ from lifecourse.regression.modifiers import Subgroups
 from lifecourse.results.mixture import MixtureFit
 from lifecourse.results.regressed import Times
 from lifecourse.results.storage import Contents
-from lifecourse.tables import Drawing, captioned
+from lifecourse.tables import Drawing, captioned, key_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,7 +131,7 @@ class WQSFit(MixtureFit):
         else:  # the subjects cannot tell the exposures apart
             centre, variances[1:] = estimate, np.nan
         reach = t_multiplier(level, (full or arrays)["residual_freedom"]) * np.sqrt(variances)
-        table = keys(exposure=["all", *names]).assign(
+        table = key_table(exposure=["all", *names]).assign(
             estimate=estimate,
             sd=np.sqrt(variances),
             lower=np.minimum(centre - reach, estimate),
@@ -151,7 +150,7 @@ class WQSFit(MixtureFit):
         sd = (known * np.sqrt(self.arrays["covariance"].diagonal()))[: len(terms)]
         df = self.arrays.get("term_df", self.arrays["residual_freedom"])[: len(terms)]
         reach, unbounded = t_multiplier(level, df) * sd, self.arrays["unbounded"][: len(terms)]
-        table = keys(term=terms).assign(
+        table = key_table(term=terms).assign(
             estimate=estimate,
             sd=sd,
             lower=np.where(unbounded < 0, -np.inf, estimate - reach),
