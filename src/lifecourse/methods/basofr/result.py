@@ -263,9 +263,7 @@ class FunctionalFit(SampledFit):
             partial(figures.window_exposures, by=by),
         )
 
-    @property
-    def has_density(self) -> bool:
-        return True
+    has_density = True
 
     def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
         predictive, event = self.posterior.predictive, self.layout.event

@@ -238,9 +238,7 @@ class KernelFit(SampledFit):
         table = self.tabulate(found, level, info(keys).about)
         return table[sorted(table, key=lambda name: name == "outside")]
 
-    @property
-    def has_density(self) -> bool:
-        return True
+    has_density = True
 
     def log_densities(self, data: Cohort | Source, observed: Floats) -> Iterator[Floats]:
         posterior, cohort = self.posterior, new_subjects(self.posterior, data)
