@@ -19,7 +19,7 @@ MAX_COMPARED = 500  # of the largest groups, for a floor under the largest ratio
 ENDS = 0.1  # the share of people at each end whose SDs are averaged, for a steadier floor
 
 
-def tally(
+def count_outside(
     limits: tuple[Floats, Floats],
     rows: Integers,
     values: Floats,
@@ -32,17 +32,17 @@ def tally(
     Each person meets one of the `rows` of the limits, and is counted where they are `located`.
     Those outside are a weighted share of those measured.
     """
-    (lower, upper), tallies = limits, np.empty((groups, values.shape[1], 3))
+    (lower, upper), counts = limits, np.empty((groups, values.shape[1], 3))
     for place, column in enumerate(values.T):
         marks = ~np.isnan(column), column < lower[rows, place], column > upper[rows, place]
         sums = np.array([np.bincount(located, weights * each, groups) for each in marks])
         measured = np.bincount(located[marks[0]], minlength=groups)
-        tallies[:, place] = np.transpose([measured, *sums[1:] * (measured / sums[0].clip(1e-300))])
-    return tallies
+        counts[:, place] = np.transpose([measured, *sums[1:] * (measured / sums[0].clip(1e-300))])
+    return counts
 
 
-def coverage(tallies: Floats, measurements: list[Measurement]) -> pd.DataFrame:
-    measured, under, over = np.moveaxis(tallies, 2, 0)
+def coverage(counts: Floats, measurements: list[Measurement]) -> pd.DataFrame:
+    measured, under, over = np.moveaxis(counts, 2, 0)
     rising, subjects = [each.rising for each in measurements], np.where(measured, measured, np.nan)
     below, above = np.where(rising, under, over), np.where(rising, over, under)
     columns = {
