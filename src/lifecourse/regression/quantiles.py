@@ -12,7 +12,7 @@ from lifecourse.data.table import Table
 from lifecourse.data.units import to_measured
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Arrays, Floats, Integers
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 
 class Scores(NamedTuple):
@@ -83,8 +83,7 @@ def new_values(
 def cut_point_table(facts: Mapping[str, Any], arrays: Arrays) -> pd.DataFrame:
     cuts, names = arrays["cuts"], facts["exposures"]
     logged = np.isin(names, facts.get("logged", []))
-    rows = [names, range(1, cuts.shape[1] + 1)]
-    table = pd.MultiIndex.from_product(rows, names=["exposure", "score"]).to_frame(index=False)
+    table = key_table(exposure=names, score=range(1, cuts.shape[1] + 1))
     about = "A value earns the highest score whose cut point it is above, and otherwise 0"
     if "earlier" in facts:
         about += ". Those of logged exposures are logs" * bool(logged.any())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from lifecourse.errors import InputError
 from lifecourse.options import option
@@ -11,6 +11,8 @@ from lifecourse.requests import EffectRequests, Plan, Reader, Tables
 
 if TYPE_CHECKING:
     from lifecourse.data.cohort import Cohort
+    from lifecourse.methods.basofr.model import BASOFR
+    from lifecourse.methods.basofr.result import FunctionalFit
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Requests(EffectRequests):
         needs="effects_by subject_effects",
     )
 
-    def plan(self, model: Any, cohort: "Cohort", read: Reader) -> Plan:
+    def plan(self, model: "BASOFR", cohort: "Cohort", read: Reader) -> Plan:
         from lifecourse.methods.basofr.periods import locate_periods
         from lifecourse.methods.basofr.prediction import read_groups
         from lifecourse.methods.basofr.problem import build_problem, time_axis
@@ -59,7 +61,7 @@ class Requests(EffectRequests):
         if by:
             read_groups(cohort, by)
 
-        def tables(fit: Any) -> Tables:
+        def tables(fit: "FunctionalFit") -> Tables:
             totals = partial(fit.cumulative_effects, times=periods, per=self.per)
             if periods:
                 yield "period_effects", totals()

@@ -1,7 +1,7 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.basofr.kernels.sweep import Priors
 from lifecourse.methods.basofr.prior import CHANCE_ON, EFFECTS
@@ -17,6 +17,9 @@ from lifecourse.results.wording import (
     period,
     the_event,
 )
+
+if TYPE_CHECKING:
+    from lifecourse.methods.basofr.result import FunctionalFit
 
 REFERENCES = HAZARD_REFERENCES | {
     "Lazarus, Lewis, Stock and Watson 2018": "Lazarus E, Lewis DJ, Stock JH, Watson MW. HAR "
@@ -36,22 +39,22 @@ PRIORS = {
 }
 
 
-def outcome(fit: Any) -> str:
+def outcome(fit: "FunctionalFit") -> str:
     return fit.effect_scale.measure
 
 
-def about(fit: Any, what: str, per: str, differences: bool = False) -> str:
+def about(fit: "FunctionalFit", what: str, per: str, differences: bool = False) -> str:
     """A table's caption, which says the units."""
     check_per(per)
     versus = ", level against reference" * differences
     return f"{what}{versus}: {outcome(fit)}, {per_unit(per)}"
 
 
-def against(fit: Any, what: str, baseline: str) -> str:
+def against(fit: "FunctionalFit", what: str, baseline: str) -> str:
     return f"{what}: {outcome(fit)}, against {baseline} exposure"
 
 
-def description(fit: Any) -> list[str]:
+def description(fit: "FunctionalFit") -> list[str]:
     layout, facts = fit.layout, fit.facts
     names = [
         f"{'log ' * (name in layout.logged)}{name} (SD {sd:.3g})"
@@ -85,11 +88,11 @@ def description(fit: Any) -> list[str]:
     return lines
 
 
-def periods(fit: Any, found: dict[str, slice]) -> str:
+def periods(fit: "FunctionalFit", found: dict[str, slice]) -> str:
     return ", ".join(f"{name} ({_run(fit.layout.times[times])})" for name, times in found.items())
 
 
-def findings(fit: Any, *, per: str = "sd", level: float = 0.95) -> list[str]:
+def findings(fit: "FunctionalFit", *, per: str = "sd", level: float = 0.95) -> list[str]:
     windows, lines = fit.windows(per=per, level=level), []
     axis = "lag" if fit.layout.lagged else "time"
     wholes = fit.cumulative_effects(per=per, level=level).itertuples()
@@ -157,7 +160,7 @@ def _run(times: list[Any]) -> str:
     return " to ".join(dict.fromkeys(map(_time, (times[0], times[-1]))))
 
 
-def methods(fit: Any) -> str:
+def methods(fit: "FunctionalFit") -> str:
     model, layout = fit.model, fit.layout
     predictive = fit.posterior.predictive
     continuous = predictive.family == "gaussian"

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from lifecourse.errors import InputError, check_known
 from lifecourse.options import option
 from lifecourse.requests import BaseRequests, Plan, Reader, Tables
+
+if TYPE_CHECKING:
+    from lifecourse.methods.bkmr.model import BKMR
+    from lifecourse.methods.bkmr.result import KernelFit
 
 
 @dataclass(frozen=True)
@@ -17,14 +21,14 @@ class Requests(BaseRequests):
         (), "a surface over two exposures", metavar="EXPOSURE EXPOSURE"
     )
 
-    def plan(self, model: Any, data: Any, read: Reader) -> Plan:
+    def plan(self, model: "BKMR", data: Any, read: Reader) -> Plan:
         known = model.exposures or getattr(data, "exposures", ())
         for pair in self.surface:
             check_known("exposure", pair, known)
             if pair[0] == pair[1]:
                 raise InputError(f"--surface needs two exposures, and has {pair[0]!r} twice.")
 
-        def tables(fit: Any) -> Tables:
+        def tables(fit: "KernelFit") -> Tables:
             for number, pair in enumerate(self.surface, 1):
                 yield f"surface_{number}", fit.surface(*pair)
             if fit.posterior.layout.timed:

@@ -12,6 +12,8 @@ from lifecourse.words import names
 
 if TYPE_CHECKING:
     from lifecourse.data.table import Table
+    from lifecourse.methods.covreg.model import CovarianceRegression
+    from lifecourse.methods.covreg.result import CovarianceFit
 
 STRATA = "the survey's strata: for the fit with --case-weights, and the comparison with --weights"
 PSU = "its primary sampling units, likewise"
@@ -41,11 +43,11 @@ class Requests(BaseRequests):
     strata: str | None = option(None, STRATA, metavar="COLUMN", needs="weights case_weights")
     psu: str | None = option(None, PSU, metavar="COLUMN", needs="weights case_weights")
 
-    def model_to_fit(self, model: Any) -> Any:
+    def model_to_fit(self, model: "CovarianceRegression") -> Any:
         """Without --case-weights, the strata and PSUs are only those of the comparison."""
         return model if model.case_weights else replace(model, strata=None, psu=None)
 
-    def plan(self, model: Any, table: "Table", read: Reader) -> Plan:
+    def plan(self, model: "CovarianceRegression", table: "Table", read: Reader) -> Plan:
         from lifecourse.methods.covreg.problem import gather_subjects
         from lifecourse.methods.covreg.quantities import kinds
         from lifecourse.methods.covreg.survey import SurveyDesign
@@ -58,7 +60,7 @@ class Requests(BaseRequests):
         new = read(self.new) if self.new else None
         measured = new is not None and _check_new(model, table, new)
 
-        def tables(fit: Any) -> Tables:
+        def tables(fit: "CovarianceFit") -> Tables:
             for kind in kinds(model.outcomes) if by else ():
                 yield f"marginal_{kind}", fit.table(kind, by=by)
             if by:
@@ -73,7 +75,7 @@ class Requests(BaseRequests):
         return tables
 
 
-def _check_new(model: Any, table: "Table", new: "Table") -> bool:
+def _check_new(model: "CovarianceRegression", table: "Table", new: "Table") -> bool:
     """Meet any fault in the new rows now, and say whether they have outcomes."""
     import numpy as np
 
@@ -91,7 +93,7 @@ def _check_new(model: Any, table: "Table", new: "Table") -> bool:
     return True
 
 
-def _marginal_ranges(fit: Any, by: list[str], table: "Table") -> Any:
+def _marginal_ranges(fit: "CovarianceFit", by: list[str], table: "Table") -> Any:
     """These go in the report, which describes no small group's own values."""
     from lifecourse.methods.covreg.layout import MIN_GROUP
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from lifecourse.data.reach import Reach
 from lifecourse.data.repeating import repeat_steps
-from lifecourse.data.table import Table, as_table
-from lifecourse.errors import InputError, check_known, unknown
+from lifecourse.data.table import Source, Table, as_table
+from lifecourse.errors import InputError, Names, check_known, unknown
 from lifecourse.methods.covreg import (
     comparison,
     limits,
@@ -112,7 +112,7 @@ class CovarianceFit(Fit):
             return Mixture.of(self.fitted, groups.members, self.tails.shapes)
         return Predictive.of(self.fitted, groups.profiles, self.tails.shapes)
 
-    def read(self, data: Any) -> Coded:
+    def read(self, data: Source) -> Coded:
         """The people in `data` whom this model can use."""
         return Coded(self.layout, Subjects.read(self.model, self._prepared(data)))
 
@@ -120,26 +120,37 @@ class CovarianceFit(Fit):
         always = {"sd_ratios", "reference_ranges", "mean_effects", *kinds(self.model.outcomes)}
         return {name: name in always or name in self.facts["tables"] for name in self.TABLES}
 
-    def means(self, *, by: Any = None, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def means(
+        self, *, by: Names | None = None, at: Source | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
         """The mean of each outcome, as it is written: that of log(y) is on the log scale."""
         return self._moments("means", by, at, level)
 
-    def variances(self, *, by: Any = None, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def variances(
+        self, *, by: Names | None = None, at: Source | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
         """A margin's variance includes that between the means of the groups in it."""
         return self._moments("variances", by, at, level)
 
-    def correlations(self, *, by: Any = None, at: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def correlations(
+        self, *, by: Names | None = None, at: Source | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
         """Of each pair of outcomes."""
         return self._moments("correlations", by, at, level)
 
-    def sd_ratios(self, *, by: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def sd_ratios(self, *, by: Names | None = None, level: float = 0.95) -> pd.DataFrame:
         """Each outcome's largest SD over its smallest. Past 1.5, groups need `separate` ranges."""
         groups = self._groups(by, None, level)
         table = ranges.extreme_ratios(self.estimator, groups, level, self.model.robust)
         return wording.with_caption(table, "sd_ratios")
 
     def reference_ranges(
-        self, *, by: Any = None, at: Any = None, data: Any = None, level: float = 0.95
+        self,
+        *,
+        by: Names | None = None,
+        at: Source | None = None,
+        data: Source | None = None,
+        level: float = 0.95,
     ) -> pd.DataFrame:
         """The central `level` of new people's values, on the measurement's own scale.
 
@@ -165,7 +176,7 @@ class CovarianceFit(Fit):
         """The combinations of predictors that nobody has, which `at` can estimate."""
         return self.population.empty()
 
-    def predict(self, data: Any, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
+    def predict(self, data: Source, *, noise: bool = False, level: float = 0.95) -> pd.DataFrame:
         """For each row and then each outcome: its mean, or with `noise`, the person's own value."""
         if not noise:
             return self.means(at=data, level=level)
@@ -175,7 +186,7 @@ class CovarianceFit(Fit):
         table = per_outcome(groups, outcome_keys("means", self.model.outcomes), table)
         return self._marked(wording.with_caption(table, "predictions", level))
 
-    def percentiles(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
+    def percentiles(self, data: Source, *, level: float = 0.95) -> pd.DataFrame:
         """Where each row's values fall among people with the same predictors."""
         source = self._prepared(data)
         groups = self._groups(None, source, level)
@@ -186,11 +197,11 @@ class CovarianceFit(Fit):
         table = per_outcome(replace(groups, rows=None), self._measured(), table)
         return self._marked(wording.with_caption(table, "percentiles", level))
 
-    def log_likelihood(self, data: Any) -> Floats:
+    def log_likelihood(self, data: Source) -> Floats:
         """Pooled draws by the rows that a fit would use. Maximum likelihood has one "draw"."""
         return prediction.log_densities(self.fitted, self.read(data))
 
-    def log_densities(self, data: Any, observed: Floats) -> Iterator[Floats]:
+    def log_densities(self, data: Table, observed: Floats) -> Iterator[Floats]:
         for start in range(0, len(data), BATCH):
             yield self.log_likelihood(data.rows(np.arange(start, min(start + BATCH, len(data)))))
 
@@ -202,7 +213,7 @@ class CovarianceFit(Fit):
         return wording.with_caption(table, "mean_effects", level)
         return with_ratios(table, "outcome")
 
-    def heterogeneity_checks(self, data: Any = None) -> pd.DataFrame:
+    def heterogeneity_checks(self, data: Source | None = None) -> pd.DataFrame:
         """Each pair of factors' heterogeneity statistic, beside its values in replicated data."""
         limits.check_unsurveyed(self.model, "The heterogeneity checks")
         if data is None:
@@ -211,7 +222,12 @@ class CovarianceFit(Fit):
         return wording.with_caption(table, "heterogeneity_checks")
 
     def sample_comparison(
-        self, data: Any, quantity: str = "variances", *, by: Any = None, level: float = 0.95
+        self,
+        data: Source,
+        quantity: str = "variances",
+        *,
+        by: Names | None = None,
+        level: float = 0.95,
     ) -> pd.DataFrame:
         """Each group's own sample estimate and interval, beside the model's."""
         check_level(level)
@@ -222,7 +238,7 @@ class CovarianceFit(Fit):
 
     def survey_means(
         self,
-        data: Any,
+        data: Source,
         weights: str,
         *,
         strata: str | None = None,
@@ -265,10 +281,10 @@ class CovarianceFit(Fit):
     description, findings = wording.description, wording.findings
     model_methods = wording.methods
 
-    def _prepared(self, data: Any) -> Table:
+    def _prepared(self, data: Source) -> Table:
         return as_table(repeat_steps(self.facts.get("steps", []), data))
 
-    def _groups(self, by: Any, at: Any, level: float) -> Groups:
+    def _groups(self, by: Names | None, at: Source | None, level: float) -> Groups:
         check_level(level)
         if at is None:
             return self.population.groups(self.population.places(by))
@@ -276,7 +292,9 @@ class CovarianceFit(Fit):
             raise InputError("Give either by=, for margins, or at=, for new rows.")
         return Groups.of_rows(self.layout, self._prepared(at))
 
-    def _moments(self, kind: str, by: Any, at: Any, level: float) -> pd.DataFrame:
+    def _moments(
+        self, kind: str, by: Names | None, at: Source | None, level: float
+    ) -> pd.DataFrame:
         if kind not in kinds(self.model.outcomes):
             raise InputError("One outcome has no correlations.")
         table = self.estimator.table(kind, self._groups(by, at, level), level)

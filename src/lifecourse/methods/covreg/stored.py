@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.table import Source
 from lifecourse.methods.covreg import comparison, ranges
 from lifecourse.methods.covreg.heterogeneity import heterogeneity_checks
 from lifecourse.methods.covreg.layout import MIN_GROUP, Coded
@@ -55,7 +56,7 @@ def checks(fit: "CovarianceFit", coded: Coded) -> pd.DataFrame:
 
 
 def coverage_counts(
-    fit: "CovarianceFit", places: list[int], data: Any, level: float
+    fit: "CovarianceFit", places: list[int], data: Source | None, level: float
 ) -> tuple[Floats | None, str]:
     """As `ranges.count_outside` gives them, if they can be had, and a note for the caption."""
     if data is not None:

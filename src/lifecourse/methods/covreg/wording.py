@@ -2,11 +2,12 @@
 
 import math
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from lifecourse.errors import Names
 from lifecourse.methods.covreg.figures.checks import beside_the_sample, heterogeneity_checks
 from lifecourse.methods.covreg.figures.groups import group_estimates, reference_ranges
 from lifecourse.methods.covreg.layout import MIN_GROUP
@@ -16,6 +17,10 @@ from lifecourse.methods.covreg.stored import counts_name
 from lifecourse.plots.forest import forest
 from lifecourse.results.wording import counted, interval
 from lifecourse.tables import Drawing, amended
+
+if TYPE_CHECKING:
+    from lifecourse.methods.covreg.model import CovarianceRegression
+    from lifecourse.methods.covreg.result import CovarianceFit
 
 REFERENCES = {
     "Hoff and Niu 2012": "Hoff PD, Niu X. A covariance regression model. Statistica Sinica "
@@ -78,12 +83,12 @@ def with_caption(
     )
 
 
-def formulas(model: Any) -> str:
+def formulas(model: "CovarianceRegression") -> str:
     covariance = f"{model.covariance_formula}, rank {model.rank}" if model.rank else "constant"
     return f"Mean: {model.mean}. Covariance: {covariance}."
 
 
-def description(fit: Any) -> list[str]:
+def description(fit: "CovarianceFit") -> list[str]:
     facts, model = fit.facts, fit.model
     lines = [formulas(model), *_groups(fit)]
     if survey := facts.get("survey"):
@@ -116,11 +121,11 @@ def description(fit: Any) -> list[str]:
     return lines
 
 
-def _not_normal(fit: Any) -> str:
+def _not_normal(fit: "CovarianceFit") -> str:
     return ", ".join(compress(fit.model.outcomes, fit.tails.not_normal))
 
 
-def _groups(fit: Any) -> list[str]:
+def _groups(fit: "CovarianceFit") -> list[str]:
     predictors, counts = fit.layout.predictors, fit.population.counts
     if not predictors:
         return []
@@ -139,7 +144,7 @@ def _groups(fit: Any) -> list[str]:
     return lines
 
 
-def findings(fit: Any, *, by: Any = None, level: float = 0.95) -> list[str]:
+def findings(fit: "CovarianceFit", *, by: Names | None = None, level: float = 0.95) -> list[str]:
     lines = []
     for row in fit.sd_ratios(by=by, level=level).itertuples() if fit.model.rank else ():
         verdict = "above" if row.separate else "within"
@@ -155,7 +160,7 @@ def findings(fit: Any, *, by: Any = None, level: float = 0.95) -> list[str]:
     return [*lines, _coverage(fit), *_checks(fit)]
 
 
-def _coverage(fit: Any) -> str:
+def _coverage(fit: "CovarianceFit") -> str:
     counts = fit.arrays[counts_name(fit.population.places(None))]
     totals = np.where(np.isnan(counts[:, :, 1:2]), 0, counts).sum(axis=0)
     table = coverage(totals[None], fit.measurements)
@@ -171,7 +176,7 @@ def _coverage(fit: Any) -> str:
     )
 
 
-def _checks(fit: Any) -> list[str]:
+def _checks(fit: "CovarianceFit") -> list[str]:
     if "heterogeneity_checks" not in fit.table_names() or fit.heterogeneity_checks().empty:
         return []
     table = fit.heterogeneity_checks()
@@ -186,7 +191,7 @@ def _checks(fit: Any) -> list[str]:
     ]
 
 
-def methods(fit: Any) -> str:
+def methods(fit: "CovarianceFit") -> str:
     model, facts = fit.model, fit.facts
     parts = [
         f"We modelled {', '.join(model.outcomes)} as jointly normal by covariance regression "

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.data.reach import Reach
 from lifecourse.data.repeating import repeat_steps
-from lifecourse.data.table import Table, as_table
+from lifecourse.data.table import Source, Table, as_table
 from lifecourse.errors import InputError
 from lifecourse.methods.latent import adequacy, evidence, figures, prediction, wording
 from lifecourse.methods.latent.layout import Layout
@@ -168,7 +168,7 @@ class LatentFit(SampledFit):
         about = "Probability that each variant is associated, and with how many phenotypes"
         return captioned(evidence.pleiotropy(self.posterior), about)
 
-    def trait_scores(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
+    def trait_scores(self, data: Source, *, level: float = 0.95) -> pd.DataFrame:
         """The trait at each row of `data`, given all the phenotypes there of the row's cluster.
 
         Zero is the trait of a typical subject at the fitted data's mean covariates.
@@ -178,7 +178,7 @@ class LatentFit(SampledFit):
         table = captioned(table, about, figures.trait_scores, level=level, private=True)
         return Reach.of(self.facts).mark_subjects(table, data)
 
-    def predict(self, data: Any, *, level: float = 0.95) -> pd.DataFrame:
+    def predict(self, data: Source, *, level: float = 0.95) -> pd.DataFrame:
         """Each phenotype's expected value, or its event's probability, from covariates alone.
 
         There is a row per input row and phenotype. Subjects and clusters count as new.
@@ -221,7 +221,7 @@ class LatentFit(SampledFit):
     description, findings = wording.description, wording.findings
     model_methods = wording.methods
 
-    def _prepared(self, data: Any) -> Table:
+    def _prepared(self, data: Source) -> Table:
         return as_table(repeat_steps(self.facts.get("steps", []), data))
 
     def _table(self, found: Quantities, level: float, about: str) -> pd.DataFrame:

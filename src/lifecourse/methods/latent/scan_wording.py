@@ -1,6 +1,6 @@
 """What a scan says in words."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from lifecourse.methods.latent import wording
 from lifecourse.methods.latent.scores import STATUSES, TAIL
 from lifecourse.results.estimates import excludes
 from lifecourse.results.wording import counted, interval
+
+if TYPE_CHECKING:
+    from lifecourse.methods.latent.scan_result import VariantScan
 
 INFLATED, ENOUGH = 1.1, 1_000  # with fewer variants than this, the factor is mostly noise
 NO_KINSHIP = {
@@ -31,7 +34,7 @@ LEFT_OUT = {
 }
 
 
-def description(scan: Any) -> list[str]:
+def description(scan: "VariantScan") -> list[str]:
     facts, counts = scan.facts["scan"], np.bincount(scan.tests.status, minlength=len(STATUSES))
     skipped = "; ".join(
         f"{name}: {n}" for name, n in zip(STATUSES[1:], counts[1:], strict=True) if n
@@ -57,7 +60,7 @@ def _kinship(facts: dict[str, Any]) -> str:
     )
 
 
-def findings(scan: Any, level: float) -> list[str]:
+def findings(scan: "VariantScan", level: float) -> list[str]:
     if not scan.n_tested:
         return [*wording.cautions(scan), "No variant could be tested."]
     hits = (scan.variants()["p_value"] < scan.threshold).sum()
@@ -79,7 +82,7 @@ def findings(scan: Any, level: float) -> list[str]:
     return lines + (_best(scan, level) if "refits" in scan.table_names() else [])
 
 
-def _best(scan: Any, level: float) -> list[str]:
+def _best(scan: "VariantScan", level: float) -> list[str]:
     best = next(scan.refits(level=level).itertuples())
     found = [f"the trait of {interval(best, level)}"]
     if scan.model.departures:
@@ -95,7 +98,7 @@ def _best(scan: Any, level: float) -> list[str]:
     ]
 
 
-def methods(scan: Any) -> str:
+def methods(scan: "VariantScan") -> str:
     kinship = scan.facts["scan"]["kinship"]
     parts = [
         "That model held no variant. Each variant's additive association with the trait was then "

@@ -1,10 +1,14 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.latent import adequacy, evidence, priors
 from lifecourse.results.estimates import excludes
 from lifecourse.results.wording import counted, interval, rounded, the_event
+
+if TYPE_CHECKING:
+    from lifecourse.methods.latent.model import LatentTrait
+    from lifecourse.methods.latent.result import LatentFit
 
 THROUGH_THE_TRAIT = (
     "This fit has no departures, so a variant that acts on a single phenotype can pass for "
@@ -22,7 +26,7 @@ LIKELY = 0.9  # a departure is reported from this probability
 LISTED = 3  # departures of a term, or missed correlations
 
 
-def description(fit: Any) -> list[str]:
+def description(fit: "LatentFit") -> list[str]:
     model, layout, facts = fit.model, fit.posterior.layout, fit.facts
     within = f" in {facts['n_clusters']} levels of {model.cluster}" if model.cluster else ""
     lines = [f"{counted(facts['n_visits'], 'visit')}{within}."]
@@ -41,9 +45,9 @@ def description(fit: Any) -> list[str]:
             "No loading may be negative, so a phenotype that runs the other way gets none."
         )
     else:
-        name, event = fit.anchor, fit.events.get(fit.anchor)
-        more = f"higher {name}" if event is None else f"more chance of {name} = {event}"
-        lines.append(f"The anchor is {name}: a higher trait goes with {more}.")
+        anchor, level = fit.anchor, fit.events.get(fit.anchor)
+        more = f"higher {anchor}" if level is None else f"more chance of {anchor} = {level}"
+        lines.append(f"The anchor is {anchor}: a higher trait goes with {more}.")
     once = [name for j, name in enumerate(model.phenotypes) if not layout.repeated[j]]
     if not layout.longitudinal:
         why = "Each subject has one visit" if model.subject else "Each row is taken as one subject"
@@ -59,7 +63,7 @@ def description(fit: Any) -> list[str]:
     return lines
 
 
-def cautions(fit: Any) -> list[str]:
+def cautions(fit: "LatentFit") -> list[str]:
     """Reasons to doubt that there is a trait, or which way it points."""
     lines, loadings = [], fit.loadings().set_index("phenotype")
     if (shared := evidence.shared_by_two(fit.posterior).mean()) < 0.95:
@@ -80,7 +84,7 @@ def cautions(fit: Any) -> list[str]:
     return lines + _missed_correlations(fit)
 
 
-def _missed_correlations(fit: Any) -> list[str]:
+def _missed_correlations(fit: "LatentFit") -> list[str]:
     if "correlations" not in fit.table_names():
         return []
     missed = fit.correlations().query("missed")
@@ -96,7 +100,7 @@ def _missed_correlations(fit: Any) -> list[str]:
     ] * bool(pairs)
 
 
-def _departures(fit: Any, level: float) -> list[str]:
+def _departures(fit: "LatentFit", level: float) -> list[str]:
     """Which phenotypes depart can be unsure when it is sure that some do."""
     if "phenotype_effects" not in fit.table_names():
         return []
@@ -121,7 +125,7 @@ def _departures(fit: Any, level: float) -> list[str]:
     return lines
 
 
-def _step(fit: Any, term: object) -> str:
+def _step(fit: "LatentFit", term: object) -> str:
     return "allele" if term in fit.model.variants else "unit"
 
 
@@ -137,7 +141,7 @@ def verdict(row: Any, prior: float) -> str:
     )
 
 
-def findings(fit: Any, *, level: float = 0.95) -> list[str]:
+def findings(fit: "LatentFit", *, level: float = 0.95) -> list[str]:
     loadings, lines = fit.loadings(level=level), cautions(fit)
     clear = loadings["inclusion"] >= 0.95 if "inclusion" in loadings else excludes(loadings)
     kinds = {
@@ -167,7 +171,7 @@ def findings(fit: Any, *, level: float = 0.95) -> list[str]:
     return lines
 
 
-def variant_prior(model: Any) -> str:
+def variant_prior(model: "LatentTrait") -> str:
     size = f"An effect on the trait was N(0, {model.variant_scale:g}^2) per allele."
     if not model.departures:
         return size
@@ -186,7 +190,7 @@ def variant_prior(model: Any) -> str:
     )
 
 
-def methods(fit: Any) -> str:
+def methods(fit: "LatentFit") -> str:
     model, layout = fit.model, fit.posterior.layout
     kinds = ["normal errors for continuous phenotypes"] * bool(model.continuous)
     kinds += ["a probit link for binary phenotypes"] * bool(model.binary)

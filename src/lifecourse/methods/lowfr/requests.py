@@ -12,6 +12,8 @@ from lifecourse.words import names
 
 if TYPE_CHECKING:
     from lifecourse.data.cohort import Cohort
+    from lifecourse.methods.lowfr.model import QuadraticModel
+    from lifecourse.methods.lowfr.result import QuadraticFit
 
 Cells = tuple[list[str], list[str] | None]  # exposures or groups, and times
 
@@ -33,7 +35,7 @@ class Requests(EffectRequests):
     def table_options(self) -> dict[str, Any]:
         return {"per": self.per, "levels": self.levels}
 
-    def plan(self, model: Any, cohort: "Cohort", read: Reader) -> Plan:
+    def plan(self, model: "QuadraticModel", cohort: "Cohort", read: Reader) -> Plan:
         import pandas as pd
 
         from lifecourse.results.checks import calibration, check_checkable
@@ -45,7 +47,7 @@ class Requests(EffectRequests):
         if not all(map(math.isfinite, self.levels)):
             raise InputError("--levels must be two finite numbers.")
 
-        def tables(fit: Any) -> Tables:
+        def tables(fit: "QuadraticFit") -> Tables:
             if contrasts:
                 rows = [
                     fit.contrast(*cells, levels=self.levels, per=self.per)
@@ -60,7 +62,7 @@ class Requests(EffectRequests):
         return tables
 
 
-def _cells(text: str, model: Any, cohort: "Cohort") -> Cells:
+def _cells(text: str, model: "QuadraticModel", cohort: "Cohort") -> Cells:
     """Read "mbp,mcpp@1,2", checking its names now and not after sampling."""
     known = [*cohort.exposures, *model.groups]
     listed, _, when = (text, "", "") if text in known or "@" not in text else text.rpartition("@")
@@ -70,7 +72,7 @@ def _cells(text: str, model: Any, cohort: "Cohort") -> Cells:
     return exposures, times
 
 
-def _axes(pair: Sequence[str], model: Any, cohort: "Cohort") -> list[Cells]:
+def _axes(pair: Sequence[str], model: "QuadraticModel", cohort: "Cohort") -> list[Cells]:
     axes = [_cells(text, model, cohort) for text in pair]
     members = [{m for name in each for m in model.groups.get(name, [name])} for each, _ in axes]
     places = [_places(times, cohort) for _, times in axes]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from lifecourse.results.wording import (
     modification,
     one_more,
 )
+
+if TYPE_CHECKING:
+    from lifecourse.methods.lowfr.result import QuadraticFit
 
 PAPER = "Palmer, Herring and Dunson, arXiv:2311.16470"
 REFERENCES = {
@@ -44,7 +47,7 @@ EFFECT_PRIORS = {
 
 
 def about(
-    fit: Any,
+    fit: "QuadraticFit",
     what: str,
     per: str,
     scale: str = "link",
@@ -63,7 +66,7 @@ def about(
     return f"{what}{', level against reference' * differences}: {measure}, {unit}"
 
 
-def description(fit: Any) -> list[str]:
+def description(fit: "QuadraticFit") -> list[str]:
     layout, facts = fit.posterior.layout, fit.facts
     names = [f"log {name}" if name in layout.logged else name for name in layout.exposures]
     lines = [f"Exposures: {', '.join(names)}.", f"Times: {', '.join(map(str, layout.times))}."]
@@ -92,7 +95,7 @@ def description(fit: Any) -> list[str]:
 
 
 def findings(
-    fit: Any, *, per: str = "sd", levels: Sequence[float] = (-1, 1), level: float = 0.95
+    fit: "QuadraticFit", *, per: str = "sd", levels: Sequence[float] = (-1, 1), level: float = 0.95
 ) -> list[str]:
     cumulative, scale = fit.cumulative_effects(per=per, level=level), fit.effect_scale
     joint = fit.contrast(levels=levels, per=per, level=level)
@@ -121,7 +124,7 @@ def findings(
     return lines + _misfit(fit)
 
 
-def _sets(fit: Any, level: float) -> list[str]:
+def _sets(fit: "QuadraticFit", level: float) -> list[str]:
     lines, timed = [], len(fit.posterior.layout.times) > 1
     for _, members in fit.credible_sets(level=level).groupby("set"):
         lead, (*first, last) = members.iloc[0], members["exposure"]
@@ -140,7 +143,7 @@ def _sets(fit: Any, level: float) -> list[str]:
     return lines or [f"No {level:.0%} credible set of exposures holds an association."]
 
 
-def _misfit(fit: Any) -> list[str]:
+def _misfit(fit: "QuadraticFit") -> list[str]:
     """Say so if the factor model misses a correlation by far more than chance would."""
     if "exposure_correlations" not in fit.table_names():
         return []
@@ -162,7 +165,7 @@ def _misfit(fit: Any) -> list[str]:
     ]
 
 
-def methods(fit: Any) -> str:
+def methods(fit: "QuadraticFit") -> str:
     model, layout = fit.model, fit.posterior.layout
     shape = "quadratic" if model.interaction_rank else "linear"
     parts = [f"The outcome was modelled as {shape} in the exposures, with {LINKS[layout.family]}."]
@@ -211,5 +214,5 @@ def methods(fit: Any) -> str:
     return " ".join(parts)
 
 
-def _origin(fit: Any) -> str:
+def _origin(fit: "QuadraticFit") -> str:
     return "the mean" if fit.model.standardize else "the zero"

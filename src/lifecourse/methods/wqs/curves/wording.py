@@ -1,18 +1,21 @@
 """What a fit of curves says in words. It speaks of associations, never of causes."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from lifecourse.errors import listed
 from lifecourse.methods.wqs import wording as shared
 from lifecourse.results.wording import extent, period, rounded
 from lifecourse.tables import info
 
+if TYPE_CHECKING:
+    from lifecourse.methods.wqs.curves.result import CurveFit
 
-def units(fit: Any) -> str:
+
+def units(fit: "CurveFit") -> str:
     return f"{fit.UNITS} per SD ({fit.facts['outcome_sd']:.3g}) of {shared.outcome_name(fit)}"
 
 
-def verdict(fit: Any) -> str:
+def verdict(fit: "CurveFit") -> str:
     if fit.model.calibrated:
         verdict = (
             f"The band was calibrated on {shared.shuffles(fit)} (seed "
@@ -33,7 +36,7 @@ def verdict(fit: Any) -> str:
     return verdict
 
 
-def description(fit: Any) -> list[str]:
+def description(fit: "CurveFit") -> list[str]:
     times, counts = fit.facts["times"], fit.arrays["subjects"]
     lines = [
         f"Exposures {listed(fit.facts['exposures'])} at {len(times)} times from {times[0]} "
@@ -46,7 +49,7 @@ def description(fit: Any) -> list[str]:
     return [*lines, shared.adjustment(fit), *shared.earlier(fit)]
 
 
-def findings(fit: Any, *, level: float = 0.95) -> list[str]:
+def findings(fit: "CurveFit", *, level: float = 0.95) -> list[str]:
     windows = fit.windows(level=level)
     if windows.empty:
         return [
@@ -69,7 +72,7 @@ def findings(fit: Any, *, level: float = 0.95) -> list[str]:
     return [*lines, f"Units: {units(fit)}.", caution]
 
 
-def inference(fit: Any, response: str, family: str) -> str:
+def inference(fit: "CurveFit", response: str, family: str) -> str:
     if not fit.model.calibrated:
         return (
             f"{response} was regressed on the standardised outcome, with an intercept and a "

@@ -1,6 +1,6 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,15 @@ from lifecourse.regression.families import FAMILIES
 from lifecourse.results.hazards import CHECKED, hazards_warning
 from lifecourse.results.wording import counted, in_words
 
+if TYPE_CHECKING:
+    from lifecourse.methods.wqs.single.result import WQSFit
 
-def verdict(fit: Any) -> str:
+
+def verdict(fit: "WQSFit") -> str:
     return " ".join([_testing(fit), *hazards_warning(fit.facts)])
 
 
-def _testing(fit: Any) -> str:
+def _testing(fit: "WQSFit") -> str:
     model = fit.model
     if model.calibrated:
         return (
@@ -36,7 +39,7 @@ def _testing(fit: Any) -> str:
     )
 
 
-def description(fit: Any) -> list[str]:
+def description(fit: "WQSFit") -> list[str]:
     lines = [
         *fit.shared_lines(),
         shared.scoring(fit),
@@ -63,7 +66,7 @@ def description(fit: Any) -> list[str]:
     return lines + shared.earlier(fit)
 
 
-def _separation(fit: Any) -> list[str]:
+def _separation(fit: "WQSFit") -> list[str]:
     terms = fit.facts["design"]["terms"]
     if not (unbounded := fit.arrays["unbounded"]).any():
         return []
@@ -75,7 +78,7 @@ def _separation(fit: Any) -> list[str]:
     ]
 
 
-def findings(fit: Any, *, level: float = 0.95) -> list[str]:
+def findings(fit: "WQSFit", *, level: float = 0.95) -> list[str]:
     lines, weights = [], fit.weights(level=level)
     for row in fit.mixture_effect(level=level).itertuples():
         if np.isnan(row.estimate):
@@ -95,7 +98,7 @@ def findings(fit: Any, *, level: float = 0.95) -> list[str]:
     return lines + (_modification(fit, level) if fit.model.modifiers else [])
 
 
-def _association(fit: Any, row: Any, weights: pd.DataFrame, level: float) -> str:
+def _association(fit: "WQSFit", row: Any, weights: pd.DataFrame, level: float) -> str:
     return (
         f"A quantile more of the {row.direction} index goes with "
         f"{fit.effect_scale.effect(row, level)}; p = {row.p_value:.2g}. "
@@ -103,7 +106,7 @@ def _association(fit: Any, row: Any, weights: pd.DataFrame, level: float) -> str
     )
 
 
-def _modification(fit: Any, level: float) -> list[str]:
+def _modification(fit: "WQSFit", level: float) -> list[str]:
     effects, lines = fit.modified_effects(level=level), []
     weights = fit.modified_weights(level=level).groupby(["modifier", "level"])
     along = (effects["estimate"] > 0) == (effects["direction"] == "positive")
@@ -119,14 +122,14 @@ def _modification(fit: Any, level: float) -> list[str]:
     return lines + (clear or [f"No effect differs clearly by {' or '.join(fit.model.modifiers)}."])
 
 
-def _errors(fit: Any) -> str:
+def _errors(fit: "WQSFit") -> str:
     if shared.units(fit) != "subjects":
         return fit._errors()
     robust = fit.model.is_robust(fit.facts["family"])
     return "by the jackknife (HC3)" if robust else "the model's own"
 
 
-def methods(fit: Any) -> str:
+def methods(fit: "WQSFit") -> str:
     model = fit.model
     if model.calibrated:
         test = (
