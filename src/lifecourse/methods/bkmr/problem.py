@@ -10,7 +10,7 @@ from lifecourse.data.answerable import check_mixture
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.exposures import as_cohort
 from lifecourse.data.table import Table
-from lifecourse.errors import InputError, check_known
+from lifecourse.errors import InputError, unknown
 from lifecourse.methods.bkmr import priors
 from lifecourse.methods.bkmr.chain import Regression
 from lifecourse.methods.bkmr.layout import SHARES, Layout, Modifier, filled
@@ -134,7 +134,8 @@ def _groups(model: BKMR, cohort: Cohort, cells: list[Cell]) -> list[str]:
         if name in cohort.exposures and name not in members:
             raise InputError(f"The group {name!r} has the name of another exposure. Rename it.")
         for member in members:
-            check_known("exposure", [member], cohort.exposures, f"the group {name!r}")
+            if member not in cohort.exposures:
+                raise unknown("exposure", member, cohort.exposures, f"the group {name!r}")
             if found.setdefault(member, name) != name:
                 raise InputError(
                     f"{member!r} is in the groups {found[member]!r} and {name!r}. Keep it in one."

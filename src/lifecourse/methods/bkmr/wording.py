@@ -1,7 +1,7 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from lifecourse.methods.bkmr.posterior import QUARTILES
 from lifecourse.results.estimates import excludes
 from lifecourse.results.hazards import CHECKED
 from lifecourse.results.wording import counted, in_words
-
-if TYPE_CHECKING:
-    from lifecourse.methods.bkmr.result import KernelFit
 
 LIKELY = 0.75  # an inclusion probability worth naming
 MAX_ERROR = 1.0  # in the log likelihood
@@ -41,13 +38,13 @@ def _ordinal(share: float) -> str:
     return number + endings.get(number[-1], "th")
 
 
-def predicted(fit: "KernelFit") -> str:
+def predicted(fit: Any) -> str:
     if fit.facts["family"] == "survival":
         return f"Predicted survival without {fit.effect_scale.outcome}"
     return f"Predicted {fit.facts['outcome']}"
 
 
-def too_coarse(fit: "KernelFit") -> list[str]:
+def too_coarse(fit: Any) -> list[str]:
     if not fit.facts["pivot_error"] > MAX_ERROR:
         return []
     return [
@@ -56,7 +53,7 @@ def too_coarse(fit: "KernelFit") -> list[str]:
     ]
 
 
-def description(fit: "KernelFit") -> list[str]:
+def description(fit: Any) -> list[str]:
     layout, facts, model = fit.posterior.layout, fit.facts, fit.model
     names = [f"log {name}" if name in layout.logged else name for name in layout.exposures]
     lines = [f"Exposures: {', '.join(names)}."]
@@ -92,7 +89,7 @@ def _non_detects(facts: dict[str, Any]) -> list[str]:
     return [said] * bool(facts["censored"])
 
 
-def findings(fit: "KernelFit", *, level: float = 0.95) -> list[str]:
+def findings(fit: Any, *, level: float = 0.95) -> list[str]:
     scale, move = fit.effect_scale, between(QUARTILES)
     (overall,) = fit.overall_effect(quantiles=0.75, reference=0.25, level=level).itertuples()
     lines = [
@@ -125,7 +122,7 @@ def findings(fit: "KernelFit", *, level: float = 0.95) -> list[str]:
     return lines + (_modification(fit, level) if fit.model.modifiers else [])
 
 
-def _interactions(fit: "KernelFit", level: float) -> list[str]:
+def _interactions(fit: Any, level: float) -> list[str]:
     table = fit.interactions(level=level)
     return [
         f"The association of {row.exposure} differs by {fit.effect_scale.difference(row, level)} "
@@ -134,7 +131,7 @@ def _interactions(fit: "KernelFit", level: float) -> list[str]:
     ] or ["No exposure's association clearly depends on the others."]
 
 
-def _modification(fit: "KernelFit", level: float) -> list[str]:
+def _modification(fit: Any, level: float) -> list[str]:
     table = fit.modifier_differences(level=level)
     return [
         f"The association of {row.exposure}{' exposures together' * (row.exposure == 'all')} "
@@ -144,7 +141,7 @@ def _modification(fit: "KernelFit", level: float) -> list[str]:
     ] or [f"No association differs clearly by {' or '.join(fit.model.modifiers)}."]
 
 
-def model_methods(fit: "KernelFit") -> str:
+def model_methods(fit: Any) -> str:
     model, facts, layout = fit.model, fit.facts, fit.posterior.layout
     sentences = [
         "We used Bayesian kernel machine regression (Bobb et al. 2015; Bobb et al. 2018), with a "

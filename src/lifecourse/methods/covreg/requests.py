@@ -43,7 +43,7 @@ class Requests(BaseRequests):
     strata: str | None = option(None, STRATA, metavar="COLUMN", needs="weights case_weights")
     psu: str | None = option(None, PSU, metavar="COLUMN", needs="weights case_weights")
 
-    def model_to_fit(self, model: "CovarianceRegression") -> Any:
+    def model_to_fit(self, model: "CovarianceRegression") -> "CovarianceRegression":
         """Without --case-weights, the strata and PSUs are only those of the comparison."""
         return model if model.case_weights else replace(model, strata=None, psu=None)
 

@@ -61,9 +61,7 @@ class PredictingFit(SampledFit):
         """Each subject's outcome beside its prediction by a refit that left the subject out."""
         return held_out_checks(self, cohort_frame(self.model, data), _simulate, folds, level)
 
-    @property
-    def has_density(self) -> bool:
-        return True
+    has_density = True
 
     def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
         posterior, layout = self.posterior, self.posterior.layout
