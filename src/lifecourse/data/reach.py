@@ -34,7 +34,8 @@ class Reach:
         ranges = {}
         for name, (values, _, _) in _values(data, columns).items():
             known = values < np.inf  # a non-detect's limit may not be
-            low, high = values[known].min(initial=np.inf), values[known].max(initial=-np.inf)
+            low = np.fmin.reduce(values, initial=np.inf)
+            high = values.max(initial=-np.inf, where=known)
             if low < high:
                 low, high = to_measured([low, high], name in logged)
                 ranges[name] = [_rounded(low, high - low, -1), _rounded(high, high - low, 1)]

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import lifecourse as lc
+from lifecourse.methods.basofr.chain import FunctionalChain
 from lifecourse.methods.basofr.problem import build_problem
-from lifecourse.methods.basofr.products import given_intercepts
 from lifecourse.methods.basofr.working import standardise
-from lifecourse.regression.augmentation import CLUSTER_SD, OutcomePriors, whiten
+from lifecourse.regression.augmentation import whiten
 
 N, WEEKS, PATTERN = 1800, 20, "{exposure}_t{time}"
 CURVE = np.where((np.arange(1, WEEKS + 1) > 7) & (np.arange(1, WEEKS + 1) < 15), 0.15, 0.0)
@@ -109,18 +109,24 @@ def test_predicted_survival_and_densities_follow_the_exposure_so_far(births):
     assert list(fit.proportional_hazards()["term"]) == ["age", "pm"]
 
 
-@pytest.mark.parametrize("prior", ["single-effects", "p-spline"])
-def test_cross_products_are_those_of_a_row_for_each_period(births, prior):
-    model = lc.BASOFR(PRETERM + " + sex", modifier="sex", cluster="site", prior=prior)
-    working = standardise(build_problem(model, cohort(births)))[0]
-    outcome = working.likelihood.start(OutcomePriors())
+@pytest.mark.parametrize(
+    "model",
+    [
+        lc.BASOFR(PRETERM + " + sex", modifier="sex", cluster="site"),
+        lc.BASOFR(PRETERM, cluster="site", prior="p-spline", case_weights="weight"),
+        lc.BASOFR("y ~ age", cluster="family"),
+        lc.BASOFR("y ~ age", cluster="family", case_weights="weight"),
+    ],
+)
+def test_cross_products_are_those_of_the_whitened_rows(births, model):
+    families = births.assign(family=(0.4 * births.index).astype(int))
+    working = standardise(build_problem(model, cohort(families)))[0]
+    chain = FunctionalChain(working, np.random.default_rng(0))
+    outcome = chain.outcome
     rows = np.array([*map(working.fitted, np.eye(working.mixing.shape[1])), outcome.response])
     whiten(outcome, rows)
-    gram, sums = working.products(working.weighted(outcome.weights, outcome.response))
-    totals = np.bincount(outcome.cluster, outcome.weights)
-    found = given_intercepts(gram, sums, totals, outcome.parameters[CLUSTER_SD] ** 2)
-    assert found == pytest.approx(rows @ rows.T, rel=1e-6, abs=1e-8)
-    assert working.likelihood.response.values.sum() == births["preterm"].sum()
+    assert chain._gram(outcome) == pytest.approx(rows @ rows.T, rel=1e-6, abs=1e-8)
+    assert working.continuous or outcome.values.sum() == births["preterm"].sum()
 
 
 @pytest.mark.parametrize(

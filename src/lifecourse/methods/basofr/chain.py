@@ -91,16 +91,16 @@ class FunctionalChain:
     def _gram(self, outcome: Outcome) -> Floats:
         """Of the Gaussian working model, at unit noise."""
         working, parameters = self.working, outcome.parameters
+        variance = parameters[CLUSTER_SD] ** 2
         if working.continuous:
-            gram, sums = (each / parameters[VARIANCE] for each in working.plain)
-        else:
-            gram, sums = working.products(working.weighted(outcome.weights, outcome.response))
+            sums, totals, powers = working.alike_clusters
+            ratios = variance / parameters[VARIANCE] / powers
+            return given_intercepts(working.plain[0], sums, totals, ratios) / parameters[VARIANCE]
+        gram, sums = working.products(working.weighted(outcome.weights, outcome.response))
         if not sums.size:
             return gram
-        variances = parameters[CLUSTER_SD] ** 2 / outcome.cluster_weights
-        return given_intercepts(
-            gram, sums, np.bincount(outcome.cluster, outcome.weights), variances
-        )
+        totals = np.bincount(outcome.cluster, outcome.weights)
+        return given_intercepts(gram, sums, totals, variance / outcome.cluster_weights)
 
 
 def _start_curves(prior: CurvePrior, width: int, rng: Generator) -> Curves:

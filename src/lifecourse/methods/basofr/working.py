@@ -79,6 +79,25 @@ class Working:
         response = self.likelihood.response
         return self.products(self.weighted(response.weights, response.values))
 
+    @cached_property
+    def alike_clusters(self) -> tuple[Floats, Floats, Floats]:
+        """The `plain` sums, total weights and own weights of clusters, or of fewer that match them.
+
+        Clusters of one size and weight are shrunk alike, so only their sums' cross-product counts.
+        """
+        likelihood, sums = self.likelihood, self.plain[1]
+        totals = np.bincount(likelihood.clusters, likelihood.response.weights)
+        kinds, kind = np.unique(
+            np.c_[totals, likelihood.cluster_weights], axis=0, return_inverse=True
+        )
+        parts = np.split(sums[np.argsort(kind, kind="stable")], np.bincount(kind).cumsum()[:-1])
+        parts = [
+            np.asarray(np.linalg.qr(part, "r")) if len(part) > part.shape[1] else part
+            for part in parts
+        ]
+        totals, weights = kinds.repeat(list(map(len, parts)), axis=0).T
+        return np.vstack(parts), totals, weights
+
     def fitted(self, coefficients: Floats) -> Floats:
         return self.columns.times(self.mixing @ coefficients, self.places)
 
