@@ -65,6 +65,10 @@ JOBS = {
         on_table("qgcomp", 20),
         simulated("mixture", subjects=500_000, exposures=20, family="binary"),
     ),
+    "bkmr, 20,000 subjects by 10 exposures": (
+        on_table("bkmr", 10),
+        simulated("mixture", subjects=20_000, exposures=10),
+    ),
     "reverse-dlm, 2,000 subjects by 100 times by 50 exposures": (f"reverse-dlm {LONG}", visits),
     "lagged-wqs, the same": (f"lagged-wqs {LONG}", visits),
     "covreg, a million rows": (GROUPS, simulated("heterogeneous_groups", 10**6)),

@@ -13,6 +13,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+import bkmr_reference
 import numpy as np
 import pandas as pd
 from common import authors_replicate
@@ -35,6 +36,7 @@ NHANES = {"outcomes": ["log(acr)", "log(dbp)", "log(bmi)", "log(glucose)"]}
 NHANES |= {"mean": "gender * (age_group + race + education) + age_group:race"}
 NHANES |= {"covariance": "gender * race + age_group + education", "rank": 2}
 R_ESS_PER_ITERATION = 565 / 90_000  # the smallest in the reference run on fev
+BKMR_ESS_PER_ITERATION = 6.9 / 20_000  # likewise, on the metals
 
 
 def side_by_side(peer, data, models, tables=()):
@@ -169,11 +171,28 @@ def imputation(arguments):
     show("mice", "CPU s", theirs, {"fit_imputed, 50 imputations": ours})
 
 
+def bkmr(arguments):
+    tables = "exposure_effects", "overall_effect", "parameters"
+    for prepare, iterations in ((bkmr_reference.metals, 400), (bkmr_reference.pops, 40)):
+        formula, names, table = prepare(arguments.shared)
+        models = {f"BKMR, {len(table)} subjects": lc.BKMR(formula, names)}
+        with tempfile.TemporaryDirectory() as folder:
+            table.to_csv(path := Path(folder, "data.csv"), index=False)
+            words = path, formula, str(iterations), *names
+            each, ours = side_by_side(
+                in_r(arguments, "bkmr.R", ["bkmr"], *words), table, models, tables
+            )
+            show("bkmr", RATE, BKMR_ESS_PER_ITERATION / each, ours)
+            if find_spec("kernelmix"):
+                peer = [sys.executable, HERE / "peers/kernelmix_rate.py", *words]
+                show("kernelmix", RATE, *side_by_side(peer, table, models, tables))
+
+
 def main(arguments):
     if arguments.shared is None:
         print("These need --shared.")
         return
     header("Ours", "Peer", "Measure", "Ours", "The peer", "Ratio")
-    for compare in (lowfr, basofr, latent, covreg, wqs, lagged, imputation):
+    for compare in (lowfr, basofr, latent, covreg, wqs, lagged, imputation, bkmr):
         if arguments.wants(compare.__name__):
             compare(arguments)

@@ -13,8 +13,8 @@ from scipy.special import expit
 
 import lifecourse as lc
 
-FRESH_SEED = 2027  # the priors were chosen on seed 0
-BRIEF = {"chains": 2, "draws": 200, "tune": 40, "cores": 1, "progress": False}
+FRESH_SEED = 2027  # the priors were chosen on seeds below 24
+BRIEF = {"chains": 1, "draws": 300, "tune": 60, "cores": 1, "progress": False}
 HELIX = "helix_exposome/helix_exposome.csv.gz"
 MIXTURES = {
     "phthalates": (HELIX, r"^(mbzp|mecpp|mehhp|mehp|mep|mibp|mnbp|ohminp)_t2$", False),

@@ -8,7 +8,7 @@ from lifecourse.methods.bkmr.kernels.density import Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 # Medians, and SDs of the logs.
-EXPOSURE_R, MODIFIER_R, AMPLITUDE = (0.03, 1.5), (0.1, 1.5), (0.35, 0.8)
+EXPOSURE_R, MODIFIER_R, AMPLITUDE = (0.05, 1.3), (0.1, 1.3), (0.6, 0.7)
 COEFFICIENT_SD = 10.0
 # The paper's are not log-normal, so these only guide the start.
 PUBLISHED_R, PUBLISHED_AMPLITUDE = (0.027, 1.0), (1.5, 0.8)
