@@ -13,7 +13,7 @@ from lifecourse.regression.augmentation import Outcome
 SIZES = (130, 170, 220, 280, 360, 460, 600)
 # Time grows with the cube of the pivots, so more are spent only on a larger error.
 ERROR_PER_PIVOT = 1 / 1000
-COARSE_SIZES, COARSE_ERROR = (45, 60, 80, 100, *SIZES), 0.9
+COARSE_SIZES, COARSE_ERROR = (45, 60, 80, 100, *SIZES), 0.7
 MAX_EXACT = 1_000  # subjects
 MAX_NUMBERS = 50_000_000  # in a matrix with a column for each subject
 CHECKS = 16
@@ -45,14 +45,23 @@ def narrowing(basis: Basis, outcome: Outcome, shapes: Floats) -> Floats | None:
     for size in COARSE_SIZES:
         if size < 0.7 * basis.subjects.size:
             found = basis.narrowing(size)
-            if np.std(evidence(basis, found @ gram @ found.T, shapes) - fine) <= COARSE_ERROR:
+            if _spread(evidence(basis, found @ gram @ found.T, shapes) - fine) <= COARSE_ERROR:
                 return found
     return None
 
 
 def error(basis: Basis, outcome: Outcome, shapes: Floats, exact: Floats) -> float:
-    """The SD over shapes of the error in the log likelihood. A constant one would be harmless."""
-    return float(np.std(evidence(basis, basis.gram(outcome), shapes) - exact))
+    """The spread over shapes of the error in the log likelihood. A constant one would be harmless."""
+    return _spread(evidence(basis, basis.gram(outcome), shapes) - exact)
+
+
+def _spread(errors: Floats) -> float:
+    """An SD, from the quartiles.
+
+    A few draws have a kernel so rough that it is only more noise. Pivots leave that to the noise's
+    own variance, which does no harm, but looks like a large error while that variance is held.
+    """
+    return float(np.ptp(np.quantile(errors, [0.25, 0.75])) / 1.349)
 
 
 def evidence(basis: Basis, gram: Floats, shapes: Floats) -> Floats:

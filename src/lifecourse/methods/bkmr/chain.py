@@ -17,7 +17,8 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import GAUSSIAN, VARIANCE, Outcome, update_outcome, whiten
 from lifecourse.sampling.runner import Draw
 
-SWEEPS = 2  # over the kernel's shape, for each draw
+# Over the kernel's shape, for each draw: more where few pivots make them cheap.
+MIN_SWEEPS, MAX_SWEEPS, SWEEPS_BY_PIVOTS = 2, 8, 360
 RIDGE = 1e-8  # on the surface at the pivots, for those whose weights are next to nothing
 
 
@@ -94,7 +95,9 @@ class KernelChain:
         self.tuning, self.outcome, self.rng = tuning, outcome, rng
         self.priors = tuning.basis.regression.priors
         # Most start in, since two exposures that only interact are slow to enter one by one.
+        # They start smooth, which the first pivots can follow.
         self.shape = dispersed_shape(rng, self.priors, 0.8)
+        self.shape[:-1] = self.shape[:-1].clip(max=max(0.3 / self.shape.size, 0.011))
 
     def compile(self) -> None:
         twin = KernelChain(self.tuning, deepcopy(self.outcome), np.random.default_rng(0))
@@ -105,8 +108,10 @@ class KernelChain:
         gram, narrowing = basis.gram(outcome), self.tuning.narrowing
         coarse = None if narrowing is None else basis.reduce(narrowing @ gram @ narrowing.T)[1]
         factor, reduced = basis.reduce(gram)
-        given = reduced, coarse or reduced, outcome.parameters[VARIANCE]
-        update_shape(rng, self.priors, self.tuning.proposals, *given, shape, SWEEPS)
+        coarse = coarse or reduced
+        sweeps = min(max(SWEEPS_BY_PIVOTS // coarse.readings.size, MIN_SWEEPS), MAX_SWEEPS)
+        given = reduced, coarse, outcome.parameters[VARIANCE]
+        update_shape(rng, self.priors, self.tuning.proposals, *given, shape, sweeps)
         points = basis.pivots if tuning else np.hstack([self.tuning.knots, basis.pivots])
         self.values, weights = draw_surface(rng, factor, reduced, shape, points)
         update_outcome(rng, self._given_amplitude(), basis.fitted(self.values))
@@ -135,9 +140,9 @@ def learn_proposals(regression: Regression, shapes: Floats) -> Proposals:
     seen = present.sum(axis=0) + 4  # the prior counts for a few draws
     shifts = (logs * present).sum(axis=0) / seen
     squares = ((logs - shifts) ** 2 * present).sum(axis=0) + 4 * priors.spreads**2
-    chances = ((seen[:count] - 3) / (len(shapes) + 2)).clip(0.1, 0.9)
+    chances = ((seen[:count] - 3) / (len(shapes) + 2)).clip(0.06, 0.94)
     # Always to propose a switch that is always accepted would only flip it to and fro.
-    births, deaths = 0.7 * np.minimum(1, [chances / (1 - chances), (1 - chances) / chances])
+    births, deaths = np.minimum(0.8, [1.5 * chances / (1 - chances), 1.5 / chances - 1.5])
     likeness = np.atleast_2d(np.corrcoef(regression.points[:count])) ** 4
     likeness += 0.5 * (priors.group == priors.group[:, None])
     np.fill_diagonal(likeness, 0)

@@ -9,11 +9,17 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 # Medians, and SDs of the logs.
 EXPOSURE_R, MODIFIER_R, AMPLITUDE = (0.05, 1.3), (0.1, 1.3), (0.6, 0.7)
+FEW = 8  # exposures
 COEFFICIENT_SD = 10.0
 # The paper's are not log-normal, so these only guide the start.
 PUBLISHED_R, PUBLISHED_AMPLITUDE = (0.027, 1.0), (1.5, 0.8)
 PUBLISHED_NOISE = 0.001, 0.001  # the shape and rate of its precision
 FLAT_SD = 100.0
+
+
+def exposure_r(cells: int) -> tuple[float, float]:
+    """Many exposures, each as curved as one of a few may be, would add up to mere noise."""
+    return EXPOSURE_R[0] * min(1, FEW / cells) ** 0.5, EXPOSURE_R[1]
 
 
 def share_in(published: bool) -> tuple[float, float]:
@@ -41,7 +47,7 @@ def kernel_priors(
     log_members = np.full(sets.shape, -np.inf)
     log_members[allowed] = -np.log((sets * allowed.sum(axis=1, keepdims=True))[allowed])
     log_members[:, 0] = 0
-    slabs = [EXPOSURE_R] * group.size + [MODIFIER_R] * modifiers + [AMPLITUDE]
+    slabs = [exposure_r(group.size)] * group.size + [MODIFIER_R] * modifiers + [AMPLITUDE]
     if published:
         slabs = [PUBLISHED_R] * (group.size + modifiers) + [PUBLISHED_AMPLITUDE]
     medians, spreads = np.array(slabs).T.copy()

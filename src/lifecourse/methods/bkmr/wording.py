@@ -165,9 +165,9 @@ def model_methods(fit: Any) -> str:
         )
     else:
         sentences.append(
-            "Each selected r was log-normal (median {:g}, SD of the log {:g}), as was the "
+            "Each selected r was log-normal (median {:.2g}, SD of the log {:g}), as was the "
             "surface's SD (median {:g} of the outcome's, SD of the log {:g}).".format(
-                *priors.EXPOSURE_R, *priors.AMPLITUDE
+                *priors.exposure_r(len(layout.cells)), *priors.AMPLITUDE
             )
         )
     sentences += [CHECKED] * bool(facts["proportionality"])
@@ -177,6 +177,6 @@ def model_methods(fit: Any) -> str:
         against = "exact fit" if fit.n_subjects <= MAX_EXACT else "fit with more"
         sentences.append(
             f"The surface was interpolated from {facts['pivots']} pivots; against the {against}, "
-            f"the log likelihood's error had an SD of {facts['pivot_error']:.2f}."
+            f"the log likelihood's error had a robust SD of {facts['pivot_error']:.2f}."
         )
     return " ".join([*sentences, *_non_detects(facts), *fit.posterior.predictive.methods()])

@@ -13,7 +13,8 @@ from lifecourse.numerics.variates import accept, normal, uniform
 
 MOVES = 4
 SWITCH, RESIZE, SWAP, AMPLIFY = range(MOVES)
-RUNS = 3  # of moves in a sweep
+RUNS = 5  # of moves, from short to long
+DIRECT = 10  # turns on the fine readings alone
 
 
 class Proposals(NamedTuple):
@@ -44,19 +45,24 @@ def update_shape(
     root, small_root = np.empty((size + 1, size + 1)), np.empty((few + 1, few + 1))
     rough = log_evidence(coarse, shape, small_root)
     gap = log_evidence(fine, shape, root) - rough if few < size else 0.0
-    steps, start = MOVES * shape.size, np.empty(shape.size)
-    for run in range(sweeps * RUNS):
-        first, stop = run % RUNS * steps // RUNS, (run % RUNS + 1) * steps // RUNS
+    turns, start = MOVES * shape.size, np.empty(shape.size)
+    for run in range(RUNS):
+        first, stop = sweeps * turns * run**2 // RUNS**2, sweeps * turns * (run + 1) ** 2 // RUNS**2
         backwards, moved = uniform(rng) < 0.5, rough  # a run must be reversible
         _put(start, shape)
         for step in range(first, stop):
-            turn = first + stop - 1 - step if backwards else step
+            turn = (first + stop - 1 - step if backwards else step) % turns
             moved = _move(rng, priors, proposals, coarse, variance, turn, shape, moved, small_root)
         new_gap = log_evidence(fine, shape, root) - moved if few < size and moved != rough else gap
         if accept(rng, new_gap - gap):
             rough, gap = moved, new_gap
         else:
             _put(shape, start)
+    # Runs seldom leave a shape that the coarse readings underrate by far. These moves do.
+    evidence = rough + gap
+    for _ in range(DIRECT if few < size else 0):
+        turn = int(uniform(rng) * turns)
+        evidence = _move(rng, priors, proposals, fine, variance, turn, shape, evidence, root)
 
 
 @helper
