@@ -1,3 +1,4 @@
+import json
 import warnings
 from pathlib import Path
 
@@ -235,3 +236,12 @@ def test_the_command(data, tmp_path):
     assert main(["bkmr", str(tmp_path / "data.csv"), "--formula", "y ~ age", *words]) in (0, 3)
     assert pd.read_csv(next(tmp_path.rglob("inclusion.csv")))["group"].tolist() == ["g", "g", "c"]
     assert set(pd.read_csv(next(tmp_path.rglob("surface_1.csv")))["exposure_1"]) == {"b"}
+
+
+def test_a_fit_saved_in_format_3_opens_whole():
+    fit, expected = lc.load(SAVED / "bkmr-3.nc"), json.loads((SAVED / "bkmr-3.json").read_text())
+    tables = fit.tables() | {"predict": fit.predict(pd.DataFrame(expected.pop("subjects")))}
+    for name, values in expected.items():
+        found = tables[name]["probability" if name == "inclusion" else "estimate"]
+        np.testing.assert_allclose(found[: len(values)], values, 1e-6, 1e-8)
+    assert fit.summary()
