@@ -12,6 +12,7 @@ from lifecourse.data.exposures import as_cohort
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, unknown
 from lifecourse.methods.bkmr import priors
+from lifecourse.methods.bkmr.accuracy import MAX_NUMBERS
 from lifecourse.methods.bkmr.chain import Regression
 from lifecourse.methods.bkmr.layout import SHARES, Layout, Modifier, filled
 from lifecourse.methods.bkmr.model import BKMR
@@ -158,8 +159,9 @@ def _check_size(model: BKMR, frame: CohortFrame, cells: list[Cell]) -> None:
             + f" Left out: {lost}."
             * (subjects < needed and bool(lost))
         )
-    if not isinstance(model.pivots, str) and min(model.pivots, subjects) > MAX_PIVOTS:
-        raise InputError(f"pivots may be at most {MAX_PIVOTS:,}, not {model.pivots:,}.")
+    most = min(MAX_PIVOTS, MAX_NUMBERS // subjects)
+    if not isinstance(model.pivots, str) and min(model.pivots, subjects) > most:
+        raise InputError(f"pivots may be at most {most:,} for these data, not {model.pivots:,}.")
     if model.cluster and not 1 < (levels := np.unique(frame.clusters).size) < subjects:
         raise InputError(
             f"The cluster column {model.cluster!r} has {levels} levels for {subjects} subjects. A "
