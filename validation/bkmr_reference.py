@@ -40,7 +40,7 @@ def timed(name, model, table, **options):
     fit = model.fit(table, **{"seed": 1, "cores": 1, "progress": False} | options)
     seconds, facts = time.process_time() - start, fit.facts
     print(
-        f"{name}: {seconds:.1f} CPU s, least ESS a second {fit.convergence.ess_bulk / seconds:.0f}, "
+        f"{name}: {seconds:.1f} CPU s, {fit.convergence.ess_bulk / seconds:.0f} ESS a second, "
         f"{facts['pivots']} pivots, error {facts['pivot_error']:.2f}. {fit.verdict()}",
         flush=True,
     )
@@ -49,7 +49,7 @@ def timed(name, model, table, **options):
 
 def against_importance_sampling(shared):
     formula, names, table = metals(shared)
-    fit = timed("Published, long", lc.BKMR.published(formula, names), table, draws=4000)
+    fit = timed("Published, long", lc.BKMR.published(formula, names), table, draws=2000)
     draws, risks = fit.to_datatree()["posterior"], fit.overall_effect()
     ours = {f"pip_{row.exposure}": row.probability for row in fit.inclusion().itertuples()}
     ours |= {"empty_model": (draws["r"].sum("cell") == 0).mean(), "lambda": draws["lambda"].mean()}

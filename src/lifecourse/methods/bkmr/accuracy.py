@@ -51,7 +51,7 @@ def narrowing(basis: Basis, outcome: Outcome, shapes: Floats) -> Floats | None:
 
 
 def error(basis: Basis, outcome: Outcome, shapes: Floats, exact: Floats) -> float:
-    """The spread over shapes of the error in the log likelihood. A constant one would be harmless."""
+    """The spread over shapes of the error in the log likelihood. A constant one does no harm."""
     return _spread(evidence(basis, basis.gram(outcome), shapes) - exact)
 
 
