@@ -21,7 +21,7 @@ LEFT = {"survival": "Surv(years, y) ~ ", "count": "y ~ offset(log(years)) + "}
 
 
 def simulate(real, rng, kind, effects, n=600):
-    """The table, with gaps in `bmi` and `smoking`."""
+    """The whole table, and the one with gaps in `bmi` and `smoking`."""
     x = real[rng.integers(len(real), size=n)]
     groups, male = np.arange(n) // (3 if kind == "cluster" else 15), rng.integers(2, size=n)
     shared = rng.normal(size=(2, n))[:, groups] * (kind in ("cluster", "survey"))
@@ -40,15 +40,18 @@ def simulate(real, rng, kind, effects, n=600):
         y = linear + 0.5 * shared[1] + rng.normal(size=n)
     high = np.sign(y - np.mean(y))
     gaps = rng.random((2, n)) < expit(-1.7 + np.array([[0.9], [0.5]]) * high * x[:, 1] + 0.5 * high)
-    return pd.DataFrame(x, columns=EXPOSURES).assign(
+    whole = pd.DataFrame(x, columns=EXPOSURES).assign(
         y=y * 1,
         years=years,
         male=male,
-        bmi=np.where(gaps[0], np.nan, np.exp(3.3 + 0.25 * size)),
-        smoking=np.where(gaps[1], None, np.array(["never", "now", "once"])[smoking]),
+        bmi=np.exp(3.3 + 0.25 * size),
+        smoking=np.array(["never", "now", "once"])[smoking],
         weight=np.exp(0.4 * male + 0.4 * rng.normal(size=n)),
         psu=groups,
         stratum=groups // 2,
+    )
+    return whole, whole.assign(
+        bmi=whole["bmi"].mask(gaps[0]), smoking=whole["smoking"].mask(gaps[1])
     )
 
 
@@ -98,10 +101,11 @@ if __name__ == "__main__":
         sampled = name == "quadratic"
         running = SHORT | {"draws": 150} if sampled else {"cores": 1, "progress": False}
         for seed in range(given.replicates):
-            data = simulate(real, np.random.default_rng([given.seed, seed]), name, effects)
-            data = lc.Cohort.from_table(data, EXPOSURES) if sampled else data
+            tables = simulate(real, np.random.default_rng([given.seed, seed]), name, effects)
+            whole, data = (lc.Cohort.from_table(t, EXPOSURES) if sampled else t for t in tables)
             pooled = lc.fit_imputed(model, data, given.imputations, seed=seed, **running)
             fits = {"imputed": pooled, "complete cases": model.fit(data, seed=seed, **running)}
+            fits["before the gaps"] = model.fit(whole, seed=seed, **running)
             rows += [{"fit": k, **scores(name, estimates(fit), effects)} for k, fit in fits.items()]
         print(f"{name}: {given.replicates} replicates, {time.process_time() - start:.0f} CPU s")
         print(pd.DataFrame(rows).groupby("fit").agg(["mean", "sem"]).round(3), flush=True)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import xarray
 
 MAX_STACKED = 4_000  # draws of each chain, from all imputations together
+PLAIN = (str, float, int, tuple)  # options that can be told apart by their text
 UNPOOLED = ("table", "exclusions", "flow", "trace")
 RULES = "Estimates were pooled by Rubin's rules, with Barnard and Rubin's degrees of freedom."
 DRAWS = "The model was fitted to each imputation, and their posterior draws were pooled."
@@ -204,6 +205,8 @@ def _pooled_class(kind: type[Fit]) -> Any:
 
 
 def _pooling(name: str, method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
+    defaults = unwrap(method).__kwdefaults__ or {}
+
     @wraps(method)
     def pooling(fit: PooledFit, *arguments: Any, **options: Any) -> pd.DataFrame:
         def of_one(number: int) -> Tables:
@@ -216,14 +219,9 @@ def _pooling(name: str, method: Callable[..., pd.DataFrame]) -> Callable[..., pd
             return table
 
         # Findings and reports ask for the same tables again and again.
-        if arguments or not all(
-            isinstance(each, str | float | int | tuple) for each in options.values()
-        ):
+        if arguments or not all(isinstance(each, PLAIN) for each in options.values()):
             return pooled()
-        given = {
-            k: v for k, v in options.items() if v != (unwrap(method).__kwdefaults__ or {}).get(k)
-        }
-        key = f"{name}{sorted(given.items())}"
+        key = f"{name}{sorted((defaults | options).items())}"
         if key not in fit._made:
             fit._made[key] = pooled()
         return fit._made[key].copy()
