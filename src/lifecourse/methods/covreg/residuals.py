@@ -12,6 +12,7 @@ from lifecourse.numerics.arrays import Floats
 
 CAUTION = 1.96  # standard errors that are added to the log of a fourth moment
 INHERITED = 0.2  # by a correlation, of its two variances' further inflation; set by simulation
+TIED = 2.5  # a variance's share of another's inflation, per squared correlation; likewise
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,10 @@ class Residuals:
         sds, own = self.fitted.sds, np.diag(inflation)
         constant = self.parameters.baseline.mean(axis=0) / (sds[:, :, None] * sds[:, None])
         ties = np.average((self.fitted.correlations - constant) ** 2, 0, self.subjects.counts)
-        own = own + (ties * (own - own[:, None])).max(axis=1)
-        out = inflation + INHERITED * ((own + own[:, None]) / 2 - inflation).clip(0)
-        np.fill_diagonal(out, own)
+        gaps = own - own[:, None]
+        tied = own + (ties * gaps).max(axis=1)
+        out = inflation + INHERITED * ((tied + tied[:, None]) / 2 - inflation).clip(0)
+        np.fill_diagonal(out, own + ((TIED * ties).clip(max=1) * gaps).max(axis=1))
         return out
 
     def whitened(self) -> Floats:
