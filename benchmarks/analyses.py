@@ -132,6 +132,7 @@ ANALYSES = {
     "covreg, paper": (GROUPS, made("heterogeneous_groups", 2600)),
     "covreg, ten times": (GROUPS, made("heterogeneous_groups", 26_000)),
     "covreg, 30% gaps": (GROUPS, made("heterogeneous_groups", 2600, missing=0.3)),
+    "covreg, weighted": (f"{GROUPS} --case-weights weight", made("heterogeneous_groups", 2600)),
     "latent-trait, paper": (FAMILIES, made("families")),
     "latent-trait, ten times": (FAMILIES, made("families", 2000)),
     "latent-trait, 40% gaps": (FAMILIES, made("families", missing=0.4)),

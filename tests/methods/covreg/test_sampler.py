@@ -8,9 +8,11 @@ from scipy import stats
 
 import lifecourse as lc
 from lifecourse.methods.covreg.cells import collapse
+from lifecourse.methods.covreg.chain import strays
 from lifecourse.methods.covreg.kernels.cell import Sizes
 from lifecourse.methods.covreg.kernels.ladder import Ladder, advance
-from lifecourse.methods.covreg.problem import as_target
+from lifecourse.methods.covreg.modes import Mode, find_modes
+from lifecourse.methods.covreg.problem import as_target, build_problem, gather_subjects
 from lifecourse.numerics.lanes import WIDTH
 
 ROWS = np.array([0, 0, 0, 0, 1, 1, 1, 2])
@@ -118,3 +120,12 @@ def test_tempering_gives_separate_modes_their_true_weights():
     assert 0.2 < low < 0.8
     assert fit.facts["temperatures"] > 1
     assert float((middle < 5).mean()) == pytest.approx(low, abs=0.06)
+
+
+def test_a_pilot_chain_strays_only_from_a_point_that_is_not_where_the_posterior_is():
+    model = lc.CovarianceRegression(["log(acr)", "dbp"], "sex + age_group")
+    subjects = gather_subjects(model, lc.simulate.heterogeneous_groups(5_000, seed=1).table)
+    problem, rng = build_problem(model, subjects, 1)[1], np.random.default_rng(1)
+    best = find_modes(problem, rng, 1.0).modes[0]
+    assert not strays(problem, best, rng)
+    assert strays(problem, Mode(best.height, 1.3 * best.position), rng)
