@@ -13,6 +13,7 @@ from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.lanes import WIDTH, load, new_rows, store
 
 SUBJECTS = 128  # taken at once, so that their values stay in the processor's nearest cache
+TOGETHER = 5  # resamples
 
 
 def to_blocks(values: Floats) -> Floats:
@@ -59,27 +60,69 @@ def out_of_bag_means(
 ) -> None:
     """Fill lanes by subjects with each one's mean index, over the resamples that left it out.
 
-    `weights` include their `strengths`, and are shaped as `in_bag_products` are.
+    `weights` include their `strengths`, and are shaped as `in_bag_products` are. Resamples are
+    taken a few at a time, and subjects left out of the same ones share one sum of their weights.
     """
-    (subjects, exposures), step = scores.shape, 4 * SUBJECTS
-    chosen, every = np.empty(step, np.uint64), np.arange(exposures).astype(np.uint64)
-    for block in range(len(weights)):
-        for first in range(0, subjects, step):
-            rows, sums, totals = scores[first : first + step], _zeros(step, out), _zeros(step, out)
-            for r in range(len(counts)):
-                size, own, strength = 0, counts[r, first:], load(strengths[block], r)
-                for i in range(len(rows)):
-                    chosen[size] = i
-                    size += own[i] == 0
-                for i in chosen[:size]:
-                    store(totals, i, load(totals, i) + strength)
-                _add_product(rows, chosen[:size], every, weights[block, r], sums)
+    (subjects, exposures), step, sets = scores.shape, 8 * SUBJECTS, 2**TOGETHER
+    summed = _zeros(sets * (exposures + 1), out).reshape(sets, -1)
+    every = np.arange(exposures).astype(np.uint64)
+    for first in range(0, subjects, step):
+        rows = scores[first : first + step]
+        order, starts = _sort_by_absence(counts, first, len(rows))
+        for block in range(len(weights)):
+            sums, totals = _zeros(step, out), _zeros(step, out)
+            for group in range(len(order)):
+                few = slice(group * TOGETHER, (group + 1) * TOGETHER)
+                _sum_sets(weights[block][few], strengths[block][few], summed)
+                for k in range(1, sets):
+                    alike = order[group][starts[group, k] : starts[group, k + 1]]
+                    strength = load(summed[k], exposures)
+                    _add_product(rows, alike, every, summed[k], sums)
+                    for i in alike:
+                        store(totals, i, load(totals, i) + strength)
             for i in range(len(rows)):
                 store(sums, i, load(sums, i) / (load(totals, i) + 1e-30))
             for lane in range(min(WIDTH, len(out) - block * WIDTH)):
                 means = out[block * WIDTH + lane, first:]
                 for i in range(len(rows)):
                     means[i] = sums[i * WIDTH + lane]
+
+
+@helper
+def _sum_sets(weights: Floats, strengths: Floats, out: Floats) -> None:
+    """Row k sums the weights, and last the strengths, of the resamples whose bits are set in k."""
+    exposures = weights.shape[1]
+    for r in range(len(weights)):
+        own, strength = weights[r], load(strengths, r)
+        for k in range(2**r):
+            before, after = out[k], out[k + 2**r]
+            for j in range(exposures):
+                store(after, j, load(before, j) + load(own, j))
+            store(after, exposures, load(before, exposures) + strength)
+
+
+@helper
+def _sort_by_absence(counts: Floats, first: int, subjects: int) -> tuple[Integers, Integers]:
+    """For each few resamples: subjects in order of the set that left them out, and its starts."""
+    groups, sets = (len(counts) + TOGETHER - 1) // TOGETHER, np.empty(subjects, np.int64)
+    order = np.empty((groups, subjects), np.uint64)
+    starts = np.zeros((groups, 2**TOGETHER + 2), np.int64)
+    for group in range(groups):
+        for i in range(subjects):
+            sets[i] = 0
+        for bit in range(min(TOGETHER, len(counts) - group * TOGETHER)):
+            own = counts[group * TOGETHER + bit, first:]
+            for i in range(subjects):
+                sets[i] += (own[i] == 0) << bit
+        places = starts[group]
+        for k in sets:
+            places[k + 2] += 1
+        for k in range(2, places.size):
+            places[k] += places[k - 1]
+        for i in range(subjects):  # this moves each start down a place, to where it belongs
+            order[group, places[sets[i] + 1]] = i
+            places[sets[i] + 1] += 1
+    return order, starts
 
 
 @helper

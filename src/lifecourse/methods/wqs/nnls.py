@@ -135,8 +135,8 @@ def solve_many(grams: Floats, products: Floats) -> Floats:
                 for lane in range(lanes):
                     alone[j, lane] = scale * given[lane]
             enough = 0.0
-            for _ in range(MAX_SWEEPS):
-                progress = _sweep(gram, pulls, alone, x, target)
+            for sweep in range(MAX_SWEEPS):
+                progress = _sweep(gram, pulls, alone, x, target, sweep == 0)
                 enough = max(enough, SETTLED * progress)
                 if progress <= enough:
                     break
@@ -148,13 +148,15 @@ def solve_many(grams: Floats, products: Floats) -> Floats:
 
 
 @helper
-def _sweep(gram: Floats, pulls: Floats, alone: Floats, x: Floats, target: Floats) -> float:
+def _sweep(
+    gram: Floats, pulls: Floats, alone: Floats, x: Floats, target: Floats, first: bool
+) -> float:
     """Set each coefficient to its best value given the others. Returns how far the fits moved."""
     progress = 0.0
     for j in range(len(x)):
         start = alone[j]
         a, b, c, d = load(start, 0), load(start, 1), load(start, 2), load(start, 3)
-        for k in range(len(x)):
+        for k in range(j if first else len(x)):  # the rest start at zero
             pull, other = pulls[j, k], x[k]
             a, b = a - pull * load(other, 0), b - pull * load(other, 1)
             c, d = c - pull * load(other, 2), d - pull * load(other, 3)

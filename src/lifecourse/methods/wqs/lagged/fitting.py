@@ -55,7 +55,7 @@ class Mixture:
         """Each bin's weights, and its fits' t squared."""
         squares = outcomes**2
         for pooled, presence, grams in zip(self.pooled, self.presence, self.grams, strict=True):
-            totals = self.ensemble.cross(presence[None], squares)[:, 0]
+            totals = self.ensemble.counts @ (squares * presence.astype(outcomes.dtype)).T
             products = self.ensemble.products(pooled, outcomes)
             yield self.ensemble.fit(grams, products, totals, directions)
 
