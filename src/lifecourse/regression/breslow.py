@@ -3,6 +3,7 @@
 import numpy as np
 
 from lifecourse.numerics.arrays import Arrays, Floats
+from lifecourse.regression.cox import FollowUp
 from lifecourse.regression.families import Response
 from lifecourse.regression.glm import Regression
 from lifecourse.regression.variance import SampleDesign
@@ -18,7 +19,7 @@ def baseline_arrays(response: Response, design: Floats, found: Regression) -> Ar
     assert response.follow_up
     assert response.risk_sets
     sets, hazards = response.risk_sets, response.risk_sets.at(found.linear)
-    knots = _knots(sets.times, response.follow_up.entry)
+    knots = _knots(sets.times, response.follow_up)
     steps = hazards.steps * np.exp(-found.linear.max()) * (sets.times[:, None] <= knots[1:])
     influence = -hazards.risks * sets.over_follow_up(steps / hazards.totals)
     influence[sets.dead] += steps * (sets.weights[sets.dead] / sets.mass)[:, None]
@@ -46,9 +47,10 @@ def log_cumulative_hazard(
     return design @ arrays["coefficients"] + np.log(total), np.maximum(variances, 0)
 
 
-def _knots(events: Floats, entry: Floats | None) -> Floats:
-    start = 0.0 if entry is None else entry.min()
+def _knots(events: Floats, follow_up: FollowUp) -> Floats:
+    start = 0.0 if follow_up.entry is None else follow_up.entry.min()
     step = 10.0 ** np.floor(np.log10(max(events.max() - start, 1e-9) / 10))
     later = np.ceil(np.quantile(events, np.linspace(0, 1, KNOTS)) / step - 1e-9) * step
-    first = np.floor(start / step) * step
+    first, last = np.floor(np.array([start, follow_up.exit.max()]) / step + 1e-9) * step
+    later = np.r_[later, max(last, later[-1])]  # follow-up may outlast the events
     return np.unique(np.r_[first, np.maximum(later, first + step)].round(12))

@@ -54,6 +54,8 @@ class Regression(NamedTuple):
 
     def joint_p_value(self, contrasts: Floats) -> float:
         """That all the rows of `contrasts` give zero."""
+        if not len(contrasts):
+            return np.nan
         found, spread = self.combine(contrasts), contrasts @ self.covariance @ contrasts.T
         return joint_p_value(found.estimate, spread, found.df.mean(), self.errors != "model")
 

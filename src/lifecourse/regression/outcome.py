@@ -1,10 +1,12 @@
 """The outcome of a formula, as numbers, with its offset and its times at risk."""
 
+import re
 from collections.abc import Container
 
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.dates import holds_dates
 from lifecourse.data.design import Design
 from lifecourse.data.factors import find_levels
 from lifecourse.data.formula import ModelFormula
@@ -20,6 +22,9 @@ NON_EVENTS = frozenset(
     {"no", "n", "false", "f", "control", "negative", "absent", "none", "never"}
     | {"censored", "alive", "living", "survived", "no event"}
 )
+# Words in the label of an event, and those that deny it, as in "not dead" or "event-free".
+EVENTS = frozenset({"1", "true", "t", "yes", "y", "event", "dead", "death", "died", "deceased"})
+DENIALS = NON_EVENTS | {"0", "not", "non", "free", "censor"}
 MAX_OFFSET_RANGE = 50  # on the log scale
 
 
@@ -85,6 +90,14 @@ def read_offset(formula: ModelFormula, table: Table) -> Floats | None:
 def read_follow_up(formula: ModelFormula, table: Table) -> FollowUp | None:
     if not formula.times:
         return None
+    if dated := [
+        name for each in formula.times for name in each.columns if holds_dates(table, name)
+    ]:
+        raise InputError(
+            f"Column {dated[0]!r} of {table.source} holds dates, and Surv(...) takes numbers. "
+            "Subtract one date from another to count the days, as in "
+            "lc.read_table(..., derive={'days': 'end - start'}) (--derive)."
+        )
     *entry, exit = times = [evaluate(each, table) for each in formula.times]
     faults = [
         (values < 0, f"the time {each.text!r} is negative")
@@ -122,13 +135,28 @@ def _read_events(expression: Expression, table: Table) -> tuple[Floats, str]:
         )
     if len(kinds) == 2:
         values, event = read_outcome(expression, table, "binary")
-        return values, str(event)
-    if kinds[0].casefold() not in ("1", "true", "yes"):
+        numbered = pd.to_numeric(pd.Series(kinds), errors="coerce").notna().all()
+        if numbered or expression.variables[0].reference is not None:
+            return values, str(event)
+        other = kinds[kinds[0] == event]
+        if not (lead := _eventful(str(event)) - _eventful(other)):
+            raise InputError(
+                f"The event {expression.text!r} is {kinds[0]!r} or {kinds[1]!r}. Say which is the "
+                f"event, as in Surv(time, {expression.text} == {kinds[0]!r})."
+            )
+        return (values, str(event)) if lead > 0 else (1 - values, other)
+    if _eventful(kinds[0]) < 1:
         raise InputError(
             f"{table.source} has no events: {expression.text!r} is {kinds[0]} in every row "
             f"analysed, from row {table.frame.index[0]} on. Check its coding."
         )
     return np.ones(len(table)), kinds[0]
+
+
+def _eventful(label: str) -> int:
+    """1 if it names an event, -1 if it names the lack of one, and 0 if it could be either."""
+    words = set(re.split(r"[\W_]+", label.casefold()))
+    return -1 if words & DENIALS else int(bool(words & EVENTS))
 
 
 def read_outcome(expression: Expression, table: Table, family: str) -> tuple[Floats, str | None]:

@@ -30,7 +30,7 @@ def rubin(estimate: Floats, sd: Floats, df: Floats | float) -> Pooled:
         observed = _efficiency(complete) * complete * np.maximum(1 - share, 1e-9)
         pooled_df = 1 / (share**2 / (count - 1) + 1 / observed)
     information = 1 - (1 - share) * _efficiency(pooled_df) / _efficiency(complete)
-    return Pooled(mean, np.sqrt(within + between), pooled_df, between, information)
+    return Pooled(mean, np.sqrt(within + between), pooled_df, between, information.clip(0))
 
 
 def _efficiency(df: Floats) -> Floats:

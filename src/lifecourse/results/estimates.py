@@ -98,6 +98,15 @@ def per_steps(
     return np.broadcast_to(steps[per], np.shape(sd)).astype(float)
 
 
+def check_spread(per: str, tied: Sequence[str]) -> None:
+    """`tied` are the exposures whose quartiles are equal, as where most values are undetected."""
+    if per == "iqr" and tied:
+        raise InputError(
+            f"The interquartile range of {listed(tied)} is zero, so no effect can be per that. "
+            "Choose another per, or leave it out."
+        )
+
+
 def excludes(table: pd.DataFrame, null: float = 0.0) -> pd.Series:
     """Whether each interval leaves out `null`."""
     return (table["lower"] > null) | (table["upper"] < null)

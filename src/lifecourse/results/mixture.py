@@ -118,4 +118,11 @@ class MixtureFit(RegressedFit):
             lines.append(
                 f"Of {len(differences)} differences, {len(clear)} are clear; about {chance}."
             )
-        return lines or [f"No effect differs clearly by {' or '.join(self.model.modifiers)}."]
+        if not lines and differences["estimate"].notna().any():
+            lines.append(f"No effect differs clearly by {' or '.join(self.model.modifiers)}.")
+        if blank := int(differences["estimate"].isna().sum()):
+            lines.append(
+                f"Of the differences between subgroups, {blank} cannot be estimated: in some "
+                "subgroup the outcome does not vary, or the exposure is missing or constant."
+            )
+        return lines

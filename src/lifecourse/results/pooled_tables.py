@@ -67,6 +67,7 @@ def _aligned(tables: Sequence[pd.DataFrame]) -> tuple[list[pd.DataFrame], int]:
     columns = [name for name in tables[0] if all(name in table for table in tables)]
     # Without their attrs, which pandas would copy at every step.
     tables = [pd.DataFrame(table)[columns].reset_index(drop=True) for table in tables]
+    _label_alike(tables)
     keys = _keys(tables)
     if all(table[keys].equals(tables[0][keys]) for table in tables):
         return tables, 0
@@ -79,6 +80,18 @@ def _aligned(tables: Sequence[pd.DataFrame]) -> tuple[list[pd.DataFrame], int]:
     rows = [table.iloc[own.get_indexer(shared)] for table, own in zip(tables, labels, strict=True)]
     lost = len(set().union(*labels)) - len(shared)
     return [table.reset_index(drop=True) for table in rows], lost
+
+
+def _label_alike(tables: Sequence[pd.DataFrame]) -> None:
+    """An imputed modifier's quartiles differ a little each time. Give every table their means."""
+    if "modifier" not in tables[0] or len({len(table) for table in tables}) > 1:
+        return
+    for name in tables[0].columns.intersection(["level", "reference"]):
+        labels = pd.concat([table[name] for table in tables], axis=1, ignore_index=True)
+        means = labels.apply(pd.to_numeric, errors="coerce").mean(axis=1, skipna=False)
+        moved = (labels.nunique(axis=1) > 1) & means.notna()
+        for table in tables if moved.any() else ():
+            table[name] = table[name].mask(moved, means.map("{:g}".format))
 
 
 def _typical(name: str, columns: list[pd.Series], each: Stacked) -> pd.Series | Floats:
@@ -135,6 +148,7 @@ def _degrees_of_freedom(each: Stacked, level: float) -> tuple[Floats, Flags]:
     estimate, sd, lower, upper = (each[name] for name in ESTIMATES)
     multiplier, normal = (upper - lower) / (2 * sd), ndtri((1 + level) / 2)
     student = np.isclose((upper - estimate) / sd, multiplier, 1e-6) & (multiplier > normal - 1e-6)
+    student &= np.isfinite(multiplier)
     df, heavy = np.full(sd.shape, np.inf), student & (multiplier > t_multiplier(level, NORMAL))
     distinct, places = np.unique(multiplier[heavy].round(11), return_inverse=True)
     df[heavy] = stdtridf((1 + level) / 2, distinct)[places]

@@ -16,10 +16,10 @@ from lifecourse.jobs.imputation import fit as imputation
 from lifecourse.jobs.job import Job, fit_quietly
 from lifecourse.jobs.mixture.model import MEMBERS, Mixture
 from lifecourse.jobs.mixture.result import Member, MixtureAnalysis, side_by_side
-from lifecourse.jobs.mixture.subjects import alike
+from lifecourse.jobs.mixture.subjects import alike, unmoved
 from lifecourse.model import Model
 from lifecourse.regression.mixture import mixture_facts, mixture_frame
-from lifecourse.results.estimates import per_steps
+from lifecourse.results.estimates import check_spread, per_steps
 
 
 @checked
@@ -42,6 +42,8 @@ def analyse_mixture(
     given = [] if models is None else as_list(models)
     own = {each.DECLARED.command: each for each in given if isinstance(each, Model)}
     names = [each.DECLARED.command if hasattr(each, "DECLARED") else each for each in given]
+    if twice := [name for name in own if names.count(name) > 1]:
+        raise InputError(f"models has {twice[0]} twice. Keep one, and fit the other by itself.")
     shared = {each.name: options.pop(each.name) for each in fields(Mixture) if each.name in options}
     mixture = Mixture(formula=formula, exposures=as_list(exposures or ()), models=names, **shared)
     data, sets = mixture.accept(data), None
@@ -70,6 +72,7 @@ def run(
     data = sets.completed(0) if sets else data
     (frame, cells), (same, cohort) = mixture_frame(mixture, data), alike(mixture, data)
     per_steps(per, cohort.exposures, cohort.logged, sd=frame.weights, iqr=frame.weights)
+    check_spread(per, tied := unmoved(frame, cells))
     timed, parts = cells[0].time is not None, list(dict.fromkeys(each.exposure for each in cells))
     suited = [each for each in MEMBERS if each != "wqs" or not timed]
     chosen = mixture.models or (suited if len(parts) > 1 else MEMBERS[:1])
@@ -100,7 +103,8 @@ def run(
     members = [member(model) for model in models]
     if all(each.error for each in members):
         raise members[0].error  # type: ignore[misc]
-    return side_by_side(mixture, members, mixture_facts(frame, cells), described, per, job.seed)
+    subjects = mixture_facts(frame, cells) | {"unmoved": tied}
+    return side_by_side(mixture, members, subjects, described, per, job.seed)
 
 
 def _completed(

@@ -139,7 +139,7 @@ def side_by_side(
         frames=frames,
         lines=[together.participants(), *together.description()],
         log=together.log,
-        found=wording.findings(members, frames["overall"], frames["by_exposure"]),
+        found=wording.findings(members, frames["overall"], frames["by_exposure"], facts["unmoved"]),
         how=together.methods(),
         trust=verdict,
         converged=converged,

@@ -1,5 +1,6 @@
 """Where the models agree, what each disagreement means, and the methods paragraph."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -34,13 +35,22 @@ def verdict(members: Sequence["Member"], seed: int) -> str:
 
 
 def findings(
-    members: Sequence["Member"], overall: pd.DataFrame, by_exposure: pd.DataFrame
+    members: Sequence["Member"],
+    overall: pd.DataFrame,
+    by_exposure: pd.DataFrame,
+    unmoved: list[str],
 ) -> list[str]:
     trusted = [each for each in members if each.trusted]
     if not trusted:
         return ["No model can be trusted, so nothing is concluded."]
     lines = _overall(overall[overall["converged"]], {each.name: each.fit for each in trusted})
-    lines += _by_exposure(by_exposure[by_exposure["converged"]], trusted)
+    compared = by_exposure["converged"] & ~by_exposure["exposure"].isin(unmoved)
+    lines += _by_exposure(by_exposure[compared], trusted)
+    if unmoved:
+        lines.append(
+            f"The 25th and 75th percentiles are equal for {_some(unmoved)}, so the models cannot "
+            "be compared there: only those of quantile scores move it. See each one's own tables."
+        )
     fits = {each.name: each.fit for each in trusted}
     if QGCOMP in fits and fits[QGCOMP].model.modifiers:
         lines += [
@@ -170,8 +180,24 @@ def methods(members: Sequence["Member"]) -> str:
         f"We fitted {in_words([NAMES[each.name] for each in members])} to the same subjects. To "
         "compare them, we moved all exposures, and then each with the others held fixed, from the "
         "25th to the 75th percentile; one at a time, an exposure was not adjusted for the others.",
-        *(each.fit.model_methods() for each in fits),
+        *_each_once(fits),
         *(f"{each.name}: {each.fit.verdict()}" for each in fits if hasattr(each.fit, "draws")),
         *(f"{NAMES[each.name]} could not be fitted." for each in members if each.error),
     ]
     return " ".join(own)
+
+
+def _each_once(members: Sequence["Member"]) -> list[str]:
+    """Every model's own sentences, and then those that several share, with whose they are."""
+    whose = defaultdict(list)
+    for each in members:
+        for sentence in dict.fromkeys(re.split(r"(?<=\.) (?=[A-Z])", each.fit.model_methods())):
+            whose[sentence].append(NAMES[each.name])
+    said, before = [], None
+    for sentence, names in sorted(whose.items(), key=lambda each: (len(each[1]), each[1][1:])):
+        if len(names) > 1 and names != before:
+            lowered = re.sub(r"^[A-Z][a-z]*\b(?!')", lambda word: word[0].lower(), sentence)
+            sentence = f"In {in_words(names)}, {lowered}"
+        said.append(sentence)
+        before = names
+    return said

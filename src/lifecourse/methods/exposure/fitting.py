@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
+from lifecourse.data.answerable import MIN_EVENTS
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
@@ -142,6 +143,8 @@ def fit_model(model: ExposureRegression, data: Table | Cohort, settings: Setting
             Shape.learn(model, cell, each, part.response.weights, cell.exposure in facts["logged"])
             for cell, each in zip(own, readings, strict=True)
         ]
+        if part is not frame:
+            _check_enough(part, own[0])
         return Block(model, part, rows, own, shapes, readings)
 
     groups = [list(range(len(cells)))] if model.mutual else [[j] for j in range(len(cells))]
@@ -163,9 +166,8 @@ def fit_model(model: ExposureRegression, data: Table | Cohort, settings: Setting
                     influences[cell.exposure].append(influence)
     arrays = {name: np.concatenate(each, axis=-1) for name, each in parts.items()}
 
-    # One regression predicts, and checks the covariates' hazards: that of the clearest exposure.
-    estimate, sd = arrays["effects"][:2]
-    facts["predictors"] = groups[0 if model.mutual else int(np.argmax(np.abs(estimate) / sd))]
+    estimate = arrays["effects"][0]
+    facts["predictors"] = groups[0 if model.mutual else _clearest(arrays)]
     chosen = each if len(groups) == 1 else block(facts["predictors"])
     facts["proportionality"] |= chosen.hazards()
     arrays = regression_arrays(chosen.fitted) | arrays
@@ -175,6 +177,28 @@ def fit_model(model: ExposureRegression, data: Table | Cohort, settings: Setting
         if len(own) > 1
     }
     return ExposureFit(model, facts, arrays=arrays)
+
+
+def _check_enough(frame: ModelFrame, cell: Cell) -> None:
+    """The frame is of those who have this cell, who may be few of those analysed."""
+    among = f"Among the {frame.outcome.size} subjects with the exposure {cell},"
+    if frame.family.ratio and (events := np.count_nonzero(frame.outcome)) < MIN_EVENTS:
+        raise InputError(f"{among} {events} have an event. A fit needs {MIN_EVENTS}. Leave it out.")
+    if frame.sample and frame.sample.df < 1:
+        raise InputError(
+            f"{among} each stratum has one cluster or sampling unit, so no variance can be "
+            "estimated. Leave it out."
+        )
+
+
+def _clearest(arrays: Arrays) -> int:
+    """The regression that predicts, and checks the covariates' hazards.
+
+    One whose subjects lack a level of some factor could not speak for that level.
+    """
+    estimate, sd = arrays["effects"][:2]
+    unknown = np.isnan(arrays["covariate_effects"][0]).reshape(estimate.size, -1).sum(axis=1)
+    return int(np.lexsort([-np.abs(estimate) / sd, unknown])[0])
 
 
 def _same_at_every_time(frame: ModelFrame, slopes: Floats, influences: list[Floats]) -> float:

@@ -17,7 +17,7 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.curves import curves
 from lifecourse.regression.intervals import q_values
 from lifecourse.regression.mixture import cell_keys, cell_readings
-from lifecourse.results.estimates import per_steps
+from lifecourse.results.estimates import check_spread, per_steps
 from lifecourse.results.mixture import MixtureFit
 from lifecourse.results.regressed import Times
 from lifecourse.tables import captioned
@@ -138,6 +138,7 @@ class ExposureFit(MixtureFit):
             return np.ones(len(self.cells))
         sd, iqr = np.array([(shape.sd, shape.iqr) for shape in self.shapes]).T
         names = [cell.exposure for cell in self.cells]
+        check_spread(per, [str(self.cells[j]) for j in np.flatnonzero(iqr == 0)])
         return per_steps(per, names, set(self.facts["logged"]), sd=sd, iqr=iqr)
 
     def _per(self, per: str) -> str:

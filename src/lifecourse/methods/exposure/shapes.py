@@ -117,7 +117,8 @@ class Shape:
         return self._basis(np.array(self.grid)) - self._basis(np.array(self.quartiles[1:2]))
 
     def _ranked(self, readings: Floats, below: Flags) -> Floats:
-        return np.where(below | (readings < (self.floor or -np.inf)), -np.inf, readings)
+        floor = -np.inf if self.floor is None else self.floor
+        return np.where(below | (readings < floor), -np.inf, readings)
 
     def _basis(self, values: Floats) -> Floats:
         """The value itself, then the terms of a cubic spline that is straight at both ends."""

@@ -23,7 +23,7 @@ def description(fit: "ExposureFit") -> list[str]:
     counts, lines = fit.effects()["n"], fit.shared_lines()
     if counts.min() < fit.n_subjects:
         lines.append(f"Each regression has the subjects with its exposure: {extent(counts)}.")
-    return lines + _non_detects(fit)
+    return lines + _tied_knots(fit) + _non_detects(fit)
 
 
 def findings(fit: "ExposureFit", *, per: str = "sd") -> list[str]:
@@ -73,7 +73,7 @@ def model_methods(fit: "ExposureFit") -> str:
         "spline": f"as a restricted cubic spline with {model.knots} knots at quantiles, with a "
         "Wald test of its non-linear terms",
     }[model.shape]
-    lines = [*fit.regression_methods(f"{which}, {shape}"), *_non_detects(fit)]
+    lines = [*fit.regression_methods(f"{which}, {shape}"), *_tied_knots(fit), *_non_detects(fit)]
     if len(fit.cells) > 1:
         lines.append("False discovery rates are those of Benjamini and Hochberg.")
     if fit.facts["time_tests"]:
@@ -86,6 +86,16 @@ def model_methods(fit: "ExposureFit") -> str:
 
 def name(row: Any) -> str:
     return row.exposure if row.time == "" else f"{row.exposure} at time {row.time}"
+
+
+def _tied_knots(fit: "ExposureFit") -> list[str]:
+    counts = {cell: len(shape.knots) for cell, shape in zip(fit.cells, fit.shapes, strict=True)}
+    fewer = [
+        f"{cell} ({count if count > 2 else 'none: a straight line'})"
+        for cell, count in counts.items()
+        if fit.model.shape == "spline" and count < fit.model.knots
+    ]
+    return [f"Tied values left fewer knots for {in_words(fewer)}."] if fewer else []
 
 
 def _non_detects(fit: "ExposureFit") -> list[str]:

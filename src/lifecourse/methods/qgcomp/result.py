@@ -1,7 +1,8 @@
 """The result of quantile g-computation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from lifecourse.methods.qgcomp import figures, wording
 from lifecourse.methods.qgcomp.marginal import MEASURES
 from lifecourse.methods.qgcomp.model import TERMS
 from lifecourse.methods.qgcomp.scores import new_scores, powers
+from lifecourse.numerics.arrays import Arrays
 from lifecourse.plots.curves import curves
 from lifecourse.regression.families import FAMILIES
 from lifecourse.regression.intervals import Estimates
 from lifecourse.regression.mixture import cell_keys
+from lifecourse.regression.pooling import rubin
 from lifecourse.regression.quantiles import cut_point_table
 from lifecourse.regression.shares import Slopes, share_bounds
 from lifecourse.results.mixture import MixtureFit
@@ -41,6 +44,7 @@ class GComputationFit(MixtureFit):
     )
     EFFECTS_PER: ClassVar = "per quantile of every exposure at once"
     LEADING_FIGURE: ClassVar = "weights"
+    DERIVED: ClassVar = ("weights",)  # as an exposure's direction may differ between imputations
     REFERENCES: ClassVar = MixtureFit.REFERENCES | wording.REFERENCES
 
     def _needs(self) -> dict[str, object]:
@@ -144,6 +148,15 @@ class GComputationFit(MixtureFit):
         subjects = self._new_subjects(data, self.cells)
         scores = new_scores(subjects, self.cells, self.arrays)
         return self._predictions(subjects, powers(scores, self.model.degree), times, level)
+
+    @classmethod
+    def pool_arrays(cls, fits: Sequence[Self]) -> Arrays:
+        arrays = super().pool_arrays(fits)
+        slopes, sd, df, _ = np.stack([fit.arrays["slopes"] for fit in fits], axis=1)
+        arrays["slopes"][:3] = rubin(slopes, sd, df)[:3]
+        if (count := len(fits)) > 1:
+            arrays["slopes_covariance"] += (1 + 1 / count) * np.cov(slopes.T)
+        return arrays
 
     def _cells(self) -> pd.DataFrame:
         keys = cell_keys(self.cells)

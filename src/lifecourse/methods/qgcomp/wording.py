@@ -61,7 +61,11 @@ def findings(fit: "GComputationFit") -> list[str]:
 
 def by_subgroup(fit: "GComputationFit", rows: pd.DataFrame) -> str:
     scale = fit.effect_scale
-    sizes = [f"{scale.size(row)} where {row.modifier} is {row.level}" for row in rows.itertuples()]
+    sizes = [
+        f"{'unknown' if pd.isna(row.estimate) else scale.size(row)} where {row.modifier} is "
+        f"{row.level}"
+        for row in rows.itertuples()
+    ]
     return f"The {scale.kind} per quantile of every exposure is {in_words(sizes)}."
 
 
