@@ -6,8 +6,9 @@ import textwrap
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src" / "lifecourse"
-# Their text is never labelled: it is help, or names the columns of invented data.
-UNLABELLED = re.compile(r"cli/|numerics/|.*(simulate|kernel|requests)")
+# Their text is never labelled: it is help, or names that data may have.
+UNLABELLED = re.compile(r"cli/|numerics/|data/order|.*(simulate|kernel|requests)")
+CODE = re.compile(r"[|\\]|\(\?|</|y ~ 1")  # patterns, markup and formulas
 MAX_CITATION = 50  # letters, as in "Keil et al. 2020"; a reference in full is never labelled
 
 
@@ -32,9 +33,9 @@ def words():
     for path in SOURCE.rglob("*.py"):
         if not UNLABELLED.match(path.relative_to(SOURCE).as_posix()):
             for text in texts(ast.parse(path.read_text("utf-8"))):
-                if " " in text or path.stem.endswith("wording"):
+                if (" " in text or path.stem.endswith("wording")) and not CODE.search(text):
                     found.update(re.findall(r"\b[A-Za-z]+\b", text))
-    return {word[0].lower() + word[1:] for word in found}
+    return {word.lower() if word.istitle() else word for word in found}
 
 
 def test_every_word_of_our_sentences_is_safe_from_a_columns_title():

@@ -18,6 +18,7 @@ from lifecourse.data.titles import split_title
 from lifecourse.tables import info
 
 # Our sentences use these words in their own sense. As a column's name, each is readable anyway.
+# tests/test_prose.py derives the list from the source, and fails when it is incomplete.
 PROSE = frozenset(files("lifecourse").joinpath("prose.txt").read_text("utf-8").split())
 # Their cells are values, even if a column has the same name.
 VALUES = ("level", "reference", "group", "direction", "time", "start", "end", "variant")
@@ -113,7 +114,7 @@ class Labels:
 
 
 def _is_prose(name: str) -> bool:
-    return name[:1].lower() + name[1:] in PROSE or name == "SD" or name.replace(".", "").isdigit()
+    return (name.lower() if name.istitle() else name) in PROSE or name.replace(".", "").isdigit()
 
 
 def visible(text: str) -> str:

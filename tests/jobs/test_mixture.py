@@ -121,3 +121,23 @@ def test_the_command_writes_one_report_and_every_fit(tmp_path):
     assert {"overall.png", "by_exposure.csv", "qgcomp_modified_effects.csv", "flow.csv"} <= written
     assert lc.load(tmp_path / "out/qgcomp.nc").n_subjects == 300
     assert "Keil" in (tmp_path / "out/report.html").read_text()
+
+
+def test_the_methods_say_once_what_models_share():
+    table = people().eval("t = exp(-y)").assign(e=1)
+    said = lc.analyse_mixture("Surv(t, e) ~ age", table, NAMES, FAST, **QUICK).methods()
+    assert said.count("Grambsch") == said.lower().count("standard errors were") == 1
+    assert "In single-exposure regression and quantile g-computation, standard errors" in said
+
+
+def test_a_model_given_twice_is_refused():
+    models = [lc.ExposureRegression("y ~ age", mutual=each) for each in (False, True)]
+    with pytest.raises(lc.InputError, match="twice"):
+        lc.analyse_mixture("y ~ age", people(), NAMES, models)
+
+
+def test_models_are_not_compared_on_an_exposure_whose_quartiles_are_equal():
+    table = people().assign(a=lambda d: d["a"].clip(1))
+    said = " ".join(lc.analyse_mixture("y ~ age", table, NAMES, FAST, **QUICK).findings())
+    assert "percentiles are equal for a," in said
+    assert "For a" not in said

@@ -117,3 +117,85 @@ def test_non_detects_leave_the_slope_unbiased_and_values_are_as_measured():
 def test_what_cannot_be_answered_is_refused(change, options, message):
     with pytest.raises(lc.InputError, match=message):
         lc.ExposureRegression("y ~ age", NAMES, **options).fit(people().eval(change))
+
+
+def followed():
+    table, rng = people(), np.random.default_rng(2)
+    time = rng.exponential(5 * np.exp(-0.5 * table["a"]))
+    table = table.assign(t=np.minimum(time, 5), e=1 * (time < 4.5))
+    return table.assign(site=rng.choice([*"ABC"], len(table)), area=np.arange(len(table)) % 20)
+
+
+@pytest.mark.parametrize(
+    "labels", [("lost", "dead"), ("Not dead", "Dead"), ("no_event", "event"), ("censored", "MI")]
+)
+def test_an_event_is_known_by_its_label_and_not_by_the_alphabet(labels):
+    table, model = followed(), lc.ExposureRegression("Surv(t, e) ~ age", ["a"])
+    worded = model.fit(table.assign(e=np.take(labels, table["e"])))
+    assert worded.effects()["estimate"][0] == pytest.approx(model.fit(table).effects()["estimate"][0])
+    assert worded.facts["event"] == labels[1]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"e": lambda d: np.where(d["e"], "preterm", "term")}, {}, "Say which is the event"),
+        ({"t": lambda d: pd.to_datetime(d["area"], unit="D")}, {}, "holds dates"),
+        ({"a": lambda d: d["a"].where(d["e"] == 0)}, {}, "exposure a, 0 have an event"),
+        ({"a": lambda d: d["a"].where(d["area"] == 0)}, {"cluster": "area"}, "no variance"),
+    ],
+)
+def test_what_cannot_be_answered_is_refused(change, options, message):
+    with pytest.raises(lc.InputError, match=message):
+        lc.ExposureRegression("Surv(t, e) ~ age", NAMES, **options).fit(followed().assign(**change))
+
+
+def test_survival_is_predicted_to_the_end_of_follow_up_past_the_last_event():
+    table = followed()
+    fit = lc.ExposureRegression("Surv(t, e) ~ age", ["a"]).fit(table)
+    last, end = fit.predict(table[:1], times=[4.5, 5])["estimate"]
+    assert last == pytest.approx(end)
+
+
+def test_a_subgroup_with_no_events_has_no_estimate_and_the_rest_are_still_compared():
+    table = followed().eval("e = e * (site != 'C')", engine="python")
+    fit = lc.ExposureRegression("Surv(t, e) ~ site", ["a"], modifiers="site").fit(table)
+    assert fit.modified_effects()["estimate"].isna().tolist() == [False, False, True]
+    known = fit.modifier_differences().iloc[0]
+    assert known["p_interaction"] == pytest.approx(known["p_value"])
+    assert "1 cannot be estimated" in fit.findings()[-1]
+
+
+def test_a_modifier_may_stratify_the_hazard():
+    table = followed()
+    model = lc.ExposureRegression("Surv(t, e) ~ strata(sex)", ["a"], modifiers="sex")
+    women = lc.ExposureRegression("Surv(t, e) ~ 1", ["a"]).fit(table.query("sex == 'f'"))
+    found = model.fit(table).modified_effects(per="unit")["estimate"][0]
+    assert found == pytest.approx(women.effects(per="unit")["estimate"][0])
+
+
+def test_a_regression_that_lacks_a_level_does_not_predict_for_it():
+    table = followed()
+    partial = table.assign(a=table["a"].where(table["site"] != "C"))
+    both, other = (lc.ExposureRegression("y ~ site", x).fit(partial) for x in (["a", "b"], ["b"]))
+    np.testing.assert_allclose(both.predict(table)["estimate"], other.predict(table)["estimate"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_ties_that_leave_no_spline_and_no_interquartile_range_are_said():
+    table = people().assign(a=lambda d: d["a"].clip(1))
+    fit = lc.ExposureRegression("y ~ age", ["a"], shape="spline").fit(table)
+    assert "fewer knots for a (none: a straight line)" in fit.methods()
+    with pytest.raises(lc.InputError, match="interquartile range of 'a' is zero"):
+        fit.effects(per="iqr")
+
+
+def test_a_highest_limit_of_one_ranks_as_any_other_once_logged():
+    table, found = people(), []
+    for unit in (1, 10):
+        values, limits = unit * np.exp(table["a"]), unit * np.resize([0.2, 1], len(table))
+        cells = [f"<{limit}" if x < limit else x for x, limit in zip(values, limits, strict=True)]
+        cohort = lc.Cohort.from_table(table.assign(a=list(map(str, cells))), ["a"]).log()
+        fit = lc.ExposureRegression("y ~ age", shape="quantiles").fit(cohort)
+        found.append(fit.effects()["estimate"][0])
+    assert found[0] == pytest.approx(found[1])
