@@ -17,7 +17,7 @@ from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.regression.families import Family, Response
-from lifecourse.regression.outcome import choose_family, read_response
+from lifecourse.regression.outcome import check_not_all_censored, choose_family, read_response
 from lifecourse.regression.selection import Selection, select, subset_columns
 
 
@@ -162,6 +162,8 @@ def table_frame(
         for name in [*formula.columns, *filter(None, [getattr(model, "modifier", None)])]
     }
     selection = select(model, table, {**gaps, **(reasons or {})})
+    if family == "survival":
+        check_not_all_censored(outcome, table, selection.used)
     table = table.rows(selection.used)
     response, event = read_response(formula, table, family, selection.weights)
     name = outcome.restore(outcome.aliased) if family != "survival" else outcome.text

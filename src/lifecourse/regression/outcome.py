@@ -13,7 +13,7 @@ from lifecourse.data.formula import ModelFormula
 from lifecourse.data.syntax import Expression, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.numerics.groups import combinations
 from lifecourse.regression.cox import FollowUp
 from lifecourse.regression.families import FAMILIES, Response
@@ -151,6 +151,16 @@ def _read_events(expression: Expression, table: Table) -> tuple[Floats, str]:
             f"analysed, from row {table.frame.index[0]} on. Check its coding."
         )
     return np.ones(len(table)), kinds[0]
+
+
+def check_not_all_censored(event: Expression, table: Table, used: Flags) -> None:
+    """Where events are coded 1 and 2, rows that all have a 1 have no events, not all."""
+    codes = table.try_numbers(event.columns[0])[0] if event.aliased == alias(0) else np.empty(0)
+    if set(codes[~np.isnan(codes)]) == {1, 2} and (codes[used] == 1).all():
+        raise InputError(
+            f"{table.source} has no events among the subjects analysed: {event.text!r} is coded 1 "
+            f"or 2, and they all have 1. If that is the event, write {event.text} == 1."
+        )
 
 
 def _eventful(label: str) -> int:

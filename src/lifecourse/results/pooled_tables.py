@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype, is_string_dtype
 from scipy.special import ndtri, stdtridf
 
 from lifecourse.numerics.arrays import Flags, Floats
@@ -84,14 +84,17 @@ def _aligned(tables: Sequence[pd.DataFrame]) -> tuple[list[pd.DataFrame], int]:
 
 def _label_alike(tables: Sequence[pd.DataFrame]) -> None:
     """An imputed modifier's quartiles differ a little each time. Give every table their means."""
-    if "modifier" not in tables[0] or len({len(table) for table in tables}) > 1:
+    if "modifier" not in tables[0] or not is_string_dtype(tables[0].get("level")):
         return
+    if len({tuple(pd.factorize(table["level"])[0]) for table in tables}) > 1:
+        return  # they differ in more than their labels
     for name in tables[0].columns.intersection(["level", "reference"]):
         labels = pd.concat([table[name] for table in tables], axis=1, ignore_index=True)
-        means = labels.apply(pd.to_numeric, errors="coerce").mean(axis=1, skipna=False)
-        moved = (labels.nunique(axis=1) > 1) & means.notna()
-        for table in tables if moved.any() else ():
-            table[name] = table[name].mask(moved, means.map("{:g}".format))
+        moved = labels[labels.ne(labels[0], axis=0).any(axis=1)]
+        numbers = moved.apply(pd.to_numeric, errors="coerce").astype(float)
+        means = numbers.mean(axis=1, skipna=False).dropna()
+        for table in tables if len(means) else ():
+            table.loc[means.index, name] = means.map("{:g}".format)
 
 
 def _typical(name: str, columns: list[pd.Series], each: Stacked) -> pd.Series | Floats:

@@ -132,7 +132,9 @@ def followed():
 def test_an_event_is_known_by_its_label_and_not_by_the_alphabet(labels):
     table, model = followed(), lc.ExposureRegression("Surv(t, e) ~ age", ["a"])
     worded = model.fit(table.assign(e=np.take(labels, table["e"])))
-    assert worded.effects()["estimate"][0] == pytest.approx(model.fit(table).effects()["estimate"][0])
+    assert worded.effects()["estimate"][0] == pytest.approx(
+        model.fit(table).effects()["estimate"][0]
+    )
     assert worded.facts["event"] == labels[1]
 
 
@@ -140,12 +142,13 @@ def test_an_event_is_known_by_its_label_and_not_by_the_alphabet(labels):
     ("change", "options", "message"),
     [
         ({"e": lambda d: np.where(d["e"], "preterm", "term")}, {}, "Say which is the event"),
+        ({"e": lambda d: d["e"] + 1}, {"subset": "t == 5"}, "they all have 1"),
         ({"t": lambda d: pd.to_datetime(d["area"], unit="D")}, {}, "holds dates"),
         ({"a": lambda d: d["a"].where(d["e"] == 0)}, {}, "exposure a, 0 have an event"),
         ({"a": lambda d: d["a"].where(d["area"] == 0)}, {"cluster": "area"}, "no variance"),
     ],
 )
-def test_what_cannot_be_answered_is_refused(change, options, message):
+def test_follow_up_that_cannot_be_analysed_is_refused(change, options, message):
     with pytest.raises(lc.InputError, match=message):
         lc.ExposureRegression("Surv(t, e) ~ age", NAMES, **options).fit(followed().assign(**change))
 

@@ -78,17 +78,18 @@ def test_a_modifier_gets_an_effect_at_each_level():
 
 def test_pooling_keeps_an_exposure_that_changes_direction_and_an_imputed_modifier():
     table = people()[0]
-    slope = lc.QuantileGComputation("y ~ age", NAMES).fit(table).arrays["slopes"][0, 2]
+    slope = lc.QuantileGComputation("y ~ age + sex", NAMES).fit(table).arrays["slopes"][0, 2]
     scores = pd.qcut(table["c"], 4, labels=False)
     completed = [
         table.assign(y=table["y"] + (side - slope) * scores, age=table["age"] + side)
         for side in (-0.02, 0.04)
     ]
-    model = lc.QuantileGComputation("y ~ age", NAMES, modifiers="age")
+    model = lc.QuantileGComputation("y ~ age + sex", NAMES, modifiers=["age", "sex"])
     pooled = lc.fit_imputed(model, table, completed, cores=1, progress=False)
     weights = pooled.weights().set_index("exposure")
     assert weights["estimate"].sum() == pytest.approx(1)
     assert weights["coefficient"]["c"] == pytest.approx(0.01)
     assert weights["lower"]["c"] < 0 < weights["upper"]["c"]
-    levels = pooled.modified_effects()["level"].astype(float)
+    levels = pooled.modified_effects()["level"][:3].astype(float)
     np.testing.assert_allclose(levels, table["age"].quantile([0.25, 0.5, 0.75]) + 0.01, atol=1e-5)
+    assert pooled.modifier_differences()["reference"].iloc[-1] == "f"
