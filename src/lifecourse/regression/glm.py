@@ -88,10 +88,12 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
         estimable |= (unbounded != 0) & np.ptp(design, axis=0).astype(bool)
         if response.follow_up:  # only differences between subjects count
             separated = np.abs(columns @ further - np.median(columns @ further)) > DRIFT
-            response = response.as_counts(linear)
+            linear = _penalise(response.as_counts(linear), columns)[1]
+            # The counts take the baseline as known, so their information would be too much.
+            information = response.derivatives(columns, linear)[1]
         else:
             separated |= family.variance(response.expected(linear)) <= TINY
-        response, linear, information = _penalise(response, columns)
+            response, linear, information = _penalise(response, columns)
     inverse = np.linalg.pinv(information, rtol=FLAT, hermitian=True)
 
     mean, df = response.expected(linear), len(design) - columns.shape[1]

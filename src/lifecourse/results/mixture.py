@@ -113,14 +113,15 @@ class MixtureFit(RegressedFit):
             f"{row.level} and {row.reference} ({row.modifier})."
             for row in clear[:MAX_FINDINGS].itertuples()
         ]
-        if lines and len(differences) > 1:
-            chance = f"{0.05 * len(differences):.1f} would be by chance"
+        known = differences["estimate"].count()
+        if lines and known > 1:
             lines.append(
-                f"Of {len(differences)} differences, {len(clear)} are clear; about {chance}."
+                f"Of {known} differences, {len(clear)} {'are' if len(clear) > 1 else 'is'} clear; "
+                f"about {0.05 * known:.1f} would be by chance."
             )
-        if not lines and differences["estimate"].notna().any():
+        elif known and not lines:
             lines.append(f"No effect differs clearly by {' or '.join(self.model.modifiers)}.")
-        if blank := int(differences["estimate"].isna().sum()):
+        if blank := len(differences) - known:
             lines.append(
                 f"Of the differences between subgroups, {blank} cannot be estimated: in some "
                 "subgroup the outcome does not vary, or the exposure is missing or constant."

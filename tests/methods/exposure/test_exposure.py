@@ -202,3 +202,12 @@ def test_a_highest_limit_of_one_ranks_as_any_other_once_logged():
         fit = lc.ExposureRegression("y ~ age", shape="quantiles").fit(cohort)
         found.append(fit.effects()["estimate"][0])
     assert found[0] == pytest.approx(found[1])
+
+
+def test_a_level_with_no_events_leaves_a_stratified_hazard_ratios_error_as_it_was():
+    table = followed().eval("a = a + area").eval("e = e * (site != 'C')", engine="python")
+    model = lc.ExposureRegression("Surv(t, e) ~ site + strata(area)", ["a"])
+    whole, rest = (
+        model.fit(each).effects(per="unit") for each in (table, table.query("site < 'C'"))
+    )
+    assert whole["sd"][0] == pytest.approx(rest["sd"][0], rel=0.03)
