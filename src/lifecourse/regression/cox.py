@@ -92,6 +92,11 @@ class Hazards:
         """Of the covariates, in each event's risk set."""
         return self.sets.over_risk_sets(self.risks * design) / self.totals
 
+    def centred(self, design: Floats) -> Floats:
+        """Each row less the mean of those it was at risk with, as only that contrast informs."""
+        means = self.sets.over_follow_up(self.steps * self.means(design))
+        return design - means / np.maximum(self.sets.over_follow_up(self.steps), 1e-300)
+
     def derivatives(self, design: Floats, timing: Floats | float = 1.0) -> tuple[Floats, Floats]:
         sets, means = self.sets, self.means(design)
         mass, expected = sets.mass * timing, sets.weights * self.expected(timing)

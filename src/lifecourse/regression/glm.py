@@ -13,6 +13,7 @@ from lifecourse.regression.variance import SampleDesign
 
 MAX_STEPS, MAX_HALVINGS, SETTLED, STILL = 40, 20, 1e-8, 1e-7
 FLAT = 1e-13  # of the largest information: a direction with less has none
+ABSORBED = 1e-9  # likewise, of what a direction has if it varies freely within risk sets
 FEW_CLUSTERS = 200
 PINNED = 1e-4  # a row this close to a leverage of one fixes a coefficient by itself
 DRIFT = 0.1  # no linear predictor moves this far in a further step, if the maximum is finite
@@ -77,7 +78,10 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
     """
     family, weights = response.family, response.weights
     back = decompose(np.sqrt(weights)[:, None] * design)[1]
-    columns = design @ back
+    columns = spanning = design @ back
+    if response.follow_up:
+        back = back @ _contrasts(response, spanning)
+        columns = design @ back
     linear, information, further = _maximise(response, columns)
     reach = np.linalg.pinv(information, rtol=FLAT, hermitian=True) @ information
     estimable = np.vecdot(back @ reach, (design.T * weights) @ columns) > 1 - 1e-6
@@ -88,7 +92,8 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
         estimable |= (unbounded != 0) & np.ptp(design, axis=0).astype(bool)
         if response.follow_up:  # only differences between subjects count
             separated = np.abs(columns @ further - np.median(columns @ further)) > DRIFT
-            linear = _penalise(response.as_counts(linear), columns)[1]
+            linear = _penalise(response.as_counts(linear), spanning)[1]
+            linear = columns @ ((weights * linear) @ columns)
             # The counts take the baseline as known, so their information would be too much.
             information = response.derivatives(columns, linear)[1]
         else:
@@ -96,14 +101,15 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
             response, linear, information = _penalise(response, columns)
     inverse = np.linalg.pinv(information, rtol=FLAT, hermitian=True)
 
-    mean, df = response.expected(linear), len(design) - columns.shape[1]
+    mean, df = response.expected(linear), len(design) - spanning.shape[1]
     root = np.sqrt(response.weights * family.variance(mean))
     residuals = response.weights * (response.values - mean) / root
     dispersion = residuals @ residuals / max(df, 1) if family.has_dispersion else 1.0
-    solved = columns @ inverse
-    slack = 1 - root**2 * np.vecdot(solved, columns)
+    centred = response.risk_sets.at(linear).centred(columns) if response.risk_sets else columns
+    solved = centred @ inverse
+    slack = 1 - root**2 * np.vecdot(solved, centred)
     sensitivity = (solved * (root * np.sqrt(dispersion * weights))[:, None]) @ back.T
-    influence = response.scores(solved @ back.T, linear)
+    influence = response.scores(columns @ (inverse @ back.T), linear)
     if errors == "jackknife":
         influence /= np.maximum(slack, PINNED)[:, None]
     # A pinned or separated row has no residual to go by, so it is given a typical one.
@@ -115,8 +121,7 @@ def regress(response: Response, design: Floats, errors: Errors = "jackknife") ->
         if not errors.surveyed and df < FEW_CLUSTERS:
             sizes, axes = np.linalg.eigh(inverse)
             unit = axes * np.sqrt(sizes.clip(0))
-            centre = np.average(columns, 0, root**2) if response.follow_up else 0
-            basis, scores = (columns - centre) @ unit, response.scores(columns @ unit, linear)
+            basis, scores = centred @ unit, response.scores(columns @ unit, linear)
             without = errors.jackknife(root[:, None] * basis, scores) @ (back @ unit).T
         if family.name == "survival" and not errors.surveyed:  # as Lin and Wei have it
             covariance *= df / (df + 1)
@@ -142,6 +147,15 @@ def descend(
             break
         share /= 2
     return share, after, loss - after <= enough
+
+
+def _contrasts(response: Response, columns: Floats) -> Floats:
+    """The directions among orthonormal columns that vary within some risk set.
+
+    A baseline hazard absorbs the others, whose information would be only rounding error.
+    """
+    sizes, axes = np.linalg.eigh(response.derivatives(columns, response.start())[1])
+    return axes[:, sizes > ABSORBED * np.average(response.values, weights=response.weights)]
 
 
 def _maximise(response: Response, columns: Floats) -> tuple[Floats, Floats, Floats]:

@@ -211,3 +211,15 @@ def test_a_level_with_no_events_leaves_a_stratified_hazard_ratios_error_as_it_wa
         model.fit(each).effects(per="unit") for each in (table, table.query("site < 'C'"))
     )
     assert whole["sd"][0] == pytest.approx(rest["sd"][0], rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_what_differs_only_between_strata_changes_no_hazard_ratio(seed):
+    table = followed()
+    shifts = np.random.default_rng(seed).normal(0, 5, 20)[table["area"]]
+    model = lc.ExposureRegression("Surv(t, e) ~ strata(area)", ["a"], cluster="area")
+    plain, shifted = (
+        model.fit(table.assign(a=table["a"] + each)).effects(per="unit")[["estimate", "upper"]]
+        for each in (0, shifts)
+    )
+    np.testing.assert_allclose(shifted, plain, rtol=1e-5)
