@@ -34,9 +34,8 @@ def hazards_warning(facts: Mapping[str, Any]) -> list[str]:
     failed = hazards_table(facts).query("adjusted <= 0.05").sort_values("p_value")
     if failed.empty:
         return ["No term shows clear evidence against proportional hazards."]
-    named = [f"{row.term} (p = {row.p_value:.2g})" for row in failed[:MAX_NAMED].itertuples()]
-    named += [f"{len(failed) - MAX_NAMED} more"] * (len(failed) > MAX_NAMED)
+    named = [f"{row.term} (p = {row.p_value:.2g})" for row in failed.itertuples()]
     return [
-        f"HAZARDS ARE NOT PROPORTIONAL for {in_words(named)}: such a hazard ratio changes with "
-        "time, and its estimate is an average over this follow-up."
+        f"HAZARDS ARE NOT PROPORTIONAL for {in_words(named, MAX_NAMED)}: such a hazard ratio "
+        "changes with time, and its estimate is an average over this follow-up."
     ]

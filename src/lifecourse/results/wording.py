@@ -104,8 +104,10 @@ def extent(counts: pd.Series) -> str:
     return " to ".join(dict.fromkeys(f"{each:.0f}" for each in (counts.min(), counts.max())))
 
 
-def in_words(items: Sequence[str]) -> str:
-    """As "a, b and c", with semicolons if the items have commas."""
+def in_words(items: Sequence[str], most: int | None = None) -> str:
+    """As "a, b and c", with semicolons if the items have commas. Past `most`, they are counted."""
+    if most and len(items) > most:
+        items = [*items[:most], f"{len(items) - most} more"]
     between, last = ("; ", "; and ") if any(", " in item for item in items) else (", ", " and ")
     return last.join(filter(None, [between.join(items[:-1]), *items[-1:]]))
 

@@ -74,9 +74,7 @@ def _single_differences(table: pd.DataFrame) -> list[str]:
 
 
 def _some(names: list[str]) -> str:
-    return in_words(
-        names[:MAX_NAMED] + [f"{len(names) - MAX_NAMED} more"] * (len(names) > MAX_NAMED)
-    )
+    return in_words(names, MAX_NAMED)
 
 
 def _overall(table: pd.DataFrame, fits: Mapping[str, Any]) -> list[str]:

@@ -22,8 +22,6 @@ from lifecourse.results.mixture import MixtureFit
 from lifecourse.results.regressed import Times
 from lifecourse.tables import captioned
 
-MAX_CURVES = 48  # that a command writes unasked, if they are straight lines
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ExposureFit(MixtureFit):

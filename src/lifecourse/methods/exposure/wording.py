@@ -95,7 +95,7 @@ def _tied_knots(fit: "ExposureFit") -> list[str]:
         for cell, count in counts.items()
         if fit.model.shape == "spline" and count < fit.model.knots
     ]
-    return [f"Tied values left fewer knots for {in_words(fewer)}."] if fewer else []
+    return [f"Tied values left fewer knots for {in_words(fewer, MAX_FINDINGS)}."] if fewer else []
 
 
 def _non_detects(fit: "ExposureFit") -> list[str]:

@@ -50,7 +50,7 @@ def findings(fit: "GComputationFit") -> list[str]:
         )
         shares = [f"{name} ({abs(w):.0%})" for name, w in zip(names, part["estimate"], strict=True)]
         lines.append(
-            f"Of the {direction} effects, clear shares go to {in_words(shares[:MAX_NAMED])}."
+            f"Of the {direction} effects, clear shares go to {in_words(shares, MAX_NAMED)}."
         )
     if clear.empty:
         lines.append("No exposure's own direction is clear, so the weights may be noise.")
