@@ -171,10 +171,6 @@ class FactorChain(LowRankChain):
             self.observe(self.regressors)
             count = 4 + len(layout.exposures) // 5  # fewer steps, as each now costs more
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
-        if self.guided:
-            self.pace = self.pace._replace(
-                loadings_every=max(self.pace.loadings_every, self.pace.mains_every)
-            )
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
         return self.pace.sweeps if self.latent is None or tuning else LATENT_SWEEPS
