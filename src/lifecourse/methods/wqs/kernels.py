@@ -115,8 +115,8 @@ def _sort_by_absence(counts: Floats, first: int, subjects: int) -> tuple[Integer
             for i in range(subjects):
                 sets[i] += (own[i] == 0) << bit
         places = starts[group]
-        for k in sets:
-            places[k + 2] += 1
+        for i in range(subjects):
+            places[sets[i] + 2] += 1
         for k in range(2, places.size):
             places[k] += places[k - 1]
         for i in range(subjects):  # this moves each start down a place, to where it belongs
