@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
 import xarray
@@ -46,6 +47,22 @@ def test_files_of_every_released_format_open(name):
     for table, estimates in expected.items():
         found = fit.predict(new) if table == "predict" else fit.table(table)
         assert found["estimate"].tolist() == pytest.approx(estimates)
+
+
+@pytest.mark.parametrize(
+    "name", ["exposure-regression", "qgcomp", "cox", "survival", "pooled", "pooled-draws"]
+)
+def test_regressions_survival_and_pooled_fits_of_format_3_open_whole(name):
+    fit = lc.load(SAVED / f"{name}-3.nc")
+    expected = json.loads((SAVED / "designs-3.json").read_text())
+    new = pd.DataFrame(expected["subjects"])
+    tables = fit.tables() | {"predict": fit.predict(new)}
+    for table, columns in expected[name].items():
+        for column, values in columns.items():
+            found = tables[table][column][: len(values)].to_numpy(float)
+            np.testing.assert_allclose(found, np.array(values, float), 1e-5, 1e-8)
+    assert fit.summary()
+    assert fit.methods()
 
 
 FULL_DISK = """
