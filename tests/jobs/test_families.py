@@ -10,6 +10,7 @@ import lifecourse as lc
 from lifecourse.cli.main import main
 from lifecourse.jobs.cross_validation import Folded
 from lifecourse.jobs.scores import Forecast, _brier
+from lifecourse.regression.baseline import Baseline, times_at_risk
 from lifecourse.regression.cox import FollowUp
 from lifecourse.regression.families import FAMILIES, Response
 
@@ -137,3 +138,17 @@ def test_the_command_plans_a_survival_study(adults, tmp_path):
     ]
     assert main([*words, "--replicates", "3", "--cores", "1", "--out", str(tmp_path / "r")]) == 0
     assert pd.read_csv(tmp_path / "r/study.csv")["estimate"].tolist() == [1]
+
+
+def test_survival_is_scored_at_times_that_every_folds_baseline_reaches(adults):
+    folded = Folded.of(regression(SURVIVAL), adults.assign(died=adults.index % 20 > 0), 5, None, 1)
+    for fold in range(5):
+        kept = folded.seen.response.take(folded.folds != fold)
+        assert folded.times[-1] <= Baseline.learn(*times_at_risk(kept)).edges[-1]
+
+
+def test_a_comparison_in_which_every_fit_fails_a_fold_says_why(adults):
+    table = adults.assign(race=["c", "a", *["a", "b"] * 299])
+    fits = [regression("y ~ race", [name]).fit(table) for name in ("x1", "x2")]
+    with pytest.raises(lc.InputError, match=r"No fit could be scored.*level 'c'"):
+        lc.compare(fits, table, folds=3, **QUIET)

@@ -80,7 +80,7 @@ def test_psis_agrees_with_refitting(quick, table, family):
 
 def test_only_fits_to_the_same_outcomes_are_compared(quick, cohort):
     fit = quick(MODEL, cohort)
-    with pytest.raises(lc.InputError, match="differ in their outcomes or subjects"):
+    with pytest.raises(lc.InputError, match="differ in their outcomes, weights or subjects"):
         lc.compare([fit, quick(lc.BASOFR("I(2 * y) ~ 1"), cohort)], cohort)
     with pytest.raises(lc.InputError, match="Pass the data that it was fitted to"):
         lc.compare([fit, fit], cohort.take(np.arange(200) < 150))

@@ -11,8 +11,10 @@ from lifecourse.data.records import Records
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags, Integers
+from lifecourse.options import is_count
 
 MAX_LAG = 999
+CALENDAR_STEPS = (28, 31), (89, 92), (365, 366)  # days in a month, a quarter and a year
 
 
 def in_order(table: Table, time: str, dayfirst: bool | None) -> tuple[Table, Integers]:
@@ -31,7 +33,9 @@ def in_order(table: Table, time: str, dayfirst: bool | None) -> tuple[Table, Int
         added = {"day": places, "weekday": dates.dt.day_name().to_numpy(object)}
         frame = table.frame.assign(**{k: v for k, v in added.items() if k not in table.names})
         table = replace(table, frame=frame)
-        if 28 <= np.median(np.diff(np.unique(places)).tolist() or 1) <= 31:
+        gaps = np.diff(np.unique(places))
+        uneven = gaps.size and (gaps % gaps.min()).any()  # unlike steps of four weeks
+        if uneven and any(low <= np.median(gaps) <= high for low, high in CALENDAR_STEPS):
             places = (12 * dates.dt.year + dates.dt.month).to_numpy(float)
     problem = (
         "an earlier row has the same time. Give one series: one place, with a row for each time."
@@ -62,13 +66,14 @@ def lagged_rows(steps: Integers, lags: range) -> tuple[Integers, Integers, Integ
 
 
 def read_lags(lags: int | Sequence[int], rows: int) -> range:
-    first, *last = (0, lags) if isinstance(lags, int | np.integer) else lags or [-1]
-    if len(last) != 1 or not 0 <= first <= last[0] <= min(MAX_LAG, rows - 1):
+    ends = [0, lags] if isinstance(lags, int | np.integer) else list(lags)
+    whole = len(ends) == 2 and all(is_count(each, 0) for each in ends)
+    if not whole or not ends[0] <= ends[1] <= min(MAX_LAG, rows - 1):
         raise InputError(
             f"lags must be the longest lag, or the first and the last, from 0 to "
             f"{min(MAX_LAG, rows - 1)}, not {lags!r}."
         )
-    return range(first, last[0] + 1)
+    return range(ends[0], ends[1] + 1)
 
 
 def unlagged(cohort: Records) -> dict[str, Flags]:

@@ -53,6 +53,11 @@ def compare(
     seen = each[0].seen
     designed = seen.clusters.max() + 1 < seen.clusters.size or np.ptp(seen.case_weights) > 0
     own_density = all(fit.has_density for fit in named.values())
+    if not own_density and (late := [name for name, fit in named.items() if not fit.forecasts]):
+        raise InputError(
+            f"{late[0]!r} uses exposure during follow-up, so it can be scored only by its "
+            "likelihood. Compare it with sampled fits, which have one too."
+        )
     by_density = own_density or each[0].times is not None
     quick = own_density and not designed and folds is None
     if method == "loo" and not quick:
@@ -73,6 +78,8 @@ def compare(
         results = hold_out(job, each, own_density)
         found = [_held_out(*pair, by_density) for pair in zip(each, results, strict=True)]
         scores, extra = tuple(score for score, _ in found), pd.DataFrame([row for _, row in found])
+    if (extra["failure"] != "").all():
+        raise InputError(f"No fit could be scored in every fold. {extra['failure'][0]}")
     table = _ranked(list(named), np.array(scores), seen, by_density).join(extra)
     how = "PSIS-LOO (Vehtari, Gelman and Gabry 2017)" if loo else f"{count}-fold cross-validation"
     if loo and extra["refitted"].any():
@@ -88,7 +95,7 @@ def compare(
         findings=_findings(table),
         methods=f"Fits were compared on held-out {measure}, by {how}. Standard errors come from "
         "the spread of the differences between subjects, or between clusters."
-        + each[0].scoring()
+        + each[0].scoring(not own_density)
         * (not loo),
     )
 
@@ -206,7 +213,7 @@ def _ranked(names: list[str], scores: Floats, seen: Observations, by_density: bo
 
 
 def _findings(table: pd.DataFrame) -> list[str]:
-    best, *others = table.dropna(subset="difference").itertuples() or [None]
+    best, *others = table.dropna(subset="difference").itertuples()
     lines = [f"{best.model} predicts best."]
     for row in others:
         clearly = "clearly" if abs(row.difference) > 2 * row.difference_se else "not clearly"

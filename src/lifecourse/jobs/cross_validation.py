@@ -51,10 +51,10 @@ class Folded:
         """At which survival is predicted."""
         return scoring_times(self.seen.response, self.folds)
 
-    def scoring(self) -> str:
+    def scoring(self, forecast: bool) -> str:
         """What a methods paragraph adds for weights, and for survival."""
         said = " Scores were weighted by the case weights." * bool(np.ptp(self.seen.case_weights))
-        if self.times is None:
+        if self.times is None or not forecast:
             return said
         times = in_words([f"{time:.4g}" for time in self.times])
         return f"{said} Survival was predicted to {times}, with level hazards in between."
@@ -80,6 +80,9 @@ def cross_validate(
         for each, own in zip(results, weights, strict=True)
     ]
     table, fits = stack(keys, rows)
+    forecast = all(isinstance(each, Failure) or each.forecast for each in results)
+    if not forecast:
+        table = table.drop(columns=["mse", "concordance"], errors="ignore")
     return job.finish(
         table,
         fits,
@@ -93,7 +96,7 @@ def cross_validate(
         findings=_findings(table, folded),
         methods=f"Subjects, or whole clusters or PSUs, were put at random into {folds} folds. Each "
         "fold was predicted by a fit to the others, from which all scaling, quantiles and ranks "
-        f"were learned.{folded.scoring()}",
+        f"were learned.{folded.scoring(forecast)}",
     )
 
 
@@ -107,6 +110,11 @@ def _findings(table: pd.DataFrame, folded: Folded) -> list[str]:
         mean = known @ sizes[known.index] / sizes[known.index].sum() if len(known) else np.nan
         return f"The held-out {name}{where} is {mean:.4g}"
 
+    if folded.times is not None and "concordance" not in table:
+        return [
+            f"{said('mean log density', 'log_density')}. There is no concordance or Brier score, "
+            "as exposure during follow-up is not known at its start."
+        ]
     if folded.times is not None:
         lines = [f"{said('concordance', 'concordance')}; chance would give 0.5."]
         return [*lines, f"{said('Brier score', 'mse')}."] if "mse" in table else lines

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import logsumexp, xlogy
 
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.regression.baseline import AVERAGED
 from lifecourse.regression.families import Response
 from lifecourse.regression.frame import Observations
 
@@ -22,6 +23,7 @@ class HeldOut(NamedTuple):
     log_density: Floats | None
     more: dict[str, float]  # the family's own measures, of the whole fold
     converged: bool
+    forecast: bool  # if not, there is only the fit's own density
 
 
 def held_out(
@@ -30,7 +32,9 @@ def held_out(
     """Of the rows `held`, which are `data`. With `own`, the density is the fit's own."""
     observed, response = seen.values[held], seen.response and seen.response.take(held)
     density, more = None, {}
-    if seen.response and response and times is not None:
+    if not fit.forecasts:
+        errors = None
+    elif seen.response and response and times is not None:
         survival = fit.predict(data, times=times.tolist())["estimate"].to_numpy()
         forecast = Forecast.of(survival.reshape(len(observed), -1), times, response)
         density, more = forecast.log_density(), {"concordance": forecast.concordance()}
@@ -44,7 +48,7 @@ def held_out(
     if own and fit.has_density:
         batches = fit.log_densities(data, observed)
         density = np.concatenate([logsumexp(draws, axis=0, b=1 / len(draws)) for draws in batches])
-    return HeldOut(errors, density, more, fit.converged)
+    return HeldOut(errors, density, more, fit.converged, fit.forecasts)
 
 
 def squared_error(errors: Floats, seen: Observations) -> Floats:
@@ -85,10 +89,12 @@ def scoring_times(response: Response | None, folds: Integers) -> Floats | None:
     """Quantiles of the events' times, up to the last that every fold's fit has reached."""
     if not (response and response.follow_up):
         return None
-    events = response.values > 0
-    times, own = response.follow_up.exit[events], folds[events]
-    last = min(times[own != fold].max(initial=times.min()) for fold in range(folds.max() + 1))
-    times = times[times <= last]
+    exit, events = response.follow_up.exit, response.values > 0
+    last = min(  # a sampled fit's baseline ends at the mean of its last few exits
+        min(exit[kept & events].max(initial=0), np.sort(exit[kept])[-AVERAGED:][0])
+        for kept in (folds != fold for fold in range(folds.max() + 1))
+    )
+    times = exit[events & (exit <= max(last, exit[events].min()))]
     periods = int(np.clip(times.size // EVENTS_EACH, 1, MAX_PERIODS))
     return np.unique(np.quantile(times, np.arange(1, periods + 1) / periods, method="inverted_cdf"))
 

@@ -173,6 +173,14 @@ class Fit(Result, ABC):
         """Whether `log_densities` applies."""
         return False
 
+    @property
+    def forecasts(self) -> bool:
+        """Whether `predict` needs only what is known before the outcome.
+
+        Exposure during follow-up is not: its readings may stop at the event, and so give it away.
+        """
+        return True
+
     def log_densities(self, data: Any, observed: Floats) -> Iterator[Floats]:
         """Batches of draws by rows: the log density of each row's `observed` outcomes."""
         raise InputError(f"{type(self.model).__name__} gives no likelihood for new subjects.")

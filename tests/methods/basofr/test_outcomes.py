@@ -1,5 +1,7 @@
 """Counts, survival, clusters, surveys and series."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,6 +144,54 @@ def test_follow_up_on_another_clock_is_refused(births, model, message):
         model.fit(cohort(births), **QUICK)
 
 
+def pregnancies(time, exits, events, weeks=40, stop=True):
+    """A model and a cohort, given follow-up as functions of the week of birth."""
+    rng = np.random.default_rng(0)
+    born = np.minimum(42 - rng.gamma(2, 1.8, 300).astype(int), 41)
+    x = pd.DataFrame(rng.normal(size=(300, weeks)), columns=np.arange(1, weeks + 1))
+    x = x.mask(stop & (x.columns.to_numpy() > born[:, None])).add_prefix("pm_t")
+    table = x.assign(**{time: exits(born), "event": 1 * events(born)})
+    return lc.BASOFR(f"Surv({time}, event) ~ 1"), cohort(table)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "stop"), [(1, 120, True), (1, 120, False), (36, 60, True), (1, 30, True)]
+)
+def test_months_after_birth_are_not_taken_for_weeks_of_pregnancy(first, last, stop):
+    months = np.resize(np.arange(first, last + 1), 300)
+    model, data = pregnancies("months", lambda _: months, lambda born: born % 2 == 0, stop=stop)
+    with pytest.raises(lc.InputError, match=r"follow_up='after'.*follow_up='concurrent'"):
+        build_problem(model, data)
+    assert build_problem(replace(model, follow_up="concurrent"), data).layout.timeline
+    assert not build_problem(replace(model, follow_up="after"), data).layout.timeline
+
+
+@pytest.mark.parametrize("censored", [36, 42])
+@pytest.mark.parametrize(
+    ("time", "weeks", "stop"),
+    [("t", 42, True), ("t", 37, False), ("t", 34, True), ("gestation", 32, False)],
+)
+def test_preterm_birth_needs_no_option(time, weeks, stop, censored):
+    given = time, lambda born: born.clip(max=censored), lambda born: born < 37, weeks, stop
+    assert build_problem(*pregnancies(*given)).layout.timeline
+
+
+def test_readings_that_stop_at_the_event_reach_no_held_out_score(births):
+    part, model = births[:400], lc.BASOFR(PRETERM)
+    weeks, options = part.filter(like="pm_t"), QUICK | {"draws": 20, "tune": 10, "cores": 1}
+    later = np.arange(1, WEEKS + 1) > part[["gestation"]].to_numpy()
+    whole, stopped = (
+        lc.cross_validate(model, cohort(table), 2, **options)
+        for table in (part, part.assign(**weeks.mask(later)))
+    )
+    pd.testing.assert_frame_equal(whole, stopped)
+    assert list(whole) == ["fold", "n", "log_density", "converged", "failure"]
+    assert np.isfinite(whole["log_density"]).all()
+    fits = [model.fit(cohort(part), **options), lc.ExposureRegression(PRETERM, ["pm_t1"]).fit(part)]
+    with pytest.raises(lc.InputError, match="only by its likelihood"):
+        lc.compare(fits, [cohort(part), part])
+
+
 def test_early_exits_are_kept_and_no_covariate_is_needed(births):
     table = births.assign(gestation=births["gestation"].mask(births.index < 80, births.index % 4))
     fit = lc.BASOFR("Surv(gestation, preterm) ~ 1").fit(cohort(table), **QUICK | {"draws": 20})
@@ -179,8 +229,12 @@ def test_a_series_allows_for_serial_correlation(days):
 
 def test_lags_are_earlier_rows(days):
     compact = days.assign(date=pd.to_datetime(days["date"], dayfirst=True).dt.strftime("%Y%m%d"))
-    months = days.assign(date=pd.date_range("1950-01-01", periods=800, freq="MS"))
-    for table in (days, compact.astype({"date": int}), months, days.assign(date=range(0, 5600, 7))):
+    longer = [
+        days[:100].assign(date=pd.date_range("1920-01-01", periods=100, freq=step))
+        for step in ("28D", "MS", "QE", "YS")
+    ]
+    weeks = days.assign(date=range(0, 5600, 7))
+    for table in (days, compact.astype({"date": int}), weeks, *longer):
         series = lc.Cohort.from_series(table, "date", ["heat"], (2, 5))
         assert series.times == (2, 3, 4, 5)
         assert series.readings[series.visit_subjects == 70, 0] == pytest.approx(
@@ -196,6 +250,8 @@ def test_lags_are_earlier_rows(days):
         ([1, 2, None, 4], 1, "row .*missing"),
         ([1, 2, 3, 4], 4, "from 0 to 3"),
         ([1, 2, 3, 4], (2, 1), "lags must be"),
+        ([1, 2, 3, 4], (0, 1.5), "lags must be"),
+        ([1, 2, 3, 4], np.arange(3), "lags must be"),
     ],
 )
 def test_a_faulty_series_is_refused(dates, lags, message):

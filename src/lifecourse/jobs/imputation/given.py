@@ -22,9 +22,10 @@ def unstacked(data: Any, column: str) -> list[Any]:
     labels = [each for each in numbers.unique() if each != "0"]
     sizes = numbers.value_counts()[labels]
     if len(labels) < 2 or sizes.nunique() > 1:
+        each = f", of {sizes.min()} to {sizes.max()} rows" if labels else ""
         raise InputError(
             f"Column {column!r} of {table.source} must number two or more imputations of the same "
-            f"rows, but it has {len(labels)} besides 0, of {sizes.min()} to {sizes.max()} rows."
+            f"rows, but it has {len(labels)} besides 0{each}."
         )
     take = data.take if isinstance(data, Cohort) else data.rows
     return [take((numbers == label).to_numpy(bool)) for label in labels]

@@ -38,9 +38,10 @@ class BASOFR(Designed, SampledModel["FunctionalFit"]):
         words=("auto", "gaussian", "binary", "count", "survival"),
     )
     follow_up: str = option(
-        "concurrent",
-        "whether the times in Surv() are on the exposures' clock, or all come after the exposures",
-        words=("concurrent", "after"),
+        "auto",
+        "whether the times in Surv() are on the exposures' clock, or all come after the exposures; "
+        "auto is concurrent, but refuses if the data leave that in doubt",
+        words=("auto", "concurrent", "after"),
     )
     modifier: str | None = option(None, "a factor in the formula; each level gets its own curves")
     prior: str = option(

@@ -37,6 +37,7 @@ MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
 MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
 MAX_PRODUCTS, BINARY_CELLS = 30_000_000, 100  # in a draw; cells that a curve gets regardless
 FOLLOW_UP = re.compile(r"(?i)follow|^fu(_|p|time|$)|surv(?!ey)|censor|exit|death|event")
+GESTATION = re.compile(r"(?i)(?<![a-z])(gest|ga(?![a-z]))")
 AFTER = "If follow-up only starts after the exposures, give follow_up='after' (--follow-up after)."
 CHANCE = 1e-3  # below which a pattern of spans is no accident
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
@@ -76,6 +77,8 @@ def build_problem(model: BASOFR, data: object) -> Problem:
     study = cohort_frame(model, cohort, lambda _: lacking)
     histories = histories.take(study.used)
     timeline = None if exits is None else _timeline(study, grid)
+    if timeline and model.follow_up == "auto":
+        _check_clock(model, study, positions, grid)
     if timeline:  # no event can say anything of later times
         times, grid = times[: timeline.known[-1]], grid[: timeline.known[-1]]
 
@@ -154,7 +157,7 @@ def read_exits(model: BASOFR, cohort: Cohort) -> Floats | None:
 
 
 def _check_design(model: BASOFR, cohort: Cohort) -> None:
-    timed, concurrent = split_formula(model.plain_formula).times, model.follow_up == "concurrent"
+    timed, concurrent = split_formula(model.plain_formula).times, model.follow_up != "after"
     if not timed and not concurrent:
         raise InputError("follow_up applies only to a Surv(...) outcome. Leave it out.")
     if cohort.series and (timed or model.strata or model.psu):
@@ -176,6 +179,31 @@ def _timeline(study: CohortFrame, grid: Floats) -> Timeline | None:
             f"(--times). {AFTER}"
         )
     return timeline
+
+
+def _check_clock(model: BASOFR, study: CohortFrame, positions: Floats, grid: Floats) -> None:
+    """Months after birth are numbers just as weeks of pregnancy are, but seldom line up with them.
+
+    Readings that stop at the events show that there is one clock, as does a time named gestation.
+    """
+    _, exit, events, _ = times_at_risk(study.response)
+    ends = Histories.of(study.cohort, positions, (grid[0], grid[-1])).spans[:, 1].clip(max=grid[-1])
+    step = 1.01 * np.diff(grid).max()
+    early = (events > 0) & (np.minimum(exit, ends) < grid[-1] - step)
+    together = early.any() and np.mean(np.abs(exit - ends)[early] <= step) >= 0.8
+    if together or any(map(GESTATION.search, split_formula(model.plain_formula).times[-1].columns)):
+        return
+    if exit[events > 0].max() > grid[-1] + step:
+        doubt = f"events go on to {exit[events > 0].max():g}"
+    elif exit.max() < np.median(ends) - step and np.mean(ends < grid[-1]) > 1 / 4:
+        doubt = f"subjects' readings end at times of their own, after all exits ({exit.max():g})"
+    else:
+        return
+    raise InputError(
+        f"The exposures' times run from {grid[0]:g} to {grid[-1]:g}, but {doubt}, so the times in "
+        f"Surv(...) may be on another clock. {AFTER} If both count from the same start in the same "
+        "units, give follow_up='concurrent'."
+    )
 
 
 def _basis_size(model: BASOFR, times: int) -> int:

@@ -265,6 +265,10 @@ class FunctionalFit(SampledFit):
 
     has_density = True
 
+    @property
+    def forecasts(self) -> bool:
+        return self.layout.timeline is None
+
     def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
         predictive, event = self.posterior.predictive, self.layout.event
         if not self.layout.timeline:
