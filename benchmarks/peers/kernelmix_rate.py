@@ -20,5 +20,5 @@ start = time.process_time()
 given = y[:, 0], table[names].to_numpy(), covariates[:, 1:]
 fit = kernelmix.fit(*given, selection="component", draws=draws, warmup=draws // 4, chains=1, seed=1)
 seconds = time.process_time() - start
-samples = [fit.posterior_samples[name].reshape(1, draws, -1) for name in ("lambda", "delta")]
+samples = [fit.posterior_samples(name).reshape(1, draws, -1) for name in ("lambda", "delta")]
 print(f"{diagnose(np.dstack(samples).astype(float)).ess_bulk.min() / seconds:f}")
