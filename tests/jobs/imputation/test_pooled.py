@@ -193,6 +193,7 @@ def test_the_command_gives_the_librarys_tables(gappy, own, tmp_path, monkeypatch
     [
         ({}, {"imputations": 1}, "a number from 2 up"),
         ({}, {"imputations": "sex"}, "must number two or more imputations"),
+        ({"imp": 0}, {"imputations": "imp"}, r"has 0 besides 0\.$"),
         ({}, {"imputations": []}, "at least two"),
         ({}, {"auxiliary": ["age"]}, "in the model already"),
         ({}, {"auxiliary": ["agee"]}, "Did you mean 'age'"),
