@@ -1,7 +1,7 @@
 """The outcome of a formula, as numbers, with its offset and its times at risk."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.numerics.groups import combinations
+from lifecourse.options import is_number
 from lifecourse.regression.cox import FollowUp
 from lifecourse.regression.families import FAMILIES, Response
 
@@ -26,6 +27,8 @@ NON_EVENTS = frozenset(
 EVENTS = frozenset({"1", "true", "t", "yes", "y", "event", "dead", "death", "died", "deceased"})
 DENIALS = NON_EVENTS | {"0", "not", "non", "free", "censor"}
 MAX_OFFSET_RANGE = 50  # on the log scale
+
+Times = float | Sequence[float] | None
 
 
 def choose_family(formula: ModelFormula, asked: str, offered: Container[str], model: str) -> str:
@@ -73,6 +76,16 @@ def read_new_response(
         values = 1.0 * np.array([f"{value:g}" == event for value in evaluate(outcome, table)])
     given = read_offset(formula, table), read_follow_up(formula, table)
     return Response(FAMILIES[family], values, np.ones(values.size), *given)
+
+
+def survival_times(times: Times, end: float) -> Floats:
+    """Those to predict survival to; by default the `end` of follow-up."""
+    listed = [end] if times is None else np.ravel(np.array(times, object)).tolist()
+    if not listed or not all(is_number(t) and 0 <= t <= end * (1 + 1e-9) for t in listed):
+        raise InputError(
+            f"times must be numbers from 0 to {end:g}, the end of follow-up, not {times!r}."
+        )
+    return np.array(listed, float)
 
 
 def read_offset(formula: ModelFormula, table: Table) -> Floats | None:

@@ -1,6 +1,6 @@
 """What follows from the outcome's family, given draws of the linear predictor."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,7 +14,6 @@ from lifecourse.data.formula import ModelFormula, split_formula
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
-from lifecourse.options import is_number
 from lifecourse.regression.augmentation import (
     BASELINE,
     CLUSTER_SD,
@@ -25,11 +24,16 @@ from lifecourse.regression.augmentation import (
 )
 from lifecourse.regression.baseline import Baseline, times_at_risk
 from lifecourse.regression.families import Response
-from lifecourse.regression.outcome import evaluate, read_new_response, read_offset
+from lifecourse.regression.outcome import (
+    Times,
+    evaluate,
+    read_new_response,
+    read_offset,
+    survival_times,
+)
 
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(19)
 
-Times = float | Sequence[float] | None
 Extra = Floats | float
 # Of consecutive subjects: draws by subjects of the linear predictor, and any variance it has more.
 Batches = Iterable[tuple[Floats, Extra]]
@@ -117,13 +121,7 @@ class Predictive:
 
     def check_times(self, times: Times) -> Floats:
         assert self.baseline
-        end = self.baseline.edges[-1]
-        listed = [end] if times is None else np.ravel(np.array(times, object)).tolist()
-        if not listed or not all(is_number(t) and 0 <= t <= end * (1 + 1e-9) for t in listed):
-            raise InputError(
-                f"times must be numbers from 0 to {end:g}, the end of follow-up, not {times!r}."
-            )
-        return np.array(listed, float)
+        return survival_times(times, self.baseline.edges[-1])
 
     def survival(self, hazards: Floats, extra: Extra) -> Floats:
         """From draws by subjects by times of the cumulative hazard."""

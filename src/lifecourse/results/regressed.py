@@ -14,18 +14,15 @@ from lifecourse.data.reach import Reach
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Arrays, Floats
-from lifecourse.options import is_number
 from lifecourse.plots.forest import forest
 from lifecourse.regression.adjusted import Adjusted
 from lifecourse.regression.breslow import baseline_arrays, log_cumulative_hazard
 from lifecourse.regression.families import FAMILIES
 from lifecourse.regression.intervals import Estimates, t_multiplier
-from lifecourse.regression.outcome import evaluate, read_offset
+from lifecourse.regression.outcome import Times, evaluate, read_offset, survival_times
 from lifecourse.results.fit import Fit
 from lifecourse.results.hazards import HAZARD_REFERENCES, hazards_table, hazards_warning
 from lifecourse.tables import Drawing, captioned
-
-Times = float | list[float] | None
 
 
 def regression_arrays(fitted: Adjusted) -> Arrays:
@@ -148,11 +145,7 @@ class RegressedFit(Fit):
     def _ends(self, times: Times) -> list[float]:
         if "baseline" not in self.arrays:
             raise InputError("A fit with strata(...) keeps no baseline hazard to predict from.")
-        end = self.arrays["baseline_times"][-1]
-        ends = [end] if times is None else np.ravel(np.array(times, object)).tolist()
-        if not ends or not all(is_number(time) and 0 <= time <= end for time in ends):
-            raise InputError(f"times must be numbers from 0 to {end:g}, not {times!r}.")
-        return ends
+        return survival_times(times, self.arrays["baseline_times"][-1]).tolist()
 
     def _survival(
         self, design: Floats, entry: Floats, time: float, reach: Floats, extra: Floats | float
