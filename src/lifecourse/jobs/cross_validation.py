@@ -18,7 +18,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import is_count
 from lifecourse.regression.frame import Observations
 from lifecourse.results.checks import assign_folds
-from lifecourse.results.wording import in_words
+from lifecourse.results.wording import counted
 from lifecourse.settings import Settings
 
 
@@ -56,8 +56,8 @@ class Folded:
         said = " Scores were weighted by the case weights." * bool(np.ptp(self.seen.case_weights))
         if self.times is None or not forecast:
             return said
-        times = in_words([f"{time:.4g}" for time in self.times])
-        return f"{said} Survival was predicted to {times}, with level hazards in between."
+        times = counted(len(self.times), "quantile")  # each is some subject's own time
+        return f"{said} Survival was predicted to {times} of the events' times, with level hazards between."
 
 
 @checked
