@@ -1,8 +1,10 @@
 """Choose a file's reader by its name."""
 
 import gzip
+import os
 import zlib
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
@@ -43,7 +45,9 @@ def read_file(
 
 
 def _contents(path: Path) -> bytes:
-    with refusing(f"Cannot read {path}", OSError, EOFError, zlib.error):
+    beside = [] if os.path.exists(path) else [each.name for each in path.parent.glob("*")]
+    advice = "".join(f"Did you mean {each}?" for each in get_close_matches(path.name, beside, 1))
+    with refusing(f"Cannot read {path}", OSError, EOFError, zlib.error, advice=advice):
         if path.stat().st_size <= MAX_BYTES:
             if path.suffix.lower() != ".gz":
                 return path.read_bytes()

@@ -210,8 +210,7 @@ class CovarianceFit(Fit):
         check_level(level)
         terms, table = self.layout.mean.terms, self.estimator.coefficients(level)
         table = key_table(outcome=self.model.outcomes, term=terms).join(table)
-        return wording.with_caption(table, "mean_effects", level)
-        return with_ratios(table, "outcome")
+        return with_ratios(wording.with_caption(table, "mean_effects", level), "outcome")
 
     def heterogeneity_checks(self, data: Source | None = None) -> pd.DataFrame:
         """Each pair of factors' heterogeneity statistic, beside its values in replicated data."""
