@@ -57,7 +57,10 @@ class Folded:
         if self.times is None or not forecast:
             return said
         times = counted(len(self.times), "quantile")  # each is some subject's own time
-        return f"{said} Survival was predicted to {times} of the events' times, with level hazards between."
+        return (
+            f"{said} Survival was predicted to {times} of the events' times, with level hazards in "
+            "between."
+        )
 
 
 @checked
