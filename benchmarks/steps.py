@@ -38,18 +38,18 @@ def through_library(words):
 def through_command(words):
     """The seconds that go on advancing chains or permuting, and on nothing else."""
     from lifecourse.cli.main import main
-    from lifecourse.model import MixtureRegression, Model
+    from lifecourse.model import Model, SampledModel
 
     run, spent = Model.run, []
 
     def watched(model, *arguments):
-        if isinstance(model, MixtureRegression):  # which neither samples nor permutes
-            spent.append(0.0)
-            return run(model, *arguments)
         if "permutations" in model.__dataclass_fields__:
             owner, name = import_module("lifecourse.regression.permutation"), "permute"
-        else:
+        elif isinstance(model, SampledModel):
             owner, name = import_module("lifecourse.sampling.runner").Chains, "advance"
+        else:
+            spent.append(0.0)
+            return run(model, *arguments)
         sampling = getattr(owner, name)
 
         def timed(*arguments, **options):
