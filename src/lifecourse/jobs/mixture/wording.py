@@ -106,6 +106,8 @@ def _overall(table: pd.DataFrame, fits: Mapping[str, Any]) -> list[str]:
 
 def _by_exposure(table: pd.DataFrame, members: Sequence["Member"]) -> list[str]:
     patterns, alone = defaultdict(list), {each.name for each in members if not each.joint}
+    if QGCOMP in set(table["model"]):  # whose intervals WQS would only repeat
+        table = table[table["model"] != "WQS"]
     for exposure, rows in table.groupby("exposure", sort=False):
         if any((signs := _signs(rows)).values()):
             patterns[tuple(signs.items())].append(str(exposure))
