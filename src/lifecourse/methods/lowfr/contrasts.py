@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from lifecourse.data.times import Time, locate
 from lifecourse.data.units import from_measured
 from lifecourse.errors import InputError, unknown
-from lifecourse.methods.lowfr.layout import Layout, Times
+from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
 
 ALL = "All exposures"
 
 Names = str | Iterable[str]  # of exposures and groups
+Times = Time | Iterable[Time] | None  # None is all of them
 Axis = Names | tuple[Names, Times]
 
 
@@ -24,12 +26,9 @@ class Changes(NamedTuple):
     end: Floats
 
 
-def groups(posterior: Posterior) -> dict[str, Sequence[str]]:
-    return {ALL: posterior.layout.exposures, **posterior.model.groups}
-
-
 def each_and_groups(posterior: Posterior) -> dict[str, Sequence[str]]:
-    return {name: [name] for name in posterior.layout.exposures} | groups(posterior)
+    exposures = posterior.layout.exposures
+    return {name: [name] for name in exposures} | {ALL: exposures, **posterior.model.groups}
 
 
 def contrasts(
@@ -42,12 +41,12 @@ def contrasts(
     """One row for `exposures`, or a row for each entry of a mapping; by default, the groups."""
     layout = posterior.layout
     if exposures is None:
-        exposures = groups(posterior)
+        exposures = {name: name for name in (ALL, *posterior.model.groups)}
     elif not isinstance(exposures, Mapping):
         exposures = {_label(exposures, " + "): exposures}
     if np.shape(levels) != (2,) or not np.isfinite(np.array(levels, float)).all():
         raise InputError(f"levels must be two numbers, such as (-1, 1), not {levels!r}.")
-    masks = np.array([layout.mask(_members(posterior, each), times) for each in exposures.values()])
+    masks = np.array([_mask(posterior, each, times) for each in exposures.values()])
     keys = pd.DataFrame({"exposures": list(exposures)})
     keys = keys.assign(times=_label(times, ", "), **{"from": levels[0], "to": levels[1]})
     return Changes(keys, *(_standardised(layout, masks, level, per) for level in levels))
@@ -57,10 +56,7 @@ def surface(
     posterior: Posterior, axes: list[Axis], grid: Iterable[float] | None, per: str
 ) -> Changes:
     """The change from mean exposures to each point of a grid over two sets of cells."""
-    layout, masks = posterior.layout, []
-    for axis in axes:
-        exposures, times = split_axis(axis)
-        masks.append(layout.mask(_members(posterior, exposures), times))
+    layout, masks = posterior.layout, [_mask(posterior, *_split(axis)) for axis in axes]
     if (masks[0] * masks[1]).any():
         raise InputError(
             "The surface's two axes share an exposure at the same time, which cannot be at two "
@@ -83,12 +79,12 @@ def levels_set(layout: Layout, changes: Changes) -> dict[str, Floats]:
     return dict(zip(layout.exposures, by_exposure, strict=True))
 
 
-def split_axis(axis: Axis) -> tuple[Names, Times]:
+def _split(axis: Axis) -> tuple[Names, Times]:
     return axis if isinstance(axis, tuple) and len(axis) == 2 else (axis, None)
 
 
 def axis_label(axis: Axis) -> str:
-    exposures, times = split_axis(axis)
+    exposures, times = _split(axis)
     when = "all times" if times is None else f"time {_label(times, ', ')}"
     return f"{_label(exposures, ' + ')} at {when}"
 
@@ -100,14 +96,18 @@ def _standardised(layout: Layout, mask: Floats, level: float | Floats, per: str)
     return mask * (from_measured(level, logged) - layout.centre) / layout.scale
 
 
-def _members(posterior: Posterior, names: Names) -> list[str]:
-    """Exposures, with the name of a group standing for its members."""
-    known = each_and_groups(posterior)
+def _mask(posterior: Posterior, names: Names, times: Times) -> Floats:
+    """One on the cells of these exposures and groups at these times, and zero elsewhere."""
+    layout, known = posterior.layout, each_and_groups(posterior)
     names = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
     for name in names:
         if name not in known:
             raise unknown("exposure or group", name, known)
-    return [member for name in names for member in known[name]]
+    rows = np.isin(layout.exposures, [member for name in names for member in known[name]])
+    columns = np.isin(range(len(layout.times)), locate("time", times, layout.times))
+    if not rows.any() or not columns.any():
+        raise InputError("Name at least one exposure and one time.")
+    return 1.0 * np.outer(rows, columns).ravel()
 
 
 def _label(names: Times, joint: str) -> str:

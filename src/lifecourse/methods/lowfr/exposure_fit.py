@@ -105,9 +105,8 @@ def _time_correlation(readings: Floats, lags: Floats, kinds: list[str]) -> tuple
         [[correlation_matrix(code, phi, lags) for phi in PHIS[:, None]] for code in codes]
     )
     r = matrices[:, :, *pairs]
-    misfit = counts * np.log1p(-r * r) + ((squares + squares.T)[pairs] - 2 * r * products) / (
-        1 - r * r
-    )
+    distance = ((squares + squares.T)[pairs] - 2 * r * products) / (1 - r * r)
+    misfit = counts * np.log1p(-r * r) + distance
     kind, best = np.unravel_index(misfit.sum(axis=2).argmin(), r.shape[:2])
     return kinds[kind], matrices[kind], int(best)
 

@@ -23,9 +23,8 @@ from lifecourse.sampling.runner import Draw, sample
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
     sampler = QuadraticSampler(build_problem(model, data), settings.monitor)
     draws, run, diagnostics = sample(sampler, settings)
-    return QuadraticFit.finish(
-        model, sampler.problem.facts, (sampler.complete(draws), run, diagnostics)
-    )
+    sampled = sampler.complete(draws), run, diagnostics
+    return QuadraticFit.finish(model, sampler.problem.facts, sampled)
 
 
 class QuadraticSampler:

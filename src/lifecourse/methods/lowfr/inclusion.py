@@ -9,7 +9,8 @@ from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.results.estimates import Quantities
 
 NEGLIGIBLE = 1.0  # standard errors of a lone exposure's slope; a set must hold more than this
-SET_COLUMNS = ["set", "exposure", "probability", "direction", "time", "set_probability"]
+MEMBERS = {"exposure": str, "probability": float, "direction": str, "time": str}
+SETS = {"set": int, **MEMBERS, "set_probability": float}  # the columns
 
 
 def included(posterior: Posterior, by_time: bool) -> Quantities:
@@ -50,15 +51,14 @@ def credible_sets(posterior: Posterior, level: float) -> pd.DataFrame:
     along = along.reshape(size, len(timings), size, -1)
     own = np.einsum("jajt,jt->ja", along, slopes.mean(axis=0))
 
-    floor, free, rows = NEGLIGIBLE * _standard_error(posterior), list(range(size)), []
+    floor, free, rows, number = NEGLIGIBLE * _standard_error(posterior), list(range(size)), [], 0
     for lead in np.argsort(-np.abs(own).max(axis=1), kind="stable").tolist():
         atom = np.abs(own[lead]).argmax()
         shares = np.sign(own[lead, atom]) * np.einsum("djt,jt->dj", slopes, along[lead, atom])
         if lead in free and (members := _smallest_set(shares, lead, free, floor, level)):
-            free = [j for j in free if j not in members]
-            rows.append(_describe(posterior, slopes, shares, members, floor))
-    tables = [table.assign(set=number) for number, table in enumerate(rows, 1)]
-    return pd.concat(tables, ignore_index=True)[SET_COLUMNS] if rows else _no_sets()
+            free, number = [j for j in free if j not in members], number + 1
+            rows += [(number, *row) for row in _describe(posterior, slopes, shares, members, floor)]
+    return pd.DataFrame(rows, columns=list(SETS)).astype(SETS)
 
 
 def _standard_error(posterior: Posterior) -> float:
@@ -92,13 +92,10 @@ def _smallest_set(
 
 def _describe(
     posterior: Posterior, slopes: Floats, shares: Floats, members: list[int], floor: float
-) -> pd.DataFrame:
+) -> list[tuple[str, float, str, str, float]]:
     """Each member's probability of carrying the most, and its likeliest timing when it does."""
-    layout, timings, shares = (
-        posterior.layout,
-        posterior.layout.dictionary.timings,
-        shares[:, members],
-    )
+    layout, shares = posterior.layout, shares[:, members]
+    timings = layout.dictionary.timings
     holding, carrier = shares.sum(axis=1) > floor, shares.argmax(axis=1)
     names = ["all", *(str(layout.times[t]) for t in timings[1:].argmax(axis=1))]
     rows = []
@@ -108,10 +105,4 @@ def _describe(
         timing = np.bincount((fits**2 / (timings**2).sum(axis=1)).argmax(axis=1)).argmax()
         direction = "positive" if fits[:, timing].mean() > 0 else "negative"
         rows.append((layout.exposures[j], carries.mean(), direction, names[timing], holding.mean()))
-    table = pd.DataFrame(rows, columns=SET_COLUMNS[1:])
-    return table.sort_values("probability", ascending=False, kind="stable")
-
-
-def _no_sets() -> pd.DataFrame:
-    kinds = int, str, float, str, str, float
-    return pd.DataFrame(columns=SET_COLUMNS).astype(dict(zip(SET_COLUMNS, kinds, strict=True)))
+    return sorted(rows, key=lambda row: -row[1])

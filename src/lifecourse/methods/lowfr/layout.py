@@ -1,6 +1,6 @@
 """How users' names and units map to the standardised arrays that the samplers see."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -13,14 +13,12 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.factors import read_variable
 from lifecourse.data.table import Table
-from lifecourse.data.times import Time, locate
+from lifecourse.data.times import Time
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import check_per
-
-Times = Time | Iterable[Time] | None  # None is all of them
 
 
 @dataclass(frozen=True)
@@ -104,16 +102,6 @@ class Layout:
         """The exposure and time of each cell."""
         pairs = [(exposure, time) for exposure in self.exposures for time in self.times]
         return pd.DataFrame(pairs, columns=[f"exposure{suffix}", f"time{suffix}"])
-
-    def mask(self, exposures: list[str], times: Times) -> Floats:
-        """One on the cells of these exposures at these times, and zero elsewhere."""
-        mask = np.zeros((len(self.exposures), len(self.times)))
-        rows = locate("exposure", exposures, self.exposures)
-        columns = locate("time", times, self.times)
-        if not rows or not columns:
-            raise InputError("Name at least one exposure and one time.")
-        mask[np.ix_(rows, columns)] = 1
-        return mask.ravel()
 
     def step(self, per: str) -> Floats:
         """The standardised size of one SD, unit or interquartile range of each cell."""

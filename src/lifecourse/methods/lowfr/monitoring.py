@@ -20,17 +20,14 @@ def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], 
     model, tables = posterior.model, []
     if only == model.DECLARED.main_table:
         return labelled([(model.DECLARED.main_table, posterior.slopes("sd", True))])
+    joint, singly = contrasts(posterior), contrasts(posterior, each_and_groups(posterior))
     views = [(None, False)] + [(name, each) for name in model.modifiers for each in (False, True)]
     for by, differences in views:
         tables.append(("main_effects", posterior.slopes("sd", False, by, differences)))
         tables.append(("cumulative_effects", posterior.slopes("sd", True, by, differences)))
-        tables.append(
-            ("contrast", posterior.changes(*contrasts(posterior), "link", by, differences))
-        )
+        tables.append(("contrast", posterior.changes(*joint, "link", by, differences)))
     for scale in RISK_SCALES if posterior.layout.family == "binary" else ():
-        tables.append(
-            (scale, posterior.changes(*contrasts(posterior, each_and_groups(posterior)), scale))
-        )
+        tables.append((scale, posterior.changes(*singly, scale)))
     if model.interaction_rank:
         pairs = posterior.largest_pairs(MONITORED_INTERACTIONS)
         products = Quantities(posterior.pair_keys(*pairs), posterior.products(*pairs, "sd"))

@@ -109,9 +109,7 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
 
     if over_time is not None:
         over_time, factors = over_time[:, None], draws["loadings"].shape[2]
-        hidden = kronecker_sum(
-            np.broadcast_to(np.eye(factors), (count, 1, factors, factors)), over_time
-        )
+        hidden = kronecker_sum(np.tile(np.eye(factors), (count, 1, 1, 1)), over_time)
         explained = draws["weights"] @ draws["loadings"][:, None]
         hidden -= kronecker_sum(explained, draws["maps"] @ over_time)
         coefficients, latent = coefficients.copy(), (terms, hidden, projection, form)

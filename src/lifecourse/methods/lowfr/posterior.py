@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed, unknown
 from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
-from lifecourse.methods.lowfr.layout import Layout, Modifier
+from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.model import CORRELATIONS, QuadraticModel
 from lifecourse.methods.lowfr.polynomial import Polynomial, from_draws, kronecker_sum
 from lifecourse.methods.lowfr.risks import mean_risk
@@ -65,10 +65,7 @@ class Posterior:
         """The standardised exposures' posterior mean covariance, under the factor model."""
         kept = slice(None, None, max(1, len(self.draws["loadings"]) // 400))
         loadings, unique = self.draws["loadings"][kept], self.draws["unique_variances"][kept]
-        between = [
-            loadings @ loadings.transpose(0, 2, 1),
-            unique[:, None] * np.eye(unique.shape[1]),
-        ]
+        between = [loadings @ loadings.swapaxes(1, 2), unique[:, None] * np.eye(unique.shape[1])]
         over_time = [self.over_time(0, kept), self.over_time(-1, kept)]
         total = kronecker_sum(np.concatenate(between)[None], np.concatenate(over_time)[None])
         return total[0] / len(loadings)
@@ -88,10 +85,17 @@ class Posterior:
         column, stored = 1, 1
         for modifier in self.layout.modifiers:
             if modifier.name == name:
-                values = modifier.shown if values is None else np.atleast_1d(values).tolist()
-                return [_profile(modifier, value, average, column, stored) for value in values]
+                break
             column, stored = column + len(modifier.centre), stored + len(modifier.shown)
-        raise unknown("modifier", name, self.model.modifiers, "this model")
+        else:
+            raise unknown("modifier", name, self.model.modifiers, "this model")
+        profiles = []
+        for value in modifier.shown if values is None else np.atleast_1d(values).tolist():
+            columns, table = average.copy(), Table(pd.DataFrame({name: [value]}), "by=")
+            columns[column : column + len(modifier.centre)] = modifier.rows(table)[:, 0]
+            baseline = stored + modifier.shown.index(value) if value in modifier.shown else None
+            profiles.append(Profile({"modifier": name, "level": value}, columns, baseline))
+        return profiles
 
     def by_profile(
         self,
@@ -124,9 +128,7 @@ class Posterior:
 
         def effect(profile: Profile) -> Floats:
             slopes = profile.columns @ self.polynomial.slopes * step
-            return (
-                slopes.reshape(len(slopes), -1, len(layout.times)).sum(axis=2) if summed else slopes
-            )
+            return slopes.reshape(len(slopes), len(keys), -1).sum(axis=2)
 
         keys = pd.DataFrame({"exposure": layout.exposures}) if summed else layout.cells()
         return self.by_profile(keys, effect, by, differences)
@@ -234,13 +236,3 @@ class Posterior:
             shares.append((squares / squares.sum(axis=1, keepdims=True)).round(10).clip(0))
             keys += [(name, rank + 1) for rank in range(squares.shape[1])]
         return Quantities(pd.DataFrame(keys, columns=["effects", "rank"]), np.hstack(shares))
-
-
-def _profile(
-    modifier: Modifier, value: str | float, average: Floats, column: int, stored: int
-) -> Profile:
-    table = Table(pd.DataFrame({modifier.name: [value]}), "by=")
-    columns = average.copy()
-    columns[column : column + len(modifier.centre)] = modifier.rows(table)[:, 0]
-    baseline = stored + modifier.shown.index(value) if value in modifier.shown else None
-    return Profile({"modifier": modifier.name, "level": value}, columns, baseline)

@@ -115,9 +115,8 @@ class QuadraticFit(SampledFit):
         keys, draws = inclusion.included(self._with_single_effects("inclusion"), by_time)
         prior = inclusion.prior_inclusion(self.posterior, by_time)
         table = keys.assign(probability=draws.mean(axis=0), prior=prior)
-        return captioned(
-            table, "Probability that an exposure has an effect of its own", inclusion_bars
-        )
+        about = "Probability that an exposure has an effect of its own"
+        return captioned(table, about, inclusion_bars)
 
     def credible_sets(self, *, level: float = 0.95) -> pd.DataFrame:
         """For each effect found, the smallest set of exposures that holds it with this `level`.
@@ -133,12 +132,8 @@ class QuadraticFit(SampledFit):
     def interactions(self, *, per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """The coefficient of each product of two centred exposures, squares included."""
         first, second = np.triu_indices(self.posterior.layout.centre.size)
-        pieces = (
-            self.posterior.products(
-                first[at : at + PAIRS_AT_ONCE], second[at : at + PAIRS_AT_ONCE], per
-            )
-            for at in range(0, first.size, PAIRS_AT_ONCE)
-        )
+        batches = (slice(at, at + PAIRS_AT_ONCE) for at in range(0, first.size, PAIRS_AT_ONCE))
+        pieces = (self.posterior.products(first[batch], second[batch], per) for batch in batches)
         about = wording.about(self, "Coefficient of each product", per)
         return self._table((self.posterior.pair_keys(first, second), pieces), level, about, per)
 
@@ -195,15 +190,10 @@ class QuadraticFit(SampledFit):
     def risks(self, *, levels: Any = (-1, 1), per: str = "sd", level: float = 0.95) -> pd.DataFrame:
         """For a binary outcome, each exposure's and group's contrast on every scale of risk."""
         sets = contrasts.each_and_groups(self.posterior)
-        tables = [
-            self.contrast(sets, levels=levels, per=per, scale=scale, level=level).assign(
-                scale=scale
-            )
-            for scale in RISK_SCALES
-        ]
-        return _stack(
-            tables, "scale", wording.about(self, "Joint change", per, "risk", levels=True)
-        )
+        contrast = partial(self.contrast, sets, levels=levels, per=per, level=level)
+        tables = [contrast(scale=scale).assign(scale=scale) for scale in RISK_SCALES]
+        about = wording.about(self, "Joint change", per, "risk", levels=True)
+        return _stack(tables, "scale", about)
 
     def modified_effects(
         self, *, per: str = "sd", differences: bool = False, level: float = 0.95
@@ -272,14 +262,7 @@ class QuadraticFit(SampledFit):
         self, data: Cohort, *, folds: int = 10, level: float = 0.95
     ) -> pd.DataFrame:
         """Each subject's outcome beside its prediction by a refit that left the subject out."""
-        study = cohort_frame(self.model, data)
-
-        def simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
-            return np.hstack(
-                list(predictions(fit.posterior, fit.posterior.layout.align(cohort, fit.facts), rng))
-            )
-
-        return held_out_checks(self, study, simulate, folds, level)
+        return held_out_checks(self, cohort_frame(self.model, data), _simulate, folds, level)
 
     @property
     def has_density(self) -> bool:
@@ -313,15 +296,12 @@ class QuadraticFit(SampledFit):
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
         posterior, layout = self.posterior, self.posterior.layout
-        exposure, time = {"exposure": layout.exposures}, {"time": layout.times}
-        parameters = posterior.parameters()
+        exposure, terms = {"exposure": layout.exposures}, {"term": layout.design.terms}
+        parameters, cells = posterior.parameters(), exposure | {"time": layout.times}
         quantities: dict[str, tuple[Floats, dict[str, Any]]] = {
-            "main_effects": (posterior.slopes("sd", False).draws, exposure | time),
+            "main_effects": (posterior.slopes("sd", False).draws, cells),
             "cumulative_effects": (posterior.slopes("sd", True).draws, exposure),
-            "covariate_effects": (
-                posterior.covariate_effects().draws,
-                {"term": layout.design.terms},
-            ),
+            "covariate_effects": (posterior.covariate_effects().draws, terms),
         }
         for position, name in enumerate(parameters.keys["parameter"]):
             quantities[name] = parameters.draws[:, position], {}
@@ -346,9 +326,7 @@ class QuadraticFit(SampledFit):
     ) -> pd.DataFrame:
         """If users chose the exposures' or a modifier's levels, mark those far outside the data."""
         levels = {} if changes is None else contrasts.levels_set(self.posterior.layout, changes)
-        levels = {
-            name: np.resize(each, (len(table), each.shape[1])) for name, each in levels.items()
-        }
+        levels = {name: np.resize(v, (len(table), v.shape[1])) for name, v in levels.items()}
         if isinstance(by, dict):
             levels |= {name: table.filter(["level", "reference"]) for name in by}
         return Reach.of(self.facts).mark_levels(table, levels) if levels else table
@@ -362,6 +340,11 @@ class QuadraticFit(SampledFit):
                 f"{self.version} saved this fit. Fit it again."
             )
         raise InputError(f"{table} needs single effects: direct_effects=True and a low-rank prior.")
+
+
+def _simulate(fit: Any, cohort: Cohort, rng: np.random.Generator) -> Floats:
+    cohort = fit.posterior.layout.align(cohort, fit.facts)
+    return np.hstack(list(predictions(fit.posterior, cohort, rng)))
 
 
 def _stack(tables: list[pd.DataFrame], leading: str, about: str) -> pd.DataFrame:

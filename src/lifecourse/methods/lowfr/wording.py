@@ -48,14 +48,11 @@ def about(
     levels: bool = False,
 ) -> str:
     """A table's caption, which says the units."""
-    if levels:
-        unit = (
-            "levels are exposures' values"
-            if per == "value"
-            else f"levels in {UNITS[per]}s from {_origin(fit)}"
-        )
-    else:
-        unit = f"per {UNITS.get(per, per)} of exposure"
+    unit = f"per {UNITS.get(per, per)} of exposure"
+    if levels and per == "value":
+        unit = "levels are exposures' values"
+    elif levels:
+        unit = f"levels in {UNITS[per]}s from {_origin(fit)}"
     return f"{what}{', level against reference' * differences}: {outcome(fit, scale)}, {unit}"
 
 
@@ -160,14 +157,8 @@ def methods(fit: Any) -> str:
     parts = [f"The outcome was modelled as {shape} in the exposures, with {errors[layout.family]}."]
     if isinstance(model, LowFR):
         rule = {"bic": "chosen by BIC", "svd": "holding 90% of the singular values' sum"}
-        kinds = " for the factors and ".join(
-            CORRELATIONS[kind] for kind in fit.facts["correlations"]
-        )
-        target = (
-            "factors"
-            if model.likelihood == "latent"
-            else "factors' expectation given the exposures"
-        )
+        kinds = [CORRELATIONS[kind] for kind in fit.facts["correlations"]]
+        target = "factors" if model.is_latent else "factors' expectation given the exposures"
         parts.append(
             f"We used low-rank longitudinal factor regression (LowFR; {PAPER}) with "
             f"{counted(fit.factors, 'factor')} ({rule.get(str(model.factors), 'prespecified')}), "
@@ -176,8 +167,8 @@ def methods(fit: Any) -> str:
             f"{'' if model.is_latent else ', v being the variance given the other exposures'}."
         )
         if len(layout.times) > 1:
-            separate = " for the noise" * (len(fit.facts["correlations"]) > 1)
-            parts.append(f"The correlation over time was {kinds}{separate}, with a uniform prior.")
+            both = " for the factors and ".join(kinds) + " for the noise" * (len(kinds) > 1)
+            parts.append(f"The correlation over time was {both}, with a uniform prior.")
         parts.append(EFFECT_PRIORS["low-rank"].replace("exposures", "factors"))
     else:
         parts += [f"There was no factor model (see {PAPER}).", EFFECT_PRIORS[model.prior]]
@@ -188,9 +179,8 @@ def methods(fit: Any) -> str:
             f"effects under one learned scale, and up to {slots} single effects ({SINGLE}) each "
             "chose one exposure, at all times or at one."
         )
-        others = ["each modifier"] * bool(model.modifiers) + ["the interactions"] * (
-            shape != "linear"
-        )
+        having = {"each modifier": model.modifiers, "the interactions": model.interaction_rank}
+        others = [name for name, has in having.items() if has]
         parts += [f"There were further single effects for {' and '.join(others)}."] * bool(others)
     elif "direct" in fit.draws:
         parts.append(
