@@ -1,7 +1,8 @@
 """Kinship from the genotypes, leaving out the part of the genome that is being tested."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,16 +22,18 @@ MIN_INDEPENDENT = {"chromosome": 30, "stretch": 50}
 WINDOW, LINKED = 250, 0.1  # markers within a window are linked above this squared correlation
 
 
-class Estimate(NamedTuple):
-    whole: Kinship
-    without: list[Kinship]  # each fold
+class Relatedness(NamedTuple):
+    whole: Kinship | None
+    by_fold: Sequence[Kinship | None]  # without each fold's own variants
     folds: Integers  # of each variant
-    left_out: str  # "chromosome", or "stretch" if they could not be used
-    markers: int
+    facts: dict[str, Any]
+
+    @classmethod
+    def fixed(cls, kinship: Kinship | None, variants: int, source: str) -> "Relatedness":
+        return cls(kinship, [kinship], np.zeros(variants, np.int8), {"from": source})
 
 
-def estimate_kinship(reader: Reader, subjects: Integers, variants: pd.DataFrame) -> Estimate | None:
-    """None if there are too few markers."""
+def estimate_kinship(reader: Reader, subjects: Integers, variants: pd.DataFrame) -> Relatedness:
     places, factor = _markers(reader, subjects, len(variants))
     weights = _weights(factor)
     whole = Kinship(factor, weights / (weights.sum() or 1), factor)
@@ -38,8 +41,9 @@ def estimate_kinship(reader: Reader, subjects: Integers, variants: pd.DataFrame)
         kept = [weights * (folds[places] != fold) for fold in range(folds.max() + 1)]
         if min(each.sum() for each in kept) >= MIN_INDEPENDENT[left_out]:
             without = [replace(whole, weights=each / each.sum()) for each in kept]
-            return Estimate(whole, without, folds, left_out, places.size)
-    return None
+            facts = {"from": "genotypes", "left_out": left_out, "markers": places.size}
+            return Relatedness(whole, without, folds.astype(np.int8), facts)
+    return Relatedness.fixed(None, len(variants), "too few")
 
 
 def _foldings(variants: pd.DataFrame) -> dict[str, Integers]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from lifecourse.data.table import Table
@@ -24,9 +23,8 @@ class Bed:
         from bed_reader import open_bed
 
         with open_bed(self.path, *self.shape, num_threads=1) as bed:
-            return bed.read(
-                np.s_[subjects, variants.start : variants.stop : variants.step], "float32", "C"
-            )
+            columns = slice(variants.start, variants.stop, variants.step)
+            return bed.read((subjects, columns), "float32", "C")
 
 
 def from_bed(path: Path) -> Genotypes:

@@ -1,6 +1,5 @@
 """Fit once without any variant, test every variant, and refit the top hits."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,10 +14,10 @@ from lifecourse.errors import InputError
 from lifecourse.jobs.runner import run_tasks
 from lifecourse.jobs.variants.genotypes import Genotypes, Reader, pieces
 from lifecourse.jobs.variants.inputs import match_subjects, open_genotypes, place_variants, read_map
-from lifecourse.jobs.variants.markers import estimate_kinship
+from lifecourse.jobs.variants.markers import Relatedness, estimate_kinship
 from lifecourse.jobs.variants.pedigrees import Given, read_kinship
 from lifecourse.methods.latent.fitting import sample_problem
-from lifecourse.methods.latent.kinship import Kinship, group_subjects
+from lifecourse.methods.latent.kinship import group_subjects
 from lifecourse.methods.latent.model import VARIANT_SCALE, LatentTrait
 from lifecourse.methods.latent.posterior import Posterior
 from lifecourse.methods.latent.problem import build_problem
@@ -38,13 +37,6 @@ class Testing(NamedTuple):
     subjects: Integers  # the row among the genotypes of each subject of the test
     tests: list[ScoreTest]  # for each fold
     folds: Integers  # of each variant
-
-
-class Relatedness(NamedTuple):
-    whole: Kinship | None
-    by_fold: Sequence[Kinship | None]
-    folds: Integers
-    facts: dict[str, Any]
 
 
 class Refitting(NamedTuple):
@@ -103,18 +95,15 @@ def scan_variants(
             null = Null.of(posterior, problem.rows)
             groups = group_subjects(null.cluster, related.whole)
             by_fold = [ScoreTest.of(null, groups, each) for each in related.by_fold]
-        testing = Testing(
-            source.reader, subjects[np.concatenate(groups, None)], by_fold, related.folds
-        )
+        grouped = subjects[np.concatenate(groups, None)]
+        testing = Testing(source.reader, grouped, by_fold, related.folds)
         chunks = pieces(range(len(labels)), subjects.size)
         tests = _joined(run(_test_chunk, testing, chunks, stage="Testing variants"))
 
         hits = strongest(tests, top).tolist()
         seeds = np.random.default_rng(settings.seed).integers(2**31, size=len(hits)).tolist()
-        axes = [
-            np.empty((subjects.size, 0)) if each is None else each.leading[0]
-            for each in related.by_fold
-        ]
+        none = np.empty((subjects.size, 0))
+        axes = [none if each is None else each.leading[0] for each in related.by_fold]
         tasks = [
             (hit, axes[related.folds[hit]], replace(settings, seed=own, cores=1, progress=False))
             for hit, own in zip(hits, seeds, strict=True)
@@ -156,16 +145,11 @@ def _check(model: object, top: object) -> str:
 def _relate(
     given: Given | bool | None, source: Genotypes, subjects: Integers, labels: pd.DataFrame
 ) -> Relatedness:
-    one_fold = np.zeros(len(labels), np.int8)
     if isinstance(given, Given):
-        whole = given.among(source.ids.iloc[subjects])
-        return Relatedness(whole, [whole], one_fold, {"from": given.kind})
+        return Relatedness.fixed(given.among(source.ids.iloc[subjects]), len(labels), given.kind)
     if given is False:
-        return Relatedness(None, [None], one_fold, {"from": "off"})
-    if (found := estimate_kinship(source.reader, subjects, labels)) is None:
-        return Relatedness(None, [None], one_fold, {"from": "too few"})
-    facts = {"from": "genotypes", "left_out": found.left_out, "markers": found.markers}
-    return Relatedness(found.whole, found.without, found.folds.astype(np.int8), facts)
+        return Relatedness.fixed(None, len(labels), "off")
+    return estimate_kinship(source.reader, subjects, labels)
 
 
 def _joined(parts: list[Tests]) -> Tests:

@@ -10,7 +10,7 @@ from lifecourse.errors import ConvergenceWarning, InputError
 from lifecourse.methods.covreg import stored
 from lifecourse.methods.covreg.chain import TemperedChain, Tempering
 from lifecourse.methods.covreg.groups import Population
-from lifecourse.methods.covreg.likelihood import maximise, search_facts
+from lifecourse.methods.covreg.likelihood import maximise
 from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.modes import Mode, find_modes
 from lifecourse.methods.covreg.parameters import Parameters, Profiles
@@ -94,7 +94,7 @@ def _prepare(
     plain = model.tempering == "never" or (model.tempering == "auto" and found.is_simple)
     tempering = Tempering() if plain else Tempering.for_modes(problem, found.modes[0])
     watched = monitored_groups(population, len(model.outcomes)).profiles
-    facts = search_facts(found) | {"temperatures": tempering.rungs}
+    facts = found.facts() | {"temperatures": tempering.rungs}
     return CovarianceSampler(problem, tempering, found.starting_points, watched), facts
 
 

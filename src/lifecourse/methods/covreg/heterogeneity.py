@@ -57,9 +57,8 @@ def heterogeneity_checks(
         averages, scatter = (
             resampler.draw(len(some), rng) if resampler else replicate(some, designs, cells, rng)
         )
-        parts.append(
-            _statistics(kept, cells.counts, *_sums(cells.counts, averages - origin, scatter))
-        )
+        sums = _sums(cells.counts, averages - origin, scatter)
+        parts.append(_statistics(kept, cells.counts, *sums))
     replicated = np.concatenate(parts)
 
     names = [([layout.names[place] for place in pair] + [""])[:2] for pair in pairs]
@@ -124,13 +123,9 @@ class Resampler:
         errors = totals.reshape(cells, sets, -1) / np.sqrt(self.counts * self.sizes)[:, None, None]
         averages, squares = errors[..., :p], errors[..., p:].reshape(cells, sets, p, p)
         several, scatter = self.counts > 1, np.zeros_like(squares)
-        spread = (
-            np.eye(p) + squares[several] - averages[several, ..., None] * averages[several, :, None]
-        )
-        roots = self.roots[several, None]
-        scatter[several] = (
-            self.counts[several, None, None, None] * roots.swapaxes(2, 3) @ spread @ roots
-        )
+        some, roots = averages[several], self.roots[several, None]
+        spread = np.eye(p) + squares[several] - some[..., None] * some[:, :, None]
+        scatter[several] = self.counts[several, None, None, None] * roots.mT @ spread @ roots
         return self.means + averages @ self.roots, scatter
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lifecourse.methods.covreg.modes import FAINT, Found, climb, find_modes
+from lifecourse.methods.covreg.modes import FAINT, climb, find_modes
 from lifecourse.methods.covreg.problem import Problem
 from lifecourse.numerics.arrays import Floats
 
@@ -33,12 +33,7 @@ def maximise(problem: Problem) -> tuple[dict[str, Floats], dict[str, Any]]:
     arrays = problem.restore(*(centre + part for centre, part in zip(estimate, parts, strict=True)))
     arrays["errors"] = 1 / (2 * NUDGE * np.sqrt(sizes.clip(FLAT * sizes[-1])))
     facts = {"log_likelihood": best.height + problem.constant, "bounded": bounded}
-    return arrays, facts | search_facts(found)
-
-
-def search_facts(found: Found) -> dict[str, Any]:
-    counts = {"starts": found.starts, "modes": len(found.modes), "agreeing": found.agreeing}
-    return counts | {"searches": len(found.searches)}
+    return arrays, facts | found.facts()
 
 
 def _narrowest(problem: Problem, position: Floats) -> float:
@@ -51,10 +46,8 @@ def _unflatten(steps: Floats, like: tuple[Floats, Floats, Floats]) -> list[Float
     *parts, triangle = np.split(steps, np.cumsum([like[0].size, like[1].size]), axis=1)
     baseline, (i, j) = np.zeros((len(steps), *like[2].shape)), np.tril_indices(len(like[2]))
     baseline[:, i, j] = baseline[:, j, i] = triangle
-    shaped = [
-        part.reshape(len(steps), *each.shape) for part, each in zip(parts, like, strict=False)
-    ]
-    return [*shaped, baseline]
+    coefficients, loadings = (parts[k].reshape(len(steps), *like[k].shape) for k in (0, 1))
+    return [coefficients, loadings, baseline]
 
 
 def _information(problem: Problem, position: Floats) -> Floats:

@@ -42,6 +42,10 @@ class Found(NamedTuple):
         """Each search's own modes, unless it missed the best: a ladder is slow to find that."""
         return [found if self._came_close(found) else self.modes for found in self.searches]
 
+    def facts(self) -> dict[str, int]:
+        counts = {"starts": self.starts, "modes": len(self.modes), "agreeing": self.agreeing}
+        return counts | {"searches": len(self.searches)}
+
     def is_settled(self, rounds: int) -> bool:
         """The longer the searches have gone on, the less is asked of their agreement."""
         close = all(map(self._came_close, self.searches))

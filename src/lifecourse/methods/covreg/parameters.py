@@ -126,14 +126,15 @@ class Parameters:
         """This many sets, evenly spaced, and repeated if there are too few."""
         return self.take(np.arange(count) * len(self) // count)
 
-    def moments(self, profiles: Profiles) -> Iterator[Moments]:
-        """In batches of groups. A mixture's covariance includes that of its people's means."""
+    def moments(self, profiles: Profiles, rows: Integers | None = None) -> Iterator[Moments]:
+        """Of all groups or these `rows`, in batches. A mixture's covariance includes its means'."""
         coefficients, loadings, baseline = self._sets_last
         outcomes, rank = self.loadings.shape[3], self.loadings.shape[2]
         width = outcomes + profiles.between.shape[1] + rank * profiles.spread.shape[1]
         size = max(1, AT_ONCE // (len(self) * outcomes * width))
-        for start in range(0, len(profiles.centre), size):
-            centre, between, spread = profiles.take(slice(start, start + size))
+        rows = np.arange(len(profiles.centre)) if rows is None else rows
+        for start in range(0, len(rows), size):
+            centre, between, spread = profiles.take(rows[start : start + size])
             covariances = np.repeat(baseline[None], len(centre), axis=0)
             for roots, matrix in ((between, coefficients), (spread, loadings)):
                 if roots.size and matrix.size:

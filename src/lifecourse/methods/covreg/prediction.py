@@ -1,7 +1,5 @@
 """Results for each person, which need the data and are never saved."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtr, ndtr
@@ -13,10 +11,8 @@ from lifecourse.methods.covreg.measurement import Measurement, restored
 from lifecourse.methods.covreg.parameters import Moments, Parameters, Profiles
 from lifecourse.methods.covreg.predictive import Predictive
 from lifecourse.methods.covreg.tails import Tails
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats
 from lifecourse.settings import MAX_BYTES
-
-BATCH = 20_000  # people
 
 
 def log_densities(parameters: Parameters, coded: Coded) -> Floats:
@@ -29,7 +25,7 @@ def log_densities(parameters: Parameters, coded: Coded) -> Floats:
         )
     profiles = Profiles.points(*coded.designs)
     out, start = np.empty((len(subjects.rows), len(parameters))), 0
-    for moments in _each_person(parameters, profiles, subjects.rows):
+    for moments in parameters.moments(profiles, subjects.rows):
         part = slice(start, start := start + len(moments.means))
         out[part] = -0.5 * np.add(*moments.distances(subjects.values[part]))
     return out.T
@@ -52,9 +48,8 @@ def placements(
     table = predictive.ranges(measurements, level)
     table = table.iloc[(rows[:, None] * size + np.arange(size)).ravel()].reset_index(drop=True)
     table.insert(0, "value", restored(measurements, values).ravel())
-    joint = np.where(
-        np.isnan(values).all(axis=1), np.nan, _joint(parameters, tails, groups, values)
-    )
+    joint = _joint(parameters, tails, groups, values)
+    joint[np.isnan(values).all(axis=1)] = np.nan
     cases = [np.isnan(below), below < (1 - level) / 2, below > (1 + level) / 2]
     return table.assign(
         percentile=100 * below,
@@ -77,8 +72,3 @@ def _joint(parameters: Parameters, tails: Tails, groups: Groups, values: Floats)
     centre, spread = (np.concatenate(each)[groups.rows] for each in (centres, spreads))
     distances = Moments(centre, spread[..., None]).distances(values)[0][:, 0]
     return chdtr((~np.isnan(values)).sum(axis=1).clip(1), distances)
-
-
-def _each_person(parameters: Parameters, profiles: Profiles, rows: Integers) -> Iterator[Moments]:
-    for start in range(0, len(rows), BATCH):
-        yield from parameters.moments(profiles.take(rows[start : start + BATCH]))

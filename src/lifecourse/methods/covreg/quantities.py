@@ -74,9 +74,7 @@ class Estimator:
 
     def mixing(self, profiles: Profiles) -> pd.DataFrame | None:
         """Per group and outcome, the worse of the diagnostics of its mean and variance."""
-        return self.uncertainty.mixing(
-            self.values(kind, profiles) for kind in ("means", "variances")
-        )
+        return self.uncertainty.mixing(self.values(k, profiles) for k in ("means", "variances"))
 
     def all_names(self, groups: Groups) -> list[str]:
         quantities = [

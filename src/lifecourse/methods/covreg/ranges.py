@@ -100,13 +100,8 @@ def extreme_ratios(
         separate = (sure > 0) & _passes(size, sd, estimator)
     table.insert(0, "outcome", list(estimator.outcomes))
     names, counts = np.array(group_names(groups)), groups.keys["n"].to_numpy()
-    return table.assign(
-        separate=separate,
-        widest=names[widest],
-        n_widest=counts[widest],
-        narrowest=names[narrowest],
-        n_narrowest=counts[narrowest],
-    )
+    table = table.assign(separate=separate, widest=names[widest], n_widest=counts[widest])
+    return table.assign(narrowest=names[narrowest], n_narrowest=counts[narrowest])
 
 
 def _passes(size: Floats, sd: Floats, estimator: Estimator) -> Flags:

@@ -43,9 +43,7 @@ def forward_search(model: CovarianceRegression, data: object, settings: Settings
 
 def search_among(model: CovarianceRegression, subjects: Subjects, settings: Settings) -> Search:
     model = replace(model, covariance=model.covariance_formula, forward_search=False)
-    build_problem(
-        model, subjects, settings.chains
-    )  # a fault in the first model is the user's to fix
+    build_problem(model, subjects, settings.chains)  # a fault in the first model is the user's
     with progress_bar(settings.progress) as report:
         searcher = _Searcher(subjects, report)
         model = searcher.choose_covariance(searcher.choose_mean(model))
@@ -148,9 +146,8 @@ class _Searcher:
 def _steps_up(trial: _Trial) -> list[tuple[str, CovarianceRegression]]:
     """The rank comes first if most pairs fail, and otherwise after the failing pairs' terms."""
     model = trial.model
-    rank = []
-    if model.rank < len(model.outcomes):
-        rank = [(f"rank {model.rank + 1}", replace(model, rank=model.rank + 1))]
+    higher = [model.rank + 1] * (model.rank < len(model.outcomes))
+    rank = [(f"rank {each}", replace(model, rank=each)) for each in higher]
     available = missing_interactions(model.covariance_formula) if model.rank else {}
     # The failing pairs themselves, then pairs that share a factor with the worst of them.
     order = trial.failing + [pair for pair in available if pair & trial.failing[0]]

@@ -53,9 +53,8 @@ class Drawn:
         worst = []
         for batch in zip(*parts, strict=True):
             series = (each.reshape(-1, each.shape[-1]) for each in batch)
-            found = np.array(
-                [diagnose(x.T.reshape(self.chains, -1, len(x)), False) for x in series]
-            )
+            by_chain = (x.T.reshape(self.chains, -1, len(x)) for x in series)
+            found = np.array([diagnose(each, False) for each in by_chain])
             worst.append(np.column_stack([found[:, 1].min(axis=0), found[:, 0].max(axis=0)]))
         return pd.DataFrame(np.concatenate(worst), columns=["ess", "r_hat"])
 

@@ -25,10 +25,8 @@ def compare_correlations(posterior: Posterior, rows: Rows, rng: Generator) -> Fl
         return np.where(enough, residuals.correlations(values)[pairs], np.nan)
 
     places = np.linspace(0, len(posterior.parameters.loadings) - 1, REPLICATES).astype(int)
-    replicated = [
-        correlations(_replicate(rng, rows, posterior.parameters.take(place), continuous))
-        for place in places
-    ]
+    drawn = map(posterior.parameters.take, places)
+    replicated = [correlations(_replicate(rng, rows, at, continuous)) for at in drawn]
     spread = np.std(replicated, axis=0, ddof=1)
     return np.column_stack([correlations(rows.values), np.mean(replicated, axis=0), spread])
 

@@ -32,9 +32,8 @@ class LatentChain:
         parts.log_gains[-1], parts.tau[:] = len(panel.latent) > 0, repeated
         self.free = np.flatnonzero(free)
         moves = self.free.size
-        self.walk = Walk(
-            np.zeros((moves, free.size)), rng.choice([-1.0, 1.0], moves), np.zeros(moves)
-        )
+        headings = rng.choice([-1.0, 1.0], moves)
+        self.walk = Walk(np.zeros((moves, free.size)), headings, np.zeros(moves))
         self.curvature = np.eye(moves) * len(rows.subject)
         self.directions, self.strides = np.zeros((moves, moves)), np.full(moves, FIRST_STRIDE)
         self.tuned = 0

@@ -59,9 +59,7 @@ def manhattan(table: pd.DataFrame, threshold: float | None) -> Figure:
     x, band = _along_genome(axes, table)
     y = -(log_ndtr(-table["z"].abs().to_numpy()) + np.log(2)) / np.log(10)
     if len(table):
-        cells = [
-            (each / (each.max() or 1) * n).astype(int) for each, n in zip((x, y), GRID, strict=True)
-        ]
+        cells = (np.array([x / (x.max() or 1), y / (y.max() or 1)]).T * GRID).astype(int).T
         drawn = np.unique(cells[0] * (GRID[1] + 1) + cells[1], return_index=True)[1]
         for parity, colour in enumerate((COLOURS[0], COLOURS[5])):
             which = drawn[band[drawn] % 2 == parity]
@@ -116,9 +114,6 @@ def qq(table: pd.DataFrame) -> Figure:
     axes.fill_between(table["expected"], table["lower"], table["upper"], color="0.88", linewidth=0)
     axes.plot(table["expected"], table["expected"], color="0.4", linewidth=0.8)
     axes.plot(table["expected"], table["observed"], ".", color=COLOURS[0], markersize=4)
-    axes.set(
-        xlabel="Expected -log10 p (grey: 95% band for independent null variants)",
-        ylabel="Observed -log10 p",
-        title=caption(table),
-    )
+    axes.set_xlabel("Expected -log10 p (grey: 95% band for independent null variants)")
+    axes.set(ylabel="Observed -log10 p", title=caption(table))
     return figure

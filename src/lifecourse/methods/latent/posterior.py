@@ -85,10 +85,8 @@ class Posterior:
     def of(cls, layout: Layout, draws: Draw) -> "Posterior":
         pooled = {name: each.reshape(-1, *each.shape[2:]) for name, each in draws.items()}
         none = np.empty((len(pooled["loadings"]), 0))
-        roots = (pooled.get(f"{level}_root", none[..., None][..., :0]) for level in LEVELS)
-        found = {
-            f"{level}_covariance": root @ root.mT for level, root in zip(LEVELS, roots, strict=True)
-        }
+        roots = {level: pooled.get(f"{level}_root", none[..., None][..., :0]) for level in LEVELS}
+        found = {f"{level}_covariance": root @ root.mT for level, root in roots.items()}
         found["departures"] = np.zeros((*pooled["loadings"].shape, len(layout.latent_names)))
         parameters = Parameters(*((found | pooled).get(name, none) for name in Parameters._fields))
         evidence = pooled["loading_evidence"], pooled.get("effect_evidence", none)

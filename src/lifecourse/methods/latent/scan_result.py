@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
+from scipy.special import expit, log_ndtr, logit, ndtr
 
 from lifecourse.errors import InputError, listed
 from lifecourse.methods.latent import evidence, figures, scan_wording
@@ -17,7 +17,7 @@ from lifecourse.methods.latent.result import SCAN_TABLES, LatentFit
 from lifecourse.methods.latent.scores import STATUSES, TESTED, Tests, inflation_factor
 from lifecourse.numerics.arrays import Arrays, Floats, Integers
 from lifecourse.options import check_count
-from lifecourse.regression.intervals import check_level
+from lifecourse.regression.intervals import t_multiplier
 from lifecourse.results.estimates import summarise
 from lifecourse.tables import captioned
 
@@ -91,9 +91,8 @@ class VariantScan(LatentFit):
         """Each variant's score test, in the input's order. `status` says why one has none."""
         about = "Score test of each variant's association with the trait"
         table = self._tested(slice(None), level)
-        return captioned(
-            table, about, partial(figures.manhattan, threshold=self.threshold), shown=False
-        )
+        figure = partial(figures.manhattan, threshold=self.threshold)
+        return captioned(table, about, figure, shown=False)
 
     def top_variants(self, *, count: int = SHOWN, level: float = 0.95) -> pd.DataFrame:
         """The rows of `variants` with the smallest p-values."""
@@ -115,12 +114,9 @@ class VariantScan(LatentFit):
         names = self._labels["variant"].to_numpy()[found["variant"]]
         log_factor = found["log_bayes_factor"].to_numpy()
         associated = expit(logit(self.prior) + log_factor)
-        table = summarise({"variant": names}, effects, level).assign(
-            **evidence.bounded(log_factor, "covariate"),
-            **evidence.verdicts(
-                associated, found["shared"], list(found["alone"]), self.model.phenotypes
-            ),
-        )
+        kinds = found["shared"], list(found["alone"]), self.model.phenotypes
+        columns = evidence.bounded(log_factor, "covariate") | evidence.verdicts(associated, *kinds)
+        table = summarise({"variant": names}, effects, level).assign(**columns)
         about = "The full model for each top hit: difference in the trait per allele"
         return captioned(table, about, figures.refits, level=level)
 
@@ -130,9 +126,8 @@ class VariantScan(LatentFit):
         if "refit_effects" not in self.table_names():
             raise InputError("This scan was saved without those effects. Run it again.")
         keys = pd.MultiIndex.from_product([names, self.model.phenotypes])
-        effects = (
-            self.arrays[f"refit_effects_{each['variant']}"] for each in self.facts["scan"]["refits"]
-        )
+        places = (each["variant"] for each in self.facts["scan"]["refits"])
+        effects = (self.arrays[f"refit_effects_{place}"] for place in places)
         table = summarise(keys.to_frame(index=False, name=["variant", "phenotype"]), effects, level)
         about = "The full model for each top hit: difference in each phenotype per allele"
         return captioned(table, f"{about}; probit scale if binary", level=level)
@@ -142,9 +137,8 @@ class VariantScan(LatentFit):
         count = self.n_tested
         ranks = np.unique(np.geomspace(1, max(count, 1), QQ_POINTS).round().astype(int))[:count]
         ordered = np.sort(np.abs(self._z))[::-1][ranks - 1]
-        median, lower, upper = -np.log10(
-            stats.beta.ppf([[0.5], [0.975], [0.025]], ranks, count + 1 - ranks)
-        )
+        levels = [[0.5], [0.975], [0.025]]
+        median, lower, upper = -np.log10(stats.beta.ppf(levels, ranks, count + 1 - ranks))
         observed = -(log_ndtr(-ordered) + np.log(2)) / np.log(10)
         columns = {"expected": median, "observed": observed, "lower": lower, "upper": upper}
         about = f"Observed against expected p-values; the inflation factor is {self.inflation:.3f}"
@@ -209,21 +203,10 @@ class VariantScan(LatentFit):
         return list(self._labels["variant"].iloc[failed]) if failed else []
 
     def _tested(self, which: slice | Integers, level: float) -> pd.DataFrame:
-        check_level(level)
         status, calls, frequency, estimate, sd = (each[which] for each in self.tests)
-        margin = ndtri((1 + level) / 2) * sd
-        return (
-            self._labels.iloc[which]
-            .reset_index(drop=True)
-            .assign(
-                calls=calls,
-                frequency=frequency,
-                estimate=estimate,
-                sd=sd,
-                lower=estimate - margin,
-                upper=estimate + margin,
-                z=estimate / sd,
-                p_value=2 * ndtr(-np.abs(estimate / sd)),
-                status=pd.Series(STATUSES).to_numpy()[status],
-            )
-        )
+        margin = t_multiplier(level, np.inf) * sd
+        columns = {"calls": calls, "frequency": frequency, "estimate": estimate, "sd": sd}
+        columns |= {"lower": estimate - margin, "upper": estimate + margin, "z": estimate / sd}
+        table = self._labels.iloc[which].reset_index(drop=True).assign(**columns)
+        statuses = np.array(STATUSES, object)[status]
+        return table.assign(p_value=2 * ndtr(-table["z"].abs()), status=statuses)

@@ -24,9 +24,8 @@ def description(fit: Any) -> list[str]:
         reasons = "; ".join(f"{reason}: {count}" for reason, count in lost.items())
         lines[0] += f" Left out: {counted(sum(lost.values()), 'visit')} ({reasons})."
     observed = dict(zip(model.phenotypes, facts["n_observed"], strict=True))
-    gaps = [
-        f"{name} {facts['n_visits'] - n}" for name, n in observed.items() if n < facts["n_visits"]
-    ]
+    visits = facts["n_visits"]
+    gaps = [f"{name} {visits - n}" for name, n in observed.items() if n < visits]
     if gaps:
         lines.append(f"Missing values, whose visits are kept: {', '.join(gaps)}.")
     for (name, event), count in zip(fit.events.items(), facts["n_events"], strict=True):
@@ -39,9 +38,7 @@ def description(fit: Any) -> list[str]:
         lines.append(
             f"The anchor is {fit.anchor}: a higher trait goes with {_more(fit, fit.anchor)}."
         )
-    once = [
-        name for name, again in zip(model.phenotypes, layout.repeated, strict=True) if not again
-    ]
+    once = [name for j, name in enumerate(model.phenotypes) if not layout.repeated[j]]
     if not layout.longitudinal:
         why = "Each subject has one visit" if model.subject else "Each row is taken as one subject"
         lines.append(f"{why}, so subject effects are not identified and are left out.")
@@ -68,10 +65,8 @@ def cautions(fit: Any) -> list[str]:
             f"The probability that two or more phenotypes share a trait is only {shared:.2f}, so "
             "associations with the trait may mean little."
         )
-    if (
-        fit.anchor
-        and loadings.loc[fit.anchor, "lower"] < 0.1 * loadings.loc[fit.anchor, "estimate"]
-    ):
+    anchor = loadings.loc[fit.anchor or loadings.index[0]]
+    if fit.anchor and anchor["lower"] < 0.1 * anchor["estimate"]:
         lines.append(f"The anchor {fit.anchor} loads weakly, so the trait's direction is unsure.")
     weights = adequacy.weights(fit.posterior)
     if weights.max() >= WHOLE:
