@@ -5,14 +5,15 @@ predictor is the running total of dose up to there.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.data.design import Design, read_variable
+from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time
 from lifecourse.methods.basofr.histories import Histories
@@ -37,7 +38,7 @@ class Smooth(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Storable):
     exposures: list[str]
     logged: list[str]
     times: list[Time]  # at which curves are reported
@@ -57,15 +58,6 @@ class Layout:
     design: Design
     terms: list[str]  # the design's, less those that are smooth
     smooths: list[Smooth]
-
-    def to_json(self) -> dict[str, Any]:
-        saved = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return saved | {"design": self.design.to_json()}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Layout":
-        smooths = [Smooth(*each) for each in saved["smooths"]]
-        return replace(cls(**saved), design=Design.from_json(saved["design"]), smooths=smooths)
 
     @cached_property
     def positions(self) -> Floats:

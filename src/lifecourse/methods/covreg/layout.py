@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.design import Design, read_variable
+from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.numerics.arrays import Floats, Integers
@@ -21,7 +22,7 @@ MAX_POINTS, GRID_ROWS = 12, 600  # a grid thins out, to 3 points, so as to stay 
 
 
 @dataclass(frozen=True)
-class Predictor:
+class Predictor(Storable):
     name: str
     values: list[Any]  # a factor's levels, a number's few values, or a grid
     continuous: bool = False
@@ -40,7 +41,7 @@ class Predictor:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Storable):
     mean: Design
     covariance: Design
     predictors: list[Predictor]
@@ -81,20 +82,6 @@ class Layout:
     def designs(self, rows: Table | pd.DataFrame) -> tuple[Floats, Floats]:
         table = rows if isinstance(rows, Table) else Table(rows, "the groups", self.decimal)
         return self.mean.matrix(table), self.covariance.matrix(table)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "mean": self.mean.to_json(),
-            "covariance": self.covariance.to_json(),
-            "predictors": [vars(predictor) for predictor in self.predictors],
-            "decimal": self.decimal,
-        }
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Layout":
-        mean, covariance = (Design.from_json(saved[name]) for name in ("mean", "covariance"))
-        predictors = [Predictor(**each) for each in saved["predictors"]]
-        return cls(mean, covariance, predictors, saved["decimal"])
 
 
 @dataclass(frozen=True)

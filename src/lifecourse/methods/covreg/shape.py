@@ -5,12 +5,14 @@ an outcome that wants a log, and the second, errors of one shape that add to the
 is undone, for light tails. What is still not normal is put right by the scores' own quantiles.
 """
 
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from lifecourse.data.storable import Storable
 from lifecourse.methods.covreg.layout import MIN_GROUP
 from lifecourse.numerics.arrays import Floats
 
@@ -71,7 +73,8 @@ class Knots(NamedTuple):
         return scores + np.interp(scores, self.normal, self.found - self.normal)
 
 
-class Shape(NamedTuple):
+@dataclass(frozen=True)
+class Shape(Storable):
     origin: float
     unit: float
     first: Warp
@@ -105,12 +108,3 @@ class Shape(NamedTuple):
         scores = self.third.apply(self.knots.undo(scores))
         warped = centre + scale * Warp(self.second.skew, tails).undo(scores)
         return self.origin + self.unit * self.first.undo(warped)
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: np.array(part).tolist() for name, part in self._asdict().items()}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Shape":
-        parts: dict[str, Any] = {name: np.array(part) for name, part in saved.items()}
-        kinds = {"first": Warp, "second": Warp, "third": Warp, "knots": Knots}
-        return cls(**parts | {name: kind(*parts[name]) for name, kind in kinds.items()})

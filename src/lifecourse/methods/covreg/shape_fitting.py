@@ -60,7 +60,7 @@ def fit_shape(values: Floats, rows: Integers, mean_terms: Floats, spread_terms: 
     side = sides[sides != 0]  # these people's scores lie somewhere beyond the limit's
     beyond = log_ndtr(-side * scores[sides != 0]) - rng.exponential(size=len(side))
     scores[sides != 0] = -side * ndtri_exp(beyond)
-    return as_shape(best)._replace(knots=Knots.of(scores))
+    return replace(as_shape(best), knots=Knots.of(scores))
 
 
 def _piled_up(ordered: Floats) -> Floats:

@@ -1,11 +1,11 @@
 """What a fit learns of outcomes that are skewed or heavy-tailed. None of it is about one person."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
+from lifecourse.data.storable import Storable
 from lifecourse.methods.covreg.parameters import Moments, Rows
 from lifecourse.methods.covreg.residuals import Residuals, from_the_others
 from lifecourse.methods.covreg.shape import Knots, Shape
@@ -13,7 +13,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
-class Tails:
+class Tails(Storable):
     not_normal: list[bool]  # by outcome
     shapes: list[Shape]  # of all outcomes if any is not normal, as it distorts the others' fit
     inflation: Floats  # of a sample's moments, and then of the model's; see `Residuals`
@@ -48,20 +48,6 @@ class Tails:
         further = chdtrc(measured, moments.distances(scores)[0][:, 0])
         rough = -ndtri(further.clip(1e-300, 1 - 1e-12))
         return rough if self.joint is None else self.joint.apply(rough)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "not_normal": self.not_normal,
-            "shapes": [shape.to_json() for shape in self.shapes],
-            "inflation": self.inflation.tolist(),
-            "joint": self.joint and np.array(self.joint).tolist(),
-        }
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Tails":
-        shapes = [Shape.from_json(shape) for shape in saved["shapes"]]
-        joint = saved["joint"] and Knots(*np.array(saved["joint"]))
-        return cls(saved["not_normal"], shapes, np.array(saved["inflation"]), joint)
 
 
 def normal_scores(shapes: list[Shape], fitted: Rows, rows: Integers, values: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """How a table becomes the model's arrays. It is saved with a fit, and holds no subject's data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from lifecourse.data.design import Design, check_anonymous, check_identified
 from lifecourse.data.ids import subject_ids
+from lifecourse.data.storable import Storable
 from lifecourse.data.syntax import Expression, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
@@ -17,7 +18,7 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
-class Terms:
+class Terms(Storable):
     """A formula's terms, the intercept first, and how each is standardised."""
 
     design: Design
@@ -65,7 +66,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Storable):
     model: LatentTrait
     phenotypes: list[Phenotype]
     terms: dict[str, Terms]  # by the name of the formula
@@ -73,24 +74,8 @@ class Layout:
     longitudinal: bool  # whether any subject has two visits
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "phenotypes": [asdict(each) for each in self.phenotypes],
-            "terms": {
-                name: vars(each) | {"design": each.design.to_json()}
-                for name, each in self.terms.items()
-            },
-            "repeated": self.repeated,
-            "longitudinal": self.longitudinal,
-        }
-
-    @classmethod
-    def from_json(cls, model: LatentTrait, saved: dict[str, Any]) -> "Layout":
-        terms = {
-            name: Terms(Design.from_json(each["design"]), each["centre"], each["scale"])
-            for name, each in saved["terms"].items()
-        }
-        phenotypes = [Phenotype(**each) for each in saved["phenotypes"]]
-        return cls(model, phenotypes, terms, saved["repeated"], saved["longitudinal"])
+        """Without the model, which a fit saves for itself."""
+        return {name: each for name, each in super().to_json().items() if name != "model"}
 
     @property
     def latent_names(self) -> list[str]:

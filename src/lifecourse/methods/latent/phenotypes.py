@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.answerable import check_events
+from lifecourse.data.storable import Storable
 from lifecourse.data.syntax import LEARNED, Expression, alias, parse
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed
@@ -17,7 +18,7 @@ MIN_VALUES = 10
 
 
 @dataclass(frozen=True)
-class Phenotype:
+class Phenotype(Storable):
     name: str
     formula: str
     levels: list[str] | None = None  # of a binary phenotype, the event last

@@ -60,7 +60,8 @@ class LatentFit(SampledFit):
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior.of(Layout.from_json(self.model, self.facts["layout"]), self.draws)
+        layout = Layout.from_json(self.facts["layout"] | {"model": self.model})
+        return Posterior.of(layout, self.draws)
 
     @property
     def anchor(self) -> str | None:

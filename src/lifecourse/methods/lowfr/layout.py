@@ -1,7 +1,7 @@
 """How users' names and units map to the standardised arrays that the samplers see."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from lifecourse.data.accepting import preparation, ready_to_predict
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.factors import read_variable
+from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time
 from lifecourse.errors import InputError, listed
@@ -22,7 +23,7 @@ from lifecourse.results.estimates import check_per
 
 
 @dataclass(frozen=True)
-class Modifier:
+class Modifier(Storable):
     """A covariate that changes the exposures' effects, coded to average zero."""
 
     name: str
@@ -52,7 +53,7 @@ class Modifier:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Storable):
     exposures: list[str]
     times: list[Time]
     logged: list[str]
@@ -71,23 +72,6 @@ class Layout:
     covariate_centre: Floats
     covariate_scale: Floats
     modifiers: list[Modifier]
-
-    def to_json(self) -> dict[str, Any]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        plain = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in values.items()}
-        modifiers = [vars(modifier) for modifier in self.modifiers]
-        return plain | {"design": self.design.to_json(), "modifiers": modifiers}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        values: dict[str, Any] = saved | {
-            "design": Design.from_json(saved["design"]),
-            "modifiers": [Modifier(**modifier) for modifier in saved["modifiers"]],
-        }
-        values |= {
-            each.name: np.array(saved[each.name]) for each in fields(cls) if each.type is Floats
-        }
-        return cls(**values)
 
     @cached_property
     def dictionary(self) -> Dictionary:
