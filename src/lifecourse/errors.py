@@ -1,6 +1,6 @@
 """The one error and the one warning that users meet."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -24,6 +24,13 @@ def unknown(kind: str, name: object, known: Iterable[object], place: str = "") -
     else:
         advice = f"Choose from {listed(names.values())}." if names else "There are none."
     return InputError(f"There is no {kind} {name!r}{f' in {place}' if place else ''}. {advice}")
+
+
+def check_known(
+    kind: str, names: Iterable[object], known: Collection[object], place: str = ""
+) -> None:
+    if strays := [name for name in names if name not in known]:
+        raise unknown(kind, strays[0], known, place)
 
 
 def as_list(given: Any) -> list[Any]:

@@ -2,12 +2,12 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, Field, field, fields
 from numbers import Integral, Real
 from typing import Any
 
-from lifecourse.errors import InputError, listed
+from lifecourse.errors import InputError, as_list, listed
 
 
 def required(about: str, *, many: bool = False, metavar: str | None = None) -> Any:
@@ -106,12 +106,9 @@ def _checked(option: Field[Any], value: Any) -> Any:
 def _names(option: Field[Any], names: Any) -> tuple[str, ...]:
     if names is None:
         return ()
-    several = isinstance(names, Iterable) and not isinstance(names, str)
-    names = list(names) if several else [names]
-    if not all(isinstance(name, str) for name in names):
-        raise InputError(
-            f"{option.name} must be a name or a list of names, not {described(names)}."
-        )
+    names = as_list(names)
+    worded = all(isinstance(name, str) for name in names)
+    check_value(option.name, names, worded, "a name or a list of names")
     return tuple(dict.fromkeys(map(str, names)))
 
 

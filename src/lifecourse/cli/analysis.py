@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 from lifecourse.cli.commands import Command, Running
 from lifecourse.cli.flags import spelled, typed
 from lifecourse.cli.sources import Arrangement, Files, Preparation
-from lifecourse.errors import InputError, as_list, listed, unknown
+from lifecourse.errors import InputError, as_list, check_known, listed
 from lifecourse.options import check_value
 from lifecourse.words import names
 
@@ -29,8 +29,7 @@ class Analysis(Generic[Own]):
     ) -> Self:
         """From a flag's words or a TOML value for each option. `source` names the file."""
         options, values = command.options(), {}
-        if strays := [name for name in given if name not in options]:
-            raise unknown("key", strays[0], options, source)
+        check_known("key", given, options, source)
         for name, option in options.items():
             if name in given:
                 place = f"{source}, key {name!r}" if source else spelled(name)

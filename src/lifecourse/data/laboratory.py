@@ -11,7 +11,7 @@ from lifecourse.data.records import BELOW, DETECTED, SUBSTITUTED, Records
 from lifecourse.data.times import Time, locate
 from lifecourse.data.units import to_measured
 from lifecourse.data.wide import find_columns
-from lifecourse.errors import InputError, Names, listed, unknown
+from lifecourse.errors import InputError, Names, check_known, listed, unknown
 from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.options import is_number
 
@@ -109,8 +109,7 @@ class Laboratory(Records):
 
         Models then take these as known values. They are still counted as non-detects.
         """
-        if rule not in SUBSTITUTES:
-            raise unknown("rule", rule, SUBSTITUTES)
+        check_known("rule", [rule], SUBSTITUTES)
         places = locate("exposure", exposures, self.exposures)
         self.select(exposures).check_readable()
         readings, status, share = self.readings.copy(), self.status.copy(), SUBSTITUTES[rule]

@@ -14,7 +14,7 @@ from lifecourse.data.order import chronological
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, as_list, listed, unknown
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.options import is_number
+from lifecourse.options import check_value, is_number
 
 Time = int | float | str
 Times = Time | Iterable[Time]  # one, or several
@@ -113,8 +113,7 @@ def bin_edges(times: Sequence[Time], width: Any, edges: Any) -> tuple[Floats, Fl
         raise InputError("bin_times needs either a width or edges.")
     points = np.array(times, float)
     if width is not None:
-        if not is_number(width) or width <= 0:
-            raise InputError(f"The bins' width must be a positive number, not {width!r}.")
+        check_value("The bins' width", width, is_number(width) and width > 0, "a positive number")
         starts = np.floor(np.round(points / width, 9)) * width
         return starts, starts + width
     edges = as_list(edges)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from lifecourse.arguments import checked
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known
 from lifecourse.jobs import figures
 from lifecourse.jobs.cross_validation import Folded, hold_out, squared_error
 from lifecourse.jobs.job import SAMPLING, Job
@@ -42,8 +42,7 @@ def compare(
     refits for any subjects for whom that is unreliable.
     """
     named = _named(fits)
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+    check_known("method", [method], METHODS)
     if options.get("seed") is None:  # so that the same fits always compare alike
         options["seed"] = next(iter(named.values())).seed
     job = Job.of([fit.model for fit in named.values()], options)

@@ -143,9 +143,7 @@ def _scores(held: HeldOut, seen: Observations) -> pd.DataFrame:
 def _clusters(data: Any, name: str, own: Integers) -> Integers:
     table = data.covariates([name]) if isinstance(data, Cohort) else data
     clusters = pd.factorize(table.labels(name))[0]
-    if clusters.min() < 0:
-        place = table.place(name, int(clusters.argmin()))
-        raise InputError(f"{place}: the cluster is missing. Fill it in.")
+    table.refuse(name, clusters < 0, "the cluster is missing. Fill it in.")
     if (pd.Series(clusters).groupby(own).nunique() > 1).any():
         raise InputError(f"Folds by {name!r} would split the model's own subjects or clusters.")
     return clusters

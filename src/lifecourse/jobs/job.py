@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lifecourse.errors import ConvergenceWarning, InputError, unknown
+from lifecourse.errors import ConvergenceWarning, InputError, check_known
 from lifecourse.jobs.pools import Failure
 from lifecourse.jobs.runner import run_tasks
 from lifecourse.model import Model, SampledModel, Settings
@@ -39,8 +39,7 @@ class Job:
             )
         sampled = any(isinstance(model, SampledModel) for model in models)
         known = [each for each in OPTIONS if sampled or each not in SAMPLING]
-        if strays := [name for name in options if name not in known]:
-            raise unknown("option", strays[0], known, "a job for this model")
+        check_known("option", options, known, "a job for this model")
         if options.get("client") is not None and options.get("cores") is not None:
             raise InputError("cores has no effect with a client, whose workers do the work.")
         running = {name: options[name] for name in RUNNING if name in options}

@@ -17,7 +17,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError
-from lifecourse.options import described
+from lifecourse.options import check_value
 from lifecourse.workers import lifeline
 
 DEATHS = 3  # of workers, before a task that they held is given up
@@ -131,10 +131,7 @@ def _connect(client: Any, stack: ExitStack) -> Any:
         ) from None
     if isinstance(client, Client):
         return client
-    if not isinstance(client, str):
-        raise InputError(
-            f"client must be a distributed.Client or an address, not {described(client)}."
-        )
+    check_value("client", client, isinstance(client, str), "a distributed.Client or an address")
     try:
         return stack.enter_context(Client(client, set_as_default=False))
     except (OSError, ValueError) as error:

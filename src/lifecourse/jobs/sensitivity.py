@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from lifecourse.arguments import checked
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.errors import InputError, check_known, listed, unknown
 from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly, stack
 from lifecourse.results.estimates import conclusions, key_columns
@@ -77,8 +77,7 @@ def run_grid(
     job: Job, model: Any, data: Any, analyses: Mapping[str, Analysis], name: str | None
 ) -> pd.DataFrame:
     name = name or model.DECLARED.main_table
-    if name not in model.result_type().TABLES:
-        raise unknown("table", name, model.result_type().TABLES)
+    check_known("table", [name], model.result_type().TABLES)
     # One seed for all, so that less of each difference is noise.
     tasks = [(analysis, name, job.settings("", monitor=name)) for analysis in analyses.values()]
     results = job.run(_analyse, data, tasks, "Fitting each analysis")

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.arguments import checked
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known, unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results import storage
 from lifecourse.results.wording import as_html, as_text, printable
@@ -189,5 +189,4 @@ def _taken_by(function: Maker, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _check_taken(options: Iterable[str], functions: Iterable[Maker], place: str) -> None:
     known = sorted({name for each in functions for name in signature(each).parameters})
-    if strays := [option for option in options if option not in known]:
-        raise unknown("option", strays[0], known, place)
+    check_known("option", options, known, place)

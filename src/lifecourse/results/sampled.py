@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from lifecourse.errors import ConvergenceWarning, unknown
+from lifecourse.errors import ConvergenceWarning, as_list, check_known
 from lifecourse.numerics.arrays import Floats
 from lifecourse.plots.checks import traces
 from lifecourse.plots.forest import forest
@@ -103,9 +103,8 @@ class SampledFit(Fit):
             ess = diagnose(draws, tails=False).ess_bulk
             places = np.argsort(ess, kind="stable")[:TRACES].tolist()
         else:
-            quantities = [quantities] if isinstance(quantities, str) else quantities
-            if strange := [name for name in quantities if name not in names]:
-                raise unknown("quantity", strange[0], names)
+            quantities = as_list(quantities)
+            check_known("quantity", quantities, names)
             places = [names.index(name) for name in quantities]
         chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
         traced = {names[place]: draws[:, :, place].ravel() for place in places}

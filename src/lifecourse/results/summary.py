@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.errors import InputError, check_known, listed
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import as_html, as_text, printable
 from lifecourse.tables import info
@@ -42,8 +42,7 @@ class Summary:
         return list(self.frames)
 
     def table(self, name: str, **options: Any) -> pd.DataFrame:
-        if name not in self.frames:
-            raise unknown("table", name, self.frames)
+        check_known("table", [name], self.frames)
         if options:
             raise InputError(f"This table is already made, so it cannot take {listed(options)}.")
         return self.frames[name].copy()

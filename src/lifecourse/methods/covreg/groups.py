@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.data.table import as_table
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, as_list, check_known
 from lifecourse.methods.covreg.layout import GRID_ROWS, MIN_GROUP, Coded, Layout
 from lifecourse.methods.covreg.parameters import Profiles
 from lifecourse.methods.covreg.subjects import complete_rows
@@ -106,10 +106,8 @@ class Population:
             return list(range(len(names)))
         if not isinstance(by, str | list | tuple):
             raise InputError(f"by must be a predictor or a list of predictors, not {by!r}.")
-        wanted = [by] if isinstance(by, str) else by
-        for name in wanted:
-            if name not in names:
-                raise unknown("predictor", name, names, "this model")
+        wanted = as_list(by)
+        check_known("predictor", wanted, names, "this model")
         return [names.index(name) for name in dict.fromkeys(wanted)]
 
     def groups(self, places: list[int]) -> Groups:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from lifecourse.errors import unknown
+from lifecourse.errors import check_known
 from lifecourse.options import option
 from lifecourse.requests import BaseRequests, Plan, Reader, Tables
 from lifecourse.words import names
@@ -46,8 +46,7 @@ class Requests(BaseRequests):
         from lifecourse.methods.covreg.survey import SurveyDesign
 
         by = names(self.by, model.predictors())
-        if strays := [name for name in by if name not in model.predictors()]:
-            raise unknown("predictor", strays[0], model.predictors(), "the formulas")
+        check_known("predictor", by, model.predictors(), "the formulas")
         design: dict[str, Any] = {"weights": self.weights, "strata": self.strata, "psu": self.psu}
         if self.weights:
             SurveyDesign.read(gather_subjects(model, table), **design)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lifecourse.data.reach import Reach
 from lifecourse.data.table import as_table
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known, unknown
 from lifecourse.methods.covreg import comparison, prediction, ranges, stored, survey, wording
 from lifecourse.methods.covreg.groups import Groups, Population
 from lifecourse.methods.covreg.layout import Coded, Layout
@@ -191,8 +191,7 @@ class CovarianceFit(Fit):
     ) -> pd.DataFrame:
         """Each group's own sample estimate and interval, beside the model's."""
         check_level(level)
-        if quantity not in kinds(self.model.outcomes):
-            raise unknown("quantity", quantity, kinds(self.model.outcomes))
+        check_known("quantity", [quantity], kinds(self.model.outcomes))
         coded, places = self.read(data), self.population.places(by)
         table = comparison.compare(self.estimator, coded, quantity, places, level)
         return wording.with_caption(table, "sample_comparison", level, kind=quantity)

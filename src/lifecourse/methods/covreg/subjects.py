@@ -99,11 +99,8 @@ def complete_rows(table: Table, names: list[str]) -> tuple[Table, Integers]:
     """As `distinct_rows`, where each row must have an answer."""
     distinct, rows = distinct_rows(table, names)
     for name in names:
-        if (missing := distinct.is_missing(name)).any():
-            raise InputError(
-                f"{distinct.place(name, int(missing.argmax()))}: the predictor is missing. Fill it "
-                "in, or remove the row."
-            )
+        problem = "the predictor is missing. Fill it in, or remove the row."
+        distinct.refuse(name, distinct.is_missing(name), problem)
     return distinct, rows
 
 

@@ -28,11 +28,8 @@ class SurveyDesign:
     ) -> "SurveyDesign":
         table, used = subjects.source, subjects.used
         values = table.numbers(weights)
-        if (wrong := used & ~(values >= 0)).any():
-            raise InputError(
-                f"{table.place(weights, int(wrong.argmax()))}: the weight is missing or negative. "
-                "Give 0 to leave the person out of the weighted means."
-            )
+        advice = "Give 0 to leave the person out of the weighted means."
+        table.refuse(weights, used & ~(values >= 0), f"the weight is missing or negative. {advice}")
         if not values[used].any():
             raise InputError(f"Every weight in column {weights!r} is zero.")
         return cls(values[used], read_sample(table, used, strata, psu))

@@ -43,12 +43,9 @@ def check_roles(model: LatentTrait, phenotypes: list[Phenotype]) -> None:
 def check_variants(model: LatentTrait, table: Table) -> None:
     for name in model.variants:
         counts = table.numbers(name)
-        if (invalid := (counts < 0) | (counts > 2)).any():
-            position = int(invalid.argmax())
-            raise InputError(
-                f"{table.place(name, position)}: {counts[position]:g} is not an allele count from "
-                "0 to 2. Correct it, or leave the cell empty if it is missing."
-            )
+        invalid = (counts < 0) | (counts > 2)
+        problem = f"{counts[invalid.argmax()]:g} is not an allele count from 0 to 2. Correct it,"
+        table.refuse(name, invalid, f"{problem} or leave the cell empty if it is missing.")
 
 
 def check_size(layout: Layout, rows: int, subjects: int, chains: int) -> None:

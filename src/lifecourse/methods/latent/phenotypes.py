@@ -81,12 +81,9 @@ class Phenotype(Storable):
             return values
         codes = self._codes(table)
         values[observed] = pd.Index(self.levels).get_indexer(codes)
-        if (unseen := values[observed] < 0).any():
-            position = int(unseen.argmax())
-            raise InputError(
-                f"{table.place(self.expression.columns[0], position)}: the fit never saw the "
-                f"level {codes[position]!r}. Use one of {listed(self.levels)}."
-            )
+        unseen = values[observed] < 0
+        problem = f"the fit never saw the level {codes[unseen.argmax()]!r}. Use one of"
+        table.refuse(self.expression.columns[0], unseen, f"{problem} {listed(self.levels)}.")
         return values
 
     def _codes(self, table: Table) -> Floats:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from lifecourse.arguments import checked
 from lifecourse.data.simulated import Simulated
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.options import check_count, check_share, check_value, is_number
 
@@ -76,10 +76,8 @@ def families(
         )
     measures = dict(MEASURES)
     for name, loading in (loadings or {}).items():
-        if name not in measures:
-            raise unknown("phenotype", name, measures)
-        if not is_number(loading):
-            raise InputError(f"The loading of {name!r} must be a number, not {loading!r}.")
+        check_known("phenotype", [name], measures)
+        check_value(f"The loading of {name!r}", loading, is_number(loading), "a number")
         measures[name] = measures[name]._replace(loading=loading)
     rng, variants_rng = np.random.default_rng(seed).spawn(2)
     pedigree = _pedigree(rng, count)

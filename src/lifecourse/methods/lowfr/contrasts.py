@@ -8,7 +8,7 @@ import pandas as pd
 
 from lifecourse.data.times import Time, locate
 from lifecourse.data.units import from_measured
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
@@ -100,9 +100,7 @@ def _mask(posterior: Posterior, names: Names, times: Times) -> Floats:
     """One on the cells of these exposures and groups at these times, and zero elsewhere."""
     layout, known = posterior.layout, each_and_groups(posterior)
     names = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
-    for name in names:
-        if name not in known:
-            raise unknown("exposure or group", name, known)
+    check_known("exposure or group", names, known)
     rows = np.isin(layout.exposures, [member for name in names for member in known[name]])
     columns = np.isin(range(len(layout.times)), locate("time", times, layout.times))
     if not rows.any() or not columns.any():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from lifecourse.errors import InputError, unknown
+from lifecourse.errors import InputError, check_known
 from lifecourse.options import option
 from lifecourse.requests import EffectRequests, Plan, Reader, Tables
 from lifecourse.words import names
@@ -63,9 +63,7 @@ def _cells(text: str, model: Any, cohort: "Cohort") -> Cells:
     known = [*cohort.exposures, *model.groups]
     listed, _, when = (text, "", "") if text in known or "@" not in text else text.rpartition("@")
     exposures, times = names([listed], known), names([when]) or None
-    for name in exposures or [text]:
-        if name not in known:
-            raise unknown("exposure or group", name, known)
+    check_known("exposure or group", exposures or [text], known)
     _places(times, cohort)
     return exposures, times
 

@@ -8,8 +8,8 @@ import pandas as pd
 from lifecourse.arguments import checked
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.simulated import PATTERN
-from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Floats
+from lifecourse.options import check_value
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +62,7 @@ def lowfr_scenario(
     In 1 and 2 the outcome depends on five factors behind the exposures, with main effects of
     rank 1 and 2. In 3 it depends directly on four exposures and ten pairs.
     """
-    if scenario not in (1, 2, 3):
-        raise InputError(f"scenario must be 1, 2 or 3, not {scenario!r}.")
+    check_value("scenario", scenario, scenario in (1, 2, 3), "1, 2 or 3")
     rng = np.random.default_rng(seed)
     if scenario == 3:
         x = _matrix_normal(rng, subjects, _compound(exposures, 0.7), _compound(times, 0.7))
