@@ -1,6 +1,7 @@
 """The one error and the one warning that users meet."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -31,6 +32,16 @@ def check_known(
 ) -> None:
     if strays := [name for name in names if name not in known]:
         raise unknown(kind, strays[0], known, place)
+
+
+@contextmanager
+def refusing(problem: str, *faults: type[Exception], advice: str = "") -> Iterator[None]:
+    """Turn these faults into the error that users meet: the `problem`, its reason, and advice."""
+    try:
+        yield
+    except faults as error:
+        reason = str(getattr(error, "strerror", "") or error).removesuffix(".")
+        raise InputError(f"{problem}: {reason}. {advice}".strip()) from None
 
 
 def as_list(given: Any) -> list[Any]:

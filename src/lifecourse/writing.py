@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, refusing
 from lifecourse.options import described
 
 SCRATCH = ".writing-"
@@ -22,13 +22,11 @@ def as_path(name: str, value: object) -> Path:
 @contextmanager
 def scratch_folder(target: Path, within: Path) -> Iterator[Path]:
     """A folder on the same disk as `target`, from which files can be renamed into place."""
-    try:
+    meant = Path(*(part for part in target.parts if not part.startswith(SCRATCH)))
+    with refusing(f"Cannot write {meant}", OSError, advice="Choose another place."):
         within.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=within, prefix=SCRATCH) as folder:
             yield Path(folder)
-    except OSError as error:
-        meant = Path(*(part for part in target.parts if not part.startswith(SCRATCH)))
-        raise InputError(f"Cannot write {meant}: {error.strerror}. Choose another place.") from None
 
 
 @contextmanager

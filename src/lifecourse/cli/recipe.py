@@ -14,7 +14,7 @@ import tomli_w
 
 from lifecourse.cli.analysis import Analysis
 from lifecourse.cli.commands import COMMANDS
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.errors import InputError, listed, refusing, unknown
 from lifecourse.reporting.ownership import checksum
 
 LIBRARIES = ("lifecourse", "numpy", "scipy", "numba", "pandas", "formulaic")
@@ -25,12 +25,8 @@ NOT_KEPT = ("cores", "client", "progress")  # they belong to the machine, and ch
 def read(path: Path, out: Path | None) -> Analysis[Any]:
     """The file's analysis. Changes since the file was written are said on standard error."""
     path = path.expanduser()
-    try:
+    with refusing(f"Cannot read {path}", OSError, ValueError):
         settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
-        ) from None
     record = settings.pop("record", {})
     if strays := _strays(record):
         raise InputError(

@@ -16,7 +16,7 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, refusing
 from lifecourse.options import check_value
 from lifecourse.workers import lifeline
 
@@ -132,10 +132,8 @@ def _connect(client: Any, stack: ExitStack) -> Any:
     if isinstance(client, Client):
         return client
     check_value("client", client, isinstance(client, str), "a distributed.Client or an address")
-    try:
+    with refusing(f"No Dask scheduler answers at {client}", OSError, ValueError):
         return stack.enter_context(Client(client, set_as_default=False))
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {client}: {error}.") from None
 
 
 def _lost() -> Failure:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lifecourse.arguments import checked
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, refusing
 from lifecourse.jobs import figures
 from lifecourse.jobs.job import Job, fit_quietly
 from lifecourse.jobs.pools import Failure
@@ -89,12 +89,9 @@ def score_replicates(
     job = Job.of(list(named.values()), options)
     if not named:
         raise InputError("models is empty. Give a model, or {name: model}.")
-    try:
+    problem = "simulate must be a function of seed= alone, as lc.simulate.birth_cohort is"
+    with refusing(problem, TypeError, ValueError):
         signature(simulate).bind(seed=0)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"simulate must be a function of seed= alone, as lc.simulate.birth_cohort is: {error}."
-        ) from None
     seeds: list[Any] = list(replicates) if isinstance(replicates, Iterable) else []
     if is_count(replicates, 1):
         seeds = [job.settings(number).seed for number in range(replicates)]  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from lifecourse.data.files.sheet import MISSING, Cells
 from lifecourse.data.files.text import read_text
 from lifecourse.data.numbers import find_decimal_mark
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, refusing
 
 MAX_BYTES = 8_000_000_000  # of a file, once it is decompressed
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -43,7 +43,7 @@ def read_file(
 
 
 def _contents(path: Path) -> bytes:
-    try:
+    with refusing(f"Cannot read {path}", OSError, EOFError, zlib.error):
         if path.stat().st_size <= MAX_BYTES:
             if path.suffix.lower() != ".gz":
                 return path.read_bytes()
@@ -51,9 +51,6 @@ def _contents(path: Path) -> bytes:
                 pieces = [piece for _ in range(MAX_BYTES // 10**7) if (piece := file.read(10**7))]
                 if not file.read(1):
                     return b"".join(pieces)
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", "") or error
-        raise InputError(f"Cannot read {path}: {reason}.") from None
     raise InputError(
         f"{path} holds more than {MAX_BYTES / 1e9:g} GB, which is the limit. Keep only the "
         "columns that you need."
@@ -63,10 +60,8 @@ def _contents(path: Path) -> bytes:
 def _read_parquet(raw: bytes, path: Path) -> Cells:
     from pyarrow import parquet
 
-    try:
+    with refusing(f"Cannot read {path} as Parquet", pa.ArrowException, OSError):
         table = parquet.ParquetFile(pa.BufferReader(raw)).read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"Cannot read {path} as Parquet: {error}") from None
     frame = table.to_pandas(split_blocks=True, self_destruct=True)
     pa.default_memory_pool().release_unused()
     index = frame.index.to_frame(index=False) if all(frame.index.names) else pd.DataFrame()

@@ -10,7 +10,7 @@ import pyreadstat
 
 from lifecourse.data.files.sheet import Cells
 from lifecourse.data.numbers import find_decimal_mark
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, refusing
 
 READERS: dict[str, Callable[..., Any]] = {
     ".sas7bdat": pyreadstat.read_sas7bdat,
@@ -20,12 +20,13 @@ READERS: dict[str, Callable[..., Any]] = {
     ".zsav": pyreadstat.read_sav,
     ".por": pyreadstat.read_por,
 }
+FAULTS = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError
 WIDTH = "0123456789."  # which may follow the name of a SAS format
 RECORD, HEADER = 80, b"HEADER RECORD*******"  # of a SAS transport file
 
 
 def read_statistical(raw: bytes, kind: str, path: Path) -> Cells:
-    try:
+    with refusing(f"Cannot read {path} as a {kind} file", *FAULTS, advice="Export it again."):
         try:
             frame, facts = READERS[kind](io.BytesIO(raw))
         except UnicodeDecodeError:  # transport files and older Stata's do not name their encoding
@@ -33,10 +34,6 @@ def read_statistical(raw: bytes, kind: str, path: Path) -> Cells:
         labels = facts.variable_value_labels
         if kind == ".sas7bdat":
             labels = _catalogued(path, facts.original_variable_types)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot read {path} as a {kind} file: {error}. Export it again."
-        ) from None
     if kind == ".xpt":
         _check_whole(raw, sum(facts.variable_storage_width.values()), path)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))

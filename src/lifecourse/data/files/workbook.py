@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from lifecourse.data.files.sheet import Cells, assemble, header_position
 from lifecourse.data.numbers import find_decimal_mark
-from lifecourse.errors import InputError, listed, unknown
+from lifecourse.errors import InputError, listed, refusing, unknown
 
 Range = tuple[tuple[int, int], tuple[int, int]]  # the first and last cells' rows and columns
 HEADER_ROWS = 3  # at most
@@ -24,11 +24,9 @@ ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 def read_workbook(
     raw: bytes, kind: str, path: Path, sheet: str | None, decimal: str | None, blanks: Sequence[str]
 ) -> Cells:
-    try:
+    with refusing(f"Cannot read {path} as a workbook", CalamineError, advice="Save it again."):
         found = _sheet(CalamineWorkbook.from_filelike(io.BytesIO(raw)), path, sheet, kind != ".ods")
         rows = found.to_python(skip_empty_area=False, preserve_errors=True)
-    except CalamineError as error:
-        raise InputError(f"Cannot read {path} as a workbook: {error}. Save it again.") from None
     header, cells = header_position(rows, path), np.array(rows, object)
     merged = list(_ods_merges(raw, found.name)) if kind == ".ods" else found.merged_cell_ranges
     # Names merged downwards reach the foot of a header that has several rows.

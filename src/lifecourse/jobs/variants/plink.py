@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from lifecourse.data.table import Table
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, refusing
 from lifecourse.jobs.variants.genotypes import Genotypes
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -60,10 +60,8 @@ def from_bed(path: Path) -> Genotypes:
 
 
 def read_pedigree(path: Path) -> Table:
-    try:
+    with refusing(f"Cannot read {path} as a .fam file", OSError, ValueError):
         cells = _columns(path, {1: "id", 2: "father", 3: "mother"})
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as a .fam file: {error}.") from None
     return Table(cells.set_axis(cells.index + 1), path.name)
 
 

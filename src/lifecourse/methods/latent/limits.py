@@ -6,7 +6,7 @@ import numpy as np
 
 from lifecourse.data.design import check_identified
 from lifecourse.data.table import MIN_SUBJECTS, Table
-from lifecourse.errors import InputError
+from lifecourse.errors import InputError, refusing
 from lifecourse.methods.latent.layout import Layout, Rows, formulas
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
@@ -74,10 +74,8 @@ def check_separable(layout: Layout, rows: Rows) -> None:
     both = replace(design, terms=[*design.terms, *layout.latent_names])
     check_identified(both, np.hstack([direct, latent]))
     for each, observed in zip(layout.phenotypes, np.isfinite(rows.values).T, strict=True):
-        try:
+        with refusing(f"In the rows where {each.name!r} is measured", InputError):
             check_identified(design, direct[observed])
-        except InputError as error:
-            raise InputError(f"In the rows where {each.name!r} is measured: {error}") from None
     if factors := set(layout.model.variants) - set(layout.latent_names):
         raise InputError(f"The variant {min(factors)!r} must hold numbers, not categories.")
 
