@@ -65,6 +65,11 @@ def amended(table: pd.DataFrame, **fields: Any) -> pd.DataFrame:
     return table
 
 
+def key_table(**levels: Any) -> pd.DataFrame:
+    """Every combination of these key columns' values, with the last varying fastest."""
+    return pd.MultiIndex.from_product([*levels.values()], names=[*levels]).to_frame(index=False)
+
+
 def null_values(table: pd.DataFrame) -> pd.Series:
     """Each row's value under no association: 1 for a ratio, and otherwise 0."""
     if "scale" in table:

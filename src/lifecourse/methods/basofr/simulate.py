@@ -12,6 +12,7 @@ from lifecourse.data.simulated import PATTERN, Simulated
 from lifecourse.errors import unknown
 from lifecourse.numerics.arrays import Floats
 from lifecourse.options import check_count, check_share, check_value, is_number
+from lifecourse.tables import key_table
 
 YEAR = 365 / 295  # in lengths of the longest pregnancy
 NOISE_SD, NOISE_LENGTH = 0.7, 0.01
@@ -81,17 +82,12 @@ def exposure_histories(
 
     per_sd = np.sqrt(np.nanvar(readings[0][:, ~after.any(axis=0)], axis=0, ddof=1).mean())
     truth = np.outer(np.eye(1, exposures), beta * per_sd / np.ptp(labels))
-    keys = pd.DataFrame({"exposure": names})
-    return Simulated(
-        table,
-        cohort.with_spans(end="span_end") if spans else cohort,
-        {
-            "curve": keys.merge(pd.DataFrame({"time": labels}), how="cross").assign(
-                truth=truth.ravel()
-            ),
-            "cumulative_effects": keys.assign(truth=truth.sum(axis=1) * (labels[1] - labels[0])),
-        },
-    )
+    totals = truth.sum(axis=1) * (labels[1] - labels[0])
+    tables = {
+        "curve": key_table(exposure=names, time=labels).assign(truth=truth.ravel()),
+        "cumulative_effects": key_table(exposure=names).assign(truth=totals),
+    }
+    return Simulated(table, cohort.with_spans(end="span_end") if spans else cohort, tables)
 
 
 def _history(rng: np.random.Generator, t: Floats, phase: Floats) -> Floats:

@@ -25,7 +25,7 @@ from lifecourse.methods.covreg.uncertainty import PLAIN
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.intervals import check_level
 from lifecourse.results.fit import Fit
-from lifecourse.tables import amended
+from lifecourse.tables import amended, key_table
 
 BATCH = 2_000  # people
 
@@ -176,8 +176,8 @@ class CovarianceFit(Fit):
         terms, estimator = self.layout.mean.terms, self.estimator
         values = estimator.parameters.coefficients.transpose(2, 1, 0)
         table = estimator.uncertainty.summarise(values.reshape(-1, values.shape[2]), level, PLAIN)
-        keys = pd.MultiIndex.from_product([self.model.outcomes, terms], names=["outcome", "term"])
-        return wording.with_caption(keys.to_frame(index=False).join(table), "mean_effects")
+        table = key_table(outcome=self.model.outcomes, term=terms).join(table)
+        return wording.with_caption(table, "mean_effects")
 
     def heterogeneity_checks(self, data: Any = None) -> pd.DataFrame:
         """Each pair of factors' heterogeneity statistic, beside its values in replicated data."""

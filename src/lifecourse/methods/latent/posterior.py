@@ -11,6 +11,7 @@ from lifecourse.methods.latent.layout import Covariates, Layout
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.results.estimates import Quantities, labelled
 from lifecourse.sampling.runner import Draw
+from lifecourse.tables import key_table
 
 CLEAR = 4  # an anchor's loading is at least this many SDs from zero
 REPORTED = (
@@ -117,7 +118,7 @@ class Posterior:
         """Each latent term's whole effect on each phenotype. Without departures it adds nothing."""
         names = self.layout.latent_names if self.layout.may_depart else []
         draws = self.totals().mT[:, : len(names)]
-        return _crossed(draws, term=names, phenotype=self.layout.model.phenotypes)
+        return _quantities(draws, term=names, phenotype=self.layout.model.phenotypes)
 
     def direct_effects(self) -> Quantities:
         """An intercept is for all covariates at zero, the latent ones too."""
@@ -125,7 +126,7 @@ class Posterior:
         draws = self.parameters.coefficients * self.scales[:, None] / direct.scale
         draws[..., 0] -= draws @ direct.centre + self.totals() @ layout.terms["latent"].centre[1:]
         draws[..., 0] += [each.centre for each in layout.phenotypes]
-        return _crossed(draws, phenotype=layout.model.phenotypes, term=direct.names)
+        return _quantities(draws, phenotype=layout.model.phenotypes, term=direct.names)
 
     def variance_components(self) -> Quantities:
         found, layout, parameters = {}, self.layout, self.parameters
@@ -150,6 +151,5 @@ class Posterior:
         return labelled((name, getattr(self, name)()) for name in tables)
 
 
-def _crossed(draws: Floats, **axes: list[str]) -> Quantities:
-    keys = pd.MultiIndex.from_product(list(axes.values())).to_frame(index=False, name=list(axes))
-    return Quantities(keys, draws.reshape(len(draws), -1))
+def _quantities(draws: Floats, **axes: list[str]) -> Quantities:
+    return Quantities(key_table(**axes), draws.reshape(len(draws), -1))

@@ -19,7 +19,7 @@ from lifecourse.numerics.arrays import Arrays, Floats, Integers
 from lifecourse.options import check_count
 from lifecourse.regression.intervals import t_multiplier
 from lifecourse.results.estimates import summarise
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 SHOWN = 10  # top variants
 QQ_POINTS = 500
@@ -125,10 +125,10 @@ class VariantScan(LatentFit):
         names = self.refits()["variant"]
         if "refit_effects" not in self.table_names():
             raise InputError("This scan was saved without those effects. Run it again.")
-        keys = pd.MultiIndex.from_product([names, self.model.phenotypes])
+        keys = key_table(variant=names, phenotype=self.model.phenotypes)
         places = (each["variant"] for each in self.facts["scan"]["refits"])
         effects = (self.arrays[f"refit_effects_{place}"] for place in places)
-        table = summarise(keys.to_frame(index=False, name=["variant", "phenotype"]), effects, level)
+        table = summarise(keys, effects, level)
         about = "The full model for each top hit: difference in each phenotype per allele"
         return captioned(table, f"{about}; probit scale if binary", level=level)
 

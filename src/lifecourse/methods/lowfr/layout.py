@@ -20,6 +20,7 @@ from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
 from lifecourse.results.estimates import check_per
+from lifecourse.tables import key_table
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,7 @@ class Layout(Storable):
 
     def cells(self, suffix: str = "") -> pd.DataFrame:
         """The exposure and time of each cell."""
-        pairs = [(exposure, time) for exposure in self.exposures for time in self.times]
-        return pd.DataFrame(pairs, columns=[f"exposure{suffix}", f"time{suffix}"])
+        return key_table(exposure=self.exposures, time=self.times).add_suffix(suffix)
 
     def step(self, per: str) -> Floats:
         """The standardised size of one SD, unit or interquartile range of each cell."""

@@ -11,6 +11,7 @@ from lifecourse.data.simulated import Simulated
 from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth, gaussian_kernel
 from lifecourse.numerics.arrays import Floats
 from lifecourse.options import check_count, check_value, is_number
+from lifecourse.tables import key_table
 
 WEIGHTS = (0.5, 0.3, 0.2)  # of the first exposures in `mixture`
 MONTHS = np.arange(-4, 10.25, 0.25)
@@ -116,9 +117,7 @@ def lagged_mixture(
     table.insert(1, "time", MONTHS[when])
     table[names] = np.exp(logs[who, when])
     truth = _large_sample(covariances * outcome_sd / total, between, names)
-    truth["effects"] = pd.DataFrame(
-        {"exposure": np.repeat(names, MONTHS.size), "time": np.tile(MONTHS, len(names))}
-    ).assign(truth=effects.T.ravel())
+    truth["effects"] = key_table(exposure=names, time=MONTHS).assign(truth=effects.T.ravel())
     return Simulated(table, Cohort.from_long(table, "id", "time", names), truth)
 
 
@@ -155,15 +154,11 @@ def _large_sample(slopes: Floats, between: Floats, names: list[str]) -> dict[str
         sizes = solve_exactly(gram[None], products[None])[0]
         found = sizes.any(axis=0)
         shares = sizes / np.where(found, sizes.sum(axis=0), 1)
-        curve = {
-            "direction": direction,
-            "time": MONTHS,
-            "truth": smoother @ (shares.T * slopes).sum(1),
-        }
-        curves.append(pd.DataFrame(curve)[found | (not slopes.any())])
-        for name, share in zip(names, shares, strict=True):
-            rows = {"direction": direction, "exposure": name, "time": MONTHS, "truth": share}
-            weights.append(pd.DataFrame(rows)[found])
+        curve = key_table(direction=[direction], time=MONTHS)
+        curve["truth"] = smoother @ (shares.T * slopes).sum(1)
+        curves.append(curve[found | (not slopes.any())])
+        rows = key_table(direction=[direction], exposure=names, time=MONTHS)
+        weights.append(rows.assign(truth=shares.ravel())[np.tile(found, len(names))])
     return {
         "curve": pd.concat(curves, ignore_index=True),
         "weights": pd.concat(weights, ignore_index=True),

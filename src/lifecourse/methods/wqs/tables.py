@@ -1,7 +1,6 @@
 """The pieces of the three models' tables."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from lifecourse.data.times import natural_key
 from lifecourse.data.units import to_measured
 from lifecourse.results.fit import Fit
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 
 def by_name(exposures: Iterable[str]) -> list[str]:
@@ -17,18 +16,10 @@ def by_name(exposures: Iterable[str]) -> list[str]:
     return sorted(sorted(exposures), key=natural_key)
 
 
-def keys(**levels: Any) -> pd.DataFrame:
-    """Every combination, with the last varying fastest."""
-    first, *others = (pd.DataFrame({name: values}) for name, values in levels.items())
-    for other in others:
-        first = first.merge(other, how="cross")
-    return first
-
-
 def cut_point_table(fit: Fit) -> pd.DataFrame:
     cuts, names = fit.arrays["cuts"], fit.facts["exposures"]
     logged = np.isin(names, fit.facts.get("logged", []))
-    table = keys(exposure=names, score=range(1, cuts.shape[1] + 1))
+    table = key_table(exposure=names, score=range(1, cuts.shape[1] + 1))
     about = "A value earns the highest score whose cut point it is above, and otherwise 0"
     if "earlier" in fit.facts:
         about += ". Those of logged exposures are logs" * bool(logged.any())

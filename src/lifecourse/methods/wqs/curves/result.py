@@ -17,13 +17,12 @@ from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
-from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.plots.curves import curves
 from lifecourse.regression import permutation
 from lifecourse.regression.intervals import t_multiplier
 from lifecourse.results.fit import Fit
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 AT_PEAK = ["estimate", "sd", "lower", "upper"]
 
@@ -103,7 +102,7 @@ class CurveFit(Fit):
             "band_upper": estimate + above * sd,
             "p_value": p_value,
         }
-        table = keys(**{self.KEY: self.series, "time": self.facts["times"]})
+        table = key_table(**{self.KEY: self.series, "time": self.facts["times"]})
         return table.assign(**{name: values.T.ravel() for name, values in columns.items()})
 
     def _windows(self, curve: pd.DataFrame, level: float) -> pd.DataFrame:

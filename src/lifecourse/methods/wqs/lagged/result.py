@@ -15,13 +15,13 @@ from lifecourse.methods.wqs.curves.wording import units
 from lifecourse.methods.wqs.ensemble import divide
 from lifecourse.methods.wqs.lagged import wording
 from lifecourse.methods.wqs.model import DIRECTIONS
-from lifecourse.methods.wqs.tables import cut_point_table, keys
+from lifecourse.methods.wqs.tables import cut_point_table
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.intervals import t_multiplier
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +86,7 @@ class LaggedFit(CurveFit):
             tallies = self.arrays["tallies"][first : last + 1, series]
             within = slopes and _averaged(slopes, slice(first, last + 1), series)
             pooled = divide(tallies, tallies.sum(axis=(1, 2), keepdims=True)).sum(axis=0)
-            table = keys(
+            table = key_table(
                 direction=[row.direction], start=[row.start], end=[row.end], exposure=names
             )
             table = table.assign(**describe_weights(pooled, within, level))
@@ -101,7 +101,7 @@ class LaggedFit(CurveFit):
 
         `incomplete` counts the visits left out for lacking some of the exposures.
         """
-        table = keys(time=self.facts["times"]).assign(
+        table = key_table(time=self.facts["times"]).assign(
             subjects=self.arrays["subjects"][:, 0],
             incomplete=self.arrays["incomplete"],
             analysed=self.arrays["usable"][:, 0] > 0,
@@ -144,7 +144,7 @@ class LaggedFit(CurveFit):
 
     def _over_time(self, columns: dict[str, Floats], about: str, level: float) -> pd.DataFrame:
         facts, windows = self.facts, self._shaded(self._curve(level), level)
-        table = keys(direction=self.series, exposure=facts["exposures"], time=facts["times"])
+        table = key_table(direction=self.series, exposure=facts["exposures"], time=facts["times"])
         sizes = np.abs(self.arrays["loadings"]).sum(axis=0)
         leading = [facts["exposures"][j] for j in np.argsort(-sizes, kind="stable")]
         figure = partial(

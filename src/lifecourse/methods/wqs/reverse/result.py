@@ -10,11 +10,10 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.methods.wqs import figures
 from lifecourse.methods.wqs.curves.result import CurveFit
 from lifecourse.methods.wqs.reverse import wording
-from lifecourse.methods.wqs.tables import keys
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression import permutation
 from lifecourse.regression.intervals import t_multiplier
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +30,7 @@ class ReverseFit(CurveFit):
 
     def bins(self) -> pd.DataFrame:
         """How many subjects have each exposure at each time, and whether that was enough."""
-        table = keys(exposure=self.series, time=self.facts["times"]).assign(
+        table = key_table(exposure=self.series, time=self.facts["times"]).assign(
             subjects=self.arrays["subjects"].T.ravel(), analysed=self.arrays["usable"].T.ravel() > 0
         )
         return captioned(table, "Subjects at each time", figures.bins, shown=False)

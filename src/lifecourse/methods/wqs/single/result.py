@@ -15,7 +15,7 @@ from lifecourse.methods.wqs.ensemble import SIGNS, divide
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.prediction import covariate_matrix, linear_predictor, predictions
 from lifecourse.methods.wqs.single import wording
-from lifecourse.methods.wqs.tables import cut_point_table, keys
+from lifecourse.methods.wqs.tables import cut_point_table
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
 from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
@@ -23,7 +23,7 @@ from lifecourse.plots.forest import forest
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.intervals import t_multiplier, t_p_values
 from lifecourse.results.fit import Fit
-from lifecourse.tables import captioned
+from lifecourse.tables import captioned, key_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +62,7 @@ class WQSFit(Fit):
             near, far = np.sort(signs * [lower, upper], axis=0)
             near = np.minimum(near, np.fmax(least, near / self.arrays["gains"]))
             lower, upper = np.sort(signs * [near, np.where(most > far, most, far)], axis=0)
-        table = keys(direction=self.directions).assign(
+        table = key_table(direction=self.directions).assign(
             estimate=estimate,
             sd=sd,
             lower=lower,
@@ -76,7 +76,7 @@ class WQSFit(Fit):
 
     def weights(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each exposure's share of an index, largest first; `sd` is over the resamples."""
-        table = keys(direction=self.directions, exposure=self.facts["exposures"])
+        table = key_table(direction=self.directions, exposure=self.facts["exposures"])
         table = table.assign(**describe_weights(self.arrays["tallies"], self._slopes(), level))
         table = table.sort_values(["direction", "estimate"], ascending=False, ignore_index=True)
         return captioned(table, f"Shares of the index. {reading_weights(self)}", figures.weights)
@@ -92,7 +92,7 @@ class WQSFit(Fit):
         sd = (known * np.sqrt(self.arrays["covariance"].diagonal()))[: len(terms)]
         reach = t_multiplier(level, self.arrays["residual_freedom"]) * sd
         unbounded = self.arrays["unbounded"][: len(terms)]
-        table = keys(term=terms).assign(
+        table = key_table(term=terms).assign(
             estimate=estimate,
             sd=sd,
             lower=np.where(unbounded < 0, -np.inf, estimate - reach),
