@@ -51,13 +51,8 @@ def sensitivity(
         steps = {k: grid[k][v] for k, v in chosen.items() if isinstance(grid[k], Mapping)}
         changed = replace(model, **{k: v for k, v in chosen.items() if k not in steps})
         analyses[label] = partial(_prepared, changed, list(steps.values()))
-    return run_grid(
-        job,
-        model,
-        model.accept(data) if model.DECLARED.takes == "cohort" else data,
-        analyses,
-        table,
-    )
+    data = model.accept(data) if model.DECLARED.takes == "cohort" else data
+    return run_grid(job, model, data, analyses, table)
 
 
 def combinations(grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -84,7 +84,8 @@ def replicate(
     """New averages and scatter, cells by sets. Scatter is Wishart, by Bartlett's method."""
     means = np.tensordot(designs[0], sets.coefficients, (1, 1))
     vectors = np.tensordot(designs[1], sets.loadings, (1, 1))
-    roots = np.linalg.cholesky(sets.baseline + _rounding(sets.baseline))
+    # The likelihood's maximum often has a singular baseline.
+    roots = np.linalg.cholesky(sets.baseline + 1e-12 * sets.baseline * np.eye(means.shape[2]))
     size, rank, p = means.shape[:2], vectors.shape[2], means.shape[2]
     noise = (rng.standard_normal((size[1], size[0], p)) @ roots.swapaxes(1, 2)).swapaxes(0, 1)
     noise = noise + np.einsum("csk,cski->csi", rng.standard_normal((*size, rank)), vectors)
@@ -127,11 +128,6 @@ class Resampler:
         spread = np.eye(p) + squares[several] - some[..., None] * some[:, :, None]
         scatter[several] = self.counts[several, None, None, None] * roots.mT @ spread @ roots
         return self.means + averages @ self.roots, scatter
-
-
-def _rounding(baseline: Floats) -> Floats:
-    """The likelihood's maximum often has a singular baseline."""
-    return 1e-12 * baseline * np.eye(baseline.shape[-1])
 
 
 def _bands(coded: Coded) -> Integers:

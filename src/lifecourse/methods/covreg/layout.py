@@ -66,11 +66,6 @@ class Layout(Storable):
     def names(self) -> list[str]:
         return [predictor.name for predictor in self.predictors]
 
-    def codes(self, table: Table) -> Integers:
-        """Rows by predictors."""
-        columns = [predictor.codes(table) for predictor in self.predictors]
-        return np.array(columns, int).reshape(len(columns), len(table)).T
-
     def keys(self, codes: Integers, places: list[int]) -> pd.DataFrame:
         """The values of the predictors at `places`, from their codes."""
         columns = {
@@ -93,7 +88,9 @@ class Coded:
 
     @cached_property
     def codes(self) -> Integers:
-        return self.layout.codes(self.subjects.distinct)
+        table = self.subjects.distinct
+        columns = [predictor.codes(table) for predictor in self.layout.predictors]
+        return np.array(columns, int).reshape(len(columns), len(table)).T
 
     @cached_property
     def designs(self) -> tuple[Floats, Floats]:

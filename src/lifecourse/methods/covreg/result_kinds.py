@@ -51,17 +51,16 @@ class PosteriorFit(CovarianceFit, SampledFit):
         return self.estimator.all_names(groups), self.by_chain(values.T)
 
     def labelled_draws(self) -> dict[str, "xarray.DataArray"]:
-        import xarray
-
-        groups, labelled = monitored_groups(self.population, len(self.model.outcomes)), {}
+        groups, quantities = monitored_groups(self.population, len(self.model.outcomes)), {}
         for kind in kinds(self.model.outcomes):
             values = np.concatenate([*self.estimator.values(kind, groups.profiles)])
-            values = np.moveaxis(values, 2, 0).reshape(self.run.chains, -1, *values.shape[:2])
             names = [", ".join(row) for row in outcome_keys(kind, self.model.outcomes).to_numpy()]
-            axes = {"group": group_names(groups)}
-            axes["pair" if kind == "correlations" else "outcome"] = names
-            labelled[kind] = xarray.DataArray(values, axes, ("chain", "draw", *axes))
-        return labelled
+            axis = "pair" if kind == "correlations" else "outcome"
+            quantities[kind] = (
+                np.moveaxis(values, 2, 0),
+                {"group": group_names(groups), axis: names},
+            )
+        return self.label_axes(quantities)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -34,10 +34,6 @@ def bounded(log_factor: Floats, kind: str) -> dict[str, Floats]:
     return {"bayes_factor": factor, "at_least": at_least}
 
 
-def inclusion(posterior: Posterior) -> Floats:
-    return weigh(posterior.loading_evidence, posterior.layout.model.loading_inclusion)[1]
-
-
 def shared_by_two(posterior: Posterior) -> Floats:
     """Whether each draw has at least two loadings that are not zero."""
     return np.count_nonzero(posterior.parameters.loadings, axis=1) >= 2

@@ -39,12 +39,6 @@ class Problem:
         """In the order of `table`."""
         return self.rows.subject[np.argsort(self.rows.order)]
 
-    def observations(self) -> Observations:
-        """With no cluster, a subject's visits are what must stay together."""
-        values = np.column_stack([each.read(self.table) for each in self.layout.phenotypes])
-        clusters, names = self.rows.cluster[self.subject_of_row], self.layout.model.phenotypes
-        return Observations(self.used, values, names, clusters, self.facts["n_subjects"])
-
 
 def build_problem(
     model: LatentTrait, table: Table, chains: int, reasons: Mapping[str, Flags] | None = None
@@ -120,4 +114,8 @@ def _lost_subjects(subject: Integers, reasons: Mapping[str, Flags]) -> dict[str,
 
 
 def observations(model: LatentTrait, table: Table) -> Observations:
-    return build_problem(model, table, chains=1).observations()
+    """With no cluster, a subject's visits are what must stay together."""
+    problem = build_problem(model, table, chains=1)
+    values = np.column_stack([each.read(problem.table) for each in problem.layout.phenotypes])
+    clusters, subjects = problem.rows.cluster[problem.subject_of_row], problem.facts["n_subjects"]
+    return Observations(problem.used, values, model.phenotypes, clusters, subjects)

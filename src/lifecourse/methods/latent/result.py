@@ -84,8 +84,8 @@ class LatentFit(SampledFit):
         table = self._table(self.posterior.loadings(), level, about)
         sds = self.facts["phenotype_sds"]
         table["standardized"] = table["estimate"] / sds
-        if self.model.loading_inclusion < 1:
-            table["inclusion"] = evidence.inclusion(self.posterior)
+        if (prior := self.model.loading_inclusion) < 1:
+            table["inclusion"] = evidence.weigh(self.posterior.loading_evidence, prior)[1]
         by_name = dict(zip(table["phenotype"], sds, strict=True))
         return amended(table, figure=partial(figures.loadings, sds=by_name))
 

@@ -138,15 +138,14 @@ def _truth(
     measures: dict[str, Measure], effect: float, slope_sd: float, visits: int
 ) -> dict[str, pd.DataFrame]:
     """With one visit the subject effects join the noise, which changes the model's units."""
-    once, components = visits == 1, []
+    once = visits == 1
     unit = np.hypot(1, SUBJECT_SD * once)
-    components.append(("cluster", "Intercept", "sd", FAMILY_SD / unit))
+    components = [("cluster", "Intercept", "sd", FAMILY_SD / unit)]
     if not once:
         components.append(("subject", "Intercept", "sd", SUBJECT_SD))
-    if slope_sd:
-        components.append(("subject", "age", "sd", slope_sd))
-        components.append(("subject", "Intercept, age", "correlation", 0.0))
-    if not once:
+        if slope_sd:
+            components.append(("subject", "age", "sd", slope_sd))
+            components.append(("subject", "Intercept, age", "correlation", 0.0))
         components += [("phenotype", name, "sd", each.tau) for name, each in measures.items()]
     loadings, direct = [], []
     for name, each in measures.items():

@@ -35,9 +35,9 @@ def description(fit: Any) -> list[str]:
             "No loading may be negative, so a phenotype that runs the other way gets none."
         )
     else:
-        lines.append(
-            f"The anchor is {fit.anchor}: a higher trait goes with {_more(fit, fit.anchor)}."
-        )
+        name, event = fit.anchor, fit.events.get(fit.anchor)
+        more = f"higher {name}" if event is None else f"more chance of {name} = {event}"
+        lines.append(f"The anchor is {name}: a higher trait goes with {more}.")
     once = [name for j, name in enumerate(model.phenotypes) if not layout.repeated[j]]
     if not layout.longitudinal:
         why = "Each subject has one visit" if model.subject else "Each row is taken as one subject"
@@ -51,10 +51,6 @@ def description(fit: Any) -> list[str]:
             "loadings. The prior decides how it is shared."
         )
     return lines
-
-
-def _more(fit: Any, name: str) -> str:
-    return f"more chance of {name} = {fit.events[name]}" if name in fit.events else f"higher {name}"
 
 
 def cautions(fit: Any) -> list[str]:

@@ -8,14 +8,13 @@ import pandas as pd
 
 from lifecourse.data.times import Time, locate
 from lifecourse.data.units import from_measured
-from lifecourse.errors import InputError, check_known
+from lifecourse.errors import InputError, Names, check_known
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
 
 ALL = "All exposures"
 
-Names = str | Iterable[str]  # of exposures and groups
 Times = Time | Iterable[Time] | None  # None is all of them
 Axis = Names | tuple[Names, Times]
 

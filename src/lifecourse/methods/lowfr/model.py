@@ -58,9 +58,7 @@ class QuadraticModel(SampledModel["QuadraticFit"]):
 
     @classmethod
     def migrate(cls, saved: "Contents") -> "Contents":
-        from lifecourse.methods.lowfr.migration import migrate
-
-        return migrate(saved)
+        return cls.part("migration.migrate")(saved)
 
 
 @dataclass(frozen=True)

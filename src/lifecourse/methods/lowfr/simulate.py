@@ -73,13 +73,9 @@ def lowfr_scenario(
         factors = _matrix_normal(rng, subjects, np.eye(count), _compound(times, 0.5))
         x = loadings @ factors
         x += _matrix_normal(rng, subjects, 0.25 * np.eye(exposures), _compound(times, 0.5))
-        theta = np.sum(
-            [
-                np.outer(_sparse(rng, count, 2, 1, 2), rng.dirichlet(np.ones(times)))
-                for _ in range(scenario)
-            ],
-            axis=0,
-        )
+        theta = np.zeros((count, times))
+        for _ in range(scenario):
+            theta += np.outer(_sparse(rng, count, 2, 1, 2), rng.dirichlet(np.ones(times)))
         weights = rng.dirichlet(np.ones(times**2)).reshape(times, times)
         omega = np.kron(_sparse(rng, count**2, 3, 1, 2).reshape(count, count), weights)
         mean = _polynomial(factors, theta, omega)

@@ -56,14 +56,8 @@ def mixture(
         outcome = (
             rng.poisson(np.exp(linear)) if family == "count" else rng.binomial(1, expit(linear))
         )
-    table = pd.DataFrame(
-        {
-            "y": outcome,
-            "sex": sex,
-            "age": 40 + 10 * age,
-            **dict(zip(names, np.exp(logs.T), strict=True)),
-        }
-    )
+    table = pd.DataFrame({"y": outcome, "sex": sex, "age": 40 + 10 * age})
+    table = table.join(pd.DataFrame(np.exp(logs), columns=names))
     directions = ["positive"] * (effect >= 0) + ["negative"] * (effect <= 0)
     truth = {"mixture_effect": pd.DataFrame({"direction": directions, "truth": float(effect)})}
     if effect:

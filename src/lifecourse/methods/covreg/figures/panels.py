@@ -41,12 +41,12 @@ def grid(count: int, height: float, across: int) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
-def listed_panels(table: pd.DataFrame, across: int = 4) -> tuple[Figure, Panels]:
+def listed_panels(table: pd.DataFrame) -> tuple[Figure, Panels]:
     """Panels with a line per group, which `heights` places. Only the left ones name them."""
     count = len(table) // table.groupby(outcome_keys(table)).ngroups
     height = 0.7 + 0.15 * count if count <= MAX_NAMED else 3.0
     outcomes = len(table) // max(count, 1)
-    figure, panels = outcome_panels(table, height, 3 if outcomes in (5, 6) else across)
+    figure, panels = outcome_panels(table, height, 3 if outcomes in (5, 6) else 4)
     for axes, part in panels:
         places = heights(part)
         if len(part) <= MAX_NAMED:
