@@ -44,6 +44,14 @@ class Settings:
         return secrets.randbelow(2**31) if self.seed is None else int(self.seed)
 
 
+def check_bytes(needed: float, what: str, advice: str) -> None:
+    if needed > MAX_BYTES:
+        raise InputError(
+            f"{what} would need {needed / 1e9:.1f} GB, past the limit of {MAX_BYTES / 1e9:g} GB. "
+            f"{advice}"
+        )
+
+
 def available_cores() -> int:
     """Within this process's affinity and its container's quota."""
     from loky import cpu_count

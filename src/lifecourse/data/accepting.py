@@ -1,12 +1,13 @@
 """The data that a model is given, to fit or to predict."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table, as_table
-from lifecourse.errors import InputError
+from lifecourse.data.times import Time
+from lifecourse.errors import InputError, listed
 from lifecourse.numerics.arrays import Flags
 
 Data = TypeVar("Data", Cohort, Table)
@@ -62,6 +63,14 @@ def preparation(
         name: corrections.get(name, "as measured") + ", and log() was applied" * (name in logged)
         for name in exposures
     }
+
+
+def check_times(cohort: Cohort, fitted: Sequence[Time]) -> None:
+    if new := [time for time in cohort.measured_times() if time not in fitted]:
+        raise InputError(
+            f"The fit has no times {listed(new)}, only {listed(fitted)}. Bin or select the new "
+            "cohort's times as the fitted one's were."
+        )
 
 
 def require_present(table: Table, columns: Iterable[str]) -> None:

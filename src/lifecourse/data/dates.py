@@ -67,11 +67,10 @@ class Clock:
         parts = written.str.extract(NUMERIC).astype(float)
         numeric = parts[0].notna()
         if self.dayfirst is None and (doubtful := numeric & (parts[0] != parts[1])).any():
-            raise InputError(
-                f"{table.place(name, (codes == doubtful.argmax()).argmax())}: "
-                f"{written[doubtful.argmax()]!r} could have the day or the month first. Say which "
-                "with dayfirst=True or False (--dayfirst, --no-dayfirst)."
-            )
+            code = doubtful.argmax()
+            problem = f"{written[code]!r} could have the day or the month first."
+            advice = "Say which with dayfirst=True or False (--dayfirst, --no-dayfirst)."
+            table.refuse(name, codes == code, f"{problem} {advice}")
         # pandas would swap a day and a month to make them fit.
         sound = numeric & (parts[1 if self.dayfirst else 0] <= 12)
         plain = matches(written, f"{YEAR_FIRST}|{NAMED_MONTH}")

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import lifecourse as lc
 from lifecourse.data.syntax import parse
 from lifecourse.data.table import as_table
-from lifecourse.methods.covreg import limits
 from lifecourse.methods.covreg.measurement import Measurement
 from lifecourse.regression.outcome import evaluate
 
@@ -84,7 +83,7 @@ def test_options_and_sizes_that_cannot_work_are_refused(adults, monkeypatch):
     model = lc.CovarianceRegression(["dbp"], "sex", method="ml")
     with pytest.raises(lc.InputError, match="draws has no effect"):
         model.fit(adults, draws=100)
-    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    monkeypatch.setattr("lifecourse.settings.MAX_BYTES", 1000)
     with pytest.raises(lc.InputError, match="and the limit is"):
         lc.CovarianceRegression(["dbp"], "sex").fit(adults)
 

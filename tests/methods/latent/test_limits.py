@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import lifecourse as lc
-from lifecourse.methods.latent import limits
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,7 @@ def test_slopes_need_visits(trait, visits):
 
 
 def test_too_much_memory(trait, visits, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 1e5)
+    monkeypatch.setattr("lifecourse.settings.MAX_BYTES", 1e5)
     with pytest.raises(lc.InputError, match="past the limit"):
         trait().fit(visits)
 

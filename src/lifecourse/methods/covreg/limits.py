@@ -15,7 +15,7 @@ from lifecourse.methods.covreg.model import CovarianceRegression
 from lifecourse.methods.covreg.subjects import Subjects
 from lifecourse.methods.covreg.terms import interacting
 from lifecourse.numerics.arrays import Floats
-from lifecourse.settings import MAX_BYTES
+from lifecourse.settings import check_bytes
 
 EXACT = 1e-10  # the share of a variance below which nothing is left
 # Tables put these columns beside the predictors'.
@@ -48,13 +48,9 @@ def check_size(
     p, cells = len(model.outcomes), len(subjects.distinct)
     parameters = p * (terms[0] + model.rank * terms[1] + p)
     kept = 8 * parameters**2 if model.method == "ml" else 4 * 1_500 * chains * parameters
-    needed = 8 * (kept + 6 * cells * (sum(terms) + p * p))
-    if needed > MAX_BYTES:
-        raise InputError(
-            f"This fit would need {needed / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}: it "
-            f"has {parameters} parameters and {cells} distinct rows of predictors. Use fewer "
-            "outcomes, terms or chains, or round the continuous predictors."
-        )
+    what = f"This fit's {parameters} parameters and {cells} distinct rows of predictors"
+    advice = "Use fewer outcomes, terms or chains, or round the continuous predictors."
+    check_bytes(8 * (kept + 6 * cells * (sum(terms) + p * p)), what, advice)
 
 
 def check_design(role: str, design: Design, matrix: Floats, subjects: Subjects) -> None:

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtr, ndtr
 
-from lifecourse.errors import InputError
 from lifecourse.methods.covreg.groups import Groups
 from lifecourse.methods.covreg.layout import Coded
 from lifecourse.methods.covreg.measurement import Measurement, restored
@@ -12,17 +11,14 @@ from lifecourse.methods.covreg.parameters import Moments, Parameters, Profiles
 from lifecourse.methods.covreg.predictive import Predictive
 from lifecourse.methods.covreg.tails import Tails
 from lifecourse.numerics.arrays import Floats
-from lifecourse.settings import MAX_BYTES
+from lifecourse.settings import check_bytes
 
 
 def log_densities(parameters: Parameters, coded: Coded) -> Floats:
     """Sets of parameters by people: the log density of the outcomes that each has."""
     subjects = coded.subjects
-    if (needed := 8 * len(parameters) * len(subjects.rows)) > MAX_BYTES:
-        raise InputError(
-            f"{len(parameters)} draws for {len(subjects.rows)} people would need "
-            f"{needed / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:g}. Pass the rows in parts."
-        )
+    what = f"{len(parameters)} draws for {len(subjects.rows)} people"
+    check_bytes(8 * len(parameters) * len(subjects.rows), what, "Pass the rows in parts.")
     profiles = Profiles.points(*coded.designs)
     out, start = np.empty((len(subjects.rows), len(parameters))), 0
     for moments in parameters.moments(profiles, subjects.rows):

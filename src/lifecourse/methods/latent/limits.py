@@ -11,7 +11,7 @@ from lifecourse.methods.latent.layout import Layout, Rows, formulas
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
 from lifecourse.numerics.arrays import Floats, Integers
-from lifecourse.settings import MAX_BYTES
+from lifecourse.settings import check_bytes
 
 MAX_PHENOTYPES = 50
 MAX_RANDOM_TERMS = 6  # of one level
@@ -60,12 +60,10 @@ def check_size(layout: Layout, rows: int, subjects: int, chains: int) -> None:
     random, fixed = sum(sizes), len(layout.latent_names) + len(layout.terms["direct"].names)
     shared = rows * 4 * (phenotypes + fixed + random) + subjects * fixed * (phenotypes + random)
     own = rows * (6 * phenotypes + 10) + subjects * (random + 1) * (phenotypes + fixed + random)
-    if (size := 8 * (shared + chains * own)) > MAX_BYTES:
-        raise InputError(
-            f"{rows:,} rows with {phenotypes} phenotypes, {fixed} covariate terms and {chains} "
-            f"chains would take {size / 1e9:.1f} GB, past the limit of {MAX_BYTES / 1e9:g} GB. "
-            "Use fewer of one of them."
-        )
+    has = f"{phenotypes} phenotypes, {fixed} covariate terms and {chains} chains"
+    check_bytes(
+        8 * (shared + chains * own), f"{rows:,} rows with {has}", "Use fewer of one of them."
+    )
 
 
 def check_separable(layout: Layout, rows: Rows) -> None:

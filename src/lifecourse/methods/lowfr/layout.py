@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.accepting import preparation, ready_to_predict
+from lifecourse.data.accepting import check_times, preparation, ready_to_predict
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.factors import read_variable
 from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time
-from lifecourse.errors import InputError, listed
 from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, find_gaps
 from lifecourse.numerics.arrays import Floats
@@ -115,10 +114,6 @@ class Layout(Storable):
         columns = self.design.expression.columns
         prepared = preparation(self.exposures, self.logged, facts.get("corrections", {}))
         cohort = ready_to_predict(data, prepared, columns, self.outcome)
-        if new := [time for time in cohort.measured_times() if time not in self.times]:
-            raise InputError(
-                f"The fit has no times {listed(new)}, only {listed(self.times)}. Bin or select "
-                "the new cohort's times as the fitted one's were."
-            )
+        check_times(cohort, self.times)
         cohort.check_whole_spans()
         return cohort.select(times=[time for time in cohort.times if time in self.times])

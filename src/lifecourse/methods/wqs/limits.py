@@ -1,7 +1,6 @@
 """What is refused before any work."""
 
-from lifecourse.errors import InputError
-from lifecourse.settings import MAX_BYTES
+from lifecourse.settings import check_bytes
 
 MIN_DF = 10  # of the residuals, for the errors of a regression on every exposure
 
@@ -12,15 +11,11 @@ def check_memory(
     """`fitted` is the number of exposures in each of a resample's fits."""
     data = subjects * times * (5 * exposures + terms) + 2 * times**2
     ensemble = resamples * (subjects + times * exposures * (fitted + 6))
-    if (needed := 8 * (data + ensemble)) > MAX_BYTES:
-        advice = ["fewer exposures"]
-        advice += ["wider bins of time (bin_times, or --bin-width)"] * (times > 1)
-        advice += ["fewer resamples or splits", "ensemble='subsets'"] * (ensemble > data)
-        raise InputError(
-            f"{subjects:,} subjects by {times:,} times by {exposures:,} exposures would need "
-            f"{needed / 1e9:.1f} GB, past the limit of {MAX_BYTES / 1e9:.0f} GB. Use "
-            f"{', or '.join(advice)}."
-        )
+    advice = ["fewer exposures"]
+    advice += ["wider bins of time (bin_times, or --bin-width)"] * (times > 1)
+    advice += ["fewer resamples or splits", "ensemble='subsets'"] * (ensemble > data)
+    what = f"{subjects:,} subjects by {times:,} times by {exposures:,} exposures"
+    check_bytes(8 * (data + ensemble), what, f"Use {', or '.join(advice)}.")
 
 
 def fewest_subjects(fitted: int, terms: int) -> int:

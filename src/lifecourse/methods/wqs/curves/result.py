@@ -8,11 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from lifecourse.data.accepting import preparation, ready_to_predict, require_cohort
+from lifecourse.data.accepting import check_times, preparation, ready_to_predict, require_cohort
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import Design
 from lifecourse.data.reach import Reach
-from lifecourse.errors import InputError, listed
 from lifecourse.methods.wqs.curves import wording
 from lifecourse.methods.wqs.curves.mixed import holm
 from lifecourse.methods.wqs.ensemble import divide
@@ -144,15 +143,9 @@ class CurveFit(Fit):
         prepared = preparation(names, self.facts["logged"], self.facts["corrections"])
         exposures = require_cohort(data).without_columns(self.model.columns())
         cohort = ready_to_predict(exposures, prepared, covariates, self.facts["outcome"])
+        check_times(cohort, known)
         place = {time: position for position, time in enumerate(known)}
-        times = np.array([place.get(time, -1) for time in cohort.times])[cohort.visit_times]
-        unknown = cohort.visit_times[(times < 0) & ~np.isnan(cohort.readings).all(axis=1)]
-        if new := [cohort.times[t] for t in np.unique(unknown)]:
-            raise InputError(
-                f"The fit has no times {listed(new)}, only {listed(known)}. Bin or select the new "
-                "cohort's times as the fitted one's were."
-            )
-        return cohort, times
+        return cohort, np.array([place.get(time, -1) for time in cohort.times])[cohort.visit_times]
 
     def _printed(self, **options: Any) -> list[pd.DataFrame]:
         windows = self.windows(**options)
