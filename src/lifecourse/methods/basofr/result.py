@@ -236,9 +236,7 @@ class FunctionalFit(SampledFit):
             partial(figures.window_exposures, by=by),
         )
 
-    @property
-    def has_density(self) -> bool:
-        return True
+    has_density = True
 
     def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
         predictors = Subjects.of(self, data).predictors()

@@ -41,9 +41,7 @@ class PosteriorFit(CovarianceFit, SampledFit):
     def estimator(self) -> Estimator:
         return Estimator(self.model.outcomes, self.fitted, Drawn(self.run.chains), self.tails)
 
-    @property
-    def has_density(self) -> bool:
-        return True
+    has_density = True
 
     def monitored(self) -> tuple[list[str], Floats]:
         groups = monitored_groups(self.population, len(self.model.outcomes))

@@ -1,5 +1,7 @@
 """One chain: its start, the tuning of its Metropolis moves, and the draws that it keeps."""
 
+from functools import partial
+
 import numpy as np
 from numpy.random import Generator
 from scipy.linalg import solve_triangular
@@ -10,7 +12,6 @@ from lifecourse.methods.latent.kernels.state import Panel, Priors, State, Walk, 
 from lifecourse.methods.latent.kernels.sweep import sweep
 from lifecourse.methods.latent.layout import Layout, Rows
 from lifecourse.methods.latent.panel import spread_is_sd
-from lifecourse.numerics.arrays import Floats
 from lifecourse.sampling.runner import Draw
 
 SWEEPS = 2  # per draw, after warm-up
@@ -117,9 +118,7 @@ def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: 
     noise = sds[:, None] * rng.normal(size=responses.shape)
     responses = np.ascontiguousarray(np.where(panel.observed, responses, fitted + noise))
 
-    def scattered(size: int) -> Floats:
-        return rng.uniform(0.4, 0.9, size)
-
+    scattered = partial(rng.uniform, 0.4, 0.9)
     count, is_sd = len(responses), spread_is_sd(rows)
     point = np.zeros(priors.lowest.size)
     at = unpack(point, count)

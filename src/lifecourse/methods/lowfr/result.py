@@ -264,9 +264,7 @@ class QuadraticFit(SampledFit):
         """Each subject's outcome beside its prediction by a refit that left the subject out."""
         return held_out_checks(self, cohort_frame(self.model, data), _simulate, folds, level)
 
-    @property
-    def has_density(self) -> bool:
-        return True
+    has_density = True
 
     def log_densities(self, data: Cohort, observed: Floats) -> Iterator[Floats]:
         cohort = self.posterior.layout.align(data, self.facts)

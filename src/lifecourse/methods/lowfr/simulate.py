@@ -36,11 +36,8 @@ class Simulation:
         """As a default fit reports it: slopes per SD, at these subjects' mean exposures."""
         readings = self.cohort.grid()[0]
         slopes = self.slopes(np.nanmean(readings, axis=0)) * np.nanstd(readings, axis=0, ddof=1)
-        return {
-            "cumulative_effects": pd.DataFrame(
-                {"exposure": self.exposures, "truth": slopes.sum(axis=1)}
-            )
-        }
+        totals = pd.DataFrame({"exposure": self.exposures, "truth": slopes.sum(axis=1)})
+        return {"cumulative_effects": totals}
 
     def slopes(self, at: Floats | None = None) -> Floats:
         """The true main effects per unit, as exposures by times, at `at` (by default `centre`)."""
@@ -138,9 +135,8 @@ def _matrix_normal(rng: np.random.Generator, count: int, rows: Floats, columns: 
 
 def _sparse(rng: np.random.Generator, size: int, count: int, low: float, high: float) -> Floats:
     values, count = np.zeros(size), min(count, size)
-    values[rng.choice(size, count, replace=False)] = rng.uniform(low, high, count) * rng.choice(
-        [-1, 1], count
-    )
+    sizes = rng.uniform(low, high, count) * rng.choice([-1, 1], count)
+    values[rng.choice(size, count, replace=False)] = sizes
     return values
 
 

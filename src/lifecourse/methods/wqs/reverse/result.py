@@ -8,8 +8,9 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.methods.wqs import figures
+from lifecourse.methods.wqs import wording as shared
+from lifecourse.methods.wqs.curves import wording as curves
 from lifecourse.methods.wqs.curves.result import CurveFit
-from lifecourse.methods.wqs.reverse import wording
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression import permutation
 from lifecourse.regression.intervals import t_multiplier
@@ -47,4 +48,20 @@ class ReverseFit(CurveFit):
             np.maximum(cohort.readings, self.arrays["floors"]) - self.arrays["centre"]
         ) / self.arrays["scale"]
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    def description(self) -> list[str]:
+        held = (
+            f"{self.facts['non_detects']:,} non-detects are held at their limits, so a curve is "
+            "that of the greater of the exposure and its limit."
+        )
+        alone = "Each exposure is analysed by itself, not adjusted for the others."
+        lines = [*curves.description(self), alone, *([held] * bool(self.facts["non_detects"]))]
+        return lines + shared.several_limits(self, "are held at it")
+
+    def methods(self) -> str:
+        response = "Each exposure, standardised over the whole record,"
+        return (
+            f"Reverse distributed lag models were fitted ({shared.PAPER}). "
+            f"{curves.inference(self, response, 'exposures')} {shared.software(self)}"
+        )
+
+    findings = curves.findings
