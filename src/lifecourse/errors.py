@@ -27,9 +27,7 @@ def unknown(kind: str, name: object, known: Iterable[object], place: str = "") -
     return InputError(f"There is no {kind} {name!r}{f' in {place}' if place else ''}. {advice}")
 
 
-def check_known(
-    kind: str, names: Iterable[object], known: Collection[object], place: str = ""
-) -> None:
+def check_known(kind: str, names: Iterable[str], known: Collection[str], place: str = "") -> None:
     if strays := [name for name in names if name not in known]:
         raise unknown(kind, strays[0], known, place)
 

@@ -143,11 +143,8 @@ class Cohort(Laboratory):
         inside = cohort.visit_times >= first[cohort.visit_subjects]
         inside &= cohort.visit_times < stop[cohort.visit_subjects]
         outside = int(np.count_nonzero(~np.isnan(cohort.readings[~inside])))
-        if not outside:
-            return cohort
-        return cohort._visits(inside)._noting(
-            f"Readings set aside, as outside their spans: {outside}."
-        )
+        note = f"Readings set aside, as outside their spans: {outside}."
+        return cohort._visits(inside)._noting(note) if outside else cohort
 
     @checked
     def bin_times(

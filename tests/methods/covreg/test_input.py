@@ -84,7 +84,7 @@ def test_options_and_sizes_that_cannot_work_are_refused(adults, monkeypatch):
     with pytest.raises(lc.InputError, match="draws has no effect"):
         model.fit(adults, draws=100)
     monkeypatch.setattr("lifecourse.settings.MAX_BYTES", 1000)
-    with pytest.raises(lc.InputError, match="and the limit is"):
+    with pytest.raises(lc.InputError, match="past the limit"):
         lc.CovarianceRegression(["dbp"], "sex").fit(adults)
 
 

@@ -53,11 +53,9 @@ class PosteriorFit(CovarianceFit, SampledFit):
         for kind in kinds(self.model.outcomes):
             values = np.concatenate([*self.estimator.values(kind, groups.profiles)])
             names = [", ".join(row) for row in outcome_keys(kind, self.model.outcomes).to_numpy()]
-            axis = "pair" if kind == "correlations" else "outcome"
-            quantities[kind] = (
-                np.moveaxis(values, 2, 0),
-                {"group": group_names(groups), axis: names},
-            )
+            axes = {"group": group_names(groups)}
+            axes["pair" if kind == "correlations" else "outcome"] = names
+            quantities[kind] = np.moveaxis(values, 2, 0), axes
         return self.label_axes(quantities)
 
 

@@ -44,8 +44,9 @@ def check_variants(model: LatentTrait, table: Table) -> None:
     for name in model.variants:
         counts = table.numbers(name)
         invalid = (counts < 0) | (counts > 2)
-        problem = f"{counts[invalid.argmax()]:g} is not an allele count from 0 to 2. Correct it,"
-        table.refuse(name, invalid, f"{problem} or leave the cell empty if it is missing.")
+        problem = f"{counts[invalid.argmax()]:g} is not an allele count from 0 to 2."
+        advice = "Correct it, or leave the cell empty if it is missing."
+        table.refuse(name, invalid, f"{problem} {advice}")
 
 
 def check_size(layout: Layout, rows: int, subjects: int, chains: int) -> None:
@@ -60,10 +61,8 @@ def check_size(layout: Layout, rows: int, subjects: int, chains: int) -> None:
     random, fixed = sum(sizes), len(layout.latent_names) + len(layout.terms["direct"].names)
     shared = rows * 4 * (phenotypes + fixed + random) + subjects * fixed * (phenotypes + random)
     own = rows * (6 * phenotypes + 10) + subjects * (random + 1) * (phenotypes + fixed + random)
-    has = f"{phenotypes} phenotypes, {fixed} covariate terms and {chains} chains"
-    check_bytes(
-        8 * (shared + chains * own), f"{rows:,} rows with {has}", "Use fewer of one of them."
-    )
+    what = f"{rows:,} rows with {phenotypes} phenotypes, {fixed} terms and {chains} chains"
+    check_bytes(8 * (shared + chains * own), what, "Use fewer of one of them.")
 
 
 def check_separable(layout: Layout, rows: Rows) -> None:

@@ -82,8 +82,9 @@ class Phenotype(Storable):
         codes = self._codes(table)
         values[observed] = pd.Index(self.levels).get_indexer(codes)
         unseen = values[observed] < 0
-        problem = f"the fit never saw the level {codes[unseen.argmax()]!r}. Use one of"
-        table.refuse(self.expression.columns[0], unseen, f"{problem} {listed(self.levels)}.")
+        problem = f"the fit never saw the level {codes[unseen.argmax()]!r}."
+        advice = f"Use one of {listed(self.levels)}."
+        table.refuse(self.expression.columns[0], unseen, f"{problem} {advice}")
         return values
 
     def _codes(self, table: Table) -> Floats:

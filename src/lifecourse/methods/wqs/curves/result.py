@@ -151,4 +151,4 @@ class CurveFit(Fit):
         windows = self.windows(**options)
         return [windows] if len(windows) else []
 
-    verdict = wording.verdict
+    verdict, findings = wording.verdict, wording.findings

@@ -52,7 +52,8 @@ def findings(fit: Any, *, level: float = 0.95) -> list[str]:
             "does not show that there is none: the band shows what remains possible."
         ]
     lines = [
-        f"{_subject(fit, row)} has a {row.direction} association with {fit.facts['outcome']} "
+        f"{'The mixture' if fit.KEY == 'direction' else row.exposure} has a {row.direction} "
+        f"association with {fit.facts['outcome']} "
         f"{period(row.start, row.end)} (adjusted p = {row.p_value:.2g}), strongest at "
         f"{row.peak}: {rounded(row.estimate, row.sd)} ({level:.0%} band "
         f"{rounded(row.lower, row.sd)} to {rounded(row.upper, row.sd)})."
@@ -64,10 +65,6 @@ def findings(fit: Any, *, level: float = 0.95) -> list[str]:
         "that matters, so read the peak too."
     )
     return [*lines, f"Units: {units(fit)}.", caution]
-
-
-def _subject(fit: Any, window: Any) -> str:
-    return "The mixture" if fit.KEY == "direction" else window.exposure
 
 
 def inference(fit: Any, response: str, family: str) -> str:

@@ -9,15 +9,14 @@ import pandas as pd
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.methods.wqs import figures
+from lifecourse.methods.wqs import wording as shared
+from lifecourse.methods.wqs.curves import wording as curves
 from lifecourse.methods.wqs.curves.problem import lowest_limits
 from lifecourse.methods.wqs.curves.result import CurveFit
-from lifecourse.methods.wqs.curves.wording import units
 from lifecourse.methods.wqs.ensemble import divide
-from lifecourse.methods.wqs.lagged import wording
 from lifecourse.methods.wqs.model import DIRECTIONS
 from lifecourse.methods.wqs.tables import cut_point_table
 from lifecourse.methods.wqs.weights import Slopes, describe_weights, mean_weights
-from lifecourse.methods.wqs.wording import reading_weights
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression import permutation, quantiles
 from lifecourse.regression.intervals import t_multiplier
@@ -74,7 +73,7 @@ class LaggedFit(CurveFit):
             "lower": np.min(ends, axis=0),
             "upper": np.max(ends, axis=0),
         }
-        return self._over_time(columns, f"Weight times association. {units(self)}", level)
+        return self._over_time(columns, f"Weight times association. {curves.units(self)}", level)
 
     def window_weights(self, *, level: float = 0.95) -> pd.DataFrame:
         """The weights averaged over each window, largest first."""
@@ -93,7 +92,7 @@ class LaggedFit(CurveFit):
             tables.append(table.sort_values("estimate", ascending=False))
         columns = ["direction", "start", "end", "exposure", "estimate", "sd", "lower", "upper"]
         table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
-        about = f"Shares of the index in each window. {reading_weights(self)}"
+        about = f"Shares of the index in each window. {shared.reading_weights(self)}"
         return captioned(table, about, figures.weights)
 
     def bins(self) -> pd.DataFrame:
@@ -172,7 +171,31 @@ class LaggedFit(CurveFit):
         scores[np.isnan(scores).any(axis=1)] = np.nan
         return scores
 
-    description, findings, methods = wording.description, wording.findings, wording.methods
+    def description(self) -> list[str]:
+        lines = [*curves.description(self), shared.scoring(self), *shared.non_detects(self)]
+        lines += shared.opposition(self, self.series)
+        if count := self.arrays["incomplete"].sum():
+            lines.append(f"{count:,} visits that lack some of the exposures were left out.")
+        return lines
+
+    def findings(self, *, level: float = 0.95) -> list[str]:
+        lines = curves.findings(self, level=level)
+        windows = self.window_weights(level=level).groupby(["direction", "start"], sort=False)
+        for place, (_, weights) in enumerate(windows):
+            lines[place] += f" {shared.heaviest(weights)}"
+        return lines
+
+    def methods(self) -> str:
+        bandwidth = self.facts["bandwidth"]
+        pooling = f", pooled with its neighbours by a Gaussian kernel of SD {bandwidth:.3g}"
+        index = "The index of each subject, from the resamples that left it out,"
+        index = index if self.model.calibrated else "The index, on the same subjects,"
+        return (
+            f"Lagged weighted quantile sum regression was fitted ({shared.PAPER}). "
+            f"{shared.scoring(self)} {shared.ensemble(self)} That was done at each time"
+            f"{pooling * bool(bandwidth)}, adjusting for the covariates. "
+            f"{curves.inference(self, index, 'directions')} {shared.software(self)}"
+        )
 
 
 def _averaged(slopes: Slopes, times: slice, series: int) -> Slopes:

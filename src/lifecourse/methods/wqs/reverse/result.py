@@ -63,5 +63,3 @@ class ReverseFit(CurveFit):
             f"Reverse distributed lag models were fitted ({shared.PAPER}). "
             f"{curves.inference(self, response, 'exposures')} {shared.software(self)}"
         )
-
-    findings = curves.findings
