@@ -96,12 +96,12 @@ def suspected_codes(values: Floats) -> list[float]:
     choices = [(a, b) for a in range(low + 1) for b in range(high + 1)]
     for below, above in sorted(choices, key=sum, reverse=True)[:-1]:
         stop = distinct.size - above
-        others, tally = distinct[below:stop], counts[below:stop]
-        if stop - below < 2 or tally.sum() < MIN_OTHERS:
+        others, sizes = distinct[below:stop], counts[below:stop]
+        if stop - below < 2 or sizes.sum() < MIN_OTHERS:
             continue
         ends = [(below - 1, counts[:below].sum())] * bool(below)
         ends += [(stop, counts[stop:].sum())] * bool(above)
-        if all(_stands_apart(distinct[place], times, others, tally) for place, times in ends):
+        if all(_stands_apart(distinct[place], times, others, sizes) for place, times in ends):
             return [*distinct[:below], *distinct[stop:]]
     return []
 

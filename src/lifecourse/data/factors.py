@@ -12,7 +12,7 @@ from lifecourse.data.labels import UNLABELLED
 from lifecourse.data.syntax import Variable
 from lifecourse.data.table import Table
 from lifecourse.data.times import natural_key
-from lifecourse.errors import InputError, check_known, listed
+from lifecourse.errors import InputError, listed, unknown
 from lifecourse.numerics.arrays import Floats
 
 MAX_LEVELS = 500
@@ -52,7 +52,8 @@ def find_levels(table: Table, variable: Variable) -> list[str] | None:
                 f"To keep NA as a level, use lc.read_table(..., missing={{{name!r}: []}}) "
                 f"(--missing {name}=)."
             )
-        check_known("level", [reference], levels, f"column {name!r}")
+        if reference not in levels:
+            raise unknown("level", reference, levels, f"column {name!r}")
         levels.sort(key=lambda level: level != reference)
     return levels
 

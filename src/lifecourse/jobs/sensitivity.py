@@ -85,8 +85,8 @@ def run_grid(
     total = len(table.loc[table["conclusion"].notna(), keys].drop_duplicates())
     findings = [f"{len(moved)} of {counted(total, 'conclusion')} differ between the analyses."]
     for _, rows in table.merge(moved.head(MAX_SAID)).groupby(keys, sort=False):
-        tally = ", ".join(f"{k} in {n}" for k, n in rows["conclusion"].value_counts().items())
-        findings.append(f"{listed(rows[keys].iloc[0])}: {tally}.")
+        counts = ", ".join(f"{k} in {n}" for k, n in rows["conclusion"].value_counts().items())
+        findings.append(f"{listed(rows[keys].iloc[0])}: {counts}.")
     return job.finish(
         table,
         fits,

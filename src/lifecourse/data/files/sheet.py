@@ -60,10 +60,9 @@ def assemble(
 
 def _refuse_summary_row(frame: pd.DataFrame, path: Path) -> None:
     """A spreadsheet's closing row of totals would otherwise pass for a subject."""
-    for row, cells in frame.tail(1).iterrows():
-        place = int(cells.notna().argmax())
-        label = str(cells.iloc[place])
-        if label.casefold().rstrip(":") in SUMMARIES and (frame.iloc[:, place] == label).sum() == 1:
-            raise InputError(
-                f"{path}, row {row}: {label!r} is a summary, not data. Remove the row."
-            )
+    if frame.empty:
+        return
+    row, place = frame.index[-1], int(frame.iloc[-1].notna().argmax())
+    label = str(frame.iloc[-1, place])
+    if label.casefold().rstrip(":") in SUMMARIES and (frame.iloc[:, place] == label).sum() == 1:
+        raise InputError(f"{path}, row {row}: {label!r} is a summary, not data. Remove the row.")

@@ -20,7 +20,7 @@ MAX_COMPARED = 500  # of the largest groups, for a floor under the largest ratio
 ENDS = 0.1  # the share of people at each end whose SDs are averaged, for a steadier floor
 
 
-def tally(
+def count_outside(
     distribution: Distribution,
     rows: Integers,
     values: Floats,
@@ -33,15 +33,15 @@ def tally(
     Each person meets one of the distribution's `rows`, and is counted where they are `located`.
     """
     lower, upper = distribution.limits(level)
-    tallies = np.empty((groups, values.shape[1], 3))
+    counts = np.empty((groups, values.shape[1], 3))
     for place, column in enumerate(values.T):
         marks = ~np.isnan(column), column < lower[rows, place], column > upper[rows, place]
-        tallies[:, place] = np.transpose([np.bincount(located, m, len(tallies)) for m in marks])
-    return tallies
+        counts[:, place] = np.transpose([np.bincount(located, m, len(counts)) for m in marks])
+    return counts
 
 
-def coverage(tallies: Floats, measurements: list[Measurement]) -> pd.DataFrame:
-    measured, under, over = np.moveaxis(tallies, 2, 0)
+def coverage(counts: Floats, measurements: list[Measurement]) -> pd.DataFrame:
+    measured, under, over = np.moveaxis(counts, 2, 0)
     rising, subjects = [each.rising for each in measurements], np.where(measured, measured, np.nan)
     below, above = np.where(rising, under, over), np.where(rising, over, under)
     columns = {

@@ -129,8 +129,8 @@ class CovarianceFit(Fit):
             self.estimator.mixing(groups.profiles),
         ]
         if at is None:
-            tallies, note = stored.tallies(self, self.population.places(by), data, level)
-            parts += [] if tallies is None else [ranges.coverage(tallies, self.measurements)]
+            counts, note = stored.coverage_counts(self, self.population.places(by), data, level)
+            parts += [] if counts is None else [ranges.coverage(counts, self.measurements)]
             parts.append(ranges.against_the_rest(self.estimator, groups, self.model.robust))
         elif data is not None:
             raise InputError("New rows have no people to cover. Give either at= or data=.")

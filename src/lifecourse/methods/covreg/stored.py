@@ -3,6 +3,7 @@
 All of it is counts and summaries of several people.
 """
 
+from collections.abc import Iterable
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
@@ -32,9 +33,9 @@ def add_summaries(fit: "CovarianceFit", coded: Coded) -> None:
         fit.facts["tails"] = Tails.learn(Residuals.of(fit.fitted, coded)).to_json()
     everything = fit.population.places(None)
     for places in {tuple(everything), *((place,) for place in everything)}:
-        counts = _tally(fit, list(places), coded, LEVEL)
+        counts = _count(fit, list(places), coded, LEVEL)
         counts[counts[:, :, 0] < MIN_GROUP, 1:] = np.nan  # or it would say who is abnormal
-        fit.arrays[tallies_name(places)] = counts
+        fit.arrays[counts_name(places)] = counts
     if not everything:
         return
     estimator, layout = fit.estimator, fit.layout
@@ -54,16 +55,16 @@ def checks(fit: "CovarianceFit", coded: Coded) -> pd.DataFrame:
     return heterogeneity_checks(fit.fitted, coded, rng, fit.model.robust)
 
 
-def tallies(
+def coverage_counts(
     fit: "CovarianceFit", places: list[int], data: Any, level: float
 ) -> tuple[Floats | None, str]:
-    """As `ranges.tally` gives them, if they can be had, and a note for the table's caption."""
+    """As `ranges.count_outside` gives them, if they can be had, and a note for the caption."""
     if data is not None:
         coded = fit.read(data)
         outside = coded.subjects.counts[fit.population.locate(places, coded) < 0].sum()
         note = f"{outside} people are in none of these groups" if outside else ""
-        return _tally(fit, places, coded, level), note
-    saved = fit.arrays.get(tallies_name(sorted(places)))
+        return _count(fit, places, coded, level), note
+    saved = fit.arrays.get(counts_name(sorted(places)))
     if saved is None or level != LEVEL:
         return None, "pass data= for the share of people covered"
     if len(places) > 1:
@@ -72,7 +73,7 @@ def tallies(
     return saved, f"coverage is left blank where fewer than {MIN_GROUP} were measured" * int(hidden)
 
 
-def _tally(fit: "CovarianceFit", places: list[int], coded: Coded, level: float) -> Floats:
+def _count(fit: "CovarianceFit", places: list[int], coded: Coded, level: float) -> Floats:
     """With every predictor in `places`, people meet the range for their own exact predictors."""
     groups, predictors = fit.population.groups(places), coded.layout.predictors
     located = fit.population.locate(places, coded)[coded.subjects.rows]
@@ -85,7 +86,7 @@ def _tally(fit: "CovarianceFit", places: list[int], coded: Coded, level: float) 
         distribution = Predictive.of(fit.fitted, profiles, fit.tails.shapes, PER_PERSON)
     else:
         distribution, rows = fit.distribution(groups), located
-    return ranges.tally(distribution, rows, values, located, len(groups.keys), level)
+    return ranges.count_outside(distribution, rows, values, located, len(groups.keys), level)
 
 
 def to_json(table: pd.DataFrame) -> dict[str, Any]:
@@ -96,5 +97,6 @@ def from_json(saved: dict[str, Any]) -> pd.DataFrame:
     return amended(pd.DataFrame(saved["columns"]), figure_options=deepcopy(saved["attrs"]))
 
 
-def tallies_name(places: Any) -> str:
+def counts_name(places: Iterable[int]) -> str:
+    """Their name in saved fits."""
     return "_".join(["by", *map(str, places), "tallies"])

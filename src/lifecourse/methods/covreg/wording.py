@@ -12,7 +12,7 @@ from lifecourse.methods.covreg.figures.groups import group_estimates, reference_
 from lifecourse.methods.covreg.layout import MIN_GROUP
 from lifecourse.methods.covreg.quantities import MAX_MONITORED
 from lifecourse.methods.covreg.ranges import SEPARATE, coverage
-from lifecourse.methods.covreg.stored import tallies_name
+from lifecourse.methods.covreg.stored import counts_name
 from lifecourse.plots.forest import forest
 from lifecourse.results.wording import counted, interval
 from lifecourse.tables import Drawing, amended
@@ -143,8 +143,8 @@ def findings(fit: Any, *, by: Any = None, level: float = 0.95) -> list[str]:
 
 
 def _coverage(fit: Any) -> str:
-    tallies = fit.arrays[tallies_name(fit.population.places(None))]
-    totals = np.where(np.isnan(tallies[:, :, 1:2]), 0, tallies).sum(axis=0)
+    counts = fit.arrays[counts_name(fit.population.places(None))]
+    totals = np.where(np.isnan(counts[:, :, 1:2]), 0, counts).sum(axis=0)
     table = coverage(totals[None], fit.measurements)
     shares = [
         f"{row.covered:.1%} for {each.name} ({row.below:.1%} below and {row.above:.1%} above)"

@@ -35,9 +35,9 @@ def description(fit: Any) -> list[str]:
             "No loading may be negative, so a phenotype that runs the other way gets none."
         )
     else:
-        name, event = fit.anchor, fit.events.get(fit.anchor)
-        more = f"higher {name}" if event is None else f"more chance of {name} = {event}"
-        lines.append(f"The anchor is {name}: a higher trait goes with {more}.")
+        anchor, level = fit.anchor, fit.events.get(fit.anchor)
+        more = f"higher {anchor}" if level is None else f"more chance of {anchor} = {level}"
+        lines.append(f"The anchor is {anchor}: a higher trait goes with {more}.")
     once = [name for j, name in enumerate(model.phenotypes) if not layout.repeated[j]]
     if not layout.longitudinal:
         why = "Each subject has one visit" if model.subject else "Each row is taken as one subject"

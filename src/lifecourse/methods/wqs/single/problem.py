@@ -81,7 +81,8 @@ class Problem:
 
 def gather_subjects(model: WQS, table: Table) -> ModelFrame:
     names = by_name(model.exposures)
-    for name in set(names) & set(formula_columns(model.formula)):
+    if both := set(names) & set(formula_columns(model.formula)):
+        name = min(both)
         raise InputError(f"{name!r} is both an exposure and in the formula. Remove it from one.")
     reasons = {f"missing {name}": np.isnan(table.readings(name)[0]) for name in names}
     return table_frame(model, table, reasons)
