@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lifecourse.data.cohort import Cohort
-from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.units import from_measured, to_measured
 from lifecourse.numerics.arrays import Flags, Floats, Integers
@@ -19,7 +18,7 @@ MARGIN = 0.25  # of a range's width: new subjects seldom fall further outside it
 
 
 @dataclass(frozen=True)
-class Reach(Storable):
+class Reach:
     """Each exposure's and numeric covariate's range, in measured units.
 
     The ends are rounded outwards to two digits, so that they do not single anyone out.
@@ -40,6 +39,9 @@ class Reach(Storable):
                 low, high = to_measured([low, high], name in logged)
                 ranges[name] = [_rounded(low, high - low, -1), _rounded(high, high - low, 1)]
         return cls(ranges, logged)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self)
 
     @classmethod
     def of(cls, facts: Mapping[str, Any]) -> "Reach":
