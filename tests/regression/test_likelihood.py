@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+import lifecourse as lc
 from lifecourse.data.formula import formula_columns
 from lifecourse.data.table import as_table
 from lifecourse.designs import Designed
@@ -126,3 +127,18 @@ def test_serial_variance_allows_for_neighbours():
     noise = np.random.default_rng(0).normal(size=(2001, 200))
     deviations = SerialSample(2000).deviations(noise[1:] + noise[:-1])
     assert (deviations**2).sum(axis=0).mean() == pytest.approx(4 * 2000, rel=0.05)
+
+
+def test_one_exposure_far_more_clustered_than_the_rest_sets_the_design_effect():
+    rng, psu = np.random.default_rng(1), np.arange(1200) % 60
+    exposures = rng.normal(size=(1200, 30))
+    exposures[:, 1:] += rng.normal(size=(1200, 1))  # the leading component
+    exposures[:, 0] = rng.normal(size=60)[psu]
+    y = rng.normal(size=60)[psu] + rng.normal(size=1200)
+    table = pd.DataFrame({"y": y, "x": exposures[:, 0], "psu": psu})
+    frame = table_frame(lc.LowFR("y ~ 1", psu="psu"), as_table(table))
+    errors = [
+        lc.ExposureRegression("y ~ 1", ["x"], **design).fit(table).effects()["sd"][0]
+        for design in ({"psu": "psu"}, {})
+    ]
+    assert Likelihood.of(frame, exposures).design_effect >= (errors[0] / errors[1]) ** 2 > 5

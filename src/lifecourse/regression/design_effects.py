@@ -52,9 +52,8 @@ class SerialSample:
 def design_effects(frame: ModelFrame, exposures: Floats, sample: Sample) -> tuple[float, Floats]:
     """One for the exposures, and one for each covariate. None is under 1.
 
-    The first leans to the largest of the exposures' own, and is at least that of their leading
-    component. All are raised by as much as t's intervals, on the design's degrees of freedom, are
-    wider than the normal's.
+    All are raised by as much as t's intervals, on the design's degrees of freedom, are wider than
+    the normal's.
     """
     response, covariates = frame.response, frame.covariates
     varied = _unexplained(exposures, covariates, response.weights)
@@ -79,7 +78,17 @@ def design_effects(frame: ModelFrame, exposures: Floats, sample: Sample) -> tupl
         effects *= 1 if response.family.name == "gaussian" else LATENT_SHORTFALL
     effects = np.maximum(effects, 1) * (special.stdtrit(sample.df, 0.975) / 1.959964) ** 2
     own, found = np.split(effects, [covariates.shape[1]])
-    return (float(max(found[0], found @ found / found.sum())) if found.size else own.max()), own
+    return (_shared(found, sample.df) if found.size else own.max()), own
+
+
+def _shared(effects: Floats, df: int) -> float:
+    """It leans to the largest of the exposures' own, and is at least the first, their component's.
+
+    Each is noisy, so the largest stands by itself only where chance cannot explain it.
+    """
+    chance = effects.mean() * special.chdtri(df, 0.05 / effects.size) / df
+    leaning = max(effects[0], effects @ effects / effects.sum())
+    return float(effects.max() if effects.max() > chance else leaning)
 
 
 def fit_dispersion(response: Response, means: Floats) -> float:
