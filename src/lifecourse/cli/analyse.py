@@ -12,7 +12,6 @@ from lifecourse.cli.inputs import (
     build_cohort,
     build_model_and_data,
     missing_codes,
-    own_columns,
     read_files,
     set_up,
 )
@@ -23,6 +22,7 @@ from lifecourse.data.table import Table
 from lifecourse.description import subjects
 from lifecourse.errors import InputError
 from lifecourse.numerics.arrays import Flags
+from lifecourse.regression.frame import own_columns
 from lifecourse.requests import BaseRequests, EffectRequests
 from lifecourse.results.fit import Fit
 from lifecourse.results.summary import Summary

@@ -15,6 +15,7 @@ from lifecourse.data.joining import load_tables
 from lifecourse.data.recoding import prepare
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError
+from lifecourse.regression.frame import own_columns
 from lifecourse.words import names, pairs
 
 
@@ -35,11 +36,6 @@ def set_up(
     cohort = build_cohort(analysis, table, own_columns(named))
     listed = getattr(model, "exposures", ())
     return replace(model, exposures=cohort.exposures) if listed else model, cohort
-
-
-def own_columns(model: Any) -> list[str]:
-    """Those that it names, other than exposures."""
-    return [name for name in model.columns() if name not in getattr(model, "exposures", ())]
 
 
 def wants_cohort(analysis: Analysis[Any], takes: str) -> bool:

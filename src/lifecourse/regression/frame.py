@@ -125,6 +125,11 @@ class CohortFrame(ModelFrame):
         return super().facts() | people
 
 
+def own_columns(model: Formulated) -> list[str]:
+    """Those that it names, other than exposures."""
+    return [name for name in model.columns() if name not in getattr(model, "exposures", ())]
+
+
 def cohort_frame(
     model: Formulated,
     data: object,
@@ -132,8 +137,7 @@ def cohort_frame(
 ) -> CohortFrame:
     """As `table_frame`, on a cohort. Those with no exposure measured are left out too."""
     spans = list(require_cohort(data).span_columns.values())
-    named = [name for name in model.columns() if name not in getattr(model, "exposures", ())]
-    names = list(dict.fromkeys([*named, *spans]))
+    names = list(dict.fromkeys([*own_columns(model), *spans]))
     cohort = require_cohort(data).without_columns(names)
     table = cohort.covariates(list(dict.fromkeys([*names, *subset_columns(model)])))
     cohort.check_readable()

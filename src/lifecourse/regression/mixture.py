@@ -12,7 +12,13 @@ from lifecourse.data.table import Table
 from lifecourse.data.times import Time
 from lifecourse.errors import InputError, unknown
 from lifecourse.numerics.arrays import Flags, Floats
-from lifecourse.regression.frame import Formulated, ModelFrame, cohort_frame, table_frame
+from lifecourse.regression.frame import (
+    Formulated,
+    ModelFrame,
+    cohort_frame,
+    own_columns,
+    table_frame,
+)
 
 
 class MixtureModel(Formulated, Protocol):
@@ -85,10 +91,10 @@ def mixture_frame(
     A joint one leaves out a sum whose parts it has. `frame.data` holds those subjects' data.
     """
     cells = find_cells(model, data)
-    if joint and isinstance(data, Cohort):
-        sums = _chosen(model, data).composites
-        cells = [cell for cell in cells if cell.exposure not in sums]
     data = data if isinstance(data, Table) else _chosen(model, data)
+    if joint and isinstance(data, Cohort):
+        sums = data.composites
+        cells = [cell for cell in cells if cell.exposure not in sums]
     gaps = np.isnan(cell_readings(data, cells)[0])
     reasons = {"no exposure measured": np.asarray(gaps.all(axis=1))}
     if joint:
@@ -110,5 +116,4 @@ def mixture_facts(frame: ModelFrame, cells: Sequence[Cell]) -> dict[str, Any]:
 
 
 def _chosen(model: MixtureModel, cohort: Cohort) -> Cohort:
-    named = [name for name in model.columns() if name not in model.exposures]
-    return cohort.without_columns(named).select(model.exposures or None)
+    return cohort.without_columns(own_columns(model)).select(model.exposures or None)

@@ -1,7 +1,7 @@
 """What the result of every model has in common."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial, wraps
@@ -31,7 +31,7 @@ Maker = Callable[..., object]  # of a table, or of the findings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result, ABC):
+class Fit(Result):
     """All that is needed to make a model's tables. It holds no subject's data."""
 
     model: Any

@@ -1,5 +1,6 @@
 """What a fit and a summary of many have in common: they print, and they can be reported."""
 
+from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from lifecourse.results.wording import printable
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 Part = Literal["data", "results", "checks"]
 
 
-class Result:
+class Result(ABC):
     LEADING_FIGURE: ClassVar[str | None] = None  # the table that `plot` draws, if not the first
     # Where the report's figure is not the table's own. These rows are in different units.
     REPORT_FIGURES: ClassVar[dict[str, Drawing | None]] = {
@@ -29,8 +30,9 @@ class Result:
         """The fits that a command keeps, by their files' names."""
         return {}
 
+    @abstractmethod
     def summary(self) -> str:
-        raise NotImplementedError
+        """The findings and the leading table, as text."""
 
     def __repr__(self) -> str:
         return printable(self.summary())

@@ -11,7 +11,7 @@ from lifecourse.data.exposures import as_cohort
 from lifecourse.data.table import Table
 from lifecourse.jobs.mixture.model import Mixture
 from lifecourse.numerics.percentiles import percentiles
-from lifecourse.regression.frame import ModelFrame, Observations
+from lifecourse.regression.frame import ModelFrame, Observations, own_columns
 from lifecourse.regression.mixture import Cell, cell_readings, find_cells, mixture_frame
 
 COMPLETE = "has_every_exposure"
@@ -36,8 +36,7 @@ def alike(mixture: Mixture, data: Table | Cohort) -> tuple[Mixture, Cohort]:
 
     Unlike dropping their rows, a subset keeps them in a survey's design.
     """
-    named = [name for name in mixture.columns() if name not in mixture.exposures]
-    cohort = as_cohort(data, mixture.exposures).without_columns(named)
+    cohort = as_cohort(data, mixture.exposures).without_columns(own_columns(mixture))
     mixture = replace(mixture, exposures=cohort.exposures)
     complete = ~np.isnan(cell_readings(cohort, find_cells(mixture, cohort))[0]).any(axis=1)
     if complete.all():

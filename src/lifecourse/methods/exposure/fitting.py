@@ -169,7 +169,7 @@ def fit_model(model: ExposureRegression, data: Table | Cohort, settings: Setting
     estimate = arrays["effects"][0]
     facts["predictors"] = groups[0 if model.mutual else _clearest(arrays)]
     chosen = each if len(groups) == 1 else block(facts["predictors"])
-    facts["proportionality"] |= chosen.hazards()
+    facts["proportionality"] |= hazards if chosen is each else chosen.hazards()
     arrays = regression_arrays(chosen.fitted) | arrays
     facts["time_tests"] = {
         name: _same_at_every_time(frame, estimate[[c.exposure == name for c in cells]], own)
