@@ -4,6 +4,7 @@ They set the scale of each exposure, the number of factors and the chains' start
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.numerics.arrays import Flags, Floats
 
 MAX_PASSES = 100
+MIN_UNIQUE = 1e-4  # of an exposure's variance
+SETTLED = 1e-8  # a gain in misfit per vector, which even a million subjects would not notice
 PHIS = np.linspace(0.02, 0.98, 49)
 
 
@@ -158,17 +161,43 @@ def count_factors(fit: ExposureFit, rule: int | str) -> int:
 
 
 def factor_analysis(covariance: Floats, count: int) -> tuple[Floats, Floats, float]:
-    """Maximum likelihood loadings and unique variances, and -2 log likelihood per vector."""
-    unique, misfit = 0.5 / np.diag(np.linalg.inv(covariance)), np.inf
-    for _ in range(500):
-        root = np.sqrt(unique)
-        values, vectors = np.linalg.eigh(covariance / root / root[:, None])
-        kept = values[-count:].clip(1.0001)
-        loadings = root[:, None] * vectors[:, -count:] * np.sqrt(kept - 1)
-        previous = misfit
-        misfit = np.log(unique).sum() + np.log(kept).sum() + (values[-count:] / kept).sum()
-        misfit += values[:-count].sum()
-        if previous - misfit < 2e-5:
+    """Maximum likelihood loadings and unique variances, and -2 log likelihood per vector.
+
+    By damped Fisher scoring of the log unique variances. BIC multiplies any misfit that is left by
+    the size of the cohort, and would add a factor to take it up.
+    """
+    least, damping = np.log(MIN_UNIQUE * np.diag(covariance)), 0.1
+    log_unique = np.maximum(np.log(0.5 / np.diag(np.linalg.inv(covariance))), least)
+    best = _profile(covariance, log_unique, count)
+    for _ in range(MAX_PASSES):
+        free = (log_unique > least) | (best.slope < 0)
+        information = best.information * np.outer(free, free) + damping * np.eye(free.size)
+        step = np.linalg.solve(information, best.slope * free)
+        if step @ best.slope < SETTLED:
             break
-        unique = (np.diag(covariance) - (loadings**2).sum(axis=1)).clip(1e-4 * np.diag(covariance))
-    return loadings, unique, float(misfit)
+        proposal = np.maximum(log_unique - step / max(1, np.abs(step).max()), least)
+        trial = _profile(covariance, proposal, count)
+        if trial.misfit < best.misfit:
+            log_unique, best, damping = proposal, trial, damping / 4
+        else:
+            damping = max(8 * damping, 1e-3)
+    return best.loadings, np.exp(log_unique), best.misfit
+
+
+class _Profile(NamedTuple):
+    """The best loadings for some unique variances; derivatives are in the logs of those."""
+
+    loadings: Floats
+    misfit: float
+    slope: Floats
+    information: Floats
+
+
+def _profile(covariance: Floats, log_unique: Floats, count: int) -> _Profile:
+    root = np.exp(log_unique / 2)
+    values, vectors = np.linalg.eigh(covariance / root / root[:, None])
+    fitted = np.append(np.ones(values.size - count), values[-count:].clip(1.0001))
+    loadings = root[:, None] * (vectors * np.sqrt(fitted - 1))[:, -count:]
+    misfit = float(np.sum(log_unique + np.log(fitted) + values / fitted))
+    left = vectors[:, values != fitted]  # the directions that no factor takes up
+    return _Profile(loadings, misfit, vectors**2 @ (1 - values / fitted), (left @ left.T) ** 2)
