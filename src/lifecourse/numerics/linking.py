@@ -21,6 +21,7 @@ from numba.extending import lower_builtin
 from lifecourse.numerics.plain import BORROWED
 
 WRAPPER = "_ZN7cpython"  # how its name starts
+FLAGS_HASH = hash(Flags())  # Numba works it out afresh each time, from the names alone
 
 
 class _TranslatedOnly(JITCodeLibrary):
@@ -74,7 +75,8 @@ class KernelCompiler(Compiler):
 class _Flags(Flags):
     """Numba compares flags at every operation that it compiles, and is slow to."""
 
-    __hash__ = Flags.__hash__
+    def __hash__(self) -> int:
+        return FLAGS_HASH
 
     def __eq__(self, other: Any) -> bool:
         return bool(self._values == other._values)
@@ -121,6 +123,8 @@ def _counted(nrt: Any, builder: Any, kind: Any, value: Any) -> Any:
     lent = getattr(kind, "instance_class", None) in BORROWED
     if lent and not builder.function.name.startswith(WRAPPER):
         return []
+    if isinstance(kind, types.Array):  # Numba would take the whole array apart to find it
+        return [(kind, builder.extract_value(value, 0))]
     return _all_counted(nrt, builder, kind, value)
 
 
