@@ -151,9 +151,7 @@ def _powers(outcome: Outcome, subject: int) -> tuple[float, float]:
 @kernel
 def update_outcome(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     """Draw the cluster intercepts and the family's own parameters, given the regression."""
-    residuals = np.empty(fitted.size)
-    for i in range(fitted.size):
-        residuals[i] = outcome.response[i] - fitted[i]
+    residuals = _residuals(outcome, fitted)
     if outcome.cluster.size:
         _update_clusters(rng, outcome, residuals)
     for i in range(fitted.size):
@@ -163,7 +161,23 @@ def update_outcome(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
     elif outcome.family in (COUNT, SURVIVAL):
         _update_rates(rng, outcome, fitted)
     else:
+        if outcome.family == STUDENT:
+            _update_tails(rng, outcome, residuals)
         _update_noise(rng, outcome, residuals)
+
+
+@helper
+def update_normal_noise(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
+    """All of `update_outcome` for a Gaussian outcome without clusters, and far less to compile."""
+    _update_noise(rng, outcome, _residuals(outcome, fitted))
+
+
+@helper
+def _residuals(outcome: Outcome, fitted: Floats) -> Floats:
+    residuals = np.empty(fitted.size)
+    for i in range(fitted.size):
+        residuals[i] = outcome.response[i] - fitted[i]
+    return residuals
 
 
 @helper
@@ -252,8 +266,6 @@ def _update_rates(rng: Generator, outcome: Outcome, fitted: Floats) -> None:
 def _update_noise(rng: Generator, outcome: Outcome, residuals: Floats) -> None:
     """The conjugate variance, after Student's gamma weights if there are any."""
     parameters, weights, student = outcome.parameters, outcome.weights, outcome.family == STUDENT
-    if student:
-        _update_tails(rng, outcome, residuals)
     df, shape, rate = parameters[DF], outcome.priors.variance_shape, outcome.priors.variance_rate
     for i in range(residuals.size):
         square = residuals[i] * residuals[i] / outcome.inflation[i]

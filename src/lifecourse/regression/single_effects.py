@@ -53,6 +53,34 @@ def draw_effect(
     rng: Generator, slabs: Slabs, scores: Floats, chance_on: float
 ) -> tuple[int, int, float]:
     """An effect's atom, slab and size, given the scores of the model without it."""
+    running, unit = _running_weights(slabs, scores)
+    point = uniform(rng) * (running[-1, -1] + unit * (1.0 - chance_on) / chance_on)
+    atom, slab = _effect_at(running, point)
+    if atom == OFF:
+        return OFF, 0, 0.0
+    variance = slabs.variances[slab, atom]
+    return atom, slab, variance * scores[atom] + math.sqrt(variance) * normal(rng)
+
+
+@helper
+def switch_effect(
+    rng: Generator, slabs: Slabs, scores: Floats, odds: float, atom: int
+) -> tuple[int, int]:
+    """The next atom and slab of an effect, at prior `odds` of being on.
+
+    It goes on or off as often as its conditional allows (Liu 1996), which is up to twice as often
+    as with `draw_effect`.
+    """
+    running, unit = _running_weights(slabs, scores)
+    on, off = running[-1, -1], unit / odds
+    if atom != OFF and uniform(rng) * on < off:
+        return OFF, 0
+    return _effect_at(running, uniform(rng) * max(on, off))
+
+
+@helper
+def _running_weights(slabs: Slabs, scores: Floats) -> tuple[Floats, float]:
+    """Running sums of prior chance times Bayes factor, and the unit that they are in."""
     count, atoms = slabs.weights.shape
     running, top = np.empty((count, atoms)), 0.0
     for s in range(count):
@@ -65,10 +93,14 @@ def draw_effect(
             if running[s, a] - top > NEGLIGIBLE:
                 total += slabs.weights[s, a] * math.exp(running[s, a] - top)
             running[s, a] = total
-    point = uniform(rng) * (total + math.exp(-top) * (1.0 - chance_on) / chance_on)
+    return running, math.exp(-top)
+
+
+@helper
+def _effect_at(running: Floats, point: float) -> tuple[int, int]:
+    count, atoms = running.shape
     for s in range(count):
         for a in range(atoms if point < running[s, atoms - 1] else 0):
             if point < running[s, a]:
-                variance = slabs.variances[s, a]
-                return a, s, variance * scores[a] + math.sqrt(variance) * normal(rng)
-    return OFF, 0, 0.0
+                return a, s
+    return OFF, 0
