@@ -76,7 +76,7 @@ def main():
     problem = build_problem(ours, lc.Cohort.from_wide(table, "{exposure}_t{time}"))
     sampler = QuadraticSampler(problem)
     settings = runner.Settings(seed=1, draws=3000, cores=1, progress=False)
-    fit = QuadraticFit.finish(ours, problem.facts, runner.sample(sampler, settings))
+    fit = QuadraticFit.finish(ours, problem.facts, sampler.run(settings))
     layout = problem.layout
 
     x = problem.gaps.observed.reshape(SUBJECTS, EXPOSURES, TIMES)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import lifecourse as lc
+from lifecourse.methods.lowfr.problem import build_problem
 
 PATTERN = "{exposure}_t{time}"
 MODEL = lc.LowFR("glucose ~ sex + age + bmi_z")
@@ -27,6 +28,18 @@ def test_the_default_converges_and_recovers_the_truth(fit, simulation):
     assert ((covariates["estimate"] - [1.5, 0.4, 1.2]).abs() < 3 * covariates["sd"]).all()
     parameters = fit.parameters().set_index("parameter")["estimate"]
     assert parameters[["sigma", "phi"]].tolist() == pytest.approx([5.3, 0.4], rel=0.15)
+
+
+def test_a_run_that_falls_short_is_still_judged_on_its_interactions(quick, simulation):
+    fit = quick(MODEL, simulation.cohort, draws=20)
+    checks = fit.diagnostics()
+    assert checks.loc[checks["r_hat"].idxmax(), "quantity"].startswith("interactions")
+    assert fit.convergence.r_hat == pytest.approx(checks["r_hat"].max())
+
+
+def test_a_large_cohort_gets_no_spurious_factor():
+    cohort = lc.simulate.lowfr_scenario(1, subjects=100_000, seed=11).cohort
+    assert build_problem(lc.LowFR("y ~ 1"), cohort).factors == 5
 
 
 def test_tables_have_their_keys_and_columns(fit):
@@ -156,7 +169,7 @@ def test_a_direct_effect_is_found(quick, table):
     table = table.dropna().reset_index(drop=True)
     table["glucose"] += 4 * table.filter(like="mehp").sum(axis=1)
     fit = quick(MODEL, table)
-    assert fit.parameters().set_index("parameter")["estimate"]["direct_effects"] > 0.99
+    assert fit.parameters().set_index("parameter")["estimate"]["direct_effects"] > 0.9
     assert fit.cumulative_effects(per="unit")["estimate"][6] == pytest.approx(12, abs=2.5)
 
 

@@ -55,9 +55,10 @@ def test_every_form_has_the_subjects_sum_of_squares(form, times, splines):
     for members, root in each_group(problem.gaps, problem.moments):
         means[members] += np.trace(root @ gamma @ root.T)
 
-    moments, _, pooling, covariates, modifiers, response = prepare_regressors(
+    cells, _, pooling, covariates, modifiers, response = prepare_regressors(
         problem, inflation, form
     )
+    moments = cells.T
     values = (moments @ gamma * moments).sum(axis=1)
     for forms in (1, 12):  # by loops, and by BLAS
         curve = compiled_pooled(pooling, np.tile(values, (forms, 1)))[-1]

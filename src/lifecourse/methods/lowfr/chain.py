@@ -7,19 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.condensing import condense
+from lifecourse.methods.lowfr.direct_effects import Spreads, set_direct_priors, start_direct
+from lifecourse.methods.lowfr.kernels.gaps import redraw
 from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Regression, Schedule
 from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.regressors import Regressors
-from lifecourse.methods.lowfr.start import (
-    Spreads,
-    set_direct_priors,
-    start_direct,
-    start_exposures,
-    start_outcome,
-    start_terms,
-)
+from lifecourse.methods.lowfr.start import start_exposures, start_outcome, start_terms
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.augmentation import GAUSSIAN
 from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.runner import Draw
 
@@ -42,11 +38,11 @@ class Lessons(NamedTuple):
 
 
 # Time goes to the direct effects under a weak signal, or when many are on; else to the loadings.
-WEAK_SIGNAL, STRONG_SIGNAL = Pace(4, 1, 2), Pace(2, 2, 2)
-AT_FIRST = Pace(2)
+WEAK_SIGNAL, STRONG_SIGNAL = Pace(4, 1, 2), Pace(1, 1, 1)
+AT_FIRST = Pace(1)
 # A large study's strong signal pins the loadings, which then need every sweep and a long warm-up.
 LARGE, LARGE_AND_STRONG = 1_000, Pace(3, 3, 1)
-LATENT = Pace(8, 1, 4)  # with half the sweeps in warm-up
+LATENT, LATENT_AT_FIRST = Pace(7, 1, 7), 4  # and its sweeps per draw in warm-up
 BUSY = 3  # single main effects on at once, past which they need every sweep
 ROUND_COST, MAX_ROUNDS = 12, 4
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
@@ -60,6 +56,8 @@ class LowRankChain:
     ) -> None:
         self.problem, self.spreads, self.rng, self.sweeps = problem, spreads, rng, 0
         self.outcome = start_outcome(problem, regressors.response)
+        plain = self.outcome.family == GAUSSIAN and not self.outcome.cluster.size
+        self.family = None if plain else self.outcome.family
         self.coefficients = np.zeros((1, len(problem.covariates)))
         self.terms = start_terms(problem, regressors, rng)
         self.direct = start_direct(problem, regressors, spreads, self.terms, rng)
@@ -73,7 +71,7 @@ class LowRankChain:
         self.regressors = regressors
         if regressors.response is not None:
             self.outcome.values[:] = self.outcome.response[:] = regressors.response
-        self.smoothed = self.problem.layout.smoother @ regressors.moments.T
+        self.smoothed = self.problem.layout.smoother @ regressors.cells
 
     def adapt(self, lessons: Lessons) -> None:
         """Fix the priors that depend on the signal, and spend time where mixing is slowest."""
@@ -105,36 +103,51 @@ class LowRankChain:
         self._sweep(0, tuning=False)
 
     def draw(self, tuning: bool) -> Draw:
-        kept = self._sweep(self._sweeps_per_draw(tuning), tuning)
-        terms = self.terms
-        factors, columns = terms.factor.vectors.shape[1], terms.time.vectors.shape[1]
-        kept |= {
+        """As one row of numbers: a dozen small arrays would cost a tenth as much as a sweep."""
+        state = self._sweep(self._sweeps_per_draw(tuning), tuning) | self._state()
+        return {"state": np.concatenate(list(state.values()), axis=None)}
+
+    def unpack(self, draws: Draw) -> Draw:
+        """What `draw` packed, by name. Any leading axes stay."""
+        states, kept, start = draws["state"], {}, 0
+        for name, values in (self._sweep(0, tuning=False) | self._state()).items():
+            start, columns = start + values.size, states[..., start : start + values.size]
+            kept[name] = columns.reshape(*states.shape[:-1], *values.shape).copy()
+        return self._with_direct(kept) if self.direct.small.size else kept
+
+    def _state(self) -> Draw:
+        """What is kept of the regression, not copied."""
+        terms, direct = self.terms, self.direct
+        state = {
             "coefficients": self.coefficients[0],
             "outcome": self.outcome.parameters,
             "factor_vectors": terms.factor.vectors,
             "time_vectors": terms.time.vectors,
         }
         if terms.factor.matrices.size:
-            kept["factor_matrices"] = terms.factor.matrices.reshape(-1, factors, factors)
-            kept["time_matrices"] = terms.time.matrices.reshape(-1, columns, columns)
-        if self.direct.small.size:
-            kept |= self._kept_direct()
-        return {name: values.copy() for name, values in kept.items()}
+            for name, (vectors, matrices) in (("factor", terms.factor), ("time", terms.time)):
+                state[f"{name}_matrices"] = matrices.reshape(-1, *[vectors.shape[1]] * 2)
+        if direct.small.size:
+            state |= {"small": direct.small, "atoms": direct.mains.atoms}
+            state["sizes"] = direct.mains.sizes
+        if direct.products.atoms.size:
+            state |= {"products": direct.products.atoms[0], "diffuse": direct.diffuse}
+            state["product_sizes"] = direct.products.sizes[0]
+        return state
 
-    def _kept_direct(self) -> Draw:
+    def _with_direct(self, kept: Draw) -> Draw:
+        """The direct effects as a fit keeps them, in place of the sampler's slots."""
         direct, blends = self.direct, self.problem.blends
-        mains, products, own = direct.mains, direct.products, np.zeros(direct.small.shape)
-        np.add.at(own, (np.arange(len(own))[:, None], mains.atoms), mains.sizes)  # off is size 0
-        slopes, own = (direct.small + own) @ blends, own[:, : blends.shape[1]]
-        kept = {
-            "direct": slopes / self.problem.modifier_spreads[:, None],
-            "single_effects": own[0],
-            "any_direct": np.array(1.0 * (own.any() or (products.atoms != OFF).any())),
-        }
-        if products.atoms.size:
-            kept |= {"products": 1.0 * products.atoms[0], "product_sizes": products.sizes[0]}
-            kept["diffuse"] = direct.diffuse @ direct.diffuse_root @ direct.directions
-        return kept
+        small, atoms, sizes = (kept.pop(name) for name in ("small", "atoms", "sizes"))
+        own, on = np.zeros(small.shape), np.nonzero(atoms != OFF)
+        np.add.at(own, (*on[:-1], atoms[on].astype(int)), sizes[on])
+        kept["direct"] = (small + own) @ blends / self.problem.modifier_spreads[:, None]
+        own = own[..., : blends.shape[1]]
+        kept["single_effects"], any_direct = own[..., 0, :].copy(), own.any(axis=(-2, -1))
+        if "products" in kept:
+            any_direct |= (kept["products"] != OFF).any(axis=-1)
+            kept["diffuse"] = kept["diffuse"] @ (direct.diffuse_root @ direct.directions)
+        return kept | {"any_direct": np.asarray(any_direct, float)}
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
         return self.pace.sweeps
@@ -146,7 +159,7 @@ class LowRankChain:
         variance = self.problem.priors.coefficient_variance
         covariates = Covariates(regressors.covariates, self.coefficients, variance)
         state = covariates, self.terms, self.direct, self.outcome
-        return self.rng, schedule, Regression(regressors.pooling, *state)
+        return self.rng, schedule, Regression(regressors.pooling, *state, self.family)
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
         features = Features(self.smoothed, self.regressors.atoms)
@@ -192,19 +205,22 @@ class FactorChain(LowRankChain):
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
 
     def _sweeps_per_draw(self, tuning: bool) -> int:
-        return self.pace.sweeps // 2 if self.latent is not None and tuning else self.pace.sweeps
+        if self.latent is not None and tuning:
+            return LATENT_AT_FIRST
+        return super()._sweeps_per_draw(tuning)
 
     def _sweep(self, count: int, tuning: bool) -> Draw:
-        exposures = self.gaps, self.exposure_model, self.covariance, self.x
-        arguments = *self._arguments(count, tuning), *exposures
-        if self.latent is None:
-            weights, maps = sweep_conditional(*arguments, *self.regressors[:2], self.guiding)
+        arguments = *self._arguments(count, tuning), self.exposure_model, self.covariance, self.x
+        if self.latent is not None:
+            implied = sweep_latent(*arguments, self.gaps, self.latent)
         else:
-            weights, maps = sweep_latent(*arguments, self.latent)
+            implied = sweep_conditional(*arguments, *self.regressors[:2], self.guiding)
+            if count and self.gaps.cells.size:
+                redraw(self.rng, self.gaps, implied.precision, self.x)
         return {
             "loadings": self.covariance.loadings,
             "unique_variances": np.exp(self.covariance.log_unique[0]),
             "correlations": self.covariance.correlations,
-            "weights": weights,
-            "maps": maps,
+            "weights": implied.weights,
+            "maps": implied.maps,
         }

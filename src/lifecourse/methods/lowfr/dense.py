@@ -84,6 +84,9 @@ class DenseChain:
             "outcome": self.outcome.parameters.copy(),
         }
 
+    def unpack(self, draws: Draw) -> Draw:
+        return draws
+
     def _sweep(self, tuning: bool) -> None:
         rng, sizes = self.rng, self.predictors.sizes
         rows = np.vstack([self.predictors.rows, self.outcome.response])

@@ -5,8 +5,9 @@ from numpy.random import Generator
 
 from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain
 from lifecourse.methods.lowfr.dense import DenseChain, build_predictors
+from lifecourse.methods.lowfr.direct_effects import common_chance, count_priors, measure_spreads
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
-from lifecourse.methods.lowfr.monitoring import reported
+from lifecourse.methods.lowfr.monitoring import MONITORED_INTERACTIONS, reported
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.methods.lowfr.prediction import gap_moments
 from lifecourse.methods.lowfr.priors import signal_strength
@@ -14,18 +15,16 @@ from lifecourse.methods.lowfr.problem import Problem, build_problem, sampling_we
 from lifecourse.methods.lowfr.regressors import Regressors, prepare_regressors
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
-from lifecourse.methods.lowfr.start import common_chance, counts, measure_spreads
 from lifecourse.model import Settings
+from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.augmentation import VARIANCE
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
-from lifecourse.sampling.runner import Draw, sample
+from lifecourse.sampling.runner import Draw, Run, sample
 
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
     sampler = QuadraticSampler(build_problem(model, data), settings.monitor)
-    draws, run, diagnostics = sample(sampler, settings)
-    sampled = sampler.complete(draws), run, diagnostics
-    return QuadraticFit.finish(model, sampler.problem.facts, sampled)
+    return QuadraticFit.finish(model, sampler.problem.facts, sampler.run(settings))
 
 
 class QuadraticSampler:
@@ -39,6 +38,12 @@ class QuadraticSampler:
         self.chains: list[LowRankChain | DenseChain] = []
         self._record_prior(0.0)
 
+    def run(self, settings: Settings) -> tuple[Draw, Run, Diagnostics]:
+        draws, run, diagnostics = sample(self, settings)
+        if diagnostics.shortfall > 1:
+            diagnostics = self.diagnose(draws, whole=True)
+        return self._complete(draws), run, diagnostics
+
     def start(self, rng: Generator) -> LowRankChain | DenseChain:
         problem, model = self.problem, self.problem.model
         if isinstance(self.shared, Regressors):
@@ -49,6 +54,7 @@ class QuadraticSampler:
         return self.chains[-1]
 
     def adapt(self, draws: Draw) -> None:
+        draws = self.chains[0].unpack(draws)
         if chains := self._low_rank_chains():
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
             mains = np.count_nonzero(draws.get("single_effects", 0)) / draws["outcome"][..., 0].size
@@ -73,7 +79,7 @@ class QuadraticSampler:
         """`inclusion` shows it. The signal's strength stays fixed after warm-up."""
         problem = self.problem
         if problem.model.has_single_effects:
-            chances = counts(problem)[0].probabilities(strength).tolist()
+            chances = count_priors(problem)[0].probabilities(strength).tolist()
             shares = {"always": problem.priors.always, "common": common_chance(problem, strength)}
             problem.facts["single_effects"] = {"counts": chances} | shares
 
@@ -102,13 +108,24 @@ class QuadraticSampler:
     def _low_rank_chains(self) -> list[LowRankChain]:
         return [chain for chain in self.chains if isinstance(chain, LowRankChain)]
 
-    def diagnose(self, draws: Draw) -> Diagnostics:
-        posterior = Posterior.of(self.problem.model, self.problem.facts, self.complete(draws))
-        values = reported(posterior, self.monitor)[1]
-        return diagnose(values.reshape(len(self.chains), -1, values.shape[1]))
+    def diagnose(self, draws: Draw, whole: bool = False) -> Diagnostics:
+        """Interactions are most of the work. Unless `whole`, they wait until the rest pass."""
+        model, facts, chains = self.problem.model, self.problem.facts, len(self.chains)
+        posterior = Posterior.of(model, facts, self._complete(draws))
 
-    def complete(self, draws: Draw) -> Draw:
-        """Add what later needs the subjects' covariates, which a fit does not keep."""
+        def judged(values: Floats) -> Diagnostics:
+            return diagnose(values.reshape(chains, len(values) // chains, -1))
+
+        found = judged(reported(posterior, self.monitor, interactions=False)[1])
+        wanted = model.interaction_rank and self.monitor != model.DECLARED.main_table
+        if wanted and (whole or found.shortfall <= 1):
+            products = posterior.products(*posterior.largest_pairs(MONITORED_INTERACTIONS), "sd")
+            found = Diagnostics(*np.hstack([found, judged(products)]))
+        return found
+
+    def _complete(self, draws: Draw) -> Draw:
+        """By name, with what later needs the subjects' covariates, which a fit does not keep."""
+        draws = self.chains[0].unpack(draws)
         if self.problem.layout.family != "binary":
             return draws
         layout, study = self.problem.layout, self.problem.study

@@ -8,7 +8,7 @@ from scipy import sparse
 from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.numerics.arrays import Floats, Integers
 
-AT_ONCE = 2_000_000  # numbers in a temporary array
+AT_ONCE = 100_000  # numbers in a temporary array, to stay in the processor's cache
 
 
 class Form(NamedTuple):
@@ -25,14 +25,13 @@ class Form(NamedTuple):
             values[chunk] = np.einsum("dri,dri->di", scores, self.form[chunk] @ scores)
         return values
 
-    def entries(self, first: Integers, second: Integers) -> Floats:
-        """Of its symmetric matrix, as draws by pairs of cells."""
+    def add_entries(self, first: Integers, second: Integers, out: Floats) -> None:
+        """Add those of its symmetric matrix to `out`, which is draws by pairs of cells."""
         (projection, form), (rows, row_of) = self, np.unique(first, return_inverse=True)
-        values = np.empty((len(form), len(first)))
+        places = row_of * projection.shape[2] + second
         for chunk in _chunks(len(form), len(rows) * projection.shape[2]):
-            left = projection[chunk][:, :, rows].transpose(0, 2, 1) @ form[chunk]
-            values[chunk] = (left @ projection[chunk])[:, row_of, second]
-        return values
+            left = projection[chunk].take(rows, axis=2).transpose(0, 2, 1) @ form[chunk]
+            out[chunk] += (left @ projection[chunk]).reshape(len(left), -1).take(places, axis=1)
 
     def mean(self) -> Floats:
         """Its matrix, averaged over the draws."""
@@ -72,10 +71,11 @@ class Products(NamedTuple):
             values[:, chunk] = self.sizes @ ((self.left @ some) * (self.right @ some))
         return values
 
-    def entries(self, first: Integers, second: Integers) -> Floats:
+    def add_entries(self, first: Integers, second: Integers, out: Floats) -> None:
         _, left, right = self
         both = left[:, first] * right[:, second] + left[:, second] * right[:, first]
-        return (self.sizes @ both).toarray() / 2
+        entries = (self.sizes @ both).tocoo()
+        out[entries.coords] += entries.data / 2
 
     def mean(self) -> Floats:
         half = (self.left.T @ (self.right * self.sizes.mean(axis=0)[:, None])).toarray() / 2

@@ -12,7 +12,9 @@ MONITORED_INTERACTIONS = 500  # the largest
 SETTLED = 0.05  # a chance this near 0 or 1 changes too seldom to have, or to need, a large ESS
 
 
-def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], Floats]:
+def reported(
+    posterior: Posterior, only: str | None = None, interactions: bool = True
+) -> tuple[list[str], Floats]:
     """Each quantity's name, and the draws as draws by quantities.
 
     A job that reports `only` the main table need not wait for the rest.
@@ -28,7 +30,7 @@ def reported(posterior: Posterior, only: str | None = None) -> tuple[list[str], 
         tables.append(("contrast", posterior.changes(*joint, "link", by, differences)))
     for scale in RISK_SCALES if posterior.layout.family == "binary" else ():
         tables.append((scale, posterior.changes(*singly, scale)))
-    if model.interaction_rank:
+    if interactions and model.interaction_rank:
         pairs = posterior.largest_pairs(MONITORED_INTERACTIONS)
         products = Quantities(posterior.pair_keys(*pairs), posterior.products(*pairs, "sd"))
         tables.append(("interactions", products))

@@ -33,9 +33,11 @@ class Polynomial:
 
     def products(self, first: Integers, second: Integers) -> Floats:
         """The coefficient of each product of two cells, as draws by pairs."""
-        nothing = np.zeros((len(self), len(first)))
-        entries = sum((part.entries(first, second) for part in self.parts), nothing)
-        return entries * np.where(first == second, 1, 2)
+        entries = np.zeros((len(self), len(first)))
+        for part in self.parts:
+            part.add_entries(first, second, entries)
+        entries *= np.where(first == second, 1, 2)
+        return entries
 
     def mean(self, covariates: Floats, modifiers: Floats, gaps: Gaps, moments: Floats) -> Floats:
         """Each subject's expected linear predictor given what was measured; draws by subjects."""

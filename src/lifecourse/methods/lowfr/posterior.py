@@ -143,8 +143,9 @@ class Posterior:
 
     def products(self, first: Integers, second: Integers, per: str) -> Floats:
         step = self.layout.step(per)
-        scale = step[first] * step[second] * self.layout.outcome_scale
-        return self.polynomial.products(first, second) * scale
+        products = self.polynomial.products(first, second)
+        products *= step[first] * step[second] * self.layout.outcome_scale
+        return products
 
     def pair_keys(self, first: Integers, second: Integers) -> pd.DataFrame:
         sides = self.layout.cells("_1").iloc[first], self.layout.cells("_2").iloc[second]
@@ -241,7 +242,9 @@ class Posterior:
             left, right = (
                 draws[f"{side}_matrices"].reshape(count, rank, -1) for side in ("factor", "time")
             )
-            matrices["interaction"] = left.transpose(0, 2, 1) @ right
+            # A smaller matrix with the singular values of left' right.
+            root = np.asarray(np.linalg.qr(right.transpose(0, 2, 1), "r"))
+            matrices["interaction"] = left.transpose(0, 2, 1) @ root.transpose(0, 2, 1)
         keys, shares = [], []
         for name, matrix in matrices.items():
             squares = np.linalg.eigvalsh(matrix.transpose(0, 2, 1) @ matrix)[:, ::-1]

@@ -35,6 +35,7 @@ class Count(NamedTuple):
 
 
 def _between(weak: ArrayLike, strong: ArrayLike, strength: float) -> Floats:
+    """Geometrically, from one at `strength` 0 to the other at 1."""
     return np.power(weak, 1 - strength) * np.power(strong, strength)
 
 
@@ -65,11 +66,13 @@ class Priors:
     # With direct effects. A size is the SD of an effect's part of the outcome, over the outcome's.
     chain_scales: tuple[float, float] = (1e-5, 1.0)  # log-uniform, like the next
     small_scales: tuple[float, float] = (2e-3, 1.0)
-    firm_scales: tuple[float, float] = (0.035, 0.02)  # see `least_scales`
+    strong_least_scales: tuple[float, float] = (0.035, 0.02)  # see `least_scales`
+    # For independent exposures, where a factor would be one exposure and mask its own effect.
+    vanished_scale: float = 1e-7
     mains: Count = MAINS
     products: Count = PRODUCTS
     always: float = 0.45  # the chance that a main effect holds at all times, rather than at one
-    common: tuple[float, float] = (0.2, 0.001)  # see `common_chance`
+    common_chances: tuple[float, float] = (0.2, 0.001)  # weak, then strong
     weak_kinds: tuple[float, ...] = (0.25, 0.3, 0.6, 0.1)  # Dirichlet, of the products' kinds
     strong_kinds: tuple[float, ...] = (0.55, 0.3, 0.3, 0.1)
     diffuse: float = 3.5  # the diffuse product's largest size, in standard errors
@@ -81,8 +84,8 @@ class Priors:
 
         Intervals are at most risk where an effect is marginal, whatever the size of the study.
         """
-        ends = self.marginal_slab * standard_error, self.large_slab
-        return np.geomspace(*ends, 2 if ends[1] < 3 * ends[0] else 3)
+        marginal = self.marginal_slab * standard_error
+        return np.geomspace(marginal, self.large_slab, 2 if self.large_slab < 3 * marginal else 3)
 
     def common_chance(self, strength: float) -> float:
         """That a single main effect is of the exposures' first component, rather than of one.
@@ -90,9 +93,10 @@ class Priors:
         A weak effect that they share would otherwise go to whichever the noise favours. The
         factors find a strong one.
         """
-        return float(_between(*self.common, strength))
+        return float(_between(*self.common_chances, strength))
 
     def kinds(self, strength: float) -> Floats:
+        """The Dirichlet prior of how products follow time, in the order of `atoms`."""
         return _between(self.weak_kinds, self.strong_kinds, strength)
 
     def least_scales(self, strength: float) -> Floats:
@@ -101,7 +105,7 @@ class Priors:
         Under a strong signal, many single effects could stand in for a chain that had vanished,
         and the sampler would be slow to leave that state.
         """
-        return _between(self.chain_scales[0], self.firm_scales, strength)
+        return _between(self.chain_scales[0], self.strong_least_scales, strength)
 
     def unique_prior(self, covariance: Floats) -> tuple[float, Floats]:
         """The shape and each exposure's rate.

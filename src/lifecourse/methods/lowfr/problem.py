@@ -59,8 +59,6 @@ class Problem:
     @cached_property
     def moments(self) -> Floats:
         """The exposures', under the point estimate of their distribution."""
-        if not self.gaps.cells.size:
-            return self.gaps.observed
         return expect(self.gaps, np.ascontiguousarray(np.linalg.inv(self.estimate.covariance)))
 
     @cached_property

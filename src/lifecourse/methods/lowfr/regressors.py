@@ -32,8 +32,8 @@ NO_GROUPS = (np.empty(0, np.int64),) * 3
 class Regressors(NamedTuple):
     """The chains share these, and never change them."""
 
-    moments: Floats
-    atoms: Floats  # by rows of moments; empty with no direct effects
+    cells: Floats  # by rows of moments, like the next
+    atoms: Floats  # empty with no direct effects
     pooling: Pooling
     covariates: Floats  # this and the next are by observations
     modifiers: Floats
@@ -64,8 +64,9 @@ def prepare_regressors(
             response, covariates = response.ravel(), np.ascontiguousarray(covariates.T)
         points, matrix = _as_points(products - _products(own), len(span))
         moments, pooling = np.vstack([own, points]) @ span, Pooling(len(own), *NO_GROUPS, matrix)
-    atoms = directions @ moments.T if problem.model.has_single_effects else np.empty((0, 0))
-    return Regressors(moments, atoms, pooling, covariates, modifiers, response)
+    cells = np.ascontiguousarray(moments.T)
+    atoms = directions @ cells if problem.model.has_single_effects else np.empty((0, 0))
+    return Regressors(cells, atoms, pooling, covariates, modifiers, response)
 
 
 def _span(problem: Problem) -> Floats:

@@ -25,7 +25,7 @@ from lifecourse.numerics.linalg import (
     zeros,
 )
 from lifecourse.numerics.variates import normal
-from lifecourse.regression.single_effects import OFF, Atoms, draw_effect, weigh_slabs
+from lifecourse.regression.single_effects import OFF, Atoms, switch_effect, weigh_slabs
 
 
 @borrowed
@@ -58,11 +58,11 @@ class Direct(NamedTuple):
 
 
 @helper
-def chance_on(singles: Singles, group: int, slot: int) -> float:
+def odds_on(singles: Singles, group: int, slot: int) -> float:
     others = 0
     for other in range(singles.atoms.shape[1]):
         others += other != slot and singles.atoms[group, other] != OFF
-    return singles.chances_on[others]
+    return singles.chances_on[others] / (1.0 - singles.chances_on[others])
 
 
 @helper
@@ -120,14 +120,15 @@ def update_mains(
         if atoms[slot] != OFF:
             add_scaled(scores, sizes[slot], information[atoms[slot]])
             change[atoms[slot]] -= sizes[slot]
+            sizes[slot] = 0.0
     for slot in range(atoms.size):
         _integrate(mains.prior, atoms[slot], slabs[slot], 1.0, information, scores)
     for slot in range(atoms.size):
         _integrate(mains.prior, atoms[slot], slabs[slot], -1.0, information, scores)
         for a in range(own.size):
             own[a] = information[a, a]
-        weights, chance = weigh_slabs(mains.prior, own), chance_on(mains, group, slot)
-        atoms[slot], slabs[slot], sizes[slot] = draw_effect(rng, weights, scores, chance)
+        weights, odds = weigh_slabs(mains.prior, own), odds_on(mains, group, slot)
+        atoms[slot], slabs[slot] = switch_effect(rng, weights, scores, odds, atoms[slot])
         _integrate(mains.prior, atoms[slot], slabs[slot], 1.0, information, scores)
     for slot in range(atoms.size):  # each size, given those before it
         atom = atoms[slot]

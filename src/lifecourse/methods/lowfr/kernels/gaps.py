@@ -82,16 +82,18 @@ def membership(gaps: Gaps) -> sparse.csr_array:
     return sparse.hstack([sparse.eye_array(subjects), further], "csr")
 
 
-@kernel
 def expect(gaps: Gaps, precision: Floats) -> Floats:
     """The *moments*: each subject's expected exposures, then a root of each group's covariance.
 
     The roots follow as extra rows, one per gap. A quadratic form's expectation is its value on
     the subject's row plus its values on the rows of the subject's groups.
     """
+    return _expect_gaps(gaps, precision) if gaps.cells.size else gaps.observed
+
+
+@kernel
+def _expect_gaps(gaps: Gaps, precision: Floats) -> Floats:
     subjects, size = gaps.observed.shape
-    if gaps.cells.size == 0:
-        return gaps.observed
     moments = zeros(subjects + gaps.cells.size, size)
     assign(moments, gaps.observed)
     for g in range(missing_groups(gaps)):
@@ -185,7 +187,7 @@ def _truncate(mean: Floats, covariance: Floats, limits: Floats) -> None:
                     covariance[a, b] += column[a] * column[b] * (new_variance - variance)
 
 
-@helper
+@kernel
 def redraw(rng: Generator, gaps: Gaps, precision: Floats, x: Floats) -> None:
     """Redraw the gaps in `x` from the exposure model: non-detects singly, the missing together.
 

@@ -38,7 +38,7 @@ class Guide(NamedTuple):
 @helper
 def make_guide(regression: Regression, other: Floats, exposures: Floats) -> Guide:
     """`other` is the part of the mean that the factors do not change."""
-    pooling, _, terms, _, outcome = regression
+    pooling, terms, outcome = regression.pooling, regression.terms, regression.outcome
     if exposures.size == 0:
         return Guide(exposures, exposures, exposures, other, other, pooling)
     target, (slopes, form) = np.empty(other.size), assemble(terms)

@@ -31,11 +31,13 @@ from lifecourse.numerics.linalg import (
     log_product,
     lower_gram,
     rescale,
+    reshaped,
     times,
     transposed_times,
     zeros,
 )
-from lifecourse.numerics.variates import accept, gamma, normal, normals
+from lifecourse.numerics.normals import many_normals
+from lifecourse.numerics.variates import accept, gamma, normal
 from lifecourse.regression.augmentation import VARIANCE, Outcome, cluster_intercept
 from lifecourse.regression.coefficients import factorise, redraw_coefficients
 
@@ -126,7 +128,8 @@ def update_factors(
 
     old = blend(1.0, factors, -1.0, expected)
     old_line, old_curve = column_products(gradient, old), column_products(old, times(form, old))
-    new, along = times(cholesky(variance), normals(rng, size, subjects)), times(variance, gradient)
+    normals = reshaped(many_normals(rng, (size + 1) * subjects), size + 1)
+    new, along = times(cholesky(variance), normals[:size]), times(variance, gradient)
     line, length = column_products(gradient, new), column_products(gradient, along)
     target, pull = np.empty(subjects), np.empty(subjects)
     kept, fresh = FACTORS_RELAXATION, math.sqrt(1.0 - FACTORS_RELAXATION * FACTORS_RELAXATION)
@@ -134,7 +137,7 @@ def update_factors(
         constant = fitted[i] - old_line[i] - old_curve[i] + cluster_intercept(outcome, i)
         target[i], noise = outcome.response[i] - constant, 1.0 / outcome.weights[i] + spread
         miss = (1.0 - kept) * (target[i] - trace)
-        miss -= fresh * (line[i] + math.sqrt(noise) * normal(rng))
+        miss -= fresh * (line[i] + math.sqrt(noise) * normals[size, i])
         pull[i] = miss / (length[i] + noise)
         line[i] = kept * old_line[i] + fresh * line[i] + pull[i] * length[i]
     for a in range(size):

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.lowfr.atoms import SUMS
 from lifecourse.methods.lowfr.kernels.direct import (
     Direct,
     Singles,
     add_product,
-    chance_on,
+    odds_on,
     slab_variance,
 )
 from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled, spread_out
@@ -31,9 +32,11 @@ from lifecourse.regression.coefficients import (
     solve,
     solve_transposed,
 )
-from lifecourse.regression.single_effects import OFF, Atoms, draw_effect, weigh_slabs
+from lifecourse.regression.single_effects import OFF, Atoms, switch_effect, weigh_slabs
 
 PROMISING = 8
+SPOT_CHECKS = 20  # roughly, in each sweep of warm-up
+FAVOUR = 1e-3  # a factor on a guess that makes its product promising
 
 
 class Given(NamedTuple):
@@ -88,9 +91,12 @@ def update_products(rng: Generator, given: Given, tuning: bool) -> None:
 
 @helper
 def _chance_of_turn(products: Singles, slot: int) -> float:
-    """For a slot that is off. Those are all alike, so together they get a turn or a few."""
+    """For a slot that is off. Those are all alike, so together they get a turn or a few.
+
+    That is about as many as go off in a sweep, which rises with the number that are on.
+    """
     others = _slots_on(products, slot).size
-    return min((1.0 + others / 4) / (products.atoms.size - others), 1.0)
+    return min((0.5 + 0.6 * others) / (products.atoms.size - others), 1.0)
 
 
 @helper
@@ -113,25 +119,26 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
     scores, weight = _rough_scores(given, left)
     guessed = zeros(1, scores.size)[0]
     add_scaled(guessed, weight, direct.guesses)
+    _favour_sums(direct, others, guessed)
     chosen = _most_promising(scores, guessed)
+    if tuning:
+        chosen = _with_spot_checks(rng, direct.pairs, chosen, SPOT_CHECKS // (1 + others.size))
     exact = _weigh(given, residuals, factor, _whitened(given, chosen, 0))
     for place, each in enumerate(chosen):
         scores[each], guessed[each] = exact[0, place], exact[1, place]
         direct.guesses[each] += tuning * (guessed[each] / weight - direct.guesses[each]) / 3.0
     weights = weigh_slabs(_prior_given(direct, others), guessed)
-    chance = chance_on(products, 0, slot)
     # A slot has its turn more often when it is on, which its odds must allow for.
-    odds = chance / (1.0 - chance) / _chance_of_turn(products, slot)
+    odds = odds_on(products, 0, slot) / _chance_of_turn(products, slot)
 
-    proposed, proposed_slab, _ = draw_effect(rng, weights, scores, odds / (1.0 + odds))
-    current, gain, row = products.atoms[0, slot], 0.0, slots.rows[slot : slot + 1]
+    current, current_slab = products.atoms[0, slot], products.slabs[0, slot]
+    proposed, proposed_slab = switch_effect(rng, weights, scores, odds, current)
+    gain = 0.0
     for sign in (-1.0, 1.0):  # the exact log evidence less the proposal's: current, then proposed
-        atom, slab = (proposed, proposed_slab) if sign > 0 else (current, products.slabs[0, slot])
-        if atom != OFF:
-            if sign > 0:
-                chosen[0] = atom
-                row = _whitened(given, chosen[:1], 0)
-            exact, rough = _weigh(given, residuals, factor, row), weights.variances[slab, atom]
+        atom, slab = (proposed, proposed_slab) if sign > 0 else (current, current_slab)
+        if atom != OFF and not _among(atom, chosen):
+            exact = _weigh(given, residuals, factor, _whitened(given, _only(atom), 0))
+            rough = weights.variances[slab, atom]
             variance = 1.0 / (exact[1, 0] + 1.0 / slab_variance(products.prior, atom, slab))
             surprise = exact[0, 0] * exact[0, 0] * variance - scores[atom] * scores[atom] * rough
             gain += sign * 0.5 * (surprise + math.log(variance / rough))
@@ -139,7 +146,23 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
         products.atoms[0, slot], products.slabs[0, slot] = proposed, proposed_slab
         products.sizes[0, slot] = 0.0
         if proposed not in (OFF, current):
+            row = _whitened(given, products.atoms[0, slot : slot + 1], 0)
             _keep(slots, slot, row[0], _residuals(given, row)[0], others)
+
+
+@helper
+def _among(product: int, chosen: Integers) -> bool:
+    found = False
+    for place in range(chosen.size):
+        found |= chosen[place] == product
+    return found
+
+
+@helper
+def _only(product: int) -> Integers:
+    chosen = np.empty(1, np.int64)
+    chosen[0] = product
+    return chosen
 
 
 @helper
@@ -197,6 +220,42 @@ def _prior_given(direct: Direct, others: Integers) -> Atoms:
         chances[product] = prior.chances[product] * boosts[direct.pairs[product, 3]]
         chances[product] *= total / (total + others.size)
     return Atoms(chances, prior.units, prior.slabs)
+
+
+@helper
+def _favour_sums(direct: Direct, others: Integers, information: Floats) -> None:
+    """Where other slots share a pair of exposures, have its product of sums worked out exactly.
+
+    They may be pieces of that one, and then leave it far less information than is guessed. It
+    would never be proposed, and a large cohort's chain would keep the pieces for good.
+    """
+    sums = _atoms_in(direct.products, others)
+    for place in range(sums.size):
+        sums[place] = _of_sums(direct.pairs, sums[place])
+        if _among(sums[place], sums[:place]):
+            information[sums[place]] *= FAVOUR
+
+
+@helper
+def _of_sums(pairs: Integers, product: int) -> int:
+    """The product of the same two exposures' sums over time, which is the first of theirs."""
+    while pairs[product, 3] != SUMS:
+        product -= 1
+    return product
+
+
+@helper
+def _with_spot_checks(rng: Generator, pairs: Integers, chosen: Integers, count: int) -> Integers:
+    """The `chosen` products and some at random, half of them of sums, which are the likeliest.
+
+    A product whose guess is too large never looks promising, and once on is slow to go off.
+    """
+    checked = np.empty(chosen.size + count, np.int64)
+    for place in range(checked.size):
+        checked[place] = chosen[place] if place < chosen.size else uniform(rng) * pairs.shape[0]
+        if place >= chosen.size and uniform(rng) < 0.5:
+            checked[place] = _of_sums(pairs, checked[place])
+    return checked
 
 
 @helper

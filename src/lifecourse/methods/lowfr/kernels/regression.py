@@ -10,15 +10,17 @@ from lifecourse.methods.lowfr.kernels.direct import Direct, direct_means
 from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled
 from lifecourse.methods.lowfr.kernels.products import Given, explained, update_products
 from lifecourse.methods.lowfr.kernels.scales import Block, move_direct
+from lifecourse.methods.lowfr.kernels.shrinkage import (
+    draw_precisions,
+    shift_multiplier,
+    update_shrinkage,
+)
 from lifecourse.methods.lowfr.kernels.terms import (
     Terms,
-    draw_precisions,
     get_entries,
     set_entries,
-    shift_multiplier,
     side_size,
     term_means,
-    update_shrinkage,
     write_predictors,
 )
 from lifecourse.numerics.arrays import Floats
@@ -33,7 +35,7 @@ from lifecourse.numerics.linalg import (
     times,
     zeros,
 )
-from lifecourse.regression.augmentation import Outcome, update_outcome, whiten
+from lifecourse.regression.augmentation import Outcome, update_normal_noise, update_outcome, whiten
 from lifecourse.regression.coefficients import (
     carry_coefficients,
     factorise,
@@ -75,6 +77,7 @@ class Regression(NamedTuple):
     terms: Terms
     direct: Direct
     outcome: Outcome
+    family: int | None  # the outcome's, or None for normal noise without clusters
 
 
 @helper
@@ -101,7 +104,7 @@ def update_regression(
     The factor side is drawn given the time side, then the reverse, each with the covariates. The
     first block also has small effects, and is integrated out while the single effects move.
     """
-    pooling, covariates, terms, direct, outcome = regression
+    pooling, covariates, terms, direct, outcome, family = regression
     update_shrinkage(rng, terms)
     visit, wait = divmod(sweep, schedule.mains_every)
     group, first = visit % direct.multipliers.shape[0], covariates.rows.shape[0]
@@ -125,8 +128,8 @@ def update_regression(
         for atom in range(size - core):
             j = core + atom
             multiply(features.exposures[atom], direct.multipliers[group], rows[j])
-            precision[j] = (direct.scales[group] * direct.small_sds[atom]) ** -2.0
-            values[j] = direct.small[group, atom]
+            sd = direct.scales[group] * direct.small_sds[atom]
+            precision[j], values[j] = 1.0 / (sd * sd), direct.small[group, atom]
             add_scaled(held, -values[j], rows[j])
         for i in range(held.size):
             rows[size, i] = outcome.response[i] - held[i]
@@ -164,8 +167,17 @@ def update_regression(
         change = _update_diffuse(rng, regression, features.exposures, fitted)
         add_scaled(other, 1.0, change)
         add_scaled(fitted, 1.0, change)
-    update_outcome(rng, outcome, fitted)
+    _update_family(rng, outcome, family, fitted)
     return fitted, other
+
+
+@helper
+def _update_family(rng: Generator, outcome: Outcome, family: int | None, fitted: Floats) -> None:
+    """Given None, Numba compiles only the first branch."""
+    if family is None:
+        update_normal_noise(rng, outcome, fitted)
+    else:
+        update_outcome(rng, outcome, fitted)
 
 
 @helper

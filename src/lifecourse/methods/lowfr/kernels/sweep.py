@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.covariance import Covariance, imply
+from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, imply
 from lifecourse.methods.lowfr.kernels.direct import Direct
 from lifecourse.methods.lowfr.kernels.exposures import (
     ExposureModel,
@@ -25,27 +25,11 @@ from lifecourse.methods.lowfr.kernels.regression import (
     other_means,
     update_regression,
 )
-from lifecourse.methods.lowfr.kernels.terms import (
-    Side,
-    Terms,
-    assign_side,
-    log_prior,
-    rotate_factors,
-    transformed,
-)
+from lifecourse.methods.lowfr.kernels.rotation import carry_effects, rotate_factors
+from lifecourse.methods.lowfr.kernels.terms import Side, assign_side
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import (
-    assign,
-    blend,
-    copy,
-    divide,
-    reshaped,
-    times,
-    times_transposed,
-    transposed,
-    transposed_times,
-)
+from lifecourse.numerics.linalg import assign, blend, copy, times, transposed, transposed_times
 from lifecourse.numerics.variates import accept
 from lifecourse.regression.augmentation import log_likelihood
 
@@ -55,32 +39,26 @@ def sweep_conditional(
     rng: Generator,
     schedule: Schedule,
     regression: Regression,
-    gaps: Gaps,
     model: ExposureModel,
     covariance: Covariance,
     x: Floats,
-    moments: Floats,
+    cells: Floats,
     atoms: Floats,
     guiding: Floats,
-) -> tuple[Floats, Floats]:
-    """Advance a chain that regresses on expected factors; return its projection's two parts.
+) -> Implied:
+    """Advance a chain that regresses on expected factors; return what its covariance then implies.
 
     `x` holds the condensed exposures, with their gaps filled by draws. Only the exposure model
-    sees those; the outcome sees the `moments`. `guiding` is the exposures that guide moves of the
-    covariance, or empty.
+    sees those; the outcome sees `cells` by rows of moments. `guiding` is the exposures that guide
+    moves of the covariance, or empty.
     """
     terms, outcome = regression.terms, regression.outcome
     implied, scatter = imply(model.timing, covariance), transposed_times(x, x)
-    cells = transposed(moments)
     features = Features(times(implied.projection, cells), atoms)
     for sweep in range(schedule.first, schedule.stop):
         fitted, other = update_regression(rng, schedule, sweep, regression, features)
         if sweep % schedule.loadings_every:
             continue
-        if gaps.cells.size:
-            redraw(rng, gaps, implied.precision, x)
-            scatter = transposed_times(x, x)
-
         guide = make_guide(regression, other, guiding)
         proposal, log_ratio = propose_covariance(
             rng, model, guide, covariance, scatter, schedule.tuning
@@ -89,7 +67,7 @@ def sweep_conditional(
         trial = Features(times(proposed.projection, cells), atoms)
         side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
         if guiding.size == 0:
-            log_ratio += _carry_effects(terms, features.scores, trial.scores)
+            log_ratio += carry_effects(terms, features.scores, trial.scores)
         trial_fitted = fitted_means(regression, trial.scores, other)
         log_ratio += log_likelihood(outcome, trial_fitted) - log_likelihood(outcome, fitted)
         accepted = accept(rng, log_ratio)
@@ -104,8 +82,7 @@ def sweep_conditional(
         else:
             assign_side(terms.factor, side)
         rotate_factors(rng, terms, covariance.loadings, features.scores)
-    implied = imply(model.timing, covariance)
-    return implied.weights, implied.maps
+    return imply(model.timing, covariance)
 
 
 @kernel
@@ -113,14 +90,14 @@ def sweep_latent(
     rng: Generator,
     schedule: Schedule,
     regression: Regression,
-    gaps: Gaps,
     model: ExposureModel,
     covariance: Covariance,
     x: Floats,
+    gaps: Gaps,
     factors: Floats,
-) -> tuple[Floats, Floats]:
+) -> Implied:
     """The same for a chain that regresses on `factors`. Here the outcome informs the gaps."""
-    timing, (_, _, terms, direct, outcome) = model.timing, regression
+    timing, (_, _, terms, direct, outcome, _) = model.timing, regression
     implied, cells = imply(timing, covariance), transposed(x)
     features = Features(factors, _atoms(direct, cells))
     for sweep in range(schedule.first, schedule.stop):
@@ -143,31 +120,12 @@ def sweep_latent(
         if sweep % schedule.loadings_every == 0:
             rotate_factors(rng, terms, covariance.loadings, factors)
         implied = imply(timing, covariance)
-    return implied.weights, implied.maps
+    return implied
 
 
 @helper
 def _atoms(direct: Direct, cells: Floats) -> Floats:
     return times(direct.directions, cells) if direct.directions.size else direct.directions
-
-
-@helper
-def _carry_effects(terms: Terms, scores: Floats, proposed: Floats) -> float:
-    """Map the factor side so that it acts on proposed scores as it did on the current ones.
-
-    Regressing one on the other with their sum as the instrument makes the reverse move's map
-    the exact inverse. Returns the change in log prior plus the log Jacobian.
-    """
-    factors = terms.factor.vectors.shape[1]
-    old, new = reshaped(scores, factors), reshaped(proposed, factors)
-    instrument = blend(1.0, old, 1.0, new)
-    before, after = times_transposed(old, instrument), times_transposed(new, instrument)
-    matrix, log_after = divide(before, after)
-    log_determinant = divide(after, before)[1] - log_after
-    carried = transformed(terms.factor, matrix)
-    gain = log_prior(terms, carried) - log_prior(terms, terms.factor)
-    assign_side(terms.factor, carried)
-    return gain + (carried.vectors.shape[0] + 2 * carried.matrices.shape[0]) * log_determinant
 
 
 @kernel
