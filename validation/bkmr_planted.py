@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import lifecourse as lc
 
-FRESH_SEED = 3000  # the priors were chosen on seeds below 100
+FRESH_SEED = 6000  # the priors were chosen on lower ones
 BRIEF = {"chains": 1, "draws": 250, "cores": 1, "progress": False}
 HELIX, POPS = "helix_exposome/helix_exposome.csv.gz", "nhanes_pops/nhanes_pops.csv"
 MIXTURES = {
@@ -23,7 +23,7 @@ MIXTURES = {
     "dioxins": (POPS, r"^LBX(074|118|153|180|D05|F03|F04|HXC)LA$"),
     "pollutants": (POPS, r"^LBX.*LA$"),
 }
-# Of standardised exposures in a random order. The last two are not what the prior expects.
+# Of standardised exposures in a random order. The last three are not what the prior expects.
 TRUTHS = {
     "null": lambda z: 0 * z[0],
     "linear": lambda z: z[0] + 0.6 * z[1],
@@ -31,6 +31,7 @@ TRUTHS = {
     "interacting": lambda z: z[0] + 0.5 * z[1] + 0.7 * np.clip(z[0], -3, 3) * np.clip(z[1], -3, 3),
     "threshold": lambda z: np.maximum(z[0] - 0.3, 0),
     "dense": lambda z: z.sum(axis=0),
+    "unequal": lambda z: z[0] + 0.2 * z[1] + 0.1 * z[2],
 }
 
 
@@ -45,8 +46,8 @@ class Setting(NamedTuple):
 
 EFFECTS = ("linear", "curved", "interacting")
 SETTINGS = {
-    "weak": Setting(400, 0.25, tuple(TRUTHS)),
-    "strong": Setting(400, 0.5, tuple(TRUTHS)[1:]),
+    "weak": Setting(400, 0.25, tuple(TRUTHS)[:-1]),
+    "strong": Setting(400, 0.5, tuple(TRUTHS)[1:-1]),
     "binary": Setting(600, 0.8),
     "count": Setting(400, 0.3),
     "survival": Setting(500, 0.5),
@@ -56,7 +57,9 @@ SETTINGS = {
     "unlogged": Setting(400, 0.4, EFFECTS, logged=False),
     "raw": Setting(400, 0.4, EFFECTS, logged=False, in_logs=False),
     "many": Setting(400, 0.4, EFFECTS, ("pollutants",)),
+    "large": Setting(2000, 0.4, (*EFFECTS, "unequal")),
 }
+PREDICTED = ("strong", "unlogged", "raw")  # for everyone, whether sampled or not
 FORMULAS = {"count": "y ~ sex + offset(log(years))", "survival": "Surv(time, y) ~ sex"}
 OPTIONS = {
     "cluster": {"cluster": "site"},
@@ -148,6 +151,13 @@ def score(shared, setting, truth, seed):
     }
     if setting == "modifier":
         tables["differences"] = fit.modifier_differences(), moves
+    if setting in PREDICTED:
+        expected, heights = (
+            fit.predict(pd.DataFrame(everyone, columns=names).assign(sex=0)),
+            surface(everyone),
+        )
+        top = heights >= np.quantile(heights, 0.99)
+        tables |= {"predictions": (expected, heights), "top 1%": (expected[top], heights[top])}
     rows = [measures(*each).assign(table=name) for name, each in tables.items()]
     matters = np.abs(curves).reshape(len(names), -1).max(axis=1) > 1e-9
     likely = fit.inclusion()["probability"] > 0.5
@@ -200,12 +210,13 @@ def main():
     options = parser(__doc__)
     options.add_argument("--replicates", type=int, default=9, help="of each truth")
     options.add_argument("--settings", nargs="+", default=list(SETTINGS), choices=SETTINGS)
+    options.add_argument("--truths", nargs="+", choices=TRUTHS, help="in place of each setting's")
     options.add_argument("--seed", type=int, default=FRESH_SEED)
     options.add_argument("--out", type=Path, help="a CSV file that scores are added to")
     arguments, scores = options.parse_args(), []
     for seed in range(arguments.seed, arguments.seed + arguments.replicates):
         for setting in arguments.settings:
-            for truth in SETTINGS[setting].truths:
+            for truth in arguments.truths or SETTINGS[setting].truths:
                 scores.append(score(arguments.shared, setting, truth, seed))
                 if out := arguments.out:
                     scores[-1].to_csv(out, mode="a", header=not out.exists(), index=False)

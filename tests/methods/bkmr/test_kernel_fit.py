@@ -107,6 +107,14 @@ def test_skewed_exposures_are_followed_whichever_scale_is_straight(data, scale):
     assert "The long tails of a and b were" in fit.methods()
 
 
+def test_the_most_exposed_are_predicted_when_the_concentration_is_straight(data):
+    table = np.exp(data[["a", "b"]])
+    table["y"] = 0.5 * table["a"] + data["y"] - data["linear"]
+    fit = brief(lc.BKMR("y ~ 1"), lc.Cohort.from_table(table, ["a", "b"]).log())
+    new = pd.DataFrame({"a": table["a"].max() * np.array([1, 1.5]), "b": 0.2})
+    near(fit.predict(new), 0.5 * new["a"], sds=2)
+
+
 def test_a_warp_is_learned_only_for_long_tails():
     z = np.random.default_rng(1).standard_normal(500)
 
@@ -123,7 +131,7 @@ def test_a_warp_is_learned_only_for_long_tails():
 
 def test_no_knot_is_a_subject(surface, data):
     points = ((data[NAMES] - data[NAMES].mean()) / data[NAMES].std()).to_numpy()
-    assert np.abs(points[:, :, None] - surface.arrays["knots"]).max(axis=1).min() > 0.01
+    assert np.abs(points[:, :, None] - surface.arrays["knots"][:4]).max(axis=1).min() > 0.01
     assert surface.facts["pivots"] < len(data)
     assert surface.facts["pivot_error"] < 0.5
 

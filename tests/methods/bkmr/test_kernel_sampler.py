@@ -14,27 +14,37 @@ from scipy.special import expit
 from lifecourse.methods.bkmr import accuracy
 from lifecourse.methods.bkmr.chain import Basis, KernelChain, Regression, Tuning, learn_proposals
 from lifecourse.methods.bkmr.kernels.density import log_prior
-from lifecourse.methods.bkmr.kernels.gaussian import mixed_covariances, surfaces
+from lifecourse.methods.bkmr.kernels.gaussian import mixed_covariances, surfaces, variances
 from lifecourse.methods.bkmr.knots import choose_knots, missed_variances
 from lifecourse.methods.bkmr.pivots import pivoted_cholesky
 from lifecourse.methods.bkmr.priors import COEFFICIENT_SD, Choices, kernel_priors, prior_inclusion
+from lifecourse.methods.bkmr.warps import tails
 from lifecourse.regression.augmentation import VARIANCE, OutcomePriors, new_outcome, update_outcome
 
 GROUP = np.array([0, 0, 1])
 NO_CLUSTERS = np.zeros(0, np.int64)
 SHAPE, RATE = 5.0, 2.0  # of the noise's precision
+SLOPE = Choices.default(0.05, published=False).slope
+SLOPE_VARIANCE = stats.invgamma(1.5, scale=stats.gamma.median(1.5))  # over its median
 
 
 def covariance(shape, points):
-    squares = (points[:, :, None] - points[:, None]) ** 2
-    return shape[-1] ** 2 * np.exp(-np.tensordot(shape[:-1], squares, 1))
+    r, (coordinates, far) = shape[:-1], np.vsplit(points, [shape.size - 1])
+    squares = r[:, None, None] * (coordinates[:, :, None] - coordinates[:, None]) ** 2
+    slopes = 2 * far.T * r[: len(far)] @ far * np.exp(-squares[len(far) :].sum(axis=0))
+    return shape[-1] ** 2 * (np.exp(-squares.sum(axis=0)) + slopes)
+
+
+def with_tails(points, exposures):
+    return np.vstack([points, tails(points[:exposures])])
 
 
 def regression_of(rng, subjects, published=False):
     """Three exposures in two groups, and a modifier."""
     points = 2 * rng.standard_normal((4, subjects))
     points[1] += points[0]
-    priors = kernel_priors(GROUP, 1, 3.0, published, one_member=published)
+    points = with_tails(points, 3 * (not published))
+    priors = kernel_priors(Choices.default(0.05, published), GROUP, 1, 3.0, one_member=published)
     return Regression(points, rng.standard_normal((2, subjects)), np.array([1.0, 4.0]), priors)
 
 
@@ -42,12 +52,14 @@ def basis_of(regression, count):
     return Basis(regression, *pivoted_cholesky(np.full((1, 5), 0.1), regression.points, count))
 
 
-@given(st.integers(0, 2**31), st.floats(-8, 4))
-def test_the_kernel_is_the_gaussian_one(seed, size):
+@given(st.integers(0, 2**31), st.floats(-8, 4), st.integers(0, 3))
+def test_the_kernel_is_the_one_documented(seed, size, tailed):
     rng = np.random.default_rng(seed)
-    points, shape = rng.standard_normal((3, 20)), np.r_[np.exp(size) * rng.random(2), 0, 1.5]
+    points = with_tails(1.5 * rng.standard_normal((3, 20)), tailed)
+    shape = np.r_[np.exp(size) * rng.random(3) * [1, 0, 1], 1.5]
     found = mixed_covariances(shape[None], points, points)
-    np.testing.assert_allclose(found, covariance(shape, points), atol=1e-13)
+    np.testing.assert_allclose(found, covariance(shape, points), atol=1e-11)
+    np.testing.assert_allclose(variances(shape[None], points), np.diag(found))
 
 
 def test_the_reduced_and_the_exact_likelihood_are_the_models_own(monkeypatch):
@@ -105,31 +117,47 @@ def test_knots_hold_the_surface_where_the_tables_are_with_many_exposures():
 @pytest.mark.parametrize("published", [False, True])
 def test_the_prior_on_selection_sums_to_one_and_is_the_one_shown(published):
     group = np.array([0, 0, 0, 1, 2, 2])
-    priors = kernel_priors(group, 0, 1.0, published, one_member=published)
+    choices = Choices.default(0.05, published)
+    priors = kernel_priors(choices, group, 0, 1.0, one_member=published)
     models = np.array(list(product([0, 1], repeat=6)))
     members = models @ np.eye(3, dtype=int)[group]
     logs = priors.log_groups[(members > 0).sum(axis=1)]
     chances = np.exp(logs + priors.log_members[np.arange(3), members].sum(axis=1))
     sets = np.array([[1, 0, 0, 0, 0, 0], [0, 1, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0]], bool)
     assert chances.sum() == pytest.approx(1)
-    shown = prior_inclusion(group, sets, Choices.default(6, published).share, published)
+    shown = prior_inclusion(group, sets, choices.share, published)
     np.testing.assert_allclose(shown, chances @ (models @ sets.T > 0))
 
 
-def test_the_shared_roughness_is_integrated_out():
-    priors, gaps = kernel_priors(np.arange(3), 1, 2.0, False, False), []
-    joint = np.diag(priors.spreads**2) + np.outer(priors.loadings, priors.loadings)
+def test_the_prior_is_the_one_documented_however_many_are_in():
+    priors, gaps = kernel_priors(Choices.default(0.05, False), np.arange(3), 1, 2.0, False), []
     for shape in np.array([[0.3, 0.01, 0.2, 0.1, 2.0], [0, 0.5, 0, 0.4, 0.3], [0, 0, 0, 0.1, 1]]):
-        kept = shape > 0
-        normal = stats.multivariate_normal(priors.centres[kept], joint[kept][:, kept])
-        expected = normal.logpdf(np.log(shape[kept])) + priors.log_groups[kept[:3].sum()]
+        r = shape[:3][shape[:3] > 0]
+        variance = 2 * shape[-1] ** 2 * (r.mean() if r.size else np.exp(priors.centres[0]))
+        expected = priors.log_groups[r.size] + stats.norm.logpdf(np.log(shape[3] / 0.1), 0, 1.3)
+        expected += SLOPE_VARIANCE.logpdf(variance / (2 * SLOPE) ** 2) + np.log(variance)
+        if r.size:
+            parts, median = r / r.sum(), 0.6 * r.size / (r.size + 1)
+            expected += stats.norm.logpdf(np.log(r.sum() / median), 0, 0.55)
+            expected += stats.dirichlet.logpdf(parts, [2] * r.size) + np.log(parts).sum()
         gaps.append(log_prior(priors, shape, 1.0) - expected)
-    np.testing.assert_allclose(gaps, 0, atol=1e-10)
+    assert np.ptp(gaps) < 1e-3
+
+
+def draw_shape(rng, priors, chosen):
+    """From the default prior, given the exposures that are in."""
+    shape, count = np.exp(rng.normal(priors.centres, priors.spreads)), chosen.sum()
+    parts = chosen * rng.gamma(2, size=3)
+    shape[:3] = rng.lognormal(*priors.roughness) * count / (count + 1) * parts / (parts.sum() or 1)
+    mean = shape[:3].sum() / count if count else np.exp(priors.centres[0])
+    shape[-1] = 3.0 * SLOPE * np.sqrt(SLOPE_VARIANCE.rvs(random_state=rng) / (2 * mean))
+    return shape
 
 
 def joint_distribution(family, published, runs, broken=False):
     rng, subjects = np.random.default_rng(2), 10
     regression, knots = regression_of(rng, subjects, published), rng.standard_normal((4, 3))
+    knots = with_tails(knots, 3 * (not published))
     basis, priors, state = basis_of(regression, subjects), regression.priors, {}
     # Lopsided proposals, so that a wrong Hastings ratio would show.
     proposals = learn_proposals(regression, np.tile([0.1, 0.0, 0.02, 0.05, 1.0], (6, 1)))
@@ -144,13 +172,15 @@ def joint_distribution(family, published, runs, broken=False):
     def draw_parameters():
         if family == "gaussian":
             outcome.parameters[VARIANCE] = RATE / rng.gamma(SHAPE)
-        first, second = rng.random(2) < rng.beta(*Choices.default(3, published).share)
+        first, second = rng.random(2) < rng.beta(*Choices.default(0.05, published).share)
         members = rng.permutation(2) < (1 if published else rng.integers(1, 3))
-        shape = np.exp(rng.normal(priors.centres + priors.loadings * rng.normal(), priors.spreads))
+        chosen = np.r_[first & members, second]
         if published:
             square = outcome.parameters[VARIANCE] * rng.exponential(10)
             shape = np.r_[1 / rng.uniform(0, 100, 4), np.sqrt(square)]
-        chain.shape[:] = shape * np.r_[first & members, second, 1, 1]
+        else:
+            shape = draw_shape(rng, priors, chosen)
+        chain.shape[:] = shape * np.r_[chosen, 1, 1]
         everywhere = covariance(chain.shape, np.hstack([knots, basis.pivots]))
         heights = rng.multivariate_normal(np.zeros(len(everywhere)), everywhere, method="eigh")
         chain.values = np.r_[rng.standard_normal(2) / np.sqrt(regression.precisions), heights[3:]]

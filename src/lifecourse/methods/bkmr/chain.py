@@ -159,7 +159,7 @@ def learn_proposals(regression: Regression, shapes: Floats) -> Proposals:
     seen = present.sum(axis=0) + 4  # the prior counts for a few draws
     shifts = (logs * present).sum(axis=0) / seen
     squares = ((logs - shifts) ** 2 * present).sum(axis=0)
-    squares += 4 * (priors.spreads**2 + priors.loadings**2)
+    squares += 4 * priors.spreads**2
     chances = ((seen[:count] - 3) / (len(shapes) + 2)).clip(0.06, 0.94)
     # Always to propose a switch that is always accepted would only flip it to and fro.
     births, deaths = np.minimum(0.8, [1.5 * chances / (1 - chances), 1.5 / chances - 1.5])

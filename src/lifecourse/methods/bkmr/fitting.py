@@ -64,11 +64,11 @@ class ReportingSampler(KernelSampler):
         modifier's own effect. This is that part, by least squares.
         """
         layout, points = self.problem.layout, self.regression.points
-        rounded = np.round(points[len(layout.cells) :] * 16) / 16  # to fewer distinct values
+        rounded = np.round(points[layout.modifier_rows] * 16) / 16  # to fewer distinct values
         rounded = np.vstack([np.zeros(points.shape[1]), rounded])
         _, first, profile = np.unique(rounded, axis=1, return_index=True, return_inverse=True)
-        profiles = np.ascontiguousarray(points[:, first])
-        profiles[: len(layout.cells)] = layout.standardised(layout.at([0.5]))
+        medians = layout.at([0.5] * first.size)
+        profiles = layout.standardised(medians, points[layout.modifier_rows, first])
         projection = [
             np.bincount(profile, row) for row in np.linalg.pinv(self.problem.frame.covariates)
         ]

@@ -6,8 +6,9 @@ from numpy.random import Generator
 from scipy.linalg import cholesky, solve_triangular
 from scipy.special import ndtr
 
-from lifecourse.methods.bkmr.kernels.gaussian import JITTER, mixed_covariances
+from lifecourse.methods.bkmr.kernels.gaussian import JITTER, mixed_covariances, variances
 from lifecourse.methods.bkmr.pivots import pivoted_cholesky
+from lifecourse.methods.bkmr.warps import tails
 from lifecourse.numerics.arrays import Floats
 
 CANDIDATES = 750  # of each kind
@@ -22,9 +23,11 @@ def choose_knots(kernels: Floats, points: Floats, exposures: int, information: f
     With many exposures the two lie far apart, as no subject is near the median in all.
     """
     rng = np.random.default_rng(0)
+    points, far = np.vsplit(points, [kernels.shape[1] - 1])  # the tails, if any, are made anew
     scores = np.hstack([_like_tables(rng, len(points), exposures), _like_subjects(rng, points)])
     values = [np.quantile(row, ndtr(each)) for row, each in zip(points, scores, strict=True)]
     candidates = np.array(values) + 0.1 * rng.standard_normal(scores.shape)
+    candidates = np.vstack([candidates, tails(candidates[: len(far)])])
     tolerances = np.repeat([TABLES_ERROR, SUBJECTS_ERROR], CANDIDATES) / information
     return candidates.take(pivoted_cholesky(kernels, candidates, MAX_KNOTS, tolerances)[0], axis=1)
 
@@ -56,5 +59,5 @@ def missed_variances(shapes: Floats, knots: Floats, points: Floats) -> Floats:
         among, variance = mixed_covariances(shape[None], knots, knots), shape[-1] ** 2
         root = cholesky(among + JITTER * variance * np.eye(len(among)), lower=True)
         known = solve_triangular(root, mixed_covariances(shape[None], points, knots), lower=True)
-        left.append(variance - (known**2).sum(axis=0))
+        left.append(variances(shape[None], points) - (known**2).sum(axis=0))
     return np.mean(left, axis=0).clip(0)

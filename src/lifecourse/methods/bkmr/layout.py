@@ -12,7 +12,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.units import to_measured
-from lifecourse.methods.bkmr.warps import Warp
+from lifecourse.methods.bkmr.warps import Warp, tails
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.percentiles import percentiles
 from lifecourse.regression.censoring import Censored
@@ -71,6 +71,7 @@ class Layout(Storable):
     censored: list[Censored]  # each cell's distribution, for its non-detects
     modifiers: list[Modifier]
     warps: list[Warp | None] = field(default_factory=list)  # of each cell, once standardised
+    tailed: bool = False  # the kernel has a term for the exposures' tails
 
     @property
     def exposures(self) -> list[str]:
@@ -89,6 +90,12 @@ class Layout(Storable):
     def group_numbers(self) -> Integers:
         return pd.factorize(np.array(self.groups))[0].astype(np.int64)
 
+    @property
+    def modifier_rows(self) -> slice:
+        """Of the kernel's, and so of a shape's entries."""
+        count = sum(len(each.coordinates(each.nodes)) for each in self.modifiers)
+        return slice(len(self.cells), len(self.cells) + count)
+
     def sets(self, by_time: bool = False) -> tuple[pd.DataFrame, Flags]:
         """The keys of each exposure, or of each at each time, and which cells those are."""
         if by_time and self.timed:
@@ -104,13 +111,13 @@ class Layout(Storable):
         """Rows by cells, in the units that were measured."""
         return to_measured(values, [cell.exposure in self.logged for cell in self.cells])
 
-    def standardised(self, values: Floats) -> Floats:
-        """From rows by cells to the kernel's coordinates by points."""
-        points = np.ascontiguousarray(((values - self.centre) / self.sd).T)
+    def standardised(self, values: Floats, *modifiers: Floats) -> Floats:
+        """From rows by cells, and any modifiers' coordinates, to the kernel's rows by points."""
+        points = ((values - self.centre) / self.sd).T
         for row, warp in enumerate(self.warps):
             if warp:
                 points[row] = warp(points[row])
-        return points
+        return np.ascontiguousarray(np.vstack([points, *modifiers, *[tails(points)] * self.tailed]))
 
     def filled(self, cohort: Cohort) -> Floats:
         """New subjects by cells, with each non-detect at the mean of all values under its limit."""
@@ -118,6 +125,6 @@ class Layout(Storable):
         return np.column_stack(list(map(Censored.filled, self.censored, readings.T, below.T)))
 
     def points(self, values: Floats, subjects: Table) -> Floats:
-        """The coordinates of each subject: the exposures', then the modifiers'."""
+        """The kernel's rows by subjects."""
         own = [each.coordinates(each.subgroups.terms(subjects)) for each in self.modifiers]
-        return np.ascontiguousarray(np.vstack([self.standardised(values), *own]))
+        return self.standardised(values, *own)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy.linalg import solve_triangular
 
 from lifecourse.methods.bkmr.kernels.density import Priors
-from lifecourse.methods.bkmr.kernels.gaussian import mixed_covariances
+from lifecourse.methods.bkmr.kernels.gaussian import mixed_covariances, variances
 from lifecourse.methods.bkmr.priors import dispersed_shape
 from lifecourse.numerics.arrays import Floats, Integers
 
@@ -37,7 +37,7 @@ def pivoted_cholesky(
     is judged against them, and there are no more pivots once they are met on average.
     """
     count, variance = points.shape[1], (shapes[:, -1] ** 2).sum()
-    left, rows = np.full(count, variance), np.empty((min(most, count), count))
+    left, rows = variances(shapes, points), np.empty((min(most, count), count))
     pivots = [int((points**2).sum(axis=0).argmin())]
     for k, pivot in enumerate(pivots):
         column = mixed_covariances(shapes, points, points[:, [pivot]].copy())[0]

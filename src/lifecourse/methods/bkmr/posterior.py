@@ -81,9 +81,10 @@ class Posterior:
         rows = rows if reference is None else np.vstack([rows, reference])
         distinct, places = np.unique(rows, axis=0, return_inverse=True)
         points, found = self.layout.standardised(distinct), []
+        shapes = np.ascontiguousarray(np.delete(self.draws["shape"], self.layout.modifier_rows, 1))
+        knots = np.ascontiguousarray(np.delete(self.knots, self.layout.modifier_rows, 0))
         for weights in self._weights(by):
-            heights = surfaces(self.draws["shape"], weights, self.knots[: len(points)], points)
-            heights = heights[:, places]
+            heights = surfaces(shapes, weights, knots, points)[:, places]
             if reference is not None:
                 heights = heights[:, :-1] - heights[:, -1:]
             found.append(_signed_sum(heights.reshape(len(heights), len(keys), -1), signs))

@@ -13,14 +13,15 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 Pair = tuple[float, float]
 
-SHARE = 4.0, 4.0  # were it lower, a weak effect's interval would too often stop at zero
-# Medians, and SDs of the logs. A product's prior SD is the root of 2 r times a slope's, so a
-# smaller r would shrink interactions and curves more than their intervals admit.
-EXPOSURE_R, MODIFIER_R, AMPLITUDE = (0.17, 0.7), (0.1, 1.3), (0.4, 0.55)
-# The SD of the log of a factor that all exposures' r share, so that together they can be nearly
-# linear. Its root divides the amplitude, which leaves the slopes' prior as it is.
-ROUGHNESS = 0.8
-FEW = 8  # exposures
+SHARE = 11.0, 9.0  # were it lower, a weak effect's interval would too often stop at zero
+# Medians, and SDs of the logs. The roughness is the sum of the exposures' r, since many that are
+# each rough add up to mere noise. A product's prior SD is the root of 2 r times a slope's, so a
+# smaller one would shrink interactions and curves more than their intervals admit.
+ROUGHNESS, MODIFIER_R = (0.6, 0.55), (0.1, 1.3)
+# The slopes' median SD: so many standard errors, but at most this much of the outcome's SD. Larger
+# studies look for smaller effects, which a prior too wide for them would leave out.
+SLOPE_ERRORS, MAX_SLOPE = 5.5, 0.4
+R_SPREAD, AMPLITUDE_SPREAD = 1.0, 0.6  # about what follows, for the start and the first proposals
 COEFFICIENT_SD = 10.0
 # The paper's are not log-normal, so these only guide the start.
 PUBLISHED_R, PUBLISHED_AMPLITUDE = (0.027, 1.0), (1.5, 0.8)
@@ -33,26 +34,25 @@ class Choices(Storable):
     """A fit records these, as its tables and its methods state them."""
 
     share: Pair  # the beta prior on the share of groups that are in
-    r: Pair  # an exposure's
-    amplitude: Pair
-    roughness: float = 0.0
+    r: Pair  # of the roughness if there is a `slope`, and else of each exposure
+    amplitude: Pair | None = None
+    roughness: float = 0.0  # in earlier fits, the SD of the log of a factor on every r
+    slope: float | None = None  # the slopes' median SD, from which the amplitude follows
 
     @classmethod
-    def default(cls, cells: int, published: bool) -> Self:
+    def default(cls, error: float, published: bool) -> Self:
+        """`error` is the standard error of a slope, in SDs of the outcome."""
         if published:
             return cls((1.0, 1.0), PUBLISHED_R, PUBLISHED_AMPLITUDE)
-        # Many exposures, each as curved as one of a few may be, would add up to mere noise. So
-        # their slopes' total variance stays the same, and they are smoother by the root of this.
-        crowding = max(1, cells / FEW)
-        r = EXPOSURE_R[0] / crowding**1.5, EXPOSURE_R[1]
-        return cls(SHARE, r, (AMPLITUDE[0] * crowding**0.25, AMPLITUDE[1]), ROUGHNESS)
+        slope = min(SLOPE_ERRORS * error, MAX_SLOPE)
+        return cls(SHARE, ROUGHNESS, slope=float(f"{slope:.2g}"))
 
     @classmethod
     def of(cls, facts: dict[str, Any], published: bool) -> Self:
         if "priors" in facts:
             return cls.from_json(facts["priors"])
         # Those of the earliest fits, which did not record them.
-        r = 0.05 * min(1, FEW / len(facts["layout"]["cells"])) ** 0.5, 1.3
+        r = 0.05 * min(1, 8 / len(facts["layout"]["cells"])) ** 0.5, 1.3
         return cls((1.0, 1.0) if published else (2.0, 3.0), r, (0.6, 0.7))
 
 
@@ -66,10 +66,14 @@ def prior_inclusion(group: Integers, sets: Flags, share: Pair, one_member: bool)
 
 
 def kernel_priors(
-    group: Integers, modifiers: int, spread: float, published: bool, one_member: bool
+    choices: Choices, group: Integers, modifiers: int, spread: float, one_member: bool
 ) -> Priors:
     """Within a group that is in, every number of members is equally likely, unless it is one."""
-    (a, b), r, amplitude, roughness = astuple(Choices.default(group.size, published))
+    (a, b), r, amplitude, _, slope = astuple(choices)
+    published, roughness = slope is None, (np.log(r[0]), r[1])
+    if not published:
+        r = r[0] / (group.size / 2 + 1), R_SPREAD
+        amplitude = slope / np.sqrt(2 * r[0]), AMPLITUDE_SPREAD
     sizes = np.bincount(group)
     groups, members = np.arange(sizes.size + 1), np.arange(sizes.max() + 1)
     sets = comb(sizes[:, None], members)
@@ -81,14 +85,12 @@ def kernel_priors(
     medians, spreads = np.array(slabs).T.copy()
     medians[-1] *= spread
     log_groups = betaln(a + groups, b + groups[::-1]) - betaln(a, b)
-    loadings = roughness * np.repeat([1, 0, -0.5], [group.size, modifiers, 1])
-    return Priors(published, group, log_groups, log_members, np.log(medians), spreads, loadings)
+    return Priors(published, group, log_groups, log_members, np.log(medians), spreads, roughness)
 
 
 def dispersed_shape(rng: Generator, priors: Priors, chance: float) -> Floats:
     """With each exposure in by this chance, as far as the prior allows."""
     logs = priors.centres + priors.spreads * rng.uniform(-1, 1, priors.centres.size) * 0.9
-    logs += priors.loadings * rng.uniform(-1, 1)
     shape, members = np.exp(logs), np.zeros(len(priors.log_members), int)
     for m in rng.permutation(priors.group.size):
         group = priors.group[m]

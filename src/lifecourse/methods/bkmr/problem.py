@@ -60,10 +60,8 @@ def build_problem(model: BKMR, data: Table | Cohort) -> Problem:
     _check_size(model, frame, cells)
     _check_varied(cells, readings, below)
     check_mixture(cohort)
-    logged, published = (
-        [cell.exposure in cohort.logged for cell in cells],
-        model.prior == "published",
-    )
+    published = model.prior == "published"
+    logged = [cell.exposure in cohort.logged for cell in cells]
     values, censored = fill(readings, below, logged, frame.covariates, weights)
     means, sds = values.mean(axis=0), values.std(axis=0, ddof=1)
     layout = Layout(
@@ -79,6 +77,7 @@ def build_problem(model: BKMR, data: Table | Cohort) -> Problem:
             for each in learn_subgroups(frame, model.modifiers)
         ],
         warps=[] if published else list(map(Warp.learn, ((values - means) / sds).T)),
+        tailed=not published,
     )
     points = layout.points(values, cohort.subjects)
     exposures = points[: len(cells)].T
@@ -91,20 +90,21 @@ def build_problem(model: BKMR, data: Table | Cohort) -> Problem:
     if likelihood.family == "gaussian":
         centre, scale = float(frame.outcome.mean()), spread
         spread = 1.0 if published else _left_by(covariates, (frame.outcome - centre) / scale)
-    one = model.members == "one"
+    choices = priors.Choices.default(likelihood.error / likelihood.spread, published)
+    modifiers = len(points[layout.modifier_rows])
     regression = Regression(
         points,
         covariates,
         np.full(len(natural), (priors.FLAT_SD if published else priors.COEFFICIENT_SD) ** -2),
         priors.kernel_priors(
-            layout.group_numbers, len(points) - len(cells), spread, published, one
+            choices, layout.group_numbers, modifiers, spread, model.members == "one"
         ),
     )
     noise = priors.PUBLISHED_NOISE if published else (0.5, 0.01 * spread**2)
     outcome = likelihood.start(OutcomePriors(*noise), (frame.outcome - centre) / scale)
     facts = mixture_facts(frame, cells) | {
         "layout": layout.to_json(),
-        "priors": priors.Choices.default(len(cells), published).to_json(),
+        "priors": choices.to_json(),
         "likelihood": likelihood.facts(),
         "outcome_centre": centre,
         "outcome_scale": scale,

@@ -19,6 +19,8 @@ WIDTHS = 2.0 ** np.arange(2, -10, -0.5)  # SDs
 # Of the variance of normal scores. Stopping short of normal keeps a truth that is straight on the
 # given scale within reach, as well as one that is straight in the log.
 TOLERANCE = 0.04
+# SDs over the mean. With a later end, a few outliers would weigh against their exposure's being in.
+TAIL_START, TAIL_END = 1.5, 4.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,16 @@ class Warp(Storable):
 
     def __call__(self, values: Floats) -> Floats:
         return (np.arcsinh((values - self.origin) / self.width) - self.centre) / self.sd
+
+
+def tails(points: Floats) -> Floats:
+    """Zero up to a high level, and then exponential. The surface has a slope on this too.
+
+    An effect that is straight in a concentration is ever steeper in its log, or once warped. The
+    Gaussian kernel alone would fall short of it among the most exposed, and be sure of that.
+    """
+    beyond = points.clip(TAIL_START, TAIL_END) - TAIL_START
+    return np.expm1(beyond) - beyond
 
 
 def _misfit(values: Floats, scores: Floats) -> float:

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 
 from lifecourse.methods.bkmr.accuracy import MAX_EXACT
+from lifecourse.methods.bkmr.kernels.density import EVENNESS, SLOPE_SHAPE
 from lifecourse.methods.bkmr.posterior import QUARTILES
+from lifecourse.methods.bkmr.priors import Choices
+from lifecourse.methods.bkmr.warps import TAIL_START
 from lifecourse.results.estimates import excludes
 from lifecourse.results.hazards import CHECKED
 from lifecourse.results.wording import counted, in_words
@@ -22,6 +25,10 @@ REFERENCES = {
     "analyzing the health effects of multiple concurrent exposures via Bayesian kernel machine "
     "regression. Environmental Health 2018;17:67.",
 }
+
+TAILS = (
+    f"Beyond {TAIL_START:g} SDs over its mean, each selected exposure also had an exponential term."
+)
 
 
 def place(share: float) -> str:
@@ -88,6 +95,34 @@ def _warps(layout: Any) -> list[str]:
         f"The long tails of {in_words(layout.warped)} were first drawn in, by an inverse "
         "hyperbolic sine fitted to the exposure alone; effects are on the scale that was given."
     ]
+
+
+def _priors(choices: Choices, published: bool) -> list[str]:
+    (a, b), r, amplitude, roughness, slope = astuple(choices)
+    share = f"The share selected had a beta({a:g}, {b:g}) prior."
+    if published:
+        return [
+            share,
+            "Each selected 1/r was uniform up to 100, and lambda exponential with mean 10.",
+        ]
+    if slope:
+        return [
+            share,
+            "With k selected, the sum of their r was log-normal (median {:g} k / (k + 1), SD of "
+            "the log {:g}), and their parts of it Dirichlet({:g}).".format(*r, EVENNESS),
+            f"The mean variance of their slopes was inverse gamma (shape {SLOPE_SHAPE:g}), and the "
+            f"median of its square root was {slope:g} of the outcome's SD.",
+        ]
+    # Earlier fits had priors on each r and on the amplitude.
+    each = (
+        "Each selected r was log-normal (median {:.2g}, SD of the log {:g}), as was the "
+        "surface's SD (median {:.2g} of the outcome's, SD of the log {:g}).".format(*r, *amplitude)
+    )
+    shared = (
+        f"One log-normal factor (median 1, SD of the log {roughness:g}) then multiplied every "
+        "exposure's r, and its square root divided that SD."
+    )
+    return [share, each] + [shared] * bool(roughness)
 
 
 def _non_detects(facts: dict[str, Any]) -> list[str]:
@@ -165,7 +200,7 @@ def model_methods(fit: Any) -> str:
         + ", and a logit link" * (facts["family"] == "binary")
         + "."
     ]
-    sentences += _warps(layout)
+    sentences += _warps(layout) + [TAILS] * layout.tailed
     if model.groups or layout.timed:
         members = "exactly one" if model.members == "one" else "any number"
         sentences.append(
@@ -173,24 +208,7 @@ def model_methods(fit: Any) -> str:
             + "; an exposure's times were in one group" * layout.timed
             + "."
         )
-    (a, b), r, amplitude, roughness = astuple(fit.posterior.priors)
-    sentences.append(f"The share selected had a beta({a:g}, {b:g}) prior.")
-    if model.prior == "published":
-        sentences.append(
-            "Each selected 1/r was uniform up to 100, and lambda exponential with mean 10."
-        )
-    else:
-        sentences.append(
-            "Each selected r was log-normal (median {:.2g}, SD of the log {:g}), as was the "
-            "surface's SD (median {:.2g} of the outcome's, SD of the log {:g}).".format(
-                *r, *amplitude
-            )
-        )
-    if roughness:
-        sentences.append(
-            f"One log-normal factor (median 1, SD of the log {roughness:g}) then multiplied every "
-            "exposure's r, and its square root divided that SD."
-        )
+    sentences += _priors(fit.posterior.priors, model.prior == "published")
     sentences += [CHECKED] * bool(facts["proportionality"])
     if model.cluster:
         sentences.append("Each cluster had a normal random intercept.")

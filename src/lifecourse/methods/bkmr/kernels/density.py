@@ -12,16 +12,20 @@ from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import dot, log_diagonal
 
 PUBLISHED_LEAST_R, PUBLISHED_MEAN_LAMBDA = 0.01, 10.0
+# The slopes' variance is inverse gamma, which makes them Student's t with 3 degrees of freedom.
+# A variance much under its median would narrow intervals, and one far over it must stay possible.
+SLOPE_SHAPE, GAMMA_MEDIAN = 1.5, 1.183
+EVENNESS = 2.0  # of the Dirichlet prior on each exposure's part of the roughness
 
 
 class Priors(NamedTuple):
-    published: bool  # the slab and the amplitude's prior are the paper's, and not log-normal
+    published: bool  # the priors on r and the amplitude are the paper's
     group: Integers  # of each exposure; the modifiers, which follow them, are always in
     log_groups: Floats  # the chance of each set of so many groups
     log_members: Floats  # by group, that of each set of so many members, given the group is in
-    centres: Floats  # of the log of each entry of a shape
+    centres: Floats  # of the log of each entry of a shape, when half of the exposures are in
     spreads: Floats
-    loadings: Floats  # of each log on one standard normal roughness, which is integrated out
+    roughness: tuple[float, float]  # the centre and spread of the log of the exposures' total r
 
 
 class Reduced(NamedTuple):
@@ -42,23 +46,48 @@ def log_prior(priors: Priors, shape: Floats, variance: float) -> float:
     for g in range(members.size):
         groups += members[g] > 0
         total += priors.log_members[g, members[g]]
-    pull, precision = 0.0, 1.0  # on the roughness
-    for m in range(shape.size):
-        if shape[m] == 0.0:
-            continue
-        if not priors.published:
-            z = (math.log(shape[m]) - priors.centres[m]) / priors.spreads[m]
-            total -= 0.5 * z * z + math.log(math.sqrt(2.0 * math.pi) * priors.spreads[m])
-            loading = priors.loadings[m] / priors.spreads[m]
-            pull, precision = pull + loading * z, precision + loading * loading
-        elif m == shape.size - 1:
-            ratio = shape[m] * shape[m] / variance
-            total += math.log(ratio) - ratio / PUBLISHED_MEAN_LAMBDA
-        elif shape[m] < PUBLISHED_LEAST_R:
+    total += priors.log_groups[groups]
+    if priors.published:
+        return total + _log_published(shape, variance)
+    return total + _log_default(priors, shape)
+
+
+@helper
+def _log_default(priors: Priors, shape: Floats) -> float:
+    """The exposures that are in share out one roughness, however many, and one size of slope."""
+    exposures, chosen, roughness, total = priors.group.size, 0, 0.0, 0.0
+    for m in range(shape.size - 1):
+        if m >= exposures:
+            total += _log_normal(math.log(shape[m]), priors.centres[m], priors.spreads[m])
+        elif shape[m] > 0.0:
+            chosen, roughness = chosen + 1, roughness + shape[m]
+            total += EVENNESS * math.log(shape[m]) - math.lgamma(EVENNESS)
+    # The log of the slopes' mean variance, 2 r amplitude^2, over its median.
+    excess = 2.0 * (math.log(shape[-1]) - priors.centres[-1])
+    if chosen:
+        centre, spread = priors.roughness
+        total += _log_normal(math.log(roughness * (chosen + 1.0) / chosen), centre, spread)
+        total += math.lgamma(EVENNESS * chosen) - EVENNESS * chosen * math.log(roughness)
+        excess += math.log(roughness / chosen) - priors.centres[0]
+    return total - SLOPE_SHAPE * excess - GAMMA_MEDIAN * math.exp(-excess)
+
+
+@helper
+def _log_normal(value: float, mean: float, sd: float) -> float:
+    z = (value - mean) / sd
+    return -0.5 * z * z - math.log(math.sqrt(2.0 * math.pi) * sd)
+
+
+@helper
+def _log_published(shape: Floats, variance: float) -> float:
+    ratio = shape[-1] * shape[-1] / variance
+    total = math.log(ratio) - ratio / PUBLISHED_MEAN_LAMBDA
+    for m in range(shape.size - 1):
+        if 0.0 < shape[m] < PUBLISHED_LEAST_R:
             return -math.inf
-        else:
+        if shape[m] > 0.0:
             total += math.log(PUBLISHED_LEAST_R / shape[m])
-    return total + priors.log_groups[groups] + 0.5 * (pull * pull / precision - math.log(precision))
+    return total
 
 
 @kernel

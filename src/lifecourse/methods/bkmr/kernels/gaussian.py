@@ -1,7 +1,8 @@
-"""The Gaussian kernel, exp(-sum r (z - z')^2).
+"""The Gaussian kernel, exp(-sum r (z - z')^2), plus 2 sum r t t' for the exposures' tails t.
 
-Points are the columns of a matrix, whose rows are the standardised exposures and then any
-modifiers. A `shape` is each row's r, which is 0 for an exposure left out, and then the amplitude.
+Points are the columns of a matrix, whose rows are the standardised exposures, then any modifiers,
+and then the tails if the fit has them. A `shape` is each exposure's and modifier's r, which is 0
+for an exposure left out, and then the amplitude. The modifiers' factor multiplies both terms.
 """
 
 import math
@@ -18,10 +19,29 @@ SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 @helper
 def correlations(shape: Floats, points: Floats, others: Floats, j: int, out: Floats) -> None:
-    """Of the first `out.size` points with column `j` of `others`."""
+    """The kernel between the first `out.size` points and column `j` of `others`."""
+    coordinates = shape.size - 1
+    exposures = points.shape[0] - coordinates  # those with tails, so all or none
+    _gaussian(shape, 0, points, others, j, out)
+    for m in range(exposures):
+        weight, tails = 2.0 * shape[m] * others[coordinates + m, j], points[coordinates + m]
+        if weight != 0.0 and exposures == coordinates:
+            add_scaled(out, weight, tails)
+        elif weight != 0.0:
+            modified = np.empty(out.size)
+            _gaussian(shape, exposures, points, others, j, modified)
+            for i in range(out.size):
+                out[i] += weight * tails[i] * modified[i]
+
+
+@helper
+def _gaussian(
+    shape: Floats, first: int, points: Floats, others: Floats, j: int, out: Floats
+) -> None:
+    """Over the coordinates from the `first` on."""
     for i in range(out.size):
         out[i] = 0.0
-    for m in range(points.shape[0]):
+    for m in range(first, shape.size - 1):
         r, row, at = shape[m], points[m], others[m, j]
         if r > 0.0:
             for i in range(out.size):
@@ -34,6 +54,12 @@ def correlations(shape: Floats, points: Floats, others: Floats, j: int, out: Flo
         for _ in range(7):
             value *= value
         out[i] = value
+
+
+def variances(shapes: Floats, points: Floats) -> Floats:
+    """At each point, summed over the rows of `shapes`."""
+    squares, tails = shapes[:, -1] ** 2, points[shapes.shape[1] - 1 :]
+    return squares.sum() + 2 * squares @ shapes[:, : len(tails)] @ tails**2
 
 
 @kernel
@@ -64,7 +90,7 @@ def surfaces(shapes: Floats, weights: Floats, knots: Floats, points: Floats) -> 
 @helper
 def _alike(shape: Floats, points: Floats, j: int) -> bool:
     """Whether a point differs from the one before only in exposures that are left out."""
-    for m in range(points.shape[0]):
+    for m in range(shape.size - 1):
         if shape[m] > 0.0 and points[m, j] != points[m, j - 1]:
             return False
     return True
