@@ -44,7 +44,7 @@ AT_FIRST = Pace(1)
 LARGE, LARGE_AND_STRONG = 1_000, Pace(3, 3, 1)
 LATENT, LATENT_AT_FIRST = Pace(7, 1, 7), 4  # and its sweeps per draw in warm-up
 BUSY = 3  # single main effects on at once, past which they need every sweep
-ROUND_COST, MAX_ROUNDS = 12, 4
+ROUND_COST, MAX_ROUNDS = 12, 8
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 
 
@@ -93,10 +93,11 @@ class LowRankChain:
         self.pace = pace._replace(rounds=rounds)
 
     def _affordable_rounds(self) -> int:
-        """A round's cost is in the cube of the linear effects; a sweep's, in the block's Gram."""
+        """A round's cost is in the cube of the linear effects; a sweep's, in its predictors."""
         linear = self.terms.factor.vectors.size + self.direct.small.shape[1]
         block = self.coefficients.size + self.terms.factor.matrices.size + linear
-        ratio = self.regressors.pooling.observations * block**2 / linear**3
+        pooling = self.regressors.pooling
+        ratio = (pooling.observations * block + pooling.matrix.size) * block / linear**3
         return int(np.clip(round(ratio / ROUND_COST), 1, MAX_ROUNDS))
 
     def compile(self) -> None:
