@@ -32,7 +32,9 @@ def start_outcome(problem: Problem, stand_ins: Floats | None = None) -> Outcome:
 
 def start_terms(problem: Problem, regressors: Regressors, rng: Generator) -> Terms:
     model, factors, columns = problem.model, problem.factors, problem.layout.basis.shape[1]
-    main = min(factors, columns, columns if isinstance(model.main_rank, str) else model.main_rank)
+    main = min(factors, columns)  # the number of terms in the main effects
+    if not isinstance(model.main_rank, str):
+        main = min(main, model.main_rank)
     modifiers = np.vstack([regressors.modifiers[:1]] * main + [regressors.modifiers[1:]])
     linear, rank = len(modifiers), model.interaction_rank
     starts = np.array([0] * main + list(range(main, linear)) + [linear] * rank)
@@ -65,17 +67,18 @@ def start_terms(problem: Problem, regressors: Regressors, rng: Generator) -> Ter
 def start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, Covariance]:
     """Start about two posterior SDs from the point estimates, at a random rotation."""
     estimate, layout, priors = problem.estimate, problem.layout, problem.priors
-    subjects, times, factors = problem.outcome.size, len(layout.times), problem.factors
-    vectors, (shape, rate) = subjects * times, priors.unique_prior(estimate.between)
+    subjects, factors = problem.outcome.size, problem.factors
+    visits, (shape, rate) = subjects * len(layout.times), priors.unique_prior(estimate.between)
     loadings, unique = problem.factor_estimate
-    unique = (unique * vectors + 2 * rate) / (vectors + 2 * shape)
+    # An estimate can be all but zero, where the prior is too steep for a Hamiltonian step.
+    unique = np.maximum(unique, 2 * rate / (math.sqrt(visits) + 2 * shape))
     precision = np.linalg.inv(loadings @ loadings.T + np.diag(unique))
-    information = vectors * precision + np.eye(len(unique)) / priors.loading_variance
-    unique_spread = np.diag((vectors / 2 * (unique * np.diag(precision)) ** 2 + 3 * shape) ** -0.5)
+    information = visits * precision + np.eye(len(unique)) / priors.loading_variance
+    unique_spread = np.diag((visits / 2 * (unique * np.diag(precision)) ** 2 + 3 * shape) ** -0.5)
     spread = np.ascontiguousarray(np.linalg.cholesky(np.linalg.inv(information)))
     loadings = loadings + 2 * spread @ rng.standard_normal(loadings.shape)
     loadings = loadings @ np.linalg.qr(rng.standard_normal((factors, factors)))[0]
-    log_unique = np.log(unique) + rng.normal(0, 3 / math.sqrt(vectors), (1, len(unique)))
+    log_unique = np.log(unique) + rng.normal(0, 3 / math.sqrt(visits), (1, len(unique)))
 
     correlations = _start_correlations(problem)
     kinds = np.array([CORRELATIONS.index(kind) for kind in problem.correlations])
@@ -99,9 +102,8 @@ def _start_correlations(problem: Problem) -> Floats:
     """The point estimate, as a row of parameters for each kind of time correlation."""
     kinds, estimate = problem.correlations, problem.estimate
     below = np.tril_indices(len(estimate.over_time), -1)
-    parameters = np.full(
-        (len(kinds), below[0].size if "unstructured" in kinds else 1), estimate.phi
-    )
+    count = below[0].size if "unstructured" in kinds else 1
+    parameters = np.full((len(kinds), count), estimate.phi)
     root = np.linalg.cholesky(estimate.over_time)
     unexplained = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1])
     for row, kind in enumerate(kinds):
