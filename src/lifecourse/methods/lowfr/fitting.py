@@ -24,7 +24,8 @@ from lifecourse.sampling.runner import Draw, Run, sample
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
     sampler = QuadraticSampler(build_problem(model, data), settings.monitor)
-    return QuadraticFit.finish(model, sampler.problem.facts, sampler.run(settings))
+    sampled = sampler.run(settings)  # first, as resuming a checkpoint replaces the problem
+    return QuadraticFit.finish(model, sampler.problem.facts, sampled)
 
 
 class QuadraticSampler:
