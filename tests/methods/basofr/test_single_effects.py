@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from basofr_joint import working_on
 from geweke import z_scores_of_chain
-from scipy.special import expit
+from scipy.special import comb, expit
 
 from lifecourse.methods.basofr.chain import FunctionalChain
-from lifecourse.methods.basofr.kernels.atoms import BUMP_REACH, BUMP_WIDTH, NARROW, Axis
+from lifecourse.methods.basofr.kernels.atoms import AT_ENDS, BOXES, BUMP_REACH, BUMP_WIDTH, Axis
 from lifecourse.methods.basofr.kernels.curves import CurvePrior
 from lifecourse.methods.basofr.kernels.sweep import Priors
 from lifecourse.regression.single_effects import OFF
@@ -20,27 +20,30 @@ ROOTS, UNITS = np.linalg.cholesky(COVARIANCES), np.linspace(1.5, 0.6, 10).reshap
 PRIOR = CurvePrior(
     Axis(2, PEAKS, BORDERS, UNITS),
     slabs=np.array([0.5, 2.0]),
-    chance_on=0.3,
+    chances_on=np.linspace(0.6, 0.1, 8),
     precisions=np.linalg.inv(COVARIANCES),
     log_units=np.array([[0.0, -0.5], [0.3, 0.0]]),
     least=-3.0,
     most=0.0,
+    decline=0.5,
 )
+COUNTS = comb(8, range(9)) * np.cumprod(np.r_[1, PRIOR.chances_on / (1 - PRIOR.chances_on)])
 WIDTH = 2 + 2 * (4 + 5)
 LIMIT = 4.0  # among some 140 statistics in all, chance exceeds this about 1 time in 100
 
 
 def atom(curve, shape, centre, width):
-    curve, width = int(2 * curve), NARROW * ((1 + 1 / NARROW) ** width - 1)
+    curve, width = int(2 * curve), (width + width**8) / 2
     start, end = np.searchsorted(BORDERS, [centre - width / 2, centre + width / 2])
     splines, totals = np.zeros((2, 4)), np.zeros((2, 6))
-    if shape < 0.5:
+    if shape < BOXES:
         totals[curve, [start, end + 1]] = -1, 1
     else:
+        centre = np.clip(0.5 + (centre - 0.5) / (1 - AT_ENDS), 0, 1)
         distances = (PEAKS - centre) / (width / BUMP_WIDTH + 0.1)
         light, tailed = (1 + distances**2 / 128) ** -64, (1 + distances**2 / 6) ** -4
         splines[curve] = np.where(
-            abs(distances) < BUMP_REACH, light + (2 * shape - 1) * (tailed - light), 0
+            abs(distances) < BUMP_REACH, light + (shape - BOXES) / (1 - BOXES) * (tailed - light), 0
         )
     return UNITS[curve, end - start] * np.concatenate([[0, 0], *splines, *totals[:, 1:]])
 
@@ -55,9 +58,9 @@ def z_scores(binary, runs=2000, **wrong):
 
     def draw_parameters():
         curves.kernels[:] = rng.integers(2, size=2)
-        curves.log_scales[:] = rng.uniform(PRIOR.least, PRIOR.most, 2)
+        curves.log_scales[:] = PRIOR.least + rng.exponential(1 / PRIOR.decline, 2) % -PRIOR.least
         curves.places[:] = rng.random(curves.places.shape)
-        on = rng.random(curves.slabs.size) < PRIOR.chance_on
+        on = rng.permutation(8) < rng.choice(9, p=COUNTS / COUNTS.sum())
         curves.slabs[:] = np.where(on, rng.integers(2, size=on.size), OFF)
         sd = np.exp(curves.log_scales + PRIOR.log_units[[0, 1], curves.kernels])
         splines = sd[:, None, None] * ROOTS[curves.kernels] @ rng.normal(size=(2, 4, 1))
@@ -91,7 +94,8 @@ def test_sampler_keeps_the_joint_distribution(binary):
 @pytest.mark.parametrize(
     "wrong",
     [
-        {"chance_on": 0.36},
+        {"chances_on": np.full(8, 0.3)},
+        {"decline": 0.0},
         {"slabs": np.array([0.5, 4.0])},
         {"precisions": PRIOR.precisions * np.array([1, 1.4])[:, None, None]},
     ],

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from lifecourse.methods.basofr.kernels.sweep import Priors
-from lifecourse.methods.basofr.prior import CHANCE_ON, EFFECTS
+from lifecourse.methods.basofr.prior import EFFECTS
 from lifecourse.methods.basofr.working import FLAT_SD, LINK_SD, SMALL_RATE
 from lifecourse.results.decision import SUPPORT
 from lifecourse.results.estimates import check_per
@@ -200,7 +200,7 @@ def methods(fit: "FunctionalFit") -> str:
             f"In place of that paper's prior, each curve was a Gaussian process on "
             f"{layout.basis_size} cubic B-splines, of unknown scale and smoothness, plus single "
             "effects (Wang, Sarkar, Carbonetto and Stephens 2020): boxes or bumps of any position "
-            f"and width, {EFFECTS} a curve, each present with probability {CHANCE_ON:g}."
+            f"and width, up to {EFFECTS} in an average curve."
         )
     else:
         parts.append(f"Each curve had {layout.basis_size} {splines}")

@@ -18,9 +18,9 @@ from lifecourse.numerics.variates import normal, uniform
 # boxes, then bumps with ever heavier tails.
 CURVE, SHAPE, CENTRE, WIDTH = range(4)
 STRIDES = 0.0, 50.0, 1.0, 4.0  # of a step along each, relative to the centre's
-NARROW = 0.08  # a width w, as a share of the record, has prior density 1 / (w + this)
-AT_ENDS = 0.3  # the share of bumps that peak at an end, as an effect that fades with the lag does
-BUMP_WIDTH, BUMP_REACH = 2.8, 4.5  # in its SDs: the box most like it, and where it is cut off
+BOXES = 0.625  # the share of atoms that are boxes
+AT_ENDS = 0.25  # the share of bumps that peak at an end, as an effect that fades with the lag does
+BUMP_WIDTH, BUMP_REACH = 2.5, 4.5  # in its SDs: the box most like it, and where it is cut off
 
 
 class Axis(NamedTuple):
@@ -37,11 +37,12 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
     """Write the atom, in its unit, as weights on some predictors. Returns how many."""
     curves, cells = axis.units.shape
     curve, splines = int(place[CURVE] * curves), axis.peaks.size
-    width = NARROW * (math.exp(place[WIDTH] * math.log(1.0 + 1.0 / NARROW)) - 1.0)
+    # Nearly uniform up to half of the record, with a thin tail to all of it.
+    width = 0.5 * (place[WIDTH] + _fourth(place[WIDTH] * place[WIDTH]))
     start = np.searchsorted(axis.borders, place[CENTRE] - 0.5 * width)
     end = np.searchsorted(axis.borders, place[CENTRE] + 0.5 * width)
     unit = axis.units[curve, end - start]
-    if place[SHAPE] < 0.5:
+    if place[SHAPE] < BOXES:
         totals = axis.first + curves * splines + curve * cells
         predictors[0], weights[0] = totals + end, unit
         predictors[1], weights[1] = totals + start - 1, -unit
@@ -50,7 +51,7 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
     centre = min(max(0.5 + (place[CENTRE] - 0.5) / (1.0 - AT_ENDS), 0.0), 1.0)
     first = np.searchsorted(axis.peaks, centre - BUMP_REACH * sd)
     count = np.searchsorted(axis.peaks, centre + BUMP_REACH * sd) - first
-    peaks, heavy = axis.peaks[first:], 2.0 * place[SHAPE] - 1.0
+    peaks, heavy = axis.peaks[first:], (place[SHAPE] - BOXES) / (1.0 - BOXES)
     for k in range(count):
         square = (peaks[k] - centre) * (peaks[k] - centre) / (2.0 * sd * sd)
         # Inverse powers from all but Gaussian to heavy-tailed, which are quicker than exp.

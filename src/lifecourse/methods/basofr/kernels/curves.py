@@ -29,11 +29,12 @@ LONGEST_LOG_STRIDE = math.log(0.03)
 class CurvePrior(NamedTuple):
     axis: Axis
     slabs: Floats
-    chance_on: float
+    chances_on: Floats  # of an effect, by the number of others that are on
     precisions: Floats  # of the splines under each kernel, with determinant 1
     log_units: Floats  # of a process's scale, by curves by kernels
-    least: float  # the log of the scale is uniform from here
+    least: float  # the log of the scale runs from here
     most: float
+    decline: float  # the rate at which its density falls
 
 
 class Curves(NamedTuple):
@@ -112,6 +113,7 @@ def _update_process(
     curves.log_scales[curve] = prior.least + abs(moved - prior.least)
     if curves.log_scales[curve] < prior.most:
         factor = _factorise(curves, regression, state, gram)
+        before += prior.decline * (curves.log_scales[curve] - old_scale)
         if accept(rng, _log_evidence(curves, factor) - before):
             assign(regression.factor, factor)
             return
@@ -150,7 +152,11 @@ def _update_effect(
     for candidate in range(CANDIDATES):
         chances[candidate], units[candidate] = 1.0 / CANDIDATES, 1.0
     slabs = weigh_slabs(Atoms(chances, units, prior.slabs), informations)
-    chosen, slab, _ = draw_effect(rng, slabs, scores, prior.chance_on if stride == 1.0 else 1.0)
+    others = 0
+    for slab in curves.slabs:
+        others += slab != OFF
+    chance_on = prior.chances_on[others] if stride == 1.0 else 1.0
+    chosen, slab, _ = draw_effect(rng, slabs, scores, chance_on)
     if chosen != OFF:
         assign(curves.places[effect : effect + 1], places[chosen : chosen + 1])
         curves.slabs[effect] = slab
