@@ -231,9 +231,15 @@ class Records:
 
     def measured_times(self) -> list[Time]:
         """Those at which anyone has a reading."""
-        measured = np.zeros(len(self.times), bool)
-        measured[self.visit_times[~np.isnan(self.readings).all(axis=1)]] = True
-        return list(compress(self.times, measured))
+        return list(compress(self.times, self.measured[1]))
+
+    @cached_property
+    def measured(self) -> tuple[Flags, Flags]:
+        """Which subjects have any reading, and which times."""
+        subjects, times = np.zeros(len(self), bool), np.zeros(len(self.times), bool)
+        visits = ~np.isnan(self.readings).all(axis=1)
+        subjects[self.visit_subjects[visits]] = times[self.visit_times[visits]] = True
+        return subjects, times
 
     def keys(self) -> pd.DataFrame:
         """A row per subject, with the ID if there is one."""

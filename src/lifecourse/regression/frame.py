@@ -142,10 +142,8 @@ def cohort_frame(
     table = cohort.covariates(list(dict.fromkeys([*names, *subset_columns(model)])))
     cohort.check_readable()
     cohort.check_repeats(getattr(model, "psu", None) or getattr(model, "cluster", None))
-    unseen = np.ones(len(cohort), bool)
-    unseen[cohort.visit_subjects[~np.isnan(cohort.readings).all(axis=1)]] = False
     lacking = {f"missing {name}": table.is_missing(name) for name in spans}
-    lacking |= {"no exposure measured": unseen, **reasons(cohort)}
+    lacking |= {"no exposure measured": ~cohort.measured[0], **reasons(cohort)}
     return CohortFrame(**vars(table_frame(model, table, lacking)), everyone=cohort)
 
 

@@ -13,6 +13,7 @@ from lifecourse.methods.basofr.kernels.integration import (
     integrate,
     measure_gaps,
     measure_persistence,
+    total_readings,
 )
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.splines import b_splines
@@ -21,6 +22,7 @@ AT_ONCE = 1_000_000  # numbers in a batch of doses
 MEAN_SPLINES = 8
 FINE = 8  # lags are counted in so many parts of a step of the grid
 NEAR = 0.02  # of the record: a reading this close speaks for a time, however dense the rest
+NOT_KEPT = np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -102,46 +104,31 @@ class Histories:
             reasons[f"a gap in {name} over {max_gap:.0%} of the span"] = gapped
         return reasons
 
-    def observed(self, exposure: int) -> Iterator[tuple[Integers, Floats]]:
-        """The places and values of these subjects' readings, in batches."""
-        for rows in self.batches(int((self.stop - self.first).max())):
-            first, stop = self.first[rows], self.stop[rows]
-            visits = slice(first[0], stop[-1])
-            runs = np.diff(np.column_stack([first, stop]).ravel())  # theirs, and others' between
-            values = self.readings[visits, exposure]
-            present = np.repeat(np.arange(runs.size) % 2 == 0, runs) & ~np.isnan(values)
-            yield self.places[visits][present], values[present]
-
     def profile(self, exposure: int) -> tuple[Floats, float, float]:
         """The mean at each time, and the SD and interquartile range around those means.
 
         Where fewer than half of the subjects are measured, the mean is a smooth curve's.
         """
-        counts, sums = np.zeros((2, len(self.times)))
-        for places, values in self.observed(exposure):
-            counts += np.bincount(places, minlength=counts.size)
-            sums += np.bincount(places, values, counts.size)
+        counts, sums, _ = self._totals(exposure, 0 * self.times)
         means, sparse = sums / np.maximum(counts, 1), counts < len(self) / 2
         if sparse.any():
             basis, roots = b_splines(self.times, MEAN_SPLINES), np.sqrt(counts)
             smooth = basis @ np.linalg.lstsq(basis * roots[:, None], means * roots, rcond=1e-6)[0]
             means[sparse] = smooth[sparse]
-        deviations, filled, squares = np.empty(int(counts.sum()), np.float32), 0, 0.0
-        for places, values in self.observed(exposure):
-            values -= means[places]
-            deviations[filled : filled + values.size] = values
-            filled, squares = filled + values.size, squares + values @ values
+        deviations = np.empty(int(counts.sum()), np.float32)
+        squares = self._totals(exposure, means, deviations)[2].sum()
         low, high = (_quantile(deviations, share) for share in (0.25, 0.75))
-        return means, float(np.sqrt(squares / max(filled - (~sparse).sum(), 1))), float(high - low)
+        sd = np.sqrt(squares / max(deviations.size - (~sparse).sum(), 1))
+        return means, float(sd), float(high - low)
+
+    def _totals(self, exposure: int, centres: Floats, each: Floats = NOT_KEPT) -> Floats:
+        totals = np.zeros((3, self.times.size))
+        total_readings(self._visits(slice(None), exposure, self.times, centres), totals, each)
+        return totals
 
     def unmeasured(self, exposure: int, grid: Floats) -> Flags:
         """The times that are beyond all of an exposure's readings, or unusually far from any."""
-        seen = np.zeros(len(self.times), bool)
-        for places, _ in self.observed(exposure):
-            seen[places] = True
-            if seen.all():
-                break
-        times = self.times[seen]
+        times = self.times[self._totals(exposure, 0 * self.times)[0] > 0]
         usual = max(np.median(np.diff(times)) if times.size > 1 else 0, NEAR * np.ptp(grid))
         after = np.searchsorted(times, grid).clip(max=times.size - 1)
         distances = np.minimum(abs(times[after] - grid), abs(grid - times[after - 1]))
@@ -173,10 +160,8 @@ class Histories:
     ) -> Floats:
         """Subjects by grid: times a curve on the grid, each subject's integral of the two."""
         spans = np.clip(self.spans[rows], grid[0], grid[-1])
-        doses, visits = (
-            np.zeros((len(spans), grid.size)),
-            self._visits(rows, exposure, grid, centre),
-        )
+        visits = self._visits(rows, exposure, grid, centre)
+        doses = np.zeros((len(spans), grid.size))
         integrate(visits, Persistence(*persistence), spans, overhang, grid, doses)
         return doses
 

@@ -20,7 +20,10 @@ class BASOFR(Designed, SampledModel["FunctionalFit"]):
     """Adaptive scalar-on-function regression: effect curves and windows for dense histories."""
 
     DECLARED: ClassVar = Declaration(
-        command="basofr", main_table="cumulative_effects", result="result.FunctionalFit"
+        command="basofr",
+        main_table="cumulative_effects",
+        result="result.FunctionalFit",
+        observations="subjects.observations",
     )
     PUBLISHED: ClassVar = {
         "covariate_prior": "shrinkage",

@@ -8,26 +8,18 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
-from lifecourse.data.accepting import require_cohort
 from lifecourse.data.answerable import check_mixture
-from lifecourse.data.cohort import Cohort
 from lifecourse.data.design import find_levels
-from lifecourse.data.formula import split_formula
-from lifecourse.data.series import unlagged
 from lifecourse.data.syntax import Variable
-from lifecourse.data.times import Time, as_time, time_positions
-from lifecourse.errors import InputError, listed
+from lifecourse.errors import InputError
 from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import SPAN_EDGES, Layout, Smooth
 from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.methods.basofr.subjects import MIN_TIMES, gather_subjects
 from lifecourse.methods.basofr.timeline import Timeline
 from lifecourse.numerics.arrays import Floats
-from lifecourse.regression.baseline import times_at_risk
-from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
-from lifecourse.regression.outcome import evaluate
+from lifecourse.regression.frame import CohortFrame
 
-MIN_TIMES, MAX_TIMES = 4, 1_000  # past the most, curves are reported on an even grid
-EVEN_GRID = 501
 AUTO_BASIS, SMOOTH_BASIS, SPAN_BASIS = 53, 20, 8
 MIN_SMOOTH_VALUES = 4
 MAX_LEVELS, MIN_IN_LEVEL = 12, 10
@@ -37,8 +29,6 @@ MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
 MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
 MAX_PRODUCTS, BINARY_CELLS = 30_000_000, 100  # in a draw; cells that a curve gets regardless
 FOLLOW_UP = re.compile(r"(?i)follow|^fu(_|p|time|$)|surv(?!ey)|censor|exit|death|event")
-GESTATION = re.compile(r"(?i)(?<![a-z])(gest|ga(?![a-z]))")
-AFTER = "If follow-up only starts after the exposures, give follow_up='after' (--follow-up after)."
 CHANCE = 1e-3  # below which a pattern of spans is no accident
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
 
@@ -66,22 +56,8 @@ class Problem:
 
 
 def build_problem(model: BASOFR, data: object) -> Problem:
-    cohort = require_cohort(data).without_columns(model.columns())
-    cohort.check_readable()
-    times, grid = time_axis(cohort)
-    _check_design(model, cohort)
-    positions = time_positions(cohort.times)
-    exits = read_exits(model, cohort)
-    histories = Histories.of(cohort, positions, (grid[0], grid[-1]), exits)
-    lacking = unlagged(cohort) | histories.shortcomings(model.min_readings, model.max_gap)
-    study = cohort_frame(model, cohort, lambda _: lacking)
-    histories = histories.take(study.used)
-    timeline = None if exits is None else _timeline(study, grid)
-    if timeline and model.follow_up == "auto":
-        _check_clock(model, study, positions, grid)
-    if timeline:  # no event can say anything of later times
-        times, grid = times[: timeline.known[-1]], grid[: timeline.known[-1]]
-
+    study, histories, timeline, times, grid = gather_subjects(model, data)
+    cohort, positions = study.everyone, histories.times
     levels, basis_size = _levels(model, study), _basis_size(model, len(times))
     smooths = [_smooth(study, name) for name in model.smooth_columns]
     smooths += _span_terms(study, histories, timeline) if model.adjust_span else []
@@ -124,89 +100,6 @@ def build_problem(model: BASOFR, data: object) -> Problem:
         persistence=list(persistence) if model.integration == "auto" else None,
     )
     return Problem(model, layout, study, histories)
-
-
-def time_axis(cohort: Cohort) -> tuple[list[Time], Floats]:
-    """The times that curves are reported at, from the first reading to the last, and where."""
-    measured = cohort.measured_times()
-    if len(measured) < MIN_TIMES:
-        raise InputError(
-            f"A curve needs readings at {MIN_TIMES} times or more, but the cohort has "
-            f"{len(measured)}. For a few visits, use LowFR."
-        )
-    first, last = cohort.times.index(measured[0]), cohort.times.index(measured[-1])
-    times, grid = cohort.times[first : last + 1], time_positions(cohort.times)[first : last + 1]
-    if (np.diff(grid) <= 0).any():
-        raise InputError(f"Numeric times must be in increasing order, not {listed(times)}.")
-    if len(times) <= MAX_TIMES:
-        return list(times), grid
-    if any(isinstance(time, str) for time in times):
-        raise InputError(f"More than {MAX_TIMES:,} times must be numbers, not {listed(times)}.")
-    grid = np.linspace(grid[0], grid[-1], EVEN_GRID)
-    return [as_time(position) for position in grid], grid
-
-
-def read_exits(model: BASOFR, cohort: Cohort) -> Floats | None:
-    """When each subject's follow-up ends, if that is on the exposures' clock."""
-    times = split_formula(model.plain_formula).times
-    if not times or model.follow_up == "after":
-        return None
-    table = cohort.covariates(times[-1].columns)
-    known = ~np.any([table.is_missing(name) for name in times[-1].columns], axis=0)
-    exits = np.full(len(table), np.inf)
-    if known.any():
-        exits[known] = evaluate(times[-1], table.rows(known))
-    return exits
-
-
-def _check_design(model: BASOFR, cohort: Cohort) -> None:
-    timed, concurrent = split_formula(model.plain_formula).times, model.follow_up != "after"
-    if not timed and not concurrent:
-        raise InputError("follow_up applies only to a Surv(...) outcome. Leave it out.")
-    if cohort.series and (timed or model.strata or model.psu):
-        raise InputError("The days of a series take no Surv(...), strata or psu. Leave those out.")
-    if timed and concurrent and any(isinstance(time, str) for time in cohort.times):
-        raise InputError(
-            f"The times {listed(cohort.times)} are names, so follow-up cannot be set against them. "
-            f"Number them on the clock of Surv(...). {AFTER}"
-        )
-
-
-def _timeline(study: CohortFrame, grid: Floats) -> Timeline | None:
-    timeline, exit = Timeline.learn(grid, study.response), times_at_risk(study.response)[1]
-    if timeline and (timeline.known[-1] < MIN_TIMES or exit.max() < np.median(grid)):
-        raise InputError(
-            f"Only exposure before each time at risk is used, but the exposures' times run from "
-            f"{grid[0]:g} to {grid[-1]:g}, and most come after the events of {study.outcome_name}. "
-            f"Put both in the same units, or keep the earlier times with select(times=...) "
-            f"(--times). {AFTER}"
-        )
-    return timeline
-
-
-def _check_clock(model: BASOFR, study: CohortFrame, positions: Floats, grid: Floats) -> None:
-    """Months after birth are numbers just as weeks of pregnancy are, but seldom line up with them.
-
-    Readings that stop at the events show that there is one clock, as does a time named gestation.
-    """
-    _, exit, events, _ = times_at_risk(study.response)
-    ends = Histories.of(study.cohort, positions, (grid[0], grid[-1])).spans[:, 1].clip(max=grid[-1])
-    step = 1.01 * np.diff(grid).max()
-    early = (events > 0) & (np.minimum(exit, ends) < grid[-1] - step)
-    together = early.any() and np.mean(np.abs(exit - ends)[early] <= step) >= 0.8
-    if together or any(map(GESTATION.search, split_formula(model.plain_formula).times[-1].columns)):
-        return
-    if exit[events > 0].max() > grid[-1] + step:
-        doubt = f"events go on to {exit[events > 0].max():g}"
-    elif exit.max() < np.median(ends) - step and np.mean(ends < grid[-1]) > 1 / 4:
-        doubt = f"subjects' readings end at times of their own, after all exits ({exit.max():g})"
-    else:
-        return
-    raise InputError(
-        f"The exposures' times run from {grid[0]:g} to {grid[-1]:g}, but {doubt}, so the times in "
-        f"Surv(...) may be on another clock. {AFTER} If both count from the same start in the same "
-        "units, give follow_up='concurrent'."
-    )
 
 
 def _basis_size(model: BASOFR, times: int) -> int:
@@ -343,7 +236,3 @@ def _check_size(subjects: int, curves: int, basis_size: int, others: int, times:
             f"{curves} curves at {times} times are past the limit of {MAX_GRAM_VALUES // times**2} "
             "curves. Use fewer exposures or subgroups, or bin_times(...) (--bin-width)."
         )
-
-
-def observations(model: BASOFR, cohort: Cohort) -> Observations:
-    return build_problem(model, cohort).study.observations()

@@ -48,7 +48,7 @@ class Requests(EffectRequests):
     def plan(self, model: "BASOFR", cohort: "Cohort", read: Reader) -> Plan:
         from lifecourse.methods.basofr.periods import locate_periods
         from lifecourse.methods.basofr.prediction import read_groups
-        from lifecourse.methods.basofr.problem import build_problem, time_axis
+        from lifecourse.methods.basofr.subjects import gather_subjects, time_axis
 
         by, baseline = self.effects_by, self.baseline
         periods = {name: (first, last) for name, first, last in self.period}
@@ -57,7 +57,7 @@ class Requests(EffectRequests):
         if periods:
             locate_periods(periods, time_axis(cohort)[0])
         if by or self.subject_effects:
-            cohort = build_problem(model, cohort).study.cohort
+            cohort = gather_subjects(model, cohort).study.cohort
         if by:
             read_groups(cohort, by)
 

@@ -159,17 +159,15 @@ def fit_model(model: ExposureRegression, data: Table | Cohort, settings: Setting
     frame, cells = mixture_frame(model, data, joint=model.mutual)
     if model.mutual and len(cells) > MAX_MUTUAL:
         raise InputError(f"mutual=True takes at most {MAX_MUTUAL:,} exposures and times.")
-    subgroups, (values, below) = (
-        learn_subgroups(frame, model.modifiers),
-        cell_readings(frame.data, cells),
-    )
+    subgroups = learn_subgroups(frame, model.modifiers)
+    values, below = cell_readings(frame.data, cells)
     facts: dict[str, Any] = mixture_facts(frame, cells)
     facts |= {"subgroups": list(map(asdict, subgroups)), "non_detects": int(below.sum())}
 
-    def block(places: Sequence[int]) -> Block:
+    def block(places: list[int]) -> Block:
         rows = ~np.isnan(values[:, places[0]])
         part, own = frame.take(rows), [cells[j] for j in places]
-        readings = values[:, places][rows], below[:, places][rows]
+        readings = values[np.ix_(rows, places)], below[np.ix_(rows, places)]
         _check_readings(own, *readings)
         if part is not frame:
             _check_enough(part, own[0])

@@ -44,12 +44,8 @@ class Shape:
         found = percentiles(values, np.r_[0.25, 0.5, 0.75, GRID, knots], weights)
         sd = np.sqrt(np.cov(values, aweights=weights, ddof=0) * values.size / (values.size - 1))
         quartiles, grid, placed = np.split(found, [3, 3 + GRID.size])
-        given = (
-            floor,
-            list(censored) if censored and below.any() else None,
-            quartiles.tolist(),
-            float(sd),
-        )
+        filling = list(censored) if censored and below.any() else None
+        given = floor, filling, quartiles.tolist(), float(sd)
         shape = cls(model.shape, np.unique(placed).tolist(), [], *given, np.unique(grid).tolist())
         if model.shape != "quantiles":
             return shape

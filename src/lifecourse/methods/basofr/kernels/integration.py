@@ -65,6 +65,22 @@ def measure_gaps(
 
 
 @kernel
+def total_readings(visits: Visits, totals: Floats, each: Floats) -> None:
+    """Their count, sum and sum of squares at each time, and in `each` as many as it holds."""
+    count = 0
+    for i in range(visits.first.size):
+        for visit in range(visits.first[i], visits.stop[i]):
+            place, reading = visits.places[visit], _read(visits, visit)[1]
+            if not math.isnan(reading):
+                totals[0, place] += 1.0
+                totals[1, place] += reading
+                totals[2, place] += reading * reading
+                if count < each.size:
+                    each[count] = reading
+                count += 1
+
+
+@kernel
 def measure_persistence(visits: Visits, step: float, lags: Floats) -> tuple[float, float]:
     """Count the `lags` between neighbouring readings, in `step`s.
 

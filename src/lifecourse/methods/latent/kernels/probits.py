@@ -35,12 +35,8 @@ class Regression(NamedTuple):
 @helper
 def fill_offsets(panel: Panel, fit: Regression, loading: float, out: Floats) -> None:
     """Each row's subject effect and direct effects, plus `loading` times the trait."""
-    subject, effects, trait, intercept = (
-        panel.nesting.subject,
-        fit.effects,
-        fit.trait,
-        fit.values[0],
-    )
+    subject, effects, trait = panel.nesting.subject, fit.effects, fit.trait
+    intercept = fit.values[0]
     for t in range(out.size):
         out[t] = intercept + effects[subject[t]] + loading * trait[t]
     for c in range(1, len(panel.direct)):
