@@ -33,7 +33,7 @@ LIMIT = 4.0  # among some 140 statistics in all, chance exceeds this about 1 tim
 
 
 def atom(curve, shape, centre, width):
-    curve, width = int(2 * curve), (width + width**8) / 2
+    curve, width = int(2 * curve), width / 2 + width**16
     start, end = np.searchsorted(BORDERS, [centre - width / 2, centre + width / 2])
     splines, totals = np.zeros((2, 4)), np.zeros((2, 6))
     if shape < BOXES:

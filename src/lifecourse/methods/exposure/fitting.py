@@ -167,7 +167,8 @@ def fit_model(model: ExposureRegression, data: Table | Cohort, settings: Setting
     def block(places: list[int]) -> Block:
         rows = ~np.isnan(values[:, places[0]])
         part, own = frame.take(rows), [cells[j] for j in places]
-        readings = values[np.ix_(rows, places)], below[np.ix_(rows, places)]
+        chosen = np.ix_(rows, np.array(places))
+        readings = values[chosen], below[chosen]
         _check_readings(own, *readings)
         if part is not frame:
             _check_enough(part, own[0])

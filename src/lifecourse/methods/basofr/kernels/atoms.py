@@ -37,8 +37,8 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
     """Write the atom, in its unit, as weights on some predictors. Returns how many."""
     curves, cells = axis.units.shape
     curve, splines = int(place[CURVE] * curves), axis.peaks.size
-    # Nearly uniform up to half of the record, with a thin tail to all of it.
-    width = 0.5 * (place[WIDTH] + _fourth(place[WIDTH] * place[WIDTH]))
+    # Nearly uniform up to half of the record, with a thin tail to a box that covers it all.
+    width = 0.5 * place[WIDTH] + _fourth(_fourth(place[WIDTH]))
     start = np.searchsorted(axis.borders, place[CENTRE] - 0.5 * width)
     end = np.searchsorted(axis.borders, place[CENTRE] + 0.5 * width)
     unit = axis.units[curve, end - start]
