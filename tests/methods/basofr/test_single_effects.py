@@ -1,11 +1,13 @@
 """Geweke's test of the default chain, on two small curves."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from basofr_joint import working_on
 from geweke import z_scores_of_chain
 from scipy.special import comb, expit
 
+import lifecourse as lc
 from lifecourse.methods.basofr.chain import FunctionalChain
 from lifecourse.methods.basofr.kernels.atoms import AT_ENDS, BOXES, BUMP_REACH, BUMP_WIDTH, Axis
 from lifecourse.methods.basofr.kernels.curves import CurvePrior
@@ -33,7 +35,7 @@ LIMIT = 4.0  # among some 140 statistics in all, chance exceeds this about 1 tim
 
 
 def atom(curve, shape, centre, width):
-    curve, width = int(2 * curve), width / 2 + width**16
+    curve, width = int(2 * curve), (width + width**8) / 2
     start, end = np.searchsorted(BORDERS, [centre - width / 2, centre + width / 2])
     splines, totals = np.zeros((2, 4)), np.zeros((2, 6))
     if shape < BOXES:
@@ -102,3 +104,14 @@ def test_sampler_keeps_the_joint_distribution(binary):
 )
 def test_one_wrong_conditional_is_caught(wrong):
     assert z_scores(False, runs=500, **wrong).max() > LIMIT
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_chains_agree_on_sharp_windows_that_other_boxes_could_spell(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(1000, 30))
+    y = x[:, 4:9].sum(axis=1) - x[:, 18:23].sum(axis=1) + rng.normal(size=1000)
+    table = pd.DataFrame(x).add_prefix("x_t").assign(y=y)
+    cohort = lc.Cohort.from_wide(table, "{exposure}_t{time}")
+    fit = lc.BASOFR("y ~ 1").fit(cohort, seed=seed, cores=1, draws=400)
+    assert fit.diagnostics()["r_hat"].max() < 1.05

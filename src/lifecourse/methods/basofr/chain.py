@@ -28,12 +28,13 @@ from lifecourse.sampling.runner import Draw
 
 SWEEPS = 16  # in a draw, if there are splines' variances to mix
 TUNING_RATE = 0.2
+PATIENCE = 1_500  # draws, after each so many of which a draw takes one more turn at the curves
 
 
 class FunctionalChain:
     def __init__(self, working: Working, rng: Generator, prior: CurvePrior | None = None) -> None:
         """Without a `prior` of their own, the curves are splines like the smooth terms."""
-        self.working, self.rng = working, rng
+        self.working, self.rng, self.draws = working, rng, 0
         likelihood, (shape, rate, *_) = working.likelihood, working.priors
         variance = float(likelihood.response.values.var()) if working.continuous else 1.0
         # Start each spline anywhere from stiff to loose, relative to what the data can see.
@@ -81,7 +82,11 @@ class FunctionalChain:
             update_outcome(self.rng, self.outcome, self.working.fitted(self.coefficients))
             gram = self._gram(self.outcome)
         if self.curves:
-            gram = update_curves(self.rng, self.curves, state, gram, TUNING_RATE * tuning)
+            # A chain runs long only if the process and the effects seldom trade places.
+            self.draws += 1
+            for _ in range(1 + self.draws // PATIENCE):
+                rest = update_curves(self.rng, self.curves, state, gram, TUNING_RATE * tuning)
+            gram = rest
             sweeps = SWEEPS if state.groups.max() >= 0 else 1
         sweep(self.rng, state, gram, subjects, sweeps)
         self.coefficients[: state.coefficients.size] = state.coefficients

@@ -18,7 +18,7 @@ SLABS = np.linspace(0, 1, 4) ** 2  # from the least size to the largest, on a lo
 LEAST_SLAB, LARGEST_SLAB = 3.0, 1.0
 LEAST_PROCESS, LARGEST_PROCESS = 0.05, 10.0
 DECLINE = 0.15  # of the prior density of a process's log size
-ROUGH, SMOOTH = (0.3,), (0.15, 0.25, 0.5)  # length scales, as shares of the record
+ROUGH, SMOOTH = (0.3,), (0.15, 0.25, 0.5, np.inf)  # length scales, as shares of the record
 NUGGET = 1e-5
 
 

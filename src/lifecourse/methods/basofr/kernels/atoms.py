@@ -37,8 +37,7 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
     """Write the atom, in its unit, as weights on some predictors. Returns how many."""
     curves, cells = axis.units.shape
     curve, splines = int(place[CURVE] * curves), axis.peaks.size
-    # Nearly uniform up to half of the record, with a thin tail to a box that covers it all.
-    width = 0.5 * place[WIDTH] + _fourth(_fourth(place[WIDTH]))
+    width = _width(place[WIDTH])
     start = np.searchsorted(axis.borders, place[CENTRE] - 0.5 * width)
     end = np.searchsorted(axis.borders, place[CENTRE] + 0.5 * width)
     unit = axis.units[curve, end - start]
@@ -70,6 +69,44 @@ def step_from(rng: Generator, place: Floats, stride: float, out: Floats) -> None
         else:
             moved = place[axis] + normal(rng) * stride * STRIDES[axis]
             out[axis] = abs(moved - 2.0 * math.floor(0.5 * moved + 0.5))  # off both walls
+
+
+@helper
+def trade_edges(rng: Generator, axis: Axis, first: Floats, second: Floats) -> float:
+    """Move two boxes, in place, to others with the same edges. Returns the log prior ratio.
+
+    Either they swap an edge, or one of the second's crosses the first.
+    """
+    cell = 1.0 / axis.borders.size  # a box reaches half of one further, at each end
+    reach = (_width(first[WIDTH]) + cell) * (0.5 if uniform(rng) < 0.5 else -0.5)
+    other = (_width(second[WIDTH]) + cell) * (0.5 if uniform(rng) < 0.5 else -0.5)
+    edge, kept = second[CENTRE] + other, second[CENTRE] - other
+    if uniform(rng) < 0.5:
+        return _set_edges(second, kept, edge + 2.0 * reach, cell)
+    ratio = _set_edges(second, kept, first[CENTRE] + reach, cell)
+    return ratio + _set_edges(first, first[CENTRE] - reach, edge, cell)
+
+
+@helper
+def _set_edges(place: Floats, one: float, other: float, cell: float) -> float:
+    width, before = abs(other - one) - cell, _widening(place[WIDTH])
+    place[CENTRE], place[WIDTH] = 0.5 * (one + other), 1.0
+    if not 0.0 < width < 1.0 or abs(place[CENTRE] - 0.5) >= 0.5:
+        return -math.inf
+    for _ in range(10):  # Newton's method
+        place[WIDTH] -= (_width(place[WIDTH]) - width) / _widening(place[WIDTH])
+    return math.log(before / _widening(place[WIDTH]))
+
+
+@helper
+def _width(quantile: float) -> float:
+    """Nearly uniform up to half of the record, with a thin tail to all of it."""
+    return 0.5 * (quantile + _fourth(quantile * quantile))
+
+
+@helper
+def _widening(quantile: float) -> float:
+    return 0.5 + 4.0 * quantile**7
 
 
 @helper

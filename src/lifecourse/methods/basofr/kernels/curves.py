@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.basofr.kernels.atoms import Axis, spell_atom, step_from
+from lifecourse.methods.basofr.kernels.atoms import (
+    BOXES,
+    CURVE,
+    SHAPE,
+    Axis,
+    spell_atom,
+    step_from,
+    trade_edges,
+)
 from lifecourse.methods.basofr.kernels.sweep import State
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
@@ -94,6 +102,10 @@ def update_curves(
         if turn >= jumps:
             tuned = curves.log_stride[0] + rate * (STAYING - stayed)
             curves.log_stride[0] = min(tuned, LONGEST_LOG_STRIDE)
+    for effect in range(effects):
+        for other in range(effects):
+            if other != effect and _box_of(curves, other) == _box_of(curves, effect) != OFF:
+                _update_boxes(rng, curves, regression, gram, information, (effect, other))
     _draw_coefficients(rng, curves, regression.factor)
     for j in range(state.coefficients.size):
         state.coefficients[j] = curves.coefficients[j]
@@ -163,6 +175,43 @@ def _update_effect(
         _enter_effect(curves, regression, gram, information, effect)
         _refactorise(regression, effect)
     return chosen == 0
+
+
+@helper
+def _update_boxes(
+    rng: Generator,
+    curves: Curves,
+    regression: Regression,
+    gram: Floats,
+    information: float,
+    pair: tuple[int, int],
+) -> None:
+    """Two boxes at once, by Metropolis.
+
+    Two windows are also one long box less the gap between them. Where the edges are sharp, moving
+    one box at a time never leads from one of these to the other.
+    """
+    places, before = zeros(2, curves.places.shape[1]), _log_evidence(curves, regression.factor)
+    for k in range(2):
+        add_scaled(places[k], 1.0, curves.places[pair[k]])
+    ratio = trade_edges(rng, curves.prior.axis, places[0], places[1])
+    for _ in range(2 if ratio > -math.inf else 0):  # the second time puts them back
+        for k in range(2):
+            place = curves.places[pair[k]]
+            for j in range(place.size):
+                place[j], places[k, j] = places[k, j], place[j]
+            _enter_effect(curves, regression, gram, information, pair[k])
+            _refactorise(regression, pair[k])
+        if accept(rng, ratio + _log_evidence(curves, regression.factor) - before):
+            return
+
+
+@helper
+def _box_of(curves: Curves, effect: int) -> int:
+    """The curve of which an effect is a box, or OFF."""
+    if curves.slabs[effect] == OFF or curves.places[effect, SHAPE] >= BOXES:
+        return OFF
+    return int(curves.places[effect, CURVE] * curves.kernels.size)
 
 
 @helper
