@@ -83,13 +83,16 @@ JOBS = {
 }
 
 
+def run_job(command, write):
+    first, *flags = shlex.split(command)
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder))
+        words = "-m", "lifecourse", first, "data.parquet", *flags, "--seed=1"
+        return in_python(*words, folder=folder)
+
+
 def main(arguments):
     header("Command", "Seconds", "CPU s", "GB")
     for name in filter(arguments.wants, JOBS):
-        (first, *flags), write = shlex.split(JOBS[name][0]), JOBS[name][1]
-        with tempfile.TemporaryDirectory() as folder:
-            write(Path(folder))
-            spent = in_python(
-                "-m", "lifecourse", first, "data.parquet", *flags, "--seed=1", folder=folder
-            )
+        spent = run_job(*JOBS[name])
         row(name, f"{spent.seconds:.0f}", f"{spent.cpu:.0f}", f"{spent.megabytes / 1e3:.2f}")

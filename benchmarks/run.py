@@ -7,7 +7,17 @@ from importlib import import_module
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "validation"))
-SECTIONS = ("steps", "compiling", "cores", "reading", "options", "large", "imputing", "ratios")
+SECTIONS = (
+    "steps",
+    "compiling",
+    "cores",
+    "reading",
+    "options",
+    "large",
+    "scaling",
+    "imputing",
+    "ratios",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
