@@ -126,7 +126,7 @@ if __name__ == "__main__":
     options.add_argument("out", type=Path, help="the CSV file of scores")
     options.add_argument("settings", nargs="*", help=f"to run, of {list(SETTINGS)}")
     options.add_argument("--seed", type=int, default=2027)
-    options.add_argument("--planted", type=int, default=96, help="data sets with an effect")
+    options.add_argument("--planted", type=int, default=288, help="data sets with an effect")
     options.add_argument("--null", type=int, default=100, help="and without")
     arguments = options.parse_args()
     out, keys = arguments.out, ["setting", "null", "replicate"]
