@@ -23,7 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::lifecourse.errors.ConvergenceWa
 def births():
     rng = np.random.default_rng(0)
     x, age, site = rng.normal(size=(N, WEEKS)), rng.normal(size=N), np.arange(N) // 30
-    so_far = (x * CURVE).cumsum(axis=1) + 0.3 * age[:, None] + rng.normal(0, 0.4, N)[site, None]
+    of_site = rng.normal(0, 0.4, N)[site]
+    so_far = (x * CURVE).cumsum(axis=1) + 0.3 * age[:, None] + of_site[:, None]
     born = rng.exponential(size=x.shape) < 0.06 * np.exp(so_far) * (np.arange(WEEKS) > 8)
     years, onset = rng.uniform(1, 3, N), rng.exponential(2 * np.exp(-so_far[:, -1]))
     columns = {
@@ -34,6 +35,7 @@ def births():
         "followed": np.minimum(onset, years),
         "asthma": 1 * (onset < years),
         "weight": rng.gamma(3, 1, N),
+        "of_site": of_site,
     }
     table = pd.DataFrame(x, columns=[f"pm_t{week + 1}" for week in range(WEEKS)])
     return table.assign(**columns, age=age, site=site, years=years, sex=["F", "M"] * (N // 2))
@@ -65,7 +67,7 @@ def test_the_planted_window_is_recovered_and_saved(births, name, tmp_path):
     assert abs(age["estimate"] - 0.3) < 3 * age["sd"] < 0.3
     if model.cluster:
         sd = fit.parameters().set_index("parameter").loc["cluster_sd"]
-        assert abs(sd["estimate"] - 0.4) < 3 * sd["sd"] < 0.4
+        assert abs(sd["estimate"] - births["of_site"].std()) < 3 * sd["sd"] < 0.4
     fit.save(tmp_path / "fit.nc")
     again = lc.load(tmp_path / "fit.nc")
     assert again.summary() == fit.summary()
