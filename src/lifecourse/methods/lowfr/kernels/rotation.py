@@ -32,7 +32,7 @@ def rotate_factors(rng: Generator, terms: Terms, loadings: Floats, scores: Float
     total = identity(size)
     for _ in range(ROUNDS):
         update_shrinkage(rng, terms)
-        density = log_prior(terms, terms.factor)
+        density = log_prior(terms, terms.factor, True)
         for _ in range(2 * (size - 1)):
             a = int(uniform(rng) * size)
             b = (a + 1 + int(uniform(rng) * (size - 1))) % size
@@ -40,7 +40,7 @@ def rotate_factors(rng: Generator, terms: Terms, loadings: Floats, scores: Float
             sine = 2.0 * tangent / (1.0 + tangent * tangent)
             cosine = 1.0 - tangent * sine
             _turn_side(terms.factor, a, b, cosine, sine)
-            proposed = log_prior(terms, terms.factor)
+            proposed = log_prior(terms, terms.factor, True)
             if accept(rng, proposed - density):
                 density = proposed
                 _turn_columns(total, a, b, cosine, sine)
@@ -85,7 +85,7 @@ def carry_effects(terms: Terms, scores: Floats, proposed: Floats) -> float:
     matrix, log_after = divide(before, after)
     log_determinant = divide(after, before)[1] - log_after
     carried = _transformed(terms.factor, matrix)
-    gain = log_prior(terms, carried) - log_prior(terms, terms.factor)
+    gain = log_prior(terms, carried, True) - log_prior(terms, terms.factor, True)
     assign_side(terms.factor, carried)
     return gain + (carried.vectors.shape[0] + 2 * carried.matrices.shape[0]) * log_determinant
 

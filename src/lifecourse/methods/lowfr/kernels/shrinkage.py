@@ -19,7 +19,7 @@ from lifecourse.methods.lowfr.kernels.terms import (
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import rescale
-from lifecourse.numerics.variates import accept, gamma, normal
+from lifecourse.numerics.variates import accept, gamma, normal, uniform
 
 # Of the log of a term's size and of its multiplier, times the root of its number of entries.
 SIZE_STRIDE, MULTIPLIER_STRIDE = 1.5, 4.5
@@ -35,12 +35,12 @@ def _term_precision(terms: Terms, term: int, factor_side: bool) -> float:
 
 
 @helper
-def log_prior(terms: Terms, side: Side) -> float:
-    """Of a factor side's entries, with their local scales integrated out."""
+def log_prior(terms: Terms, side: Side, factor_side: bool) -> float:
+    """Of one side's entries, with their local scales integrated out."""
     total = 0.0
     for term in range(terms.multipliers.size):
         entries = term_entries(side, term)
-        scale = _term_precision(terms, term, True) / terms.df
+        scale = _term_precision(terms, term, factor_side) / terms.df
         for a in range(entries.shape[0]):
             product = 1.0
             for b in range(entries.shape[1]):
@@ -89,6 +89,35 @@ def update_shrinkage(rng: Generator, terms: Terms) -> None:
         if term == start:
             _update_shapes(rng, terms, start)
             _trade_scale(rng, terms, start)
+    term = int(uniform(rng) * terms.multipliers.size)
+    if term + 1 < chain_stop(terms, term):
+        _swap_terms(rng, terms, term)
+
+
+@helper
+def _swap_terms(rng: Generator, terms: Terms, term: int) -> None:
+    """Offer a term and the next each other's entries, with or without their precisions.
+
+    Any term can carry an effect, and in a large cohort it could not pass to another by degrees.
+    """
+    ratio, gain = terms.multipliers[term + 1] if uniform(rng) < 0.5 else 1.0, 0.0
+    stop, start = min(term + 3, chain_stop(terms, term)), terms.chain_starts[term]
+    for turn in range(2):  # the second puts them back
+        density = log_prior(terms, terms.factor, True) + log_prior(terms, terms.time, False)
+        for each in range(term, stop):
+            multiplier, shape = terms.multipliers[each], terms.shapes[start, int(each > start)]
+            density += shape * math.log(multiplier) - multiplier
+        gain = density - gain
+        if turn and accept(rng, gain):
+            return
+        for side in (terms.factor, terms.time):
+            one, other = term_entries(side, term), term_entries(side, term + 1)
+            for a in range(one.shape[0]):
+                for b in range(one.shape[1]):
+                    one[a, b], other[a, b] = other[a, b], one[a, b]
+        for each in range(term, stop):
+            terms.multipliers[each] *= 1.0 / (ratio * ratio) if each == term + 1 else ratio
+        ratio = 1.0 / ratio
 
 
 @helper
