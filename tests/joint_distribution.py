@@ -63,6 +63,7 @@ CASES = {
     "conditional, splines": (lowfr(time_splines=3, time_correlation="ar1"), {"times": 5}),
     "conditional, binary with clusters": (lowfr(cluster="site"), {"binary": True, "missing": True}),
     "conditional, Student with clusters": (lowfr(family="student", cluster="site"), {}),
+    "conditional, three terms": (lowfr(factors=3), {}),
     "conditional, sizes of one": (lowfr(factors=1), {"exposures": 1, "times": 1}),
     "latent": (lowfr(**LATENT, direct_effects=False), {}),
     "latent, gaps and non-detects": (lowfr(**LATENT), {"missing": True, "limit": -0.3}),

@@ -28,7 +28,7 @@ from lifecourse.results.estimates import Quantities, per_steps
 from lifecourse.results.hazards import HAZARD_REFERENCES, hazards_table, hazards_warning
 from lifecourse.results.sampled import SampledFit
 from lifecourse.results.wording import per_unit
-from lifecourse.tables import Drawing, captioned, info
+from lifecourse.tables import Drawing, captioned
 
 if TYPE_CHECKING:
     import xarray
@@ -230,13 +230,10 @@ class KernelFit(SampledFit):
         """
         posterior, rng = self.posterior, np.random.default_rng(self.run.seed) if noise else None
         cohort = new_subjects(posterior, data)
-        keys = Reach.of(self.facts).mark_subjects(
-            captioned(cohort.keys(), wording.predicted(self)), cohort
-        )
-        batches = linear_predictors(posterior, cohort)
+        keys, batches = cohort.keys(), linear_predictors(posterior, cohort)
         found = posterior.predictive.predictions(keys, cohort.subjects, batches, times, rng)
-        table = self.tabulate(found, level, info(keys).about)
-        return table[sorted(table, key=lambda name: name == "outside")]
+        table = self.tabulate(found, level, wording.predicted(self))
+        return Reach.of(self.facts).mark_subjects(table, cohort)
 
     has_density = True
 

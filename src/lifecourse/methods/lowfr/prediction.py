@@ -20,7 +20,6 @@ from lifecourse.regression.predictive import Batches, Times
 from lifecourse.results.checks import held_out_checks
 from lifecourse.results.fit import Fit
 from lifecourse.results.sampled import SampledFit
-from lifecourse.tables import captioned, info
 
 BATCH = 500  # subjects at a time, which bounds memory
 
@@ -49,11 +48,8 @@ class PredictingFit(SampledFit):
         rng = np.random.default_rng(self.seed) if noise else None
         what = f"survival without {self.effect_scale.outcome}"
         about = f"Predicted {what if layout.family == 'survival' else layout.outcome}"
-        marked = Reach.of(self.facts).mark_subjects(captioned(cohort.keys(), about), cohort)
-        table = self.tabulate(self._predictions(cohort, times, rng), level, info(marked).about)
-        if "outside" in marked:
-            table["outside"] = marked["outside"].to_numpy().repeat(len(table) // len(marked))
-        return table
+        table = self.tabulate(self._predictions(cohort, times, rng), level, about)
+        return Reach.of(self.facts).mark_subjects(table, cohort)
 
     def predictive_checks(
         self, data: Cohort, *, folds: int = 10, level: float = 0.95
