@@ -29,6 +29,7 @@ from lifecourse.sampling.runner import Draw
 SWEEPS = 16  # in a draw, if there are splines' variances to mix
 TUNING_RATE = 0.2
 PATIENCE = 1_500  # draws, after each so many of which a draw takes one more turn at the curves
+MAX_TURNS = 7  # or the time of a long run would grow with the square of its draws
 
 
 class FunctionalChain:
@@ -84,7 +85,7 @@ class FunctionalChain:
         if self.curves:
             # A chain runs long only if the process and the effects seldom trade places.
             self.draws += 1
-            for _ in range(1 + self.draws // PATIENCE):
+            for _ in range(min(1 + self.draws // PATIENCE, MAX_TURNS)):
                 rest = update_curves(self.rng, self.curves, state, gram, TUNING_RATE * tuning)
             gram = rest
             sweeps = SWEEPS if state.groups.max() >= 0 else 1
