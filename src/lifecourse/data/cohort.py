@@ -18,6 +18,7 @@ from lifecourse.data.table import Source, Table, as_table
 from lifecourse.data.times import Time, Times, as_time, bin_edges, read_times
 from lifecourse.data.wide import match_columns, named_columns, order_times
 from lifecourse.errors import InputError, listed
+from lifecourse.numerics.batches import batches
 
 MAX_CELLS = 500_000_000  # subjects by exposures by times, of a wide table
 
@@ -216,8 +217,10 @@ class Cohort(Laboratory):
         times = np.array(cohort.times, float)
         first = np.searchsorted(times, np.nan_to_num(starts, nan=-np.inf)).astype(np.int32)
         stop = np.searchsorted(times, np.nan_to_num(ends, nan=np.inf), "right").astype(np.int32)
-        inside = cohort.visit_times >= first[cohort.visit_subjects]
-        inside &= cohort.visit_times < stop[cohort.visit_subjects]
+        inside = np.empty(len(cohort.readings), bool)
+        for part in batches(inside.size):
+            subjects, visits = cohort.visit_subjects[part].astype(int), cohort.visit_times[part]
+            inside[part] = (first[subjects] <= visits) & (visits < stop[subjects])
         outside = int(np.count_nonzero(~np.isnan(cohort.readings[~inside])))
         note = f"Readings set aside, as outside their spans: {outside}."
         return cohort._visits(inside)._noting(note) if outside else cohort

@@ -98,7 +98,7 @@ class Laboratory(Records):
     def _levelling(self) -> Self:
         """Note the highest limits of readings as they were read, such as "<3"."""
         part = self
-        for j in np.flatnonzero(self.below.any(axis=0)).tolist():
+        for j in np.flatnonzero(self.below.any(axis=0)).tolist() if self.status.any() else ():
             limits = self.readings[self.below[:, j], j]
             part = part._level(j, limits[np.isfinite(limits)].max(initial=-np.inf))
         return part

@@ -18,6 +18,7 @@ from lifecourse.data.times import Time, Times, locate
 from lifecourse.data.titles import retitled
 from lifecourse.errors import InputError, Names, as_list, listed
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.batches import batches
 
 Cell = tuple[str, Time]
 # A reading's status. An average takes the largest of its parts'.
@@ -237,8 +238,9 @@ class Records:
     def measured(self) -> tuple[Flags, Flags]:
         """Which subjects have any reading, and which times."""
         subjects, times = np.zeros(len(self), bool), np.zeros(len(self.times), bool)
-        visits = ~np.isnan(self.readings).all(axis=1)
-        subjects[self.visit_subjects[visits]] = times[self.visit_times[visits]] = True
+        for part in batches(*self.readings.shape):
+            seen = ~np.isnan(self.readings[part]).all(axis=1)
+            subjects[self.visit_subjects[part][seen]] = times[self.visit_times[part][seen]] = True
         return subjects, times
 
     def keys(self) -> pd.DataFrame:

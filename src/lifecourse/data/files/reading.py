@@ -1,11 +1,14 @@
 """Choose a file's reader by its name."""
 
 import gzip
+import io
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -30,7 +33,10 @@ def read_file(
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
     if sheet is not None and kind not in WORKBOOKS:
         raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}.")
-    raw = _contents(path)
+    with _opened(path) as file:
+        if kind in (".parquet", ".pq"):
+            return _read_parquet(file, path)  # by columns, so that the file is never held whole
+        raw = file.read()
     if kind in WORKBOOKS:
         from lifecourse.data.files.workbook import read_workbook
 
@@ -39,33 +45,41 @@ def read_file(
         from lifecourse.data.files.statistical import read_statistical
 
         return read_statistical(raw, kind, path)
-    if kind in (".parquet", ".pq"):
-        return _read_parquet(raw, path)
     return read_text(raw, path, blanks)
 
 
-def _contents(path: Path) -> bytes:
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
     beside = [] if os.path.exists(path) else [each.name for each in path.parent.glob("*")]
     advice = "".join(f"Did you mean {each}?" for each in get_close_matches(path.name, beside, 1))
     with refusing(f"Cannot read {path}", OSError, EOFError, zlib.error, advice=advice):
-        if path.stat().st_size <= MAX_BYTES:
-            if path.suffix.lower() != ".gz":
-                return path.read_bytes()
-            with gzip.open(path) as file:
-                pieces = [piece for _ in range(MAX_BYTES // 10**7) if (piece := file.read(10**7))]
-                if not file.read(1):
-                    return b"".join(pieces)
-    raise InputError(
-        f"{path} holds more than {MAX_BYTES / 1e9:g} GB, which is the limit. Keep only the "
-        "columns that you need."
-    )
+        _check_size(path, path.stat().st_size)
+        with _unzipped(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield file
 
 
-def _read_parquet(raw: bytes, path: Path) -> Cells:
+def _unzipped(path: Path) -> BinaryIO:
+    contents = io.BytesIO()
+    with gzip.open(path) as file:
+        while contents.write(file.read(10**7)):
+            _check_size(path, contents.tell())
+    contents.seek(0)
+    return contents
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{path} holds more than {MAX_BYTES / 1e9:g} GB, which is the limit. Keep only the "
+            "columns that you need."
+        )
+
+
+def _read_parquet(file: BinaryIO, path: Path) -> Cells:
     from pyarrow import parquet
 
     with refusing(f"Cannot read {path} as Parquet", pa.ArrowException, OSError):
-        table = parquet.ParquetFile(pa.BufferReader(raw)).read()
+        table = parquet.ParquetFile(file, pre_buffer=False).read()
     frame = table.to_pandas(split_blocks=True, self_destruct=True)
     pa.default_memory_pool().release_unused()
     index = frame.index.to_frame(index=False) if all(frame.index.names) else pd.DataFrame()

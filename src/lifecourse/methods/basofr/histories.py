@@ -1,7 +1,8 @@
 """Subjects' exposure histories: their spans, their gaps, and their integrals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from lifecourse.methods.basofr.kernels.integration import (
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.splines import b_splines
 
-AT_ONCE = 1_000_000  # numbers in a batch of doses
 MEAN_SPLINES = 8
 FINE = 8  # lags are counted in so many parts of a step of the grid
 NEAR = 0.02  # of the record: a reading this close speaks for a time, however dense the rest
@@ -49,7 +49,7 @@ class Histories:
 
         Readings after a subject's exit, if those are given, are never looked at.
         """
-        if cohort.below.any():
+        if cohort.status.any() and cohort.below.any():
             name = cohort.exposures[cohort.below.any(axis=0).argmax()]
             raise InputError(
                 f"The exposure {name!r} has non-detects, and a curve needs values to integrate. "
@@ -109,7 +109,7 @@ class Histories:
 
         Where fewer than half of the subjects are measured, the mean is a smooth curve's.
         """
-        counts, sums, _ = self._totals(exposure, 0 * self.times)
+        counts, sums, _ = self._plain_totals[exposure]
         means, sparse = sums / np.maximum(counts, 1), counts < len(self) / 2
         if sparse.any():
             basis, roots = b_splines(self.times, MEAN_SPLINES), np.sqrt(counts)
@@ -121,6 +121,10 @@ class Histories:
         sd = np.sqrt(squares / max(deviations.size - (~sparse).sum(), 1))
         return means, float(sd), float(high - low)
 
+    @cached_property
+    def _plain_totals(self) -> list[Floats]:
+        return [self._totals(exposure, 0 * self.times) for exposure in range(len(self.exposures))]
+
     def _totals(self, exposure: int, centres: Floats, each: Floats = NOT_KEPT) -> Floats:
         totals = np.zeros((3, self.times.size))
         total_readings(self._visits(slice(None), exposure, self.times, centres), totals, each)
@@ -128,7 +132,7 @@ class Histories:
 
     def unmeasured(self, exposure: int, grid: Floats) -> Flags:
         """The times that are beyond all of an exposure's readings, or unusually far from any."""
-        times = self.times[self._totals(exposure, 0 * self.times)[0] > 0]
+        times = self.times[self._plain_totals[exposure][0] > 0]
         usual = max(np.median(np.diff(times)) if times.size > 1 else 0, NEAR * np.ptp(grid))
         after = np.searchsorted(times, grid).clip(max=times.size - 1)
         distances = np.minimum(abs(times[after] - grid), abs(grid - times[after - 1]))
@@ -168,10 +172,6 @@ class Histories:
     def _visits(self, rows: slice, exposure: int, grid: Floats, centre: Floats) -> Visits:
         own = self.first[rows], self.stop[rows], self.places, self.times, self.readings
         return Visits(*own, exposure, np.interp(self.times, grid, centre))
-
-    def batches(self, width: int) -> Iterator[slice]:
-        size = max(1, AT_ONCE // max(width, 1))
-        return (slice(at, at + size) for at in range(0, len(self), size))
 
 
 def _quantile(values: Floats, share: float) -> float:

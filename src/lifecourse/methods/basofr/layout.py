@@ -20,8 +20,10 @@ from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.products import Columns
 from lifecourse.methods.basofr.timeline import Timeline
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.batches import batches
 from lifecourse.numerics.splines import b_splines
 
+AT_ONCE = 1_000_000  # numbers in a batch of doses
 SPAN_EDGES = ("span start", "span end")
 
 
@@ -148,7 +150,7 @@ class Layout(Storable):
         """In batches: a curve's number, the rows of subjects it applies to, and their doses."""
         subgroups, everyone = self.subgroups(table), np.arange(len(table))
         centred = self.centred if centred is None else centred
-        for rows in histories.batches(len(self.grid)):
+        for rows in batches(len(table), len(self.grid), AT_ONCE):
             for exposure in range(len(self.exposures)):
                 doses = self._doses(histories, rows, exposure, centred)
                 if self.modifier is None:

@@ -5,14 +5,6 @@ import numpy as np
 from lifecourse.numerics.arrays import Floats, Integers, divide
 from lifecourse.regression.glm import PINNED
 
-AT_ONCE = 125_000  # values in a scratch array, which then stays in the processor's cache
-
-
-def few_at_a_time(count: int, size: int) -> list[slice]:
-    """Of so many items, each of `size` values."""
-    step = max(1, AT_ONCE // size)
-    return [slice(start, start + step) for start in range(0, count, step)]
-
 
 def adjust(values: Floats, basis: Floats) -> Floats:
     """What the covariates, whose orthonormal rows are `basis`, leave unexplained."""

@@ -12,11 +12,11 @@ from lifecourse.methods.wqs.curves.smoothing import gaussian_kernel
 from lifecourse.methods.wqs.slopes import (
     adjust,
     adjust_scores,
-    few_at_a_time,
     jackknifed,
     standard_errors,
 )
 from lifecourse.numerics.arrays import Flags, Floats, Integers
+from lifecourse.numerics.batches import batches
 from lifecourse.regression.glm import decompose
 from lifecourse.regression.variance import SampleDesign
 
@@ -97,7 +97,7 @@ class Timeline:
         for t, response in enumerate(responses):
             basis = self.bases[t].astype(outcomes.dtype)
             response = np.broadcast_to(response, (series, *outcomes.shape))
-            for rows in few_at_a_time(len(outcomes), series * outcomes.shape[1]):
+            for rows in batches(len(outcomes), series * outcomes.shape[1]):
                 predictor = adjust(outcomes[rows] * self.present[t], basis)
                 found = jackknifed(predictor, response[:, rows], basis, starts)
                 slope[t, :, rows], influence[t, :, rows] = found
@@ -115,6 +115,6 @@ class Timeline:
 def _mix(weights: Floats, values: Floats) -> Floats:
     """weights @ values along the first axis, overwriting them: they may fill much of memory."""
     flat, weights = values.reshape(len(values), -1), weights.astype(values.dtype)
-    for columns in few_at_a_time(flat.shape[1], len(flat)):
+    for columns in batches(flat.shape[1], len(flat)):
         flat[:, columns] = weights @ flat[:, columns]
     return flat.reshape(values.shape)

@@ -13,9 +13,9 @@ from lifecourse.methods.wqs.curves.smoothing import chosen_bandwidth
 from lifecourse.methods.wqs.curves.timeline import Curves, Timeline, usable_bins
 from lifecourse.methods.wqs.model import ReverseDLM
 from lifecourse.methods.wqs.reverse.result import ReverseFit
-from lifecourse.methods.wqs.slopes import few_at_a_time
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Arrays, Floats, divide
+from lifecourse.numerics.batches import batches
 from lifecourse.regression.permutation import LEAST_BATCH, permute
 from lifecourse.regression.quantiles import check_varied
 
@@ -32,7 +32,7 @@ class Group(NamedTuple):
 
     def largest(self, outcomes: Floats) -> Floats:
         """Each outcome's largest t. A few at a time, so that their influences stay in the cache."""
-        parts = few_at_a_time(len(outcomes), self.values[0].size)
+        parts = batches(len(outcomes), self.values[0].size)
         single = self._replace(values=self.values.astype(np.float32))
         found = (single.curves(outcomes[rows])[:2] for rows in parts)
         return np.concatenate([divide(np.abs(b), sd).max(axis=(0, 1)) for b, sd in found])

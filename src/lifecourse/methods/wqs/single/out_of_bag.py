@@ -9,13 +9,13 @@ from lifecourse.methods.wqs.single.problem import Problem
 from lifecourse.methods.wqs.slopes import (
     adjust,
     adjust_scores,
-    few_at_a_time,
     jackknifed,
     slopes,
     standard_errors,
 )
 from lifecourse.methods.wqs.weights import mean_weights
 from lifecourse.numerics.arrays import Floats, divide
+from lifecourse.numerics.batches import batches
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class OutOfBag:
         totals = self.ensemble.counts @ (outcomes**2).T - (covariate_fit**2).sum(axis=1)
         fitted, _ = self.ensemble.fit(self.grams, products, totals, [self.direction])
         indices = self.ensemble.out_of_bag(self.scores, fitted)
-        parts = few_at_a_time(*outcomes.shape)
+        parts = batches(*outcomes.shape)
         return np.concatenate([self._t(indices[rows], outcomes[rows], basis) for rows in parts])
 
     def _t(self, indices: Floats, outcomes: Floats, basis: Floats) -> Floats:
