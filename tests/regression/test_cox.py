@@ -73,11 +73,13 @@ def test_a_level_without_events_has_an_interval_open_below():
         assert other["lower"] < 0 < other["upper"] < 1
 
 
-def test_crossing_hazards_are_found_and_proportional_ones_are_not():
+@pytest.mark.parametrize("alone", [False, True], ids=["all at risk", "the first dies alone"])
+def test_crossing_hazards_are_found_and_proportional_ones_are_not(alone):
     rng = np.random.default_rng(3)
     crossing, steady = rng.integers(2, size=(2, 600))
     times = (rng.exponential(size=600) * np.exp(-0.3 * steady)) ** np.where(crossing, 2, 1)
-    response = Response(FAMILIES["survival"], *np.ones((2, 600)), None, FollowUp(None, times))
+    entry = np.where(times > times.min(), times.min(), 0) if alone else None
+    response = Response(FAMILIES["survival"], *np.ones((2, 600)), None, FollowUp(entry, times))
     design = np.c_[np.ones(600), crossing, steady]
     first, second = proportionality(response, design, regress(response, design).linear, [[1], [2]])
     assert first < 1e-6

@@ -21,6 +21,7 @@ def time_scale(response: Response) -> Floats:
     pooled = replace(response, follow_up=response.follow_up._replace(strata=None)).risk_sets
     assert pooled
     hazards = pooled.tied @ pooled.mass / pooled.at_risk(pooled.weights[:, None])[:, 0]
+    hazards[hazards > 1 - 1e-9] = 0  # or, with late entry, one early death could stop the clock
     before = np.r_[1, np.cumprod(1 - hazards)[:-1]]
     risks = 1 - before[np.searchsorted(np.unique(pooled.times), response.risk_sets.times)]
     return risks - risks.mean()
