@@ -113,6 +113,41 @@ def test_predicted_survival_and_densities_follow_the_exposure_so_far(births):
     assert list(fit.proportional_hazards()["term"]) == ["age", "pm"]
 
 
+@pytest.mark.parametrize("measured", [1, 0.15])
+def test_survival_is_calibrated_when_exposure_lasts_and_visits_are_few(measured):
+    rng, size = np.random.default_rng(0), (1200, 30)
+    x = rng.normal(size=(size[0], 1)) + rng.normal(0, 0.3, size)
+    died = rng.exponential(size=size) < 0.02 * np.exp(0.1 * x.cumsum(axis=1))
+    exit = np.where(died.any(axis=1), died.argmax(axis=1), size[1] - 1)
+    whole = pd.DataFrame(x).add_prefix("x_t").assign(exit=exit, died=died.any(axis=1))
+    missed = (rng.random(size) > measured) & (np.arange(size[1]) > 0)
+    seen = cohort(whole.assign(**whole.filter(like="x_t").mask(missed)))
+    model = lc.BASOFR("Surv(exit, died) ~ 1")
+    fit = model.fit(seen, **QUICK | {"draws": 40})
+    assert fit.n_subjects == len(fit.predict(seen)) == size[0]
+    found = fit.predict(whole, times=[3, 10, 20]).groupby("time")["estimate"].mean()
+    assert list(found) == pytest.approx([np.mean(exit > time) for time in found.index], abs=0.02)
+    with pytest.raises(lc.InputError, match="how long they survived"):
+        replace(model, min_readings=6).fit(seen, **QUICK)
+
+
+@pytest.mark.parametrize("cells", [0, 10, 400])
+def test_a_timeline_of_many_times_has_few_columns_and_the_same_predictors(cells):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(60, 400))).add_prefix("x_t")
+    table = table.assign(exit=rng.integers(30, 399, 60), died=1, sex=["F", "M"] * 30)
+    problem = build_problem(lc.BASOFR("Surv(exit, died) ~ sex", modifier="sex"), cohort(table))
+    layout, given = replace(problem.layout, cells=cells), (problem.study.table, problem.histories)
+    (early, late, since), mixing = layout.columns(*given)
+    assert (len(mixing) < 400) == (cells < 400)
+    coefficients = rng.normal(size=layout.width) * (np.arange(layout.width) >= 2)
+    curves, slopes = layout.curve_values(coefficients[None])[0], mixing @ coefficients
+    for period, known in enumerate(layout.timeline.known):
+        found = np.hstack([early, late * (since <= period)]) @ slopes
+        for curve, rows, doses in layout.doses(*given):
+            assert found[rows] == pytest.approx(doses[:, :known] @ curves[curve, :known])
+
+
 @pytest.mark.parametrize(
     "model",
     [

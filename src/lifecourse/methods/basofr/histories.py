@@ -39,7 +39,6 @@ class Histories:
     counts: Floats  # exposures by subjects
     gaps: Floats  # the longest stretch without a reading, as a share of the span
     possible: Integers  # the times in each span
-    cut_short: bool  # whether spans stop when follow-up does
 
     @classmethod
     def of(
@@ -85,7 +84,7 @@ class Histories:
         if exits is not None:  # so that a dose before an exit does not show that the exit is next
             end = np.where(passed >= np.searchsorted(times, exits, "right"), record[1], end)
         visits, spans = (times, places, readings, first, stop), np.column_stack([start, end])
-        return cls(cohort.exposures, *visits, spans, counts, gaps, possible, exits is not None)
+        return cls(cohort.exposures, *visits, spans, counts, gaps, possible)
 
     def __len__(self) -> int:
         return len(self.first)
@@ -96,13 +95,17 @@ class Histories:
         return replace(self, counts=self.counts[:, which], gaps=self.gaps[:, which], **kept)
 
     def shortcomings(self, min_readings: int, max_gap: float) -> dict[str, Flags]:
-        """Why some subjects' histories cannot be integrated. An early exit is no reason."""
-        reasons, needed = {}, np.minimum(min_readings, self.possible if self.cut_short else np.inf)
+        """Why some subjects' histories cannot be integrated."""
+        reasons = {}
         for name, counts, gaps in zip(self.exposures, self.counts, self.gaps, strict=True):
-            reasons[f"fewer than {min_readings} readings of {name}"] = counts < needed
-            gapped = (gaps > max_gap) & (needed == min_readings)
-            reasons[f"a gap in {name} over {max_gap:.0%} of the span"] = gapped
+            reasons[f"fewer than {min_readings} readings of {name}"] = counts < min_readings
+            reasons[f"a gap in {name} over {max_gap:.0%} of the span"] = gaps > max_gap
         return reasons
+
+    def unread(self) -> dict[str, Flags]:
+        """The only reason during follow-up, as any other would choose subjects by survival."""
+        none = (self.counts == 0) & (self.possible > 0)
+        return {f"no reading of {name}": none[j] for j, name in enumerate(self.exposures)}
 
     def profile(self, exposure: int) -> tuple[Floats, float, float]:
         """The mean at each time, and the SD and interquartile range around those means.

@@ -7,6 +7,7 @@ predictor is the running total of dose up to there.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,17 @@ class Smooth(NamedTuple):
 
     def values(self, table: Table, histories: Histories) -> Floats:
         return table.numbers(self.term) if self.edge is None else histories.spans[:, self.edge]
+
+
+class Stretch(NamedTuple):
+    """A curve's columns for some times: their doses or, if fewer, the predictors they reach."""
+
+    times: slice
+    reach: Floats | None  # from the doses to the columns
+    mixing: Floats  # from the columns to the curve's predictors
+
+    def columns(self, doses: Floats) -> Floats:
+        return doses[:, self.times] if self.reach is None else doses[:, self.times] @ self.reach
 
 
 @dataclass(frozen=True)
@@ -182,26 +194,38 @@ class Layout(Storable):
     ) -> tuple[Columns, Floats]:
         """Subjects' columns in the data's own units, and the matrix from those to the predictors.
 
-        The columns are the doses themselves, unless the predictors are fewer. Unless `whole`, the
-        doses that come during a timeline are kept apart.
+        Unless `whole`, the doses that come during a timeline are kept apart.
         """
-        times, curves, first = len(self.grid), len(self.curves), self.curve_blocks[0].start
-        since = self.since[: 0 if whole else None]
-        known, reduced = times - since.size, self.cells < times
-        reach = np.hstack([self.basis, self.cell_of[:, None] <= np.arange(self.cells)])
-        own = [np.r_[pair] for pair in zip(self.curve_blocks, self.total_blocks, strict=True)]
-        size = reach.shape[1] if reduced else known
-        early = np.zeros((len(table), first + curves * size))
-        late = np.zeros((len(table), curves * since.size))
+        first, count, since = self.curve_blocks[0].start, len(self.curves), self.since
+        since = since[: 0 if whole else None]
+        known = len(self.grid) - since.size
+        edges = [0, *known + np.unique(since, return_index=True)[1], len(self.grid)]
+        parts = [self._stretch(slice(*each)) for each in pairwise(edges)]
+        sizes = [len(part.mixing) for part in parts]
+        early = np.zeros((len(table), first + count * sizes[0]))
+        late = np.zeros((len(table), count * sum(sizes[1:])))
         early[:, :first] = self.covariates(table, histories)
+        starts, laters = np.split(early[:, first:], count, axis=1), np.split(late, count, axis=1)
         for curve, rows, doses in self.doses(table, histories, centred):
-            block = slice(first + curve * size, first + (curve + 1) * size)
-            early[rows, block] = doses[:, :known] @ reach[:known] if reduced else doses[:, :known]
-            late[rows, curve * since.size : (curve + 1) * since.size] = doses[:, known:]
+            starts[curve][rows], *others = (part.columns(doses) for part in parts)
+            laters[curve][rows] = np.hstack([doses[:, :0], *others])
 
         mixing = [np.eye(first, self.width)]
-        for part in (np.eye(size) if reduced else reach[:known], reach[known:]):
-            for predictors in own:
-                mixing.append(np.zeros((len(part), self.width)))
-                mixing[-1][:, predictors] = part
-        return Columns(early, late, np.tile(since, curves)), np.vstack(mixing)
+        for some in (parts[:1], parts[1:]):
+            for blocks in zip(self.curve_blocks, self.total_blocks, strict=True):
+                for part in some:
+                    mixing.append(np.zeros((len(part.mixing), self.width)))
+                    mixing[-1][:, np.r_[blocks]] = part.mixing
+        periods = np.tile(np.unique(since).repeat(sizes[1:]), count)
+        return Columns(early, late, periods), np.vstack(mixing)
+
+    def _stretch(self, times: slice) -> Stretch:
+        reach = np.hstack([self.basis[times], self.cell_of[times, None] <= np.arange(self.cells)])
+        # Every later running total takes in all of these doses, just as the last one's does.
+        alike = np.arange(reach.shape[1]).clip(
+            max=self.basis_size + self.cell_of[times].max(initial=0)
+        )
+        reached = np.unique(alike[(reach > 1e-12).any(axis=0)])
+        if reached.size >= len(reach):
+            return Stretch(times, None, reach)
+        return Stretch(times, reach[:, reached], 1.0 * (reached[:, None] == alike))

@@ -18,6 +18,7 @@ from lifecourse.errors import InputError, listed
 from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.methods.basofr.model import BASOFR
+from lifecourse.methods.basofr.subjects import shortcomings
 from lifecourse.methods.basofr.windows import Window
 from lifecourse.numerics.arrays import Floats
 
@@ -55,7 +56,7 @@ class Subjects:
             times = layout.positions[[layout.times.index(time) for time in cohort.times]]
         until = np.broadcast_to(exits, len(cohort)) if layout.timeline else None
         histories = Histories.of(cohort, times, (layout.grid[0], layout.grid[-1]), until)
-        for reason, lacking in histories.shortcomings(model.min_readings, model.max_gap).items():
+        for reason, lacking in shortcomings(model, histories, bool(layout.timeline)).items():
             if lacking.any():
                 raise InputError(
                     f"{cohort.describe_subject(int(lacking.argmax()))}: {reason}, so this subject "

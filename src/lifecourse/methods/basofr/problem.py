@@ -28,6 +28,7 @@ MAX_PREDICTOR_VALUES = 500_000_000  # subjects times coefficients
 MAX_GRAM_VALUES = 50_000_000  # curves times the square of the times
 MAX_CELLS, MAX_TOTALS = 4_000, 150_000_000  # over all curves; those times subjects
 MAX_PRODUCTS, BINARY_CELLS = 30_000_000, 100  # in a draw; cells that a curve gets regardless
+FEW_SUBJECTS = 1_000  # with fewer, a draw's work hardly falls
 FOLLOW_UP = re.compile(r"(?i)follow|^fu(_|p|time|$)|surv(?!ey)|censor|exit|death|event")
 CHANCE = 1e-3  # below which a pattern of spans is no accident
 EXPLAINED = 0.95  # a share of variance past which one variable stands in for another
@@ -118,7 +119,8 @@ def _cells(study: CohortFrame, curves: int, times: int) -> int:
     subjects = len(study.outcome)
     cells = min(MAX_CELLS, MAX_TOTALS // subjects) // curves
     if study.family.ratio:  # every draw then makes its own cross-products
-        cells = min(cells, max(isqrt(MAX_PRODUCTS // subjects) // curves, BINARY_CELLS))
+        affordable = isqrt(MAX_PRODUCTS // max(subjects, FEW_SUBJECTS)) // curves
+        cells = min(cells, max(affordable, BINARY_CELLS))
     return min(times, max(cells, MIN_TIMES))
 
 

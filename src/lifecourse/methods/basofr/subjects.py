@@ -14,7 +14,7 @@ from lifecourse.errors import InputError, listed
 from lifecourse.methods.basofr.histories import Histories
 from lifecourse.methods.basofr.model import BASOFR
 from lifecourse.methods.basofr.timeline import Timeline
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.regression.baseline import times_at_risk
 from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
 from lifecourse.regression.outcome import evaluate
@@ -41,7 +41,8 @@ def gather_subjects(model: BASOFR, data: object) -> Subjects:
     positions = time_positions(cohort.times)
     exits = read_exits(model, cohort)
     histories = Histories.of(cohort, positions, (grid[0], grid[-1]), exits)
-    lacking = unlagged(cohort) | histories.shortcomings(model.min_readings, model.max_gap)
+    during = exits is not None and bool((exits <= grid[-1]).any())
+    lacking = unlagged(cohort) | shortcomings(model, histories, during)
     study = cohort_frame(model, cohort, lambda _: lacking)
     histories = histories.take(study.used)
     timeline = None if exits is None else _timeline(study, grid)
@@ -54,6 +55,18 @@ def gather_subjects(model: BASOFR, data: object) -> Subjects:
 
 def observations(model: BASOFR, cohort: Cohort) -> Observations:
     return gather_subjects(model, cohort).study.observations()
+
+
+def shortcomings(model: BASOFR, histories: Histories, during: bool) -> dict[str, Flags]:
+    """Why subjects are left out. `during` is whether exposure is measured during follow-up."""
+    if not during:
+        return histories.shortcomings(model.min_readings, model.max_gap)
+    if (model.min_readings, model.max_gap) != (BASOFR.min_readings, BASOFR.max_gap):
+        raise InputError(
+            "min_readings and max_gap would choose subjects by how long they survived, as exposure "
+            "is measured during follow-up. Leave them out; to limit gaps, censor at a long one."
+        )
+    return histories.unread()
 
 
 def time_axis(cohort: Cohort) -> tuple[list[Time], Floats]:

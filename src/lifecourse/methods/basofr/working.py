@@ -32,7 +32,7 @@ SMALL_RATE = 1e-4  # of the noise's prior, so that it allows a standardised outc
 
 @dataclass(frozen=True)
 class Working:
-    columns: Columns  # centred
+    columns: Columns  # the early ones are centred
     mixing: Floats  # from the columns to the working predictors
     likelihood: Likelihood  # of the rows, with a continuous outcome standardised
     priors: Priors
@@ -138,7 +138,8 @@ def standardise(problem: Problem) -> tuple[Working, Scaling, Likelihood]:
     scale = scale if model.standardize else 1.0
 
     scales = _scales(model, layout, columns.early)
-    means = np.concatenate([part.mean(axis=0) for part in columns[:2]])
+    # Late doses count in only some periods, so no one intercept could make up for centring them.
+    means = np.r_[columns.early.mean(axis=0), np.zeros(columns.since.size)]
     means[0], own = 0.0, scales[np.abs(mixing).argmax(axis=1)]
     _prepare(columns.early[:, 1:terms], means[1:terms], own[1:terms], COVARIATE_BITS)
     rest = slice(terms, columns.early.shape[1])
