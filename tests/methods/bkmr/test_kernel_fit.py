@@ -9,6 +9,7 @@ from scipy.special import expit, ndtr
 
 import lifecourse as lc
 from lifecourse.cli.main import main
+from lifecourse.methods.bkmr.posterior import Posterior
 from lifecourse.methods.bkmr.warps import Warp
 
 NAMES = ["a", "b", "c", "d"]
@@ -113,6 +114,23 @@ def test_the_most_exposed_are_predicted_when_the_concentration_is_straight(data)
     fit = brief(lc.BKMR("y ~ 1"), lc.Cohort.from_table(table, ["a", "b"]).log())
     new = pd.DataFrame({"a": table["a"].max() * np.array([1, 1.5]), "b": 0.2})
     near(fit.predict(new), 0.5 * new["a"], sds=2)
+
+
+def test_a_product_is_followed_among_the_most_exposed(data):
+    table = data.assign(y=0.5 * data["a"] * data["b"] + 2 * (data["y"] - data["linear"]))
+    new = pd.DataFrame({"a": [3.0, 3.0, -3.0], "b": [3.0, -3.0, -3.0]})
+    near(brief(lc.BKMR("y ~ 1", ["a", "b"]), table).predict(new), [4.5, -4.5, 4.5], sds=2)
+
+
+def test_small_effects_beside_a_strong_one_are_not_said_to_be_zero(data):
+    small = 0.02 * data[["b", "c", "d"]].sum(axis=1)
+    table = data.assign(y=3 * data["a"] + small + data["y"] - data["linear"])
+    fit = brief(lc.BKMR("y ~ 1", NAMES), table)
+    assert (fit.inclusion()["probability"] > 0.5).tolist() == [True, False, False, False]
+    slopes = fit.exposure_effects(others_at=0.5, per="unit")[1:]
+    assert ((slopes["lower"] < 0.02) & (slopes["upper"] > 0.02)).all()
+    published = brief(lc.BKMR.published("y ~ 1", NAMES), table).exposure_effects()
+    assert not published[3:][["lower", "upper"]].to_numpy().any()
 
 
 def test_a_warp_is_learned_only_for_long_tails():
@@ -296,3 +314,14 @@ def test_a_fit_saved_in_format_3_opens_whole():
     assert fit.summary()
     assert tables["inclusion"]["prior"].max() == pytest.approx(0.4)
     assert "beta(2, 3) prior. Each selected r was log-normal (median 0.05," in fit.methods()
+
+
+def test_a_fit_from_before_the_polynomial_keeps_its_kernel(surface):
+    shapes, weights = np.delete(surface.draws["shape"], [4, 5, 6], -1), surface.draws["weights"]
+    knots = np.delete(surface.arrays["knots"], [4, 5, 6, 7], 0)
+    earlier = Posterior.of(surface.model, surface.facts, surface.draws | {"shape": shapes}, knots)
+    point = earlier.layout.standardised(np.array([[3.0, 0, -1, 1]]))
+    r, weights = shapes[0, :, :4], weights[0]
+    kernel = np.exp(-r @ (knots[:4] - point[:4]) ** 2) + 2 * r @ (knots[4:] * point[8:])
+    found = earlier.surface(point)[: len(r), 0]
+    np.testing.assert_allclose(found, (kernel * weights).sum(axis=1), 1e-6, 1e-8)

@@ -13,12 +13,12 @@ from scipy.special import expit
 
 from lifecourse.methods.bkmr import accuracy
 from lifecourse.methods.bkmr.chain import Basis, KernelChain, Regression, Tuning, learn_proposals
+from lifecourse.methods.bkmr.kernels.covariance import mixed_covariances, surfaces, variances
 from lifecourse.methods.bkmr.kernels.density import log_prior
-from lifecourse.methods.bkmr.kernels.gaussian import mixed_covariances, surfaces, variances
 from lifecourse.methods.bkmr.knots import choose_knots, missed_variances
 from lifecourse.methods.bkmr.pivots import pivoted_cholesky
 from lifecourse.methods.bkmr.priors import COEFFICIENT_SD, Choices, kernel_priors, prior_inclusion
-from lifecourse.methods.bkmr.warps import tails
+from lifecourse.methods.bkmr.warps import features
 from lifecourse.regression.augmentation import VARIANCE, OutcomePriors, new_outcome, update_outcome
 
 GROUP = np.array([0, 0, 1])
@@ -26,45 +26,56 @@ NO_CLUSTERS = np.zeros(0, np.int64)
 SHAPE, RATE = 5.0, 2.0  # of the noise's precision
 SLOPE = Choices.default(0.05, published=False).slope
 SLOPE_VARIANCE = stats.invgamma(1.5, scale=stats.gamma.median(1.5))  # over its median
+TERMS = np.array([0.01, 0.7, 0.4])  # the floor, the polynomial's weight and the bends'
 
 
 def covariance(shape, points):
-    r, (coordinates, far) = shape[:-1], np.vsplit(points, [shape.size - 1])
-    squares = r[:, None, None] * (coordinates[:, :, None] - coordinates[:, None]) ** 2
-    slopes = 2 * far.T * r[: len(far)] @ far * np.exp(-squares[len(far) :].sum(axis=0))
-    return shape[-1] ** 2 * (np.exp(-squares.sum(axis=0)) + slopes)
+    r, (floor, weight, bends) = shape[:-4], shape[-4:-1]
+    coordinates, exposures = points[: r.size], (len(points) - r.size) // 2
+    gaps = (coordinates[:, :, None] - coordinates[:, None]) ** 2
+    found = np.exp(-np.tensordot(r, gaps, 1))
+    if exposures:
+        own, z = r[:exposures], coordinates[:exposures].clip(-4, 4)
+        d = (z - 1.5).clip(0)
+        tails, s = np.exp(d) - 1 - d, 2 * z.T * (own + floor) @ z
+        rest = weight / (1 + weight) * (s + 2 * s**2) + 2 * tails.T * own @ tails
+        rest += 2 * bends * np.tensordot(own, 1 / (1 + 1.5 * gaps[:exposures]), 1)
+        modifiers = np.exp(-np.tensordot(r[exposures:], gaps[exposures:], 1))
+        found = found / (1 + weight) + rest * modifiers
+    return shape[-1] ** 2 * found
 
 
-def with_tails(points, exposures):
-    return np.vstack([points, tails(points[:exposures])])
+def with_features(points, exposures):
+    return np.vstack([points, features(points[:exposures])])
 
 
 def regression_of(rng, subjects, published=False):
     """Three exposures in two groups, and a modifier."""
     points = 2 * rng.standard_normal((4, subjects))
     points[1] += points[0]
-    points = with_tails(points, 3 * (not published))
+    points = with_features(points, 3 * (not published))
     priors = kernel_priors(Choices.default(0.05, published), GROUP, 1, 3.0, one_member=published)
     return Regression(points, rng.standard_normal((2, subjects)), np.array([1.0, 4.0]), priors)
 
 
 def basis_of(regression, count):
-    return Basis(regression, *pivoted_cholesky(np.full((1, 5), 0.1), regression.points, count))
+    return Basis(regression, *pivoted_cholesky(np.full((1, 8), 0.1), regression.points, count))
 
 
 @given(st.integers(0, 2**31), st.floats(-8, 4), st.integers(0, 3))
 def test_the_kernel_is_the_one_documented(seed, size, tailed):
     rng = np.random.default_rng(seed)
-    points = with_tails(1.5 * rng.standard_normal((3, 20)), tailed)
-    shape = np.r_[np.exp(size) * rng.random(3) * [1, 0, 1], 1.5]
+    points = with_features(1.5 * rng.standard_normal((3, 40)), tailed)
+    shape = np.r_[np.exp(size) * rng.random(3) * [1, 0, 1], TERMS, 1.5]
     found = mixed_covariances(shape[None], points, points)
-    np.testing.assert_allclose(found, covariance(shape, points), atol=1e-11)
+    np.testing.assert_allclose(found, covariance(shape, points), 1e-10, 1e-11)
     np.testing.assert_allclose(variances(shape[None], points), np.diag(found))
 
 
 def test_the_reduced_and_the_exact_likelihood_are_the_models_own(monkeypatch):
     rng = np.random.default_rng(1)
-    regression, shapes = regression_of(rng, 60), 0.05 * rng.random((5, 5)) * [1, 1, 0, 1, 20]
+    regression = regression_of(rng, 60)
+    shapes = rng.random((5, 8)) * np.r_[0.05, 0.05, 0, 0.05, TERMS, 1]
     outcome = new_outcome("gaussian", rng.standard_normal(60), np.arange(60) // 3, OutcomePriors())
     variance, _, cluster_sd = outcome.parameters
     rest = variance * np.eye(60) + cluster_sd**2 * np.kron(np.eye(20), np.ones((3, 3)))
@@ -107,7 +118,7 @@ def test_readings_that_are_kept_follow_the_noise():
 
 def test_knots_hold_the_surface_where_the_tables_are_with_many_exposures():
     points = np.random.default_rng(1).standard_normal((20, 500))
-    kernels = np.r_[np.full(20, 0.04), 0.3][None]
+    kernels = np.r_[np.full(20, 0.04), 0, 0, 0, 0.3][None]
     knots = choose_knots(kernels, points, 20, information=500.0)
     quartiles = np.hstack([-0.67 * np.eye(20), 0.67 * np.eye(20)])
     # An effect's own posterior variance is at least 1.35^2 / 500.
@@ -131,13 +142,16 @@ def test_the_prior_on_selection_sums_to_one_and_is_the_one_shown(published):
 
 def test_the_prior_is_the_one_documented_however_many_are_in():
     priors, gaps = kernel_priors(Choices.default(0.05, False), np.arange(3), 1, 2.0, False), []
-    for shape in np.array([[0.3, 0.01, 0.2, 0.1, 2.0], [0, 0.5, 0, 0.4, 0.3], [0, 0, 0, 0.1, 1]]):
+    shapes = [[0.3, 0.01, 0.2, 0.1, 2.0], [0, 0.5, 0, 0.4, 0.3], [0, 0, 0, 0.1, 1]]
+    for shape in np.insert(shapes, [-1] * 3, np.outer([1, 0.2, 3], TERMS), axis=1):
         r = shape[:3][shape[:3] > 0]
         variance = 2 * shape[-1] ** 2 * (r.mean() if r.size else np.exp(priors.centres[0]))
-        expected = priors.log_groups[r.size] + stats.norm.logpdf(np.log(shape[3] / 0.1), 0, 1.3)
+        expected = priors.log_groups[r.size]
+        logs = np.log(shape[3:-1] / [0.1, 0.05 * 0.3 / (3 / 2 + 1), 1, 0.6])
+        expected += stats.norm.logpdf(logs, 0, [1.3, 1, 1, 0.7]).sum()
         expected += SLOPE_VARIANCE.logpdf(variance / (2 * SLOPE) ** 2) + np.log(variance)
         if r.size:
-            parts, median = r / r.sum(), 0.6 * r.size / (r.size + 1)
+            parts, median = r / r.sum(), 0.3 * r.size / (r.size + 1)
             expected += stats.norm.logpdf(np.log(r.sum() / median), 0, 0.55)
             expected += stats.dirichlet.logpdf(parts, [2] * r.size) + np.log(parts).sum()
         gaps.append(log_prior(priors, shape, 1.0) - expected)
@@ -157,10 +171,10 @@ def draw_shape(rng, priors, chosen):
 def joint_distribution(family, published, runs, broken=False):
     rng, subjects = np.random.default_rng(2), 10
     regression, knots = regression_of(rng, subjects, published), rng.standard_normal((4, 3))
-    knots = with_tails(knots, 3 * (not published))
+    knots = with_features(knots, 3 * (not published))
     basis, priors, state = basis_of(regression, subjects), regression.priors, {}
     # Lopsided proposals, so that a wrong Hastings ratio would show.
-    proposals = learn_proposals(regression, np.tile([0.1, 0.0, 0.02, 0.05, 1.0], (6, 1)))
+    proposals = learn_proposals(regression, np.tile([0.1, 0, 0.02, 0.05, *TERMS, 1], (6, 1)))
     outcome = new_outcome(
         family, np.arange(subjects) % 2.0, NO_CLUSTERS, OutcomePriors(SHAPE, RATE)
     )
@@ -177,10 +191,10 @@ def joint_distribution(family, published, runs, broken=False):
         chosen = np.r_[first & members, second]
         if published:
             square = outcome.parameters[VARIANCE] * rng.exponential(10)
-            shape = np.r_[1 / rng.uniform(0, 100, 4), np.sqrt(square)]
+            shape = np.r_[1 / rng.uniform(0, 100, 4), 0, 0, 0, np.sqrt(square)]
         else:
             shape = draw_shape(rng, priors, chosen)
-        chain.shape[:] = shape * np.r_[chosen, 1, 1]
+        chain.shape[:] = shape * np.r_[chosen, np.ones(5)]
         everywhere = covariance(chain.shape, np.hstack([knots, basis.pivots]))
         heights = rng.multivariate_normal(np.zeros(len(everywhere)), everywhere, method="eigh")
         chain.values = np.r_[rng.standard_normal(2) / np.sqrt(regression.precisions), heights[3:]]

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
 
 from lifecourse.methods.bkmr.chain import Basis, Regression
+from lifecourse.methods.bkmr.kernels.covariance import JITTER, mixed_covariances
 from lifecourse.methods.bkmr.kernels.density import log_evidence
-from lifecourse.methods.bkmr.kernels.gaussian import JITTER, mixed_covariances
 from lifecourse.methods.bkmr.pivots import pivoted_cholesky
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import SURVIVAL, Outcome

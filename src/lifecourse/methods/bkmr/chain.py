@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import block_diag
 
+from lifecourse.methods.bkmr.kernels.covariance import COORDINATES
 from lifecourse.methods.bkmr.kernels.density import PUBLISHED_MEAN_LAMBDA, Priors, Reduced
 from lifecourse.methods.bkmr.kernels.selection import Proposals, update_shape
 from lifecourse.methods.bkmr.kernels.surface import draw_surface, reduce
@@ -119,7 +120,8 @@ class KernelChain:
         # Most start in, since two exposures that only interact are slow to enter one by one.
         # They start smooth, which the first pivots can follow.
         self.shape = dispersed_shape(rng, self.priors, 0.8)
-        self.shape[:-1] = self.shape[:-1].clip(max=max(0.3 / self.shape.size, 0.011))
+        r = self.shape[COORDINATES]
+        r.clip(max=max(0.3 / (r.size + 1), 0.011), out=r)
 
     def compile(self) -> None:
         twin = KernelChain(self.tuning, deepcopy(self.outcome), np.random.default_rng(0))

@@ -4,7 +4,7 @@ import numpy as np
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table
-from lifecourse.methods.bkmr.kernels.gaussian import surfaces
+from lifecourse.methods.bkmr.kernels.covariance import surfaces
 from lifecourse.methods.bkmr.model import BKMR
 from lifecourse.methods.bkmr.posterior import Posterior
 from lifecourse.methods.bkmr.problem import Problem, build_problem

@@ -6,9 +6,14 @@ from numpy.random import Generator
 from scipy.linalg import cholesky, solve_triangular
 from scipy.special import ndtr
 
-from lifecourse.methods.bkmr.kernels.gaussian import JITTER, mixed_covariances, variances
+from lifecourse.methods.bkmr.kernels.covariance import (
+    COORDINATES,
+    JITTER,
+    mixed_covariances,
+    variances,
+)
 from lifecourse.methods.bkmr.pivots import pivoted_cholesky
-from lifecourse.methods.bkmr.warps import tails
+from lifecourse.methods.bkmr.warps import features
 from lifecourse.numerics.arrays import Floats
 
 CANDIDATES = 750  # of each kind
@@ -23,11 +28,11 @@ def choose_knots(kernels: Floats, points: Floats, exposures: int, information: f
     With many exposures the two lie far apart, as no subject is near the median in all.
     """
     rng = np.random.default_rng(0)
-    points, far = np.vsplit(points, [kernels.shape[1] - 1])  # the tails, if any, are made anew
+    points, extra = np.vsplit(points, [kernels[0, COORDINATES].size])  # any features are made anew
     scores = np.hstack([_like_tables(rng, len(points), exposures), _like_subjects(rng, points)])
     values = [np.quantile(row, ndtr(each)) for row, each in zip(points, scores, strict=True)]
     candidates = np.array(values) + 0.1 * rng.standard_normal(scores.shape)
-    candidates = np.vstack([candidates, tails(candidates[: len(far)])])
+    candidates = np.vstack([candidates, features(candidates[: len(extra) // 2])])
     tolerances = np.repeat([TABLES_ERROR, SUBJECTS_ERROR], CANDIDATES) / information
     return candidates.take(pivoted_cholesky(kernels, candidates, MAX_KNOTS, tolerances)[0], axis=1)
 

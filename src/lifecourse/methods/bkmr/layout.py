@@ -12,7 +12,7 @@ from lifecourse.data.cohort import Cohort
 from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.units import to_measured
-from lifecourse.methods.bkmr.warps import Warp, tails
+from lifecourse.methods.bkmr.warps import Warp, features
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.percentiles import percentiles
 from lifecourse.regression.censoring import Censored
@@ -71,7 +71,7 @@ class Layout(Storable):
     censored: list[Censored]  # each cell's distribution, for its non-detects
     modifiers: list[Modifier]
     warps: list[Warp | None] = field(default_factory=list)  # of each cell, once standardised
-    tailed: bool = False  # the kernel has a term for the exposures' tails
+    tailed: bool = False  # the points have the exposures' `features`
 
     @property
     def exposures(self) -> list[str]:
@@ -117,7 +117,8 @@ class Layout(Storable):
         for row, warp in enumerate(self.warps):
             if warp:
                 points[row] = warp(points[row])
-        return np.ascontiguousarray(np.vstack([points, *modifiers, *[tails(points)] * self.tailed]))
+        extra = [features(points)] * self.tailed
+        return np.ascontiguousarray(np.vstack([points, *modifiers, *extra]))
 
     def filled(self, cohort: Cohort) -> Floats:
         """New subjects by cells, with each non-detect at the mean of all values under its limit."""

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import solve_triangular
 
+from lifecourse.methods.bkmr.kernels.covariance import mixed_covariances, variances
 from lifecourse.methods.bkmr.kernels.density import Priors
-from lifecourse.methods.bkmr.kernels.gaussian import mixed_covariances, variances
 from lifecourse.methods.bkmr.priors import dispersed_shape
 from lifecourse.numerics.arrays import Floats, Integers
 

@@ -1,24 +1,26 @@
 """Draws of everything that is reported, in the outcome's units.
 
 Each effect is a difference in the surface between points at which the exposures are at their
-quantiles. In a draw that leaves out all the exposures that move, it is exactly zero.
+quantiles. In a draw that leaves out all the exposures that move, only the floor is left of it, or
+under the paper's priors exactly nothing.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from lifecourse.data.design import Design
 from lifecourse.errors import check_known
-from lifecourse.methods.bkmr.kernels.gaussian import surfaces
+from lifecourse.methods.bkmr.kernels.covariance import surfaces
 from lifecourse.methods.bkmr.layout import Layout, Modifier
 from lifecourse.methods.bkmr.model import BKMR
-from lifecourse.methods.bkmr.priors import Choices
+from lifecourse.methods.bkmr.priors import TERM_SIZES, Choices
+from lifecourse.methods.bkmr.warps import features
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.predictive import Predictive
 from lifecourse.results.estimates import Quantities, labelled
@@ -43,6 +45,18 @@ class Posterior:
     facts: dict[str, Any]
     by_chain: dict[str, Floats]
     knots: Floats
+
+    @classmethod
+    def of(
+        cls, model: BKMR, facts: dict[str, Any], draws: dict[str, Floats], knots: Floats
+    ) -> Self:
+        """An earlier fit's kernel had fewer terms, which is to say that their sizes were zero."""
+        layout, shapes = Layout.from_json(facts["layout"]), draws["shape"]
+        if shapes.shape[-1] == (coordinates := layout.modifier_rows.stop) + 1:
+            draws = draws | {"shape": np.insert(shapes, [-1] * len(TERM_SIZES), 0, axis=-1)}
+            extra = [features(knots[: len(layout.cells)])] * layout.tailed
+            knots = np.vstack([knots[:coordinates], *extra])
+        return cls(model, facts, draws, knots)
 
     @cached_property
     def draws(self) -> dict[str, Floats]:

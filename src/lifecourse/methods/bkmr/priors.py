@@ -1,6 +1,6 @@
 """The priors, for standardised exposures and an outcome whose SD on the link scale is `spread`."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import betaln, comb
 
 from lifecourse.data.storable import Storable
+from lifecourse.methods.bkmr.kernels.covariance import TERMS
 from lifecourse.methods.bkmr.kernels.density import Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
@@ -15,12 +16,15 @@ Pair = tuple[float, float]
 
 SHARE = 11.0, 9.0  # were it lower, a weak effect's interval would too often stop at zero
 # Medians, and SDs of the logs. The roughness is the sum of the exposures' r, since many that are
-# each rough add up to mere noise. A product's prior SD is the root of 2 r times a slope's, so a
-# smaller one would shrink interactions and curves more than their intervals admit.
-ROUGHNESS, MODIFIER_R = (0.6, 0.55), (0.1, 1.3)
+# each rough add up to mere noise. A product's prior SD, against a slope's, grows with the root of
+# r, so a smaller one would shrink interactions more than their intervals admit.
+ROUGHNESS, MODIFIER_R = (0.3, 0.55), (0.1, 1.3)
+# The floor, as a share of a typical r, starts a slope that is out at about one standard error.
+# Then the weights of the polynomial and of the bends.
+TERM_SIZES = (0.05, 1.0), (1.0, 1.0), (0.6, 0.7)
 # The slopes' median SD: so many standard errors, but at most this much of the outcome's SD. Larger
 # studies look for smaller effects, which a prior too wide for them would leave out.
-SLOPE_ERRORS, MAX_SLOPE = 5.5, 0.4
+SLOPE_ERRORS, MAX_SLOPE = 4.0, 0.3
 R_SPREAD, AMPLITUDE_SPREAD = 1.0, 0.6  # about what follows, for the start and the first proposals
 COEFFICIENT_SD = 10.0
 # The paper's are not log-normal, so these only guide the start.
@@ -38,6 +42,7 @@ class Choices(Storable):
     amplitude: Pair | None = None
     roughness: float = 0.0  # in earlier fits, the SD of the log of a factor on every r
     slope: float | None = None  # the slopes' median SD, from which the amplitude follows
+    terms: list[Pair] = field(default_factory=list)  # which earlier fits did not have
 
     @classmethod
     def default(cls, error: float, published: bool) -> Self:
@@ -45,7 +50,7 @@ class Choices(Storable):
         if published:
             return cls((1.0, 1.0), PUBLISHED_R, PUBLISHED_AMPLITUDE)
         slope = min(SLOPE_ERRORS * error, MAX_SLOPE)
-        return cls(SHARE, ROUGHNESS, slope=float(f"{slope:.2g}"))
+        return cls(SHARE, ROUGHNESS, slope=float(f"{slope:.2g}"), terms=list(TERM_SIZES))
 
     @classmethod
     def of(cls, facts: dict[str, Any], published: bool) -> Self:
@@ -69,9 +74,9 @@ def kernel_priors(
     choices: Choices, group: Integers, modifiers: int, spread: float, one_member: bool
 ) -> Priors:
     """Within a group that is in, every number of members is equally likely, unless it is one."""
-    (a, b), r, amplitude, _, slope = astuple(choices)
+    (a, b), r, amplitude, slope = choices.share, choices.r, choices.amplitude, choices.slope
     published, roughness = slope is None, (np.log(r[0]), r[1])
-    if not published:
+    if slope is not None:
         r = r[0] / (group.size / 2 + 1), R_SPREAD
         amplitude = slope / np.sqrt(2 * r[0]), AMPLITUDE_SPREAD
     sizes = np.bincount(group)
@@ -81,7 +86,10 @@ def kernel_priors(
     log_members = np.full(sets.shape, -np.inf)
     log_members[allowed] = -np.log((sets * allowed.sum(axis=1, keepdims=True))[allowed])
     log_members[:, 0] = 0
-    slabs = [r] * group.size + [r if published else MODIFIER_R] * modifiers + [amplitude]
+    (floor, floor_spread), *weights = TERM_SIZES
+    slabs = [r] * group.size + [r if published else MODIFIER_R] * modifiers
+    assert amplitude
+    slabs += [(floor * r[0], floor_spread), *weights, amplitude]
     medians, spreads = np.array(slabs).T.copy()
     medians[-1] *= spread
     log_groups = betaln(a + groups, b + groups[::-1]) - betaln(a, b)
@@ -92,6 +100,7 @@ def dispersed_shape(rng: Generator, priors: Priors, chance: float) -> Floats:
     """With each exposure in by this chance, as far as the prior allows."""
     logs = priors.centres + priors.spreads * rng.uniform(-1, 1, priors.centres.size) * 0.9
     shape, members = np.exp(logs), np.zeros(len(priors.log_members), int)
+    shape[TERMS] *= not priors.published  # and no move makes a zero positive
     for m in rng.permutation(priors.group.size):
         group = priors.group[m]
         if rng.random() < chance and priors.log_members[group, members[group] + 1] > -np.inf:

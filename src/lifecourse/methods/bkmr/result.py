@@ -75,12 +75,13 @@ class KernelFit(SampledFit):
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self.model, self.facts, self.draws, self.arrays["knots"])
+        return Posterior.of(self.model, self.facts, self.draws, self.arrays["knots"])
 
     def inclusion(self, *, by_time: bool = False) -> pd.DataFrame:
-        """The `probability` that each exposure, or each at each time, is in the surface.
+        """The `probability` that each exposure, or each at each time, is selected.
 
-        With groups, also that of its group, and its own given that the group is in.
+        With groups, also that of its group, and its own given that the group is in. An exposure
+        that is not selected may still have a small effect.
         """
         posterior, layout = self.posterior, self.posterior.layout
         table, sets = layout.sets(by_time)

@@ -19,7 +19,7 @@ WIDTHS = 2.0 ** np.arange(2, -10, -0.5)  # SDs
 # Of the variance of normal scores. Stopping short of normal keeps a truth that is straight on the
 # given scale within reach, as well as one that is straight in the log.
 TOLERANCE = 0.04
-# SDs over the mean. With a later end, a few outliers would weigh against their exposure's being in.
+# SDs from the mean. With a later end, a few outliers would weigh against their exposure's being in.
 TAIL_START, TAIL_END = 1.5, 4.0
 
 
@@ -56,14 +56,16 @@ class Warp(Storable):
         return (np.arcsinh((values - self.origin) / self.width) - self.centre) / self.sd
 
 
-def tails(points: Floats) -> Floats:
-    """Zero up to a high level, and then exponential. The surface has a slope on this too.
+def features(points: Floats) -> Floats:
+    """Two blocks of rows that the surface has slopes on: the exposures, bounded, and their tails.
 
-    An effect that is straight in a concentration is ever steeper in its log, or once warped. The
-    Gaussian kernel alone would fall short of it among the most exposed, and be sure of that.
+    A tail is zero up to a high level, and then exponential. An effect that is straight in a
+    concentration is ever steeper in its log, or once warped. The other terms would fall short of
+    it among the most exposed, and be sure of that.
     """
-    beyond = points.clip(TAIL_START, TAIL_END) - TAIL_START
-    return np.expm1(beyond) - beyond
+    bounded = points.clip(-TAIL_END, TAIL_END)
+    beyond = (bounded - TAIL_START).clip(0)
+    return np.vstack([bounded, np.expm1(beyond) - beyond])
 
 
 def _misfit(values: Floats, scores: Floats) -> float:

@@ -1,7 +1,6 @@
 """What a fit says in words. It speaks of associations, never of causes."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -98,7 +97,7 @@ def _warps(layout: Any) -> list[str]:
 
 
 def _priors(choices: Choices, published: bool) -> list[str]:
-    (a, b), r, amplitude, roughness, slope = astuple(choices)
+    (a, b), r, slope, roughness = choices.share, choices.r, choices.slope, choices.roughness
     share = f"The share selected had a beta({a:g}, {b:g}) prior."
     if published:
         return [
@@ -112,8 +111,10 @@ def _priors(choices: Choices, published: bool) -> list[str]:
             "the log {:g}), and their parts of it Dirichlet({:g}).".format(*r, EVENNESS),
             f"The mean variance of their slopes was inverse gamma (shape {SLOPE_SHAPE:g}), and the "
             f"median of its square root was {slope:g} of the outcome's SD.",
+            *_terms(choices),
         ]
     # Earlier fits had priors on each r and on the amplitude.
+    amplitude = choices.amplitude or ()
     each = (
         "Each selected r was log-normal (median {:.2g}, SD of the log {:g}), as was the "
         "surface's SD (median {:.2g} of the outcome's, SD of the log {:g}).".format(*r, *amplitude)
@@ -123,6 +124,18 @@ def _priors(choices: Choices, published: bool) -> list[str]:
         "exposure's r, and its square root divided that SD."
     )
     return [share, each] + [shared] * bool(roughness)
+
+
+def _terms(choices: Choices) -> list[str]:
+    if not choices.terms:
+        return []
+    floor, polynomial, bends = ("{:g}, {:g}".format(*each) for each in choices.terms)
+    return [
+        "A quadratic kernel was added, in which every exposure, selected or not, had a small floor "
+        "added to its r, and so was a Cauchy kernel for each selected exposure alone.",
+        "Their sizes were log-normal (median, SD of the log): the floor as a share of a typical r "
+        f"({floor}), the quadratic's weight ({polynomial}) and the Cauchy kernels' ({bends}).",
+    ]
 
 
 def _non_detects(facts: dict[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lifecourse.methods.bkmr.kernels.gaussian import JITTER, correlations
+from lifecourse.methods.bkmr.kernels.covariance import JITTER, correlations
 from lifecourse.numerics import lapack
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
@@ -57,7 +57,7 @@ def _log_default(priors: Priors, shape: Floats) -> float:
     """The exposures that are in share out one roughness, however many, and one size of slope."""
     exposures, chosen, roughness, total = priors.group.size, 0, 0.0, 0.0
     for m in range(shape.size - 1):
-        if m >= exposures:
+        if m >= exposures:  # a modifier's r, or a term's size
             total += _log_normal(math.log(shape[m]), priors.centres[m], priors.spreads[m])
         elif shape[m] > 0.0:
             chosen, roughness = chosen + 1, roughness + shape[m]

@@ -1,4 +1,4 @@
-"""Metropolis moves on the kernel's shape: which exposures are in, their r, and the amplitude."""
+"""Metropolis moves on the kernel's shape: which exposures are in, and the size of each entry."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.bkmr.kernels.covariance import FLOOR
 from lifecourse.methods.bkmr.kernels.density import Priors, Reduced, log_evidence, log_prior
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
@@ -107,10 +108,14 @@ def _propose(rng: Generator, proposals: Proposals, move: int, m: int, shape: Flo
         gain = math.exp(1.5 * proposals.spreads[-1] * normal(rng))
         for each in range(proposals.births.size):
             shape[each] /= gain * gain
+        shape[FLOOR] /= gain * gain
         shape[-1] *= gain
         return 0.0
     if move == AMPLIFY and m % 4 == 2:
         return _resize(rng, proposals, shape.size - 1, shape)
+    if move == AMPLIFY and m % 4 == 3 and shape[FLOOR] > 0.0:
+        # The floor stands in for exposures that are out, so it must keep pace with their switches.
+        return _resize(rng, proposals, shape.size + FLOOR, shape)
     if move == SWITCH and m < proposals.births.size:
         return _switch(rng, proposals, m, shape)
     if move == SWAP and m < proposals.births.size:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.bkmr.kernels.covariance import JITTER, correlations
 from lifecourse.methods.bkmr.kernels.density import Reduced, log_evidence
-from lifecourse.methods.bkmr.kernels.gaussian import JITTER, correlations
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import kernel
 from lifecourse.numerics.linalg import (
