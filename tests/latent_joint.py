@@ -1,5 +1,7 @@
 """The latent trait's prior and likelihood in plain NumPy, for Geweke's test of its sampler."""
 
+from unittest.mock import patch
+
 import numpy as np
 from geweke import paired_z_scores
 
@@ -59,10 +61,9 @@ class Joint:
         departures=True,
     ):
         self.rng, self.rows = rng, small_rows(rng, 4, subject_terms, cluster_terms)
-        self.panel, self.is_sd = (
-            build_panel(self.rows, continuous, departures),
-            spread_is_sd(self.rows),
-        )
+        with patch("lifecourse.methods.latent.panel.BATCH", 5):  # so that there are several
+            self.panel = build_panel(self.rows, continuous, departures)
+        self.is_sd = spread_is_sd(self.rows)
         self.departures = departures
         self.free = np.ones(17 + self.is_sd.size, bool)
         free, lowest = unpack(self.free, 4), np.full(self.free.size, -np.inf)
@@ -168,7 +169,7 @@ class Joint:
             (data**2).mean(axis=1) * np.tanh(at.sigma),
             repeats * np.tanh(at.tau),
             np.tanh(at.spreads[self.is_sd]) * repeats.mean(),
-            np.sign(state.effects) * (self.panel.latent @ (signed @ data)),
+            np.sign(state.effects) * (signed @ data @ self.rows.covariates.latent),
             data.mean(axis=1) * np.tanh(state.coefficients[:, 0]),
         ]
         return np.concatenate([values, values**2, *with_data])

@@ -33,7 +33,7 @@ class LatentChain:
         free = np.ones(priors.lowest.size, bool)
         parts = unpack(free, len(repeated))
         parts.log_gains[: panel.continuous] = parts.sigma[panel.continuous :] = False
-        parts.log_gains[-1], parts.tau[:] = len(panel.latent) > 0, repeated
+        parts.log_gains[-1], parts.tau[:] = self.state.effects.size > 0, repeated
         self.free = np.flatnonzero(free)
         moves = self.free.size
         # A gain starts each sweep at zero, and a probit's own parameters follow its variables. The
@@ -42,7 +42,7 @@ class LatentChain:
         parts, binary = unpack(steady, len(repeated)), slice(panel.continuous, None)
         parts.log_gains[:] = parts.loadings[binary] = parts.tau[binary] = False
         parts = unpack(seeking, len(repeated))
-        parts.sigma[:] = parts.tau[:] = panel.continuous < len(repeated) or panel.incomplete.size
+        parts.sigma[:] = parts.tau[:] = panel.continuous < len(repeated) or not panel.observed.all()
         self.moves = Moves(
             directions=np.zeros((moves, free.size)),
             rulers=np.zeros((moves, free.size)),
@@ -159,6 +159,6 @@ def _start(rows: Rows, panel: Panel, priors: Priors, repeated: list[bool], rng: 
     at.sigma[:], at.tau[:] = sds * scattered(count), sds * scattered(count) * repeated
     at.sigma[:] = np.maximum(at.sigma, unpack(priors.lowest, count).sigma)
     at.sigma[binary] = 1
-    effects = np.zeros(len(panel.latent))
+    effects = np.zeros(priors.effect_precision.size)
     evidence, reach = (np.zeros(count), effects.copy()), np.zeros((effects.size, count + 1))
     return State(point, effects, coefficients, responses, *evidence, effects + 1, reach)

@@ -14,36 +14,40 @@ from lifecourse.numerics.groups import summing
 SMALLEST_SIGMA = 1e-4
 # Of over-relaxation, were a sign to tell all. They leave a subject SD uncorrelated with its start.
 ROUNDS, MAX_ROUNDS = 1.6, 12
+BATCH = 6_000  # rows, and then the rest of the last cluster
 
 
 def build_panel(rows: Rows, continuous: int, departures: bool) -> Panel:
     latent, direct, own, shared = (np.ascontiguousarray(each.T) for each in rows.covariates)
     terms, first_rows = np.vstack([own, shared]), _firsts(rows.subject)
+    first_subjects = _firsts(rows.cluster)
+    batch = np.unique(first_rows[first_subjects[:-1]] // BATCH, return_inverse=True)[1]
+    batches = _firsts(batch)
+    first_cluster = batches[batch[rows.cluster]]  # of each subject's batch
     nesting = Nesting(
-        subject=rows.subject.astype(np.uint32),
+        batches=batches,
+        subject=(rows.subject - first_subjects[first_cluster][rows.subject]).astype(np.uint32),
         first_rows=first_rows,
-        cluster=rows.cluster.astype(np.uint32),
-        first_subjects=_firsts(rows.cluster),
+        cluster=(rows.cluster - first_cluster).astype(np.uint32),
+        first_subjects=first_subjects,
         visits=np.diff(first_rows).astype(float),
         terms=terms,
         subject_terms=len(own),
-        varies=np.flatnonzero((terms != 1).any(axis=1)),
+        varies=(terms != 1).any(axis=1),
     )
-    observed = np.ascontiguousarray(np.isfinite(rows.values).T, float)
-    covariates, direct_terms = split(nesting, np.vstack([latent, direct])), len(direct)
+    observed = np.ascontiguousarray(np.isfinite(rows.values).T, np.int8)
+    covariates, direct_terms = split(nesting, np.vstack([latent, direct]), terms[:0]), len(direct)
     if departures:
         direct = np.vstack([direct, latent])
     return Panel(
         nesting,
         continuous,
-        signs=np.ascontiguousarray(np.where(rows.values.T > 0, 1.0, -1.0)),
+        signs=np.ascontiguousarray(np.where(rows.values.T > 0, 1, -1), np.int8),
         observed=observed,
-        incomplete=np.flatnonzero(~observed.all(axis=0)),
-        latent=latent,
         direct=direct,
         direct_terms=direct_terms,
         covariates=covariates,
-        random=split(nesting, terms),
+        random=split(nesting, terms, terms[:0]),
         direct_grams=np.array([(direct * seen) @ direct.T for seen in observed]),
         direct_sums=np.array(
             [np.add.reduceat(direct * seen, first_rows[:-1], axis=1) for seen in observed]

@@ -9,19 +9,19 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.latent.kernels.marginal import signal_of, system_of
+from lifecourse.methods.latent.kernels.marginal import Signal, signal_of, system_of
 from lifecourse.methods.latent.kernels.nested import integrate
-from lifecourse.methods.latent.kernels.residuals import Columns, residuals_of
+from lifecourse.methods.latent.kernels.residuals import Columns, Residuals, residuals_of
 from lifecourse.methods.latent.kernels.selection import (
     draw_selected,
     log_bayes_factor,
     pivot,
     with_prior,
 )
-from lifecourse.methods.latent.kernels.state import Panel, Priors, State, unpack
+from lifecourse.methods.latent.kernels.state import Panel, Point, Priors, State, batch_of, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import dot, rescale, weighted_dot, zeros
+from lifecourse.numerics.linalg import add_scaled, dot, rescale, weighted_dot, zeros
 from lifecourse.numerics.variates import uniform
 
 # Over a covariate's departures. A pass is cheap, and a move between two patterns that fit alike
@@ -58,47 +58,68 @@ def update_departures(
 @helper
 def _phenotype_gram(panel: Panel, state: State, columns: Columns, k: int) -> Floats:
     """The lower Gram matrix of term k acting on each phenotype alone, and then the errors."""
-    phenotypes, visits = len(state.responses), panel.nesting.visits
-    errors = residuals_of(panel, state, columns, True)
-    at, means = unpack(state.point, phenotypes), panel.covariates.means[k]
-    signal, squares = (
-        signal_of(panel, errors, at, False, panel.nesting.first_subjects),
-        panel.covariates.gram[k, k],
-    )
-    gram, products = zeros(phenotypes + 1, phenotypes + 1), np.empty(phenotypes)
-    # What the term would say of the trait: in each subject's mean, and per unit of deviation.
-    scores, weights = np.empty((phenotypes, visits.size)), np.empty(phenotypes)
-    shares = zeros(1, visits.size)[0]
+    phenotypes, errors = len(state.responses), residuals_of(panel, state, columns, True)
+    at, squares = unpack(state.point, phenotypes), panel.covariates.gram[k, k]
+    gram = zeros(phenotypes + 1, phenotypes + 1)
+    # First the deviations' part. The weights are what the term would say of the trait.
+    products, weights = np.empty(phenotypes), np.empty(phenotypes)
+    for j in range(phenotypes):
+        noise = at.sigma[j] * at.sigma[j]
+        products[j] = dot(columns.gram[phenotypes + k], errors.weights[j])
+        weights[j] = at.loadings[j] / noise
+        gram[j, j], gram[phenotypes, j] = squares / noise, products[j] / noise
+    kept = 1.0 / (1.0 + dot(weights, at.loadings))
+    pull = kept * dot(weights, products)
+    for j in range(phenotypes):
+        gram[phenotypes, j] -= weights[j] * pull
+        for m in range(j + 1):
+            gram[j, m] -= kept * weights[j] * weights[m] * squares
+    rescale(weights, kept)
+    for b in range(panel.nesting.batches.size - 1):
+        signal = signal_of(panel, errors, at, False, batch_of(panel.nesting, b))
+        _add_subjects(panel, errors, at, signal, k, weights, gram)
+    return gram
+
+
+@helper
+def _add_subjects(
+    panel: Panel,
+    errors: Residuals,
+    at: Point,
+    signal: Signal,
+    k: int,
+    weights: Floats,
+    gram: Floats,
+) -> None:
+    """A batch's part of that matrix: its subjects' means, less what the random effects explain."""
+    phenotypes, subjects = weights.size, signal.batch.subjects
+    visits, means = panel.nesting.visits[subjects], panel.covariates.means[k, subjects]
+    scores, shares = np.empty((phenotypes, visits.size)), zeros(1, visits.size)[0]
     for j in range(phenotypes):
         loading, noise, lasting = at.loadings[j], at.sigma[j] * at.sigma[j], at.tau[j] * at.tau[j]
-        weights[j] = loading / noise
-        products[j] = dot(columns.gram[phenotypes + k], errors.weights[j])
-        information, score = squares / noise, products[j] / noise
-        own, left_means = scores[j], errors.means[j]
+        own, left_means, information, score = scores[j], errors.means[j, subjects], 0.0, 0.0
         for i in range(visits.size):
             precision = 1.0 / (noise + visits[i] * lasting)
             shares[i] += precision * loading * loading
             own[i] = precision * loading * means[i]
             information += visits[i] * precision * means[i] * means[i]
             score += visits[i] * precision * means[i] * left_means[i]
-        gram[j, j], gram[phenotypes, j] = information, score
+        gram[j, j] += information
+        gram[phenotypes, j] += score - dot(own, signal.scores)
     for i in range(visits.size):
         shares[i] = visits[i] / (1.0 + shares[i])
-    kept, pull = 1.0 / (1.0 + dot(weights, at.loadings)), dot(products, signal.weights)
     terms, system = len(panel.random.means), system_of(panel, errors, signal, 0, phenotypes)
     for j in range(phenotypes):
         own = scores[j]
-        gram[phenotypes, j] -= weights[j] * pull + dot(own, signal.scores)
         for m in range(j + 1):
-            gram[j, m] -= kept * weights[j] * weights[m] * squares
             gram[j, m] -= weighted_dot(shares, own, scores[m])
         for r in range(terms):
-            target, term = system[r, terms + j], panel.random.means[r]
-            cross = panel.covariates.cross[r, k]
+            target, term = system[r, terms + j], panel.random.means[r, subjects]
             for i in range(visits.size):
-                target[i] = term[i] * shares[i] * own[i] + kept * weights[j] * cross[i]
-    integrate(panel.nesting, signal.firsts, at.spreads, system, gram)
-    return gram
+                target[i] = term[i] * shares[i] * own[i]
+            if panel.nesting.varies[r]:
+                add_scaled(target, weights[j], panel.covariates.cross[r, k, subjects])
+    integrate(panel.nesting, signal.batch, at.spreads, system, gram)
 
 
 @helper

@@ -13,17 +13,17 @@ import numpy as np
 from lifecourse.methods.latent.kernels.nested import integrate
 from lifecourse.methods.latent.kernels.residuals import Residuals, columns_of, residuals_of
 from lifecourse.methods.latent.kernels.state import (
+    Batch,
     Panel,
     Point,
     Priors,
     State,
+    batch_of,
     unpack,
 )
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import add_scaled, dot, rescale, weighted_dot, zeros
-
-BATCH = 512  # clusters at a time, whose subjects stay in the processor's cache
+from lifecourse.numerics.linalg import add_scaled, dot, multiply, rescale, weighted_dot, zeros
 
 
 class Signal(NamedTuple):
@@ -32,7 +32,7 @@ class Signal(NamedTuple):
     The trait's own unit noise is integrated out, so a precision is under 1 per visit.
     """
 
-    firsts: Integers  # the first subject of each of its clusters, and then the end
+    batch: Batch
     within: float  # the precision of a deviation from the subject's mean
     weights: Floats  # those of the residuals' deviations in its score
     between: Floats  # the precision of each subject's mean
@@ -43,11 +43,10 @@ class Signal(NamedTuple):
 
 @helper
 def signal_of(
-    panel: Panel, residuals: Residuals, at: Point, less_fixed: bool, firsts: Integers
+    panel: Panel, residuals: Residuals, at: Point, less_fixed: bool, batch: Batch
 ) -> Signal:
     """The signal about the trait, or about the trait less its fixed part."""
-    start, stop = firsts[0], firsts[firsts.size - 1]
-    phenotypes, visits = at.loadings.size, panel.nesting.visits[start:stop]
+    phenotypes, visits = at.loadings.size, panel.nesting.visits[batch.subjects]
     gram, effects_gain = residuals.gram, math.exp(at.log_gains[phenotypes])
     weights, fixed_gain = zeros(1, len(gram))[0], effects_gain * less_fixed
     between, scores = zeros(1, visits.size)[0], zeros(1, visits.size)[0]
@@ -61,7 +60,7 @@ def signal_of(
         weights[j], weights[place] = gain * loading / noise, back * loading / noise
         squares = gain * (gain * gram[j, j] + 2.0 * back * gram[j, place])
         common += (squares + back * back * gram[place, place]) / noise + repeats * math.log(noise)
-        means, counted = residuals.means[j, start:stop], residuals.means[place, start:stop]
+        means, counted = residuals.means[j, batch.subjects], residuals.means[place, batch.subjects]
         for i in range(visits.size):
             precision = 1.0 / (noise + visits[i] * lasting)
             mean = gain * means[i] + back * counted[i]
@@ -78,13 +77,13 @@ def signal_of(
     common += kept * added - repeats * math.log(kept) + _log_variances(panel, at)
     weights[phenotypes] = -within * fixed_gain
     rescale(weights, kept)
-    means = residuals.means[phenotypes, start:stop]
+    means = residuals.means[phenotypes, batch.subjects]
     for i in range(visits.size):
         p, h, m = between[i], scores[i], fixed_gain * means[i]
         share = visits[i] / (1.0 + p)
         deviance += share * (p * m * m - 2.0 * h * m - h * h)
         between[i], scores[i] = share * p, share * (h - p * m)
-    return Signal(firsts, within * kept, weights, between, scores, deviance, common)
+    return Signal(batch, within * kept, weights, between, scores, deviance, common)
 
 
 @helper
@@ -106,26 +105,20 @@ def system_of(
     panel: Panel, residuals: Residuals, signal: Signal, covariates: int, spare: int
 ) -> Floats:
     """The random terms' equations, with columns for covariates, for the caller, and the score."""
-    terms, subjects, start = len(panel.random.means), signal.scores.size, signal.firsts[0]
-    last = terms + covariates + spare
-    system = np.empty((terms, last + 1, subjects))
+    terms, subjects, last = len(panel.random.means), signal.batch.subjects, covariates + spare
+    system = np.empty((terms, terms + last + 1, signal.scores.size))
     for k in range(terms):
-        term = panel.random.means[k, start:]
+        term = panel.random.means[k, subjects]
         for c in range(k, terms + covariates):
             source, place = (panel.random, c) if c < terms else (panel.covariates, c - terms)
-            target, cross, means = (
-                system[k, c],
-                source.cross[k, place, start:],
-                source.means[place, start:],
-            )
-            for i in range(subjects):
-                target[i] = signal.within * cross[i] + signal.between[i] * term[i] * means[i]
-        target = system[k, last]
-        for i in range(subjects):
-            target[i] = term[i] * signal.scores[i]
-    for k in panel.nesting.varies:
-        for r in range(signal.weights.size):
-            add_scaled(system[k, last], signal.weights[r], residuals.cross[k, r, start:])
+            target, means = system[k, c], source.means[place, subjects]
+            for i in range(term.size):
+                target[i] = signal.between[i] * term[i] * means[i]
+            if panel.nesting.varies[k]:
+                add_scaled(target, signal.within, source.cross[k, place, subjects])
+        multiply(term, signal.scores, system[k, terms + last])
+        for r in range(signal.weights.size if panel.nesting.varies[k] else 0):
+            add_scaled(system[k, terms + last], signal.weights[r], residuals.cross[k, r, subjects])
     return system
 
 
@@ -174,12 +167,12 @@ def log_density(
     panel: Panel, priors: Priors, state: State, residuals: Residuals, point: Floats
 ) -> float:
     at, explained = unpack(point, len(state.responses)), zeros(1, 1)
-    firsts, deviance = panel.nesting.first_subjects, 0.0
-    for start in range(0, firsts.size - 1, BATCH):
-        signal = signal_of(panel, residuals, at, True, firsts[start : start + BATCH + 1])
+    deviance = 0.0
+    for b in range(panel.nesting.batches.size - 1):
+        signal = signal_of(panel, residuals, at, True, batch_of(panel.nesting, b))
         system = system_of(panel, residuals, signal, 0, 0)
-        deviance += integrate(panel.nesting, signal.firsts, at.spreads, system, explained)[1]
-        deviance += signal.deviance + (0.0 if start else signal.common)
+        deviance += integrate(panel.nesting, signal.batch, at.spreads, system, explained)[1]
+        deviance += signal.deviance + (0.0 if b else signal.common)
     deviance += explained[0, 0]
     return _log_prior(panel, priors, state, residuals.totals, at) - 0.5 * deviance
 

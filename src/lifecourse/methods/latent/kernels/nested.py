@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.latent.kernels.state import Nesting, sum_runs
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.methods.latent.kernels.state import Batch, Nesting, sum_runs
+from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import invert_lower, log_diagonal, log_product, weighted_dot, zeros
 from lifecourse.numerics.normals import many_normals
@@ -36,13 +36,13 @@ def covariance_root(spreads: Floats, size: int) -> Floats:
 
 @helper
 def integrate(
-    nesting: Nesting, firsts: Integers, spreads: Floats, system: Floats, gram: Floats
+    nesting: Nesting, batch: Batch, spreads: Floats, system: Floats, gram: Floats
 ) -> tuple[Floats, float]:
     """Eliminate the random effects, in place, and take what they explain off the lower `gram`.
 
     Returns the clusters' system, and the log determinant that the effects add to the deviance.
     """
-    own = nesting.subject_terms
+    own, firsts = nesting.subject_terms, batch.first_subjects
     shared, width = system.shape[0] - own, system.shape[1] - own
     log_determinant = _eliminate(system, covariance_root(spreads, own), gram)
     pooled = np.empty((shared, width, firsts.size - 1))
@@ -82,15 +82,15 @@ def _eliminate(system: Floats, root: Floats, gram: Floats) -> float:
 
 @helper
 def draw_effects(
-    rng: Generator, nesting: Nesting, system: Floats, pooled: Floats, weights: Floats
+    rng: Generator, nesting: Nesting, batch: Batch, system: Floats, pooled: Floats, weights: Floats
 ) -> Floats:
     """Random terms by subjects, when the response is the further columns times `weights`."""
-    own, subjects = nesting.subject_terms, nesting.visits.size
-    shared, effects = np.empty((pooled.shape[0], pooled.shape[2])), zeros(len(system), subjects)
+    own, cluster = nesting.subject_terms, nesting.cluster[batch.subjects]
+    shared, effects = np.empty((pooled.shape[0], pooled.shape[2])), zeros(len(system), cluster.size)
     _substitute(rng, pooled, len(pooled), weights, shared)
     for k in range(len(pooled)):
-        for i in range(subjects):
-            effects[own + k, i] = shared[k, nesting.cluster[i]]
+        for i in range(cluster.size):
+            effects[own + k, i] = shared[k, cluster[i]]
     _substitute(rng, system, own, weights, effects)
     return effects
 

@@ -6,17 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import log_half_t
-from lifecourse.methods.latent.kernels.probits import (
-    Regression,
-    fill_offsets,
-    relax_probit,
-    residual_totals,
-)
+from lifecourse.methods.latent.kernels.probits import Regression, relax_probit, residual_totals
 from lifecourse.methods.latent.kernels.selection import draw_selected
-from lifecourse.methods.latent.kernels.state import Panel, Priors, State, sum_runs, unpack
+from lifecourse.methods.latent.kernels.state import Panel, Priors, State, batch_of, sum_runs, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import assign, dot, multiply, rescale, weighted_dot, zeros
+from lifecourse.numerics.linalg import assign, dot, rescale, weighted_dot, zeros
 from lifecourse.numerics.normals import many_normals
 from lifecourse.numerics.variates import accept, gamma, normal
 
@@ -27,27 +22,22 @@ def update_phenotype(
 ) -> None:
     """Redraw phenotype j's parameters from its observed rows alone, given the trait.
 
-    `out` gets each row's direct effects and subject effect.
+    `out`, which holds zeros, gets its subjects' effects.
     """
     at, terms = unpack(state.point, len(state.responses)), len(panel.direct)
-    fit, inclusion = _regression(panel, priors, state, j, trait)
+    fit, inclusion = _regression(panel, priors, state, j, trait, out)
     gram, values = _without_subjects(fit, at.sigma[j], at.tau[j]), fit.values
     evidence = draw_selected(rng, gram, fit.precision, inclusion, priors.non_negative, values, 1)
+    counts, totals = fit.sums[0], residual_totals(fit, slice(0, out.size))
     if at.tau[j] > 0.0:
-        at.tau[j] = _draw_subject_effects(
-            rng, priors, fit.sums[0], residual_totals(fit), at.sigma[j], at.tau[j], fit.effects
-        )
+        at.tau[j] = _draw_subject_effects(rng, priors, counts, totals, at.sigma[j], at.tau[j], out)
     if j >= panel.continuous:
         at.tau[j] = relax_probit(rng, panel, priors, fit, at.tau[j])
     at.loadings[j], state.loading_evidence[j] = values[terms], evidence[terms]
     for k in range(terms):
         state.coefficients[j, k] = values[k]
-    fill_offsets(panel, fit, 0.0, out)
     if j < panel.continuous:
-        loading, observed, responses, squares = values[terms], panel.observed[j], fit.responses, 0.0
-        for t in range(out.size):
-            residual = responses[t] - out[t] - loading * trait[t]
-            squares += observed[t] * residual * residual
+        squares = _squares(fit) + weighted_dot(counts, out, out) - 2.0 * dot(out, totals)
         # The proposal is the conditional under a flat prior.
         sigma = 1.0 / math.sqrt(gamma(rng, 0.5 * (fit.gram[0, 0] - 1.0), 0.5 * squares))
         allowed = sigma >= unpack(priors.lowest, len(state.responses)).sigma[j]
@@ -57,23 +47,32 @@ def update_phenotype(
 
 @helper
 def _regression(
-    panel: Panel, priors: Priors, state: State, j: int, trait: Floats
+    panel: Panel, priors: Priors, state: State, j: int, trait: Floats, effects: Floats
 ) -> tuple[Regression, Floats]:
     """With each coefficient's chance of not being zero. The responses' gaps are set to zero."""
     terms, subjects, responses = len(panel.direct), panel.nesting.visits.size, state.responses[j]
     gram, sums = zeros(terms + 2, terms + 2), np.empty((terms + 2, subjects))
     assign(gram, panel.direct_grams[j])
     assign(sums, panel.direct_sums[j])
-    seen = np.empty(trait.size)
-    multiply(panel.observed[j], trait, seen)
-    for t in panel.incomplete:
-        responses[t] *= panel.observed[j, t]
-    for r in range(terms, terms + 2):
-        column = seen if r == terms else responses
-        sum_runs(column, panel.nesting.first_rows, sums[r])
-        for c in range(terms):
-            gram[r, c] = dot(column, panel.direct[c])
-        gram[r, terms] = dot(column, seen)
+    for b in range(panel.nesting.batches.size - 1):
+        batch = batch_of(panel.nesting, b)
+        observed, own, whole = (
+            panel.observed[j, batch.rows],
+            responses[batch.rows],
+            trait[batch.rows],
+        )
+        seen = np.empty(own.size)
+        for t in range(own.size):
+            seen[t] = observed[t] * whole[t]
+            if not observed[t]:
+                own[t] = 0.0
+        for r in range(terms, terms + 2):
+            column = seen if r == terms else own
+            sum_runs(column, batch.first_rows, sums[r, batch.subjects])
+            for c in range(terms):
+                gram[r, c] += dot(column, panel.direct[c, batch.rows])
+            gram[r, terms] += dot(column, seen)
+        gram[terms + 1, terms + 1] += dot(own, own)
 
     precision, inclusion, values = np.empty(terms + 1), np.empty(terms + 1), np.empty(terms + 1)
     for c in range(terms):
@@ -87,8 +86,18 @@ def _regression(
             inclusion[c] = 1.0 * (values[c] != 0.0) if held else priors.departure_inclusion
     precision[terms], inclusion[terms] = priors.loading_precision, priors.loading_inclusion
     values[terms] = unpack(state.point, len(state.responses)).loadings[j]
-    effects = zeros(1, subjects)[0]
     return Regression(j, trait, responses, gram, sums, precision, values, effects), inclusion
+
+
+@helper
+def _squares(fit: Regression) -> float:
+    """Of what the coefficients leave of the responses."""
+    values, last = fit.values, fit.values.size
+    total = fit.gram[last, last]
+    for r in range(last):
+        others = dot(values[:r], fit.gram[r]) - fit.gram[last, r]
+        total += values[r] * (values[r] * fit.gram[r, r] + 2.0 * others)
+    return float(total)
 
 
 @helper

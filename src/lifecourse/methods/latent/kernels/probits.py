@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import log_half_t
 from lifecourse.methods.latent.kernels.ranks import reflect_ranks
-from lifecourse.methods.latent.kernels.state import Panel, Priors, sum_runs
+from lifecourse.methods.latent.kernels.state import Batch, Panel, Priors, batch_of, sum_runs
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import add_scaled, dot, rescale, weighted_dot, zeros
@@ -33,32 +33,27 @@ class Regression(NamedTuple):
 
 
 @helper
-def fill_offsets(panel: Panel, fit: Regression, loading: float, out: Floats) -> None:
-    """Each row's subject effect and direct effects, plus `loading` times the trait."""
-    subject, effects, trait = panel.nesting.subject, fit.effects, fit.trait
-    intercept = fit.values[0]
+def fill_offsets(
+    panel: Panel, batch: Batch, coefficients: Floats, effects: Floats, out: Floats
+) -> None:
+    """Each row's subject effect and direct effects."""
+    subject, own = panel.nesting.subject[batch.rows], effects[batch.subjects]
+    intercept = coefficients[0]
     for t in range(out.size):
-        out[t] = intercept + effects[subject[t]] + loading * trait[t]
+        out[t] = intercept + own[subject[t]]
     for c in range(1, len(panel.direct)):
-        if fit.values[c] != 0.0:
-            add_scaled(out, fit.values[c], panel.direct[c])
+        if coefficients[c] != 0.0:
+            add_scaled(out, coefficients[c], panel.direct[c, batch.rows])
 
 
 @helper
-def reflect_effects(fit: Regression, tau: float) -> None:
-    left, counts, effects = residual_totals(fit), fit.sums[0], fit.effects
-    for i in range(effects.size):
-        effects[i] = 2.0 * tau * tau * left[i] / (1.0 + counts[i] * tau * tau) - effects[i]
-
-
-@helper
-def residual_totals(fit: Regression) -> Floats:
+def residual_totals(fit: Regression, subjects: slice) -> Floats:
     """What the coefficients leave of each subject's sum of responses."""
-    totals = zeros(1, fit.effects.size)[0]
-    add_scaled(totals, 1.0, fit.sums[fit.values.size])
+    totals = zeros(1, fit.effects[subjects].size)[0]
+    add_scaled(totals, 1.0, fit.sums[fit.values.size, subjects])
     for c in range(fit.values.size):
         if fit.values[c] != 0.0:
-            add_scaled(totals, -fit.values[c], fit.sums[c])
+            add_scaled(totals, -fit.values[c], fit.sums[c, subjects])
     return totals
 
 
@@ -67,33 +62,47 @@ def relax_probit(
     rng: Generator, panel: Panel, priors: Priors, fit: Regression, tau: float
 ) -> float:
     """Returns the new SD of the subjects' effects. A coefficient that is zero stays so."""
-    observed, size = panel.observed[fit.j], fit.values.size
-    means = np.empty(observed.size)
     for _ in range(panel.rounds[fit.j]):
-        fill_offsets(panel, fit, fit.values[size - 1], means)
-        reflect_ranks(means, panel.signs[fit.j], observed, fit.responses)
-        sum_runs(fit.responses, panel.nesting.first_rows, fit.sums[size])
-        reflect_effects(fit, tau)
-        tau = _reflect_coefficients(rng, panel, priors, fit, tau)
+        gram = zeros(fit.values.size + 2, fit.values.size + 2)
+        for b in range(panel.nesting.batches.size - 1):
+            _reflect_batch(panel, batch_of(panel.nesting, b), fit, tau, gram)
+        tau = _reflect_coefficients(rng, priors, fit, tau, gram)
     return tau
 
 
 @helper
+def _reflect_batch(panel: Panel, batch: Batch, fit: Regression, tau: float, gram: Floats) -> None:
+    """Its probit variables and then its subjects' effects, which add to the last rows of `gram`."""
+    size, rows, subjects = fit.values.size, batch.rows, batch.subjects
+    probits, trait, effects = fit.responses[rows], fit.trait[rows], fit.effects[subjects]
+    means = np.empty(trait.size)
+    fill_offsets(panel, batch, fit.values, fit.effects, means)
+    add_scaled(means, fit.values[size - 1], trait)
+    reflect_ranks(means, panel.signs[fit.j, rows], panel.observed[fit.j, rows], probits)
+    sum_runs(probits, batch.first_rows, fit.sums[size, subjects])
+    left, counts = residual_totals(fit, subjects), fit.sums[0, subjects]
+    for i in range(effects.size):
+        effects[i] = 2.0 * tau * tau * left[i] / (1.0 + counts[i] * tau * tau) - effects[i]
+    for r in range(size):
+        if fit.values[r] != 0.0:
+            gram[size, r] += dot(effects, fit.sums[r, subjects])
+            gram[size + 1, r] += dot(probits, panel.direct[r, rows] if r < size - 1 else trait)
+    gram[size, size] += weighted_dot(counts, effects, effects)
+    gram[size + 1, size] += dot(effects, fit.sums[size, subjects])
+
+
+@helper
 def _reflect_coefficients(
-    rng: Generator, panel: Panel, priors: Priors, fit: Regression, tau: float
+    rng: Generator, priors: Priors, fit: Regression, tau: float, gram: Floats
 ) -> float:
     """With one more, a gain on the subjects' effects and their SD, whose prior has a veto."""
     size, values, effects = fit.values.size, fit.values, fit.effects
-    gram, precision = zeros(size + 2, size + 2), np.empty(size + 1)
+    precision = np.empty(size + 1)
     for r in range(size):
         precision[r] = fit.precision[r]
-        if values[r] != 0.0:
-            for c in range(r + 1):
-                gram[r, c] = fit.gram[r, c] * (values[c] != 0.0)
-            gram[size, r] = dot(effects, fit.sums[r])
-            gram[size + 1, r] = dot(fit.responses, panel.direct[r] if r < size - 1 else fit.trait)
-    gram[size, size], precision[size] = weighted_dot(fit.sums[0], effects, effects), tau == 0.0
-    gram[size + 1, size], gram[size + 1, size + 1] = dot(effects, fit.sums[size]), 1e300
+        for c in range(r + 1):
+            gram[r, c] = fit.gram[r, c] * (values[r] != 0.0) * (values[c] != 0.0)
+    precision[size], gram[size + 1, size + 1] = tau == 0.0, 1e300
     factor = factorise(gram, precision)
     centre = factor[size + 1, : size + 1]
     solve_transposed(factor, centre)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import log_ndtr, ndtr, ndtri_exp
 
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.polynomials import polynomial, quick_log
 
@@ -35,13 +35,13 @@ SHORT_OF_RADIUS = _coefficients(_short_of_radius, 12)
 
 
 @helper
-def reflect_ranks(means: Floats, signs: Floats, observed: Floats, probits: Floats) -> None:
+def reflect_ranks(means: Floats, signs: Integers, observed: Integers, probits: Floats) -> None:
     """Each probit variable goes to the opposite quantile of its distribution, given its sign."""
     areas = np.empty(means.size)
     for t in range(means.size):
         lowest, error = max(-signs[t] * means[t], -REACH), signs[t] * (probits[t] - means[t])
         area = _area_above(lowest) + BEYOND - _area_above(error)
-        areas[t] = area if (observed[t] > 0.0) & (lowest <= error) & (error < REACH) else -1.0
+        areas[t] = area if (observed[t] > 0) & (lowest <= error) & (error < REACH) else -1.0
     for t in range(means.size):
         size = max(signs[t] * means[t] + _with_area_above(areas[t]), 0.0)
         probits[t] = signs[t] * size if areas[t] > 0.0 else probits[t]

@@ -35,16 +35,14 @@ class Residuals(NamedTuple):
 
 @helper
 def columns_of(panel: Panel, state: State) -> Columns:
-    responses, covariates = split(panel.nesting, state.responses), panel.covariates
-    first = len(responses.gram)
-    gram = zeros(first + len(covariates.gram), first + len(covariates.gram))
+    covariates, first = panel.covariates, len(state.responses)
+    responses = split(panel.nesting, state.responses, covariates.values)
+    gram = np.empty((first + len(covariates.gram), first + len(covariates.gram)))
     assign(gram, responses.gram)
-    for c in range(len(covariates.gram)):
-        for other in range(len(covariates.gram)):
-            gram[first + c, first + other] = covariates.gram[c, other]
-        for j in range(first if covariates.gram[c, c] else 0):
-            gram[j, first + c] = dot(responses.deviations[j], covariates.deviations[c])
-            gram[first + c, j] = gram[j, first + c]
+    for c in range(first, len(gram)):
+        for other in range(len(gram)):
+            own = other >= first
+            gram[c, other] = covariates.gram[c - first, other - first] if own else gram[other, c]
     return Columns(responses, gram)
 
 
@@ -71,15 +69,17 @@ def residuals_of(panel: Panel, state: State, columns: Columns, errors: bool) -> 
 
     terms, subjects = panel.random.means.shape
     means, gram, half = zeros(count, subjects), np.empty((count, count)), np.empty(weights.shape[1])
-    cross = np.empty((terms, count, subjects))  # only that of a term which varies is read
+    cross, everyone = np.empty((terms, count, subjects)), slice(0, subjects)
+    responses, covariates = columns.responses, panel.covariates
     for r in range(count):
-        add_columns(weights[r], columns.responses.means, panel.covariates.means, means[r])
-        for k in panel.nesting.varies:
-            for i in range(subjects):
-                cross[k, r, i] = 0.0
-            add_columns(
-                weights[r], columns.responses.cross[k], panel.covariates.cross[k], cross[k, r]
-            )
+        add_columns(weights[r], responses.means, covariates.means, everyone, means[r])
+        for k in range(terms):
+            if panel.nesting.varies[k]:
+                for i in range(subjects):
+                    cross[k, r, i] = 0.0
+                add_columns(
+                    weights[r], responses.cross[k], covariates.cross[k], everyone, cross[k, r]
+                )
         for c in range(half.size):
             half[c] = dot(columns.gram[c], weights[r])
         for other in range(count):
@@ -88,11 +88,13 @@ def residuals_of(panel: Panel, state: State, columns: Columns, errors: bool) -> 
 
 
 @helper
-def add_columns(weights: Floats, responses: Floats, covariates: Floats, out: Floats) -> None:
+def add_columns(
+    weights: Floats, responses: Floats, covariates: Floats, part: slice, out: Floats
+) -> None:
     for c in range(weights.size):
         if weights[c] != 0.0:
             column = responses[c] if c < len(responses) else covariates[c - len(responses)]
-            add_scaled(out, weights[c], column)
+            add_scaled(out, weights[c], column[part])
 
 
 @helper

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.latent.kernels.state import Panel, State, unpack
+from lifecourse.methods.latent.kernels.probits import fill_offsets
+from lifecourse.methods.latent.kernels.state import Batch, Panel, State, unpack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.normals import many_normals
@@ -16,38 +17,47 @@ ROUNDS = 5
 
 @helper
 def update_responses(
-    rng: Generator, panel: Panel, state: State, expected: Floats, offsets: Floats
+    rng: Generator, panel: Panel, state: State, batch: Batch, expected: Floats, effects: Floats
 ) -> None:
-    """The probit variables in turn and then the missing values, with the trait integrated out."""
-    at, responses = unpack(state.point, len(state.responses)), state.responses
-    precision, score = np.empty(expected.size), np.empty(expected.size)
-    for t in range(expected.size):
-        precision[t], score[t] = 1.0, expected[t]
-    for j in range(len(responses)):
+    """The probit variables in turn and then the missing values, with the trait integrated out.
+
+    `expected` is the trait of the batch's rows, and `effects` are phenotypes by all subjects.
+    """
+    phenotypes, rows, size = len(state.responses), batch.rows, expected.size
+    at, offsets = unpack(state.point, phenotypes), np.empty((phenotypes, size))
+    precision, score, complete = np.empty(size), np.empty(size), np.empty(size, np.int8)
+    for t in range(size):
+        precision[t], score[t], complete[t] = 1.0, expected[t], 1
+    for j in range(phenotypes):
         loading, weight = at.loadings[j], at.loadings[j] / (at.sigma[j] * at.sigma[j])
-        for t in range(expected.size):
-            precision[t] += panel.observed[j, t] * weight * loading
-            score[t] += panel.observed[j, t] * weight * (responses[j, t] - offsets[j, t])
-    means, sds = np.empty(expected.size), np.empty(expected.size)
-    limits, noise = np.empty(expected.size), np.empty(expected.size)
-    for j in range(panel.continuous, len(responses)):
-        loading, signs, probits, offset = at.loadings[j], panel.signs[j], responses[j], offsets[j]
-        for t in range(expected.size):
-            own = panel.observed[j, t] * loading
+        observed, responses, offset = panel.observed[j, rows], state.responses[j, rows], offsets[j]
+        fill_offsets(panel, batch, state.coefficients[j], effects[j], offset)
+        for t in range(size):
+            precision[t] += observed[t] * weight * loading
+            score[t] += observed[t] * weight * (responses[t] - offset[t])
+            complete[t] &= observed[t]
+    means, sds, limits, noise = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    for j in range(panel.continuous, phenotypes):
+        loading, signs, offset = at.loadings[j], panel.signs[j, rows], offsets[j]
+        observed, probits = panel.observed[j, rows], state.responses[j, rows]
+        for t in range(size):
+            own = observed[t] * loading
             others = loading / (precision[t] - own * loading)
             means[t] = offset[t] + others * (score[t] - own * (probits[t] - offset[t]))
             sds[t] = math.sqrt(1.0 + others * loading)
-            limits[t] = signs[t] * means[t] / sds[t] if panel.observed[j, t] else math.inf
+            limits[t] = signs[t] * means[t] / sds[t] if observed[t] else math.inf
         _draw_below(rng, limits, noise)
-        for t in range(expected.size):
+        for t in range(size):
             probit = means[t] - signs[t] * sds[t] * noise[t]
-            score[t] += panel.observed[j, t] * loading * (probit - probits[t])
+            score[t] += observed[t] * loading * (probit - probits[t])
             probits[t] = probit
-    for t in panel.incomplete:
-        trait = (score[t] + math.sqrt(precision[t]) * normal(rng)) / precision[t]
-        for j in range(len(responses)):
-            if not panel.observed[j, t]:
-                responses[j, t] = offsets[j, t] + at.loadings[j] * trait + at.sigma[j] * normal(rng)
+    for t in range(size):
+        if not complete[t]:
+            trait = (score[t] + math.sqrt(precision[t]) * normal(rng)) / precision[t]
+            for j in range(phenotypes):
+                if not panel.observed[j, rows.start + t]:
+                    mean = offsets[j, t] + at.loadings[j] * trait
+                    state.responses[j, rows.start + t] = mean + at.sigma[j] * normal(rng)
 
 
 @helper

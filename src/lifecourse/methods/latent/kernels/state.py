@@ -1,4 +1,7 @@
-"""What the kernels work on. Rows are sorted by cluster and subject, and are the last axis."""
+"""What the kernels work on. Rows are sorted by cluster and subject, and are the last axis.
+
+Work on the rows goes a batch of whole clusters at a time, which stays in the processor's cache.
+"""
 
 from typing import NamedTuple
 
@@ -12,22 +15,30 @@ from lifecourse.numerics.linalg import dot, multiply, zeros
 class Split(NamedTuple):
     """Columns of data, as subjects' means and the visits' deviations from them."""
 
+    values: Floats  # columns by rows
     means: Floats  # columns by subjects
-    deviations: Floats  # columns by rows
     gram: Floats  # of the deviations
-    cross: Floats  # random terms by columns by subjects: sums of term times deviation
+    cross: Floats  # terms by columns by subjects: sums of term times deviation, if the term varies
 
 
 @borrowed
 class Nesting(NamedTuple):
-    subject: Integers  # of each row
+    batches: Integers  # the first cluster of each, and then the end
+    subject: Integers  # of each row, counted from the first in its batch
     first_rows: Integers  # of each subject, and then the end
-    cluster: Integers  # of each subject
+    cluster: Integers  # of each subject, likewise
     first_subjects: Integers  # of each cluster, and then the end
     visits: Floats  # of each subject
     terms: Floats  # random terms by rows: the subject's, then the cluster's
     subject_terms: int
-    varies: Integers  # the terms that are not intercepts
+    varies: Flags  # whether each term is other than an intercept
+
+
+class Batch(NamedTuple):
+    rows: slice
+    subjects: slice
+    first_rows: Integers  # of each of its subjects, and then the end
+    first_subjects: Integers  # of each of its clusters, likewise
 
 
 @borrowed
@@ -36,10 +47,8 @@ class Panel(NamedTuple):
 
     nesting: Nesting
     continuous: int  # so many phenotypes come before the binary ones
-    signs: Floats  # phenotypes by rows: 1 for an event and -1 for none
-    observed: Floats  # phenotypes by rows: 1 or 0
-    incomplete: Integers  # the rows that lack a phenotype
-    latent: Floats  # terms by rows
+    signs: Integers  # phenotypes by rows: 1 for an event and -1 for none
+    observed: Integers  # phenotypes by rows: 1 or 0
     direct: Floats  # terms by rows: the intercept, the other direct terms, and any that may depart
     direct_terms: int  # so many come before the latent terms, which all may depart or none
     covariates: Split  # latent, then direct
@@ -104,25 +113,40 @@ def unpack(point: Floats, phenotypes: int) -> Point:
     )
 
 
+@helper
+def batch_of(nesting: Nesting, b: int) -> Batch:
+    firsts = nesting.first_subjects[nesting.batches[b] : nesting.batches[b + 1] + 1]
+    start, stop = firsts[0], firsts[firsts.size - 1]
+    rows = slice(nesting.first_rows[start], nesting.first_rows[stop])
+    return Batch(rows, slice(start, stop), nesting.first_rows[start : stop + 1], firsts)
+
+
 @kernel
-def split(nesting: Nesting, columns: Floats) -> Split:
-    count, rows = columns.shape
-    subjects, terms = nesting.visits.size, nesting.terms.shape[0]
-    means, deviations = np.empty((count, subjects)), np.empty((count, rows))
-    gram, products = np.empty((count, count)), np.empty(rows)
-    cross = zeros(terms * count, subjects).reshape((terms, count, subjects))
-    for c in range(count):
-        sum_runs(columns[c], nesting.first_rows, means[c])
-        for i in range(subjects):
-            means[c, i] /= nesting.visits[i]
-        for t in range(rows):
-            deviations[c, t] = columns[c, t] - means[c, nesting.subject[t]]
-        for other in range(c + 1):
-            gram[c, other] = gram[other, c] = dot(deviations[c], deviations[other])
-        for k in nesting.varies:
-            multiply(nesting.terms[k], deviations[c], products)
-            sum_runs(products, nesting.first_rows, cross[k, c])
-    return Split(means, deviations, gram, cross)
+def split(nesting: Nesting, columns: Floats, others: Floats) -> Split:
+    """Its Gram matrix has further columns, of the deviations' products with the `others`."""
+    count, subjects = len(columns), nesting.visits.size
+    means, gram = np.empty((count, subjects)), zeros(count, count + len(others))
+    cross = np.empty((len(nesting.terms), count, subjects))
+    for b in range(nesting.batches.size - 1):
+        batch = batch_of(nesting, b)
+        subject, visits = nesting.subject[batch.rows], nesting.visits[batch.subjects]
+        deviations, products = np.empty((count, subject.size)), np.empty(subject.size)
+        for c in range(count):
+            column, mean, own = columns[c, batch.rows], means[c, batch.subjects], deviations[c]
+            sum_runs(column, batch.first_rows, mean)
+            for i in range(mean.size):
+                mean[i] /= visits[i]
+            for t in range(own.size):
+                own[t] = column[t] - mean[subject[t]]
+            for other in range(c + 1):
+                gram[other, c] = gram[c, other] = gram[c, other] + dot(own, deviations[other])
+            for other in range(len(others)):
+                gram[c, count + other] += dot(own, others[other, batch.rows])
+            for k in range(len(cross)):
+                if nesting.varies[k]:
+                    multiply(nesting.terms[k, batch.rows], own, products)
+                    sum_runs(products, batch.first_rows, cross[k, c, batch.subjects])
+    return Split(columns, means, gram, cross)
 
 
 @helper

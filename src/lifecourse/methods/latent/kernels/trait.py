@@ -14,10 +14,18 @@ from lifecourse.methods.latent.kernels.residuals import (
     column_weights,
 )
 from lifecourse.methods.latent.kernels.selection import draw_selected
-from lifecourse.methods.latent.kernels.state import Panel, Priors, Split, State, sum_runs, unpack
+from lifecourse.methods.latent.kernels.state import (
+    Panel,
+    Point,
+    Priors,
+    State,
+    batch_of,
+    sum_runs,
+    unpack,
+)
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, combine, dot, rescale, weighted_dot, zeros
+from lifecourse.numerics.linalg import add_scaled, dot, rescale, weighted_dot, zeros
 from lifecourse.numerics.normals import many_normals
 
 
@@ -31,48 +39,50 @@ def update_trait(
     residuals: Residuals,
 ) -> tuple[Floats, Floats]:
     """Returns each row's expected trait, given its covariates and random effects, and its trait."""
-    nesting, at = panel.nesting, unpack(state.point, len(state.responses))
-    rows, covariates = nesting.subject.size, len(panel.covariates.means)
-    signal = signal_of(panel, residuals, at, False, nesting.first_subjects)
+    nesting, phenotypes, before = panel.nesting, len(state.responses), zeros(1, state.point.size)[0]
+    add_scaled(before, 1.0, state.point)
+    at, covariates = unpack(before, phenotypes), len(panel.covariates.means)
     _absorb_gains(panel, state, residuals.totals)
-    deviation_scores, scored = zeros(1, rows)[0], column_weights(residuals, signal.weights)
-    add_columns(scored, columns.responses.deviations, panel.covariates.deviations, deviation_scores)
-
-    system = system_of(panel, residuals, signal, covariates, 0)
-    gram = _covariate_gram(panel.covariates, signal)
-    for c in range(covariates):
-        gram[covariates, c] += dot(columns.gram[len(state.responses) + c], scored)
-    pooled, _ = integrate(nesting, signal.firsts, at.spreads, system, gram)
-    fixed = _draw_fixed(rng, panel, priors, state, gram)
-    weights = np.empty(covariates + 1)
+    gram = _fixed_gram(panel, columns, residuals, at)
+    fixed, weights = _draw_fixed(rng, panel, priors, state, gram), np.empty(covariates + 1)
     for c in range(covariates):
         weights[c] = -fixed[c]
     weights[covariates] = 1.0
-    effects = draw_effects(rng, nesting, system, pooled, weights)
-
-    expected, explained = zeros(1, rows)[0], zeros(1, rows)[0]
-    combine(state.effects, panel.latent, expected)
-    for k in range(len(effects)):
-        for t in range(rows):
-            expected[t] += nesting.terms[k, t] * effects[k, nesting.subject[t]]
-    combine(fixed[state.effects.size :], panel.direct, explained)
-    add_scaled(explained, 1.0, expected)
-    trait = _draw_noise(rng, panel, signal, deviation_scores, explained)
-    add_scaled(trait, 1.0, expected)
+    expected, trait = np.empty(nesting.subject.size), np.empty(nesting.subject.size)
+    for b in range(
+        nesting.batches.size - 1
+    ):  # to make their equations again is quicker than memory
+        batch = batch_of(nesting, b)
+        signal = signal_of(panel, residuals, at, False, batch)
+        system = system_of(panel, residuals, signal, covariates, 0)
+        pooled, _ = integrate(nesting, batch, at.spreads, system, gram)
+        effects = draw_effects(rng, nesting, batch, system, pooled, weights)
+        own, subject = expected[batch.rows], nesting.subject[batch.rows]
+        explained = zeros(1, own.size)[0]
+        for k in range(len(effects)):
+            term, effect, varies = nesting.terms[k, batch.rows], effects[k], nesting.varies[k]
+            for t in range(own.size):
+                explained[t] += effect[subject[t]] * (term[t] if varies else 1.0)
+        for c in range(covariates):
+            if c == state.effects.size:  # the rest are shifts of the direct effects
+                for t in range(own.size):
+                    own[t] = explained[t]
+            add_scaled(explained, fixed[c], panel.covariates.values[c, batch.rows])
+        _draw_trait(rng, panel, columns, residuals, signal, explained, own, trait[batch.rows])
+        for j in range(panel.continuous, phenotypes):
+            rescale(state.responses[j, batch.rows], math.exp(at.log_gains[j]))
     return expected, trait
 
 
 @helper
 def _absorb_gains(panel: Panel, state: State, totals: Floats) -> None:
-    """Return from the expanded model: scale what each gain multiplies, and recover departures."""
+    """Return from the expanded model: scale the effects by their gains, and recover departures."""
     phenotypes = len(state.responses)
     at = unpack(state.point, phenotypes)
     rescale(state.effects, math.exp(at.log_gains[phenotypes]))
     at.log_gains[phenotypes] = 0.0
     for j in range(phenotypes):
         gain, at.log_gains[j] = math.exp(at.log_gains[j]), 0.0
-        if gain != 1.0:
-            rescale(state.responses[j], gain)
         for c in range(len(panel.direct)):
             state.coefficients[j, c] = gain * totals[j, c]
             if c >= panel.direct_terms and totals[j, c] != 0.0:
@@ -80,15 +90,22 @@ def _absorb_gains(panel: Panel, state: State, totals: Floats) -> None:
 
 
 @helper
-def _covariate_gram(covariates: Split, signal: Signal) -> Floats:
-    """Their scores, in its last row, lack the deviations' part."""
-    size, means = len(covariates.means), covariates.means
-    gram = zeros(size + 1, size + 1)
-    for r in range(size):
-        for c in range(r + 1):
-            gram[r, c] = signal.within * covariates.gram[r, c]
-            gram[r, c] += weighted_dot(signal.between, means[r], means[c])
-        gram[size, r] = dot(means[r], signal.scores)
+def _fixed_gram(panel: Panel, columns: Columns, residuals: Residuals, at: Point) -> Floats:
+    """Of the covariates, and then their scores, with the random effects integrated out."""
+    means = panel.covariates.means
+    size, gram = len(means), zeros(len(means) + 1, len(means) + 1)
+    for b in range(panel.nesting.batches.size - 1):
+        signal = signal_of(panel, residuals, at, False, batch_of(panel.nesting, b))
+        subjects, scored = signal.batch.subjects, column_weights(residuals, signal.weights)
+        for r in range(size):
+            for c in range(r + 1):
+                gram[r, c] += weighted_dot(signal.between, means[r, subjects], means[c, subjects])
+            gram[size, r] += dot(means[r, subjects], signal.scores)
+            if b == 0:  # the deviations of all batches
+                add_scaled(gram[r, : r + 1], signal.within, panel.covariates.gram[r])
+                gram[size, r] += dot(columns.gram[at.loadings.size + r], scored)
+        system = system_of(panel, residuals, signal, size, 0)
+        integrate(panel.nesting, signal.batch, at.spreads, system, gram)
     return gram
 
 
@@ -127,21 +144,36 @@ def _draw_fixed(rng: Generator, panel: Panel, priors: Priors, state: State, gram
 
 
 @helper
-def _draw_noise(
-    rng: Generator, panel: Panel, signal: Signal, deviation_scores: Floats, explained: Floats
-) -> Floats:
-    """The trait's own noise: each part has its score for a mean, and variance 1 - precision."""
-    nesting = panel.nesting
-    noise, centres = many_normals(rng, explained.size), np.empty(nesting.visits.size)
-    totals, spread = np.empty(centres.size), math.sqrt(max(1.0 - signal.within, 0.0))
-    sum_runs(noise, nesting.first_rows, centres)
-    sum_runs(explained, nesting.first_rows, totals)
+def _draw_trait(
+    rng: Generator,
+    panel: Panel,
+    columns: Columns,
+    residuals: Residuals,
+    signal: Signal,
+    explained: Floats,
+    expected: Floats,
+    out: Floats,
+) -> None:
+    """Each part of the trait's own noise has its score for a mean, and variance 1 - precision."""
+    batch, spread = signal.batch, math.sqrt(max(1.0 - signal.within, 0.0))
+    subject, visits = panel.nesting.subject[batch.rows], panel.nesting.visits[batch.subjects]
+    noise, centres, totals = (
+        many_normals(rng, out.size),
+        np.empty(visits.size),
+        np.empty(visits.size),
+    )
+    sum_runs(noise, batch.first_rows, centres)
+    sum_runs(explained, batch.first_rows, totals)
     for i in range(centres.size):
-        between = signal.between[i] / nesting.visits[i]
+        between = signal.between[i] / visits[i]
         centres[i] *= math.sqrt(max(1.0 - between, 0.0)) - spread
         centres[i] += signal.scores[i] - (between - signal.within) * totals[i]
-        centres[i] /= nesting.visits[i]
-    for t in range(noise.size):
-        noise[t] = spread * noise[t] + deviation_scores[t] - signal.within * explained[t]
-        noise[t] += centres[nesting.subject[t]]
-    return noise
+        centres[i] /= visits[i]
+    for r in range(signal.weights.size):  # a deviation's score is its row's less its subject's
+        add_scaled(centres, -signal.weights[r], residuals.means[r, batch.subjects])
+    for t in range(out.size):
+        out[t] = (
+            expected[t] + spread * noise[t] - signal.within * explained[t] + centres[subject[t]]
+        )
+    scored = column_weights(residuals, signal.weights)
+    add_columns(scored, columns.responses.values, panel.covariates.values, batch.rows, out)
