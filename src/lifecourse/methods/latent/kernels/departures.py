@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.latent.kernels.marginal import Signal, signal_of, system_of
+from lifecourse.methods.latent.kernels.marginal import Signal, signal_of, system_of, term_means
 from lifecourse.methods.latent.kernels.nested import integrate
 from lifecourse.methods.latent.kernels.residuals import Columns, Residuals, residuals_of
 from lifecourse.methods.latent.kernels.selection import (
@@ -114,7 +114,7 @@ def _add_subjects(
         for m in range(j + 1):
             gram[j, m] -= weighted_dot(shares, own, scores[m])
         for r in range(terms):
-            target, term = system[r, terms + j], panel.random.means[r, subjects]
+            target, term = system[r, terms + j], term_means(panel, r, subjects)
             for i in range(visits.size):
                 target[i] = term[i] * shares[i] * own[i]
             if panel.nesting.varies[r]:

@@ -19,6 +19,7 @@ from lifecourse.methods.latent.kernels.state import (
     Priors,
     State,
     batch_of,
+    part_of,
     unpack,
 )
 from lifecourse.numerics.arrays import Floats
@@ -101,6 +102,11 @@ def _log_variances(panel: Panel, at: Point) -> float:
 
 
 @helper
+def term_means(panel: Panel, k: int, subjects: slice) -> Floats:
+    return part_of(panel.random.means[k], subjects, panel.nesting.varies[k])
+
+
+@helper
 def system_of(
     panel: Panel, residuals: Residuals, signal: Signal, covariates: int, spare: int
 ) -> Floats:
@@ -108,10 +114,11 @@ def system_of(
     terms, subjects, last = len(panel.random.means), signal.batch.subjects, covariates + spare
     system = np.empty((terms, terms + last + 1, signal.scores.size))
     for k in range(terms):
-        term = panel.random.means[k, subjects]
+        term = term_means(panel, k, subjects)
         for c in range(k, terms + covariates):
             source, place = (panel.random, c) if c < terms else (panel.covariates, c - terms)
-            target, means = system[k, c], source.means[place, subjects]
+            means = term_means(panel, c, subjects) if c < terms else source.means[place, subjects]
+            target = system[k, c]
             for i in range(term.size):
                 target[i] = signal.between[i] * term[i] * means[i]
             if panel.nesting.varies[k]:
@@ -163,24 +170,27 @@ def _log_prior(panel: Panel, priors: Priors, state: State, totals: Floats, at: P
 
 
 @helper
-def log_density(
-    panel: Panel, priors: Priors, state: State, residuals: Residuals, point: Floats
-) -> float:
-    at, explained = unpack(point, len(state.responses)), zeros(1, 1)
-    deviance = 0.0
+def densities_given(
+    panel: Panel, priors: Priors, state: State, residuals: Residuals, points: Floats
+) -> Floats:
+    """The log density of each point, from one pass over the subjects."""
+    out, explained = np.empty(len(points)), np.empty((1, 1))
     for b in range(panel.nesting.batches.size - 1):
-        signal = signal_of(panel, residuals, at, True, batch_of(panel.nesting, b))
-        system = system_of(panel, residuals, signal, 0, 0)
-        deviance += integrate(panel.nesting, signal.batch, at.spreads, system, explained)[1]
-        deviance += signal.deviance + (0.0 if b else signal.common)
-    deviance += explained[0, 0]
-    return _log_prior(panel, priors, state, residuals.totals, at) - 0.5 * deviance
+        batch = batch_of(panel.nesting, b)
+        for p in range(len(points)):
+            at, explained[0, 0] = unpack(points[p], len(state.responses)), 0.0
+            signal = signal_of(panel, residuals, at, True, batch)
+            system = system_of(panel, residuals, signal, 0, 0)
+            log_determinant = integrate(panel.nesting, batch, at.spreads, system, explained)[1]
+            if b == 0:
+                out[p] = (
+                    _log_prior(panel, priors, state, residuals.totals, at) - 0.5 * signal.common
+                )
+            out[p] -= 0.5 * (signal.deviance + log_determinant + explained[0, 0])
+    return out
 
 
 @kernel
 def log_densities(panel: Panel, priors: Priors, state: State, points: Floats) -> Floats:
     residuals = residuals_of(panel, state, columns_of(panel, state), False)
-    out = np.empty(len(points))
-    for p in range(len(points)):
-        out[p] = log_density(panel, priors, state, residuals, points[p])
-    return out
+    return densities_given(panel, priors, state, residuals, points)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.latent.kernels.marginal import log_density
+from lifecourse.methods.latent.kernels.marginal import densities_given
 from lifecourse.methods.latent.kernels.residuals import Residuals
 from lifecourse.methods.latent.kernels.ridge import slide_along_ridge
 from lifecourse.methods.latent.kernels.state import Panel, Priors, State, unpack
@@ -46,8 +46,10 @@ def update_point(
     rng: Generator, panel: Panel, priors: Priors, state: State, residuals: Residuals, moves: Moves
 ) -> None:
     """The walks, one move along the ridge, and the mirrors."""
-    point, candidate, count = state.point, np.empty(state.point.size), moves.strides.size
-    density = log_density(panel, priors, state, residuals, point)
+    point, count, candidates = state.point, moves.strides.size, np.empty((1, state.point.size))
+    candidate = candidates[0]
+    _place(state, point, 0.0, candidate)
+    density = densities_given(panel, priors, state, residuals, candidates)[0]
     for turn in range(2 * count + 1):
         move, log_ratio = turn % (count + 1), 0.0
         if turn < count and uniform(rng) < moves.walked[move]:
@@ -57,11 +59,13 @@ def update_point(
             _place(state, point, 0.0, candidate)
             log_ratio = slide_along_ridge(rng, panel, unpack(candidate, len(state.responses)))
         elif turn > count and moves.mirrored[move] and _is_free(state, moves, move):
-            step, log_ratio = _mirror(rng, panel, priors, state, residuals, moves, move, candidate)
+            step, log_ratio = _mirror(rng, panel, priors, state, residuals, moves, move)
             _place(state, moves.directions[move], step, candidate)
         else:
             continue
-        new = _height(panel, priors, state, residuals, candidate)
+        new = -math.inf
+        if _is_allowed(priors, candidate):
+            new = densities_given(panel, priors, state, residuals, candidates)[0]
         accepted = accept(rng, new - density + log_ratio)
         if accepted:
             density = new
@@ -81,17 +85,18 @@ def _mirror(
     residuals: Residuals,
     moves: Moves,
     move: int,
-    spare: Floats,
 ) -> tuple[float, float]:
     """A step, and the log ratio of the proposals back and forth."""
     ruler, correlation = moves.rulers[move], FIXED
     old = dot(ruler, state.point) - dot(ruler, moves.centre)
     if moves.seeking[move]:  # from the slope between two places that do not depend on the start
-        shift, correlation = 0.0, SOUGHT
-        for side in range(-1, 2, 2):
-            _place(state, moves.directions[move], side - old, spare)
-            shift += 0.5 * side * _height(panel, priors, state, residuals, spare)
-        old -= shift if abs(shift) < MAX_SHIFT else 0.0
+        correlation, sides = SOUGHT, np.empty((2, ruler.size))
+        _place(state, moves.directions[move], -1.0 - old, sides[0])
+        _place(state, moves.directions[move], 1.0 - old, sides[1])
+        if _is_allowed(priors, sides[0]) and _is_allowed(priors, sides[1]):
+            heights = densities_given(panel, priors, state, residuals, sides)
+            shift = 0.5 * (heights[1] - heights[0])
+            old -= shift if abs(shift) < MAX_SHIFT else 0.0
     new = correlation * old + WIDTH * math.sqrt(1.0 - correlation * correlation) * normal(rng)
     return new - old, 0.5 * (new * new - old * old) / (WIDTH * WIDTH)
 
@@ -115,10 +120,8 @@ def _place(state: State, direction: Floats, step: float, out: Floats) -> None:
 
 
 @helper
-def _height(
-    panel: Panel, priors: Priors, state: State, residuals: Residuals, point: Floats
-) -> float:
+def _is_allowed(priors: Priors, point: Floats) -> bool:
+    allowed = True
     for k in range(point.size):
-        if not point[k] >= priors.lowest[k]:
-            return -math.inf
-    return log_density(panel, priors, state, residuals, point)
+        allowed &= point[k] >= priors.lowest[k]
+    return allowed

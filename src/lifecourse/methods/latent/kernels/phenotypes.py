@@ -8,7 +8,15 @@ from numpy.random import Generator
 from lifecourse.methods.latent.kernels.marginal import log_half_t
 from lifecourse.methods.latent.kernels.probits import Regression, relax_probit, residual_totals
 from lifecourse.methods.latent.kernels.selection import draw_selected
-from lifecourse.methods.latent.kernels.state import Panel, Priors, State, batch_of, sum_runs, unpack
+from lifecourse.methods.latent.kernels.state import (
+    Panel,
+    Priors,
+    State,
+    batch_of,
+    part_of,
+    sum_runs,
+    unpack,
+)
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import assign, dot, rescale, weighted_dot, zeros
@@ -70,7 +78,7 @@ def _regression(
             column = seen if r == terms else own
             sum_runs(column, batch.first_rows, sums[r, batch.subjects])
             for c in range(terms):
-                gram[r, c] += dot(column, panel.direct[c, batch.rows])
+                gram[r, c] += dot(column, part_of(panel.direct[c], batch.rows, c > 0))
             gram[r, terms] += dot(column, seen)
         gram[terms + 1, terms + 1] += dot(own, own)
 

@@ -11,7 +11,14 @@ from numpy.random import Generator
 
 from lifecourse.methods.latent.kernels.marginal import log_half_t
 from lifecourse.methods.latent.kernels.ranks import reflect_ranks
-from lifecourse.methods.latent.kernels.state import Batch, Panel, Priors, batch_of, sum_runs
+from lifecourse.methods.latent.kernels.state import (
+    Batch,
+    Panel,
+    Priors,
+    batch_of,
+    part_of,
+    sum_runs,
+)
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import add_scaled, dot, rescale, weighted_dot, zeros
@@ -62,10 +69,12 @@ def relax_probit(
     rng: Generator, panel: Panel, priors: Priors, fit: Regression, tau: float
 ) -> float:
     """Returns the new SD of the subjects' effects. A coefficient that is zero stays so."""
-    for _ in range(panel.rounds[fit.j]):
+    count = panel.nesting.batches.size - 1
+    for done in range(panel.rounds[fit.j]):
         gram = zeros(fit.values.size + 2, fit.values.size + 2)
-        for b in range(panel.nesting.batches.size - 1):
-            _reflect_batch(panel, batch_of(panel.nesting, b), fit, tau, gram)
+        for b in range(count):  # back and forth, to start with the rows that are still in the cache
+            batch = batch_of(panel.nesting, b if done % 2 else count - 1 - b)
+            _reflect_batch(panel, batch, fit, tau, gram)
         tau = _reflect_coefficients(rng, priors, fit, tau, gram)
     return tau
 
@@ -86,7 +95,9 @@ def _reflect_batch(panel: Panel, batch: Batch, fit: Regression, tau: float, gram
     for r in range(size):
         if fit.values[r] != 0.0:
             gram[size, r] += dot(effects, fit.sums[r, subjects])
-            gram[size + 1, r] += dot(probits, panel.direct[r, rows] if r < size - 1 else trait)
+            gram[size + 1, r] += dot(
+                probits, part_of(panel.direct[r], rows, r > 0) if r < size - 1 else trait
+            )
     gram[size, size] += weighted_dot(counts, effects, effects)
     gram[size + 1, size] += dot(effects, fit.sums[size, subjects])
 

@@ -121,6 +121,12 @@ def batch_of(nesting: Nesting, b: int) -> Batch:
     return Batch(rows, slice(start, stop), nesting.first_rows[start : stop + 1], firsts)
 
 
+@helper
+def part_of(term: Floats, part: slice, varies: bool) -> Floats:
+    """Of an intercept, every batch reads the same ones, which are then in the cache."""
+    return term[part] if varies else term[: part.stop - part.start]
+
+
 @kernel
 def split(nesting: Nesting, columns: Floats, others: Floats) -> Split:
     """Its Gram matrix has further columns, of the deviations' products with the `others`."""
