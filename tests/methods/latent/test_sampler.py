@@ -195,7 +195,7 @@ def test_steady_evidence_is_the_bayes_factor_whatever_the_prior(evidence, prior)
 
 def test_the_density_of_many_clusters_is_the_sum_over_any_parts():
     """They are taken in batches, which these parts cut elsewhere."""
-    table = lc.simulate.families(700, visits=2, seed=1).table
+    table = lc.simulate.families(700, visits=3, seed=1).table
     model = lc.LatentTrait(
         continuous=["glucose", "hdl"], subject="id", cluster="family", subject_slopes="age"
     )

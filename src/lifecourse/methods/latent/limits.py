@@ -127,5 +127,9 @@ def check_repeats(layout: Layout, rows: Rows) -> None:
                 )
 
 
+def count_subjects(subject: Integers) -> int:
+    return int(np.count_nonzero(np.bincount(subject)))
+
+
 def count_repeats(subject: Integers) -> int:
-    return int(subject.size - np.unique(subject).size)
+    return subject.size - count_subjects(subject)

@@ -61,7 +61,7 @@ def build_problem(
         "lost_visits": lost_visits,
     }
     table, subject = table.rows(used), subject[used]
-    if (count := np.unique(subject).size) < MIN_SUBJECTS:
+    if (count := limits.count_subjects(subject)) < MIN_SUBJECTS:
         raise InputError(
             f"Column {model.subject!r} of {table.source} names only {count} usable subjects. A fit "
             f"needs at least {MIN_SUBJECTS}."
@@ -106,10 +106,10 @@ def _steps(layout: Layout, rows: Rows) -> list[float]:
 
 def _lost_subjects(subject: Integers, reasons: Mapping[str, Flags]) -> dict[str, int]:
     """A subject is counted under the reason that takes its last visit."""
-    used, lost, before = np.ones(subject.size, bool), {}, np.unique(subject).size
+    used, lost, before = np.ones(subject.size, bool), {}, limits.count_subjects(subject)
     for reason, lacking in reasons.items():
         used &= ~lacking
-        if (after := np.unique(subject[used]).size) < before:
+        if (after := limits.count_subjects(subject[used])) < before:
             lost[reason], before = before - after, after
     return lost
 
