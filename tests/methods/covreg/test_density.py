@@ -69,6 +69,7 @@ def test_a_whole_ladder_at_once_agrees_with_each_rung_alone(case, sized):
     rng = np.random.default_rng(case[0])
     positions = position.reshape(-1, 1) + 0.01 * rng.normal(size=(position.size, WIDTH))
     (powers, tilts), zeros = rng.random((2, WIDTH)), np.zeros_like(positions)
+    powers[2::3] = np.nan  # these never swap, which leaves pairs to themselves
     tuning, sums = (zeros.copy(), np.ones(WIDTH)), (zeros, np.zeros(WIDTH))
     sizes = Sizes(*map(sized, (case[1], case[2], case[1] * case[2])))
     ladder = Ladder(positions.copy(), powers, tilts, *tuning, *sums, 0.0, 0.0, sizes)
@@ -78,9 +79,11 @@ def test_a_whole_ladder_at_once_agrees_with_each_rung_alone(case, sized):
         for each, power, tilt in zip(positions.T, powers, tilts, strict=True)
     ]
     likelihood, _, size, gradient = map(np.array, zip(*alone, strict=True))
-    assert np.allclose(ladder.curvature.T, gradient.reshape(WIDTH, -1) ** 2)
+    assert np.allclose(ladder.curvature.T, gradient.reshape(WIDTH, -1) ** 2, equal_nan=True)
     log_ratio = -np.diff(powers) * np.diff(likelihood) - np.diff(tilts) * np.diff(size) / 2
-    assert np.allclose(ladder.rejections[::2], 1 - np.exp(log_ratio[::2].clip(max=0)))
+    first, back = 1 - np.exp(np.outer([1, -1], log_ratio[::3]).clip(max=0))
+    second = 2 * ladder.rejections[::3] - first  # of the same swap again, or of undoing it
+    assert (np.isclose(second, first) | np.isclose(second, back)).all()
 
 
 def test_prior_is_the_published_one_in_the_datas_own_units():

@@ -14,12 +14,14 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.lanes import WIDTH
 from lifecourse.sampling.runner import Draw
 
-MAX_SWEEPS = 64  # in a draw
+MAX_SWEEPS = 22  # in a draw
+# Of a trajectory, in SDs. A ladder's must cross between modes, but its swaps wait for their end.
+PLAIN_DURATION, TEMPERED_DURATION = 6.0, 3.5
 TILT = 0.6  # per row of coefficients and loadings
 PILOT, MAX_WATCHED = 15, 200  # draws in each stage of a pilot chain, and its cells
 AWAY = 3.0  # SDs of a cell's log variance; a chain that is near the mode stays within 2
 HEATED = 0.75  # the share of the path that lowers the power
-MAX_UNROLLED, MIN_WORK = 6, 2_500  # outcomes, and cells times the sweeps in a draw
+MAX_UNROLLED, MIN_WORK = 6, 850  # outcomes, and cells times the sweeps in a draw
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Tempering:
     """The way from the posterior to a density whose modes have merged."""
 
     rungs: int = 1
-    sweeps: int = 2  # in a draw; even, so that every pair of rungs is offered swaps
+    sweeps: int = 2  # in a draw
     power: float = 1.0  # of the likelihood, on the last rung
     tilt: float = 0.0
     early: float = 0.0  # the share of the tilt that comes with the heat
@@ -36,16 +38,15 @@ class Tempering:
     def for_modes(cls, problem: Problem, modes: list[Mode]) -> "Tempering":
         """Heat until the loadings gain less in likelihood than they lose in entropy.
 
-        A draw takes about as many sweeps as a state needs to go there and back.
+        The further that is, the more sweeps a draw takes.
         """
         rows, outcomes = problem.loading_rows, problem.shape[1]
         loadings = max(rows.stop - rows.start, 1) * outcomes
         gain = climb(problem, modes[0].position, FAINT).height - constant_height(problem)
         power, tilt = loadings / (2 * max(gain, loadings)), TILT * rows.stop
         barrier = -math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
-        return cls(
-            WIDTH, min(2 * math.ceil(barrier), MAX_SWEEPS), power, tilt, 1 / max(len(modes), 2)
-        )
+        sweeps = min(math.ceil(barrier / 1.5), MAX_SWEEPS)
+        return cls(WIDTH, sweeps, power, tilt, 1 / max(len(modes), 2))
 
     def at(self, heights: Floats) -> tuple[Floats, Floats]:
         """Powers and tilts, from 0 at the posterior to 1.
@@ -106,7 +107,7 @@ class TemperedChain:
             curvature=np.zeros(shape),
             rejections=np.zeros(tempering.rungs),
             anchor=problem.subjects,
-            duration=6.0 if tempering.rungs == 1 else 1.2,
+            duration=PLAIN_DURATION if tempering.rungs == 1 else TEMPERED_DURATION,
             sizes=_sizes(problem, tempering),
         )
 
@@ -119,7 +120,7 @@ class TemperedChain:
         self.tuned += tuning
         gain = 1.5 / math.sqrt(self.tuned * self.tempering.sweeps) if tuning else 0.0
         advance(self.rng, self.problem.target, ladder, self.tempering.sweeps, gain)
-        rejections = ladder.rejections[:-1] / (self.tempering.sweeps / 2)
+        rejections = ladder.rejections[:-1] / self.tempering.sweeps
         if tuning:
             share = 2 / (self.tuned + 3)
             self._tune_masses(share)

@@ -158,7 +158,8 @@ def as_target(
 def _sparse(design: Floats, basis: Floats) -> Sparse:
     rows, terms = np.nonzero(design)
     starts = np.searchsorted(rows, np.arange(len(design) + 1))
-    return Sparse(starts, terms.copy(), design[rows, terms], np.ascontiguousarray(basis))
+    places = starts.astype(np.uint32), terms.astype(np.uint32)  # so no check for negative ones
+    return Sparse(*places, design[rows, terms], np.ascontiguousarray(basis))
 
 
 def observations(model: CovarianceRegression, table: Table) -> Observations:

@@ -25,6 +25,7 @@ from lifecourse.numerics.variates import accept, uniform
 
 ACCEPTANCE = 0.75  # that warm-up aims at
 MAX_LEAPS = 128  # in the average trajectory
+OFFERS = 2  # of each swap in a sweep; they cost little, but more would mostly undo one another
 HEAT, DENSITY, SIZE = 0, 1, 2  # rows of values: log(likelihood / anchor), log density, log |A|
 
 
@@ -38,7 +39,7 @@ class Ladder(NamedTuple):
     scales: Floats  # of each coordinate: the inverse square root of its mass
     steps: Floats
     curvature: Floats  # running sums of squared gradients
-    rejections: Floats  # running sums, of swaps with the next rung
+    rejections: Floats  # running sums, of each sweep's share of swaps refused by the next rung
     anchor: float  # its precision
     duration: float  # of the average trajectory
     sizes: Sizes
@@ -50,19 +51,24 @@ def advance(rng: Generator, target: Target, ladder: Ladder, sweeps: int, gain: f
 
     Step sizes adapt at the rate `gain`, which is zero after warm-up.
     """
-    positions, powers, tilts = ladder.positions, ladder.powers, ladder.tilts
-    slopes = _likelihood(target, ladder.sizes, positions, True)
-    for sweep in range(sweeps):
+    slopes = _likelihood(target, ladder.sizes, ladder.positions, True)
+    for _ in range(sweeps):
         values = _move(rng, target, ladder, slopes, gain)
-        for cold in range(sweep % 2, powers.size - 1, 2):
-            hot = cold + 1
-            log_ratio = (powers[cold] - powers[hot]) * (values[HEAT, hot] - values[HEAT, cold])
-            log_ratio += 0.5 * (tilts[cold] - tilts[hot]) * (values[SIZE, hot] - values[SIZE, cold])
-            ladder.rejections[cold] += 1.0 - _probability(log_ratio)
-            if accept(rng, log_ratio):
-                for rows in (positions, slopes):
-                    for j in range(rows.shape[0]):
-                        rows[j, cold], rows[j, hot] = rows[j, hot], rows[j, cold]
+        for turn in range(2 * OFFERS):
+            for cold in range(turn % 2, ladder.powers.size - 1, 2):
+                _offer_swap(rng, ladder, slopes, values, cold)
+
+
+@helper
+def _offer_swap(rng: Generator, ladder: Ladder, slopes: Floats, values: Floats, cold: int) -> None:
+    powers, tilts, hot = ladder.powers, ladder.tilts, cold + 1
+    log_ratio = (powers[cold] - powers[hot]) * (values[HEAT, hot] - values[HEAT, cold])
+    log_ratio += 0.5 * (tilts[cold] - tilts[hot]) * (values[SIZE, hot] - values[SIZE, cold])
+    ladder.rejections[cold] += (1.0 - _probability(log_ratio)) / OFFERS
+    if accept(rng, log_ratio):
+        for rows in (ladder.positions, slopes, values):
+            for j in range(rows.shape[0]):
+                rows[j, cold], rows[j, hot] = rows[j, hot], rows[j, cold]
 
 
 @helper

@@ -174,12 +174,10 @@ def _mix_terms(out: Floats, basis: Floats, matrix: Floats, columns: Sized, back:
 
 @helper
 def _predict(out: Floats, design: Sparse, cell: int, coefficients: Floats, columns: Sized) -> None:
-    width = len(columns)
-    for column in range(width):
-        value = load(coefficients, column) * 0.0
-        for at in range(design.starts[cell], design.starts[cell + 1]):
-            value += load(coefficients, design.terms[at] * width + column) * design.values[at]
-        store(out, column, value)
+    for column in range(len(columns)):
+        store(out, column, 0.0)
+    for at in range(design.starts[cell], design.starts[cell + 1]):
+        _add_rows(out, 0, coefficients, design.terms[at], design.values[at], columns)
 
 
 @helper
