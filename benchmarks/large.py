@@ -49,6 +49,10 @@ JOBS = {
         f"basofr {PLAIN} --span-end span_end",
         simulated("exposure_histories", "steps", 100_000, snr=0.05, times=295, spans=True),
     ),
+    "basofr, 50,000 subjects by 40 weeks, binary": (
+        f"basofr {PLAIN}",
+        simulated("exposure_histories", "window", 50_000, snr=0.05, times=40, binary=True),
+    ),
     "wqs, 20,000 subjects by 30 exposures": (
         wqs(30),
         simulated("mixture", subjects=20_000, exposures=30),

@@ -44,7 +44,8 @@ def has_repeats(table: Table, id: str, exposures: Sequence[str] = ()) -> bool:
     if exposures and (repeat := first_repeat(table, id, ids.where(differing.any(axis=1).array))):
         raise InputError(
             f"{repeat[1]} in column {id!r}, with different exposures. Keep one row per subject, or "
-            "read a table with a row per visit in long form (--time)."
+            "read a table with a row per visit in long form (--time). If each row has an outcome "
+            f"of its own, as for several births, give no ID but cluster={id!r} (--cluster {id})."
         )
     if rows.duplicated().sum() == ids.duplicated().sum():  # nothing but copies
         check_unique(table, id)
