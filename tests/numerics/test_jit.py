@@ -2,8 +2,10 @@ import errno
 import os
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numba
+import numpy as np
 import pytest
 from numba.core import event
 
@@ -70,6 +72,38 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
         with announcing_compilation(shown):
             assert double(number) + triple(number) == 5 * number
         assert capsys.readouterr().err.count("Compiling") == said
+
+
+@jit.borrowed
+class Store(NamedTuple):
+    cube: np.ndarray
+    counts: np.ndarray
+
+
+def rearrange(store, last):
+    cube, counts = store
+    row = cube[last][1]
+    for turn in range(2):  # an argument's part at first, and then the kernel's own
+        row[last] += cube[0, last, np.uint64(turn)]
+        counts[turn - 1] = row.size + cube[last, 0][1]
+        row = np.empty(2) if turn == 0 else row
+        row[0] = row[1] = 0.5
+    return store.cube[last, last], row
+
+
+def test_kernels_index_as_numpy_does_and_keep_only_what_they_return(monkeypatch, tmp_path):
+    monkeypatch.setattr(jit, "cache_folder", lambda _: tmp_path)
+    ours, plain = (Store(np.arange(24.0).reshape(2, 3, 4), np.zeros(3, np.int32)) for _ in "ab")
+
+    def references():
+        return [sys.getrefcount(each) for each in ours]
+
+    before, returned = references(), jit.kernel(rearrange)(ours, -1)
+    assert jit.COMPILER.internals
+    np.testing.assert_equal((returned, ours), (rearrange(plain, -1), plain))
+    assert references() == [before[0] + 1, before[1]]
+    del returned
+    assert references() == before
 
 
 BESIDE_A_KERNEL = """

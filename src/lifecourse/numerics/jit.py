@@ -28,8 +28,6 @@ Routine = Callable[..., object]
 Function = TypeVar("Function", bound=Routine)
 Kind = TypeVar("Kind", bound=type)
 NEWEST_TESTED = (0, 68)  # a later Numba might change its internals in ways that raise no error
-# At its usual thresholds, the garbage collector takes a fifth of the time that compiling does.
-WHILE_COMPILING = 50_000, 10, 1_000
 
 # Sums may be reordered, so loops vectorise. NaN and infinity keep their meaning: samplers
 # rely on them to reject a failed proposal.
@@ -124,7 +122,7 @@ def _through_internals(function: Routine, options: dict[str, Any], folder: Path 
                 with suppress(OSError):
                     held.enter_context(lock)
             held.callback(gc.set_threshold, *gc.get_threshold())
-            gc.set_threshold(*WHILE_COMPILING)
+            gc.set_threshold(0)  # the garbage collector would take a fifth of the time
             try:
                 return compile_alone(signature)
             except Exception as error:
@@ -162,7 +160,7 @@ def helper(function: Function) -> Function:
 def borrowed(kind: Kind) -> Kind:
     """Mark a named tuple that only Python makes, so that its arrays outlive any kernel's call.
 
-    Compiled code then counts no references to it. For a large one, that is half of the code.
+    Compiled code passes it by address, and may read its fields but not slice or return it.
     """
     BORROWED.add(kind)
     return kind

@@ -9,35 +9,42 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, create_new_function_pass_manager
 from numba import types
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, Flags, compile_extra
+from numba.core.compiler import Flags, compile_extra
 from numba.core.registry import cpu_target
 from numba.core.runtime.context import NRTContext
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from lifecourse.numerics.plain import BORROWED
+import lifecourse.numerics.borrowing  # noqa: F401
+from lifecourse.numerics.lowering import TerseCompiler
 
-WRAPPER = "_ZN7cpython"  # how its name starts
+WRAPPER = "_ZN7cpython"  # how the name of the function that Python calls starts
 FLAGS_HASH = hash(Flags())  # Numba works it out afresh each time, from the names alone
 
 
-class _TranslatedOnly(JITCodeLibrary):
+class _Tidied(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Only enough to shrink each one. Numba's full passes run again on the whole kernel."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes = create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_simplify_cfg_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_refprune_pass()
+                passes.run(function, self._codegen._pass_builder())
+
+
+class _TranslatedOnly(_Tidied):
     def finalize(self) -> None:
         self._finalized = True
         for function in self._final_module.functions:  # or Numba would keep a copy to do this to
             if not function.is_declaration and function.linkage == Linkage.external:
                 function.linkage = Linkage.linkonce_odr
-
-    def _optimize_functions(self, module: Any) -> None:
-        """As Numba's does, which sets up its passes even for what is only declared."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
 
     def with_callees(self) -> list[Any]:
         return _callers_first([self, *self._linking_libraries])
@@ -48,7 +55,7 @@ def _callers_first(libraries: list[Any]) -> list[Any]:
     return list(dict.fromkeys(reversed(libraries)))[::-1]
 
 
-class _Whole(JITCodeLibrary):
+class _Whole(_Tidied):
     """A kernel with all its callees. Made private, they lose the arguments that they never read.
 
     Internal linkage would not do: it keeps their names, which other compiled code would then call.
@@ -62,10 +69,13 @@ class _Whole(JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.private
+            elif function.name.startswith(WRAPPER):  # long, and its time goes to Python's API
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
         super()._optimize_final_module()
 
 
-class KernelCompiler(Compiler):
+class KernelCompiler(TerseCompiler):
     def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
         library = _Whole(target.codegen(), "kernel")
         library.enable_object_caching()
@@ -95,9 +105,11 @@ def link_when_called(
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         library = _TranslatedOnly(target.codegen(), function.__name__)
         typing = cpu_target.typing_context
-        result = compile_extra(typing, target, function, arguments, None, flags, {}, library)
+        result = compile_extra(
+            typing, target, function, arguments, None, flags, {}, library, TerseCompiler
+        )
         returned = result.signature.return_type
-        if returned == types.none or _owners(returned):  # so it has loops, which are slow to copy
+        if returned == types.none or _has_array(returned):  # so it has loops, slow to copy
             library.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
         return result.signature, result.fndesc, library  # the rest would only hold memory
 
@@ -110,8 +122,6 @@ def link_when_called(
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         _, descriptor, library = translate(tuple(signature.args))
         context.add_linking_libs(library.with_callees())
-        if not _owners(signature.return_type):
-            values = [_lent(builder, *each) for each in zip(signature.args, values, strict=True)]
         return context.call_internal(builder, descriptor, signature, values)
 
     infer_global(name, types.Function(Template))
@@ -119,10 +129,7 @@ def link_when_called(
 
 
 def _counted(nrt: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """The owners whose references are counted. Only the wrapper that Python calls counts all."""
-    lent = getattr(kind, "instance_class", None) in BORROWED
-    if lent and not builder.function.name.startswith(WRAPPER):
-        return []
+    """The owners whose references are counted."""
     if isinstance(kind, types.Array):  # Numba would take the whole array apart to find it
         return [(kind, builder.extract_value(value, 0))]
     return _all_counted(nrt, builder, kind, value)
@@ -131,21 +138,6 @@ def _counted(nrt: Any, builder: Any, kind: Any, value: Any) -> Any:
 _all_counted, NRTContext.get_meminfos = NRTContext.get_meminfos, _counted  # type: ignore[method-assign]
 
 
-def _owners(kind: Any) -> list[list[int]]:
-    """Where a value of this type points to the owners of its arrays and generators."""
-    if isinstance(kind, types.BaseTuple):
-        items: Any = kind
-        return [[place, *path] for place, item in enumerate(items) for path in _owners(item)]
-    if isinstance(kind, types.NumPyRandomGeneratorType):
-        return [[1]]
-    return [[0]] if isinstance(kind, types.Array) else []
-
-
-def _lent(builder: Any, kind: Any, value: Any) -> Any:
-    """The value with its owners blanked, which skips their atomic reference counts.
-
-    That is safe when the callee returns no array, as the caller outlives every use.
-    """
-    for path in _owners(kind):
-        value = builder.insert_value(value, builder.extract_value(value, path).type(None), path)
-    return value
+def _has_array(kind: Any) -> bool:
+    items: Any = kind if isinstance(kind, types.BaseTuple) else ()
+    return isinstance(kind, types.Array) or any(map(_has_array, items))

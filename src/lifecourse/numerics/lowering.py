@@ -1,0 +1,136 @@
+"""Numba's translation to LLVM, made terser where kernels spend most of their words.
+
+Compile time goes with the length of that translation.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+from numba import types
+from numba.core import ir
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering, NopythonRewrites
+
+COUNT, DATA, SHAPE, STRIDES = 2, 4, 5, 6  # places in an array's structure
+
+
+class _Lower(Lower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.uncounted = self._parts_of_arguments()
+
+    def lower_inst(self, instruction: Any) -> None:
+        """References to the arguments are not counted, as the caller keeps them alive."""
+        name = instruction.target.name if isinstance(instruction, ir.Assign) else None
+        name = instruction.value if isinstance(instruction, ir.Del) else name
+        self.context.enable_nrt = name not in self.uncounted
+        super().lower_inst(instruction)
+        self.context.enable_nrt = True
+
+    def _parts_of_arguments(self) -> set[str]:
+        """The variables that only ever hold an argument, or a field or view of one."""
+        sources = defaultdict(set)
+        for block in self.blocks.values():
+            for assignment in block.find_insts(ir.Assign):
+                name, value = assignment.target.name, assignment.value
+                sources[name].add(name if isinstance(value, ir.Arg) else self._whole_of(value))
+        parts = set(sources)
+        while others := {name for name in parts if not sources[name] <= parts}:
+            parts -= others
+        return parts
+
+    def _whole_of(self, value: Any) -> str | None:
+        if isinstance(value, ir.Var):
+            return str(value.name)
+        operation = getattr(value, "op", None) if isinstance(value, ir.Expr) else None
+        if operation not in ("getattr", "getitem", "static_getitem", "exhaust_iter"):
+            return None
+        whole = self.typeof(value.value.name)
+        if isinstance(whole, types.Array) and (signature := self.fndesc.calltypes.get(value)):
+            shared = _all_are(signature.args[1], (types.Integer, types.SliceType))
+        else:
+            shared = isinstance(whole, types.BaseTuple)
+        return value.value.name if shared else None
+
+    def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
+        if not self._is_plain(array, index):
+            return super().lower_getitem(kind, expression, array, index, call)
+        builder, whole, result = self.builder, self.loadvar(array.name), call.return_type
+        address = self._address(array, index)
+        if not isinstance(result, types.Array):
+            return self.context.cast(builder, builder.load(address), result, kind)
+        part, count = self.context.get_constant_undef(result), None
+        for place in range(DATA):
+            part = builder.insert_value(part, builder.extract_value(whole, place), place)
+        for axis in range(result.ndim):
+            for place in (STRIDES, SHAPE):
+                length = builder.extract_value(
+                    whole, [place, axis + call.args[0].ndim - result.ndim]
+                )
+                part = builder.insert_value(part, length, [place, axis])
+            count = builder.mul(count, length) if count else length
+        part = builder.insert_value(builder.insert_value(part, count, COUNT), address, DATA)
+        part = impl_ret_borrowed(self.context, builder, result, part)
+        return self.context.cast(builder, part, result, kind)
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, call: Any) -> Any:
+        if not self._is_plain(array, index) or len(_each(call.args[1])) < call.args[0].ndim:
+            return super().lower_setitem(array, index, value, call)
+        return self.builder.store(
+            self._cast_var(value, call.args[0].dtype), self._address(array, index)
+        )
+
+    def _is_plain(self, array: Any, index: Any) -> bool:
+        """Whether these are integers' places in a C-ordered array of numbers."""
+        kind = self.typeof(array.name)
+        return (
+            isinstance(kind, types.Array)
+            and (kind.layout, kind.aligned, self.context.enable_boundscheck) == ("C", True, False)
+            and isinstance(kind.dtype, types.Number)
+            and _all_are(self.typeof(index.name), types.Integer)
+        )
+
+    def _address(self, array: Any, index: Any) -> Any:
+        builder, whole, kind = self.builder, self.loadvar(array.name), self.typeof(index.name)
+        value, offset = self.loadvar(index.name), None
+        for axis in range(self.typeof(array.name).ndim):
+            length = builder.extract_value(whole, [SHAPE, axis])
+            offset = offset and builder.mul(offset, length)
+            if axis < len(_each(kind)):
+                own = _each(kind)[axis]
+                place = value if own is kind else builder.extract_value(value, axis)
+                place = self.context.cast(builder, place, own, types.intp)
+                if own.signed:
+                    from_end = builder.icmp_signed("<", place, place.type(0))
+                    place = builder.select(from_end, builder.add(length, place), place)
+                offset = builder.add(offset, place) if offset else place
+        return builder.gep(builder.extract_value(whole, DATA), [offset])
+
+
+def _each(index: Any) -> Any:
+    return index if isinstance(index, types.BaseTuple) else [index]
+
+
+def _all_are(index: Any, kinds: Any) -> bool:
+    return len(_each(index)) > 0 and all(isinstance(each, kinds) for each in _each(index))
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):
+    _name, lowering_class = "lifecourse_lowering", _Lower
+
+
+class TerseCompiler(CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        """Numba's own, less the pass that fuses array expressions, which kernels avoid."""
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_Lowering if step is NativeLowering else step, about)
+            for step, about in pipeline.passes
+            if step is not NopythonRewrites
+        ]
+        pipeline.finalize()
+        return [pipeline]
