@@ -15,6 +15,7 @@ from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
 from lifecourse.methods.lowfr.priors import Count, Priors
 from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.methods.lowfr.regressors import prepare_regressors
+from lifecourse.methods.lowfr.start import empty_implied
 from lifecourse.regression.augmentation import OutcomePriors
 
 SUBJECTS, PACE = 12, Pace(3, 1, 1, 2)
@@ -47,7 +48,7 @@ def quadratic(**options):
 LATENT = {"likelihood": "latent"}
 CASES = {
     "conditional": (lowfr(), {}),
-    "conditional, paced": (lowfr(), {"pace": Pace(6, 3, 2, 1)}),
+    "conditional, paced": (lowfr(), {"pace": Pace(6, 3, 2, 1), "settled": 25}),
     "conditional, no direct effects": (lowfr(direct_effects=False), {}),
     "conditional, gaps and non-detects": (lowfr(), {"missing": True, "limit": -0.3}),
     "conditional, guided": (
@@ -119,6 +120,7 @@ class World:
         binary=False,
         guided=False,
         pace=PACE,
+        settled=0,
         form="as measured",
     ):
         self.rng, self.limit, self.shape = rng, limit, (SUBJECTS, exposures * times)
@@ -133,8 +135,8 @@ class World:
         self.problem = replace(build_problem(model, cohort), priors=priors)
         self.chain, self.form = QuadraticSampler(self.problem).start(rng), form
         if isinstance(self.chain, LowRankChain):
-            self.chain.adapt(Lessons(0.0, 0.0, acceptance=0.0 if guided else 1.0))
-            self.chain.pace = pace
+            self.chain.adapt(Lessons(0.0, 0.0, 0.0 if guided else 1.0, np.arange(settled)))
+            self.chain.pace, self.chain.at_once = pace, 1
         if missing:
             self.chain.outcome.inflation[:6] = 1.6
 
@@ -245,7 +247,7 @@ class World:
             readings = np.where(self.missing, np.nan, np.where(below, self.limit or 0, chain.x))
             chain.problem = replace(self.problem, gaps=find_gaps(readings, below))
             chain.observe(prepare_regressors(chain.problem, form=self.form))
-            chain.gaps = chain.problem.gaps
+            chain.gaps, chain.implied = chain.problem.gaps, empty_implied(chain.problem)
 
         mean, inflation = self.mean(), outcome.inflation
         variance, df, _ = outcome.parameters

@@ -70,11 +70,16 @@ def lower_gram(a: Floats) -> Floats:
 
 
 @helper
+def clear(a: Floats) -> None:
+    flat = a.flat
+    for place in range(a.size):
+        flat[place] = 0.0
+
+
+@helper
 def zeros(rows: int, columns: int) -> Floats:
     out = np.empty((rows, columns))
-    for i in range(rows):
-        for j in range(columns):
-            out[i, j] = 0.0
+    clear(out)
     return out
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.atoms import ACROSS, ALIKE, SUMS, Dictionary
+from lifecourse.methods.lowfr.atoms import ACROSS, ALIKE, ONCE, SUMS, Dictionary
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.forms import Products
 from lifecourse.methods.lowfr.priors import MAINS, Count, Priors
@@ -91,6 +91,18 @@ def test_a_product_of_sums_takes_the_place_of_its_pieces():
     for _ in range(5):
         chain.draw(tuning=False)
     assert whole in products.atoms
+
+
+def test_products_that_every_chain_keeps_on_are_settled():
+    table = mixture(500, twins=0.0)
+    table["y"] += table["a_t1"] * table["c_t1"]
+    problem = build_problem(lc.LowFR("y ~ 1"), lc.Cohort.from_wide(table, PATTERN))
+    sampler = QuadraticSampler(problem)
+    chains = [sampler.start(np.random.default_rng(seed)) for seed in range(2)]
+    states = [[chain.draw(tuning=True)["state"] for _ in range(50)][25:] for chain in chains]
+    sampler.adapt({"state": np.array(states)})
+    for direct in (chain.direct for chain in chains):
+        assert direct.pairs[direct.settled].tolist() == [[9, 1, 1, ONCE]]
 
 
 @pytest.fixture(scope="module")

@@ -10,18 +10,28 @@ from lifecourse.methods.lowfr.condensing import condense
 from lifecourse.methods.lowfr.direct_effects import Spreads, set_direct_priors, start_direct
 from lifecourse.methods.lowfr.kernels.gaps import redraw
 from lifecourse.methods.lowfr.kernels.regression import Covariates, Features, Regression, Schedule
-from lifecourse.methods.lowfr.kernels.sweep import sweep_conditional, sweep_latent, sweep_low_rank
+from lifecourse.methods.lowfr.kernels.sweep import (
+    Record,
+    sweep_conditional,
+    sweep_latent,
+    sweep_low_rank,
+)
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.regressors import Regressors
-from lifecourse.methods.lowfr.start import start_exposures, start_outcome, start_terms
-from lifecourse.numerics.arrays import Floats
+from lifecourse.methods.lowfr.start import (
+    empty_implied,
+    start_exposures,
+    start_outcome,
+    start_terms,
+)
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import GAUSSIAN
 from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.runner import Draw
 
 
 class Pace(NamedTuple):
-    """The last three are those of a `Schedule`."""
+    """These are fields of a `Schedule`."""
 
     sweeps: int = 4  # per draw
     mains_every: int = 1
@@ -35,6 +45,7 @@ class Lessons(NamedTuple):
     strength: float  # of the signal
     mains: float  # how many single main effects were on
     acceptance: float  # the share of the loadings' proposals that the outcome took
+    settled: Integers  # the products that were always on
 
 
 # Time goes to the direct effects under a weak signal, or when many are on; else to the loadings.
@@ -45,6 +56,7 @@ LARGE, LARGE_AND_STRONG = 1_000, Pace(3, 3, 1)
 LATENT, LATENT_AT_FIRST = Pace(7, 1, 7), 4  # and its sweeps per draw in warm-up
 BUSY = 3  # single main effects on at once, past which they need every sweep
 ROUND_COST, MAX_ROUNDS = 12, 8
+DRAWS_AT_ONCE = 10  # in one call of a kernel, unless they are slow or gaps come between them
 GUIDE_BELOW = 0.5  # the acceptance under which a guide repays its cost
 
 
@@ -64,6 +76,9 @@ class LowRankChain:
         self.large = problem.outcome.size > LARGE
         self.pace = AT_FIRST if problem.model.has_single_effects and not self.large else Pace()
         self.acceptance = np.ones(1)
+        self.adapted = False  # until then, the weak signal's prior keeps many single effects on
+        self.at_once = 1 if self.large or problem.gaps.cells.size else DRAWS_AT_ONCE
+        self.ahead: list[Floats] = []  # draws made, but not yet asked for
         self.observe(regressors)
 
     def observe(self, regressors: Regressors) -> None:
@@ -79,12 +94,15 @@ class LowRankChain:
         if not problem.model.has_single_effects:
             return
         set_direct_priors(problem, self.spreads, direct, strength)
+        direct.settled[:] = False
+        direct.settled[lessons.settled] = True
         if problem.facts["has_factors"]:
             chains = [0, direct.chains[-1]][: 1 + bool(terms.factor.matrices.size)]
             terms.scale_ranges[chains, 0] = problem.priors.least_scales(strength)[: len(chains)]
             np.maximum(terms.scales, terms.scale_ranges[:, 0], out=terms.scales)
         rounds = self._affordable_rounds()
-        if strength < 0.5 or lessons.mains > BUSY or problem.model.modifiers:
+        busy, self.adapted = self.adapted and lessons.mains > BUSY, True
+        if strength < 0.5 or busy or problem.model.modifiers:
             pace = WEAK_SIGNAL
         elif self.large:
             pace = LARGE_AND_STRONG
@@ -101,40 +119,39 @@ class LowRankChain:
         return int(np.clip(round(ratio / ROUND_COST), 1, MAX_ROUNDS))
 
     def compile(self) -> None:
-        self._sweep(0, tuning=False)
+        self._advance(0, tuning=False)
 
     def draw(self, tuning: bool) -> Draw:
         """As one row of numbers: a dozen small arrays would cost a tenth as much as a sweep."""
-        state = self._sweep(self._sweeps_per_draw(tuning), tuning) | self._state()
-        return {"state": np.concatenate(list(state.values()), axis=None)}
+        if not self.ahead:
+            self.ahead = list(self._advance(1 if tuning else self.at_once, tuning))
+        return {"state": self.ahead.pop(0)}
 
     def unpack(self, draws: Draw) -> Draw:
         """What `draw` packed, by name. Any leading axes stay."""
         states, kept, start = draws["state"], {}, 0
-        for name, values in (self._sweep(0, tuning=False) | self._state()).items():
+        for name, values in self._state().items():
             start, columns = start + values.size, states[..., start : start + values.size]
-            kept[name] = columns.reshape(*states.shape[:-1], *values.shape).copy()
+            if values.size:
+                shape = *states.shape[:-1], *values.shape
+                kept[name] = columns.view(values.dtype).reshape(shape).astype(float)
         return self._with_direct(kept) if self.direct.small.size else kept
 
     def _state(self) -> Draw:
-        """What is kept of the regression, not copied."""
+        """What is kept, not copied. What the model lacks is empty."""
         terms, direct = self.terms, self.direct
-        state = {
-            "coefficients": self.coefficients[0],
-            "outcome": self.outcome.parameters,
-            "factor_vectors": terms.factor.vectors,
-            "time_vectors": terms.time.vectors,
+        state = {"coefficients": self.coefficients[0], "outcome": self.outcome.parameters}
+        for name, (vectors, matrices) in (("factor", terms.factor), ("time", terms.time)):
+            state[f"{name}_vectors"] = vectors
+            state[f"{name}_matrices"] = matrices.reshape(-1, *[vectors.shape[1]] * 2)
+        return state | {
+            "small": direct.small,
+            "atoms": direct.mains.atoms,
+            "sizes": direct.mains.sizes,
+            "products": direct.products.atoms[0],
+            "diffuse": direct.diffuse,
+            "product_sizes": direct.products.sizes[0],
         }
-        if terms.factor.matrices.size:
-            for name, (vectors, matrices) in (("factor", terms.factor), ("time", terms.time)):
-                state[f"{name}_matrices"] = matrices.reshape(-1, *[vectors.shape[1]] * 2)
-        if direct.small.size:
-            state |= {"small": direct.small, "atoms": direct.mains.atoms}
-            state["sizes"] = direct.mains.sizes
-        if direct.products.atoms.size:
-            state |= {"products": direct.products.atoms[0], "diffuse": direct.diffuse}
-            state["product_sizes"] = direct.products.sizes[0]
-        return state
 
     def _with_direct(self, kept: Draw) -> Draw:
         """The direct effects as a fit keeps them, in place of the sampler's slots."""
@@ -153,19 +170,24 @@ class LowRankChain:
     def _sweeps_per_draw(self, tuning: bool) -> int:
         return self.pace.sweeps
 
-    def _arguments(self, count: int, tuning: bool) -> tuple[Generator, Schedule, Regression]:
-        """Those that every kernel starts with, for `count` more sweeps."""
-        first, self.sweeps, regressors = self.sweeps, self.sweeps + count, self.regressors
-        schedule = Schedule(first, self.sweeps, *self.pace[1:], tuning / math.sqrt(1 + first))
+    def _advance(self, count: int, tuning: bool) -> Floats:
+        """By `count` draws, which are returned as rows."""
+        first, each, regressors = self.sweeps, self._sweeps_per_draw(tuning), self.regressors
+        self.sweeps += count * each
+        schedule = Schedule(first, self.sweeps, each, *self.pace[1:], tuning / math.sqrt(1 + first))
         variance = self.problem.priors.coefficient_variance
         covariates = Covariates(regressors.covariates, self.coefficients, variance)
-        state = covariates, self.terms, self.direct, self.outcome
-        return self.rng, schedule, Regression(regressors.pooling, *state, self.family)
+        regression = Regression(
+            regressors.pooling, covariates, self.terms, self.direct, self.outcome, self.family
+        )
+        state = tuple(values.ravel().view(float) for values in self._state().values())
+        record = Record(state, np.empty((count, sum(map(len, state)))))
+        self._sweep(schedule, regression, record)
+        return record.draws
 
-    def _sweep(self, count: int, tuning: bool) -> Draw:
+    def _sweep(self, schedule: Schedule, regression: Regression, record: Record) -> None:
         features = Features(self.smoothed, self.regressors.atoms)
-        sweep_low_rank(*self._arguments(count, tuning), features)
-        return {}
+        sweep_low_rank(self.rng, schedule, regression, record, features)
 
 
 class FactorChain(LowRankChain):
@@ -177,6 +199,7 @@ class FactorChain(LowRankChain):
         self.guided = False
         super().__init__(problem, regressors, spreads, rng)
         self.exposure_model, self.covariance = start_exposures(problem, rng)
+        self.implied = empty_implied(problem)
         self.acceptance = self.exposure_model.acceptance
         self.gaps, self.x = problem.gaps, problem.moments[: problem.outcome.size].copy()
         self.latent: Floats | None = None
@@ -210,18 +233,26 @@ class FactorChain(LowRankChain):
             return LATENT_AT_FIRST
         return super()._sweeps_per_draw(tuning)
 
-    def _sweep(self, count: int, tuning: bool) -> Draw:
-        arguments = *self._arguments(count, tuning), self.exposure_model, self.covariance, self.x
+    def _sweep(self, schedule: Schedule, regression: Regression, record: Record) -> None:
+        exposures = self.exposure_model, self.covariance, self.implied, self.x
+        arguments = self.rng, schedule, regression, record, *exposures
         if self.latent is not None:
-            implied = sweep_latent(*arguments, self.gaps, self.latent)
+            sweep_latent(*arguments, self.gaps, self.latent)
         else:
-            implied = sweep_conditional(*arguments, *self.regressors[:2], self.guiding)
-            if count and self.gaps.cells.size:
-                redraw(self.rng, self.gaps, implied.precision, self.x)
-        return {
+            sweep_conditional(*arguments, *self.regressors[:2], self.guiding)
+            if record.draws.size and self.gaps.cells.size:
+                redraw(self.rng, self.gaps, self.implied.precision, self.x)
+
+    def _state(self) -> Draw:
+        return super()._state() | {
             "loadings": self.covariance.loadings,
-            "unique_variances": np.exp(self.covariance.log_unique[0]),
+            "log_unique": self.covariance.log_unique[0],
             "correlations": self.covariance.correlations,
-            "weights": implied.weights,
-            "maps": implied.maps,
+            "weights": self.implied.weights,
+            "maps": self.implied.maps,
         }
+
+    def unpack(self, draws: Draw) -> Draw:
+        kept = super().unpack(draws)
+        kept["unique_variances"] = np.exp(kept.pop("log_unique"))
+        return kept

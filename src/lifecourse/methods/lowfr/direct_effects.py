@@ -87,6 +87,7 @@ def start_direct(
         pairs=pairs,
         kinds=np.empty(pairs[:, 3].max(initial=-1) + 1),
         guesses=guesses,
+        settled=np.zeros(len(pairs), bool),
         diffuse=rng.standard_normal((2, len(spreads.diffuse_root))),
         diffuse_root=spreads.diffuse_root.copy(),
     )

@@ -1,5 +1,7 @@
 """From a model and a cohort to a fit."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.random import Generator
 
@@ -16,8 +18,9 @@ from lifecourse.methods.lowfr.regressors import Regressors, prepare_regressors
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
 from lifecourse.model import Settings
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import VARIANCE
+from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.runner import Draw, Run, sample
 
@@ -59,7 +62,7 @@ class QuadraticSampler:
         if chains := self._low_rank_chains():
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
             mains = np.count_nonzero(draws.get("single_effects", 0)) / draws["outcome"][..., 0].size
-            lessons = Lessons(self._strength(draws), mains, acceptance)
+            lessons = Lessons(self._strength(draws), mains, acceptance, _settled_products(draws))
             self._record_prior(lessons.strength)
             for chain in chains:
                 chain.adapt(lessons)
@@ -132,3 +135,11 @@ class QuadraticSampler:
         layout, study = self.problem.layout, self.problem.study
         found = baselines(layout, study.table, sampling_weights(study), draws["coefficients"])
         return draws | {"baseline": found}
+
+
+def _settled_products(draws: Draw) -> Integers:
+    """Those that are on in every draw of every chain."""
+    if "products" not in draws:
+        return np.empty(0, int)
+    always = reduce(np.intersect1d, np.concatenate(draws["products"]))
+    return np.asarray(always[always != OFF], int)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.covariance import Covariance, Timing
+from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, Timing
 from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
 from lifecourse.methods.lowfr.kernels.terms import Side, Terms
 from lifecourse.methods.lowfr.model import CORRELATIONS
@@ -96,6 +96,18 @@ def start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, Co
         correlation_steps=np.full(correlations.shape, 1 / math.sqrt(subjects * len(unique))),
     )
     return model, Covariance(loadings, log_unique, correlations)
+
+
+def empty_implied(problem: Problem) -> Implied:
+    size, factors = len(problem.layout.exposures), problem.factors
+    visits, columns = problem.layout.basis.shape
+    modes = 1 if len(problem.correlations) == 1 else visits
+    return Implied(
+        np.empty((size * visits,) * 2 if problem.gaps.cells.size else (0, 0)),
+        np.empty((factors * columns, size * visits)),
+        np.empty((modes, factors, size)),
+        np.empty((modes, columns, visits)),
+    )
 
 
 def _start_correlations(problem: Problem) -> Floats:

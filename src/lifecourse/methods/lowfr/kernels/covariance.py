@@ -16,6 +16,7 @@ from lifecourse.numerics.linalg import (
     add_kronecker,
     assign,
     blend,
+    clear,
     diagonalise,
     inner_product,
     invert,
@@ -52,10 +53,11 @@ class Modes(NamedTuple):
     matrices: Floats  # one per mode
 
 
+@borrowed
 class Implied(NamedTuple):
     """What a covariance implies. The projection is the sum over modes of weights kron maps."""
 
-    precision: Floats
+    precision: Floats  # empty unless gaps need it
     projection: Floats  # from exposures to expected factors, in the time basis
     weights: Floats
     maps: Floats
@@ -153,22 +155,17 @@ def mode_density(pair: Pair, scatters: Modes, mode: int, subjects: int) -> tuple
 
 
 @helper
-def imply(timing: Timing, covariance: Covariance) -> Implied:
+def imply(timing: Timing, covariance: Covariance, implied: Implied) -> None:
     over_time, exposures = time_pair(timing, covariance), exposure_pair(covariance)
     modes = split(timing, over_time)
-    (size, factors), (visits, columns) = covariance.loadings.shape, timing.basis.shape
-    implied = Implied(
-        zeros(size * visits, size * visits),
-        zeros(factors * columns, size * visits),
-        np.empty((modes.shares.size, factors, size)),
-        np.empty((modes.shares.size, columns, visits)),
-    )
+    clear(implied.precision)
+    clear(implied.projection)
     smoothed = transposed_times(timing.basis, over_time.signal)
     for m in range(modes.shares.size):
         share = modes.shares[m]
         precision = invert(blend(share, exposures.signal, 1.0 - share, exposures.noise))[0]
         assign(implied.weights[m], transposed_times(covariance.loadings, precision))
         assign(implied.maps[m], times(smoothed, modes.matrices[m]))
-        add_kronecker(implied.precision, 1.0, precision, modes.matrices[m])
+        if implied.precision.size:
+            add_kronecker(implied.precision, 1.0, precision, modes.matrices[m])
         add_kronecker(implied.projection, 1.0, implied.weights[m], implied.maps[m])
-    return implied

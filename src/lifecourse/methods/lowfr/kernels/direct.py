@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.jit import borrowed, helper
 from lifecourse.numerics.linalg import (
     add_scaled,
@@ -53,6 +53,7 @@ class Direct(NamedTuple):
     pairs: Integers  # the rows of `Dictionary.products`
     kinds: Floats  # the Dirichlet prior of the chances of their kinds
     guesses: Floats  # of each product's information per unit weight, which only steer proposals
+    settled: Flags  # the products that warm-up always had on, which seldom need a move
     diffuse: Floats  # the diffuse product's two sides, in standard normal coordinates
     diffuse_root: Floats  # those coordinates by atoms; empty if there is no such product
 

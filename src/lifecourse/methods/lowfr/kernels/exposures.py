@@ -94,8 +94,8 @@ def _trajectory(
     filters = split(model.timing, time_pair(model.timing, state))
     scatters = scatter_by_mode(scatter, filters, True)
     size, factors = state.loadings.shape
-    step = model.leapfrog_step[0] * (0.5 + uniform(rng))
-    steps = model.leapfrog_count // 2 + int(uniform(rng) * (model.leapfrog_count + 1))
+    step = model.leapfrog_step[0] * (0.75 + 0.5 * uniform(rng))
+    steps = int(model.leapfrog_count * (0.7 + 0.6 * uniform(rng)) + 0.5)
 
     at = state
     push, unique_push = normals(rng, size, factors), normals(rng, 1, size)

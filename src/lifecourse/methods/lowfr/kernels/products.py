@@ -22,8 +22,17 @@ from lifecourse.methods.lowfr.kernels.direct import (
 from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled, spread_out
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, blend, dot, times, times_transposed, zeros
-from lifecourse.numerics.tiles import dot_products
+from lifecourse.numerics.linalg import (
+    add_scaled,
+    blend,
+    dot,
+    rescale,
+    times,
+    times_transposed,
+    transposed,
+    zeros,
+)
+from lifecourse.numerics.tiles import add_rows, dot_products
 from lifecourse.numerics.variates import accept, uniform
 from lifecourse.regression.augmentation import Outcome, whiten
 from lifecourse.regression.coefficients import (
@@ -36,6 +45,7 @@ from lifecourse.regression.single_effects import OFF, Atoms, switch_effect, weig
 
 PROMISING = 8
 SPOT_CHECKS = 20  # roughly, in each sweep of warm-up
+SETTLED_TURNS = 0.15  # per sweep
 FAVOUR = 1e-3  # a factor on a guess that makes its product promising
 
 
@@ -60,7 +70,7 @@ class Slots(NamedTuple):
 
 @helper
 def update_products(rng: Generator, given: Given, tuning: bool) -> None:
-    """Move each slot that is on and a few that are off, then draw all the sizes."""
+    """Move most slots that are on and a few that are off, then draw all the sizes."""
     products, response = given.direct.products, given.rows[-1]
     last, on = products.atoms.shape[1], _slots_on(products, OFF)
     rows = _whitened(given, _atoms_in(products, on), 1)
@@ -74,7 +84,8 @@ def update_products(rng: Generator, given: Given, tuning: bool) -> None:
         _keep(slots, on[place], rows[place], left[place], on[:place])
 
     for slot in range(last):
-        if products.atoms[0, slot] != OFF or uniform(rng) < _chance_of_turn(products, slot):
+        others = _atoms_in(products, _slots_on(products, slot))
+        if uniform(rng) < _chance_of_turn(given.direct, products.atoms[0, slot], others):
             _move(rng, given, slots, slot, tuning)
 
     on = _slots_on(products, OFF)
@@ -90,20 +101,22 @@ def update_products(rng: Generator, given: Given, tuning: bool) -> None:
 
 
 @helper
-def _chance_of_turn(products: Singles, slot: int) -> float:
-    """For a slot that is off. Those are all alike, so together they get a turn or a few.
+def _chance_of_turn(direct: Direct, product: int, others: Integers) -> float:
+    """For a slot that holds this product, beside the other slots' products.
 
-    That is about as many as go off in a sweep, which rises with the number that are on.
+    Slots that are off are all alike, so together they get a turn or a few. That is about as many
+    as go off in a sweep, which rises with the number that are on.
     """
-    others = _slots_on(products, slot).size
-    return min((0.5 + 0.6 * others) / (products.atoms.size - others), 1.0)
+    if product == OFF:
+        return min((0.5 + 0.6 * others.size) / (direct.products.atoms.size - others.size), 1.0)
+    return SETTLED_TURNS if direct.settled[product] and not _among(product, others) else 1.0
 
 
 @helper
 def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -> None:
     direct, products = given.direct, given.direct.products
     others = _slots_on(products, slot)
-    factor = _factor(products, slots, others)
+    factor, beside = _factor(products, slots, others), _atoms_in(products, others)
     residuals, sizes = np.empty((others.size + 1, slots.left.shape[1])), np.empty(others.size)
     for place in range(others.size + 1):
         source = slots.left[others[place] if place < others.size else -1]
@@ -119,7 +132,7 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
     scores, weight = _rough_scores(given, left)
     guessed = zeros(1, scores.size)[0]
     add_scaled(guessed, weight, direct.guesses)
-    _favour_sums(direct, others, guessed)
+    _favour_sums(direct.pairs, beside, guessed)
     chosen = _most_promising(scores, guessed)
     if tuning:
         chosen = _with_spot_checks(rng, direct.pairs, chosen, SPOT_CHECKS // (1 + others.size))
@@ -127,9 +140,8 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
     for place, each in enumerate(chosen):
         scores[each], guessed[each] = exact[0, place], exact[1, place]
         direct.guesses[each] += tuning * (guessed[each] / weight - direct.guesses[each]) / 3.0
-    weights = weigh_slabs(_prior_given(direct, others), guessed)
-    # A slot has its turn more often when it is on, which its odds must allow for.
-    odds = odds_on(products, 0, slot) / _chance_of_turn(products, slot)
+    weights = weigh_slabs(_prior_given(direct, beside), guessed)
+    odds = odds_on(products, 0, slot) / _chance_of_turn(direct, OFF, beside)
 
     current, current_slab = products.atoms[0, slot], products.slabs[0, slot]
     proposed, proposed_slab = switch_effect(rng, weights, scores, odds, current)
@@ -208,30 +220,35 @@ def _factor(products: Singles, slots: Slots, on: Integers) -> Floats:
 
 @helper
 def _prior_given(direct: Direct, others: Integers) -> Atoms:
-    """A product is likelier to follow time in the way that the other slots' products do."""
+    """A product is likelier to follow time in the way that the `others` do.
+
+    How often a slot has its turn depends on what it holds, which these chances allow for.
+    """
     prior, boosts = direct.products.prior, np.empty(direct.kinds.size)
     total, chances = 0.0, np.empty(prior.chances.size)
     for kind in range(boosts.size):
         boosts[kind], total = 1.0, total + direct.kinds[kind]
-    for slot in others:
-        kind = direct.pairs[direct.products.atoms[0, slot], 3]
+    for other in others:
+        kind = direct.pairs[other, 3]
         boosts[kind] += 1.0 / direct.kinds[kind]
     for product in range(chances.size):
         chances[product] = prior.chances[product] * boosts[direct.pairs[product, 3]]
         chances[product] *= total / (total + others.size)
+        if direct.settled[product]:
+            chances[product] *= _chance_of_turn(direct, product, others)
     return Atoms(chances, prior.units, prior.slabs)
 
 
 @helper
-def _favour_sums(direct: Direct, others: Integers, information: Floats) -> None:
+def _favour_sums(pairs: Integers, others: Integers, information: Floats) -> None:
     """Where other slots share a pair of exposures, have its product of sums worked out exactly.
 
     They may be pieces of that one, and then leave it far less information than is guessed. It
     would never be proposed, and a large cohort's chain would keep the pieces for good.
     """
-    sums = _atoms_in(direct.products, others)
+    sums = np.empty(others.size, np.int64)
     for place in range(sums.size):
-        sums[place] = _of_sums(direct.pairs, sums[place])
+        sums[place] = _of_sums(pairs, others[place])
         if _among(sums[place], sums[:place]):
             information[sums[place]] *= FAVOUR
 
@@ -304,15 +321,17 @@ def _weigh(given: Given, residuals: Floats, factor: Floats, rows: Floats) -> Flo
 @helper
 def explained(rows: Floats, factor: Floats, targets: Floats) -> Floats:
     """L^-1 X' times each row of `targets`."""
-    if targets.shape[0] > 1:
-        along = times_transposed(targets, rows[:-1])
-    else:  # BLAS would first copy the whole block
+    if targets.shape[0] == 1:
         along = np.empty((1, rows.shape[0] - 1))
         for j in range(along.shape[1]):
             along[0, j] = dot(targets[0], rows[j])
-    for place in range(along.shape[0]):
-        solve(factor, along[place])
-    return along
+        solve(factor, along[0])
+        return along
+    along = times_transposed(rows[:-1], targets)
+    for j in range(along.shape[0]):  # all at once, with the solved rows negated
+        add_rows(factor[j, :j], along, 0, along[j])
+        rescale(along[j], -1.0 / factor[j, j])
+    return transposed(blend(-1.0, along, 0.0, along))
 
 
 @helper

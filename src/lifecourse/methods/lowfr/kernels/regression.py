@@ -62,6 +62,7 @@ class Features(NamedTuple):
 class Schedule(NamedTuple):
     first: int  # sweeps are numbered from the chain's start
     stop: int
+    sweeps: int  # per draw
     mains_every: int  # sweeps between visits to the direct main effects, which cost the most
     loadings_every: int  # with latent factors, only their rotations wait
     rounds: int  # of moves among the linear effects, at each visit
@@ -81,11 +82,10 @@ class Regression(NamedTuple):
 
 
 @helper
-def other_means(regression: Regression, exposures: Floats) -> Floats:
-    """The part of each observation's mean that is not the low-rank terms'."""
-    out = direct_means(regression.pooling, regression.direct, exposures)
-    combine(regression.covariates.coefficients[0], regression.covariates.rows, out)
-    return out
+def other_means(covariates: Covariates, direct: Floats) -> Floats:
+    """The part of each mean that is not the low-rank terms'. It overwrites the `direct` part."""
+    combine(covariates.coefficients[0], covariates.rows, direct)
+    return direct
 
 
 @helper
@@ -161,9 +161,9 @@ def update_regression(
             direct.small[group, atom] = values[core + atom]
     for term in range(shifts.size):  # the time side's prior is the same in its own units
         shift_multiplier(terms, term, shifts[term])
-    other = other_means(regression, features.exposures)
+    other = other_means(covariates, held)
     fitted = fitted_means(regression, features.scores, other)
-    if direct.diffuse_root.size and sweep == schedule.first:
+    if direct.diffuse_root.size and sweep % schedule.sweeps == 0:
         change = _update_diffuse(rng, regression, features.exposures, fitted)
         add_scaled(other, 1.0, change)
         add_scaled(fitted, 1.0, change)

@@ -1,9 +1,11 @@
 """One sweep over every parameter, for each model."""
 
+from typing import NamedTuple
+
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, imply
-from lifecourse.methods.lowfr.kernels.direct import Direct
+from lifecourse.methods.lowfr.kernels.direct import Direct, direct_means
 from lifecourse.methods.lowfr.kernels.exposures import (
     ExposureModel,
     propose_covariance,
@@ -28,10 +30,33 @@ from lifecourse.methods.lowfr.kernels.regression import (
 from lifecourse.methods.lowfr.kernels.rotation import carry_effects, rotate_factors
 from lifecourse.methods.lowfr.kernels.terms import Side, assign_side
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.jit import borrowed, helper, kernel
 from lifecourse.numerics.linalg import assign, blend, copy, times, transposed, transposed_times
 from lifecourse.numerics.variates import accept
 from lifecourse.regression.augmentation import log_likelihood
+
+
+@borrowed
+class Record(NamedTuple):
+    """Where a kernel keeps its draws. A call costs as much as a small cohort's sweep."""
+
+    state: tuple[Floats, ...]  # flat views of what is kept
+    draws: Floats  # a row for each, with those side by side
+
+
+@helper
+def _ends_draw(schedule: Schedule, sweep: int) -> bool:
+    return (sweep + 1 - schedule.first) % schedule.sweeps == 0
+
+
+@helper
+def _keep_draw(schedule: Schedule, sweep: int, record: Record) -> None:
+    row, start, state = (sweep - schedule.first) // schedule.sweeps, 0, record.state
+    for part in range(len(state)):
+        values = state[part]
+        for j in range(values.size):
+            record.draws[row, start + j] = values[j]
+        start += values.size
 
 
 @kernel
@@ -39,50 +64,53 @@ def sweep_conditional(
     rng: Generator,
     schedule: Schedule,
     regression: Regression,
+    record: Record,
     model: ExposureModel,
     covariance: Covariance,
+    implied: Implied,
     x: Floats,
     cells: Floats,
     atoms: Floats,
     guiding: Floats,
-) -> Implied:
-    """Advance a chain that regresses on expected factors; return what its covariance then implies.
+) -> None:
+    """Advance a chain that regresses on expected factors, and leave what its covariance implies.
 
     `x` holds the condensed exposures, with their gaps filled by draws. Only the exposure model
     sees those; the outcome sees `cells` by rows of moments. `guiding` is the exposures that guide
     moves of the covariance, or empty.
     """
-    terms, outcome = regression.terms, regression.outcome
-    implied, scatter = imply(model.timing, covariance), transposed_times(x, x)
+    terms, outcome, scatter = regression.terms, regression.outcome, transposed_times(x, x)
+    imply(model.timing, covariance, implied)
     features = Features(times(implied.projection, cells), atoms)
     for sweep in range(schedule.first, schedule.stop):
         fitted, other = update_regression(rng, schedule, sweep, regression, features)
-        if sweep % schedule.loadings_every:
-            continue
-        guide = make_guide(regression, other, guiding)
-        proposal, log_ratio = propose_covariance(
-            rng, model, guide, covariance, scatter, schedule.tuning
-        )
-        proposed = imply(model.timing, proposal)
-        trial = Features(times(proposed.projection, cells), atoms)
-        side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
-        if guiding.size == 0:
-            log_ratio += carry_effects(terms, features.scores, trial.scores)
-        trial_fitted = fitted_means(regression, trial.scores, other)
-        log_ratio += log_likelihood(outcome, trial_fitted) - log_likelihood(outcome, fitted)
-        accepted = accept(rng, log_ratio)
-        if proposal.log_unique[0, 0] != covariance.log_unique[0, 0]:
-            model.acceptance[0] += 0.02 * (accepted - model.acceptance[0])
-        tune_leapfrog(model, accepted, schedule.tuning if guiding.size else 0.0)
-        if accepted:
-            assign(covariance.loadings, proposal.loadings)
-            assign(covariance.log_unique, proposal.log_unique)
-            assign(covariance.correlations, proposal.correlations)
-            implied, features = proposed, trial
-        else:
-            assign_side(terms.factor, side)
-        rotate_factors(rng, terms, covariance.loadings, features.scores)
-    return imply(model.timing, covariance)
+        if sweep % schedule.loadings_every == 0:
+            guide = make_guide(regression, other, guiding)
+            proposal, log_ratio = propose_covariance(
+                rng, model, guide, covariance, scatter, schedule.tuning
+            )
+            imply(model.timing, proposal, implied)
+            trial = Features(times(implied.projection, cells), atoms)
+            side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
+            if guiding.size == 0:
+                log_ratio += carry_effects(terms, features.scores, trial.scores)
+            trial_fitted = fitted_means(regression, trial.scores, other)
+            log_ratio += log_likelihood(outcome, trial_fitted) - log_likelihood(outcome, fitted)
+            accepted = accept(rng, log_ratio)
+            if proposal.log_unique[0, 0] != covariance.log_unique[0, 0]:
+                model.acceptance[0] += 0.02 * (accepted - model.acceptance[0])
+            tune_leapfrog(model, accepted, schedule.tuning if guiding.size else 0.0)
+            if accepted:
+                assign(covariance.loadings, proposal.loadings)
+                assign(covariance.log_unique, proposal.log_unique)
+                assign(covariance.correlations, proposal.correlations)
+                features = trial
+            else:
+                assign_side(terms.factor, side)
+            rotate_factors(rng, terms, covariance.loadings, features.scores)
+        if _ends_draw(schedule, sweep):
+            imply(model.timing, covariance, implied)
+            _keep_draw(schedule, sweep, record)
 
 
 @kernel
@@ -90,15 +118,18 @@ def sweep_latent(
     rng: Generator,
     schedule: Schedule,
     regression: Regression,
+    record: Record,
     model: ExposureModel,
     covariance: Covariance,
+    implied: Implied,
     x: Floats,
     gaps: Gaps,
     factors: Floats,
-) -> Implied:
+) -> None:
     """The same for a chain that regresses on `factors`. Here the outcome informs the gaps."""
-    timing, (_, _, terms, direct, outcome, _) = model.timing, regression
-    implied, cells = imply(timing, covariance), transposed(x)
+    timing, (pooling, covariates, terms, direct, outcome, _) = model.timing, regression
+    cells = transposed(x)
+    imply(timing, covariance, implied)
     features = Features(factors, _atoms(direct, cells))
     for sweep in range(schedule.first, schedule.stop):
         fitted, other = update_regression(rng, schedule, sweep, regression, features)
@@ -110,7 +141,7 @@ def sweep_latent(
             redraw(rng, gaps, implied.precision, redrawn)
             cells = transposed(redrawn)
             moved = blend(1.0, deviation, 1.0, times(implied.projection, cells))
-            other = other_means(regression, _atoms(direct, cells))
+            other = other_means(covariates, direct_means(pooling, direct, _atoms(direct, cells)))
             trial_fitted = fitted_means(regression, moved, other)
             accept_gaps(rng, outcome, gaps.incomplete, x, fitted, redrawn, trial_fitted)
             cells = transposed(x)
@@ -119,8 +150,9 @@ def sweep_latent(
         update_covariance(rng, model, covariance, cells, factors, schedule.tuning)
         if sweep % schedule.loadings_every == 0:
             rotate_factors(rng, terms, covariance.loadings, factors)
-        implied = imply(timing, covariance)
-    return implied
+        imply(timing, covariance, implied)
+        if _ends_draw(schedule, sweep):
+            _keep_draw(schedule, sweep, record)
 
 
 @helper
@@ -130,8 +162,10 @@ def _atoms(direct: Direct, cells: Floats) -> Floats:
 
 @kernel
 def sweep_low_rank(
-    rng: Generator, schedule: Schedule, regression: Regression, features: Features
+    rng: Generator, schedule: Schedule, regression: Regression, record: Record, features: Features
 ) -> None:
     """Advance a chain whose scores are the exposures themselves."""
     for sweep in range(schedule.first, schedule.stop):
         update_regression(rng, schedule, sweep, regression, features)
+        if _ends_draw(schedule, sweep):
+            _keep_draw(schedule, sweep, record)

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+import lifecourse as lc
+from lifecourse.methods.lowfr.fitting import QuadraticSampler
+from lifecourse.methods.lowfr.problem import build_problem
+
+
+def started(model, subjects):
+    cohort = lc.simulate.lowfr_scenario(2, subjects=subjects, seed=1).cohort
+    return QuadraticSampler(build_problem(model, cohort)).start(np.random.default_rng(0))
+
+
+def drawn(chain, count, tuning=False):
+    return chain.unpack({"state": np.array([chain.draw(tuning)["state"] for _ in range(count)])})
+
+
+@pytest.mark.parametrize("kind", [lc.LowFR, lc.LowFR.published, lc.QuadraticRegression])
+def test_draws_made_together_are_those_made_singly(kind):
+    together, singly = (started(kind("y ~ 1"), 100) for _ in range(2))
+    together.at_once, singly.at_once = 2, 1
+    found, expected = drawn(together, 3), drawn(singly, 3)
+    assert len(np.unique(found["outcome"][:, 0])) == 3
+    for name in expected:
+        np.testing.assert_allclose(found[name], expected[name], atol=1e-6)
+
+
+def test_terms_change_places_in_a_large_cohort():
+    """There a term's time pattern cannot turn into another's by degrees."""
+    chain = started(lc.LowFR("y ~ 1", direct_effects=False), 20_000)
+    drawn(chain, 40, tuning=True)
+    patterns = drawn(chain, 100)["time_vectors"][:, 0]
+    patterns /= np.linalg.norm(patterns, axis=1, keepdims=True)
+    cosines = np.abs((patterns[1:] * patterns[:-1]).sum(axis=1))
+    assert np.count_nonzero(cosines < 0.8) > 10
