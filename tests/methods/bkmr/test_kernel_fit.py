@@ -133,6 +133,11 @@ def test_small_effects_beside_a_strong_one_are_not_said_to_be_zero(data):
     assert not published[3:][["lower", "upper"]].to_numpy().any()
 
 
+def test_the_floor_does_not_stand_in_for_large_straight_effects(data):
+    table = data.assign(y=data["a"] + data["b"] + 0.3 * (data["y"] - data["linear"]))
+    assert brief(lc.BKMR("y ~ 1", ["a", "b"]), table).inclusion()["probability"].min() > 0.99
+
+
 def test_a_warp_is_learned_only_for_long_tails():
     z = np.random.default_rng(1).standard_normal(500)
 

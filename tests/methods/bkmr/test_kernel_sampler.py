@@ -143,11 +143,11 @@ def test_the_prior_on_selection_sums_to_one_and_is_the_one_shown(published):
 def test_the_prior_is_the_one_documented_however_many_are_in():
     priors, gaps = kernel_priors(Choices.default(0.05, False), np.arange(3), 1, 2.0, False), []
     shapes = [[0.3, 0.01, 0.2, 0.1, 2.0], [0, 0.5, 0, 0.4, 0.3], [0, 0, 0, 0.1, 1]]
-    for shape in np.insert(shapes, [-1] * 3, np.outer([1, 0.2, 3], TERMS), axis=1):
+    for shape in np.insert(shapes, [-1] * 3, np.outer([0.1, 0.2, 2], TERMS), axis=1):
         r = shape[:3][shape[:3] > 0]
         variance = 2 * shape[-1] ** 2 * (r.mean() if r.size else np.exp(priors.centres[0]))
         expected = priors.log_groups[r.size]
-        logs = np.log(shape[3:-1] / [0.1, 0.05 * 0.3 / (3 / 2 + 1), 1, 0.6])
+        logs = np.log(shape[3:-1] / [0.1, 0.05 * (2 * SLOPE) ** 2 / (2 * shape[-1] ** 2), 1, 0.6])
         expected += stats.norm.logpdf(logs, 0, [1.3, 1, 1, 0.7]).sum()
         expected += SLOPE_VARIANCE.logpdf(variance / (2 * SLOPE) ** 2) + np.log(variance)
         if r.size:
@@ -165,6 +165,8 @@ def draw_shape(rng, priors, chosen):
     shape[:3] = rng.lognormal(*priors.roughness) * count / (count + 1) * parts / (parts.sum() or 1)
     mean = shape[:3].sum() / count if count else np.exp(priors.centres[0])
     shape[-1] = 3.0 * SLOPE * np.sqrt(SLOPE_VARIANCE.rvs(random_state=rng) / (2 * mean))
+    small = 0.05 * np.exp(stats.norm.ppf(rng.random() * stats.norm.cdf(2)))
+    shape[4] = small * (3.0 * SLOPE) ** 2 / (2 * shape[-1] ** 2)
     return shape
 
 

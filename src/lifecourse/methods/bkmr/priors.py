@@ -19,7 +19,7 @@ SHARE = 11.0, 9.0  # were it lower, a weak effect's interval would too often sto
 # each rough add up to mere noise. A product's prior SD, against a slope's, grows with the root of
 # r, so a smaller one would shrink interactions more than their intervals admit.
 ROUGHNESS, MODIFIER_R = (0.3, 0.55), (0.1, 1.3)
-# The floor, as a share of a typical r, starts a slope that is out at about one standard error.
+# The floor's slopes' variance, against the others' median, is about that of their estimates.
 # Then the weights of the polynomial and of the bends.
 TERM_SIZES = (0.05, 1.0), (1.0, 1.0), (0.6, 0.7)
 # The slopes' median SD: so many standard errors, but at most this much of the outcome's SD. Larger

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lifecourse.methods.bkmr.accuracy import MAX_EXACT
-from lifecourse.methods.bkmr.kernels.density import EVENNESS, SLOPE_SHAPE
+from lifecourse.methods.bkmr.kernels.density import EVENNESS, MAX_FLOOR, SLOPE_SHAPE
 from lifecourse.methods.bkmr.posterior import QUARTILES
 from lifecourse.methods.bkmr.priors import Choices
 from lifecourse.methods.bkmr.warps import TAIL_START
@@ -133,8 +133,9 @@ def _terms(choices: Choices) -> list[str]:
     return [
         "A quadratic kernel was added, in which every exposure, selected or not, had a small floor "
         "added to its r, and so was a Cauchy kernel for each selected exposure alone.",
-        "Their sizes were log-normal (median, SD of the log): the floor as a share of a typical r "
-        f"({floor}), the quadratic's weight ({polynomial}) and the Cauchy kernels' ({bends}).",
+        "Their sizes were log-normal (median, SD of the log): the floor's slopes' variance, "
+        f"against the others' median ({floor}; at most {MAX_FLOOR:g} SDs over), the quadratic's "
+        f"weight ({polynomial}) and the Cauchy kernels' ({bends}).",
     ]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lifecourse.methods.bkmr.kernels.covariance import JITTER, correlations
+from lifecourse.methods.bkmr.kernels.covariance import FLOOR, JITTER, correlations
 from lifecourse.numerics import lapack
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
@@ -16,6 +16,9 @@ PUBLISHED_LEAST_R, PUBLISHED_MEAN_LAMBDA = 0.01, 10.0
 # A variance much under its median would narrow intervals, and one far over it must stay possible.
 SLOPE_SHAPE, GAMMA_MEDIAN = 1.5, 1.183
 EVENNESS = 2.0  # of the Dirichlet prior on each exposure's part of the roughness
+# In SDs of its log. A floor with no limit could carry large straight effects, and so leave out the
+# very exposures that matter.
+MAX_FLOOR = 2.0
 
 
 class Priors(NamedTuple):
@@ -56,15 +59,19 @@ def log_prior(priors: Priors, shape: Floats, variance: float) -> float:
 def _log_default(priors: Priors, shape: Floats) -> float:
     """The exposures that are in share out one roughness, however many, and one size of slope."""
     exposures, chosen, roughness, total = priors.group.size, 0, 0.0, 0.0
+    excess = 2.0 * (math.log(shape[-1]) - priors.centres[-1])
+    floor = (math.log(shape[FLOOR]) + excess - priors.centres[FLOOR]) / priors.spreads[FLOOR]
+    if floor > MAX_FLOOR:
+        return -math.inf
     for m in range(shape.size - 1):
-        if m >= exposures:  # a modifier's r, or a term's size
+        if m == shape.size + FLOOR:  # its prior is on its slopes, whatever the amplitude
+            total -= 0.5 * floor * floor
+        elif m >= exposures:  # a modifier's r, or a term's weight
             total += _log_normal(math.log(shape[m]), priors.centres[m], priors.spreads[m])
         elif shape[m] > 0.0:
             chosen, roughness = chosen + 1, roughness + shape[m]
             total += EVENNESS * math.log(shape[m]) - math.lgamma(EVENNESS)
-    # The log of the slopes' mean variance, 2 r amplitude^2, over its median.
-    excess = 2.0 * (math.log(shape[-1]) - priors.centres[-1])
-    if chosen:
+    if chosen:  # `excess` becomes the log of the slopes' mean variance, 2 r tau^2, over its median
         centre, spread = priors.roughness
         total += _log_normal(math.log(roughness * (chosen + 1.0) / chosen), centre, spread)
         total += math.lgamma(EVENNESS * chosen) - EVENNESS * chosen * math.log(roughness)
