@@ -64,12 +64,8 @@ def _regression(
     assign(sums, panel.direct_sums[j])
     for b in range(panel.nesting.batches.size - 1):
         batch = batch_of(panel.nesting, b)
-        observed, own, whole = (
-            panel.observed[j, batch.rows],
-            responses[batch.rows],
-            trait[batch.rows],
-        )
-        seen = np.empty(own.size)
+        observed, own = panel.observed[j, batch.rows], responses[batch.rows]
+        whole, seen = trait[batch.rows], np.empty(own.size)
         for t in range(own.size):
             seen[t] = observed[t] * whole[t]
             if not observed[t]:

@@ -40,7 +40,7 @@ def update_trait(
 ) -> tuple[Floats, Floats]:
     """Returns each row's expected trait, given its covariates and random effects, and its trait."""
     nesting, phenotypes, before = panel.nesting, len(state.responses), zeros(1, state.point.size)[0]
-    add_scaled(before, 1.0, state.point)
+    add_scaled(before, 1.0, state.point)  # its gains apply to the residuals until the last batch
     at, covariates = unpack(before, phenotypes), len(panel.covariates.means)
     _absorb_gains(panel, state, residuals.totals)
     gram = _fixed_gram(panel, columns, residuals, at)
@@ -49,9 +49,8 @@ def update_trait(
         weights[c] = -fixed[c]
     weights[covariates] = 1.0
     expected, trait = np.empty(nesting.subject.size), np.empty(nesting.subject.size)
-    for b in range(
-        nesting.batches.size - 1
-    ):  # to make their equations again is quicker than memory
+    # Making each batch's equations again is quicker than fetching them all from memory.
+    for b in range(nesting.batches.size - 1):
         batch = batch_of(nesting, b)
         signal = signal_of(panel, residuals, at, False, batch)
         system = system_of(panel, residuals, signal, covariates, 0)
@@ -157,11 +156,8 @@ def _draw_trait(
     """Each part of the trait's own noise has its score for a mean, and variance 1 - precision."""
     batch, spread = signal.batch, math.sqrt(max(1.0 - signal.within, 0.0))
     subject, visits = panel.nesting.subject[batch.rows], panel.nesting.visits[batch.subjects]
-    noise, centres, totals = (
-        many_normals(rng, out.size),
-        np.empty(visits.size),
-        np.empty(visits.size),
-    )
+    noise = many_normals(rng, out.size)
+    centres, totals = np.empty(visits.size), np.empty(visits.size)
     sum_runs(noise, batch.first_rows, centres)
     sum_runs(explained, batch.first_rows, totals)
     for i in range(centres.size):
@@ -172,8 +168,7 @@ def _draw_trait(
     for r in range(signal.weights.size):  # a deviation's score is its row's less its subject's
         add_scaled(centres, -signal.weights[r], residuals.means[r, batch.subjects])
     for t in range(out.size):
-        out[t] = (
-            expected[t] + spread * noise[t] - signal.within * explained[t] + centres[subject[t]]
-        )
+        shift = centres[subject[t]] - signal.within * explained[t]
+        out[t] = expected[t] + shift + spread * noise[t]
     scored = column_weights(residuals, signal.weights)
     add_columns(scored, columns.responses.values, panel.covariates.values, batch.rows, out)
