@@ -40,20 +40,26 @@ def cases(shared):
     }
 
 
-def estimates(model, data, tables, seed):
-    fit = model.fit(data, seed=seed, **SHORT)
+def estimates(model, data, tables, converged, seed):
+    fit = model.fit(data, seed=seed, **({"cores": 1, "progress": False} if converged else SHORT))
     rows = np.vstack([fit.table(name)[["estimate", "sd", "ess"]] for name in tables])
-    return {"rows": rows}
+    return {"rows": rows, "converged": fit.converged}
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--seeds", type=int, default=40)
+    options.add_argument("--models", nargs="+", help="by default, all")
+    options.add_argument("--converged", action="store_true", help="default fits, not short ones")
     arguments = options.parse_args()
     for name, case in cases(arguments.shared).items():
-        runs = run_all(estimates, [(*case, seed) for seed in range(arguments.seeds)])
+        if arguments.models and name not in arguments.models:
+            continue
+        tasks = [(*case, arguments.converged, seed) for seed in range(arguments.seeds)]
+        runs = run_all(estimates, tasks)
         estimate, sd, ess = np.stack(runs["rows"]).transpose(2, 0, 1)
         squares = estimate.var(axis=0, ddof=1) / (sd**2 / ess).mean(axis=0)
         slowest = np.argsort(ess.mean(axis=0))[: max(1, squares.size // 10)]
         pooled = (np.sqrt(each.mean()) for each in (squares, squares[slowest]))
-        print("| {} | {} | {:.2f} | {:.2f} |".format(name, squares.size, *pooled), flush=True)
+        cells = name, squares.size, *pooled, runs["converged"].sum()
+        print("| {} | {} | {:.2f} | {:.2f} | {} converged".format(*cells), flush=True)

@@ -45,7 +45,7 @@ class Lessons(NamedTuple):
     strength: float  # of the signal
     mains: float  # how many single main effects were on
     acceptance: float  # the share of the loadings' proposals that the outcome took
-    settled: Integers  # the products that were always on
+    settled: Integers  # the products that were beyond doubt
 
 
 # Time goes to the direct effects under a weak signal, or when many are on; else to the loadings.

@@ -20,9 +20,10 @@ from lifecourse.methods.lowfr.risks import baselines
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import VARIANCE
-from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.runner import Draw, Run, sample
+
+SETTLED_SDS = 6  # from zero; a product's absences would otherwise be rare, but long
 
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
@@ -138,8 +139,10 @@ class QuadraticSampler:
 
 
 def _settled_products(draws: Draw) -> Integers:
-    """Those that are on in every draw of every chain."""
+    """Those that are on in every draw of every chain, and too large to go off later."""
     if "products" not in draws:
         return np.empty(0, int)
-    always = reduce(np.intersect1d, np.concatenate(draws["products"]))
-    return np.asarray(always[always != OFF], int)
+    products, sizes = (np.concatenate(draws[name]) for name in ("products", "product_sizes"))
+    always = reduce(np.intersect1d, products).astype(int)
+    totals = (sizes * (products == always[:, None, None])).sum(axis=2)
+    return np.asarray(always[np.abs(totals.mean(axis=1)) > SETTLED_SDS * totals.std(axis=1)])
