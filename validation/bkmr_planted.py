@@ -133,7 +133,8 @@ def score(shared, setting, truth, seed):
     table = simulate(rng, everyone, setting, surface, chosen.subjects)
     names = [f"x{j}" for j in range(everyone.shape[1])]
     model = lc.BKMR(FORMULAS.get(setting, "y ~ sex"), names, **OPTIONS.get(setting, {}))
-    fit = model.fit(table, seed=seed, **BRIEF)
+    read = lc.read_table(table, missing={"y": []})  # a count of 98 is real
+    fit = model.fit(read, seed=seed, **BRIEF)
     posterior = fit.posterior
 
     def true(contrasts):

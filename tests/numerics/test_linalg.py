@@ -18,7 +18,7 @@ def everything(a, b, square):
     return inverse, log_determinant, linalg.divide(a, linalg.transposed_times(a, b))[0], products
 
 
-@example(620, 0)  # past every size at which loops give way to LAPACK
+@example(1_010, 0)  # past every size at which loops give way to LAPACK
 @given(st.integers(1, linalg.TILED_SIZE + 20), st.integers(0, 2**32))
 def test_loops_and_lapack_agree_with_numpy(size, seed):
     a, b = np.random.default_rng(seed).normal(size=(2, size + 5, size))
@@ -48,7 +48,7 @@ def test_tiles_agree_with_numpy_on_any_processor(rows, inner, columns):
 
 
 def test_a_failed_factorisation_is_nan():
-    for size in (2, 2 * linalg.CHOLESKY_LOOPS):
+    for size in (2, 9, linalg.CHOLESKY_LOOPS + 1):
         assert np.isnan(everything(np.eye(size), np.eye(size), -np.eye(size))[1])
 
 

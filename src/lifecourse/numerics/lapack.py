@@ -15,7 +15,7 @@ from numba.extending import get_cython_function_address
 
 from lifecourse.numerics.plain import compiled_as
 
-NO, TRANSPOSED, UPPER, VECTORS = (np.uint8(ord(letter)) for letter in "NTUV")
+LOWER, NO, TRANSPOSED, UPPER, VECTORS = (np.uint8(ord(letter)) for letter in "LNTUV")
 POINTER = ir.IntType(8).as_pointer()
 
 

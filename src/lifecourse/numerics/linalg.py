@@ -11,11 +11,11 @@ import numpy as np
 from lifecourse.numerics import lapack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.lapack import NO, TRANSPOSED, UPPER, VECTORS
-from lifecourse.numerics.tiles import WIDE, add_rows, dot_products, write_product
+from lifecourse.numerics.lapack import LOWER, NO, TRANSPOSED, UPPER, VECTORS
+from lifecourse.numerics.tiles import WIDE, add_rows, dot_products, eliminate_above, write_product
 
 # Up to these sizes our loops beat LAPACK. The last is in multiplications.
-INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_WORK = (200, 400, 2e8) if WIDE else (16, 48, 0.0)
+INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_WORK = (200, 1_000, 2e8) if WIDE else (16, 48, 0.0)
 TILED_SIZE, TILED_LENGTH = 96, 4_000  # of a Gram matrix's rows, on any processor
 LONG = 64  # rows that are long enough for their dot products to fill vector registers
 FACTORS_AT_ONCE = 64
@@ -222,25 +222,39 @@ def add_kronecker(target: Floats, weight: float, a: Floats, b: Floats) -> None:
 @helper
 def cholesky(a: Floats) -> Floats:
     """The lower-triangular L with L L' = a. Only the lower triangle of `a` is read."""
-    size = a.shape[0]
-    root = zeros(size, size)
-    if size > CHOLESKY_LOOPS:
-        for i in range(size):
-            add_scaled(root[i, : i + 1], 1.0, a[i])
-        failed = np.empty(1, np.int32)
-        lapack.dpotrf((UPPER, size, root, size, failed))
-        return blend(math.nan, root, 0.0, root) if failed[0] else root
-    upper = np.empty((size, size))  # -L', whose rows are sums of the rows above
-    for j in range(size):
-        row = upper[j, j:]
-        for i in range(row.size):
-            row[i] = a[j + i, j]
-        add_rows(root[j, :j], upper, j, row)
-        scale = 1.0 / math.sqrt(row[0])
-        for i in range(row.size):
-            root[j + i, j] = scale * row[i]
-            row[i] *= -scale
+    root = transposed(a)
+    upper_cholesky(root)
+    turn_lower(root)
     return root
+
+
+@helper
+def turn_lower(a: Floats) -> None:
+    """Replace `a` by the transpose of its upper triangle."""
+    for i in range(a.shape[0]):
+        for j in range(i):
+            a[i, j] = a[j, i]
+    for i in range(a.shape[0]):
+        clear(a[i, i + 1 :])
+
+
+@helper
+def upper_cholesky(a: Floats) -> None:
+    """Replace the upper triangle of `a` by U, with U' U = a. What is below it means nothing."""
+    size = a.shape[0]
+    if size > CHOLESKY_LOOPS:
+        failed = np.empty(1, np.int32)
+        lapack.dpotrf((LOWER, size, a, size, failed))
+        if failed[0]:
+            assign(a, blend(math.nan, a, 0.0, a))
+        return
+    for j in range(size):
+        row, top = a[j, j:], j - j % 4 if WIDE else 0
+        if j == top and j > 0:
+            eliminate_above(a, top)
+        for k in range(top, j):
+            add_scaled(row, -a[k, j], a[k, j:])
+        rescale(row, 1.0 / math.sqrt(row[0]))
 
 
 @helper

@@ -8,10 +8,11 @@ from llvmlite import binding
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import CONFIG, helper
-from lifecourse.numerics.lanes import WIDTH, load_part, store_part
+from lifecourse.numerics.lanes import WIDTH, Lanes, load_part, repeated, store_part
 from lifecourse.numerics.plain import UNCOMPILED
 
 Four = tuple[float, float, float, float]
+Places = tuple[int, int, int, int]
 RUN = 384  # products summed at a time, so that the rows' parts stay in the processor's cache
 
 
@@ -48,22 +49,44 @@ def add_rows(weights: Floats, rows: Floats, first: int, out: Floats) -> None:
 @helper
 def write_product(a: Floats, down: int, across: int, b: Floats, out: Floats) -> None:
     """out = A b, where A[i, k] is a.flat[i * down + k * across]. It is quick only if `WIDE`."""
-    (rows, columns), flat = out.shape, a.flat
+    rows, columns = out.shape
     for left in range(0, columns, WIDTH):
         count = columns - left
         for top in range(0, rows, 4):
             i, j, m, n = _four_from(top, rows)
-            one = two = three = four = load_part(out, 0, 0)
-            for k in range(b.shape[0]):
-                row, place = load_part(b, k * columns + left, count), k * across
-                one += flat[np.uint64(place + i * down)] * row
-                two += flat[np.uint64(place + j * down)] * row
-                three += flat[np.uint64(place + m * down)] * row
-                four += flat[np.uint64(place + n * down)] * row
+            starts = i * down, j * down, m * down, n * down
+            one, two, three, four = _tile(a, starts, across, b, b.shape[0], left)
             store_part(out, i * columns + left, count, one)
             store_part(out, j * columns + left, count, two)
             store_part(out, m * columns + left, count, three)
             store_part(out, n * columns + left, count, four)
+
+
+@helper
+def eliminate_above(a: Floats, top: int) -> None:
+    """a[top:top + 4, top:] -= a[:top, top:top + 4]' a[:top, top:]. It is quick only if `WIDE`."""
+    size = a.shape[0]
+    for left in range(top, size, WIDTH):
+        tile, count = _tile(a, _four_from(top, size), size, a, top, left), size - left
+        for i in range(min(4, size - top)):
+            start = (top + i) * size + left
+            store_part(a, start, count, load_part(a, start, count) - tile[i])
+
+
+@helper
+def _tile(
+    a: Floats, starts: Places, across: int, b: Floats, inner: int, left: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Four rows of A b[:inner], from column `left` on. Those of A begin at `starts` in `a`."""
+    flat, columns, (i, j, m, n) = a.flat, b.shape[1], starts
+    one = two = three = four = repeated(0.0)
+    for k in range(inner):
+        row, place = load_part(b, k * columns + left, columns - left), k * across
+        one += flat[np.uint64(place + i)] * row
+        two += flat[np.uint64(place + j)] * row
+        three += flat[np.uint64(place + m)] * row
+        four += flat[np.uint64(place + n)] * row
+    return one, two, three, four
 
 
 @helper
@@ -93,7 +116,7 @@ def dot_products(a: Floats, b: Floats, lower: bool) -> Floats:
 
 
 @helper
-def _four_from(first: int, count: int) -> tuple[int, int, int, int]:
+def _four_from(first: int, count: int) -> Places:
     """Four places in a row, of which any past the last are the last again."""
     return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
 

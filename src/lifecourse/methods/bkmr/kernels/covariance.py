@@ -28,11 +28,12 @@ SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 @helper
 def correlations(shape: Floats, points: Floats, others: Floats, j: int, out: Floats) -> None:
-    """The kernel between the first `out.size` points and column `j` of `others`."""
+    """The kernel between the last `out.size` points and column `j` of `others`."""
     coordinates = shape.size + FLOOR
     exposures = (points.shape[0] - coordinates) // 2  # those with features, so all or none
     share = shape[POLYNOMIAL] / (1.0 + shape[POLYNOMIAL])
-    for first in range(0, out.size, WIDTH):
+    skipped = points.shape[1] - out.size
+    for first in range(skipped, points.shape[1], WIDTH):
         distance = linear = own = modified = repeated(0.0)
         for m in range(exposures):
             r, bounded, tail = shape[m], coordinates + m, coordinates + exposures + m
@@ -52,7 +53,7 @@ def correlations(shape: Floats, points: Floats, others: Floats, j: int, out: Flo
             value += share * (linear + CURVATURE * linear * linear)
         if exposures < coordinates:
             value *= _decay(modified)
-        store_part(out, first, out.size - first, value)
+        store_part(out, first - skipped, points.shape[1] - first, value)
 
 
 @helper

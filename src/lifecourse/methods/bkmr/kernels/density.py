@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.methods.bkmr.kernels.covariance import FLOOR, JITTER, correlations
-from lifecourse.numerics import lapack
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
-from lifecourse.numerics.linalg import dot, log_diagonal
+from lifecourse.numerics.linalg import log_diagonal, upper_cholesky
 
 PUBLISHED_LEAST_R, PUBLISHED_MEAN_LAMBDA = 0.01, 10.0
 # The slopes' variance is inverse gamma, which makes them Student's t with 3 degrees of freedom.
@@ -36,7 +35,7 @@ class Reduced(NamedTuple):
 
     pivots: Floats
     readings: Floats
-    noise: Floats  # their covariance
+    noise: Floats  # their covariance, in its upper triangle
 
 
 @helper
@@ -101,19 +100,19 @@ def _log_published(shape: Floats, variance: float) -> float:
 def log_evidence(reduced: Reduced, shape: Floats, root: Floats) -> float:
     """The log density of the readings.
 
-    `root` is left with the Cholesky factor L of their covariance, and L^-1 readings below it.
+    `root` is left with the upper Cholesky factor U of their covariance, beside U'^-1 readings.
     """
     size, square = reduced.readings.size, shape[-1] * shape[-1]
     for j in range(size):
-        row, noise = root[j, : j + 1], reduced.noise[j]
+        row, noise = root[j, j:size], reduced.noise[j, j:]
         correlations(shape, reduced.pivots, reduced.pivots, j, row)
-        row[j] += JITTER
-        for i in range(j + 1):
+        row[0] += JITTER
+        for i in range(row.size):
             row[i] = square * row[i] + noise[i]
-        root[size, j] = reduced.readings[j]
+        root[j, size] = reduced.readings[j]
     root[size, size] = 1e100  # never read; it only must stay positive
-    failed = np.empty(1, np.int32)
-    lapack.dpotrf((lapack.UPPER, size + 1, root, size + 1, failed))
-    if failed[0]:
-        return math.nan
-    return -log_diagonal(root[:size]) - 0.5 * dot(root[size, :size], root[size])
+    upper_cholesky(root)
+    total = -log_diagonal(root[:size])
+    for j in range(size):
+        total -= 0.5 * root[j, size] * root[j, size]
+    return total

@@ -9,11 +9,12 @@ from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import kernel
 from lifecourse.numerics.linalg import (
     add_scaled,
-    cholesky,
     dot,
     invert_lower,
     lower_gram,
     transposed,
+    turn_lower,
+    upper_cholesky,
     zeros,
 )
 from lifecourse.numerics.variates import normal
@@ -33,7 +34,8 @@ def reduce(gram: Floats, precisions: Floats, pivots: Floats) -> tuple[Floats, Re
         readings[j] = factor[first + size, first + j]
         add_scaled(own[j, : j + 1], 1.0, factor[first + j, first:])
     solve_transposed(own, readings)
-    return factor, Reduced(pivots, readings, lower_gram(transposed(invert_lower(own))))
+    noise = transposed(lower_gram(transposed(invert_lower(own))))
+    return factor, Reduced(pivots, readings, noise)
 
 
 @kernel
@@ -47,12 +49,13 @@ def draw_surface(
     """
     count, size, amplitude = points.shape[1], reduced.readings.size, shape[-1]
     knots, first = count - size, factor.shape[0] - 1 - size
-    prior, whitened = zeros(count, count), np.empty(count)
+    prior, whitened = np.empty((count, count)), np.empty(count)
     for j in range(count):
-        correlations(shape, points, points, j, prior[j, : j + 1])
+        correlations(shape, points, points, j, prior[j, j:])
         prior[j, j] += JITTER
         whitened[j] = normal(rng)
-    prior = cholesky(prior)
+    upper_cholesky(prior)
+    turn_lower(prior)
 
     values, misses = np.empty(first + size), np.empty(size)
     for j in range(values.size):
@@ -63,6 +66,7 @@ def draw_surface(
         misses[j] -= amplitude * dot(whitened, prior[knots + j])
     root = np.empty((size + 1, size + 1))
     log_evidence(reduced, shape, root)
+    turn_lower(root)
     solve(root, misses)
     solve_transposed(root, misses)
     for j in range(size):
