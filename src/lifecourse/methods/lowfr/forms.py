@@ -7,8 +7,7 @@ from scipy import sparse
 
 from lifecourse.methods.lowfr.atoms import Dictionary
 from lifecourse.numerics.arrays import Floats, Integers
-
-AT_ONCE = 100_000  # numbers in a temporary array, to stay in the processor's cache
+from lifecourse.numerics.batches import batches
 
 
 class Form(NamedTuple):
@@ -20,7 +19,7 @@ class Form(NamedTuple):
     def at(self, points: Floats) -> Floats:
         """Its values, as draws by points."""
         values = np.empty((len(self.form), len(points)))
-        for chunk in _chunks(len(values), len(points) * self.form.shape[1]):
+        for chunk in batches(len(values), len(points) * self.form.shape[1]):
             scores = self.projection[chunk] @ points.T
             values[chunk] = np.einsum("dri,dri->di", scores, self.form[chunk] @ scores)
         return values
@@ -29,7 +28,7 @@ class Form(NamedTuple):
         """Add those of its symmetric matrix to `out`, which is draws by pairs of cells."""
         (projection, form), (rows, row_of) = self, np.unique(first, return_inverse=True)
         places = row_of * projection.shape[2] + second
-        for chunk in _chunks(len(form), len(rows) * projection.shape[2]):
+        for chunk in batches(len(form), len(rows) * projection.shape[2]):
             left = projection[chunk].take(rows, axis=2).transpose(0, 2, 1) @ form[chunk]
             out[chunk] += (left @ projection[chunk]).reshape(len(left), -1).take(places, axis=1)
 
@@ -37,7 +36,7 @@ class Form(NamedTuple):
         """Its matrix, averaged over the draws."""
         projection, form = self
         total = np.zeros((projection.shape[2],) * 2)
-        for chunk in _chunks(len(form), projection[0].size):
+        for chunk in batches(len(form), projection[0].size):
             mixed = form[chunk] @ projection[chunk]
             total += np.tensordot(projection[chunk], mixed, ((0, 1), (0, 1)))
         return total / len(form)
@@ -66,7 +65,7 @@ class Products(NamedTuple):
 
     def at(self, points: Floats) -> Floats:
         values = np.empty((self.sizes.shape[0], len(points)))
-        for chunk in _chunks(len(points), self.sizes.shape[1]):
+        for chunk in batches(len(points), self.sizes.shape[1]):
             some = points[chunk].T
             values[:, chunk] = self.sizes @ ((self.left @ some) * (self.right @ some))
         return values
@@ -80,8 +79,3 @@ class Products(NamedTuple):
     def mean(self) -> Floats:
         half = (self.left.T @ (self.right * self.sizes.mean(axis=0)[:, None])).toarray() / 2
         return half + half.T
-
-
-def _chunks(count: int, size_each: int) -> list[slice]:
-    step = max(1, AT_ONCE // max(1, size_each))
-    return [slice(start, start + step) for start in range(0, count, step)]

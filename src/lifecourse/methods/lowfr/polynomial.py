@@ -12,6 +12,7 @@ from lifecourse.methods.lowfr.forms import Form, Products
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, membership
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.batches import batches
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,14 @@ class Polynomial:
 
 def kronecker_sum(left: Floats, right: Floats) -> Floats:
     """For each draw, the sum over the second axis of left kron right."""
-    draws, terms, rows, columns = left.shape
-    flat = left.reshape(draws, terms, -1).transpose(0, 2, 1) @ right.reshape(draws, terms, -1)
-    blocks = flat.reshape(draws, rows, columns, *right.shape[2:]).transpose(0, 1, 3, 2, 4)
-    return blocks.reshape(draws, rows * right.shape[2], -1)
+    (draws, terms, rows, columns), (down, across) = left.shape, right.shape[2:]
+    size = rows * columns * down * across
+    places = np.arange(size).reshape(rows, columns, down, across).swapaxes(1, 2)
+    left, right = left.reshape(draws, terms, -1).mT, right.reshape(draws, terms, -1)
+    out = np.empty((draws, *places.shape))
+    for some in batches(draws, size):
+        out[some] = (left[some] @ right[some]).reshape(-1, size).take(places, axis=1)
+    return out.reshape(draws, rows * down, columns * across)
 
 
 def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | None) -> Polynomial:
@@ -103,18 +108,20 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     terms = np.concatenate([terms[:, :main].sum(axis=1, keepdims=True), terms[:, main:]], axis=1)
     form = np.zeros((count, terms.shape[2], terms.shape[2]))
     if "factor_matrices" in draws:
-        form = kronecker_sum(draws["factor_matrices"], draws["time_matrices"])
-        form = (form + form.transpose(0, 2, 1)) / 2
+        factor, time = draws["factor_matrices"] / 2, draws["time_matrices"]
+        form = kronecker_sum(np.hstack([factor, factor.mT]), np.hstack([time, time.mT]))
     slopes, latent = terms @ projection, None
     parts.append(Form(projection, form))
 
     if over_time is not None:
         over_time, factors = over_time[:, None], draws["loadings"].shape[2]
-        hidden = kronecker_sum(np.tile(np.eye(factors), (count, 1, 1, 1)), over_time)
+        whole = np.broadcast_to(np.eye(factors), (count, 1, factors, factors))
         explained = draws["weights"] @ draws["loadings"][:, None]
-        hidden -= kronecker_sum(explained, draws["maps"] @ over_time)
+        hidden = kronecker_sum(
+            np.hstack([whole, -explained]), np.hstack([over_time, draws["maps"] @ over_time])
+        )
         coefficients, latent = coefficients.copy(), (terms, hidden, projection, form)
-        coefficients[:, 0] += (form * hidden).sum(axis=(1, 2))
+        coefficients[:, 0] += np.einsum("dab,dab->d", form, hidden)
     if "direct" in draws:
         slopes += draws["direct"] @ layout.dictionary.directions
     if "products" in draws:
