@@ -120,7 +120,7 @@ ANALYSES = {
     ),
     "qgcomp, paper": (on_table("qgcomp", 18), made("mixture", exposures=18, subjects=1000)),
     "qgcomp, ten times": (on_table("qgcomp", 18), made("mixture", exposures=18, subjects=10_000)),
-    "bkmr, 400 by 5": (on_table("bkmr", 5), made("mixture", exposures=5, subjects=400)),
+    "bkmr, paper": (on_table("bkmr", 5), made("mixture", exposures=5, subjects=400)),
     "bkmr, 2,000 by 10": (on_table("bkmr", 10), made("mixture", exposures=10, subjects=2000)),
     "bkmr, 10 exposures at 3 times": (f"bkmr {PLAIN}", made("lowfr_scenario", 1)),
     "reverse-dlm, paper": (f"reverse-dlm {PLAIN}", weeks(162)),
