@@ -8,13 +8,14 @@ from numpy.random import Generator
 
 from lifecourse.methods.bkmr.kernels.covariance import FLOOR
 from lifecourse.methods.bkmr.kernels.density import Priors, Reduced, log_evidence, log_prior
-from lifecourse.numerics.arrays import Floats
+from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.variates import accept, normal, uniform
 
 MOVES = 4
 SWITCH, RESIZE, SWAP, AMPLIFY = range(MOVES)
 RUNS = 3  # of moves, from short to long
+MEMBER_CHANCE = 0.7  # of each, when a whole group is proposed
 DIRECT = 6  # turns on the fine readings alone
 
 
@@ -81,7 +82,7 @@ def _move(
     """One Metropolis step from a shape with this log evidence. It gives the new shape's."""
     candidate = np.empty(shape.size)
     _put(candidate, shape)
-    ratio = _propose(rng, proposals, turn % MOVES, turn // MOVES, candidate)
+    ratio = _propose(rng, priors.group, proposals, turn % MOVES, turn // MOVES, candidate)
     if ratio > -math.inf:
         ratio += log_prior(priors, candidate, variance) - log_prior(priors, shape, variance)
     if ratio > -math.inf:
@@ -99,7 +100,9 @@ def _put(target: Floats, source: Floats) -> None:
 
 
 @helper
-def _propose(rng: Generator, proposals: Proposals, move: int, m: int, shape: Floats) -> float:
+def _propose(
+    rng: Generator, group: Integers, proposals: Proposals, move: int, m: int, shape: Floats
+) -> float:
     """Change the shape about entry `m`, and give the log Hastings ratio, or -inf for no move."""
     if move == RESIZE and shape[m] > 0.0:
         return _resize(rng, proposals, m, shape)
@@ -119,6 +122,11 @@ def _propose(rng: Generator, proposals: Proposals, move: int, m: int, shape: Flo
     if move == SWITCH and m < proposals.births.size:
         return _switch(rng, proposals, m, shape)
     if move == SWAP and m < proposals.births.size:
+        members = 0
+        for each in group:
+            members += each == group[m]
+        if members > 1 and uniform(rng) < 2.0 / max(members, 3):
+            return _switch_group(rng, group, proposals, group[m], shape)
         chance = uniform(rng)
         for other in range(proposals.births.size):
             if chance < proposals.partners[m, other]:
@@ -139,6 +147,28 @@ def _switch(rng: Generator, proposals: Proposals, m: int, shape: Floats) -> floa
         return odds + _log_fresh(proposals, m, old)
     shape[m] = _fresh(rng, proposals, m)
     return -odds - _log_fresh(proposals, m, shape[m])
+
+
+@helper
+def _switch_group(
+    rng: Generator, group: Integers, proposals: Proposals, which: int, shape: Floats
+) -> float:
+    """All out, or several in at once. One by one, they would seldom all leave."""
+    leaving, log_chance, moved = False, 0.0, False
+    for m in range(group.size):
+        leaving |= group[m] == which and shape[m] > 0.0
+    for m in range(group.size):
+        if group[m] == which:
+            if not leaving and uniform(rng) < MEMBER_CHANCE:
+                shape[m] = _fresh(rng, proposals, m)
+            if shape[m] > 0.0:
+                log_chance += math.log(MEMBER_CHANCE) + _log_fresh(proposals, m, shape[m])
+                shape[m], moved = 0.0 if leaving else shape[m], True
+            else:
+                log_chance += math.log(1.0 - MEMBER_CHANCE)
+    if not moved:
+        return -math.inf
+    return log_chance if leaving else -log_chance
 
 
 @helper
