@@ -11,7 +11,7 @@ SEEDS = (1, 2, 3)
 
 def measure(model, cohort):
     """The mean over seeds, because the number of draws needed varies."""
-    model.fit(cohort, seed=0, draws=8, tune=0, progress=False)  # compile
+    model.fit(cohort, seed=0, draws=8, progress=False)  # compile
     runs = [cpu_timed(model.fit, cohort, seed=seed, cores=1, progress=False) for seed in SEEDS]
     return np.mean([seconds for _, seconds in runs]), all(fit.converged for fit, _ in runs)
 
