@@ -2,6 +2,7 @@ import errno
 import os
 import subprocess
 import sys
+from itertools import product
 from typing import NamedTuple
 
 import numba
@@ -104,6 +105,26 @@ def test_kernels_index_as_numpy_does_and_keep_only_what_they_return(monkeypatch,
     assert references() == [before[0] + 1, before[1]]
     del returned
     assert references() == before
+
+
+def walk(start, stop, step):
+    steps, trail = range(start, stop, step), 0
+    for _ in range(2):  # a range starts afresh each time
+        for value in steps:
+            trail = (3 * trail + value + 20) % 10_007
+    for place, value in enumerate(range(start, stop)):
+        trail += place * value
+    return trail
+
+
+def test_kernels_walk_ranges_as_python_does(monkeypatch, tmp_path):
+    monkeypatch.setattr(jit, "cache_folder", lambda _: tmp_path)
+    compiled = jit.kernel(walk)
+    for limits in product(range(-7, 8), range(-7, 8), (-3, -1, 1, 2, 20)):
+        assert compiled(*limits) == walk(*limits)
+    assert jit.COMPILER.internals
+    with pytest.raises(ValueError, match="must not be zero"):
+        compiled(0, 1, 0)
 
 
 BESIDE_A_KERNEL = """

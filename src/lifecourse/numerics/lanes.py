@@ -16,10 +16,9 @@ from numba.extending import intrinsic, lower_cast, models, overload, register_mo
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.plain import compiled_as
+from lifecourse.numerics.plain import CACHE_LINE, compiled_as
 
 WIDTH = 32
-CACHE_LINE = 64  # bytes; a load that straddles two takes twice as long
 Lanes: TypeAlias = Any
 
 

@@ -20,6 +20,7 @@ from numba.extending import lower_builtin
 
 import lifecourse.numerics.borrowing  # noqa: F401
 from lifecourse.numerics.lowering import TerseCompiler
+from lifecourse.numerics.plain import CACHE_LINE
 
 WRAPPER = "_ZN7cpython"  # how the name of the function that Python calls starts
 FLAGS_HASH = hash(Flags())  # Numba works it out afresh each time, from the names alone
@@ -72,7 +73,8 @@ class _Whole(_Tidied):
             elif function.name.startswith(WRAPPER):  # long, and its time goes to Python's API
                 function.add_function_attribute("noinline")
                 function.add_function_attribute("optnone")
-        super()._optimize_final_module()
+        passes, builder = self._codegen._module_pass_manager()  # `_Tidied` did Numba's first round
+        passes.run(self._final_module, builder)
 
 
 class KernelCompiler(TerseCompiler):
@@ -136,6 +138,7 @@ def _counted(nrt: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 
 _all_counted, NRTContext.get_meminfos = NRTContext.get_meminfos, _counted  # type: ignore[method-assign]
+cpu_target.target_context.get_preferred_array_alignment = lambda _: CACHE_LINE
 
 
 def _has_array(kind: Any) -> bool:

@@ -6,29 +6,67 @@ Compile time goes with the length of that translation.
 from collections import defaultdict
 from typing import Any
 
+from llvmlite.ir import InsertValue, IRBuilder
 from numba import types
-from numba.core import ir
+from numba.core import cgutils, ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering, NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 COUNT, DATA, SHAPE, STRIDES = 2, 4, 5, 6  # places in an array's structure
+SIZES = {"size": COUNT, "shape": SHAPE}
+PAIR = "pair_first", "pair_second"  # a loop's next value, and whether there is one
+
+
+class _Builder(IRBuilder):
+    def extract_value(self, whole: Any, places: Any, name: str = "") -> Any:
+        """A part that was just put into a structure need not be taken out."""
+        while isinstance(whole, InsertValue) and isinstance(places, int):
+            if whole.indices[0] != places:
+                whole = whole.aggregate
+            elif len(whole.indices) == 1:
+                return whole.value
+            else:
+                break
+        return super().extract_value(whole, places, name)
 
 
 class _Lower(Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
+        self.builder.__class__ = _Builder
         self.uncounted = self._parts_of_arguments()
+        self.loop_hints = self.module.add_metadata(
+            [self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])]
+        )
+        self.loop_hints.operands = self.loop_hints, *self.loop_hints.operands  # as LLVM asks
 
     def lower_inst(self, instruction: Any) -> None:
         """References to the arguments are not counted, as the caller keeps them alive."""
         name = instruction.target.name if isinstance(instruction, ir.Assign) else None
-        name = instruction.value if isinstance(instruction, ir.Del) else name
         self.context.enable_nrt = name not in self.uncounted
         super().lower_inst(instruction)
         self.context.enable_nrt = True
+        if isinstance(instruction, ir.Jump | ir.Branch):  # unrolled loops would gain no speed
+            self.builder.block.terminator.set_metadata("llvm.loop", self.loop_hints)
+
+    def delvar(self, name: str) -> None:
+        if name not in self.uncounted and self._has_owner(self.typeof(name)):
+            super().delvar(name)
+
+    def incref(self, kind: Any, value: Any) -> None:
+        if self._has_owner(kind):
+            super().incref(kind, value)
+
+    def decref(self, kind: Any, value: Any) -> None:
+        if self._has_owner(kind):
+            super().decref(kind, value)
+
+    def _has_owner(self, kind: Any) -> bool:
+        return bool(self.context.data_model_manager[kind].contains_nrt_meminfo())
 
     def _parts_of_arguments(self) -> set[str]:
         """The variables that only ever hold an argument, or a field or view of one."""
@@ -54,6 +92,31 @@ class _Lower(Lower):
         else:
             shared = isinstance(whole, types.BaseTuple)
         return value.value.name if shared else None
+
+    def lower_expr(self, kind: Any, expression: Any) -> Any:
+        """Arrays' sizes, and loops over ranges, which Numba would count out in advance."""
+        operation, builder = expression.op, self.builder
+        if operation not in ("getattr", "getiter", "iternext", *PAIR):
+            return super().lower_expr(kind, expression)
+        source, name = self.typeof(expression.value.name), expression.value.name
+        if isinstance(source, types.Array) and operation == "getattr" and expression.attr in SIZES:
+            return builder.extract_value(self.loadvar(name), SIZES[expression.attr])
+        if operation in PAIR and not self._has_owner(source):
+            return builder.extract_value(self.loadvar(name), PAIR.index(operation))
+        if (operation, source) == ("getiter", types.range_state64_type):
+            start, stop, step = cgutils.unpack_tuple(builder, self.loadvar(name), 3)
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, step)):
+                self.return_exception(ValueError, ("A range's step must not be zero.",))
+            parts: tuple[Any, ...] = cgutils.alloca_once_value(builder, start), stop, step
+        elif (operation, source) == ("iternext", types.range_iter64_type):
+            counter, stop, step = cgutils.unpack_tuple(builder, self.loadvar(name), 3)
+            value = builder.load(counter)
+            builder.store(builder.add(value, step, flags=["nsw"]), counter)
+            under, over = (builder.icmp_signed(side, value, stop) for side in "<>")
+            parts = value, builder.select(builder.icmp_signed(">", step, step.type(0)), under, over)
+        else:
+            return super().lower_expr(kind, expression)
+        return cgutils.make_anonymous_struct(builder, parts, self.context.get_value_type(kind))
 
     def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
         if not self._is_plain(array, index):
@@ -125,12 +188,12 @@ class _Lowering(NativeLowering):
 
 class TerseCompiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        """Numba's own, less the pass that fuses array expressions, which kernels avoid."""
+        """Numba's own, less its passes for array expressions and closures, which kernels avoid."""
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
             (_Lowering if step is NativeLowering else step, about)
             for step, about in pipeline.passes
-            if step is not NopythonRewrites
+            if step not in (NopythonRewrites, InlineClosureLikes)
         ]
         pipeline.finalize()
         return [pipeline]
