@@ -15,8 +15,8 @@ from lifecourse.sampling.progress import announcing_compilation
 
 SCRIPT = """
 import numpy as np
-from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
-print(correlation_matrix(1, np.array([0.5]), np.array([[0.0, 2.0], [2.0, 0.0]]))[0, 1])
+from lifecourse.methods.lowfr.kernels.covariance import correlation_matrices
+print(correlation_matrices(1, np.array([[0.5]]), np.array([[0.0, 2.0], [2.0, 0.0]]))[0, 0, 1])
 """
 
 

@@ -7,7 +7,14 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, cholesky, dot
+from lifecourse.numerics.linalg import (
+    add_scaled,
+    dot,
+    log_product,
+    transposed,
+    turn_lower,
+    upper_cholesky,
+)
 from lifecourse.numerics.variates import normal
 
 
@@ -15,25 +22,26 @@ from lifecourse.numerics.variates import normal
 def factorise(gram: Floats, prior_precision: Floats) -> Floats:
     """The Cholesky factor L of the coefficients' posterior precision, with L^-1 X'y below it.
 
-    `gram`, which is overwritten, is the lower Gram matrix of the predictors and then the
-    response, all scaled to unit noise. The factor's leading block serves any model made of the
-    first so many predictors.
+    `gram` is the lower Gram matrix of the predictors and then the response, all scaled to unit
+    noise. The factor's leading block serves any model made of the first so many predictors.
     """
-    size = prior_precision.size
+    size, root = prior_precision.size, transposed(gram)
     for j in range(size):
-        gram[j, j] += prior_precision[j]
-    gram[size, size] = 2.0 * gram[size, size] + 1.0  # never read; it only must stay positive
-    return cholesky(gram)
+        root[j, j] += prior_precision[j]
+    root[size, size] = 2.0 * root[size, size] + 1.0  # never read; it only must stay positive
+    upper_cholesky(root)
+    turn_lower(root)
+    return root
 
 
 @helper
 def log_evidence(factor: Floats, prior_precision: Floats, first: int, stop: int) -> float:
     """The log Bayes factor for adding predictors `first` up to `stop` to those before them."""
-    size, gain = prior_precision.size, 0.0
+    size, gain, shares = prior_precision.size, 0.0, np.empty(stop - first)
     for j in range(first, stop):
-        gain += 0.5 * factor[size, j] * factor[size, j]
-        gain += math.log(math.sqrt(prior_precision[j]) / factor[j, j])
-    return gain
+        gain += factor[size, j] * factor[size, j]
+        shares[j - first] = prior_precision[j] / (factor[j, j] * factor[j, j])
+    return 0.5 * (gain + log_product(shares))
 
 
 @helper

@@ -42,7 +42,7 @@ def enough_pivots(
 def narrowing(basis: Basis, outcome: Outcome, shapes: Floats) -> Floats | None:
     """To the fewest pivots that can screen moves for all of them, if those are far fewer."""
     gram = basis.gram(outcome)
-    fine = evidence(basis, gram.copy(), shapes)
+    fine = evidence(basis, gram, shapes)
     for size in COARSE_SIZES:
         if size < 0.7 * basis.subjects.size:
             found = basis.narrowing(size)

@@ -59,7 +59,7 @@ class Basis:
         return block_diag(np.eye(len(self.regression.covariates)), weights, 1.0)
 
     def reduce(self, gram: Floats) -> tuple[Floats, Reduced]:
-        """Of all the pivots or the first few, as `gram` is. That is overwritten."""
+        """Of all the pivots or the first few, as `gram` is."""
         size = len(gram) - len(self.regression.covariates) - 1
         precisions = np.r_[self.regression.precisions, np.full(size, RIDGE)]
         return reduce(gram, precisions, np.ascontiguousarray(self.pivots[:, :size]))

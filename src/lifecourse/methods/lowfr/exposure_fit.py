@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
+from lifecourse.methods.lowfr.kernels.covariance import correlation_matrices
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, find_gaps
 from lifecourse.methods.lowfr.limits import check_gaps
 from lifecourse.methods.lowfr.model import CORRELATIONS
@@ -113,9 +113,7 @@ def _time_correlation(readings: Floats, lags: Floats, kinds: list[str]) -> tuple
     pairs = np.triu_indices(len(lags), 1)
     counts, products, squares = (seen.T @ seen)[pairs], (z.T @ z)[pairs], (z * z).T @ seen
     codes = [CORRELATIONS.index(kind) for kind in kinds]
-    matrices = np.array(
-        [[correlation_matrix(code, phi, lags) for phi in PHIS[:, None]] for code in codes]
-    )
+    matrices = np.array([correlation_matrices(code, PHIS[:, None].copy(), lags) for code in codes])
     r = matrices[:, :, *pairs]
     distance = ((squares + squares.T)[pairs] - 2 * r * products) / (1 - r * r)
     misfit = counts * np.log1p(-r * r) + distance

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed, unknown
-from lifecourse.methods.lowfr.kernels.covariance import correlation_matrix
+from lifecourse.methods.lowfr.kernels.covariance import correlation_matrices
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.model import CORRELATIONS, QuadraticModel
 from lifecourse.methods.lowfr.polynomial import Polynomial, from_draws, kronecker_sum
@@ -66,7 +66,7 @@ class Posterior:
         """Draws of the factors' time correlation (row 0) or the noise's (row -1)."""
         kind, lags = CORRELATIONS.index(self.facts["correlations"][row]), self.layout.lags
         rows = np.ascontiguousarray(self.draws["correlations"][kept, row])
-        return np.array([correlation_matrix(kind, parameters, lags) for parameters in rows])
+        return correlation_matrices(kind, rows, lags)
 
     @cached_property
     def covariance(self) -> Floats:

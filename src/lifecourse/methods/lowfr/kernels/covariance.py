@@ -64,7 +64,16 @@ class Implied(NamedTuple):
 
 
 @kernel
-def correlation_matrix(kind: int, parameters: Floats, lags: Floats) -> Floats:
+def correlation_matrices(kind: int, parameters: Floats, lags: Floats) -> Floats:
+    """One for each row of `parameters`."""
+    out = np.empty((parameters.shape[0], lags.shape[0], lags.shape[0]))
+    for row in range(out.shape[0]):
+        assign(out[row], _correlation_matrix(kind, parameters[row], lags))
+    return out
+
+
+@helper
+def _correlation_matrix(kind: int, parameters: Floats, lags: Floats) -> Floats:
     size = lags.shape[0]
     out = zeros(size, size)
     if kind == UNSTRUCTURED:
@@ -85,10 +94,10 @@ def correlation_matrix(kind: int, parameters: Floats, lags: Floats) -> Floats:
 
 @helper
 def time_pair(timing: Timing, covariance: Covariance) -> Pair:
-    factors = correlation_matrix(timing.kinds[0], covariance.correlations[0], timing.lags)
+    factors = _correlation_matrix(timing.kinds[0], covariance.correlations[0], timing.lags)
     if timing.kinds.size == 1:
         return Pair(factors, factors)
-    noise = correlation_matrix(timing.kinds[1], covariance.correlations[1], timing.lags)
+    noise = _correlation_matrix(timing.kinds[1], covariance.correlations[1], timing.lags)
     return Pair(factors, noise)
 
 

@@ -136,7 +136,7 @@ def update_regression(
 
         whiten(outcome, rows)
         gram = lower_gram(rows)
-        factor = factorise(copy(gram), precision)
+        factor = factorise(gram, precision)
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
         if factor_side and (size > core or direct.pairs.size):

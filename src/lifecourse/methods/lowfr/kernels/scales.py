@@ -14,7 +14,7 @@ from lifecourse.methods.lowfr.kernels.direct import Direct, update_mains
 from lifecourse.methods.lowfr.kernels.terms import Terms, chain_entries, chain_stop
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, assign, copy, lower_gram, rescale, zeros
+from lifecourse.numerics.linalg import add_scaled, assign, lower_gram, rescale, zeros
 from lifecourse.numerics.variates import accept, gamma, normal, uniform
 from lifecourse.regression.coefficients import factorise, log_evidence
 
@@ -50,7 +50,7 @@ def move_direct(
     gram, small, last = corner.gram, size - first - atoms, size - first
     for turn in range(rounds):
         if turn:
-            assign(corner.factor, factorise(copy(gram), corner.precision))
+            assign(corner.factor, factorise(gram, corner.precision))
         _move_scale(rng, direct.scales[group:], direct.scale_range, corner, (small, last))
         _move_chain(rng, terms, direct.chains[group], corner, -squares, shifts)
         change = update_mains(rng, direct.mains, group, corner.factor, corner.precision[small:])
@@ -131,7 +131,7 @@ def _try_precision(rng: Generator, block: Block, span: tuple[int, int], change: 
     (start, stop), precision = span, zeros(1, block.precision.size)[0]
     add_scaled(precision, 1.0, block.precision)
     rescale(precision[start:stop], change)
-    proposal = factorise(copy(block.gram), precision)
+    proposal = factorise(block.gram, precision)
     before = log_evidence(block.factor, block.precision, start, precision.size)
     accepted = accept(rng, log_evidence(proposal, precision, start, precision.size) - before)
     if accepted:

@@ -16,6 +16,7 @@ from lifecourse.numerics.linalg import (
     add_kronecker,
     assign,
     column_products,
+    multiply,
     reshaped,
     times,
     transposed_times,
@@ -133,6 +134,18 @@ def _sum_scores(scores: Floats, vector: Floats, over_time: bool, out: Floats) ->
 
 
 @helper
+def _sum_products(
+    scores: Floats, first: int, stride: int, mixed: Floats, b: int, out: Floats, place: int
+) -> None:
+    """out[place] is the sum over t of scores[first + t stride] mixed[t, b]."""
+    multiply(scores[first], mixed[0, b], out[place])
+    for t in range(1, mixed.shape[0]):
+        left, right, row = scores[first + t * stride], mixed[t, b], out[place]
+        for i in range(row.size):
+            row[i] += left[i] * right[i]
+
+
+@helper
 def write_predictors(
     pooling: Pooling, terms: Terms, scores: Floats, factor_side: bool, rows: Floats
 ) -> None:
@@ -147,22 +160,20 @@ def write_predictors(
         for a in range(size):
             for i in range(block.shape[1]):
                 block[a, i] *= terms.modifiers[term, i]
-    row, mixed = 0, np.empty((summed, size, length))
+    row, mixed, pools = 0, np.empty((summed, size, length)), length > pooling.observations
     for term in range(linear, terms.multipliers.size):
         matrix = term_entries(other, term)
         for t in range(summed):
             _sum_scores(scores, matrix[t], factor_side, mixed[t])
         for start in range(0, size * size, AT_ONCE):
-            values = zeros(min(AT_ONCE, size * size - start), length)
-            for place in range(values.shape[0]):
+            count = min(AT_ONCE, size * size - start)
+            values = np.empty((count, length)) if pools else rows[row : row + count]
+            for place in range(count):
                 a, b = divmod(start + place, size)
-                out = values[place]
-                for t in range(summed):
-                    left, right = scores[a * kept_stride + t * summed_stride], mixed[t, b]
-                    for i in range(length):
-                        out[i] += left[i] * right[i]
-            assign(rows[row:], pooled(pooling, values))
-            row += values.shape[0]
+                _sum_products(scores, a * kept_stride, summed_stride, mixed, b, values, place)
+            if pools:
+                assign(rows[row:], pooled(pooling, values))
+            row += count
 
 
 @helper
