@@ -3,7 +3,7 @@
 Compile time goes with the length of that translation.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from llvmlite.ir import InsertValue, IRBuilder
@@ -38,14 +38,14 @@ class _Lower(Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
         self.builder.__class__ = _Builder
-        self.uncounted = self._parts_of_arguments()
+        self.uncounted = self._parts_of_arguments() | self._brief_parts()
         self.loop_hints = self.module.add_metadata(
             [self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])]
         )
         self.loop_hints.operands = self.loop_hints, *self.loop_hints.operands  # as LLVM asks
 
     def lower_inst(self, instruction: Any) -> None:
-        """References to the arguments are not counted, as the caller keeps them alive."""
+        """References are not counted where something else keeps the array alive."""
         name = instruction.target.name if isinstance(instruction, ir.Assign) else None
         self.context.enable_nrt = name not in self.uncounted
         super().lower_inst(instruction)
@@ -79,6 +79,21 @@ class _Lower(Lower):
         while others := {name for name in parts if not sources[name] <= parts}:
             parts -= others
         return parts
+
+    def _brief_parts(self) -> set[str]:
+        """The variables that hold a field or a view within one block, while its whole lives."""
+        blocks, brief = self.blocks.values(), set()
+        counts = Counter(each.target.name for b in blocks for each in b.find_insts(ir.Assign))
+        for block in blocks:
+            wholes: dict[str, str] = {}
+            for each in block.find_insts((ir.Assign, ir.Del)):
+                name = each.value if isinstance(each, ir.Del) else each.target.name
+                wholes = {part: whole for part, whole in wholes.items() if whole != name}
+                if isinstance(each, ir.Del):
+                    brief |= {name} if wholes.pop(name, None) else set()
+                elif counts[name] == 1 and (whole := self._whole_of(each.value)):
+                    wholes[name] = wholes.get(whole, whole)
+        return brief
 
     def _whole_of(self, value: Any) -> str | None:
         if isinstance(value, ir.Var):
