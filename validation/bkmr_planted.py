@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import lifecourse as lc
 
-FRESH_SEED = 8000  # the priors were chosen on lower ones
+FRESH_SEED = 9000  # the priors were chosen on lower ones
 BRIEF = {"chains": 1, "draws": 250, "cores": 1, "progress": False}
 HELIX, POPS = "helix_exposome/helix_exposome.csv.gz", "nhanes_pops/nhanes_pops.csv"
 MIXTURES = {

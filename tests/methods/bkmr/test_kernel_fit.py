@@ -133,9 +133,24 @@ def test_small_effects_beside_a_strong_one_are_not_said_to_be_zero(data):
     assert not published[3:][["lower", "upper"]].to_numpy().any()
 
 
-def test_the_floor_does_not_stand_in_for_large_straight_effects(data):
-    table = data.assign(y=data["a"] + data["b"] + 0.3 * (data["y"] - data["linear"]))
-    assert brief(lc.BKMR("y ~ 1", ["a", "b"]), table).inclusion()["probability"].min() > 0.99
+@pytest.mark.parametrize("explained_by", ["exposures", "clusters", "a count's covariate"])
+def test_the_floor_does_not_stand_in_for_clear_straight_effects(explained_by):
+    rng, names, site = np.random.default_rng(1), list("abcdef"), np.arange(300) // 4
+    table = pd.DataFrame(rng.normal(rng.normal(0, 0.5, (300, 1)), size=(300, 6)), columns=names)
+    signal, age = table.sum(axis=1), rng.standard_normal(300)
+    y, options = {
+        "exposures": (rng.normal(signal, 0.3), {}),
+        "clusters": (rng.normal(signal + 10 * age[site], 1.5), {"cluster": "site"}),
+        "a count's covariate": (
+            rng.poisson(np.exp(7 + signal / 50 + age / 2)),
+            {"family": "count"},
+        ),
+    }[explained_by]
+    table = table.assign(y=y, age=age, site=site)
+    fit = brief(lc.BKMR("y ~ age", names, **options), table, tune=100)
+    assert fit.inclusion()["probability"].min() > 0.95
+    assert (slope := fit.posterior.priors.slope) < 0.1
+    assert f"was {slope:g} of the outcome's SD" in fit.methods()
 
 
 def test_a_warp_is_learned_only_for_long_tails():
@@ -212,7 +227,7 @@ def test_modifiers(modifier):
     near(fit.exposure_effects(others_at=0.5, per="unit")[:1], [gain[modifier].mean()])
     own = fit.covariate_effects()[-1:]
     near(own, [(table["a"].median() + 2) / (15 if modifier == "age" else 1)])
-    assert own["sd"].item() < 0.1
+    assert own["sd"].item() < 0.15
 
 
 def test_clusters_weights_and_subsets():

@@ -25,7 +25,9 @@ GROUP = np.array([0, 0, 1])
 NO_CLUSTERS = np.zeros(0, np.int64)
 SHAPE, RATE = 5.0, 2.0  # of the noise's precision
 SLOPE = Choices.default(0.05, published=False).slope
-SLOPE_VARIANCE = stats.invgamma(1.5, scale=stats.gamma.median(1.5))  # over its median
+SLOPE_VARIANCE = stats.gengamma(
+    0.5, -3, scale=stats.gamma.median(0.5) ** (1 / 3)
+)  # over its median
 TERMS = np.array([0.01, 0.7, 0.4])  # the floor, the polynomial's weight and the bends'
 
 
@@ -147,13 +149,13 @@ def test_the_prior_is_the_one_documented_however_many_are_in():
         r = shape[:3][shape[:3] > 0]
         variance = 2 * shape[-1] ** 2 * (r.mean() if r.size else np.exp(priors.centres[0]))
         expected = priors.log_groups[r.size]
-        logs = np.log(shape[3:-1] / [0.1, 0.05 * (2 * SLOPE) ** 2 / (2 * shape[-1] ** 2), 1, 0.6])
-        expected += stats.norm.logpdf(logs, 0, [1.3, 1, 1, 0.7]).sum()
+        logs = np.log(shape[3:-1] / [0.1, 0.05 * (2 * SLOPE) ** 2 / (2 * shape[-1] ** 2), 1, 1])
+        expected += stats.norm.logpdf(logs, 0, [1.3, 1, 1, 0.5]).sum()
         expected += SLOPE_VARIANCE.logpdf(variance / (2 * SLOPE) ** 2) + np.log(variance)
         if r.size:
             parts, median = r / r.sum(), 0.3 * r.size / (r.size + 1)
             expected += stats.norm.logpdf(np.log(r.sum() / median), 0, 0.55)
-            expected += stats.dirichlet.logpdf(parts, [2] * r.size) + np.log(parts).sum()
+            expected += stats.dirichlet.logpdf(parts, [6] * r.size) + np.log(parts).sum()
         gaps.append(log_prior(priors, shape, 1.0) - expected)
     assert np.ptp(gaps) < 1e-3
 
@@ -161,7 +163,7 @@ def test_the_prior_is_the_one_documented_however_many_are_in():
 def draw_shape(rng, priors, chosen):
     """From the default prior, given the exposures that are in."""
     shape, count = np.exp(rng.normal(priors.centres, priors.spreads)), chosen.sum()
-    parts = chosen * rng.gamma(2, size=3)
+    parts = chosen * rng.gamma(6, size=3)
     shape[:3] = rng.lognormal(*priors.roughness) * count / (count + 1) * parts / (parts.sum() or 1)
     mean = shape[:3].sum() / count if count else np.exp(priors.centres[0])
     shape[-1] = 3.0 * SLOPE * np.sqrt(SLOPE_VARIANCE.rvs(random_state=rng) / (2 * mean))

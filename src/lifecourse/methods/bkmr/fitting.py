@@ -4,13 +4,15 @@ import numpy as np
 
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.table import Table
-from lifecourse.methods.bkmr.kernels.covariance import surfaces
+from lifecourse.methods.bkmr.kernels.covariance import FLOOR, surfaces
 from lifecourse.methods.bkmr.model import BKMR
 from lifecourse.methods.bkmr.posterior import Posterior
+from lifecourse.methods.bkmr.priors import Choices
 from lifecourse.methods.bkmr.problem import Problem, build_problem
 from lifecourse.methods.bkmr.result import KernelFit
 from lifecourse.methods.bkmr.sampler import KernelSampler
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.augmentation import COUNT, DISPERSION, GAUSSIAN, Outcome, whiten
 from lifecourse.regression.proportionality import check_hazards
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.runner import Draw, sample
@@ -24,6 +26,7 @@ def fit_model(model: BKMR, data: Table | Cohort, settings: Settings) -> KernelFi
     draws, run, diagnostics = sample(sampler, settings)
     posterior, basis = sampler.posterior(draws), sampler.tuning.basis
     facts = sampler.problem.facts | {
+        "priors": sampler.choices.to_json(),
         "pivots": basis.subjects.size,
         "pivot_error": sampler.error(draws),
         "proportionality": _hazards(sampler.problem, posterior),
@@ -37,6 +40,27 @@ class ReportingSampler(KernelSampler):
         pivots = None if isinstance(model.pivots, str) else model.pivots
         super().__init__(problem.regression, problem.outcome, pivots)
         self.model, self.problem, self.monitor = model, problem, monitor
+        self.choices = Choices.from_json(problem.facts["priors"])
+
+    def adapt(self, draws: Draw) -> None:
+        """Narrow the slopes' prior, if clusters, covariates or exposures leave little noise."""
+        outcome, before = self.typical(draws), self.choices.slope
+        if before and outcome.family in (GAUSSIAN, COUNT):  # the others' noise is fixed
+            self.choices = self.choices.narrowed(self._error(outcome) / self.problem.spread)
+            ratio = (self.choices.slope or before) / before
+            self.regression.priors.centres[-1] += np.log(ratio)
+            for shapes in (draws["shape"], *(chain.shape for chain in self.chains)):
+                shapes[..., FLOOR] *= ratio**2
+        super().adapt(draws)
+
+    def _error(self, outcome: Outcome) -> float:
+        """The standard error of the slope on a typical exposure alone."""
+        if outcome.family == COUNT:  # whose working weights overstate its information
+            variances = np.exp(-outcome.offset) + outcome.parameters[DISPERSION]
+            outcome = outcome._replace(weights=outcome.case_weights / variances)
+        rows = self.regression.points[: len(self.problem.layout.cells)].copy()
+        whiten(outcome, rows)
+        return float((rows**2).sum() / len(rows)) ** -0.5
 
     def diagnose(self, draws: Draw) -> Diagnostics:
         values = self.posterior(draws).reported(self.monitor)[1]

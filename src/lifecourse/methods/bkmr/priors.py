@@ -1,6 +1,6 @@
 """The priors, for standardised exposures and an outcome whose SD on the link scale is `spread`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,23 +9,24 @@ from scipy.special import betaln, comb
 
 from lifecourse.data.storable import Storable
 from lifecourse.methods.bkmr.kernels.covariance import TERMS
-from lifecourse.methods.bkmr.kernels.density import Priors
+from lifecourse.methods.bkmr.kernels.density import EVENNESS, POWER, Priors
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 
 Pair = tuple[float, float]
 
-SHARE = 11.0, 9.0  # were it lower, a weak effect's interval would too often stop at zero
+SHARE = 12.0, 8.0  # were it lower, a weak effect's interval would too often stop at zero
 # Medians, and SDs of the logs. The roughness is the sum of the exposures' r, since many that are
 # each rough add up to mere noise. A product's prior SD, against a slope's, grows with the root of
 # r, so a smaller one would shrink interactions more than their intervals admit.
 ROUGHNESS, MODIFIER_R = (0.3, 0.55), (0.1, 1.3)
 # The floor's slopes' variance, against the others' median, is about that of their estimates.
 # Then the weights of the polynomial and of the bends.
-TERM_SIZES = (0.05, 1.0), (1.0, 1.0), (0.6, 0.7)
+TERM_SIZES = (0.05, 1.0), (1.0, 1.0), (1.0, 0.5)
 # The slopes' median SD: so many standard errors, but at most this much of the outcome's SD. Larger
 # studies look for smaller effects, which a prior too wide for them would leave out.
 SLOPE_ERRORS, MAX_SLOPE = 4.0, 0.3
-R_SPREAD, AMPLITUDE_SPREAD = 1.0, 0.6  # about what follows, for the start and the first proposals
+MOST_ERRORS = 5.0  # once warm-up has shown the noise
+R_SPREAD, AMPLITUDE_SPREAD = 0.8, 0.5  # about what follows, for the start and the first proposals
 COEFFICIENT_SD = 10.0
 # The paper's are not log-normal, so these only guide the start.
 PUBLISHED_R, PUBLISHED_AMPLITUDE = (0.027, 1.0), (1.5, 0.8)
@@ -43,14 +44,15 @@ class Choices(Storable):
     roughness: float = 0.0  # in earlier fits, the SD of the log of a factor on every r
     slope: float | None = None  # the slopes' median SD, from which the amplitude follows
     terms: list[Pair] = field(default_factory=list)  # which earlier fits did not have
+    concentrations: Pair = 2.0, 1.0  # `EVENNESS` and `POWER`, as they were in those
 
     @classmethod
     def default(cls, error: float, published: bool) -> Self:
         """`error` is the standard error of a slope, in SDs of the outcome."""
         if published:
             return cls((1.0, 1.0), PUBLISHED_R, PUBLISHED_AMPLITUDE)
-        slope = min(SLOPE_ERRORS * error, MAX_SLOPE)
-        return cls(SHARE, ROUGHNESS, slope=float(f"{slope:.2g}"), terms=list(TERM_SIZES))
+        slope, terms = _rounded(min(SLOPE_ERRORS * error, MAX_SLOPE)), list(TERM_SIZES)
+        return cls(SHARE, ROUGHNESS, None, 0.0, slope, terms, (EVENNESS, POWER))
 
     @classmethod
     def of(cls, facts: dict[str, Any], published: bool) -> Self:
@@ -59,6 +61,17 @@ class Choices(Storable):
         # Those of the earliest fits, which did not record them.
         r = 0.05 * min(1, 8 / len(facts["layout"]["cells"])) ** 0.5, 1.3
         return cls((1.0, 1.0) if published else (2.0, 3.0), r, (0.6, 0.7))
+
+    def narrowed(self, error: float) -> Self:
+        """Given a slope's standard error beside the noise that the whole model leaves.
+
+        A prior that was many times wider would leave out clear effects, for the floor to carry.
+        """
+        return replace(self, slope=self.slope and min(self.slope, _rounded(MOST_ERRORS * error)))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 def prior_inclusion(group: Integers, sets: Flags, share: Pair, one_member: bool) -> Floats:

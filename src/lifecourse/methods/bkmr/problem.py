@@ -38,6 +38,7 @@ class Problem:
     regression: Regression
     outcome: Outcome  # a chain's first
     natural: Floats  # the sampler's coefficients by the formula's, for the outcome as it sees it
+    spread: float  # the outcome's SD around the covariates, likewise
     facts: dict[str, Any]
 
 
@@ -112,7 +113,7 @@ def build_problem(model: BKMR, data: Table | Cohort) -> Problem:
         "non_detects": int(np.count_nonzero(cohort.status)),
         "censored": int(below.sum()),
     }
-    return Problem(frame, layout, regression, outcome, natural, facts)
+    return Problem(frame, layout, regression, outcome, natural, spread, facts)
 
 
 def _standardising(covariates: Floats) -> Floats:

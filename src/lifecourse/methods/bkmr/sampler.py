@@ -35,7 +35,7 @@ class KernelSampler:
 
     def adapt(self, draws: Draw) -> None:
         shapes = np.concatenate(list(draws["shape"]))
-        tuning = self._tune(shapes, shapes, self._typical(draws))
+        tuning = self._tune(shapes, shapes, self.typical(draws))
         self.tuning, self.adapted = tuning, True
         for chain in self.chains:
             chain.tuning = tuning
@@ -43,11 +43,11 @@ class KernelSampler:
     def error(self, draws: Draw) -> float:
         """That of the log likelihood, at draws that had no part in choosing the pivots."""
         shapes, basis = np.concatenate(list(draws["shape"])), self.tuning.basis
-        outcome, checked = self._typical(draws), shapes[accuracy.spaced(shapes)]
+        outcome, checked = self.typical(draws), shapes[accuracy.spaced(shapes)]
         exact = accuracy.exact_evidence(self.regression, outcome, basis.subjects, checked)
         return accuracy.error(basis, outcome, checked, exact)
 
-    def _typical(self, draws: Draw) -> Outcome:
+    def typical(self, draws: Draw) -> Outcome:
         """With the noise at its mean. Away from that, any variance that pivots miss looks like an
         error, or hides one.
         """

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lifecourse.methods.bkmr.accuracy import MAX_EXACT
-from lifecourse.methods.bkmr.kernels.density import EVENNESS, MAX_FLOOR, SLOPE_SHAPE
+from lifecourse.methods.bkmr.kernels.density import MAX_FLOOR, SLOPE_TAIL
 from lifecourse.methods.bkmr.posterior import QUARTILES
 from lifecourse.methods.bkmr.priors import Choices
 from lifecourse.methods.bkmr.warps import TAIL_START
@@ -105,12 +105,13 @@ def _priors(choices: Choices, published: bool) -> list[str]:
             "Each selected 1/r was uniform up to 100, and lambda exponential with mean 10.",
         ]
     if slope:
+        evenness, power = choices.concentrations
         return [
             share,
             "With k selected, the sum of their r was log-normal (median {:g} k / (k + 1), SD of "
-            "the log {:g}), and their parts of it Dirichlet({:g}).".format(*r, EVENNESS),
-            f"The mean variance of their slopes was inverse gamma (shape {SLOPE_SHAPE:g}), and the "
-            f"median of its square root was {slope:g} of the outcome's SD.",
+            "the log {:g}), and their parts of it Dirichlet({:g}).".format(*r, evenness),
+            f"The mean variance of their slopes, to the power {power:g}, was inverse gamma (shape "
+            f"{SLOPE_TAIL / power:g}). The median of its root was {slope:g} of the outcome's SD.",
             *_terms(choices),
         ]
     # Earlier fits had priors on each r and on the amplitude.

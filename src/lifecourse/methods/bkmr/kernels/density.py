@@ -11,10 +11,11 @@ from lifecourse.numerics.jit import helper, kernel
 from lifecourse.numerics.linalg import log_diagonal, upper_cholesky
 
 PUBLISHED_LEAST_R, PUBLISHED_MEAN_LAMBDA = 0.01, 10.0
-# The slopes' variance is inverse gamma, which makes them Student's t with 3 degrees of freedom.
-# A variance much under its median would narrow intervals, and one far over it must stay possible.
-SLOPE_SHAPE, GAMMA_MEDIAN = 1.5, 1.183
-EVENNESS = 2.0  # of the Dirichlet prior on each exposure's part of the roughness
+# A power of the slopes' variance is inverse gamma. That gives them the tails of Student's t with 3
+# degrees of freedom, but keeps it from falling far under its median. If it could, or if parts of
+# the roughness were less even, exposures with no effect would narrow the others' intervals.
+SLOPE_TAIL, POWER, GAMMA_MEDIAN = 1.5, 3.0, 0.2275
+EVENNESS = 6.0  # of the Dirichlet prior on those parts
 # In SDs of its log. A floor with no limit could carry large straight effects, and so leave out the
 # very exposures that matter.
 MAX_FLOOR = 2.0
@@ -75,7 +76,7 @@ def _log_default(priors: Priors, shape: Floats) -> float:
         total += _log_normal(math.log(roughness * (chosen + 1.0) / chosen), centre, spread)
         total += math.lgamma(EVENNESS * chosen) - EVENNESS * chosen * math.log(roughness)
         excess += math.log(roughness / chosen) - priors.centres[0]
-    return total - SLOPE_SHAPE * excess - GAMMA_MEDIAN * math.exp(-excess)
+    return total - SLOPE_TAIL * excess - GAMMA_MEDIAN * math.exp(-POWER * excess)
 
 
 @helper
