@@ -25,9 +25,7 @@ GROUP = np.array([0, 0, 1])
 NO_CLUSTERS = np.zeros(0, np.int64)
 SHAPE, RATE = 5.0, 2.0  # of the noise's precision
 SLOPE = Choices.default(0.05, published=False).slope
-SLOPE_VARIANCE = stats.gengamma(
-    0.5, -3, scale=stats.gamma.median(0.5) ** (1 / 3)
-)  # over its median
+SLOPE_VARIANCE = stats.gengamma(0.5, -3, scale=np.cbrt(stats.gamma.median(0.5)))  # over its median
 TERMS = np.array([0.01, 0.7, 0.4])  # the floor, the polynomial's weight and the bends'
 
 
@@ -72,6 +70,16 @@ def test_the_kernel_is_the_one_documented(seed, size, tailed):
     found = mixed_covariances(shape[None], points, points)
     np.testing.assert_allclose(found, covariance(shape, points), 1e-10, 1e-11)
     np.testing.assert_allclose(variances(shape[None], points), np.diag(found))
+
+
+@given(st.integers(0, 1000), st.floats(0, 1), st.sampled_from([0, 5]))
+def test_a_surface_is_the_same_however_many_coordinates_leave_the_median(seed, share, tailed):
+    rng = np.random.default_rng(seed)
+    points = 0.3 + rng.normal(0, 1.5, (6, 9)) * (rng.random((6, 9)) < share)
+    points = with_features(np.hstack([rng.standard_normal((6, 40)), points]), tailed)
+    shape, weights = np.r_[rng.random(6) * [1, 0, 1, 1, 0, 1], TERMS, 1], rng.standard_normal(40)
+    found = surfaces(shape[None], weights[None], *map(np.copy, np.hsplit(points, [40])))
+    np.testing.assert_allclose(found[0], weights @ covariance(shape, points)[:40, 40:], 1e-9, 1e-9)
 
 
 def test_the_reduced_and_the_exact_likelihood_are_the_models_own(monkeypatch):

@@ -122,9 +122,7 @@ def _propose(
     if move == SWITCH and m < proposals.births.size:
         return _switch(rng, proposals, m, shape)
     if move == SWAP and m < proposals.births.size:
-        members = 0
-        for each in group:
-            members += each == group[m]
+        members = _members(group, group[m], shape)[0]
         if members > 1 and uniform(rng) < 2.0 / max(members, 3):
             return _switch_group(rng, group, proposals, group[m], shape)
         chance = uniform(rng)
@@ -154,21 +152,29 @@ def _switch_group(
     rng: Generator, group: Integers, proposals: Proposals, which: int, shape: Floats
 ) -> float:
     """All out, or several in at once. One by one, they would seldom all leave."""
-    leaving, log_chance, moved = False, 0.0, False
-    for m in range(group.size):
-        leaving |= group[m] == which and shape[m] > 0.0
+    leaving, log_chance = _members(group, which, shape)[1] > 0, 0.0
     for m in range(group.size):
         if group[m] == which:
             if not leaving and uniform(rng) < MEMBER_CHANCE:
                 shape[m] = _fresh(rng, proposals, m)
             if shape[m] > 0.0:
                 log_chance += math.log(MEMBER_CHANCE) + _log_fresh(proposals, m, shape[m])
-                shape[m], moved = 0.0 if leaving else shape[m], True
             else:
                 log_chance += math.log(1.0 - MEMBER_CHANCE)
-    if not moved:
-        return -math.inf
-    return log_chance if leaving else -log_chance
+            shape[m] *= not leaving
+    if leaving:
+        return log_chance
+    return -log_chance if _members(group, which, shape)[1] else -math.inf
+
+
+@helper
+def _members(group: Integers, which: int, shape: Floats) -> tuple[int, int]:
+    """How many a group has, and how many of them are in."""
+    members = chosen = 0
+    for m in range(group.size):
+        members += group[m] == which
+        chosen += group[m] == which and shape[m] > 0.0
+    return members, chosen
 
 
 @helper
