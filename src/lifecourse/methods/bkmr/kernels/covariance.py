@@ -24,7 +24,7 @@ TERMS, COORDINATES = slice(FLOOR, -1), slice(FLOOR)
 CURVATURE, SHARPNESS = 2.0, 1.5  # of the quadratic, and of the bends
 JITTER = 1e-9  # on the diagonal, for points too close to tell apart
 SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
-# Over coordinates: the squared distance, the linear kernel, the bends and tails, and the modifiers'.
+# Over coordinates: the distance, the linear kernel, bends and tails, and the modifiers' distance.
 Sums = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
