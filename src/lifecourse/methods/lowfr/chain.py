@@ -51,6 +51,8 @@ class Lessons(NamedTuple):
 # Time goes to the direct effects under a weak signal, or when many are on; else to the loadings.
 WEAK_SIGNAL, STRONG_SIGNAL = Pace(4, 1, 2), Pace(1, 1, 1)
 AT_FIRST = Pace(1)
+# Gaps are redrawn once a draw. Where they are many, that is what mixes slowest.
+GAPPY, MANY_GAPS = 0.2, Pace(2, 2, 1, 2)
 # A large study's strong signal pins the loadings, which then need every sweep and a long warm-up.
 LARGE, LARGE_AND_STRONG = 1_000, Pace(3, 3, 1)
 LATENT, LATENT_AT_FIRST = Pace(7, 1, 7), 4  # and its sweeps per draw in warm-up
@@ -108,6 +110,8 @@ class LowRankChain:
             pace = LARGE_AND_STRONG
         else:
             pace = STRONG_SIGNAL if rounds == 1 else WEAK_SIGNAL
+        if pace is WEAK_SIGNAL and problem.gaps.cells.size > GAPPY * problem.gaps.observed.size:
+            pace, rounds = MANY_GAPS, min(rounds, MANY_GAPS.rounds)
         self.pace = pace._replace(rounds=rounds)
 
     def _affordable_rounds(self) -> int:

@@ -60,7 +60,7 @@ def propose_covariance(
     scatter: Floats,
     tuning: float,
 ) -> tuple[Covariance, float]:
-    """Move the loadings and the time correlations, in random order to stay reversible.
+    """Move the loadings and any two time correlations, in random order to stay reversible.
 
     Also returns the log acceptance ratio, less the outcome's part.
     """
@@ -75,10 +75,18 @@ def propose_covariance(
                 accepted = accept(rng, log_ratio)
                 tune_leapfrog(model, accepted, tuning)
                 moved, log_ratio = at if accepted else moved, 0.0
-        else:
-            scatters = scatter_by_mode(scatter, split(model.timing, exposure_pair(moved)), False)
-            move_correlations(rng, model, moved, scatters, tuning)
+        elif model.timing.kinds.size > 1:
+            update_correlations(rng, model, moved, scatter, tuning)
     return moved, log_ratio
+
+
+@helper
+def update_correlations(
+    rng: Generator, model: ExposureModel, state: Covariance, scatter: Floats, tuning: float
+) -> None:
+    """Given the loadings, and the exposures alone."""
+    scatters = scatter_by_mode(scatter, split(model.timing, exposure_pair(state)), False)
+    move_correlations(rng, model, state, scatters, tuning)
 
 
 @helper

@@ -10,6 +10,7 @@ from lifecourse.methods.lowfr.kernels.exposures import (
     ExposureModel,
     propose_covariance,
     tune_leapfrog,
+    update_correlations,
 )
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, redraw
 from lifecourse.methods.lowfr.kernels.guide import make_guide
@@ -108,6 +109,8 @@ def sweep_conditional(
             else:
                 assign_side(terms.factor, side)
             rotate_factors(rng, terms, covariance.loadings, features.scores)
+            if model.timing.kinds.size == 1:  # on which the expected factors do not depend
+                update_correlations(rng, model, covariance, scatter, schedule.tuning)
         if _ends_draw(schedule, sweep):
             imply(model.timing, covariance, implied)
             _keep_draw(schedule, sweep, record)
