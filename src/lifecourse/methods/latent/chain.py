@@ -19,7 +19,7 @@ BRIEF = 1_000  # draws; a chain that needs more makes two sweeps for each
 ACCEPTANCE = 0.45
 FIRST_STRIDE = 1.5  # in conditional SDs
 MEASURED_AT = (0, 2, 5, 10, 15, 22, 30, 40, 50, 60)  # the warm-up draws that measure the curvature
-CENTRED_FROM, MIRRORED_FROM = 10, 40  # likewise
+CENTRED_FROM, MIRRORED_FROM = 25, 40  # likewise; 200,000 subjects take 20 to reach the mode
 WALKS = 3  # for each mirror that is refused, and at most one a sweep
 
 
