@@ -144,7 +144,9 @@ class World:
         rng, chain, priors = self.rng, self.chain, TIGHT.outcome
         outcome = chain.outcome
         if self.problem.layout.family != "binary":
-            outcome.parameters[0] = priors.variance_rate / rng.gamma(priors.variance_shape)
+            scaled = self.problem.model.has_single_effects
+            rate = priors.variance_rate * (self.problem.leftover.within_clusters if scaled else 1)
+            outcome.parameters[0] = rate / rng.gamma(priors.variance_shape)
         outcome.parameters[1] = 2 + rng.gamma(2) / priors.df_rate
         outcome.parameters[2] = abs(rng.normal(0, outcome.priors.cluster_scale))
         outcome.intercepts[:] = rng.normal(0, outcome.parameters[2], outcome.intercepts.size)

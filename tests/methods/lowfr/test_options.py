@@ -213,6 +213,16 @@ def test_clusters_widen_what_they_should(quick, rng):
     assert nested.covariate_effects()["sd"][1] > 2 * plain.covariate_effects()["sd"][1]
 
 
+@pytest.mark.parametrize("cluster", [None, "school"])
+def test_what_covariates_or_clusters_explain_leaves_the_noise_alone(quick, rng, cluster):
+    table, _ = exposures(rng, 200)
+    table["age"], table["school"] = rng.normal(size=200), np.arange(200) % 40
+    noise = table["y"].std()
+    table["y"] += 20 * (rng.normal(size=40)[table["school"]] if cluster else table["age"])
+    fit = quick(lc.LowFR("y ~ age", cluster=cluster), table)
+    assert parameters(fit)["sigma"] == pytest.approx(noise, rel=0.1)
+
+
 def test_each_prior_shrinks_in_its_own_way(quick, rng):
     table, x = exposures(rng, 150)
     table["y"] += 0.5 * x[:, 0].sum(axis=1)

@@ -100,7 +100,8 @@ class LowRankChain:
         direct.settled[lessons.settled] = True
         if problem.facts["has_factors"]:
             chains = [0, direct.chains[-1]][: 1 + bool(terms.factor.matrices.size)]
-            terms.scale_ranges[chains, 0] = problem.priors.least_scales(strength)[: len(chains)]
+            least = problem.priors.least_scales(strength, self.spreads.outcome_sd)
+            terms.scale_ranges[chains, 0] = least[: len(chains)]
             np.maximum(terms.scales, terms.scale_ranges[:, 0], out=terms.scales)
         rounds = self._affordable_rounds()
         busy, self.adapted = self.adapted and lessons.mains > BUSY, True

@@ -10,7 +10,7 @@ from lifecourse.methods.lowfr.diffuse import diffuse_root, doubt
 from lifecourse.methods.lowfr.kernels.direct import Direct, Singles
 from lifecourse.methods.lowfr.kernels.terms import Terms
 from lifecourse.methods.lowfr.priors import Count
-from lifecourse.methods.lowfr.problem import Problem, sampling_weights
+from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.regressors import Regressors
 from lifecourse.methods.lowfr.start import start_outcome
 from lifecourse.numerics.arrays import Floats
@@ -49,11 +49,7 @@ def _adjusted_sd(problem: Problem) -> float:
         return math.sqrt(LOGISTIC_VARIANCE)
     if problem.study.family.ratio:
         return problem.likelihood.spread
-    roots = np.sqrt(sampling_weights(problem.study))
-    design, y = (problem.covariates * roots).T, problem.outcome
-    residuals = y * roots - design @ np.linalg.lstsq(design, y * roots)[0]
-    variance = residuals @ residuals / max(1, len(y) - design.shape[1])
-    return math.sqrt(variance + y.var() / len(y))
+    return math.sqrt(problem.leftover.around_covariates)
 
 
 def start_direct(

@@ -99,13 +99,14 @@ class Priors:
         """The Dirichlet prior of how products follow time, in the order of `atoms`."""
         return _between(self.weak_kinds, self.strong_kinds, strength)
 
-    def least_scales(self, strength: float) -> Floats:
+    def least_scales(self, strength: float, outcome_sd: float) -> Floats:
         """Of the main and the quadratic chain.
 
         Under a strong signal, many single effects could stand in for a chain that had vanished,
         and the sampler would be slow to leave that state.
         """
-        return _between(self.chain_scales[0], self.strong_least_scales, strength)
+        strong = np.multiply(outcome_sd, self.strong_least_scales)
+        return _between(self.chain_scales[0], strong, strength)
 
     def unique_prior(self, covariance: Floats) -> tuple[float, Floats]:
         """The shape and each exposure's rate.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,15 +30,24 @@ from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
 from lifecourse.numerics.arrays import Flags, Floats
 from lifecourse.numerics.percentiles import percentiles
+from lifecourse.regression.augmentation import cluster_means
 from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
 from lifecourse.regression.likelihood import Likelihood
 from lifecourse.regression.proportionality import check_hazards
 from lifecourse.sampling.fingerprint import fingerprint
 
 MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
+LEAST_LEFT = 1e-6  # of the outcome's variance, even if the covariates give it exactly
 QUARTILES, NORMAL_QUARTILES = np.array([0.25, 0.5, 0.75]), np.array([-0.6745, 0.0, 0.6745])
 
 _latest: dict[str, tuple[ExposureFit, int]] = {}
+
+
+class Leftover(NamedTuple):
+    """A continuous outcome's variance, before the exposures explain any."""
+
+    around_covariates: float
+    within_clusters: float  # too
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,18 @@ class Problem:
     def likelihood(self) -> Likelihood:
         directions = self.layout.dictionary.directions[: None if self.study.surveyed else 0]
         return Likelihood.of(self.study, self.moments[: self.outcome.size] @ directions.T)
+
+    @cached_property
+    def leftover(self) -> Leftover:
+        roots, y = np.sqrt(sampling_weights(self.study)), self.outcome
+        design, clusters = (self.covariates * roots).T, self.likelihood.clusters
+        residuals = y * roots - design @ np.linalg.lstsq(design, y * roots)[0]
+        around = residuals @ residuals / max(1, len(y) - design.shape[1]) + LEAST_LEFT * y.var()
+        if not clusters.size:
+            return Leftover(around, around)
+        means = cluster_means(clusters, residuals)
+        residuals -= means[clusters]
+        return Leftover(around, (residuals @ residuals + around) / (len(y) - len(means) + 1))
 
     @cached_property
     def factor_estimate(self) -> tuple[Floats, Floats]:

@@ -20,6 +20,9 @@ def start_outcome(problem: Problem, stand_ins: Floats | None = None) -> Outcome:
     priors, values, likelihood = problem.priors.outcome, problem.outcome, problem.likelihood
     if not problem.study.family.ratio:
         priors = priors._replace(cluster_scale=priors.cluster_scale * values.std(ddof=1))
+        if problem.model.has_single_effects:  # else strong covariates would leave sigma too large
+            rate = priors.variance_rate * problem.leftover.within_clusters
+            priors = priors._replace(variance_rate=rate)
     if stand_ins is None:
         return likelihood.start(priors, values)
     shape = priors.variance_shape + (likelihood.response.weights.sum() - stand_ins.size) / 2
