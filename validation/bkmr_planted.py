@@ -15,7 +15,7 @@ from scipy.special import expit
 import lifecourse as lc
 
 FRESH_SEED = 9000  # the priors were chosen on lower ones
-BRIEF = {"chains": 1, "draws": 250, "cores": 1, "progress": False}
+BRIEF = {"chains": 1, "draws": 250}
 HELIX, POPS = "helix_exposome/helix_exposome.csv.gz", "nhanes_pops/nhanes_pops.csv"
 MIXTURES = {
     "phthalates": (HELIX, r"^(mbzp|mecpp|mehhp|mehp|mep|mibp|mnbp|ohminp)_t2$"),
@@ -124,7 +124,7 @@ def plant(rng, concentrations, setting, truth):
     return everyone, lambda values: gain * (plain(values) - mean)
 
 
-def score(shared, setting, truth, seed):
+def score(shared, setting, truth, seed, converged):
     """For each table's effects that exist, and for its zeros: their number and their totals."""
     rng = np.random.default_rng([seed, list(SETTINGS).index(setting), list(TRUTHS).index(truth)])
     chosen = SETTINGS[setting]
@@ -134,7 +134,7 @@ def score(shared, setting, truth, seed):
     names = [f"x{j}" for j in range(everyone.shape[1])]
     model = lc.BKMR(FORMULAS.get(setting, "y ~ sex"), names, **OPTIONS.get(setting, {}))
     read = lc.read_table(table, missing={"y": []})  # a count of 98 is real
-    fit = model.fit(read, seed=seed, **BRIEF)
+    fit = model.fit(read, seed=seed, cores=1, progress=False, **({} if converged else BRIEF))
     posterior = fit.posterior
 
     def true(contrasts):
@@ -213,12 +213,13 @@ def main():
     options.add_argument("--settings", nargs="+", default=list(SETTINGS), choices=SETTINGS)
     options.add_argument("--truths", nargs="+", choices=TRUTHS, help="in place of each setting's")
     options.add_argument("--seed", type=int, default=FRESH_SEED)
+    options.add_argument("--converged", action="store_true", help="whole default fits")
     options.add_argument("--out", type=Path, help="a CSV file that scores are added to")
     arguments, scores = options.parse_args(), []
     for seed in range(arguments.seed, arguments.seed + arguments.replicates):
         for setting in arguments.settings:
             for truth in arguments.truths or SETTINGS[setting].truths:
-                scores.append(score(arguments.shared, setting, truth, seed))
+                scores.append(score(arguments.shared, setting, truth, seed, arguments.converged))
                 if out := arguments.out:
                     scores[-1].to_csv(out, mode="a", header=not out.exists(), index=False)
     show(pd.concat(scores))

@@ -18,7 +18,7 @@ SHARE = 12.0, 8.0  # were it lower, a weak effect's interval would too often sto
 # Medians, and SDs of the logs. The roughness is the sum of the exposures' r, since many that are
 # each rough add up to mere noise. A product's prior SD, against a slope's, grows with the root of
 # r, so a smaller one would shrink interactions more than their intervals admit.
-ROUGHNESS, MODIFIER_R = (0.3, 0.55), (0.1, 1.3)
+ROUGHNESS, MODIFIER_R = (0.3, 0.55), (0.2, 1.1)
 # The floor's slopes' variance, against the others' median, is about that of their estimates.
 # Then the weights of the polynomial and of the bends.
 TERM_SIZES = (0.05, 1.0), (1.0, 1.0), (1.0, 0.5)
