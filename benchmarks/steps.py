@@ -76,8 +76,7 @@ def main(arguments):
     commands = {}
     for name in filter(arguments.wants, ANALYSES):
         with laid_out(name) as (words, folder):
-            if name.endswith("paper"):  # compiles, if need be
-                in_python("-m", "lifecourse", *words, folder=folder)
+            in_python("-m", "lifecourse", *words, folder=folder)  # compiles, if need be
             library = in_python(__file__, "library", *words, folder=folder)
             repeats = REPEATS if name.endswith("paper") else 1
             runs = [in_python(__file__, "command", *words, folder=folder) for _ in range(repeats)]

@@ -20,6 +20,7 @@ from lifecourse.methods.lowfr.risks import baselines
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import VARIANCE
+from lifecourse.regression.single_effects import OFF
 from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.runner import Draw, Run, sample
 
@@ -143,6 +144,6 @@ def _settled_products(draws: Draw) -> Integers:
     if "products" not in draws:
         return np.empty(0, int)
     products, sizes = (np.concatenate(draws[name]) for name in ("products", "product_sizes"))
-    always = reduce(np.intersect1d, products).astype(int)
+    always = np.setdiff1d(reduce(np.intersect1d, products).astype(int), OFF)
     totals = (sizes * (products == always[:, None, None])).sum(axis=2)
     return np.asarray(always[np.abs(totals.mean(axis=1)) > SETTLED_SDS * totals.std(axis=1)])
