@@ -121,6 +121,28 @@ def test_units_and_origins_change_nothing(name):
 
 
 @every_model
+def test_a_curve_in_a_covariate_far_from_zero_is_adjusted_for_in_full(name):
+    analysis, rng = ANALYSES[name], np.random.default_rng(0)
+    table, outcome = analysis.table, analysis.table[analysis.outcome]
+    exposure = table.filter(regex=r"_t\d|^x\d|^hdl$|^dbp$").sum(axis=1).rank(pct=True)
+    since = rng.choice([-4, 4], len(table)) * (exposure + rng.random(len(table)))
+    table = table.assign(**{analysis.outcome: outcome + outcome.std() * since**2 / 8})
+    option = {"covreg": "mean", "latent-trait": "direct"}.get(name, "formula")
+    formula = "sex" if option != "formula" else analysis.model.formula
+    model = replace(analysis.model, **{option: f"{formula} + year + I(year^2)"})
+    centred, calendar = (
+        replace(analysis, model=model).fit(table.assign(year=origin + since))
+        for origin in (0, 2010)
+    )
+    if name == "covreg":  # whose groups are named by their years
+        assert main_table(calendar)["estimate"].mean() == pytest.approx(
+            main_table(centred)["estimate"].mean(), rel=0.05
+        )
+    else:
+        assert_alike(centred, calendar)
+
+
+@every_model
 def test_the_order_of_rows_and_columns_changes_nothing(name):
     shuffled = ANALYSES[name].table.sample(frac=1, random_state=0).iloc[:, ::-1]
     assert_alike(fitted(name), ANALYSES[name].fit(shuffled))

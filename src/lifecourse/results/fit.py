@@ -105,7 +105,8 @@ class Fit(Result):
         ]
         if self._fact("outcome") and hasattr(self.model, "formula"):
             sentences += paragraph.variables(self.model, self.effect_scale, labels)
-        sentences += [self.model_methods(), *self._effects(per), *paragraph.missing_data(facts)]
+        sentences += [self.model_methods(), *paragraph.widened_priors(facts)]
+        sentences += [*self._effects(per), *paragraph.missing_data(facts)]
         sentences += [*self._convergence(), paragraph.software(self.version, self.seed)]
         return labels.text(" ".join(sentences))
 

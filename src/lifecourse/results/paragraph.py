@@ -98,5 +98,13 @@ def missing_data(facts: Mapping[str, Any]) -> list[str]:
     return lines or ["No subject was left out for a missing value."]
 
 
+def widened_priors(facts: Mapping[str, Any]) -> list[str]:
+    sentence = (
+        "Where covariates largely determined one another, their priors' SDs were multiplied by "
+        "about the root of their variance inflation factors."
+    )
+    return [sentence] * facts.get("widened", False)
+
+
 def software(version: str, seed: int | None) -> str:
     return f"The software was lifecourse {version}{f', with seed {seed}' * (seed is not None)}."

@@ -42,6 +42,15 @@ def test_a_number_keeps_its_links_with_the_outcome_and_the_exposures():
     assert found.to_numpy() == pytest.approx(true, abs=0.07)
 
 
+def test_a_curve_in_a_calendar_year_predicts_what_is_missing():
+    whole = people(2000).eval("year = 2000 + age / 5")
+    whole["bmi"] += (whole["year"] - 2008) ** 2 / 2
+    table, gaps = with_gaps(whole, "bmi")
+    filled = completed("y ~ bmi + year + I(year^2)", table)
+    found, true = (each[gaps]["bmi"].corr((whole["year"] - 2008) ** 2) for each in (filled, whole))
+    assert found == pytest.approx(true, abs=0.07)
+
+
 @pytest.mark.parametrize("coded", [False, True])
 def test_a_factor_stays_one_and_follows_its_multinomial_logit(coded):
     whole = people(4000)

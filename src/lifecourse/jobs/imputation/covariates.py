@@ -60,7 +60,7 @@ class Terms(NamedTuple):
         # Donors are matched on the first term: a lone log(x), but otherwise x itself.
         terms = np.hstack([values[:, None], *(each for each in made if each.base is not values)])
         alone = len(made) == 1 and terms.shape[1] == 2 and _is_monotone(*terms.T)
-        return Variable(name, terms[:, 1:] if alone else terms, missing, None, units)
+        return Variable(name, terms[:, 1:] if alone else _untangled(terms), missing, None, units)
 
     def follows(self, name: str, source: str, table: Table) -> bool:
         """Whether a column is, say, the square or the category of another, in these rows."""
@@ -102,6 +102,14 @@ def derived_from(table: Table, covariates: Sequence[str]) -> dict[str, str]:
 
 def _columns(formula: Expression, code: str) -> set[str]:
     return {formula.variables[int(place)].column for place in ALIAS.findall(code)}
+
+
+def _untangled(terms: Floats) -> Floats:
+    """What each adds to those before it. A ridge would merge a year with its square."""
+    centred = terms - terms.mean(axis=0)
+    added, triangle = np.linalg.qr(centred)
+    kept = np.abs(triangle.diagonal()) > 1e-7 * np.linalg.norm(centred, axis=0)
+    return (added * triangle.diagonal())[:, kept]
 
 
 def _is_monotone(values: Floats, transformed: Floats) -> bool:

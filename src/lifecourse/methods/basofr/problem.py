@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from math import isqrt
 from typing import Any
 
@@ -19,6 +20,7 @@ from lifecourse.methods.basofr.subjects import MIN_TIMES, gather_subjects
 from lifecourse.methods.basofr.timeline import Timeline
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.frame import CohortFrame
+from lifecourse.regression.widening import prior_widening
 
 AUTO_BASIS, SMOOTH_BASIS, SPAN_BASIS = 53, 20, 8
 MIN_SMOOTH_VALUES = 4
@@ -41,10 +43,19 @@ class Problem:
     study: CohortFrame
     histories: Histories
 
+    @cached_property
+    def widening(self) -> Floats:
+        """Of the linear terms' priors, unless those are learned."""
+        terms, study = self.layout.terms, self.study
+        if self.model.covariate_prior == "shrinkage":
+            return np.ones(len(terms))
+        return prior_widening(terms, study.covariates[:, np.isin(study.design.terms, terms)])
+
     def facts(self) -> dict[str, Any]:
         histories, grid = self.histories, self.layout.positions
         return self.study.facts() | {
             "layout": self.layout.to_json(),
+            "widened": bool((self.widening > 1).any()),
             "unmeasured": [
                 np.flatnonzero(histories.unmeasured(exposure, grid)).tolist()
                 for exposure in range(len(histories.exposures))

@@ -166,6 +166,7 @@ def standardise(problem: Problem) -> tuple[Working, Scaling, Likelihood]:
     if model.covariate_prior == "shrinkage":
         groups[1:terms] = np.arange(1, terms)
     precision = np.full(size, (FLAT_SD * rows.spread if continuous else LINK_SD) ** -2.0)
+    precision[:terms] /= problem.widening**2
     priors = Priors(noise_rate=SMALL_RATE) if model.standardize else Priors()
     working = Working(columns, mixing, rows, priors, precision, groups, blocks, places)
     return working, Scaling(sums, scales, means, float(centre), float(scale), order), saved

@@ -25,6 +25,7 @@ from lifecourse.regression.frame import CohortFrame, Observations
 from lifecourse.regression.likelihood import Likelihood
 from lifecourse.regression.mixture import Cell, cell_readings, mixture_facts, mixture_frame
 from lifecourse.regression.modifiers import learn_subgroups
+from lifecourse.regression.widening import prior_widening
 
 MAX_CELLS, MAX_SUBJECTS, MAX_PIVOTS = 100, 100_000, 2_000
 MIN_SUBJECTS = 20  # more than there are covariates
@@ -93,10 +94,11 @@ def build_problem(model: BKMR, data: Table | Cohort) -> Problem:
         spread = 1.0 if published else _left_by(covariates, (frame.outcome - centre) / scale)
     choices = priors.Choices.default(likelihood.error / likelihood.spread, published)
     modifiers = len(points[layout.modifier_rows])
+    widening = prior_widening(frame.design.terms, frame.covariates)[published:]
     regression = Regression(
         points,
         covariates,
-        np.full(len(natural), (priors.FLAT_SD if published else priors.COEFFICIENT_SD) ** -2),
+        (widening * (priors.FLAT_SD if published else priors.COEFFICIENT_SD)) ** -2,
         priors.kernel_priors(
             choices, layout.group_numbers, modifiers, spread, model.members == "one"
         ),
@@ -107,6 +109,7 @@ def build_problem(model: BKMR, data: Table | Cohort) -> Problem:
         "layout": layout.to_json(),
         "priors": choices.to_json(),
         "likelihood": likelihood.facts(),
+        "widened": bool((widening > 1).any()),
         "outcome_centre": centre,
         "outcome_scale": scale,
         "prepared": preparation(cohort.exposures, cohort.logged, cohort.corrections),

@@ -47,12 +47,14 @@ def sample_problem(
 class LatentSampler:
     def __init__(self, problem: Problem, monitor: str | None = None) -> None:
         self.layout, model = problem.layout, problem.layout.model
-        self.rows, variances = with_cluster_noise(self.layout, problem.rows)
+        self.rows, variances = with_cluster_noise(
+            self.layout, problem.rows, problem.widening.direct
+        )
         # Latent effects are in the loadings' units, and a model may have none.
         effects = ("latent_effects", "loadings", "phenotype_effects")
         self.watched = effects if monitor == "latent_effects" else REPORTED
         self.panel = build_panel(self.rows, len(model.continuous), model.departures)
-        self.priors = build_priors(self.layout, self.rows, variances)
+        self.priors = build_priors(self.layout, self.rows, variances, problem.widening.latent)
 
     def start(self, rng: Generator) -> LatentChain:
         return LatentChain(self.rows, self.panel, self.priors, self.layout, rng)

@@ -69,7 +69,7 @@ def _firsts(group: Integers) -> Integers:
     return np.searchsorted(group, np.arange(group[-1] + 2)).astype(np.uint32)
 
 
-def with_cluster_noise(layout: Layout, rows: Rows) -> tuple[Rows, Floats]:
+def with_cluster_noise(layout: Layout, rows: Rows, widening: Floats) -> tuple[Rows, Floats]:
     """With one more direct term for each variant, and the prior variances of all direct effects.
 
     Relatives may share more of one phenotype than the trait explains. They share variants too, so
@@ -77,7 +77,7 @@ def with_cluster_noise(layout: Layout, rows: Rows) -> tuple[Rows, Floats]:
     term is those means, scaled so that its effect has the variance of a cluster's.
     """
     model, (latent, direct, *_) = layout.model, rows.covariates
-    variances = np.full((len(layout.phenotypes), direct.shape[1]), model.effect_scale**2)
+    variances = np.tile((widening * model.effect_scale) ** 2, (len(layout.phenotypes), 1))
     if not (model.departures and model.variants and model.cluster):
         return rows, variances
     dosages = latent[:, layout.is_variant][np.diff(rows.subject, prepend=-1) != 0]
@@ -90,7 +90,8 @@ def with_cluster_noise(layout: Layout, rows: Rows) -> tuple[Rows, Floats]:
     return rows._replace(covariates=covariates), np.hstack([variances, own])
 
 
-def build_priors(layout: Layout, rows: Rows, direct_variances: Floats) -> Priors:
+def build_priors(layout: Layout, rows: Rows, direct_variances: Floats, widening: Floats) -> Priors:
+    """`widening` is that of the latent terms."""
     model, count, is_sd = layout.model, len(layout.phenotypes), spread_is_sd(rows)
     lowest = np.full(4 * count + 1 + is_sd.size, -np.inf)
     bounds = unpack(lowest, count)
@@ -101,10 +102,10 @@ def build_priors(layout: Layout, rows: Rows, direct_variances: Floats) -> Priors
     scales, inclusion = priors.latent_priors(layout)
     patterns, chances = priors.patterns(count)
     return Priors(
-        effect_precision=scales**-2,
+        effect_precision=(widening * scales) ** -2,
         effect_inclusion=inclusion,
         is_variant=layout.is_variant,
-        departure_precision=priors.departure_scales(layout) ** -2,
+        departure_precision=(widening * priors.departure_scales(layout)) ** -2,
         departure_inclusion=priors.DEPARTURE_INCLUSION,
         patterns=patterns,
         pattern_chances=chances,

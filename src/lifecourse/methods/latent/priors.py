@@ -2,11 +2,13 @@
 
 from itertools import combinations
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
-from lifecourse.methods.latent.layout import Layout
+from lifecourse.methods.latent.layout import Layout, Rows
 from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.regression.widening import prior_widening
 
 SD_DF = 3.0  # of the half-t priors
 CORRELATION_SHAPE = 2.0  # of the LKJ priors
@@ -17,6 +19,22 @@ DEPARTURE_INCLUSION = 0.2  # of a covariate, for each phenotype
 KINDS = np.array([[0.0, 0.1, 0.012], [0.87, 0.012, 0.006]])
 # A few variants' priors are wider. Otherwise a large effect would be split into several.
 WIDTHS = {1: 0.9, 3: 0.1}
+
+
+class Widening(NamedTuple):
+    """Of each term's prior SD. A variant's stays per allele."""
+
+    direct: Floats
+    latent: Floats
+
+    @classmethod
+    def of(cls, layout: Layout, rows: Rows) -> "Widening":
+        names, (latent, direct, *_) = layout.terms["direct"].names, rows.covariates
+        terms, matrix = np.array([*names, *layout.latent_names]), np.hstack([direct, latent])
+        factors, plain = np.ones(terms.size), np.r_[[True] * len(names), ~layout.is_variant]
+        if layout.model.standardize:
+            factors[plain] = prior_widening(terms[plain].tolist(), matrix[:, plain])
+        return cls(*np.split(factors, [len(names)]))
 
 
 def latent_priors(layout: Layout) -> tuple[Floats, Floats]:

@@ -21,6 +21,7 @@ from lifecourse.methods.latent.layout import (
 )
 from lifecourse.methods.latent.model import LatentTrait
 from lifecourse.methods.latent.phenotypes import Phenotype
+from lifecourse.methods.latent.priors import Widening
 from lifecourse.numerics.arrays import Flags, Integers
 from lifecourse.regression.frame import Observations
 from lifecourse.regression.selection import outside_subset, screen
@@ -32,6 +33,7 @@ class Problem:
     table: Table  # of the rows used
     used: Flags  # among all rows
     rows: Rows
+    widening: Widening
     facts: dict[str, Any]
 
     @property
@@ -78,8 +80,10 @@ def build_problem(
     limits.check_separable(layout, rows)
     limits.check_levels(layout, rows)
     limits.check_repeats(layout, rows)
+    widening = Widening.of(layout, rows)
     facts |= {
         "layout": layout.to_json(),
+        "widened": bool(np.concatenate(widening).max() > 1),
         "n_subjects": count,
         "n_visits": len(table),
         "n_clusters": int(rows.cluster[-1] + 1),
@@ -92,7 +96,7 @@ def build_problem(
         "reach": Reach.learn(table, covariate_columns(model)).to_json(),
         "term_steps": _steps(layout, rows),
     }
-    return Problem(layout, table, used, rows, facts)
+    return Problem(layout, table, used, rows, widening, facts)
 
 
 def _steps(layout: Layout, rows: Rows) -> list[float]:

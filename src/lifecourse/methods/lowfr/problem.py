@@ -34,6 +34,7 @@ from lifecourse.regression.augmentation import cluster_means
 from lifecourse.regression.frame import CohortFrame, Observations, cohort_frame
 from lifecourse.regression.likelihood import Likelihood
 from lifecourse.regression.proportionality import check_hazards
+from lifecourse.regression.widening import prior_widening
 from lifecourse.sampling.fingerprint import fingerprint
 
 MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
@@ -146,6 +147,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     sd, iqr, quartiles = _spreads(flat, below.reshape(flat.shape), weights, estimate, model)
     scaled, spread = model.standardize and not study.family.ratio, study.covariates.std(0, ddof=1)
     varying = model.standardize & (np.arange(spread.size) > 0)
+    widening = prior_widening(study.design.terms, study.covariates) if model.standardize else 1
     layout = Layout(
         exposures=list(cohort.exposures),
         times=list(cohort.times),
@@ -163,12 +165,13 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
         basis=basis,
         design=study.design,
         covariate_centre=np.where(varying, study.covariates.mean(axis=0), 0.0),
-        covariate_scale=np.where(varying, spread, 1.0),
+        covariate_scale=np.where(varying, spread / widening, 1.0),
         modifiers=modifiers,
     )
     facts = study.facts() | {
         "layout": layout.to_json(),
         "quartiles": ((quartiles - estimate.centre) / estimate.scale).tolist(),
+        "widened": bool(np.max(widening) > 1),
         "factors": factors,
         "has_factors": needed > 0 or not model.has_single_effects,  # else the one has no effects
         "correlations": correlations,
