@@ -117,6 +117,35 @@ def test_the_baseline_keeps_no_time_of_a_subject(study):
         predictive.check_times([1, 60])
 
 
+@pytest.fixture(scope="module")
+def adults():
+    """Mortality doubles every eight years, and a harmless exposure builds up with age."""
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 85, 4000)
+    death = np.log(np.exp(0.09 * age) + 2600 * rng.exponential(size=age.size)) / 0.09
+    columns = {"entry": age, "exit": np.minimum(death, age + 5), "died": 1 * (death < age + 5)}
+    return pd.DataFrame(columns).assign(x=rng.normal(age / 20, 0.3))
+
+
+@pytest.mark.parametrize("whole_years", [False, True])
+def test_age_as_the_time_scale_adjusts_for_age_as_coxs_model_does(adults, whole_years):
+    if whole_years:
+        adults = adults.assign(entry=np.floor(adults["entry"]), exit=np.ceil(adults["exit"]))
+    frame, _, slopes, _ = fit(FORMULAS[-1], adults, 3000)
+    cox = regress(frame.response, frame.covariates, "model").coefficients[1]
+    assert slopes[:, 1].mean() == pytest.approx(cox, abs=0.35 * slopes[:, 1].std())
+
+
+def test_the_baseline_hazard_adds_up_to_its_cumulative_hazard(adults):
+    baseline = fit(FORMULAS[-1], adults, 1)[1].baseline
+    levels = np.random.default_rng(0).normal(size=(1, len(baseline.masses)))
+    places = baseline.places(np.linspace(0, 95, 190_001))
+    totals = np.exp(baseline.log_hazard(levels, places))[0, 1:].cumsum() * 95 / 190_000
+    expected = baseline.cumulative(levels, places)[0, 1:]
+    assert max(baseline.tilts) > 1
+    assert totals[9_999::10_000] == pytest.approx(expected[9_999::10_000], rel=0.002)
+
+
 def test_heavy_ties_give_efrons_estimate(study):
     frame, _, slopes, _ = fit("Surv(year, died)", study.assign(year=np.ceil(study["exit"])))
     efron = regress(frame.response, frame.covariates, "model").coefficients[1]

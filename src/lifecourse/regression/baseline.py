@@ -1,16 +1,18 @@
-"""A baseline hazard that is level within pieces of time."""
+"""A baseline hazard with a level for each piece of time, and the crude trend within it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import exprel
 
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.families import Response
 from lifecourse.regression.rates import TimeAtRisk, expected_events
 
-MAX_PIECES = 50
+MAX_PIECES, MAX_TILT = 50, 8.0
+NONE = 0.1  # the events that a piece with none is given
 AVERAGED = 5  # times in each edge, so that none is a subject's own
 
 
@@ -19,6 +21,7 @@ class Baseline:
     edges: list[float]  # from zero to the end of follow-up; the last piece runs on past that
     masses: list[float]  # the crude cumulative hazard over each piece
     step: float  # of the grid that tied times lie on, or 0
+    tilts: list[float] = field(default_factory=list)  # the log hazard's rise over each, if any
 
     @classmethod
     def learn(
@@ -33,14 +36,36 @@ class Baseline:
             _mean(np.sort(exit)[-AVERAGED:]),
         )
         edges = np.unique([0.0, *(cut for cut in cuts if cut < end), end])
+        rows = entry, exit, events, weights
         while True:
             baseline = cls(edges.tolist(), [1.0] * (edges.size - 1), step)
-            at_risk = baseline.at_risk(entry, exit, events, weights)
-            person_time = expected_events(at_risk, weights, np.ones(exit.size))
+            counts, person_time = baseline._tally(*rows)
             empty = np.flatnonzero(person_time <= 1e-9)
             if not empty.size or edges.size == 2:
-                return replace(baseline, masses=(at_risk.events.clip(0.1) / person_time).tolist())
+                break
             edges = np.delete(edges, min(empty[0] + 1, edges.size - 2))
+        baseline = replace(baseline, tilts=baseline._trends(counts, person_time, entry.min()))
+        return replace(baseline, masses=np.divide(*baseline._tally(*rows)).tolist())
+
+    def _tally(
+        self, entry: Floats, exit: Floats, events: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each piece's events, and those that its mass leads one to expect."""
+        at_risk = self.at_risk(entry, exit, events, weights)
+        return at_risk.events.clip(NONE), expected_events(at_risk, weights, np.ones(exit.size))
+
+    def _trends(self, counts: Floats, person_time: Floats, first_entry: float) -> list[float]:
+        """Tilts, from the hazards of neighbouring pieces. The last has no end, and stays level.
+
+        Were a long piece of age level, its rising hazard would go to exposures that rise with age.
+        """
+        edges, held = np.array(self.edges), counts > NONE
+        if held.sum() < 2:
+            return []
+        widths, middles = np.diff(edges), (edges[:-1].clip(first_entry) + edges[1:]) / 2
+        slopes = np.gradient(np.log(counts / person_time / widths)[held], middles[held])
+        tilts = widths * np.interp(middles, middles[held], slopes) * (widths > 1.5 * self.step)
+        return [*tilts[:-1].clip(-MAX_TILT, MAX_TILT).round(2).tolist(), 0.0]
 
     def event_times(self, entry: Floats, exit: Floats, events: Floats) -> Floats:
         """When each row leaves. On a grid, an event came at some time within its last step.
@@ -55,10 +80,14 @@ class Baseline:
         return TimeAtRisk(spans, np.array(self.masses), totals, totals / (totals.sum() or 1))
 
     def places(self, times: Floats) -> Floats:
-        """Each time's piece, plus the share of it gone by."""
+        """Each time's piece, plus the share of its mass gone by."""
         edges = np.array(self.edges)
         pieces = (np.searchsorted(edges, times) - 1).clip(0, edges.size - 2)
-        return pieces + (times - edges[pieces]) / np.diff(edges)[pieces]
+        shares, tilts = (times - edges[pieces]) / np.diff(edges)[pieces], self._tilts_of(pieces)
+        return pieces + shares * exprel(tilts * shares) / exprel(tilts)
+
+    def _tilts_of(self, pieces: Integers) -> Floats:
+        return np.array(self.tilts or [0.0] * len(self.masses))[pieces]
 
     def piece_of(self, places: Floats) -> Integers:
         """A piece includes its end."""
@@ -71,7 +100,10 @@ class Baseline:
 
     def log_hazard(self, log_hazards: Floats, places: Floats) -> Floats:
         """Draws by places, per unit of time."""
-        return (log_hazards + np.log(self.masses / np.diff(self.edges)))[:, self.piece_of(places)]
+        pieces = self.piece_of(places)
+        tilts = self._tilts_of(pieces)
+        trend = np.log(1 / exprel(tilts) + tilts * (places - pieces))
+        return (log_hazards + np.log(self.masses / np.diff(self.edges)))[:, pieces] + trend
 
 
 def _mean(times: Floats) -> float:

@@ -149,8 +149,9 @@ class Predictive:
                 f"dispersion had an exponential prior with mean {1 / priors.dispersion_rate:g}."
             )
         if self.baseline:
+            shape = "followed the crude trend" if self.baseline.tilts else "was level"
             sentences.append(
-                "Hazards were proportional, with a baseline that was level within each of "
+                f"Hazards were proportional, with a baseline that {shape} within each of "
                 f"{len(self.baseline.masses)} periods, cut at quantiles of the events' times."
             )
         if sentences:

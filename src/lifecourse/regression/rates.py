@@ -26,7 +26,7 @@ FEW = 8  # up to this count, a product is quicker than the gamma function
 
 
 class TimeAtRisk(NamedTuple):
-    """Time at risk, against a baseline hazard that is level within pieces of time."""
+    """Time at risk, against a baseline hazard with a level for each piece of time."""
 
     spans: Floats  # by subjects, entry and exit: the piece's number plus the share of it gone by
     masses: Floats  # the crude cumulative hazard over each piece
