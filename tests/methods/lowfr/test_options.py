@@ -223,6 +223,20 @@ def test_what_covariates_or_clusters_explain_leaves_the_noise_alone(quick, rng, 
     assert parameters(fit)["sigma"] == pytest.approx(noise, rel=0.1)
 
 
+def test_gaps_are_filled_given_the_site_that_they_depend_on(quick, rng):
+    table, _ = exposures(rng, 2000)
+    table["site"] = np.arange(2000) % 2
+    table["x0_t3"] += 3 * table["site"]
+    table["y"] += 0.5 * table["x0_t3"]
+    whole = table.copy()
+    missed = rng.random(2000) < np.where(table["site"], 0.5, 0.05)
+    table.loc[missed, ["x0_t3", "x1_t3", "x2_t3"]] = np.nan
+    fit = quick(lc.LowFR("y ~ site"), table)
+    assert near(fit.cumulative_effects(per="unit"), [0.5, 0, 0])
+    gappy, complete = (fit.predict(each)["estimate"][missed].mean() for each in (table, whole))
+    assert gappy == pytest.approx(complete, abs=0.06)
+
+
 def test_each_prior_shrinks_in_its_own_way(quick, rng):
     table, x = exposures(rng, 150)
     table["y"] += 0.5 * x[:, 0].sum(axis=1)

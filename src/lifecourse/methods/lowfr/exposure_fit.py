@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lifecourse.methods.lowfr.filling import mean_products
 from lifecourse.methods.lowfr.kernels.covariance import correlation_matrices
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect, find_gaps
+from lifecourse.methods.lowfr.kernels.gaps import expect, find_gaps
 from lifecourse.methods.lowfr.limits import check_gaps
 from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.numerics.arrays import Flags, Floats
@@ -29,7 +30,6 @@ class ExposureFit:
     scatter: Floats  # the expected mean of z z', as exposure, time, exposure, time
     between: Floats
     over_time: Floats
-    covariance: Floats  # of z, free of that form as far as the data show: it fills in the gaps
     kind: str  # of time correlation: the better fitting of those offered
     phi: float
     visits: float  # how many were measured, counting a partial one in proportion; fewer if weighted
@@ -64,9 +64,9 @@ def fit_exposures(
         limits = (raw.limits - centre[raw.cells]) / scale[raw.cells]
         observed = np.ascontiguousarray(seen * (raw.observed - centre) / scale)
         gaps = raw._replace(observed=observed, limits=limits)
-        mean, scatter = _expected_moments(
-            gaps, weights, np.kron(np.linalg.inv(between), inverses[best])
-        )
+        moments = expect(gaps, np.kron(np.linalg.inv(between), inverses[best]))
+        mean = weights @ moments[:subjects] / subjects
+        scatter = mean_products(gaps, weights, moments)
         blocks, before = scatter.reshape(size, times, size, times), between
         # Averaging in a little of the identity, like the prior does, keeps duplicates invertible.
         candidates = np.tensordot(inverses, blocks, ((1, 2), (1, 3))) / times
@@ -81,26 +81,7 @@ def fit_exposures(
         if not raw.cells.size or max(change, np.abs(between - before).max()) < 1e-3:
             break
     visits = np.count_nonzero(~np.isnan(readings)) / size / np.mean(weights**2)
-    free = _free_covariance(gaps, weights, np.kron(between, matrices[best]))
-    return ExposureFit(
-        centre, scale, blocks, between, matrices[best], free, kind, PHIS[best], visits
-    )
-
-
-def _free_covariance(gaps: Gaps, weights: Floats, separable: Floats) -> Floats:
-    """An unstructured covariance, shrunk as if two more subjects per cell had shown `separable`.
-
-    Real exposures differ in how they persist, and a wrong guess at a gap biases the effects.
-    """
-    subjects, size = gaps.observed.shape
-    share, covariance = subjects / (subjects + 2 * size), separable
-    for _ in range(MAX_PASSES):
-        precision = np.ascontiguousarray(np.linalg.inv(covariance))
-        scatter = _expected_moments(gaps, weights, precision)[1]
-        before, covariance = covariance, share * scatter + (1 - share) * separable
-        if not gaps.cells.size or np.abs(covariance - before).max() < 2e-3 * separable.max():
-            break
-    return covariance
+    return ExposureFit(centre, scale, blocks, between, matrices[best], kind, PHIS[best], visits)
 
 
 def _time_correlation(readings: Floats, lags: Floats, kinds: list[str]) -> tuple[str, Floats, int]:
@@ -128,14 +109,6 @@ def means_and_sds(readings: Floats, weights: Floats) -> tuple[Floats, Floats]:
     means = weights @ np.where(seen, readings, 0) / totals
     squares = weights @ np.where(seen, readings - means, 0) ** 2
     return means, np.sqrt(squares / (totals - weights**2 @ seen / totals))
-
-
-def _expected_moments(gaps: Gaps, weights: Floats, precision: Floats) -> tuple[Floats, Floats]:
-    subjects, moments = len(gaps.observed), expect(gaps, precision)
-    groups = np.diff(np.append(0, weights[gaps.members].cumsum())[gaps.member_starts])
-    sharing = np.append(weights, np.repeat(groups, np.diff(gaps.cell_starts)))
-    weighted = moments * np.sqrt(sharing)[:, None]
-    return weights @ moments[:subjects] / subjects, weighted.T @ weighted / subjects
 
 
 def count_factors(fit: ExposureFit, rule: int | str) -> int:

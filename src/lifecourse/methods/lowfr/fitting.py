@@ -11,7 +11,6 @@ from lifecourse.methods.lowfr.direct_effects import common_chance, count_priors,
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel, QuadraticRegression
 from lifecourse.methods.lowfr.monitoring import MONITORED_INTERACTIONS, reported
 from lifecourse.methods.lowfr.posterior import Posterior
-from lifecourse.methods.lowfr.prediction import gap_moments
 from lifecourse.methods.lowfr.priors import signal_strength
 from lifecourse.methods.lowfr.problem import Problem, build_problem, sampling_weights
 from lifecourse.methods.lowfr.regressors import Regressors, prepare_regressors
@@ -97,8 +96,7 @@ class QuadraticSampler:
         """
         problem, model = self.problem, self.problem.model
         posterior = Posterior.of(model, problem.facts, draws)
-        moments = gap_moments(posterior, problem.gaps)
-        extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, moments)
+        extra = posterior.polynomial.gap_variance(problem.modifiers, problem.gaps, problem.moments)
         inflation = 1 + extra / draws["outcome"][..., VARIANCE].mean()
         problem.facts["mean_inflation"] = float(
             np.mean(inflation * sampling_weights(problem.study))

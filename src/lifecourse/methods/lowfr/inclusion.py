@@ -47,7 +47,7 @@ def credible_sets(posterior: Posterior, level: float) -> pd.DataFrame:
     layout, timings = posterior.layout, posterior.layout.dictionary.timings
     size, directions = len(layout.exposures), layout.dictionary.directions
     slopes = posterior.polynomial.slopes[:, 0].reshape(len(posterior.polynomial), size, -1)
-    along = directions @ posterior.gap_covariance
+    along = directions @ posterior.free_covariance
     along /= np.sqrt((along * directions).sum(axis=1, keepdims=True))
     along = along.reshape(size, len(timings), size, -1)
     own = np.einsum("jajt,jt->ja", along, slopes.mean(axis=0))

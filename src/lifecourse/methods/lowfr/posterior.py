@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from lifecourse.data.table import Table
 from lifecourse.errors import InputError, listed, unknown
+from lifecourse.methods.lowfr.filling import Filling
 from lifecourse.methods.lowfr.kernels.covariance import correlation_matrices
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.model import CORRELATIONS, QuadraticModel
@@ -79,9 +80,15 @@ class Posterior:
         return total[0] / len(loadings)
 
     @cached_property
-    def gap_covariance(self) -> Floats:
-        """The covariance that the fit filled gaps by: its own estimate, or the factor model's."""
+    def free_covariance(self) -> Floats:
+        """The exposures' unstructured estimate if there is one, or the factor model's."""
         return np.array(self.facts.get("covariance") or self.covariance)
+
+    @cached_property
+    def filling(self) -> Filling:
+        """A fit that has none of its own filled gaps without the covariates."""
+        none = np.zeros((len(self.layout.design.terms), len(self.free_covariance)))
+        return Filling(*map(np.array, self.facts.get("filling", (none, self.free_covariance))))
 
     def profiles(self, by: By) -> list[Profile]:
         average = np.eye(self.polynomial.slopes.shape[1])[0]

@@ -11,7 +11,6 @@ from numpy.random import Generator
 from lifecourse.data.cohort import Cohort
 from lifecourse.data.reach import Reach
 from lifecourse.data.table import Source
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
 from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.augmentation import LOGISTIC_VARIANCE
@@ -80,12 +79,6 @@ def _simulate(fit: Fit, cohort: Cohort, rng: Generator) -> Floats:
     return np.hstack(list(fit._predictions(cohort, None, rng)[1]))
 
 
-def gap_moments(posterior: Posterior, gaps: Gaps) -> Floats:
-    if not gaps.cells.size:
-        return gaps.observed
-    return expect(gaps, np.ascontiguousarray(np.linalg.inv(posterior.gap_covariance)))
-
-
 def _linear_predictors(posterior: Posterior, cohort: Cohort) -> Batches:
     """In the outcome's units, with the variance that gaps and unseen factors add."""
     layout, polynomial = posterior.layout, posterior.polynomial
@@ -94,8 +87,9 @@ def _linear_predictors(posterior: Posterior, cohort: Cohort) -> Batches:
     for start in range(0, len(cohort), BATCH):
         batch = np.arange(len(cohort)) // BATCH == start // BATCH
         gaps = layout.gaps(cohort.take(batch))
-        moments, multipliers = gap_moments(posterior, gaps), modifiers[:, batch]
-        values = polynomial.mean(covariates[:, batch], multipliers, gaps, moments)
+        own, multipliers = covariates[:, batch], modifiers[:, batch]
+        moments = posterior.filling.moments(gaps, own)
+        values = polynomial.mean(own, multipliers, gaps, moments)
         extra = polynomial.gap_variance(multipliers, gaps, moments)
         extra += polynomial.latent_variance(multipliers, moments[: values.shape[1]])
         if layout.family == "binary":  # as in the sampler, that variance flattens the curve

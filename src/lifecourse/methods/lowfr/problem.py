@@ -1,8 +1,9 @@
 """Check a cohort against a model, and turn it into the arrays that a sampler needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from lifecourse.methods.lowfr.exposure_fit import (
     fit_exposures,
     means_and_sds,
 )
-from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
+from lifecourse.methods.lowfr.filling import Filling, mean_products, shrunk
+from lifecourse.methods.lowfr.kernels.gaps import Gaps
 from lifecourse.methods.lowfr.layout import Layout, Modifier
 from lifecourse.methods.lowfr.limits import (
     check_baseline_exposures,
@@ -41,7 +43,8 @@ MIN_READINGS = 5  # of each exposure at each time, to estimate its mean and SD
 LEAST_LEFT = 1e-6  # of the outcome's variance, even if the covariates give it exactly
 QUARTILES, NORMAL_QUARTILES = np.array([0.25, 0.5, 0.75]), np.array([-0.6745, 0.0, 0.6745])
 
-_latest: dict[str, tuple[ExposureFit, int]] = {}
+T = TypeVar("T")
+_latest: dict[str, tuple[str, Any]] = {}
 
 
 class Leftover(NamedTuple):
@@ -61,6 +64,7 @@ class Problem:
     covariates: Floats  # terms by subjects
     modifiers: Floats
     estimate: ExposureFit
+    filling: Filling
     factors: int  # the exposures themselves, if there is no factor model
     correlations: list[str]  # of the factors, then of the noise if it has its own
     facts: dict[str, Any]
@@ -69,7 +73,7 @@ class Problem:
     @cached_property
     def moments(self) -> Floats:
         """The exposures', under the point estimate of their distribution."""
-        return expect(self.gaps, np.ascontiguousarray(np.linalg.inv(self.estimate.covariance)))
+        return self.filling.moments(self.gaps, self.covariates)
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -136,7 +140,8 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     rule = model.factors if isinstance(model, LowFR) else len(cohort.exposures)
     weights = sampling_weights(study)
     measured = readings, below, weights, lags
-    estimate, needed = _exposure_model(*measured, kinds, model.standardize, rule)
+    estimate = _remembered(fit_exposures, *measured, kinds, model.standardize)
+    needed = _remembered(count_factors, estimate, rule)
     factors = max(needed, 1)
     correlations = [estimate.kind if asked == "auto" else asked]
     if isinstance(model, LowFR) and model.noise_correlation != "same":
@@ -181,22 +186,28 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
         "non_detects": int(below.sum()),
         "observed_correlations": _correlations(np.where(below, np.nan, readings)).tolist(),
     }
-    if not model.is_latent:
-        facts["covariance"] = estimate.covariance.tolist()
+    gaps, covariates = layout.gaps(cohort), layout.covariate_rows(table)
+    separable = np.kron(estimate.between, estimate.over_time)
+    filling = _remembered(Filling.learn, gaps, covariates, weights, separable)
     problem = Problem(
         model,
         layout,
         study,
-        gaps=layout.gaps(cohort),
+        gaps=gaps,
         outcome=(study.outcome - layout.outcome_centre) / layout.outcome_scale,
-        covariates=layout.covariate_rows(table),
+        covariates=covariates,
         modifiers=layout.modifier_rows(table),
         estimate=estimate,
+        filling=filling,
         factors=factors,
         correlations=correlations,
         facts=facts,
         priors=Priors(unique=(1.0, 1.0)) if model.is_latent else Priors(),
     )
+    if not model.is_latent:
+        scatter = mean_products(gaps, weights, problem.moments)
+        facts["covariance"] = shrunk(scatter, separable, len(cohort)).tolist()
+        facts["filling"] = [each.tolist() for each in filling]
     facts["likelihood"] = problem.likelihood.facts()
     if study.family.ratio:
         facts["standard_error"] = problem.likelihood.error
@@ -230,14 +241,12 @@ def _spreads(
     )
 
 
-def _exposure_model(*inputs: Any) -> tuple[ExposureFit, int]:
-    """From `fit_exposures`'s arguments and the rule for factors. A scan's fits share the answer."""
-    key = fingerprint(inputs)
-    if (found := _latest.get(key)) is None:
-        estimate = fit_exposures(*inputs[:-1])
-        _latest.clear()
-        found = _latest[key] = estimate, count_factors(estimate, inputs[-1])
-    return found
+def _remembered(function: Callable[..., T], *inputs: Any) -> T:
+    """Its latest answer, if that was for the same inputs. A scan's fits share their exposures."""
+    name, key = function.__name__, fingerprint(inputs)
+    if (latest := _latest.get(name)) is None or latest[0] != key:
+        latest = _latest[name] = key, function(*inputs)
+    return cast(T, latest[1])
 
 
 def _time_basis(model: QuadraticModel, positions: Floats) -> Floats:

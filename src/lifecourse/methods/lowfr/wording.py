@@ -149,7 +149,7 @@ def _misfit(fit: "QuadraticFit") -> list[str]:
         return []
     facts, table = fit.facts, fit.exposure_correlations()
     if facts["non_detects"]:  # which weaken the correlations among detected values
-        sd = np.sqrt(np.diag(covariance := fit.posterior.gap_covariance))
+        sd = np.sqrt(np.diag(covariance := fit.posterior.free_covariance))
         table["observed"] = (covariance / sd / sd[:, None])[np.triu_indices(sd.size, 1)]
     gaps = (table["observed"] - table["implied"]).abs().fillna(0)
     measured = 1 - facts["missing_values"] / facts["n_subjects"] / fit.posterior.layout.centre.size
