@@ -157,8 +157,8 @@ def test_the_prior_is_the_one_documented_however_many_are_in():
         r = shape[:3][shape[:3] > 0]
         variance = 2 * shape[-1] ** 2 * (r.mean() if r.size else np.exp(priors.centres[0]))
         expected = priors.log_groups[r.size]
-        logs = np.log(shape[3:-1] / [0.1, 0.05 * (2 * SLOPE) ** 2 / (2 * shape[-1] ** 2), 1, 1])
-        expected += stats.norm.logpdf(logs, 0, [1.3, 1, 1, 0.5]).sum()
+        logs = np.log(shape[3:-1] / [0.2, 0.05 * (2 * SLOPE) ** 2 / (2 * shape[-1] ** 2), 1, 1])
+        expected += stats.norm.logpdf(logs, 0, [1.1, 1, 1, 0.5]).sum()
         expected += SLOPE_VARIANCE.logpdf(variance / (2 * SLOPE) ** 2) + np.log(variance)
         if r.size:
             parts, median = r / r.sum(), 0.3 * r.size / (r.size + 1)
