@@ -28,7 +28,7 @@ def labelled(tables: Iterable[tuple[str, Quantities]]) -> tuple[list[str], Float
     names = [
         f"{name}[{', '.join(map(str, key))}]"
         for name, table in tables
-        for key in table.keys.itertuples(index=False)
+        for key in table.keys.to_numpy(object).tolist()
     ]
     return names, np.hstack([table.draws for _, table in tables])
 

@@ -1,7 +1,5 @@
 """From a model and a cohort to a fit."""
 
-from functools import reduce
-
 import numpy as np
 from numpy.random import Generator
 
@@ -142,6 +140,7 @@ def _settled_products(draws: Draw) -> Integers:
     if "products" not in draws:
         return np.empty(0, int)
     products, sizes = (np.concatenate(draws[name]) for name in ("products", "product_sizes"))
-    always = np.setdiff1d(reduce(np.intersect1d, products).astype(int), OFF)
+    first = np.setdiff1d(products[0].astype(int), OFF)
+    always = first[(products == first[:, None, None]).any(axis=2).all(axis=1)]
     totals = (sizes * (products == always[:, None, None])).sum(axis=2)
     return np.asarray(always[np.abs(totals.mean(axis=1)) > SETTLED_SDS * totals.std(axis=1)])

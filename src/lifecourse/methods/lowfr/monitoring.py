@@ -22,14 +22,15 @@ def reported(
     model, tables = posterior.model, []
     if only == model.DECLARED.main_table:
         return labelled([(model.DECLARED.main_table, posterior.slopes("sd", True))])
-    joint, singly = contrasts(posterior), contrasts(posterior, each_and_groups(posterior))
+    joint = contrasts(posterior)
     views = [(None, False)] + [(name, each) for name in model.modifiers for each in (False, True)]
     for by, differences in views:
         tables.append(("main_effects", posterior.slopes("sd", False, by, differences)))
         tables.append(("cumulative_effects", posterior.slopes("sd", True, by, differences)))
         tables.append(("contrast", posterior.changes(*joint, "link", by, differences)))
-    for scale in RISK_SCALES if posterior.layout.family == "binary" else ():
-        tables.append((scale, posterior.changes(*singly, scale)))
+    if posterior.layout.family == "binary":
+        singly = contrasts(posterior, each_and_groups(posterior))
+        tables += [(scale, posterior.changes(*singly, scale)) for scale in RISK_SCALES]
     if interactions and model.interaction_rank:
         pairs = posterior.largest_pairs(MONITORED_INTERACTIONS)
         products = Quantities(posterior.pair_keys(*pairs), posterior.products(*pairs, "sd"))

@@ -20,8 +20,8 @@ class Polynomial:
     coefficients: Floats  # draws by covariate terms
     slopes: Floats  # draws by (main effects, then modifier columns) by cells
     parts: list[Form | Products]
-    # For the latent likelihood: the factors' slopes, their variance given the exposures, and
-    # the projection and form of their part.
+    # For the latent likelihood: the factors' slopes, the projection and form of their part, and
+    # the two sides of `kronecker_sum` that give their variance given the exposures.
     latent: tuple[Floats, ...] | None = None
 
     def __len__(self) -> int:
@@ -68,7 +68,8 @@ class Polynomial:
         variance, kept = np.zeros(len(x)), range(0, len(self), max(1, len(self) // 50))
         if self.latent is not None:
             for draw in kept:
-                slopes, hidden, projection, form = (a[draw] for a in self.latent)
+                slopes, projection, form, *sides = (a[draw] for a in self.latent)
+                hidden = kronecker_sum(*(side[None] for side in sides))[0]
                 gradient = slopes.T @ modifiers + 2 * form @ projection @ x.T
                 variance += (gradient * (hidden @ gradient)).sum(axis=0)
                 variance += 2 * (form @ hidden * (hidden @ form)).sum()
@@ -107,7 +108,7 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     main = terms.shape[1] - sum(len(modifier.centre) for modifier in layout.modifiers)
     terms = np.concatenate([terms[:, :main].sum(axis=1, keepdims=True), terms[:, main:]], axis=1)
     form = np.zeros((count, terms.shape[2], terms.shape[2]))
-    if "factor_matrices" in draws:
+    if quadratic := "factor_matrices" in draws:
         factor, time = draws["factor_matrices"] / 2, draws["time_matrices"]
         form = kronecker_sum(np.hstack([factor, factor.mT]), np.hstack([time, time.mT]))
     slopes, latent = terms @ projection, None
@@ -117,11 +118,12 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
         over_time, factors = over_time[:, None], draws["loadings"].shape[2]
         whole = np.broadcast_to(np.eye(factors), (count, 1, factors, factors))
         explained = draws["weights"] @ draws["loadings"][:, None]
-        hidden = kronecker_sum(
-            np.hstack([whole, -explained]), np.hstack([over_time, draws["maps"] @ over_time])
-        )
-        coefficients, latent = coefficients.copy(), (terms, hidden, projection, form)
-        coefficients[:, 0] += np.einsum("dab,dab->d", form, hidden)
+        hidden = np.hstack([whole, -explained]), np.hstack([over_time, draws["maps"] @ over_time])
+        coefficients, latent = coefficients.copy(), (terms, projection, form, *hidden)
+        if quadratic:  # the trace of the form times that variance, one side at a time
+            sides = zip((2 * factor, time), hidden, strict=True)
+            left, right = (np.einsum("dtab,duab->dtu", *each) for each in sides)
+            coefficients[:, 0] += (left * right).sum(axis=(1, 2))
     if "direct" in draws:
         slopes += draws["direct"] @ layout.dictionary.directions
     if "products" in draws:
