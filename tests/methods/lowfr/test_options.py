@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import lifecourse as lc
+from lifecourse.data.table import as_table
 
 PATTERN = "{exposure}_t{time}"
 
@@ -235,6 +236,16 @@ def test_gaps_are_filled_given_the_site_that_they_depend_on(quick, rng):
     assert near(fit.cumulative_effects(per="unit"), [0.5, 0, 0])
     gappy, complete = (fit.predict(each)["estimate"][missed].mean() for each in (table, whole))
     assert gappy == pytest.approx(complete, abs=0.06)
+
+
+@pytest.mark.parametrize("rare", ["a", "z"])
+def test_the_filling_keeps_no_exposures_of_the_only_subject_at_a_site(quick, rng, rare):
+    table, _ = exposures(rng)
+    table["site"] = [rare, *rng.choice(["m", "n"], 399)]
+    table.iloc[0, :9] = 3.0
+    posterior = quick(lc.LowFR("y ~ site"), table, draws=8).posterior
+    row = posterior.layout.covariate_rows(as_table(table))[:, 0]
+    assert np.abs(row @ posterior.filling.slopes).max() < 0.5
 
 
 def test_each_prior_shrinks_in_its_own_way(quick, rng):

@@ -12,6 +12,7 @@ from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
 from lifecourse.numerics.arrays import Floats
 
 MAX_PASSES, SETTLED = 100, 2e-3
+MAX_LEVERAGE = 0.3
 
 
 class Filling(NamedTuple):
@@ -24,12 +25,11 @@ class Filling(NamedTuple):
     def learn(cls, gaps: Gaps, covariates: Floats, weights: Floats, separable: Floats) -> Self:
         """By expectation-maximisation, starting from the `separable` covariance."""
         (subjects, size), terms = gaps.observed.shape, len(covariates)
-        weighted = covariates * weights
-        gram = weighted @ covariates.T + np.eye(terms)  # a site may have missed a whole visit
+        projection = _anonymous_projection(covariates, weights)
         found = cls(np.zeros((terms, size)), separable)
         for _ in range(MAX_PASSES):
             moments = found.moments(gaps, covariates).copy()
-            slopes = np.linalg.solve(gram, weighted @ moments[:subjects])
+            slopes = projection @ moments[:subjects]
             moments[:subjects] -= covariates.T @ slopes
             scatter = mean_products(gaps, weights, moments) * subjects / (subjects - terms)
             before, found = found, cls(slopes, shrunk(scatter, separable, subjects))
@@ -48,6 +48,19 @@ class Filling(NamedTuple):
         moments = expect(around, np.ascontiguousarray(precision))
         moments[: len(means)] += means
         return moments
+
+
+def _anonymous_projection(covariates: Floats, weights: Floats) -> Floats:
+    """From subjects' values to slopes, with a ridge, as a site may have missed a whole visit.
+
+    The slopes are saved, so a subject whose own values they would give away has no part in them.
+    """
+    while True:
+        weighted = covariates * weights
+        projection = np.linalg.solve(weighted @ covariates.T + np.eye(len(covariates)), weighted)
+        if not (alone := (projection * covariates).sum(axis=0) > MAX_LEVERAGE).any():
+            return projection
+        weights = weights * ~alone
 
 
 def shrunk(scatter: Floats, separable: Floats, subjects: int) -> Floats:
