@@ -141,6 +141,7 @@ def _settled_products(draws: Draw) -> Integers:
         return np.empty(0, int)
     products, sizes = (np.concatenate(draws[name]) for name in ("products", "product_sizes"))
     first = np.setdiff1d(products[0].astype(int), OFF)
-    always = first[(products == first[:, None, None]).any(axis=2).all(axis=1)]
-    totals = (sizes * (products == always[:, None, None])).sum(axis=2)
-    return np.asarray(always[np.abs(totals.mean(axis=1)) > SETTLED_SDS * totals.std(axis=1)])
+    held = products == first[:, None, None]
+    always, totals = held.any(axis=2).all(axis=1), (sizes * held).sum(axis=2)
+    large = np.abs(totals.mean(axis=1)) > SETTLED_SDS * totals.std(axis=1)
+    return np.asarray(first[always & large])
