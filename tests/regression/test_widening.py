@@ -52,3 +52,27 @@ def test_the_latent_trait_follows_a_curve_in_gestation_and_says_how(formula):
     squares = effects[effects["term"].str.startswith("I(")]
     assert squares["estimate"].to_numpy() == pytest.approx([0.2] * 3, abs=0.04)
     assert "variance inflation factors" in fit.methods()
+
+
+def test_only_values_far_beyond_the_rest_widen_a_lone_term():
+    rng = np.random.default_rng(0)
+    age, parity, rare = rng.normal(30, 5, 500), rng.integers(0, 3, 500), np.arange(500) < 3
+    for usual in (age, parity, rare, age * rare, np.exp(rng.normal(size=500))):
+        assert widening(usual)[1] == 1
+    for usual in (age, parity):
+        assert widening(np.where(rare, 99999, usual))[1] > 500
+
+
+@pytest.mark.parametrize("model", [lc.BASOFR, lc.LowFR])
+def test_one_wild_value_leaves_a_confounder_adjusted_for(model):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=300)
+    table = pd.DataFrame({f"a_t{k}": 0.7 * z + rng.normal(size=300) for k in range(1, 5)})
+    table["y"] = np.r_[1, rng.random(299) < 1 / (1 + np.exp(-z[1:]))]
+
+    def effect(first):
+        cohort = lc.Cohort.from_wide(table.assign(z=np.r_[first, z[1:]]), "{exposure}_t{time}")
+        fit = model("y ~ z").fit(cohort, seed=1, cores=1, progress=False)
+        return fit.cumulative_effects()["estimate"].sum()
+
+    assert effect(1000) == pytest.approx(effect(3), abs=0.15)

@@ -101,7 +101,8 @@ def missing_data(facts: Mapping[str, Any]) -> list[str]:
 def widened_priors(facts: Mapping[str, Any]) -> list[str]:
     sentence = (
         "Where covariates largely determined one another, their priors' SDs were multiplied by "
-        "about the root of their variance inflation factors."
+        "about the root of their variance inflation factors; where a few extreme values inflated a "
+        "covariate's SD, by about that inflation."
     )
     return [sentence] * facts.get("widened", False)
 
