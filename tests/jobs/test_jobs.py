@@ -127,6 +127,21 @@ def test_subjects_that_psis_cannot_score_are_refitted(quick, births):
     assert auto.set_index("model")["elpd"]["z"] < psis.set_index("model")["elpd"]["z"] - 3
 
 
+def test_a_level_that_fits_its_only_subject_earns_no_credit(quick, births):
+    table = births.head(100).assign(site=["lone"] + ["usual"] * 99)
+    table.loc[0, "y"] = table["y"].mean() + 8 * table["y"].std()
+    cohort = lc.Cohort.from_wide(table, PATTERN).select("pm25")
+    fits = {terms: quick(lc.BASOFR(f"y ~ {terms}"), cohort, draws=300) for terms in ("site", "1")}
+    auto, psis = (
+        lc.compare(fits, cohort, method=method, seed=1, cores=1, progress=False)
+        for method in ("auto", "loo")
+    )
+    assert psis["difference"].min() < -20
+    assert auto["difference"].min() > psis["difference"].min() + 15
+    assert "leave out 1 subject" in info(auto).narrative.findings[-1]
+    assert not any("PSIS is unreliable" in line for line in info(auto).narrative.findings)
+
+
 def test_ratios_are_scored_by_their_logs():
     table = pd.DataFrame({"scale": ["odds_ratio"], "estimate": 0.5, "lower": 0.3, "upper": 0.8})
     swapped = table.assign(estimate=2.0, lower=1 / 0.8, upper=1 / 0.3)

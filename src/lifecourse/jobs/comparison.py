@@ -16,8 +16,9 @@ from lifecourse.jobs.cross_validation import Folded, hold_out
 from lifecourse.jobs.job import SAMPLING, Job
 from lifecourse.jobs.pools import Failure
 from lifecourse.jobs.scores import squared_error
-from lifecourse.numerics.arrays import Flags, Floats
+from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.regression.frame import Observations
+from lifecourse.regression.glm import PINNED, decompose
 from lifecourse.results.fit import Fit
 from lifecourse.results.wording import counted
 
@@ -65,22 +66,29 @@ def compare(
             "PSIS-LOO needs posterior draws of each fit's likelihood, and takes no clusters, "
             "weights or folds. Use method='cv'."
         )
-    loo = quick and method != "cv"
+    loo, scored = quick and method != "cv", np.ones(len(seen.values), bool)
     if loo:
         if given := set(SAMPLING) & set(options):
             raise InputError(f"{given.pop()} has no effect on PSIS-LOO. Add method='cv' to refit.")
-        scores, doubtful = zip(*map(_leave_one_out, named.values(), each), strict=True)
+        leverages = np.array([_leverages(own.seen) for own in each])
+        if method == "auto":  # no fit can predict a subject who alone fixes a coefficient
+            scored = (1 - leverages > PINNED).all(axis=0)
+        scores, flags = zip(*map(_leave_one_out, named.values(), each), strict=True)
+        doubtful = (np.array(flags) | (leverages > LARGEST_K)) & scored
         extra = pd.DataFrame({"high_pareto_k": np.sum(doubtful, axis=1), "refitted": 0})
         extra = extra.assign(converged=[fit.converged for fit in named.values()], failure="")
         for place in np.flatnonzero(extra["high_pareto_k"]) if method == "auto" else ():
-            extra.loc[place, "refitted"] = _refit(job, each[place], doubtful[place], scores[place])
+            refits = _refit(job, each[place], doubtful[place], scores[place])
+            extra.loc[place, "refitted"] = len(refits)
+            extra.loc[place, "converged"] &= all(refits)
     else:
         results = hold_out(job, each, own_density)
         found = [_held_out(*pair, by_density) for pair in zip(each, results, strict=True)]
         scores, extra = tuple(score for score, _ in found), pd.DataFrame([row for _, row in found])
     if (extra["failure"] != "").all():
         raise InputError(f"No fit could be scored in every fold. {extra['failure'][0]}")
-    table = _ranked(list(named), np.array(scores), seen, by_density).join(extra)
+    rows = np.array(scores)[:, scored], seen.clusters[scored], seen.case_weights[scored]
+    table = _ranked(list(named), *rows, by_density).join(extra)
     how = "PSIS-LOO (Vehtari, Gelman and Gabry 2017)" if loo else f"{count}-fold cross-validation"
     if loo and extra["refitted"].any():
         how += ", with refits for the subjects whose importance weights were unreliable"
@@ -92,7 +100,7 @@ def compare(
         about=f"Held-out {measure}, and each difference from the best",
         figure=figures.comparison,
         lines=[f"{len(each[0].folds)} rows, the same for every fit."],
-        findings=_findings(table),
+        findings=_findings(table, int((~scored).sum())),
         methods=f"Fits were compared on held-out {measure}, by {how}. Standard errors come from "
         "the spread of the differences between subjects, or between clusters."
         + each[0].scoring(not own_density)
@@ -147,7 +155,11 @@ def _aligned(
         (pd.Series(coarsest.folds).groupby(own.seen.clusters).nunique() > 1).any() for own in each
     ):
         raise InputError("The fits' clusters cross, so no folds could keep all of them whole.")
-    return [replace(folded, seen=coarsest.seen, folds=coarsest.folds) for folded in each]
+    seen, shared = coarsest.seen, coarsest.folds
+    return [
+        replace(own, seen=seen._replace(covariates=own.seen.covariates), folds=shared)
+        for own in each
+    ]
 
 
 def _judged_by(seen: Observations) -> Floats:
@@ -168,18 +180,22 @@ def _leave_one_out(fit: Any, folded: Folded) -> tuple[Floats, Flags]:
     return np.concatenate(scores), np.concatenate(doubtful)
 
 
-def _refit(job: Job, folded: Folded, doubtful: Flags, scores: Floats) -> int:
-    """Mend doubtful `scores` by fits that leave those subjects out, and count the mended.
+def _leverages(seen: Observations) -> Floats:
+    """In the covariates. In a normal regression k is at least this, which its estimate can miss."""
+    if seen.covariates is None:
+        return np.zeros(len(seen.values))
+    return np.asarray((decompose(seen.covariates)[0] ** 2).sum(axis=0))
 
-    A subject may have no such fit, as when no one else has its level of a factor.
-    """
-    folds, mended = np.where(doubtful, (doubtful.cumsum() - 1) % FOLDS, -1), 0
+
+def _refit(job: Job, folded: Folded, doubtful: Flags, scores: Floats) -> list[bool]:
+    """Mend doubtful `scores` by fits without those subjects; for each mended, if that converged."""
+    folds, converged = np.where(doubtful, (doubtful.cumsum() - 1) % FOLDS, -1), []
     with suppress(InputError):
         for fold, held in enumerate(hold_out(job, [replace(folded, folds=folds)])[0]):
-            if not isinstance(held, Failure) and held.converged:
+            if not isinstance(held, Failure):
                 scores[folds == fold] = held.log_density
-                mended += int((folds == fold).sum())
-    return mended
+                converged += [held.converged] * int((folds == fold).sum())
+    return converged
 
 
 def _held_out(
@@ -195,16 +211,17 @@ def _held_out(
     return scores, {"converged": all(held.converged for held in results), "failure": ""}
 
 
-def _ranked(names: list[str], scores: Floats, seen: Observations, by_density: bool) -> pd.DataFrame:
-    clusters, weights = seen.clusters, seen.case_weights
+def _ranked(
+    names: list[str], scores: Floats, clusters: Integers, weights: Floats, by_density: bool
+) -> pd.DataFrame:
     scores = scores if by_density else scores / scores.shape[1]
-    totals, sizes = pd.Series(scores @ weights), np.bincount(clusters)
+    totals, count = pd.Series(scores @ weights), np.unique(clusters).size
     order = totals.sort_values(ascending=not by_density, kind="stable").index
 
     def error(rows: Floats) -> list[float]:
         centred = rows - np.average(rows, axis=1, weights=weights, keepdims=True)
         sums = np.array([np.bincount(clusters, weights * row) for row in centred])
-        return list(np.sqrt((sums**2).sum(axis=1) * sizes.size / (sizes.size - 1)))
+        return list(np.sqrt((sums**2).sum(axis=1) * count / (count - 1)))
 
     measure = "elpd" if by_density else "mse"
     table = pd.DataFrame({"model": names, measure: totals, "se": error(scores)})
@@ -212,7 +229,7 @@ def _ranked(names: list[str], scores: Floats, seen: Observations, by_density: bo
     return table.assign(difference_se=error(scores - scores[order[0]])).loc[order]
 
 
-def _findings(table: pd.DataFrame) -> list[str]:
+def _findings(table: pd.DataFrame, unscored: int) -> list[str]:
     best, *others = table.dropna(subset="difference").itertuples()
     lines = [f"{best.model} predicts best."]
     for row in others:
@@ -224,4 +241,9 @@ def _findings(table: pd.DataFrame) -> list[str]:
     if "high_pareto_k" in table and (count := table.eval("high_pareto_k - refitted").max()):
         subjects = counted(count, "subject")
         lines.append(f"PSIS is unreliable for up to {subjects}. Confirm with method='cv'.")
+    if unscored:
+        lines.append(
+            f"All scores leave out {counted(unscored, 'subject')} whom no others could predict, as "
+            "when one is alone in a factor's level."
+        )
     return lines

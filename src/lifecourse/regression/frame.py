@@ -40,6 +40,7 @@ class Observations(NamedTuple):
     subjects: int
     response: Response | None = None  # of a regression: with its weights, offset and follow-up
     weights: Floats | None = None  # of a model that has no `response`
+    covariates: Floats | None = None  # of a regression
 
     @property
     def case_weights(self) -> Floats:
@@ -88,7 +89,8 @@ class ModelFrame(Selection):
 
     def observations(self) -> Observations:
         values, names = self.outcome[:, None], [self.outcome_name]
-        return Observations(self.used, values, names, self.units, len(self.table), self.response)
+        seen = Observations(self.used, values, names, self.units, len(self.table), self.response)
+        return seen._replace(covariates=self.covariates)
 
     def reach(self, exposures: Iterable[str] = ()) -> Reach:
         """Of the covariates, and of these columns."""
