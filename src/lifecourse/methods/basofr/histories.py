@@ -14,11 +14,13 @@ from lifecourse.methods.basofr.kernels.integration import (
     integrate,
     measure_gaps,
     measure_persistence,
+    total_at_knots,
     total_readings,
 )
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.splines import b_splines
 
+AT_ONCE = 1_000_000  # numbers in a batch of doses
 MEAN_SPLINES = 8
 FINE = 8  # lags are counted in so many parts of a step of the grid
 NEAR = 0.02  # of the record: a reading this close speaks for a time, however dense the rest
@@ -39,6 +41,7 @@ class Histories:
     counts: Floats  # exposures by subjects
     gaps: Floats  # the longest stretch without a reading, as a share of the span
     possible: Integers  # the times in each span
+    shifts: Floats  # exposures by subjects by knots, if any: what is expected, less the mean
 
     @classmethod
     def of(
@@ -84,7 +87,8 @@ class Histories:
         if exits is not None:  # so that a dose before an exit does not show that the exit is next
             end = np.where(passed >= np.searchsorted(times, exits, "right"), record[1], end)
         visits, spans = (times, places, readings, first, stop), np.column_stack([start, end])
-        return cls(cohort.exposures, *visits, spans, counts, gaps, possible)
+        shifts = np.zeros((*counts.shape, 0))
+        return cls(cohort.exposures, *visits, spans, counts, gaps, possible, shifts)
 
     def __len__(self) -> int:
         return len(self.first)
@@ -92,7 +96,12 @@ class Histories:
     def take(self, which: Flags) -> "Histories":
         names = "first", "stop", "spans", "possible"
         kept = {name: getattr(self, name)[which] for name in names}
-        return replace(self, counts=self.counts[:, which], gaps=self.gaps[:, which], **kept)
+        kept |= {name: getattr(self, name)[:, which] for name in ("counts", "gaps", "shifts")}
+        return replace(self, **kept)
+
+    @property
+    def with_gaps(self) -> Flags:
+        return np.asarray((self.counts < self.possible).any(axis=0))
 
     def shortcomings(self, min_readings: int, max_gap: float) -> dict[str, Flags]:
         """Why some subjects' histories cannot be integrated."""
@@ -132,6 +141,18 @@ class Histories:
         totals = np.zeros((3, self.times.size))
         total_readings(self._visits(slice(None), exposure, self.times, centres), totals, each)
         return totals
+
+    def spread(self, exposure: int, grid: Floats, means: Floats) -> float:
+        """The root mean square of the readings around what is expected."""
+        totals = np.zeros((3, self.times.size))
+        total_readings(self._visits(slice(None), exposure, grid, means), totals, NOT_KEPT)
+        return float(np.sqrt(totals[2].sum() / totals[0].sum()))
+
+    def at_knots(self, exposure: int, grid: Floats, means: Floats, knots: int) -> Floats:
+        """Knots by subjects: how many readings are near, and then their mean departure."""
+        counts, sums = np.zeros((2, len(self), knots))
+        total_at_knots(self._visits(slice(None), exposure, grid, means), counts, sums)
+        return np.array([counts.T, (sums / counts.clip(1e-9)).T])
 
     def unmeasured(self, exposure: int, grid: Floats) -> Flags:
         """The times that are beyond all of an exposure's readings, or unusually far from any."""
@@ -174,7 +195,8 @@ class Histories:
 
     def _visits(self, rows: slice, exposure: int, grid: Floats, centre: Floats) -> Visits:
         own = self.first[rows], self.stop[rows], self.places, self.times, self.readings
-        return Visits(*own, exposure, np.interp(self.times, grid, centre))
+        shifts, record = np.ascontiguousarray(self.shifts[exposure, rows]), (grid[0], grid[-1])
+        return Visits(*own, exposure, np.interp(self.times, grid, centre), shifts, record)
 
 
 def _quantile(values: Floats, share: float) -> float:

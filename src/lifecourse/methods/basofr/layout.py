@@ -17,14 +17,15 @@ from lifecourse.data.design import Design, read_variable
 from lifecourse.data.storable import Storable
 from lifecourse.data.table import Table
 from lifecourse.data.times import Time
-from lifecourse.methods.basofr.histories import Histories
+from lifecourse.methods.basofr.filling import Filler, Round
+from lifecourse.methods.basofr.histories import AT_ONCE, Histories
+from lifecourse.methods.basofr.kernels.integration import Persistence
 from lifecourse.methods.basofr.products import Columns
 from lifecourse.methods.basofr.timeline import Timeline
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.batches import batches
 from lifecourse.numerics.splines import b_splines
 
-AT_ONCE = 1_000_000  # numbers in a batch of doses
 SPAN_EDGES = ("span start", "span end")
 
 
@@ -77,6 +78,7 @@ class Layout(Storable):
     timeline: Timeline | None = None
     lagged: bool = False  # whether the times are the lags of a series
     persistence: list[list[float]] | None = None  # by exposures; without it, gaps are straight
+    filling: list[Round] | None = None  # if there were gaps, and anything else to fill them from
 
     @cached_property
     def positions(self) -> Floats:
@@ -141,6 +143,16 @@ class Layout(Storable):
         )
         return owners == np.arange(len(self.exposures))[:, None]
 
+    @property
+    def joined(self) -> list[str]:
+        """The exposures whose readings are too far apart to show what a gap hides."""
+        pairs = zip(self.exposures, self._persistence, strict=False)
+        return [name for name, each in pairs if Persistence(*each) == Persistence()]
+
+    @property
+    def _persistence(self) -> list[list[float]]:
+        return self.filling[-1].persistence if self.filling else self.persistence or []
+
     def curve_values(self, coefficients: Floats) -> Floats:
         """Draws by curves by times."""
         shape, stop = (len(coefficients), len(self.curves), -1), self.blocks[-1].stop
@@ -162,6 +174,8 @@ class Layout(Storable):
         """In batches: a curve's number, the rows of subjects it applies to, and their doses."""
         subgroups, everyone = self.subgroups(table), np.arange(len(table))
         centred = self.centred if centred is None else centred
+        if self.filling:
+            histories = self.filler(table, histories).expecting(self.filling)
         for rows in batches(len(table), len(self.grid), AT_ONCE):
             for exposure in range(len(self.exposures)):
                 doses = self._doses(histories, rows, exposure, centred)
@@ -178,10 +192,14 @@ class Layout(Storable):
         counted_from = partial(histories.doses, rows, exposure, self.positions)
         if not self.persistence:
             return counted_from(centred * means, self.overhang)
-        doses = counted_from(means, self.overhang, self.persistence[exposure])
+        doses = counted_from(means, self.overhang, self._persistence[exposure])
         if not centred:  # it is the departure from the mean that persists
             doses += counted_from(0 * means, self.overhang) - counted_from(means, self.overhang)
         return doses
+
+    def filler(self, table: Table, histories: Histories) -> Filler:
+        covariates, means = self.covariates(table, histories), np.array(self.means)
+        return Filler(histories, covariates, self.positions, means, self.basis_size)
 
     def covariates(self, table: Table, histories: Histories) -> Floats:
         """Subjects by the predictors that come before the curves'."""

@@ -1,7 +1,7 @@
 """Check a cohort against the model, and lay out its predictors."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isqrt
 from typing import Any
@@ -63,7 +63,7 @@ class Problem:
             "shorter_spans": int(
                 ((histories.spans[:, 0] > grid[0]) | (histories.spans[:, 1] < grid[-1])).sum()
             ),
-            "interpolated_subjects": int((histories.counts < histories.possible).any(axis=0).sum()),
+            "interpolated_subjects": int(histories.with_gaps.sum()),
         }
 
 
@@ -111,6 +111,8 @@ def build_problem(model: BASOFR, data: object) -> Problem:
         lagged=cohort.series is not None,
         persistence=list(persistence) if model.integration == "auto" else None,
     )
+    if layout.persistence and histories.with_gaps.any() and others + len(sd) > 2:
+        layout = replace(layout, filling=layout.filler(study.table, histories).learn())
     return Problem(model, layout, study, histories)
 
 

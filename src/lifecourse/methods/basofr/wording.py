@@ -37,10 +37,6 @@ PRIORS = {
     "p-spline": "one inverse-gamma(0.01, 0.01) variance (a P-spline)",
     "local-p-spline": "independent inverse-gamma(0.01, 0.01) variances (a local P-spline)",
 }
-FILLED = (
-    "A gap was filled with the exposure expected from the subject's own readings, under a random "
-    "intercept and an exponential autocorrelation."
-)
 
 
 def outcome(fit: "FunctionalFit") -> str:
@@ -126,6 +122,12 @@ def findings(fit: "FunctionalFit", *, per: str = "sd", level: float = 0.95) -> l
     if fit.model.modifier:
         differences = fit.modifier_differences(per=per, level=level)
         lines += modification(differences, [fit.model.modifier], fit.effect_scale.difference)
+    if fit.facts["interpolated_subjects"] and fit.layout.joined:
+        lines.append(
+            f"Hardly any readings of {', '.join(fit.layout.joined)} are close together, so each "
+            "was taken as an average of the time around it. If they are spot readings of an "
+            "exposure that changes quickly, its effects are understated."
+        )
     if fit.model.window_search == "path":
         lines.append(
             "The paper's step functions are never zero, so they show windows even in pure noise. "
@@ -164,6 +166,19 @@ def _run(times: list[Any]) -> str:
     return " to ".join(dict.fromkeys(map(_time, (times[0], times[-1]))))
 
 
+def _filling(fit: "FunctionalFit") -> str:
+    layout = fit.layout
+    if not layout.persistence:
+        return "Gaps between readings were joined by straight lines."
+    others = " and the other exposures" * (len(layout.exposures) > 1)
+    mean = f"a regression on the covariates{others}" if layout.filling else "the mean"
+    straight = f", or by straight lines for {', '.join(layout.joined)}" * bool(layout.joined)
+    return (
+        f"A gap was filled from {mean} at that time, and from the subject's own departures from "
+        f"it, under a random intercept and an exponential autocorrelation{straight}."
+    )
+
+
 def methods(fit: "FunctionalFit") -> str:
     model, layout = fit.model, fit.layout
     predictive = fit.posterior.predictive
@@ -180,8 +195,7 @@ def methods(fit: "FunctionalFit") -> str:
         f"span, {rule}."
     ]
     if fit.facts["interpolated_subjects"]:
-        straight = "Gaps between readings were joined by straight lines."
-        parts.append(FILLED if layout.persistence else straight)
+        parts.append(_filling(fit))
     if layout.timeline:
         parts.append(
             f"Follow-up from the first event to the last was cut into {len(layout.timeline.known)} "

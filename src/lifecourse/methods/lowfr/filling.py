@@ -10,9 +10,9 @@ import numpy as np
 
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, expect
 from lifecourse.numerics.arrays import Floats
+from lifecourse.regression.anonymous import anonymous_projection
 
 MAX_PASSES, SETTLED = 100, 2e-3
-MAX_LEVERAGE = 0.3
 
 
 class Filling(NamedTuple):
@@ -25,7 +25,7 @@ class Filling(NamedTuple):
     def learn(cls, gaps: Gaps, covariates: Floats, weights: Floats, separable: Floats) -> Self:
         """By expectation-maximisation, starting from the `separable` covariance."""
         (subjects, size), terms = gaps.observed.shape, len(covariates)
-        projection = _anonymous_projection(covariates, weights)
+        projection = anonymous_projection(covariates, weights)
         found = cls(np.zeros((terms, size)), separable)
         for _ in range(MAX_PASSES):
             moments = found.moments(gaps, covariates).copy()
@@ -48,19 +48,6 @@ class Filling(NamedTuple):
         moments = expect(around, np.ascontiguousarray(precision))
         moments[: len(means)] += means
         return moments
-
-
-def _anonymous_projection(covariates: Floats, weights: Floats) -> Floats:
-    """From subjects' values to slopes, with a ridge, as a site may have missed a whole visit.
-
-    The slopes are saved, so a subject whose own values they would give away has no part in them.
-    """
-    while True:
-        weighted = covariates * weights
-        projection = np.linalg.solve(weighted @ covariates.T + np.eye(len(covariates)), weighted)
-        if not (alone := (projection * covariates).sum(axis=0) > MAX_LEVERAGE).any():
-            return projection
-        weights = weights * ~alone
 
 
 def shrunk(scatter: Floats, separable: Floats, subjects: int) -> Floats:

@@ -11,7 +11,7 @@ from lifecourse.numerics.jit import helper, kernel
 
 
 class Visits(NamedTuple):
-    """One exposure's readings, which count from their `centres`."""
+    """One exposure's readings, which count from their `centres` and each subject's `shifts`."""
 
     first: Integers
     stop: Integers
@@ -20,6 +20,8 @@ class Visits(NamedTuple):
     readings: Floats
     exposure: int
     centres: Floats  # by times
+    shifts: Floats  # subjects by knots, if there are any; it is straight between them
+    record: tuple[float, float]  # the first and last of those even knots
 
 
 class Persistence(NamedTuple):
@@ -70,7 +72,7 @@ def total_readings(visits: Visits, totals: Floats, each: Floats) -> None:
     count = 0
     for i in range(visits.first.size):
         for visit in range(visits.first[i], visits.stop[i]):
-            place, reading = visits.places[visit], _read(visits, visit)[1]
+            place, reading = visits.places[visit], _read(visits, i, visit)[1]
             if not math.isnan(reading):
                 totals[0, place] += 1.0
                 totals[1, place] += reading
@@ -78,6 +80,20 @@ def total_readings(visits: Visits, totals: Floats, each: Floats) -> None:
                 if count < each.size:
                     each[count] = reading
                 count += 1
+
+
+@kernel
+def total_at_knots(visits: Visits, counts: Floats, sums: Floats) -> None:
+    """Subjects by knots. Each reading is shared between the two knots around it."""
+    for i in range(visits.first.size):
+        for visit in range(visits.first[i], visits.stop[i]):
+            time, reading = _read(visits, i, visit)
+            if not math.isnan(reading):
+                knot, upper = _between(visits, counts.shape[1], time)
+                counts[i, knot] += 1.0 - upper
+                counts[i, knot + 1] += upper
+                sums[i, knot] += (1.0 - upper) * reading
+                sums[i, knot + 1] += upper * reading
 
 
 @kernel
@@ -93,7 +109,7 @@ def measure_persistence(visits: Visits, step: float, lags: Floats) -> tuple[floa
         before, value, third = 0.0, math.nan, (stop - first) // 3
         early, late, early_count, late_count = 0.0, 0.0, 0, 0
         for visit in range(first, stop):
-            time, reading = _read(visits, visit)
+            time, reading = _read(visits, i, visit)
             if math.isnan(reading):
                 continue
             if not math.isnan(value):
@@ -120,30 +136,48 @@ def integrate(
 ) -> None:
     """Add weights to `doses`, so that doses @ f(grid) integrates X f over each span.
 
-    X is the exposure expected, given the readings. Each end of a span counts for `overhang`
-    longer, so that a reading there can stand for a whole day.
+    X is the exposure expected, given the readings and shifts. Each end of a span counts for
+    `overhang` longer, so that a reading there can stand for a whole day.
     """
     for i in range(visits.first.size):
         start, end, stop = spans[i, 0], spans[i, 1], visits.stop[i]
         level = _own_level(visits, i, persistence) if persistence.lasting else 0.0
         node, before, value = 0, -math.inf, 0.0
         for visit in range(visits.first[i], stop + 1):
-            time, reading = _read(visits, visit) if visit < stop else (math.inf, 0.0)
+            time, reading = _read(visits, i, visit) if visit < stop else (math.inf, 0.0)
             if math.isnan(reading):
                 continue
             gap = Gap(before, value, time, reading, level, persistence.reach)
             if before < start <= time:
-                _add_point(doses, i, grid, start, overhang * _expected(gap, start))
-            node = _add_gap(doses, i, grid, node, max(before, start), min(time, end), gap)
+                _add_point(doses, i, grid, start, overhang * _expected(visits, i, gap, start))
+            node = _add_gap(visits, doses, i, grid, node, max(before, start), min(time, end), gap)
             if before < end <= time:
-                _add_point(doses, i, grid, end, overhang * _expected(gap, end))
+                _add_point(doses, i, grid, end, overhang * _expected(visits, i, gap, end))
             before, value = time, reading
 
 
 @helper
-def _read(visits: Visits, visit: int) -> tuple[float, float]:
+def _read(visits: Visits, subject: int, visit: int) -> tuple[float, float]:
     place = visits.places[visit]
-    return visits.times[place], visits.readings[visit, visits.exposure] - visits.centres[place]
+    time, reading = visits.times[place], visits.readings[visit, visits.exposure]
+    return time, reading - visits.centres[place] - _shift(visits, subject, time)
+
+
+@helper
+def _shift(visits: Visits, subject: int, time: float) -> float:
+    if not visits.shifts.shape[1]:
+        return 0.0
+    knot, upper = _between(visits, visits.shifts.shape[1], time)
+    return (1.0 - upper) * visits.shifts[subject, knot] + upper * visits.shifts[subject, knot + 1]
+
+
+@helper
+def _between(visits: Visits, knots: int, time: float) -> tuple[int, float]:
+    """The knot before a time, and the share of the way to the next."""
+    first, last = visits.record
+    place = min(max((time - first) / (last - first), 0.0), 1.0) * (knots - 1)
+    knot = min(int(place), knots - 2)
+    return knot, place - knot
 
 
 @helper
@@ -152,7 +186,7 @@ def _own_level(visits: Visits, subject: int, persistence: Persistence) -> float:
     total, precision = 0.0, (1.0 - persistence.lasting) / persistence.lasting
     before, value, lag, kept = -math.inf, 0.0, math.inf, 0.0
     for visit in range(visits.first[subject], visits.stop[subject]):
-        time, reading = _read(visits, visit)
+        time, reading = _read(visits, subject, visit)
         if math.isnan(reading):
             continue
         if time - before != lag:
@@ -164,7 +198,12 @@ def _own_level(visits: Visits, subject: int, persistence: Persistence) -> float:
 
 
 @helper
-def _expected(gap: Gap, time: float) -> float:
+def _expected(visits: Visits, subject: int, gap: Gap, time: float) -> float:
+    return _shift(visits, subject, time) + _bridge(gap, time)
+
+
+@helper
+def _bridge(gap: Gap, time: float) -> float:
     """The Ornstein-Uhlenbeck bridge: it sags from a straight line towards the subject's level."""
     if time == gap.end:
         return gap.last
@@ -188,15 +227,22 @@ def _add_point(doses: Floats, row: int, grid: Floats, time: float, dose: float) 
 
 @helper
 def _add_gap(
-    doses: Floats, row: int, grid: Floats, node: int, left: float, right: float, gap: Gap
+    visits: Visits,
+    doses: Floats,
+    row: int,
+    grid: Floats,
+    node: int,
+    left: float,
+    right: float,
+    gap: Gap,
 ) -> int:
     """The trapezoid rule from `left` to `right`, cut at the grid. Returns the node reached."""
-    height = _expected(gap, left) if left < right else 0.0
+    height = _expected(visits, row, gap, left) if left < right else 0.0
     while left < right:
         while grid[node + 1] <= left:
             node += 1
         cut = min(right, grid[node + 1])
-        half, next_height = 0.5 * (cut - left), _expected(gap, cut)
+        half, next_height = 0.5 * (cut - left), _expected(visits, row, gap, cut)
         moment = height * (left - grid[node]) + next_height * (cut - grid[node])
         upper = half * moment / (grid[node + 1] - grid[node])
         doses[row, node] += half * (height + next_height) - upper
