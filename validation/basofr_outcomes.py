@@ -90,6 +90,18 @@ def series(rng, x, slopes):
     return lc.BASOFR("y ~ age", family="count"), cohort
 
 
+def gaps(rng, x, slopes):
+    """Adjusted for twelve seasons. Half miss a stretch of 12 weeks, and all miss some others."""
+    first, second = np.linalg.svd(x, full_matrices=False)[0].T[:2]
+    season, age = pd.qcut(np.arctan2(first, second), 12, labels=False), rng.normal(size=len(x))
+    since = np.arange(x.shape[1]) - rng.integers(-6, 30, (len(x), 1))
+    missed = (since >= 0) & (since < 12) & (rng.random((len(x), 1)) < 0.5)
+    seen = np.where(missed | (rng.random(x.shape) < 0.15), np.nan, x)
+    columns = {"y": rng.normal(x @ slopes + AGE * age), "season": season, "end": x.shape[1] - 1}
+    cohort = cohort_of(seen, age=age, **columns).with_spans(end="end")
+    return lc.BASOFR("y ~ factor(season) + age"), cohort
+
+
 SETTINGS = {  # with the SDs of the curve's part of the linear predictor
     "counts": (plain(counts), (0.15, 0.3)),
     "survival": (plain(survival), (0.25, 0.5)),
@@ -98,6 +110,7 @@ SETTINGS = {  # with the SDs of the curve's part of the linear predictor
     "survey": (survey, (0.25, 0.5)),
     "series": (series, (0.03, 0.06)),
     "survey ignored": (lambda *given: survey(*given, design={}), (0.25, 0.5)),
+    "gaps": (gaps, (0.5, 1.0)),
 }
 
 
@@ -117,7 +130,7 @@ def score(setting, exposures, null, replicate, seed):
         fit.windows(per="unit"), truth, shape in BOXES
     )
     scores["total"] = covers(fit.cumulative_effects(per="unit"), truth["x"].sum())[0]
-    scores["age"] = covers(fit.covariate_effects(), AGE)[-1]
+    scores["age"] = covers(fit.covariate_effects().query("term == 'age'"), AGE)[0]
     return {name: float(value) for name, value in scores.items()} | {"seconds": seconds}
 
 

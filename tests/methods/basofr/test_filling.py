@@ -30,10 +30,11 @@ def cohort_of(exposures, **columns):
 def test_gaps_do_not_weaken_an_effect_that_is_adjusted_for_season(tmp_path):
     rng = np.random.default_rng(0)
     month, x = seasonal(rng, 2000)
-    y = x.sum(axis=1) + rng.normal(size=len(x))
+    y = x[:, :9].sum(axis=1) + rng.normal(0, 0.5, len(x))
     cohort = cohort_of({"x": with_gaps(rng, x)}, y=y, month=month)
     fit = lc.BASOFR("y ~ factor(month)").fit(cohort, seed=1, cores=1)
-    assert fit.cumulative_effects(per="unit")["estimate"][0] == pytest.approx(24, rel=0.05)
+    totals = fit.cumulative_effects(per="unit", times={"early": (0, 8), "late": (9, 23)})
+    assert totals["estimate"].tolist() == pytest.approx([9, 0], abs=0.9)
     assert "regression on the covariates at that time" in fit.methods()
 
     fit.save(tmp_path / "fit.nc")
