@@ -15,7 +15,7 @@ from scipy.special import expit
 
 import lifecourse as lc
 
-DRAWS, AGE, SHAPED = 500, 0.3, [name for name in SHAPES if name != "none"]
+DRAWS, AGE, SHAPED = 1000, 0.3, [name for name in SHAPES if name != "none"]
 SURVEY = {"case_weights": "weight", "strata": "stratum", "psu": "psu"}
 
 

@@ -5,11 +5,20 @@ import pandas as pd
 import pytest
 from basofr_joint import working_on
 from geweke import z_scores_of_chain
-from scipy.special import comb, expit
+from scipy.special import expit
 
 import lifecourse as lc
 from lifecourse.methods.basofr.chain import FunctionalChain
-from lifecourse.methods.basofr.kernels.atoms import AT_ENDS, BOXES, BUMP_REACH, BUMP_WIDTH, Axis
+from lifecourse.methods.basofr.kernels.atoms import (
+    AT_ENDS,
+    BOX_CHANCES,
+    BOXES,
+    BUMP_CHANCES,
+    BUMP_REACH,
+    BUMP_WIDTH,
+    WIDTHS,
+    Axis,
+)
 from lifecourse.methods.basofr.kernels.curves import CurvePrior
 from lifecourse.methods.basofr.kernels.sweep import Priors
 from lifecourse.regression.single_effects import OFF
@@ -22,31 +31,30 @@ ROOTS, UNITS = np.linalg.cholesky(COVARIANCES), np.linspace(1.5, 0.6, 10).reshap
 PRIOR = CurvePrior(
     Axis(2, PEAKS, BORDERS, UNITS),
     slabs=np.array([0.5, 2.0]),
-    chances_on=np.linspace(0.6, 0.1, 8),
+    odds=np.array([1.0, 2.5, 0.8, 0.3, 0.0]),
     precisions=np.linalg.inv(COVARIANCES),
     log_units=np.array([[0.0, -0.5], [0.3, 0.0]]),
     least=-3.0,
     most=0.0,
     decline=0.5,
 )
-COUNTS = comb(8, range(9)) * np.cumprod(np.r_[1, PRIOR.chances_on / (1 - PRIOR.chances_on)])
+COUNTS = np.cumprod(np.r_[1, PRIOR.odds[:-1]])
 WIDTH = 2 + 2 * (4 + 5)
 LIMIT = 4.0  # among some 140 statistics in all, chance exceeds this about 1 time in 100
 
 
 def atom(curve, shape, centre, width):
-    curve, width = int(2 * curve), (width + width**8) / 2
+    curve, width = int(2 * curve), np.interp(width, np.linspace(0, 1, 6), WIDTHS)
     start, end = np.searchsorted(BORDERS, [centre - width / 2, centre + width / 2])
     splines, totals = np.zeros((2, 4)), np.zeros((2, 6))
     if shape < BOXES:
         totals[curve, [start, end + 1]] = -1, 1
     else:
-        centre = np.clip(0.5 + (centre - 0.5) / (1 - AT_ENDS), 0, 1)
+        at_end, heavy = divmod(np.interp(shape, [BOXES, 1 - AT_ENDS * (1 - BOXES), 1], range(3)), 1)
+        centre = round(centre) if at_end else centre
         distances = (PEAKS - centre) / (width / BUMP_WIDTH + 0.1)
         light, tailed = (1 + distances**2 / 128) ** -64, (1 + distances**2 / 6) ** -4
-        splines[curve] = np.where(
-            abs(distances) < BUMP_REACH, light + (shape - BOXES) / (1 - BOXES) * (tailed - light), 0
-        )
+        splines[curve] = np.where(abs(distances) < BUMP_REACH, light + heavy * (tailed - light), 0)
     return UNITS[curve, end - start] * np.concatenate([[0, 0], *splines, *totals[:, 1:]])
 
 
@@ -62,7 +70,12 @@ def z_scores(binary, runs=2000, **wrong):
         curves.kernels[:] = rng.integers(2, size=2)
         curves.log_scales[:] = PRIOR.least + rng.exponential(1 / PRIOR.decline, 2) % -PRIOR.least
         curves.places[:] = rng.random(curves.places.shape)
-        on = rng.permutation(8) < rng.choice(9, p=COUNTS / COUNTS.sum())
+        bump, part = divmod(rng.choice(10, 8, p=BOX_CHANCES + BUMP_CHANCES), 5)
+        curves.places[:, 1] = np.where(bump, rng.uniform(BOXES, 1, 8), rng.uniform(0, BOXES, 8))
+        curves.places[:, 3] = (part + rng.random(8)) / 5
+        owners = np.repeat([0, 1], rng.choice(5, 2, p=COUNTS / COUNTS.sum()))
+        on = rng.permutation(8) < owners.size
+        curves.places[on, 0] = (rng.permutation(owners) + rng.random(owners.size)) / 2
         curves.slabs[:] = np.where(on, rng.integers(2, size=on.size), OFF)
         sd = np.exp(curves.log_scales + PRIOR.log_units[[0, 1], curves.kernels])
         splines = sd[:, None, None] * ROOTS[curves.kernels] @ rng.normal(size=(2, 4, 1))
@@ -96,7 +109,7 @@ def test_sampler_keeps_the_joint_distribution(binary):
 @pytest.mark.parametrize(
     "wrong",
     [
-        {"chances_on": np.full(8, 0.3)},
+        {"odds": np.array([1.0, 1.0, 0.8, 0.3, 0.0])},
         {"decline": 0.0},
         {"slabs": np.array([0.5, 4.0])},
         {"precisions": PRIOR.precisions * np.array([1, 1.4])[:, None, None]},

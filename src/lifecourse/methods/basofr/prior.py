@@ -11,14 +11,15 @@ from lifecourse.methods.basofr.kernels.curves import CurvePrior
 from lifecourse.methods.basofr.layout import Layout
 from lifecourse.numerics.arrays import Floats
 
-EFFECTS = 4  # for each curve
-ODDS_ON = 1.4  # of an effect, divided by one more than the others that are on in an average curve
-SLABS = np.linspace(0, 1, 4) ** 2  # from the least size to the largest, on a log scale
+# Two effects are likelier than one, so that intervals allow for a second that is hard to see.
+COUNTS = np.array([0.05, 0.2, 0.6, 0.14, 0.01])  # the chance that a curve has so many effects
+EFFECTS = COUNTS.size - 1
+SLABS = np.linspace(0, 1, 4) ** 3  # from the least size to the largest, on a log scale
 # The least sizes are in standard errors, and the largest in the outcome's SDs.
 LEAST_SLAB, LARGEST_SLAB = 3.0, 1.0
 LEAST_PROCESS, LARGEST_PROCESS = 0.05, 10.0
-DECLINE = 0.15  # of the prior density of a process's log size
-ROUGH, SMOOTH = (0.3,), (0.15, 0.25, 0.5, np.inf)  # length scales, as shares of the record
+DECLINE = 0.3  # of the prior density of a process's log size
+ROUGH, SMOOTH = (0.3,), (0.15, 0.25, 0.5, 1.5, np.inf)  # length scales, as shares of the record
 NUGGET = 1e-5
 
 
@@ -39,11 +40,11 @@ def curve_prior(layout: Layout, gram: Floats, spread: float, error: float) -> Cu
     variances = np.einsum("cij,kij->ck", pooled(layout.curve_blocks), np.linalg.inv(precisions))
     units = np.array([_box_variances(totals) for totals in pooled(layout.total_blocks)]) ** -0.5
     axis = Axis(layout.curve_blocks[0].start, peaks, (times[starts - 1] + times[starts]) / 2, units)
-    least, others = min(LEAST_SLAB * error, 0.3 * spread), np.arange(EFFECTS * len(units))
+    least = min(LEAST_SLAB * error, 0.3 * spread)
     return CurvePrior(
         axis,
         least * (LARGEST_SLAB * spread / least) ** SLABS,
-        ODDS_ON / (ODDS_ON + 1 + others / len(units)),
+        np.append(COUNTS[1:] / COUNTS[:-1], 0.0),
         precisions,
         -0.5 * np.log(variances),
         float(np.log(LEAST_PROCESS * error)),

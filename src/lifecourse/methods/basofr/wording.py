@@ -214,7 +214,7 @@ def methods(fit: "FunctionalFit") -> str:
             f"In place of that paper's prior, each curve was a Gaussian process on "
             f"{layout.basis_size} cubic B-splines, of unknown scale and smoothness, plus single "
             "effects (Wang, Sarkar, Carbonetto and Stephens 2020): boxes or bumps of any position "
-            f"and width, up to {EFFECTS} in an average curve."
+            f"and width, up to {EFFECTS} for each curve."
         )
     else:
         parts.append(f"Each curve had {layout.basis_size} {splines}")

@@ -14,12 +14,15 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.variates import normal, uniform
 
-# An atom's place is a point in the unit cube, on which its prior is uniform. Along SHAPE come
-# boxes, then bumps with ever heavier tails.
+# An atom's place is a point in the unit cube. Along SHAPE come boxes, then bumps with ever heavier
+# tails, then the same again at the nearer end. Along WIDTH, each range of WIDTHS has an equal part.
 CURVE, SHAPE, CENTRE, WIDTH = range(4)
 STRIDES = 0.0, 50.0, 1.0, 4.0  # of a step along each, relative to the centre's
-BOXES = 0.625  # the share of atoms that are boxes
-AT_ENDS = 0.25  # the share of bumps that peak at an end, as an effect that fades with the lag does
+BOXES = 0.5  # their part of SHAPE
+WIDTHS = 0.0, 0.04, 0.12, 0.25, 0.5, 1.0  # as shares of the record
+BOX_CHANCES = 0.015, 0.18, 0.26, 0.165, 0.03  # that an atom is a box in each range of widths
+BUMP_CHANCES = 0.015, 0.025, 0.065, 0.145, 0.1
+AT_ENDS = 1 / 3  # the share of bumps that peak at an end, like an effect that fades with the lag
 BUMP_WIDTH, BUMP_REACH = 2.5, 4.5  # in its SDs: the box most like it, and where it is cut off
 
 
@@ -47,10 +50,12 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
         predictors[1], weights[1] = totals + start - 1, -unit
         return 2 if start else 1
     sd = width / BUMP_WIDTH + 0.4 / splines  # so that it always reaches a spline
-    centre = min(max(0.5 + (place[CENTRE] - 0.5) / (1.0 - AT_ENDS), 0.0), 1.0)
+    centre, heavy = place[CENTRE], (place[SHAPE] - BOXES) / (1.0 - BOXES) / (1.0 - AT_ENDS)
+    if heavy > 1.0:
+        centre, heavy = 1.0 * (centre > 0.5), (heavy - 1.0) * (1.0 - AT_ENDS) / AT_ENDS
     first = np.searchsorted(axis.peaks, centre - BUMP_REACH * sd)
     count = np.searchsorted(axis.peaks, centre + BUMP_REACH * sd) - first
-    peaks, heavy = axis.peaks[first:], (place[SHAPE] - BOXES) / (1.0 - BOXES)
+    peaks = axis.peaks[first:]
     for k in range(count):
         square = (peaks[k] - centre) * (peaks[k] - centre) / (2.0 * sd * sd)
         # Inverse powers from all but Gaussian to heavy-tailed, which are quicker than exp.
@@ -61,8 +66,16 @@ def spell_atom(axis: Axis, place: Floats, predictors: Integers, weights: Floats)
 
 
 @helper
+def prior_density(place: Floats) -> float:
+    part = _part(place[WIDTH])
+    if place[SHAPE] < BOXES:
+        return BOX_CHANCES[part] * len(BOX_CHANCES) / BOXES
+    return BUMP_CHANCES[part] * len(BUMP_CHANCES) / (1.0 - BOXES)
+
+
+@helper
 def step_from(rng: Generator, place: Floats, stride: float, out: Floats) -> None:
-    """A symmetric step to `out`; with a `stride` of 1, a draw from the prior."""
+    """A symmetric step to `out`; with a `stride` of 1, to anywhere."""
     for axis in range(place.size):
         if stride == 1.0 or (axis == CURVE and uniform(rng) < 0.2):
             out[axis] = uniform(rng)
@@ -89,24 +102,32 @@ def trade_edges(rng: Generator, axis: Axis, first: Floats, second: Floats) -> fl
 
 @helper
 def _set_edges(place: Floats, one: float, other: float, cell: float) -> float:
-    width, before = abs(other - one) - cell, _widening(place[WIDTH])
-    place[CENTRE], place[WIDTH] = 0.5 * (one + other), 1.0
-    if not 0.0 < width < 1.0 or abs(place[CENTRE] - 0.5) >= 0.5:
+    width, centre, part = abs(other - one) - cell, 0.5 * (one + other), 0
+    if not 0.0 < width < 1.0 or abs(centre - 0.5) >= 0.5:
         return -math.inf
-    for _ in range(10):  # Newton's method
-        place[WIDTH] -= (_width(place[WIDTH]) - width) / _widening(place[WIDTH])
-    return math.log(before / _widening(place[WIDTH]))
+    while WIDTHS[part + 1] < width:
+        part += 1
+    before = prior_density(place) / _reach(_part(place[WIDTH]))
+    place[CENTRE] = centre
+    place[WIDTH] = (part + (width - WIDTHS[part]) / _reach(part)) / len(BOX_CHANCES)
+    return math.log(prior_density(place) / _reach(part) / before)
 
 
 @helper
-def _width(quantile: float) -> float:
-    """Nearly uniform up to half of the record, with a thin tail to all of it."""
-    return 0.5 * (quantile + _fourth(quantile * quantile))
+def _width(along: float) -> float:
+    part = _part(along)
+    return WIDTHS[part] + (along * len(BOX_CHANCES) - part) * _reach(part)
 
 
 @helper
-def _widening(quantile: float) -> float:
-    return 0.5 + 4.0 * quantile**7
+def _part(along: float) -> int:
+    """Which range of widths a place along WIDTH is in."""
+    return min(int(along * len(BOX_CHANCES)), len(BOX_CHANCES) - 1)
+
+
+@helper
+def _reach(part: int) -> float:
+    return WIDTHS[part + 1] - WIDTHS[part]
 
 
 @helper

@@ -16,6 +16,7 @@ from lifecourse.methods.basofr.kernels.atoms import (
     CURVE,
     SHAPE,
     Axis,
+    prior_density,
     spell_atom,
     step_from,
     trade_edges,
@@ -37,7 +38,7 @@ LONGEST_LOG_STRIDE = math.log(0.03)
 class CurvePrior(NamedTuple):
     axis: Axis
     slabs: Floats
-    chances_on: Floats  # of an effect, by the number of others that are on
+    odds: Floats  # that a curve has one more effect than so many
     precisions: Floats  # of the splines under each kernel, with determinant 1
     log_units: Floats  # of a process's scale, by curves by kernels
     least: float  # the log of the scale runs from here
@@ -162,19 +163,27 @@ def _update_effect(
     scores, informations = _score_atoms(prior.axis, regression, gram, information, places)
     chances, units = np.empty(CANDIDATES), np.empty(CANDIDATES)
     for candidate in range(CANDIDATES):
-        chances[candidate], units[candidate] = 1.0 / CANDIDATES, 1.0
+        chances[candidate], units[candidate] = _odds_on(curves, places[candidate]) / CANDIDATES, 1.0
     slabs = weigh_slabs(Atoms(chances, units, prior.slabs), informations)
-    others = 0
-    for slab in curves.slabs:
-        others += slab != OFF
-    chance_on = prior.chances_on[others] if stride == 1.0 else 1.0
-    chosen, slab, _ = draw_effect(rng, slabs, scores, chance_on)
+    chosen, slab, _ = draw_effect(rng, slabs, scores, 0.5 if stride == 1.0 else 1.0)
     if chosen != OFF:
         assign(curves.places[effect : effect + 1], places[chosen : chosen + 1])
         curves.slabs[effect] = slab
         _enter_effect(curves, regression, gram, information, effect)
         _refactorise(regression, effect)
     return chosen == 0
+
+
+@helper
+def _odds_on(curves: Curves, place: Floats) -> float:
+    """That one of the effects that are off comes on here. All curves draw on the same ones."""
+    count, spare, beside = curves.kernels.size, 0, 0
+    for effect in range(curves.slabs.size):
+        if curves.slabs[effect] == OFF:
+            spare += 1
+        elif int(curves.places[effect, CURVE] * count) == int(place[CURVE] * count):
+            beside += 1
+    return float(curves.prior.odds[beside] * (beside + 1) * count / spare) * prior_density(place)
 
 
 @helper
