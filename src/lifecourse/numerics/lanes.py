@@ -7,6 +7,7 @@ precision is twice as quick, and makes single whatever it meets.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -23,9 +24,9 @@ Lanes: TypeAlias = Any
 
 
 class _LanesType(types.Type):
-    def __init__(self, number: Any, element: Any) -> None:
-        super().__init__(f"Lanes({number})")
-        self.number, self.vector = number, ir.VectorType(element, WIDTH)
+    def __init__(self, number: Any, element: Any, width: int = WIDTH) -> None:
+        super().__init__(f"Lanes({number}, {width})")
+        self.number, self.vector = number, ir.VectorType(element, width)
 
     def unify(self, context: Any, other: Any) -> Any:
         return _SINGLE if isinstance(other, _LanesType) else None
@@ -93,51 +94,65 @@ def store(array: Floats, row: int, value: Lanes) -> None:
     array.reshape(-1, WIDTH)[row] = value
 
 
-def _load_part(_: Any, array: types.Type, start: types.Type, count: types.Type) -> Any:
+def part_loader(width: int) -> Callable[[Floats, int, int], Lanes]:
+    """Rows narrower than `WIDTH` mix only with numbers and with their own kind."""
+    kind = _LanesType(types.float64, ir.DoubleType(), width)
+
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        arguments = *_part(context, builder, array, *values), _DOUBLE.vector(None)
-        return _masked(builder, "load", _DOUBLE.vector, arguments)
+        arguments = *_part(context, builder, kind, signature.args[0], *values), kind.vector(None)
+        return _masked(builder, "load", kind, arguments)
 
-    return (_DOUBLE(array, types.intp, types.intp), emit) if _row_of(array) == _DOUBLE else None
+    def typed(_: Any, array: types.Type, start: types.Type, count: types.Type) -> Any:
+        return (kind(array, types.intp, types.intp), emit) if _row_of(array) == _DOUBLE else None
+
+    @compiled_as(typed)
+    def load_part(array: Floats, start: int, count: int) -> Lanes:
+        """Up to `count` numbers from any place in a C-ordered array of doubles, and then zeros."""
+        part = array.reshape(-1)[start : start + min(count, width)]
+        return np.pad(part, (0, width - part.size)).view(_PlainLanes)
+
+    return load_part
 
 
-@compiled_as(_load_part)
-def load_part(array: Floats, start: int, count: int) -> Lanes:
-    """Up to `count` numbers from any place in a C-ordered array of doubles, and then zeros."""
-    part = array.reshape(-1)[start : start + min(count, WIDTH)]
-    return np.pad(part, (0, WIDTH - part.size)).view(_PlainLanes)
+load_part = part_loader(WIDTH)
 
 
-def _store_part(
-    _: Any, array: types.Type, start: types.Type, count: types.Type, value: types.Type
-) -> Any:
+def _store_part(_: Any, array: types.Type, start: types.Type, count: types.Type, value: Any) -> Any:
+    kind = value if getattr(value, "number", None) == types.float64 else _DOUBLE
+
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        arguments = values[3], *_part(context, builder, array, *values[:3])
-        _masked(builder, "store", ir.VoidType(), arguments)
+        address, *rest = _part(context, builder, kind, array, *values[:3])
+        whole = builder.icmp_signed(">=", values[2], values[2].type(kind.vector.count))
+        with builder.if_else(whole) as (all_lanes, some_lanes):
+            with all_lanes:  # without AVX-512, a masked store is slow
+                builder.store(values[3], address, align=8)
+            with some_lanes:
+                _masked(builder, "store", kind, (values[3], address, *rest))
         return context.get_dummy_value()
 
-    signature = types.none(array, types.intp, types.intp, _DOUBLE)
+    signature = types.none(array, types.intp, types.intp, kind)
     return (signature, emit) if _row_of(array) == _DOUBLE else None
 
 
 @compiled_as(_store_part)
 def store_part(array: Floats, start: int, count: int, value: Lanes) -> None:
-    array.reshape(-1)[start : start + min(count, WIDTH)] = value[:count]
+    array.reshape(-1)[start : start + min(count, value.size)] = value[:count]
 
 
 def _part(
-    context: Any, builder: ir.IRBuilder, kind: Any, array: Any, start: Any, count: Any
+    context: Any, builder: ir.IRBuilder, row: Any, kind: Any, array: Any, start: Any, count: Any
 ) -> tuple[Any, ...]:
     """Its address, its alignment, and which lanes it has."""
     place = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
-    lanes = ir.VectorType(count.type, WIDTH)(list(range(WIDTH)))
-    inside = builder.icmp_signed("<", lanes, _in_every_lane(builder, count))
-    return builder.bitcast(place, _DOUBLE.vector.as_pointer()), ir.IntType(32)(8), inside
+    lanes = ir.VectorType(count.type, row.vector.count)(list(range(row.vector.count)))
+    inside = builder.icmp_signed("<", lanes, _in_every_lane(builder, count, row.vector.count))
+    return builder.bitcast(place, row.vector.as_pointer()), ir.IntType(32)(8), inside
 
 
-def _masked(builder: ir.IRBuilder, action: str, returned: Any, arguments: tuple[Any, ...]) -> Any:
+def _masked(builder: ir.IRBuilder, action: str, row: Any, arguments: tuple[Any, ...]) -> Any:
+    returned = row.vector if action == "load" else ir.VoidType()
     kind = ir.FunctionType(returned, [each.type for each in arguments])
-    name = f"llvm.masked.{action}.v{WIDTH}f64.p0"
+    name = f"llvm.masked.{action}.v{row.vector.count}f64.p0"
     return builder.call(builder.module.declare_intrinsic(name, (), kind), arguments)
 
 
@@ -186,13 +201,14 @@ def _convert(context: Any, builder: ir.IRBuilder, source: Any, target: Any, valu
     """A row or a number, as a row of the type `target`."""
     if isinstance(source, _LanesType):
         return (builder.fptrunc if target == _SINGLE else builder.fpext)(value, target.vector)
-    return _in_every_lane(builder, context.cast(builder, value, source, target.number))
+    number = context.cast(builder, value, source, target.number)
+    return _in_every_lane(builder, number, target.vector.count)
 
 
-def _in_every_lane(builder: ir.IRBuilder, number: Any) -> Any:
-    empty = ir.VectorType(number.type, WIDTH)(None)
+def _in_every_lane(builder: ir.IRBuilder, number: Any, width: int) -> Any:
+    empty = ir.VectorType(number.type, width)(None)
     first = builder.insert_element(empty, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
 
 
 def _define(symbols: tuple[Any, ...], instruction: str) -> None:
@@ -205,10 +221,11 @@ def _define(symbols: tuple[Any, ...], instruction: str) -> None:
 
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        return (_SINGLE if _SINGLE in (left, right) else _DOUBLE)(left, right), emit
+        row = left if isinstance(left, _LanesType) else right
+        return (_SINGLE if right == _SINGLE else row)(left, right), emit
 
     def choose(left, right):  # type: ignore[no-untyped-def]
-        if {left, right} & {_SINGLE, _DOUBLE}:
+        if isinstance(left, _LanesType) or isinstance(right, _LanesType):
             return lambda left, right: apply(left, right)
 
     for symbol in symbols:

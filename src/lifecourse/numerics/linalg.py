@@ -12,10 +12,18 @@ from lifecourse.numerics import lapack
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.lapack import LOWER, NO, TRANSPOSED, UPPER, VECTORS
-from lifecourse.numerics.tiles import WIDE, add_rows, dot_products, eliminate_above, write_product
+from lifecourse.numerics.tiles import (
+    TILED,
+    WIDTH,
+    add_rows,
+    dot_products,
+    eliminate_above,
+    write_product,
+)
 
-# Up to these sizes our loops beat LAPACK. The last is in multiplications.
-INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_WORK = (200, 1_000, 2e8) if WIDE else (16, 48, 0.0)
+# Up to these sizes our loops beat LAPACK, by the tiles' width. The last is in multiplications.
+LIMITS = {32: (200, 1_000, 2e8), 8: (100, 350, 2e6), 0: (16, 48, 0.0)}
+INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_WORK = LIMITS[WIDTH]
 TILED_SIZE, TILED_LENGTH = 96, 4_000  # of a Gram matrix's rows, on any processor
 LONG = 64  # rows that are long enough for their dot products to fill vector registers
 FACTORS_AT_ONCE = 64
@@ -26,7 +34,7 @@ def times(a: Floats, b: Floats) -> Floats:
     """a b"""
     rows, inner, columns = a.shape[0], a.shape[1], b.shape[1]
     out = np.empty((rows, columns))
-    if WIDE and a.size * columns <= TILED_WORK:
+    if TILED and a.size * columns <= TILED_WORK:
         write_product(a, inner, 1, b, out)
     else:
         lapack.dgemm((NO, NO, columns, rows, inner, 1.0, b, columns, a, inner, 0.0, out, columns))
@@ -49,7 +57,7 @@ def transposed_times(a: Floats, b: Floats) -> Floats:
     """a' b"""
     rows, inner, columns = a.shape[1], a.shape[0], b.shape[1]
     out = np.empty((rows, columns))
-    if WIDE and a.size * columns <= TILED_WORK:
+    if TILED and a.size * columns <= TILED_WORK:
         write_product(a, 1, rows, b, out)
     else:
         lapack.dgemm(
@@ -249,7 +257,7 @@ def upper_cholesky(a: Floats) -> None:
             assign(a, blend(math.nan, a, 0.0, a))
         return
     for j in range(size):
-        row, top = a[j, j:], j - j % 4 if WIDE else 0
+        row, top = a[j, j:], j - j % 4 if TILED else 0
         if j == top and j > 0:
             eliminate_above(a, top)
         for k in range(top, j):

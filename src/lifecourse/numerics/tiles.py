@@ -8,7 +8,7 @@ from llvmlite import binding
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import CONFIG, helper
-from lifecourse.numerics.lanes import WIDTH, Lanes, load_part, repeated, store_part
+from lifecourse.numerics.lanes import Lanes, part_loader, store_part
 from lifecourse.numerics.plain import UNCOMPILED
 
 Four = tuple[float, float, float, float]
@@ -16,23 +16,27 @@ Places = tuple[int, int, int, int]
 RUN = 384  # products summed at a time, so that the rows' parts stay in the processor's cache
 
 
-def _has_wide_registers() -> bool:
-    """Four `Lanes` need those of AVX-512, which can also load part of one at no extra cost."""
+def _tile_width() -> int:
+    """Four rows of so many must fit in the registers. Only these can load part of one quickly."""
     if UNCOMPILED or CONFIG.CPU_FEATURES is not None or not CONFIG.ENABLE_AVX:
-        return False
+        return 0
     try:
-        return bool(binding.get_host_cpu_features().get("avx512f"))
+        features = binding.get_host_cpu_features()
     except RuntimeError:
-        return False
+        return 0
+    return 32 if features.get("avx512f") else 8 if features.get("avx2") else 0
 
 
-WIDE = _has_wide_registers()
+WIDTH = _tile_width()
+TILED = WIDTH > 0
+DOWN = 2 if WIDTH == 8 else 4  # rows in a tile of dot products, which needs a register for each
+load_part = part_loader(WIDTH or 1)
 
 
 @helper
 def add_rows(weights: Floats, rows: Floats, first: int, out: Floats) -> None:
     """out += the first `weights.size` rows, weighted, from their column `first` on."""
-    if not WIDE:
+    if not TILED:
         for k in range(weights.size):
             weight, row = weights[k], rows[k, first:]
             for j in range(out.size):
@@ -48,7 +52,7 @@ def add_rows(weights: Floats, rows: Floats, first: int, out: Floats) -> None:
 
 @helper
 def write_product(a: Floats, down: int, across: int, b: Floats, out: Floats) -> None:
-    """out = A b, where A[i, k] is a.flat[i * down + k * across]. It is quick only if `WIDE`."""
+    """out = A b, where A[i, k] is a.flat[i * down + k * across]. It is quick only if `TILED`."""
     rows, columns = out.shape
     for left in range(0, columns, WIDTH):
         count = columns - left
@@ -64,7 +68,7 @@ def write_product(a: Floats, down: int, across: int, b: Floats, out: Floats) -> 
 
 @helper
 def eliminate_above(a: Floats, top: int) -> None:
-    """a[top:top + 4, top:] -= a[:top, top:top + 4]' a[:top, top:]. It is quick only if `WIDE`."""
+    """a[top:top + 4, top:] -= a[:top, top:top + 4]' a[:top, top:]. It is quick only if `TILED`."""
     size = a.shape[0]
     for left in range(top, size, WIDTH):
         tile, count = _tile(a, _four_from(top, size), size, a, top, left), size - left
@@ -79,7 +83,7 @@ def _tile(
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Four rows of A b[:inner], from column `left` on. Those of A begin at `starts` in `a`."""
     flat, columns, (i, j, m, n) = a.flat, b.shape[1], starts
-    one = two = three = four = repeated(0.0)
+    one = two = three = four = load_part(b, 0, 0)
     for k in range(inner):
         row, place = load_part(b, k * columns + left, columns - left), k * across
         one += flat[np.uint64(place + i)] * row
@@ -99,7 +103,7 @@ def dot_products(a: Floats, b: Floats, lower: bool) -> Floats:
             out[i, j] = 0.0
     for start in range(0, inner, RUN):
         run = range(np.uint64(start), np.uint64(min(start + RUN, inner)))
-        for top in range(0, rows, 4):
+        for top in range(0, rows, DOWN):
             p, q, r, s = _four_from(top, rows)
             for left in range(0, top + 1 if lower else columns, 4):
                 w, x, y, z = _four_from(left, columns)
@@ -107,9 +111,10 @@ def dot_products(a: Floats, b: Floats, lower: bool) -> Floats:
                 for k in run:
                     across = b[w, k], b[x, k], b[y, k], b[z, k]
                     one, two = _plus(one, a[p, k], across), _plus(two, a[q, k], across)
-                    three, four = _plus(three, a[r, k], across), _plus(four, a[s, k], across)
+                    if DOWN == 4:
+                        three, four = _plus(three, a[r, k], across), _plus(four, a[s, k], across)
                 tile = one, two, three, four
-                for i in range(min(4, rows - top)):
+                for i in range(min(DOWN, rows - top)):
                     for j in range(min(4, columns - left)):
                         out[top + i, left + j] += tile[i][j]
     return out
