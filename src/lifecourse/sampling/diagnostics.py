@@ -82,9 +82,12 @@ def _normal_scores(series: Floats) -> tuple[Floats, Floats]:
     by_half_rank = ndtri((np.arange(2 * size - 1) / 2 + 0.625) / (size + 0.25)).astype(np.float32)
     scores = np.empty(flat.size, np.float32)
     scores[order] = by_half_rank[::2]
-    for row in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)):
-        edges = np.flatnonzero(np.diff(ordered[row], prepend=np.nan, append=np.nan) != 0)
-        scores[order[row]] = np.repeat(by_half_rank[edges[:-1] + edges[1:] - 1], np.diff(edges))
+    tied = np.zeros(flat.shape, bool)  # with the next
+    np.equal(ordered[:, 1:], ordered[:, :-1], out=tied[:, :-1])
+    first, last = np.flatnonzero(np.diff(tied.ravel(), prepend=False)).reshape(-1, 2).T
+    lengths = last - first + 1
+    places = np.repeat(last + 1 - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+    scores[order.ravel()[places]] = np.repeat(by_half_rank[first % size + last % size], lengths)
     return scores.reshape(series.shape), ordered
 
 
