@@ -11,13 +11,14 @@ from numba.core import cgutils, ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.imputils import impl_ret_borrowed
-from numba.core.typed_passes import NativeLowering, NopythonRewrites
-from numba.core.untyped_passes import InlineClosureLikes
+from numba.core.typed_passes import InlineOverloads, NativeLowering, NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes, InlineInlinables, WithLifting
 
 from lifecourse.numerics.counting import SparingLower, all_are, indices
 
 COUNT, DATA, SHAPE, STRIDES = 2, 4, 5, 6  # places in an array's structure
 SIZES = {"size": COUNT, "shape": SHAPE}
+UNUSED = NopythonRewrites, InlineClosureLikes, InlineInlinables, InlineOverloads, WithLifting
 PAIR = "pair_first", "pair_second"  # a loop's next value, and whether there is one
 
 
@@ -135,12 +136,12 @@ class _Lowering(NativeLowering):
 
 class TerseCompiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        """Numba's own, less its passes for array expressions and closures, which kernels avoid."""
+        """Numba's own, less its passes for array expressions, closures, inlining and `with`."""
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
             (_Lowering if step is NativeLowering else step, about)
             for step, about in pipeline.passes
-            if step not in (NopythonRewrites, InlineClosureLikes)
+            if step not in UNUSED
         ]
         pipeline.finalize()
         return [pipeline]

@@ -88,11 +88,14 @@ def expect(gaps: Gaps, precision: Floats) -> Floats:
     The roots follow as extra rows, one per gap. A quadratic form's expectation is its value on
     the subject's row plus its values on the rows of the subject's groups.
     """
-    return _expect_gaps(gaps, precision) if gaps.cells.size else gaps.observed
+    moments = _expect_missing(gaps, precision) if gaps.cells.size else gaps.observed
+    if gaps.parents.size:
+        _expect_non_detects(gaps, precision, moments)
+    return moments
 
 
 @kernel
-def _expect_gaps(gaps: Gaps, precision: Floats) -> Floats:
+def _expect_missing(gaps: Gaps, precision: Floats) -> Floats:
     subjects, size = gaps.observed.shape
     moments = zeros(subjects + gaps.cells.size, size)
     assign(moments, gaps.observed)
@@ -105,7 +108,6 @@ def _expect_gaps(gaps: Gaps, precision: Floats) -> Floats:
                 moments[subjects + first + a, cells[b]] = half[a, b]
         for member in range(gaps.member_starts[g], gaps.member_starts[g + 1]):
             _fill(gaps, g, precision, moments, moments[gaps.members[member]])
-    _expect_non_detects(gaps, precision, moments)
     return moments
 
 
@@ -135,7 +137,7 @@ def _fill(gaps: Gaps, group: int, precision: Floats, moments: Floats, x: Floats)
         add_scaled(x, -dot(root, pull), root)
 
 
-@helper
+@kernel
 def _expect_non_detects(gaps: Gaps, precision: Floats, moments: Floats) -> None:
     subjects, size = gaps.observed.shape
     for position, parent in enumerate(gaps.parents):
