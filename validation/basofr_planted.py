@@ -35,7 +35,7 @@ BOXES = ("window", "spike", "two")
 # each shape and share; and those of noise.
 SETTINGS = {
     "weekly": ([["pm25"], ["temp"]], 100, 400),
-    "binary": ([["pm25"], ["temp"]], 30, 100),
+    "binary": ([["pm25"], ["temp"]], 100, 100),
     "two exposures": ([["no2", "co"], ["pm25", "temp"]], 10, 100),
     "other exposures": ([["no2"], ["so2"], ["co"], ["cca"], ["daily"]], 100, 100),
     "gasoline": ([["nir"]], 7, 0),

@@ -22,8 +22,8 @@ from lifecourse.numerics.tiles import (
 )
 
 # Up to these sizes our loops beat LAPACK, by the tiles' width. The last is in multiplications.
-LIMITS = {32: (200, 1_000, 2e8), 8: (100, 350, 2e6), 0: (16, 48, 0.0)}
-INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_WORK = LIMITS[WIDTH]
+LIMITS = {32: (200, 1_000, 2e8), 8: (100, 350, 2e6)}
+INVERSE_LOOPS, CHOLESKY_LOOPS, TILED_WORK = LIMITS[WIDTH] if TILED else (16, 48, 0.0)
 TILED_SIZE, TILED_LENGTH = 96, 4_000  # of a Gram matrix's rows, on any processor
 LONG = 64  # rows that are long enough for their dot products to fill vector registers
 FACTORS_AT_ONCE = 64

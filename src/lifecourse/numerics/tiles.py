@@ -17,7 +17,7 @@ RUN = 384  # products summed at a time, so that the rows' parts stay in the proc
 
 
 def _tile_width() -> int:
-    """Four rows of so many must fit in the registers. Only these can load part of one quickly."""
+    """Four rows of it fit in the registers. It is 0 if they cannot load part of a row quickly."""
     if UNCOMPILED or CONFIG.CPU_FEATURES is not None or not CONFIG.ENABLE_AVX:
         return 0
     try:
@@ -27,10 +27,10 @@ def _tile_width() -> int:
     return 32 if features.get("avx512f") else 8 if features.get("avx2") else 0
 
 
-WIDTH = _tile_width()
-TILED = WIDTH > 0
+TILED = _tile_width() > 0
+WIDTH = _tile_width() or 32
 DOWN = 2 if WIDTH == 8 else 4  # rows in a tile of dot products, which needs a register for each
-load_part = part_loader(WIDTH or 1)
+load_part = part_loader(WIDTH)
 
 
 @helper
