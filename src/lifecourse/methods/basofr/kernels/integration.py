@@ -147,6 +147,12 @@ def integrate(
             time, reading = _read(visits, i, visit) if visit < stop else (math.inf, 0.0)
             if math.isnan(reading):
                 continue
+            if start <= before == grid[node + 1] and end > time == grid[node + 2]:  # so no gap
+                node, half = node + 1, 0.5 * (time - before)
+                doses[i, node] += half * (value + _shift(visits, i, before))
+                doses[i, node + 1] += half * (reading + _shift(visits, i, time))
+                before, value = time, reading
+                continue
             gap = Gap(before, value, time, reading, level, persistence.reach)
             if before < start <= time:
                 _add_point(doses, i, grid, start, overhang * _expected(visits, i, gap, start))
