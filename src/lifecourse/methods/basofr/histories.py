@@ -21,6 +21,7 @@ from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.splines import b_splines
 
 AT_ONCE = 1_000_000  # numbers in a batch of doses
+ENOUGH = 10_000  # subjects
 MEAN_SPLINES = 8
 FINE = 8  # lags are counted in so many parts of a step of the grid
 NEAR = 0.02  # of the record: a reading this close speaks for a time, however dense the rest
@@ -166,7 +167,10 @@ class Histories:
     def persistence(self, exposure: int, grid: Floats, means: Floats, sd: float) -> Persistence:
         """By the method of moments, if some readings are close enough to show what a gap hides."""
         counts, step = np.zeros(FINE * grid.size), np.ptp(grid) / (grid.size - 1) / FINE
-        visits = self._visits(slice(None), exposure, grid, means)
+        # Without gaps it serves only to predict others, and some of the subjects will do.
+        every = 1 if self.with_gaps.any() else -(-len(self) // ENOUGH)
+        some = self.take(np.arange(len(self)) % every == 0)
+        visits = some._visits(slice(None), exposure, grid, means)
         semivariance, lasting = np.array(measure_persistence(visits, step, counts)) / sd**2
         lags, shares = np.flatnonzero(counts), counts[counts > 0] / max(counts.sum(), 1)
         close = lags[shares.cumsum() > 0.1][:1]
