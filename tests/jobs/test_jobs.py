@@ -127,6 +127,19 @@ def test_subjects_that_psis_cannot_score_are_refitted(quick, births):
     assert auto.set_index("model")["elpd"]["z"] < psis.set_index("model")["elpd"]["z"] - 3
 
 
+def test_a_fit_whose_refit_fails_is_not_ranked_on_its_doubtful_score(quick, births, monkeypatch):
+    def fail(*_):
+        raise lc.InputError("No refit.")
+
+    table = births.head(100).assign(z=np.r_[60, np.linspace(-1, 1, 99)])
+    cohort = lc.Cohort.from_wide(table, PATTERN).select("pm25")
+    fits = {terms: quick(lc.BASOFR(f"y ~ {terms}"), cohort, draws=300) for terms in ("z", "1")}
+    monkeypatch.setattr("lifecourse.jobs.comparison.hold_out", fail)
+    found = lc.compare(fits, cohort, seed=1, cores=1, progress=False).set_index("model")
+    assert found["elpd"].isna().to_dict() == {"z": True, "1": False}
+    assert found.loc["z", "failure"] == "No refit."
+
+
 def test_a_level_that_fits_its_only_subject_earns_no_credit(quick, births):
     table = births.head(100).assign(site=["lone"] + ["usual"] * 99)
     table.loc[0, "y"] = table["y"].mean() + 8 * table["y"].std()

@@ -1,7 +1,6 @@
 """Compare fits by how well they predict subjects that they have not seen."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -78,9 +77,11 @@ def compare(
         extra = pd.DataFrame({"high_pareto_k": np.sum(doubtful, axis=1), "refitted": 0})
         extra = extra.assign(converged=[fit.converged for fit in named.values()], failure="")
         for place in np.flatnonzero(extra["high_pareto_k"]) if method == "auto" else ():
-            refits = _refit(job, each[place], doubtful[place], scores[place])
-            extra.loc[place, "refitted"] = len(refits)
-            extra.loc[place, "converged"] &= all(refits)
+            mended, row = _refit(job, each[place], doubtful[place])
+            np.copyto(scores[place], mended, where=doubtful[place])
+            extra.loc[place, "refitted"] = np.isfinite(mended).sum()
+            extra.loc[place, "converged"] &= row["converged"]
+            extra.loc[place, "failure"] = row["failure"]
     else:
         results = hold_out(job, each, own_density)
         found = [_held_out(*pair, by_density) for pair in zip(each, results, strict=True)]
@@ -187,15 +188,13 @@ def _leverages(seen: Observations) -> Floats:
     return np.asarray((decompose(seen.covariates)[0] ** 2).sum(axis=0))
 
 
-def _refit(job: Job, folded: Folded, doubtful: Flags, scores: Floats) -> list[bool]:
-    """Mend doubtful `scores` by fits without those subjects; for each mended, if that converged."""
-    folds, converged = np.where(doubtful, (doubtful.cumsum() - 1) % FOLDS, -1), []
-    with suppress(InputError):
-        for fold, held in enumerate(hold_out(job, [replace(folded, folds=folds)])[0]):
-            if not isinstance(held, Failure):
-                scores[folds == fold] = held.log_density
-                converged += [held.converged] * int((folds == fold).sum())
-    return converged
+def _refit(job: Job, folded: Folded, doubtful: Flags) -> tuple[Floats, dict[str, Any]]:
+    """As `_held_out`, by fits without the doubtful subjects. Only theirs are scored."""
+    folded = replace(folded, folds=np.where(doubtful, (doubtful.cumsum() - 1) % FOLDS, -1))
+    try:
+        return _held_out(folded, hold_out(job, [folded])[0], True)
+    except InputError as error:
+        return np.full(doubtful.size, np.nan), {"converged": False, "failure": str(error)}
 
 
 def _held_out(
