@@ -129,25 +129,26 @@ class Histories:
             smooth = basis @ np.linalg.lstsq(basis * roots[:, None], means * roots, rcond=1e-6)[0]
             means[sparse] = smooth[sparse]
         deviations = np.empty(int(counts.sum()), np.float32)
-        squares = self._totals(exposure, means, deviations)[2].sum()
+        squares = self._totals(exposure, self.times, means, deviations)[2].sum()
         low, high = (_quantile(deviations, share) for share in (0.25, 0.75))
         sd = np.sqrt(squares / max(deviations.size - (~sparse).sum(), 1))
         return means, float(sd), float(high - low)
 
     @cached_property
     def _plain_totals(self) -> list[Floats]:
-        return [self._totals(exposure, 0 * self.times) for exposure in range(len(self.exposures))]
+        return [self._totals(j, self.times, 0 * self.times) for j in range(len(self.exposures))]
 
-    def _totals(self, exposure: int, centres: Floats, each: Floats = NOT_KEPT) -> Floats:
+    def _totals(
+        self, exposure: int, grid: Floats, centres: Floats, each: Floats = NOT_KEPT
+    ) -> Floats:
         totals = np.zeros((3, self.times.size))
-        total_readings(self._visits(slice(None), exposure, self.times, centres), totals, each)
+        total_readings(self._visits(slice(None), exposure, grid, centres), totals, each)
         return totals
 
     def spread(self, exposure: int, grid: Floats, means: Floats) -> float:
         """The root mean square of the readings around what is expected."""
-        totals = np.zeros((3, self.times.size))
-        total_readings(self._visits(slice(None), exposure, grid, means), totals, NOT_KEPT)
-        return float(np.sqrt(totals[2].sum() / totals[0].sum()))
+        count, _, squares = self._totals(exposure, grid, means).sum(axis=1)
+        return float(np.sqrt(squares / count))
 
     def at_knots(self, exposure: int, grid: Floats, means: Floats, knots: int) -> Floats:
         """Knots by subjects: how many readings are near, and then their mean departure."""
