@@ -25,7 +25,18 @@ def test_a_constant_has_converged_but_stuck_chains_have_not():
     assert diagnose(np.ones((4, 200, 1)) * np.arange(4)[:, None, None]).shortfall > 1
 
 
-def test_draws_that_are_not_numbers_have_not_converged():
-    draws = np.random.default_rng(0).normal(size=(4, 1000, 1))
-    draws[0, 5] = np.nan
-    assert diagnose(draws).shortfall > 1
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_draws_that_are_not_numbers_have_not_converged(value):
+    draws = np.random.default_rng(0).normal(size=(4, 1000, 2))
+    draws[0, 5, 1] = value
+    found = diagnose(draws)
+    assert found.shortfall > 1
+    assert found.r_hat[0] < 1.01
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(1e6, 1.0), (0.0, 1e-200), (-3.0, 1e30)])
+def test_diagnostics_depend_only_on_the_order_and_leave_the_draws_alone(shift, scale):
+    draws = lfilter([1], [1, -0.6], np.random.default_rng(0).normal(size=(4, 500, 3)), axis=1)
+    moved = shift + scale * draws
+    assert np.array(diagnose(moved)) == pytest.approx(np.array(diagnose(draws)), rel=1e-3)
+    assert (moved == shift + scale * draws).all()

@@ -32,13 +32,18 @@ FACTORS_AT_ONCE = 64
 @helper
 def times(a: Floats, b: Floats) -> Floats:
     """a b"""
+    out = np.empty((a.shape[0], b.shape[1]))
+    write_times(a, b, out)
+    return out
+
+
+@helper
+def write_times(a: Floats, b: Floats, out: Floats) -> None:
     rows, inner, columns = a.shape[0], a.shape[1], b.shape[1]
-    out = np.empty((rows, columns))
     if TILED and a.size * columns <= TILED_WORK:
         write_product(a, inner, 1, b, out)
     else:
         lapack.dgemm((NO, NO, columns, rows, inner, 1.0, b, columns, a, inner, 0.0, out, columns))
-    return out
 
 
 @helper
@@ -230,10 +235,20 @@ def add_kronecker(target: Floats, weight: float, a: Floats, b: Floats) -> None:
 @helper
 def cholesky(a: Floats) -> Floats:
     """The lower-triangular L with L L' = a. Only the lower triangle of `a` is read."""
-    root = transposed(a)
+    root = turned_upper(a)
     upper_cholesky(root)
     turn_lower(root)
     return root
+
+
+@helper
+def turned_upper(a: Floats) -> Floats:
+    """The transpose of the lower triangle."""
+    out = zeros(a.shape[0], a.shape[0])
+    for i in range(a.shape[0]):
+        for j in range(i + 1):
+            out[j, i] = a[i, j]
+    return out
 
 
 @helper

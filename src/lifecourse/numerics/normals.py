@@ -1,7 +1,8 @@
 """Many standard normals at once. Drawn one at a time, they take nearly three times as long.
 
 This is Marsaglia and Tsang's (2000) ziggurat. Its first step, which settles 99% of draws, takes
-its bits from SplitMix64 (Steele et al. 2014), whose terms do not wait for one another.
+32 bits from SplitMix64 (Steele et al. 2014), whose terms do not wait for one another: 8 choose
+the layer, and 24 the place along it.
 """
 
 import math
@@ -32,17 +33,16 @@ HEIGHTS = np.exp(-(EDGES**2) / 2)
 
 @helper
 def many_normals(rng: Generator, count: int) -> Floats:
-    out, layers = np.empty(count), np.empty(count, np.uint8)
-    seed = np.uint64(uniform(rng) * 2.0**53) * MIXERS[0]
-    for t in range(count):
+    out, words = np.empty(count), np.empty((count + 1) // 2, np.uint64)
+    seed, halves = np.uint64(uniform(rng) * 2.0**53) * MIXERS[0], words.view(np.int32)
+    for t in range(words.size):
         bits = seed + np.uint64(t) * STEP
         bits = (bits ^ (bits >> np.uint64(30))) * MIXERS[0]
         bits = (bits ^ (bits >> np.uint64(27))) * MIXERS[1]
-        bits ^= bits >> np.uint64(31)
-        out[t], layers[t] = (np.int64(bits) >> 11) * 2.0**-52, np.uint8(bits)
+        words[t] = bits ^ (bits >> np.uint64(31))
     for t in range(count):
-        layer = layers[t]
-        z = out[t] * EDGES[layer]
+        layer = halves[t] & (LAYERS - 1)
+        z = ((halves[t] >> 8) + 0.5) * 2.0**-23 * EDGES[layer]
         out[t] = z if abs(z) < EDGES[layer + 1] else _at_the_edge(rng, z, layer)
     return out
 

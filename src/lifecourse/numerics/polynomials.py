@@ -9,6 +9,8 @@ from lifecourse.numerics.jit import helper
 
 ROOT_HALF, MANTISSA = int(np.sqrt(0.5).view(np.int64)), 52
 ARCTANH = 1 / np.arange(17.0, 0.0, -2.0)
+EXPONENTIAL = np.array([1 / math.factorial(power) for power in range(8, -1, -1)])
+FLOOR, HALVINGS = -40.0, 9
 
 
 @helper
@@ -29,3 +31,12 @@ def quick_log(number: float) -> float:
     ratio = (rest - 1.0) / (rest + 1.0)
     found = math.log(2.0) * np.int32(exponent) + 2.0 * ratio * polynomial(ARCTANH, ratio * ratio)
     return float(found) if (number > 1e-307) & (number < math.inf) else math.nan
+
+
+@helper
+def quick_exp(power: float) -> float:
+    """Of a power that is not positive, to 12 digits. Under `FLOOR` it is zero, as it is for NaN."""
+    value = polynomial(EXPONENTIAL, power / (1 << HALVINGS))
+    for _ in range(HALVINGS):
+        value *= value
+    return value if power > FLOOR else 0.0

@@ -11,8 +11,8 @@ from lifecourse.numerics.linalg import (
     add_scaled,
     dot,
     log_product,
-    transposed,
     turn_lower,
+    turned_upper,
     upper_cholesky,
 )
 from lifecourse.numerics.variates import normal
@@ -25,7 +25,7 @@ def factorise(gram: Floats, prior_precision: Floats) -> Floats:
     `gram` is the lower Gram matrix of the predictors and then the response, all scaled to unit
     noise. The factor's leading block serves any model made of the first so many predictors.
     """
-    size, root = prior_precision.size, transposed(gram)
+    size, root = prior_precision.size, turned_upper(gram)
     for j in range(size):
         root[j, j] += prior_precision[j]
     root[size, size] = 2.0 * root[size, size] + 1.0  # never read; it only must stay positive

@@ -14,10 +14,10 @@ from numpy.random import Generator
 
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
+from lifecourse.numerics.polynomials import quick_exp
 from lifecourse.numerics.variates import normal, uniform
 
 OFF = -1  # the atom of an effect that is off
-NEGLIGIBLE = -36.0  # a log weight this far under the largest is lost in rounding
 
 
 class Atoms(NamedTuple):
@@ -53,9 +53,8 @@ def draw_effect(
     rng: Generator, slabs: Slabs, scores: Floats, chance_on: float
 ) -> tuple[int, int, float]:
     """An effect's atom, slab and size, given the scores of the model without it."""
-    running, unit = _running_weights(slabs, scores)
-    point = uniform(rng) * (running[-1, -1] + unit * (1.0 - chance_on) / chance_on)
-    atom, slab = _effect_at(running, point)
+    weights, on, unit = _posterior_weights(slabs, scores)
+    atom, slab = _effect_at(weights, on, uniform(rng) * (on + unit * (1.0 - chance_on) / chance_on))
     if atom == OFF:
         return OFF, 0, 0.0
     variance = slabs.variances[slab, atom]
@@ -71,36 +70,35 @@ def switch_effect(
     It goes on or off as often as its conditional allows (Liu 1996), which is up to twice as often
     as with `draw_effect`.
     """
-    running, unit = _running_weights(slabs, scores)
-    on, off = running[-1, -1], unit / odds
+    weights, on, unit = _posterior_weights(slabs, scores)
+    off = unit / odds
     if atom != OFF and uniform(rng) * on < off:
         return OFF, 0
-    return _effect_at(running, uniform(rng) * max(on, off))
+    return _effect_at(weights, on, uniform(rng) * max(on, off))
 
 
 @helper
-def _running_weights(slabs: Slabs, scores: Floats) -> tuple[Floats, float]:
-    """Running sums of prior chance times Bayes factor, and the unit that they are in."""
+def _posterior_weights(slabs: Slabs, scores: Floats) -> tuple[Floats, float, float]:
+    """Prior chances times Bayes factors, their total, and the unit that they are in."""
     count, atoms = slabs.weights.shape
-    running, top = np.empty((count, atoms)), 0.0
+    weights, top = np.empty((count, atoms)), 0.0
     for s in range(count):
         for a in range(atoms):
-            running[s, a] = 0.5 * scores[a] * scores[a] * slabs.variances[s, a]
-            top = max(top, running[s, a])
+            weights[s, a] = 0.5 * scores[a] * scores[a] * slabs.variances[s, a]
+            top = max(top, weights[s, a])
     total = 0.0
     for s in range(count):
         for a in range(atoms):
-            if running[s, a] - top > NEGLIGIBLE:
-                total += slabs.weights[s, a] * math.exp(running[s, a] - top)
-            running[s, a] = total
-    return running, math.exp(-top)
+            weights[s, a] = slabs.weights[s, a] * quick_exp(weights[s, a] - top)
+            total += weights[s, a]
+    return weights, total, math.exp(-top)
 
 
 @helper
-def _effect_at(running: Floats, point: float) -> tuple[int, int]:
-    count, atoms = running.shape
-    for s in range(count):
-        for a in range(atoms if point < running[s, atoms - 1] else 0):
-            if point < running[s, a]:
+def _effect_at(weights: Floats, total: float, point: float) -> tuple[int, int]:
+    for s in range(weights.shape[0] if point < total else 0):
+        for a in range(weights.shape[1]):
+            point -= weights[s, a]
+            if point < 0.0:
                 return a, s
     return OFF, 0

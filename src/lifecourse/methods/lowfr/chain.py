@@ -230,7 +230,7 @@ class FactorChain(LowRankChain):
         elif lessons.acceptance < GUIDE_BELOW:
             self.guided, layout = True, self.problem.layout
             self.observe(self.regressors)
-            count = 4 + len(layout.exposures) // 5  # fewer steps, as each now costs more
+            count = 7 + len(layout.exposures) // 5  # fewer steps, as each now costs more
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
 
     def _sweeps_per_draw(self, tuning: bool) -> int:

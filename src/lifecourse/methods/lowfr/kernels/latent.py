@@ -33,6 +33,7 @@ from lifecourse.numerics.linalg import (
     rescale,
     reshaped,
     times,
+    times_transposed,
     transposed_times,
     zeros,
 )
@@ -41,8 +42,8 @@ from lifecourse.numerics.variates import accept, gamma, normal
 from lifecourse.regression.augmentation import VARIANCE, Outcome, cluster_intercept
 from lifecourse.regression.coefficients import factorise, redraw_coefficients
 
-LOADINGS_RELAXATION = -0.9
-FACTORS_RELAXATION = -0.6
+LOADINGS_RELAXATION = -0.95
+FACTORS_RELAXATION = -0.5
 NOISE_ATTEMPTS, NOISE_STRIDE = 2, 8.0  # the stride in log variance, times root n
 
 
@@ -57,20 +58,27 @@ def factor_variance(timing: Timing, covariance: Covariance, projection: Floats) 
 
 
 @helper
+def write_scatter(factors: Floats, cells: Floats, changed: bool, scatter: Floats) -> None:
+    """For `update_covariance`. The cells' own corner stays as it is, unless they have `changed`."""
+    first = factors.shape[0]
+    assign(scatter, lower_gram(factors))
+    assign(scatter[first:], times_transposed(cells, factors))
+    if changed:
+        own = lower_gram(cells)
+        for a in range(own.shape[0]):
+            for b in range(a + 1):
+                scatter[first + a, first + b] = own[a, b]
+
+
+@helper
 def update_covariance(
-    rng: Generator,
-    model: ExposureModel,
-    state: Covariance,
-    cells: Floats,
-    factors: Floats,
-    tuning: float,
+    rng: Generator, model: ExposureModel, state: Covariance, scatter: Floats, tuning: float
 ) -> None:
-    """Each exposure's loadings and unique variance, then the time correlations, given factors."""
+    """Each exposure's loadings and unique variance, then the time correlations, given factors.
+
+    `scatter` is the lower triangle of the cross-products of the factors and then the cells.
+    """
     (size, count), visits = state.loadings.shape, model.timing.lags.shape[0]
-    stacked = np.empty(((count + size) * visits, model.subjects))
-    assign(stacked, factors)
-    assign(stacked[count * visits :], cells)
-    scatter = lower_gram(stacked)
     whitening = Modes(np.empty(1), np.empty(1), np.empty((1, visits, visits)))
     assign(whitening.matrices[0], invert(time_pair(model.timing, state).noise)[0])
     products = scatter_by_mode(scatter, whitening, True).matrices[0]
@@ -115,27 +123,34 @@ def update_factors(
     variance: Floats,
     factors: Floats,
     fitted: Floats,
+    other: Floats,
 ) -> None:
     """Metropolis on each subject's factors, `expected` + d, keeping `fitted` in step.
 
-    The mean is c + g'd + d' Omega d. The proposal is an over-relaxed draw from what would be the
-    posterior if the last term were more normal noise.
+    The mean is c + g'd + d' Omega d; `other`, its part that is free of factors, becomes c. The
+    proposal is an over-relaxed draw from what would be the posterior if the last term were more
+    normal noise.
     """
     (slopes, form), (size, subjects) = assemble(terms), factors.shape
-    gradient = blend(1.0, times(slopes, terms.modifiers), 2.0, times(form, expected))
+    gradient, bent, constant = times(slopes, terms.modifiers), times(form, expected), other
+    for a in range(size):
+        for i in range(subjects):
+            constant[i] += expected[a, i] * (gradient[a, i] + bent[a, i])
+            gradient[a, i] += 2.0 * bent[a, i]
     squared = times(times(form, variance), form)
     trace, spread = inner_product(form, variance), 2.0 * inner_product(squared, variance)
 
     old = blend(1.0, factors, -1.0, expected)
-    old_line, old_curve = column_products(gradient, old), column_products(old, times(form, old))
+    old_line, old_curve = column_products(gradient, old), np.empty(subjects)
     normals = reshaped(many_normals(rng, (size + 1) * subjects), size + 1)
     new, along = times(cholesky(variance), normals[:size]), times(variance, gradient)
     line, length = column_products(gradient, new), column_products(gradient, along)
     target, pull = np.empty(subjects), np.empty(subjects)
     kept, fresh = FACTORS_RELAXATION, math.sqrt(1.0 - FACTORS_RELAXATION * FACTORS_RELAXATION)
     for i in range(subjects):
-        constant = fitted[i] - old_line[i] - old_curve[i] + cluster_intercept(outcome, i)
-        target[i], noise = outcome.response[i] - constant, 1.0 / outcome.weights[i] + spread
+        old_curve[i] = fitted[i] - constant[i] - old_line[i]
+        target[i] = outcome.response[i] - constant[i] - cluster_intercept(outcome, i)
+        noise = 1.0 / outcome.weights[i] + spread
         miss = (1.0 - kept) * (target[i] - trace)
         miss -= fresh * (line[i] + math.sqrt(noise) * normals[size, i])
         pull[i] = miss / (length[i] + noise)

@@ -42,7 +42,8 @@ from lifecourse.regression.coefficients import (
     redraw_coefficients,
 )
 
-RELAXATIONS = -0.7, -0.9  # of the factor side and of the time side
+RELAXATION, BESIDE_DIRECT = -0.95, -0.7  # the second is of a factor side with direct effects
+DIFFUSE_RELAXATION = -0.5  # more would slow the mixing of its size
 
 
 @borrowed
@@ -111,6 +112,7 @@ def update_regression(
     shifts = np.empty(terms.multipliers.size)
     for term in range(shifts.size):
         shifts[term] = 1.0
+    by_entry = covariates.rows  # until it holds the time side's predictors, unwhitened
     for which in range(2):
         factor_side = which == 0
         side = terms.factor if factor_side else terms.time
@@ -123,6 +125,8 @@ def update_regression(
             precision[j], values[j] = 1.0 / covariates.variance, covariates.coefficients[0, j]
         draw_precisions(rng, terms, factor_side, precision[first:])
         write_predictors(pooling, terms, features.scores, factor_side, rows[first:])
+        if not factor_side:
+            by_entry = copy(rows[first:size])
         get_entries(side, values[first:])
         held = direct_means(pooling, direct, features.exposures)
         for atom in range(size - core):
@@ -153,7 +157,8 @@ def update_regression(
             assign(moved[size:], explained(rows, moved, rows[size:]))
             carry_coefficients(factor, moved, values)
             factor = moved
-        redraw_coefficients(rng, factor, values, RELAXATIONS[which])
+        relaxation = BESIDE_DIRECT if factor_side and direct.small.size else RELAXATION
+        redraw_coefficients(rng, factor, values, relaxation)
         for j in range(first):
             covariates.coefficients[0, j] = values[j]
         set_entries(side, values[first:])
@@ -161,8 +166,9 @@ def update_regression(
             direct.small[group, atom] = values[core + atom]
     for term in range(shifts.size):  # the time side's prior is the same in its own units
         shift_multiplier(terms, term, shifts[term])
-    other = other_means(covariates, held)
-    fitted = fitted_means(regression, features.scores, other)
+    other, fitted = other_means(covariates, held), zeros(1, held.size)[0]
+    combine(values[first:], by_entry, fitted)
+    add_scaled(fitted, 1.0, other)
     if direct.diffuse_root.size and sweep % schedule.sweeps == 0:
         change = _update_diffuse(rng, regression, features.exposures, fitted)
         add_scaled(other, 1.0, change)
@@ -197,10 +203,10 @@ def _update_diffuse(
     add_scaled(rows[size], -1.0, fitted)
     combine(sides[0], predictors, rows[size])
     whiten(outcome, rows)
-    drawn, step = zeros(1, size)[0], np.empty((1, size))
+    drawn, step = copy(sides[:1])[0], np.empty((1, size))
     for j in range(size):
         precision[j] = 1.0
-    redraw_coefficients(rng, factorise(lower_gram(rows), precision), drawn, 0.0)
+    redraw_coefficients(rng, factorise(lower_gram(rows), precision), drawn, DIFFUSE_RELAXATION)
     for j in range(size):
         step[0, j], sides[0, j], sides[1, j] = drawn[j] - sides[0, j], sides[1, j], drawn[j]
     return times(step, predictors)[0]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, imply
@@ -19,6 +20,7 @@ from lifecourse.methods.lowfr.kernels.latent import (
     factor_variance,
     update_covariance,
     update_factors,
+    write_scatter,
 )
 from lifecourse.methods.lowfr.kernels.regression import (
     Features,
@@ -132,13 +134,15 @@ def sweep_latent(
     """The same for a chain that regresses on `factors`. Here the outcome informs the gaps."""
     timing, (pooling, covariates, terms, direct, outcome, _) = model.timing, regression
     cells = transposed(x)
+    size = factors.shape[0] + cells.shape[0]
+    scatter = np.empty((size, size))
     imply(timing, covariance, implied)
     features = Features(factors, _atoms(direct, cells))
     for sweep in range(schedule.first, schedule.stop):
         fitted, other = update_regression(rng, schedule, sweep, regression, features)
         expected = times(implied.projection, cells)
         variance = factor_variance(timing, covariance, implied.projection)
-        update_factors(rng, terms, outcome, expected, variance, factors, fitted)
+        update_factors(rng, terms, outcome, expected, variance, factors, fitted, other)
         if gaps.cells.size:  # the factors move with the gaps, keeping their own deviation
             redrawn, deviation = copy(x), blend(1.0, factors, -1.0, expected)
             redraw(rng, gaps, implied.precision, redrawn)
@@ -150,7 +154,8 @@ def sweep_latent(
             cells = transposed(x)
             assign(factors, blend(1.0, deviation, 1.0, times(implied.projection, cells)))
             features = Features(factors, _atoms(direct, cells))
-        update_covariance(rng, model, covariance, cells, factors, schedule.tuning)
+        write_scatter(factors, cells, sweep == schedule.first or gaps.cells.size > 0, scatter)
+        update_covariance(rng, model, covariance, scatter, schedule.tuning)
         if sweep % schedule.loadings_every == 0:
             rotate_factors(rng, terms, covariance.loadings, factors)
         imply(timing, covariance, implied)

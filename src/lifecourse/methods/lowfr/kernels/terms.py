@@ -20,9 +20,9 @@ from lifecourse.numerics.linalg import (
     reshaped,
     times,
     transposed_times,
+    write_times,
     zeros,
 )
-from lifecourse.numerics.tiles import add_rows
 
 AT_ONCE = 32  # quadratic predictors
 
@@ -120,29 +120,26 @@ def term_means(pooling: Pooling, terms: Terms, scores: Floats) -> Floats:
 
 
 @helper
-def _sum_scores(scores: Floats, vector: Floats, over_time: bool, out: Floats) -> None:
-    """Sum scores over time (or over factors) with the weights in `vector`, a row per the other."""
-    by_factor = reshaped(scores, vector.size)
-    for a in range(scores.shape[0] // vector.size):
-        row = out[a]
-        for i in range(row.size):
-            row[i] = 0.0
-        if over_time:
-            add_rows(vector, scores[a * vector.size :], 0, row)
-        else:
-            add_rows(vector, by_factor, a * scores.shape[1], row)
+def _mix(scores: Floats, matrix: Floats, over_time: bool) -> Floats:
+    """The scores, with their times (or their factors) replaced by the sums in `matrix`'s rows."""
+    sums, summed = matrix.shape
+    kept = scores.shape[0] // summed
+    if not over_time:
+        return reshaped(times(matrix, reshaped(scores, summed)), sums * kept)
+    out = np.empty((kept * sums, scores.shape[1]))
+    for a in range(kept):
+        write_times(matrix, scores[a * summed : (a + 1) * summed], out[a * sums : (a + 1) * sums])
+    return out
 
 
 @helper
-def _sum_products(
-    scores: Floats, first: int, stride: int, mixed: Floats, b: int, out: Floats, place: int
-) -> None:
-    """out[place] is the sum over t of scores[first + t stride] mixed[t, b]."""
-    multiply(scores[first], mixed[0, b], out[place])
-    for t in range(1, mixed.shape[0]):
-        left, right, row = scores[first + t * stride], mixed[t, b], out[place]
-        for i in range(row.size):
-            row[i] += left[i] * right[i]
+def _sum_products(a: Floats, b: Floats, count: int, step: int, out: Floats) -> None:
+    """out = the sum of a[k] b[k], over `count` rows k that are `step` apart."""
+    multiply(a[0], b[0], out)
+    for k in range(1, count):
+        left, right = a[k * step], b[k * step]
+        for i in range(out.size):
+            out[i] += left[i] * right[i]
 
 
 @helper
@@ -153,24 +150,22 @@ def write_predictors(
     side, other = (terms.factor, terms.time) if factor_side else (terms.time, terms.factor)
     linear, summed = other.vectors.shape
     size, length = scores.shape[0] // summed, scores.shape[1]
-    kept_stride, summed_stride = (summed, 1) if factor_side else (1, size)
+    mixed = _mix(scores, other.vectors, factor_side)
     for term in range(linear):
-        block = rows[first_entry(side, term) :]
-        _sum_scores(scores, other.vectors[term], factor_side, block)
         for a in range(size):
-            for i in range(block.shape[1]):
-                block[a, i] *= terms.modifiers[term, i]
-    row, mixed, pools = 0, np.empty((summed, size, length)), length > pooling.observations
+            sums = mixed[a * linear + term if factor_side else term * size + a]
+            multiply(sums, terms.modifiers[term], rows[first_entry(side, term) + a])
+    across, down = (summed, 1) if factor_side else (1, size)  # to the next kept or summed score
+    row, pools = 0, length > pooling.observations
     for term in range(linear, terms.multipliers.size):
-        matrix = term_entries(other, term)
-        for t in range(summed):
-            _sum_scores(scores, matrix[t], factor_side, mixed[t])
+        mixed = _mix(scores, term_entries(other, term), factor_side)
         for start in range(0, size * size, AT_ONCE):
             count = min(AT_ONCE, size * size - start)
             values = np.empty((count, length)) if pools else rows[row : row + count]
             for place in range(count):
                 a, b = divmod(start + place, size)
-                _sum_products(scores, a * kept_stride, summed_stride, mixed, b, values, place)
+                out = values[place]
+                _sum_products(scores[a * across :], mixed[b * across :], summed, down, out)
             if pools:
                 assign(rows[row:], pooled(pooling, values))
             row += count
