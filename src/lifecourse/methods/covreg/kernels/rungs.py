@@ -167,31 +167,27 @@ def _mix_terms(out: Floats, basis: Floats, matrix: Floats, columns: Sized, back:
     terms, width = len(basis), len(columns)
     for a in range(terms):
         for column in range(width):
-            store(out, a * width + column, 0.0)
-        for b in range(0 if back else a, a + 1 if back else terms):
-            _add_rows(out, a, matrix, b, basis[b, a] if back else basis[a, b], columns)
+            value = repeated(0.0)
+            for b in range(0 if back else a, a + 1 if back else terms):
+                value += load(matrix, b * width + column) * (basis[b, a] if back else basis[a, b])
+            store(out, a * width + column, value)
 
 
 @helper
 def _predict(out: Floats, design: Sparse, cell: int, coefficients: Floats, columns: Sized) -> None:
-    for column in range(len(columns)):
-        store(out, column, 0.0)
-    for at in range(design.starts[cell], design.starts[cell + 1]):
-        _add_rows(out, 0, coefficients, design.terms[at], design.values[at], columns)
+    width = len(columns)
+    for column in range(width):
+        value = repeated(0.0)
+        for at in range(design.starts[cell], design.starts[cell + 1]):
+            value += load(coefficients, design.terms[at] * width + column) * design.values[at]
+        store(out, column, value)
 
 
 @helper
 def _add_back(slope: Floats, design: Sparse, cell: int, pulls: Floats, columns: Sized) -> None:
     """The chain rule for `_predict`."""
-    for at in range(design.starts[cell], design.starts[cell + 1]):
-        _add_rows(slope, design.terms[at], pulls, 0, design.values[at], columns)
-
-
-@helper
-def _add_rows(out: Floats, a: int, source: Floats, b: int, weight: float, columns: Sized) -> int:
-    """Add a multiple of one matrix's row b to another's row a. With a result, it is inlined."""
     width = len(columns)
-    for column in range(width):
-        place = a * width + column
-        store(out, place, load(out, place) + load(source, b * width + column) * weight)
-    return width
+    for at in range(design.starts[cell], design.starts[cell + 1]):
+        first, weight = design.terms[at] * width, design.values[at]
+        for column in range(width):
+            store(slope, first + column, load(slope, first + column) + load(pulls, column) * weight)
