@@ -1,10 +1,12 @@
 """Numba's counting of references, left out where something else keeps an array alive."""
 
 from collections import Counter, defaultdict
+from functools import cache
 from typing import Any
 
 from numba import types
 from numba.core import ir
+from numba.core.datamodel import default_manager
 from numba.core.lowering import Lower
 
 
@@ -20,19 +22,16 @@ class SparingLower(Lower):
         self.context.enable_nrt = True
 
     def delvar(self, name: str) -> None:
-        if name not in self.uncounted and self.has_owner(self.typeof(name)):
+        if name not in self.uncounted and has_owner(self.typeof(name)):
             super().delvar(name)
 
     def incref(self, kind: Any, value: Any) -> None:
-        if self.has_owner(kind):
+        if has_owner(kind):
             super().incref(kind, value)
 
     def decref(self, kind: Any, value: Any) -> None:
-        if self.has_owner(kind):
+        if has_owner(kind):
             super().decref(kind, value)
-
-    def has_owner(self, kind: Any) -> bool:
-        return bool(self.context.data_model_manager[kind].contains_nrt_meminfo())
 
     def _parts_of_arguments(self) -> set[str]:
         """The variables that only ever hold an argument, or a field or view of one."""
@@ -73,6 +72,11 @@ class SparingLower(Lower):
         else:
             shared = isinstance(whole, types.BaseTuple)
         return value.value.name if shared else None
+
+
+@cache
+def has_owner(kind: Any) -> bool:
+    return bool(default_manager[kind].contains_nrt_meminfo())
 
 
 def indices(index: Any) -> Any:

@@ -5,16 +5,19 @@ that it calls, so a sampler's innermost code is processed once per level of nest
 callee is only translated; the kernel at the top optimises everything once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from llvmlite.binding import Linkage, create_new_function_pass_manager
 from numba import types
+from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Flags, compile_extra
 from numba.core.registry import cpu_target
 from numba.core.runtime.context import NRTContext
+from numba.core.types.functions import BaseFunction
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
@@ -82,6 +85,37 @@ class KernelCompiler(TerseCompiler):
         library = _Whole(target.codegen(), "kernel")
         library.enable_object_caching()
         super().__init__(typing, target, library, *rest)
+
+    def compile_extra(self, function: Any) -> Any:
+        with (
+            _remembering(BaseFunction, "get_call_type"),
+            _remembering(BaseContext, "get_abi_sizeof"),
+        ):
+            return super().compile_extra(function)
+
+
+@contextmanager
+def _remembering(kind: type, name: str) -> Iterator[None]:
+    """Numba asks the same questions thousands of times. Its lock keeps other code out meanwhile."""
+    ask, answers = getattr(kind, name), {}
+
+    def ask_once(*arguments: Any) -> Any:
+        key = tuple(map(_hashable, arguments))
+        if key not in answers:
+            answers[key] = ask(*arguments)
+        return answers[key]
+
+    setattr(kind, name, ask_once)
+    try:
+        yield
+    finally:
+        setattr(kind, name, ask)
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return tuple(value.items())
+    return tuple(value) if isinstance(value, list) else value
 
 
 class _Flags(Flags):

@@ -7,18 +7,28 @@ from typing import Any
 
 from llvmlite.ir import InsertValue, IRBuilder
 from numba import types
-from numba.core import cgutils, ir
+from numba.core import cgutils, ir, typed_passes, untyped_passes
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.imputils import impl_ret_borrowed
-from numba.core.typed_passes import InlineOverloads, NativeLowering, NopythonRewrites
-from numba.core.untyped_passes import InlineClosureLikes, InlineInlinables, WithLifting
+from numba.core.typed_passes import NativeLowering
 
-from lifecourse.numerics.counting import SparingLower, all_are, indices
+from lifecourse.numerics.counting import SparingLower, all_are, has_owner, indices
 
 COUNT, DATA, SHAPE, STRIDES = 2, 4, 5, 6  # places in an array's structure
 SIZES = {"size": COUNT, "shape": SHAPE}
-UNUSED = NopythonRewrites, InlineClosureLikes, InlineInlinables, InlineOverloads, WithLifting
+UNUSED = (  # kernels have no array expressions, closures, inlining, literals, `raise` or `with`
+    typed_passes.InlineOverloads,
+    typed_passes.NopythonRewrites,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.InlineInlinables,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.RewriteDynamicRaises,
+    untyped_passes.WithLifting,
+)
 PAIR = "pair_first", "pair_second"  # a loop's next value, and whether there is one
 
 
@@ -44,6 +54,14 @@ class _Lower(SparingLower):
         )
         self.loop_hints.operands = self.loop_hints, *self.loop_hints.operands  # as LLVM asks
 
+    def lower_block(self, block: Any) -> None:
+        """Without preparing an error message for each instruction."""
+        self.pre_block(block)
+        for instruction in block.body:
+            self.loc = instruction.loc
+            self.lower_inst(instruction)
+        self.post_block(block)
+
     def lower_inst(self, instruction: Any) -> None:
         super().lower_inst(instruction)
         if isinstance(instruction, ir.Jump | ir.Branch):  # unrolled loops would gain no speed
@@ -57,7 +75,7 @@ class _Lower(SparingLower):
         source, name = self.typeof(expression.value.name), expression.value.name
         if isinstance(source, types.Array) and operation == "getattr" and expression.attr in SIZES:
             return builder.extract_value(self.loadvar(name), SIZES[expression.attr])
-        if operation in PAIR and not self.has_owner(source):
+        if operation in PAIR and not has_owner(source):
             return builder.extract_value(self.loadvar(name), PAIR.index(operation))
         if (operation, source) == ("getiter", types.range_state64_type):
             start, stop, step = cgutils.unpack_tuple(builder, self.loadvar(name), 3)
@@ -136,7 +154,6 @@ class _Lowering(NativeLowering):
 
 class TerseCompiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        """Numba's own, less its passes for array expressions, closures, inlining and `with`."""
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
             (_Lowering if step is NativeLowering else step, about)
