@@ -43,7 +43,6 @@ from lifecourse.regression.coefficients import (
 )
 
 RELAXATION, BESIDE_DIRECT = -0.95, -0.7  # the second is of a factor side with direct effects
-DIFFUSE_RELAXATION = -0.5  # more would slow the mixing of its size
 
 
 @borrowed
@@ -169,7 +168,7 @@ def update_regression(
     other, fitted = other_means(covariates, held), zeros(1, held.size)[0]
     combine(values[first:], by_entry, fitted)
     add_scaled(fitted, 1.0, other)
-    if direct.diffuse_root.size and sweep % schedule.sweeps == 0:
+    if direct.diffuse_root.size and sweep % schedule.sweeps < 2:  # each side, once in a draw
         change = _update_diffuse(rng, regression, features.exposures, fitted)
         add_scaled(other, 1.0, change)
         add_scaled(fitted, 1.0, change)
@@ -203,10 +202,10 @@ def _update_diffuse(
     add_scaled(rows[size], -1.0, fitted)
     combine(sides[0], predictors, rows[size])
     whiten(outcome, rows)
-    drawn, step = copy(sides[:1])[0], np.empty((1, size))
+    drawn, step = zeros(1, size)[0], np.empty((1, size))
     for j in range(size):
         precision[j] = 1.0
-    redraw_coefficients(rng, factorise(lower_gram(rows), precision), drawn, DIFFUSE_RELAXATION)
+    redraw_coefficients(rng, factorise(lower_gram(rows), precision), drawn, 0.0)
     for j in range(size):
         step[0, j], sides[0, j], sides[1, j] = drawn[j] - sides[0, j], sides[1, j], drawn[j]
     return times(step, predictors)[0]
