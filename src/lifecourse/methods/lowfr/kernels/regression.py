@@ -42,8 +42,6 @@ from lifecourse.regression.coefficients import (
     redraw_coefficients,
 )
 
-RELAXATION, BESIDE_DIRECT = -0.95, -0.7  # the second is of a factor side with direct effects
-
 
 @borrowed
 class Covariates(NamedTuple):
@@ -66,6 +64,7 @@ class Schedule(NamedTuple):
     mains_every: int  # sweeps between visits to the direct main effects, which cost the most
     loadings_every: int  # with latent factors, only their rotations wait
     rounds: int  # of moves among the linear effects, at each visit
+    relaxations: tuple[float, float]  # of the factor side and of the time side
     tuning: float  # the rate at which proposals adapt; 0 after warm-up
 
 
@@ -156,8 +155,7 @@ def update_regression(
             assign(moved[size:], explained(rows, moved, rows[size:]))
             carry_coefficients(factor, moved, values)
             factor = moved
-        relaxation = BESIDE_DIRECT if factor_side and direct.small.size else RELAXATION
-        redraw_coefficients(rng, factor, values, relaxation)
+        redraw_coefficients(rng, factor, values, schedule.relaxations[which])
         for j in range(first):
             covariates.coefficients[0, j] = values[j]
         set_entries(side, values[first:])
