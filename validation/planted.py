@@ -27,8 +27,8 @@ MIXTURES = {
 }
 FIRST, OTHER = list(MIXTURES)[:3], list(MIXTURES)[3:]
 OWN, UNEXPECTED = ["always", "once", "two", "opposite"], ["fading", "four", "dense"]
-PRODUCTS = ["sums", "concurrent", "one time"]
-TRUTHS = ["null", *OWN, "shared", *UNEXPECTED, *PRODUCTS]
+PRODUCTS, OTHER_PRODUCTS = ["sums", "concurrent", "one time"], ["uneven", "every product"]
+TRUTHS = ["null", *OWN, "shared", *UNEXPECTED, *PRODUCTS, *OTHER_PRODUCTS]
 
 
 class Setting(NamedTuple):
@@ -51,6 +51,8 @@ SETTINGS = {
     "binary": Setting(FIRST, OWN, 0.1, 800, "binary"),
     "missed visits": Setting(FIRST, OWN, 0.1, twist="missed"),
     "interaction, 15%": Setting(FIRST, PRODUCTS, 0.15),
+    "interaction, 5,000": Setting(FIRST, ["sums", *OTHER_PRODUCTS], 0.05, 5_000),
+    "interaction, 50,000": Setting(FIRST, ["sums", *OTHER_PRODUCTS], 0.05, 50_000),
 }
 MODELS = {"LowFR": lc.LowFR, "QuadraticRegression": lc.QuadraticRegression}
 
@@ -96,6 +98,10 @@ def draw_truth(rng, x, truth):
             products[one, :, other] = np.eye(times)
         case "one time":
             products[one, when, other, when] = 1
+        case "uneven":
+            products[one, :, other] = rng.dirichlet([1] * times**2).reshape(times, times)
+        case "every product":
+            products = rng.normal(size=products.shape)
     products = products.reshape(slopes.size, -1)
     return slopes, np.triu(products + products.T)
 
@@ -166,7 +172,7 @@ def one_fit(shared, model, name, mixture, truth, replicate, seed, draws):
     fit = model.fit(cohort, seed=replicate, **SHORT | {"draws": draws})
     view = {"per": "unit"} | ({"by": "sex", "differences": True} if modified else {})
     row = {"setting": name, "mixture": mixture, "truth": truth}
-    if truth in PRODUCTS:
+    if truth in PRODUCTS + OTHER_PRODUCTS:
         return row | score(fit.interactions(per="unit"), products[np.triu_indices(slopes.size)])
     main = fit.main_effects(**view)
     row |= score(fit.cumulative_effects(**view), slopes.sum(axis=1))

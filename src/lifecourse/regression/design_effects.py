@@ -64,7 +64,8 @@ def design_effects(frame: ModelFrame, exposures: Floats, sample: Sample) -> tupl
     count = int(np.clip(informative // ROWS_PER_COMPONENT, 1, MAX_COMPONENTS))
     components = varied @ np.linalg.eigh(varied.T @ varied)[1][:, ::-1][:, :count]
     design = np.column_stack([covariates, components[:, np.linalg.norm(components, axis=0) > 1e-6]])
-    scores, information = _scores(response, design)
+    means = response.expected(regress(response, design, "model").linear)
+    scores, information = row_scores(response, means)
 
     rows, back = decompose(np.sqrt(information)[:, None] * design)
     scores = scores / np.maximum(1 - (rows**2).sum(axis=0), 0.1)  # as the jackknife does
@@ -105,10 +106,9 @@ def fit_dispersion(response: Response, means: Floats) -> float:
     return float(np.exp(-round(minimize_scalar(loss, bounds=(-5, 16)).x, 2)))
 
 
-def _scores(response: Response, design: Floats) -> tuple[Floats, Floats]:
-    """Each row's weighted score and information about its linear predictor, at a plain fit."""
+def row_scores(response: Response, means: Floats) -> tuple[Floats, Floats]:
+    """Each row's weighted score and information about its linear predictor, at these means."""
     family, weights = response.family, response.weights
-    means = response.expected(regress(response, design, "model").linear)
     residuals, scale = response.values - means, np.ones(means.size)
     if family.name == "count":
         scale += fit_dispersion(response, means) * means

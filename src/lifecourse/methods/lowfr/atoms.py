@@ -29,6 +29,12 @@ class Dictionary:
         """Atoms by cells."""
         return np.ascontiguousarray(np.kron(np.eye(self.exposures), self.timings))
 
+    @cached_property
+    def timed(self) -> Integers:
+        """The places of the atoms that are one exposure in one column of the time basis."""
+        places = np.arange(len(self.directions)).reshape(self.exposures, -1)
+        return places[:, -self.basis.shape[1] :].ravel()
+
     def chances(self, always: float) -> Floats:
         """Of each atom, given the chance that an effect holds at all times."""
         columns = self.basis.shape[1]

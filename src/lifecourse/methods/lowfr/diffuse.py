@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
 from lifecourse.methods.lowfr.problem import Problem
-from lifecourse.numerics.arrays import Floats, Integers
+from lifecourse.numerics.arrays import Floats
 from lifecourse.regression.augmentation import Outcome
 
 RIDGE = 0.01  # added to the correlation matrix, which can be singular
@@ -19,7 +19,7 @@ CERTAIN = 0.05  # with less than this left for the other products, the likeliest
 
 def diffuse_root(problem: Problem, atoms: Floats, variances: Floats) -> Floats:
     """From standard normals to the atoms' weights in a side, for a product of variance 1."""
-    timed = _timed(problem)
+    timed = problem.layout.dictionary.timed
     sds = np.sqrt(variances[timed])
     correlation = np.atleast_2d(np.cov(atoms[timed])) / sds / sds[:, None]
     values, vectors = np.linalg.eigh(correlation)
@@ -35,7 +35,7 @@ def doubt(problem: Problem, outcome: Outcome, atoms: Floats, variances: Floats) 
     `variances` are the products'. With no such doubt, the diffuse product would only add width.
     """
     dictionary, priors, weights = problem.layout.dictionary, problem.priors, outcome.weights
-    linear = np.vstack([problem.covariates, atoms[_timed(problem)]])
+    linear = np.vstack([problem.covariates, atoms[dictionary.timed]])
     gram = (linear * weights) @ linear.T
     gram += np.diag(np.diag(gram)) * RIDGE * len(gram) / weights.size
     slopes = np.linalg.lstsq(gram, linear @ (weights * outcome.response))[0]
@@ -48,10 +48,3 @@ def doubt(problem: Problem, outcome: Outcome, atoms: Floats, variances: Floats) 
     evidence += np.log(chances)
     others = 1 - softmax(evidence).max()
     return float(expit(logsumexp(evidence)) * min(others / CERTAIN, 1))
-
-
-def _timed(problem: Problem) -> Integers:
-    """The places of the atoms that are one exposure in one column of the time basis."""
-    dictionary = problem.layout.dictionary
-    places = np.arange(len(dictionary.directions)).reshape(dictionary.exposures, -1)
-    return places[:, -dictionary.basis.shape[1] :].ravel()

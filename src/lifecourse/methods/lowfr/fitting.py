@@ -1,5 +1,7 @@
 """From a model and a cohort to a fit."""
 
+from copy import deepcopy
+
 import numpy as np
 from numpy.random import Generator
 
@@ -14,6 +16,7 @@ from lifecourse.methods.lowfr.problem import Problem, build_problem, sampling_we
 from lifecourse.methods.lowfr.regressors import Regressors, prepare_regressors
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
+from lifecourse.methods.lowfr.small_products import SmallProducts, has_small_products
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import VARIANCE
@@ -39,6 +42,7 @@ class QuadraticSampler:
         self.shared = build_predictors(problem) if dense else prepare_regressors(problem)
         self.spreads = measure_spreads(problem)
         self.chains: list[LowRankChain | DenseChain] = []
+        self.small_products: SmallProducts | None = None
         self._record_prior(0.0)
 
     def run(self, settings: Settings) -> tuple[Draw, Run, Diagnostics]:
@@ -128,11 +132,21 @@ class QuadraticSampler:
     def _complete(self, draws: Draw) -> Draw:
         """By name, with what later needs the subjects' covariates, which a fit does not keep."""
         draws = self.chains[0].unpack(draws)
+        if has_small_products(self.problem):
+            draws = self._with_small_products(draws)
         if self.problem.layout.family != "binary":
             return draws
         layout, study = self.problem.layout, self.problem.study
         found = baselines(layout, study.table, sampling_weights(study), draws["coefficients"])
         return draws | {"baseline": found}
+
+    def _with_small_products(self, draws: Draw) -> Draw:
+        """Their posterior is worked out once, from the draws at the first check."""
+        problem, chain = self.problem, self.chains[0]
+        if not self.small_products:
+            polynomial = Posterior.of(problem.model, problem.facts, draws).polynomial
+            self.small_products = SmallProducts.given(problem, polynomial, chain.outcome.intercepts)
+        return self.small_products.added_to(draws, deepcopy(chain.rng).spawn(1)[0])
 
 
 def _settled_products(draws: Draw) -> Integers:

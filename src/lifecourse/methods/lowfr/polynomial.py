@@ -128,6 +128,9 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
         slopes += draws["direct"] @ layout.dictionary.directions
     if "products" in draws:
         parts.append(Products.of(layout.dictionary, draws["products"], draws["product_sizes"]))
+    if "small_products" in draws:
+        columns = np.broadcast_to(smoother, (count, *smoother.shape))
+        parts.append(Form(columns, _symmetric(draws["small_products"], len(smoother))))
     if "diffuse" in draws:
         parts.append(Form(draws["diffuse"], np.broadcast_to((1 - np.eye(2)) / 2, (count, 2, 2))))
     return Polynomial(coefficients, slopes, parts, latent)

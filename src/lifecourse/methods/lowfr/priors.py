@@ -76,6 +76,9 @@ class Priors:
     weak_kinds: tuple[float, ...] = (0.25, 0.3, 0.6, 0.1)  # Dirichlet, of the products' kinds
     strong_kinds: tuple[float, ...] = (0.55, 0.3, 0.3, 0.1)
     diffuse: float = 3.5  # the diffuse product's largest size, in standard errors
+    # A small product's SD is a half-Cauchy scale with this median, times its pair's fitted size.
+    small_products_scale: float = 0.3
+    small_products_floor: float = 0.06  # of the mean squared size, which every pair's gains
     large_slab: float = 0.3
     marginal_slab: float = 3.5  # in standard errors
 

@@ -54,7 +54,7 @@ def prepare_regressors(
         coordinates = moments @ span.T
         if form == "expanded":
             own = coordinates[:subjects]
-            batches = _expected_products(problem, coordinates, np.arange(subjects))
+            batches = expected_products(problem, coordinates, np.arange(subjects))
             products = np.vstack([each for _, each in batches])
         else:
             weights = problem.likelihood.response.weights / inflation
@@ -107,20 +107,20 @@ def _compress(problem: Problem, coordinates: Floats, weights: Floats) -> tuple[F
     for stratum in range(strata.max() + 1):
         members = np.flatnonzero(strata == stratum)
         gram = sum(
-            _weighted_gram(np.hstack([linear[batch], products]), weights[batch])
-            for batch, products in _expected_products(problem, coordinates, members)
+            weighted_gram(np.hstack([linear[batch], products]), weights[batch])
+            for batch, products in expected_products(problem, coordinates, members)
         )
         roots.append(square_root(np.asarray(gram)))
         examples += [members[0]] * len(roots[-1])
     return np.vstack(roots), np.ascontiguousarray(problem.modifiers[:, examples])
 
 
-def _weighted_gram(rows: Floats, weights: Floats) -> Floats:
+def weighted_gram(rows: Floats, weights: Floats) -> Floats:
     rows *= np.sqrt(weights[:, None])
     return rows.T @ rows
 
 
-def _expected_products(
+def expected_products(
     problem: Problem, coordinates: Floats, members: Integers
 ) -> Iterator[tuple[Integers, Floats]]:
     """Batches of these subjects, each with its rows of every product of two coordinates."""

@@ -83,6 +83,7 @@ class QuadraticFit(PredictingFit):
         "products": ("product_slot",),
         "product_sizes": ("product_slot",),
         "diffuse": ("side", "cell"),
+        "small_products": ("product",),
     }
 
     @property

@@ -203,6 +203,11 @@ def methods(fit: "QuadraticFit") -> str:
                 "A small product of two random combinations of the exposures allowed for "
                 "interactions that the data could not tell apart."
             )
+        if "small_products" in fit.draws:
+            parts.append(
+                "The residuals of the mean fit were then regressed on all products, with normal "
+                "priors in proportion to each pair's fitted interaction, and those draws added."
+            )
     elif "direct" in fit.draws:
         parts.append(
             "Exposure-specific effects, with Student-t priors, had prior probability one half."
