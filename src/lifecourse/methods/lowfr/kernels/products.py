@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.atoms import SUMS
+from lifecourse.methods.lowfr.atoms import ALIKE, ONCE, SUMS
 from lifecourse.methods.lowfr.kernels.direct import (
     Direct,
     Singles,
@@ -135,7 +135,7 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
     _favour_sums(direct.pairs, beside, guessed)
     chosen = _most_promising(scores, guessed)
     if tuning:
-        chosen = _with_spot_checks(rng, direct.pairs, chosen, SPOT_CHECKS // (1 + others.size))
+        chosen = _with_spot_checks(rng, direct.pairs, chosen, beside)
     exact = _weigh(given, residuals, factor, _whitened(given, chosen, 0))
     for place, each in enumerate(chosen):
         scores[each], guessed[each] = exact[0, place], exact[1, place]
@@ -251,6 +251,8 @@ def _favour_sums(pairs: Integers, others: Integers, information: Floats) -> None
         sums[place] = _of_sums(pairs, others[place])
         if _among(sums[place], sums[:place]):
             information[sums[place]] *= FAVOUR
+            if pairs[others[place], 3] == ONCE:  # likewise, of the product at each time alike
+                information[sums[place] + ALIKE] *= FAVOUR
 
 
 @helper
@@ -262,16 +264,22 @@ def _of_sums(pairs: Integers, product: int) -> int:
 
 
 @helper
-def _with_spot_checks(rng: Generator, pairs: Integers, chosen: Integers, count: int) -> Integers:
-    """The `chosen` products and some at random, half of them of sums, which are the likeliest.
+def _with_spot_checks(rng: Generator, pairs: Integers, chosen: Integers, on: Integers) -> Integers:
+    """The `chosen` products, some at random, and one that shares a pair with one that is `on`.
 
-    A product whose guess is too large never looks promising, and once on is slow to go off.
+    A product whose guess is too large never looks promising, and once on is slow to go off. Half
+    of those at random are of sums, which are the likeliest.
     """
-    checked = np.empty(chosen.size + count, np.int64)
+    checked = np.empty(chosen.size + SPOT_CHECKS // (1 + on.size) + 1, np.int64)
     for place in range(checked.size):
         checked[place] = chosen[place] if place < chosen.size else uniform(rng) * pairs.shape[0]
         if place >= chosen.size and uniform(rng) < 0.5:
             checked[place] = _of_sums(pairs, checked[place])
+    if on.size:
+        first = stop = _of_sums(pairs, on[int(uniform(rng) * on.size)])
+        while stop + 1 < pairs.shape[0] and pairs[stop + 1, 3] != SUMS:
+            stop += 1
+        checked[-1] = first + int(uniform(rng) * (stop + 1 - first))
     return checked
 
 
