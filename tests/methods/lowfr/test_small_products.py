@@ -52,7 +52,7 @@ def test_they_make_up_what_a_fit_lacks_and_the_slopes_give_way(kind):
     form = Form(np.eye(CELLS)[None], 0.02 * (1 + np.eye(CELLS)[None]) / scale)
     fit = Polynomial((taken[None, :1] - centre) / scale, taken[None, None, 1:] / scale, [form])
     draws = {"coefficients": np.zeros((1, 500, 1)), "direct": np.zeros((1, 500, 1, 9))}
-    found = SmallProducts.given(problem, fit, intercepts / scale).added_to(draws, rng)
+    found = SmallProducts.given(problem, fit, intercepts / scale).added_to(draws, fit, rng)
 
     made = found["small_products"][0] * scale
     z = (made.mean(axis=0) - lacking) / made.std(axis=0)

@@ -141,12 +141,12 @@ class QuadraticSampler:
         return draws | {"baseline": found}
 
     def _with_small_products(self, draws: Draw) -> Draw:
-        """Their posterior is worked out once, from the draws at the first check."""
+        """The subjects are read once, for the draws at the first check."""
         problem, chain = self.problem, self.chains[0]
+        polynomial = Posterior.of(problem.model, problem.facts, draws).polynomial
         if not self.small_products:
-            polynomial = Posterior.of(problem.model, problem.facts, draws).polynomial
             self.small_products = SmallProducts.given(problem, polynomial, chain.outcome.intercepts)
-        return self.small_products.added_to(draws, deepcopy(chain.rng).spawn(1)[0])
+        return self.small_products.added_to(draws, polynomial, deepcopy(chain.rng).spawn(1)[0])
 
 
 def _settled_products(draws: Draw) -> Integers:

@@ -1,7 +1,7 @@
 """A small normal effect on every product, for the interactions that the sampler's model lacks.
 
 A large study pins down low-rank and single products so well that their intervals would miss a
-truth of any other form. So what the mean fit leaves is regressed on all the products, under one
+truth of any other form. So what each draw leaves is regressed on all the products, under one
 learned scale, and the answer tends to least squares' where the data call for it.
 """
 
@@ -18,7 +18,8 @@ from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.methods.lowfr.polynomial import Polynomial
 from lifecourse.methods.lowfr.problem import Problem
 from lifecourse.methods.lowfr.regressors import expected_products, weighted_gram
-from lifecourse.numerics.arrays import Floats, Integers, divide
+from lifecourse.numerics.arrays import Floats, divide
+from lifecourse.regression.augmentation import cluster_means
 from lifecourse.regression.design_effects import row_scores
 from lifecourse.sampling.runner import Draw
 
@@ -38,13 +39,14 @@ def has_small_products(problem: Problem) -> bool:
 class SmallProducts:
     """Their posterior, in which the `axes` are independent given the scale."""
 
+    layout: Layout
+    centre: Floats  # the mean fit's effects, at which the scores were taken
     units: Floats  # of each product's prior SD
     axes: Floats  # products by axes
     information: Floats  # by axis, like the next
     scores: Floats
     chances: Floats  # of `SCALES`
     overlaps: Floats  # the products' slopes on the covariates and the exposures, which give way
-    timed: Integers  # those exposures' places among the direct effects
 
     @classmethod
     def given(cls, problem: Problem, polynomial: Polynomial, intercepts: Floats) -> Self:
@@ -54,7 +56,8 @@ class SmallProducts:
         linear = len(problem.covariates) + len(layout.smoother)
         overlaps = np.linalg.lstsq(gram[:linear, :linear], gram[:linear, linear:], FLAT)[0]
         left = gram[linear:, linear:] - gram[linear:, :linear] @ overlaps
-        squares = _pair_squares(layout, polynomial.mean_gamma)
+        centre = _effects(layout, polynomial).mean(axis=0)
+        squares = _pair_squares(layout, centre)
         units = np.sqrt(squares + priors.small_products_floor * squares.mean())
         information, axes = np.linalg.eigh(left[1:, 1:] * units * units[:, None])
         heard = information > FLAT * information[-1]
@@ -65,17 +68,19 @@ class SmallProducts:
         evidence = seen * scores**2 / (1 + seen * information) - np.log1p(seen * information)
         prior = SCALES / (priors.small_products_scale**2 + SCALES**2)
         chances = softmax(evidence[:, : units.size - fitted].sum(axis=1) / 2 + np.log(prior))
-        found = units, axes, information, scores, chances
-        return cls(*found, overlaps[:, 1:], layout.dictionary.timed)
+        return cls(layout, centre, units, axes, information, scores, chances, overlaps[:, 1:])
 
-    def added_to(self, draws: Draw, rng: Generator) -> Draw:
-        """`draws` are chains by draws by anything."""
+    def added_to(self, draws: Draw, polynomial: Polynomial, rng: Generator) -> Draw:
+        """A draw given each of the sampler's, which are chains by draws by anything."""
         *shape, terms = draws["coefficients"].shape
-        variances = 1 / (rng.choice(SCALES, (*shape, 1), p=self.chances) ** -2 + self.information)
+        excess = (_effects(self.layout, polynomial) - self.centre) / self.units @ self.axes
+        scales = rng.choice(SCALES, (math.prod(shape), 1), p=self.chances)
+        variances = 1 / (scales**-2 + self.information)
         noise = rng.standard_normal(variances.shape) @ self.axes  # so their signs change no draw
-        products = (variances * self.scores + np.sqrt(variances) * noise) @ self.axes.T * self.units
+        along = variances * (self.scores - self.information * excess) + np.sqrt(variances) * noise
+        products = (along @ self.axes.T * self.units).reshape(*shape, -1)
         shifts, direct = products @ self.overlaps.T, draws["direct"].copy()
-        direct[..., 0, self.timed] -= shifts[..., terms:]
+        direct[..., 0, self.layout.dictionary.timed] -= shifts[..., terms:]
         coefficients = draws["coefficients"] - shifts[..., :terms]
         return draws | {"coefficients": coefficients, "direct": direct, "small_products": products}
 
@@ -101,11 +106,17 @@ def _gram(problem: Problem, polynomial: Polynomial, intercepts: Floats) -> Float
     return np.asarray(sum(grams))
 
 
-def _pair_squares(layout: Layout, gamma: Floats) -> Floats:
+def _effects(layout: Layout, polynomial: Polynomial) -> Floats:
+    """Draws by products of two columns of the time basis, from the form's values at their sums."""
+    columns = np.linalg.pinv(layout.smoother).T
+    first, second = np.triu_indices(len(columns))
+    values = polynomial.quadratic(columns[first] + columns[second])
+    squares = values[:, first == second] / 4
+    return np.asarray((values - squares[:, first] - squares[:, second]) / (1 + (first == second)))
+
+
+def _pair_squares(layout: Layout, effects: Floats) -> Floats:
     """For each product, the mean square of the effects of all its two exposures' products."""
-    size, columns = len(layout.exposures), layout.basis.shape[1]
-    back = np.linalg.pinv(layout.smoother)
-    effects = (back.T @ gamma @ back) * (2 - np.eye(size * columns))
-    squares = (effects**2).reshape(size, columns, size, columns).mean(axis=(1, 3))
-    first, second = np.triu_indices(size * columns)
-    return np.asarray(squares[first // columns, second // columns])
+    first, second = np.array(np.triu_indices(len(layout.smoother))) // layout.basis.shape[1]
+    pairs = np.unique(first * len(layout.exposures) + second, return_inverse=True)[1]
+    return cluster_means(pairs, effects**2)[pairs]

@@ -205,8 +205,8 @@ def methods(fit: "QuadraticFit") -> str:
             )
         if "small_products" in fit.draws:
             parts.append(
-                "The residuals of the mean fit were then regressed on all products, with normal "
-                "priors in proportion to each pair's fitted interaction, and those draws added."
+                "Each draw's residuals were then regressed on all products, with normal priors "
+                "in proportion to each pair's fitted interaction, and the result added to it."
             )
     elif "direct" in fit.draws:
         parts.append(
