@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.forms import Form
+from lifecourse.methods.lowfr.forms import EveryProduct, Form
 from lifecourse.methods.lowfr.polynomial import Polynomial
 from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.methods.lowfr.small_products import SmallProducts
@@ -72,3 +74,17 @@ def test_a_large_cohort_holds_interactions_of_no_form_in_the_prior(tmp_path):
     assert min(held[truth != 0].mean(), held[truth == 0].mean()) > 0.85
     fit.save(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(lc.load(tmp_path / "fit.nc").interactions(per="unit"), table)
+
+
+@given(st.integers(1, 5), st.integers(1, 7), st.integers(0, 2**32))
+def test_a_coefficient_for_every_product_is_a_quadratic_form(size, cells, seed):
+    rng, (first, second) = np.random.default_rng(seed), np.indices((cells, cells)).reshape(2, -1)
+    columns, halves = rng.normal(size=(size, cells)), np.triu(rng.normal(size=(3, size, size)))
+    listed = EveryProduct(columns, 2 * halves[:, *np.triu_indices(size)])
+    form = Form(np.broadcast_to(columns, (3, size, cells)), halves + halves.mT)
+    points, entries = rng.normal(size=(4, cells)), np.zeros((2, 3, cells**2))
+    for part, out in zip((listed, form), entries, strict=True):
+        part.add_entries(first, second, out)
+    assert entries[0] == pytest.approx(entries[1])
+    assert listed.at(points) == pytest.approx(form.at(points))
+    assert listed.mean() == pytest.approx(form.mean())

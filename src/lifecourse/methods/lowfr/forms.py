@@ -1,4 +1,4 @@
-"""Draws of a quadratic form in the cells, in two shapes that are far smaller than its matrix."""
+"""Draws of a quadratic form in the cells, in shapes that are smaller than its matrix."""
 
 from typing import NamedTuple, Self
 
@@ -79,3 +79,34 @@ class Products(NamedTuple):
     def mean(self) -> Floats:
         half = (self.left.T @ (self.right * self.sizes.mean(axis=0)[:, None])).toarray() / 2
         return half + half.T
+
+
+class EveryProduct(NamedTuple):
+    """A coefficient for each product of two fixed columns. It has the methods of a `Form`."""
+
+    columns: Floats  # by cells
+    effects: Floats  # draws by products, in the order of `np.triu_indices`
+
+    def at(self, points: Floats) -> Floats:
+        values = np.empty((len(self.effects), len(points)))
+        for chunk in batches(len(points), self.effects.shape[1]):
+            values[:, chunk] = self.effects @ row_products(points[chunk] @ self.columns.T).T
+        return values
+
+    def add_entries(self, first: Integers, second: Integers, out: Floats) -> None:
+        left, right = (sparse.csr_array(self.columns)[rows] for rows in self._pairs())
+        both = left[:, first] * right[:, second] + left[:, second] * right[:, first]
+        out += self.effects @ both / 2
+
+    def mean(self) -> Floats:
+        left, right = (self.columns[rows] for rows in self._pairs())
+        half = left.T @ (right * self.effects.mean(axis=0)[:, None]) / 2
+        return half + half.T
+
+    def _pairs(self) -> tuple[Integers, ...]:
+        return np.triu_indices(len(self.columns))
+
+
+def row_products(rows: Floats) -> Floats:
+    """Of every two columns, in the order of `np.triu_indices`."""
+    return np.hstack([rows[:, [a]] * rows[:, a:] for a in range(rows.shape[1])])

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lifecourse.methods.lowfr.forms import Form, Products
+from lifecourse.methods.lowfr.forms import EveryProduct, Form, Products
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, membership
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
@@ -19,7 +19,7 @@ from lifecourse.numerics.batches import batches
 class Polynomial:
     coefficients: Floats  # draws by covariate terms
     slopes: Floats  # draws by (main effects, then modifier columns) by cells
-    parts: list[Form | Products]
+    parts: list[Form | Products | EveryProduct]
     # For the latent likelihood: the factors' slopes, the projection and form of their part, and
     # the two sides of `kronecker_sum` that give their variance given the exposures.
     latent: tuple[Floats, ...] | None = None
@@ -93,12 +93,12 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     coefficients, smoother = draws["coefficients"], layout.smoother
     count = len(coefficients)
     projection = np.broadcast_to(smoother, (count, *smoother.shape))
-    parts: list[Form | Products] = []
+    parts: list[Form | Products | EveryProduct] = []
     if "effects" in draws:
         size = len(smoother)
         slopes, products = draws["effects"][:, None, :size] @ smoother, draws["effects"][:, size:]
         if products.size:
-            parts.append(Form(projection, _symmetric(products, size)))
+            parts.append(EveryProduct(smoother, products))
         return Polynomial(coefficients, slopes, parts)
 
     if "weights" in draws:
@@ -129,15 +129,7 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     if "products" in draws:
         parts.append(Products.of(layout.dictionary, draws["products"], draws["product_sizes"]))
     if "small_products" in draws:
-        columns = np.broadcast_to(smoother, (count, *smoother.shape))
-        parts.append(Form(columns, _symmetric(draws["small_products"], len(smoother))))
+        parts.append(EveryProduct(smoother, draws["small_products"]))
     if "diffuse" in draws:
         parts.append(Form(draws["diffuse"], np.broadcast_to((1 - np.eye(2)) / 2, (count, 2, 2))))
     return Polynomial(coefficients, slopes, parts, latent)
-
-
-def _symmetric(products: Floats, size: int) -> Floats:
-    """The quadratic form whose products have these coefficients."""
-    form = np.zeros((len(products), size, size))
-    form[:, *np.triu_indices(size)] = products / 2
-    return form + form.transpose(0, 2, 1)

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from lifecourse.methods.lowfr.condensing import square_root
+from lifecourse.methods.lowfr.forms import row_products
 from lifecourse.methods.lowfr.kernels.gaps import membership
 from lifecourse.methods.lowfr.kernels.pooling import Pooling
 from lifecourse.methods.lowfr.problem import Problem
@@ -62,7 +63,7 @@ def prepare_regressors(
             edges = np.cumsum([1, len(covariates), len(span)])
             response, covariates, own, products = np.split(rows, edges, axis=1)
             response, covariates = response.ravel(), np.ascontiguousarray(covariates.T)
-        points, matrix = _as_points(products - _products(own), len(span))
+        points, matrix = _as_points(products - row_products(own), len(span))
         moments, pooling = np.vstack([own, points]) @ span, Pooling(len(own), *NO_GROUPS, matrix)
     cells = np.ascontiguousarray(moments.T)
     atoms = directions @ cells if problem.model.has_single_effects else np.empty((0, 0))
@@ -129,12 +130,7 @@ def expected_products(
     for batch in np.split(members, range(size, members.size, size)):
         counts = counts_for[batch]
         rows = np.unique(counts.indices)
-        yield batch, counts[:, rows] @ _products(coordinates[rows])
-
-
-def _products(rows: Floats) -> Floats:
-    """In the order of `np.triu_indices`."""
-    return np.hstack([rows[:, [a]] * rows[:, a:] for a in range(rows.shape[1])])
+        yield batch, counts[:, rows] @ row_products(coordinates[rows])
 
 
 def _as_points(products: Floats, size: int) -> tuple[Floats, Floats]:
