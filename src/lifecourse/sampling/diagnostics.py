@@ -49,20 +49,17 @@ class Diagnostics(NamedTuple):
 def diagnose(draws: Floats, tails: bool = True) -> Diagnostics:
     """For each column of chains by draws by quantities. Without `tails`, the tail ESS is NaN."""
     chains, length, count = draws.shape
-    out, broken = np.full((3, count), np.nan), np.array(~np.isfinite(draws).all(axis=(0, 1)))
+    out = np.full((3, count), np.nan)
     if length >= MIN_DRAWS:
         half, width = length // 2, max(1, AT_ONCE // (chains * length))
 
         def fill(start: int) -> None:
-            some = slice(start, start + width)
-            series = draws[:, :, some].transpose(2, 0, 1)
-            halves = np.empty((len(series), 2 * chains, half))
-            np.concatenate([series[:, :, :half], series[:, :, -half:]], axis=1, out=halves)
-            halves[broken[some]] = 0
-            out[:, some] = _diagnose_halves(halves, tails)
+            series = draws[:, :, start : start + width].transpose(2, 0, 1)
+            halves = np.concatenate([series[:, :, :half], series[:, :, -half:]], axis=1)
+            out[:, start : start + width] = _diagnose_halves(np.ascontiguousarray(halves), tails)
 
         list(_map_batches.get()(fill, range(0, count, width)))
-    out[:, broken] = np.nan
+    out[:, ~np.isfinite(draws).all(axis=(0, 1))] = np.nan
     return Diagnostics(*out)
 
 
@@ -77,20 +74,11 @@ def _diagnose_halves(series: Floats, tails: bool) -> tuple[Floats, Floats, Float
 
 
 def _normal_scores(series: Floats) -> tuple[Floats, Floats]:
-    """The normal quantile of each value's rank (ties share theirs), and the sorted values.
-
-    The values lose their last few bits, in place. Those carry their places through a plain sort,
-    which is three times as quick as `argsort`.
-    """
+    """The normal quantile of each value's rank (ties share theirs), and the sorted values."""
     flat = series.reshape(len(series), -1)
-    size, bits = flat.shape[1], flat.view(np.int64)
-    last_bits = (1 << size.bit_length()) - 1
-    bits &= ~last_bits
-    ordered = (bits | np.arange(size)).view(float)
-    ordered.sort(axis=1)
-    order = ordered.view(np.int64) & last_bits
-    ordered.view(np.int64)[:] ^= order
+    size, order = flat.shape[1], flat.argsort(axis=1)
     order += size * np.arange(len(flat))[:, None]
+    ordered = flat.ravel()[order]
     by_half_rank = ndtri((np.arange(2 * size - 1) / 2 + 0.625) / (size + 0.25)).astype(np.float32)
     scores = np.empty(flat.size, np.float32)
     scores[order] = by_half_rank[::2]

@@ -3,7 +3,11 @@ import pandas as pd
 import pytest
 
 import lifecourse as lc
+from lifecourse.methods.lowfr.fitting import QuadraticSampler
+from lifecourse.methods.lowfr.monitoring import reported
+from lifecourse.methods.lowfr.posterior import Posterior
 from lifecourse.methods.lowfr.problem import build_problem
+from lifecourse.settings import Settings
 
 PATTERN = "{exposure}_t{time}"
 MODEL = lc.LowFR("glucose ~ sex + age + bmi_z")
@@ -30,11 +34,14 @@ def test_the_default_converges_and_recovers_the_truth(fit, simulation):
     assert parameters[["sigma", "phi"]].tolist() == pytest.approx([5.3, 0.4], rel=0.15)
 
 
-def test_a_run_that_falls_short_is_still_judged_on_its_interactions(quick, simulation):
-    fit = quick(MODEL, simulation.cohort, draws=20)
-    checks = fit.diagnostics()
-    assert checks.loc[checks["r_hat"].idxmax(), "quantity"].startswith("interactions")
-    assert fit.convergence.r_hat == pytest.approx(checks["r_hat"].max())
+def test_a_run_that_falls_short_is_still_judged_on_its_interactions(simulation):
+    problem = build_problem(MODEL, simulation.cohort)
+    settings = Settings(seed=1, chains=2, draws=20, tune=20, cores=1, progress=False)
+    draws, _, judged = QuadraticSampler(problem).run(settings)
+    names, _ = reported(Posterior.of(MODEL, problem.facts, draws))
+    assert judged.shortfall > 1
+    assert sum(name.startswith("interactions") for name in names) == 465
+    assert judged.r_hat.size == len(names)
 
 
 def test_a_large_cohort_gets_no_spurious_factor():
