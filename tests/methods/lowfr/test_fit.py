@@ -34,7 +34,9 @@ def test_the_default_converges_and_recovers_the_truth(fit, simulation):
     assert parameters[["sigma", "phi"]].tolist() == pytest.approx([5.3, 0.4], rel=0.15)
 
 
-def test_a_run_that_falls_short_is_still_judged_on_its_interactions(simulation):
+def test_a_run_that_falls_short_is_still_judged_on_its_interactions(quick, simulation):
+    fit = quick(MODEL, simulation.cohort, draws=20)
+    assert fit.convergence.r_hat == pytest.approx(fit.diagnostics()["r_hat"].max())
     problem = build_problem(MODEL, simulation.cohort)
     settings = Settings(seed=1, chains=2, draws=20, tune=20, cores=1, progress=False)
     draws, _, judged = QuadraticSampler(problem).run(settings)
