@@ -78,7 +78,8 @@ class Priors:
     diffuse: float = 3.5  # the diffuse product's largest size, in standard errors
     # A small product's SD is a half-Cauchy scale with this median, times its pair's fitted size.
     small_products_scale: float = 0.3
-    small_products_floor: float = 0.06  # of the mean squared size, which every pair's gains
+    # Every pair's squared size gains so much of the mean one, if few interact and if many do.
+    small_products_floors: tuple[float, float] = (0.06, 40.0)
     large_slab: float = 0.3
     marginal_slab: float = 3.5  # in standard errors
 

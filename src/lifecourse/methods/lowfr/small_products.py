@@ -25,7 +25,9 @@ from lifecourse.sampling.runner import Draw
 
 MIN_SUBJECTS, MAX_PRODUCTS = 1_000, 4_200
 SCALES = np.geomspace(0.003, 30, 80)  # the grid of its posterior
-SEEN = 0.5  # of their size, in the residuals: single products have taken the clearest already
+# The share of their size that shows in the residuals, once the sampler has taken the clearest.
+SEEN = 0.5, 0.23  # if few pairs interact, and if many do
+SHARES = 0.2, 0.35  # of the pairs, which count as few and as many
 FLAT = 1e-12  # of the largest information: a direction with less has none
 
 
@@ -58,13 +60,16 @@ class SmallProducts:
         left = gram[linear:, linear:] - gram[linear:, :linear] @ overlaps
         centre = _effects(layout, polynomial).mean(axis=0)
         squares = _pair_squares(layout, centre)
-        units = np.sqrt(squares + priors.small_products_floor * squares.mean())
+        # Where many interact, the fit holds only the few sums of them that the data identify.
+        share = squares.mean() ** 2 / (squares**2).mean()
+        floor = np.interp(share, SHARES, np.sqrt(priors.small_products_floors)) ** 2
+        units = np.sqrt(squares + floor * squares.mean())
         information, axes = np.linalg.eigh(left[1:, 1:] * units * units[:, None])
         heard = information > FLAT * information[-1]
         information, scores = information * heard, (left[0, 1:] * units) @ axes * heard
         # The sampler has already fitted the best informed axes, so they say nothing of the scale.
         fitted = min(priors.products.slots + problem.factors**2, units.size // 3)
-        seen = (SEEN * SCALES[:, None]) ** 2
+        seen = (np.interp(share, SHARES, SEEN) * SCALES[:, None]) ** 2
         evidence = seen * scores**2 / (1 + seen * information) - np.log1p(seen * information)
         prior = SCALES / (priors.small_products_scale**2 + SCALES**2)
         chances = softmax(evidence[:, : units.size - fitted].sum(axis=1) / 2 + np.log(prior))
