@@ -38,8 +38,9 @@ def summarise(
     draws: Floats | Iterable[Floats],
     level: float,
     ratios: bool = False,
+    shrunk: bool = False,
 ) -> pd.DataFrame:
-    """A row per key: posterior mean, SD, equal-tailed interval, bulk ESS and R-hat.
+    """A row per key: posterior mean, SD, interval, bulk ESS and R-hat.
 
     `draws` is chains by draws by keys, whole or in consecutive pieces. The estimates and limits
     of `ratios` are those of their logs, exponentiated: a mean of ratios would be too large.
@@ -50,28 +51,45 @@ def summarise(
         diagnostics = diagnose(piece, tails=False)
         checks = {"ess": diagnostics.ess_bulk, "r_hat": diagnostics.r_hat}
         pooled = np.concatenate(list(piece))
-        table = describe(pooled, level)
+        table = describe(pooled, level, shrunk)
         if ratios:
             table.update(np.exp(describe(np.log(pooled), level).drop(columns="sd")))
         pieces.append(table.assign(**checks))
     return pd.concat([pd.DataFrame(keys), pd.concat(pieces, ignore_index=True)], axis=1)
 
 
-def describe(draws: Floats, level: float) -> pd.DataFrame:
+def describe(draws: Floats, level: float, shrunk: bool = False) -> pd.DataFrame:
     """The estimate, SD and interval of each column of draws."""
     series = np.sort(np.ascontiguousarray(draws.T), axis=1)
-    lower, upper = np.quantile(series, [(1 - level) / 2, (1 + level) / 2], axis=1)
+    lower, upper = _limits(series, level, shrunk)
     sd = series.std(axis=1, ddof=1) if len(draws) > 1 else np.nan
     columns = {"estimate": series.mean(axis=1), "sd": sd, "lower": lower, "upper": upper}
     return keep(draws, pd.DataFrame(columns))
 
 
-def simultaneous_band(draws: Floats, level: float) -> Floats:
+def _limits(series: Floats, level: float, shrunk: bool) -> Floats:
+    """Of sorted rows. The tails are equal, unless a sparse prior has `shrunk` the effects.
+
+    Real effects are then missed mostly on the side away from zero. So that tail is cut, by up to
+    half as the sign becomes certain.
+    """
+    tail = (1 - level) / 2
+    if not shrunk:
+        return np.quantile(series, [tail, 1 - tail], axis=1)
+    cuts = tail * np.sign(series).mean(axis=1) / 2
+    places = np.array([tail + cuts.clip(max=0), 1 - tail + cuts.clip(0)]) * (series.shape[1] - 1)
+    rows = np.arange(len(series))
+    below, above = (series[rows, near(places).astype(int)] for near in (np.floor, np.ceil))
+    return np.asarray(below + places % 1 * (above - below))
+
+
+def simultaneous_band(draws: Floats, level: float, shrunk: bool = False) -> Floats:
     """Lower and upper limits that hold every column of a draw at once, with probability `level`.
 
     They stretch the pointwise intervals about the medians, and so keep their skew.
     """
-    lower, median, upper = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0)
+    series = np.sort(draws.T, axis=1)
+    (lower, upper), median = _limits(series, level, shrunk), np.median(series, axis=1)
     reach = np.where(draws > median, upper - median, lower - median)
     stretches = np.divide(draws - median, reach, out=np.zeros(draws.shape), where=reach != 0)
     stretch = max(1.0, np.quantile(stretches.max(axis=1), level))

@@ -155,13 +155,14 @@ class SampledFit(Fit):
         *,
         per: str | None = None,
         ratios: bool = False,
+        shrunk: bool = False,
         figure: Drawing | None = forest,
         **fields: Any,
     ) -> pd.DataFrame:
         """The table of keys and their pooled draws, which may come in consecutive pieces."""
         keys, draws = found
         pieces = [draws] if isinstance(draws, np.ndarray) else draws
-        table = summarise(keys, map(self.by_chain, pieces), level, ratios)
+        table = summarise(keys, map(self.by_chain, pieces), level, ratios, shrunk)
         if per is not None:
             table["per"] = per
         return captioned(table, about, figure, level=level, **fields)

@@ -14,6 +14,7 @@ from lifecourse.numerics.arrays import Floats
 # Two effects are likelier than one, so that intervals allow for a second that is hard to see.
 COUNTS = np.array([0.05, 0.2, 0.6, 0.14, 0.01])  # the chance that a curve has so many effects
 EFFECTS = COUNTS.size - 1
+CROWDING = 0.25  # the chance of any effect falls with this power of the number of exposures
 SLABS = np.linspace(0, 1, 4) ** 3  # from the least size to the largest, on a log scale
 # The least sizes are in standard errors, and the largest in the outcome's SDs.
 LEAST_SLAB, LARGEST_SLAB = 3.0, 1.0
@@ -41,10 +42,11 @@ def curve_prior(layout: Layout, gram: Floats, spread: float, error: float) -> Cu
     units = np.array([_box_variances(totals) for totals in pooled(layout.total_blocks)]) ** -0.5
     axis = Axis(layout.curve_blocks[0].start, peaks, (times[starts - 1] + times[starts]) / 2, units)
     least = min(LEAST_SLAB * error, 0.3 * spread)
+    counts = COUNTS[1:] * len(layout.exposures) ** -CROWDING
     return CurvePrior(
         axis,
         least * (LARGEST_SLAB * spread / least) ** SLABS,
-        np.append(COUNTS[1:] / COUNTS[:-1], 0.0),
+        np.append(counts / np.r_[1 - counts.sum(), counts[:-1]], 0.0),
         precisions,
         -0.5 * np.log(variances),
         float(np.log(LEAST_PROCESS * error)),

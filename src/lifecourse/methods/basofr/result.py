@@ -87,10 +87,13 @@ class FunctionalFit(SampledFit):
         """
         found, times = self.posterior.curves(per, differences), len(self.layout.times)
         about = wording.about(self, "Slope for one unit of time", per, differences)
-        table = self.tabulate(found, level, about, per=per, figure=curves, shown=False)
+        shrunk = self.layout.cells > 0
+        table = self.tabulate(
+            found, level, about, per=per, shrunk=shrunk, figure=curves, shown=False
+        )
         each = np.split(found.draws, len(table) // times, axis=1)
         table["band_lower"], table["band_upper"] = np.hstack(
-            [simultaneous_band(draws, level) for draws in each]
+            [simultaneous_band(draws, level, shrunk) for draws in each]
         )
         if not differences:
             steps = np.array([decision.steps for decision in self._windows.decisions])

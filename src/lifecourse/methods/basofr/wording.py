@@ -214,7 +214,9 @@ def methods(fit: "FunctionalFit") -> str:
             f"In place of that paper's prior, each curve was a Gaussian process on "
             f"{layout.basis_size} cubic B-splines, of unknown scale and smoothness, plus single "
             "effects (Wang, Sarkar, Carbonetto and Stephens 2020): boxes or bumps of any position "
-            f"and width, up to {EFFECTS} for each curve."
+            f"and width, up to {EFFECTS} for each curve. As that prior shrinks brief effects, the "
+            "curves' pointwise intervals are the exception to equal tails: the tail away from zero "
+            "was cut, by up to half as the effect's sign became certain."
         )
     else:
         parts.append(f"Each curve had {layout.basis_size} {splines}")
