@@ -90,8 +90,8 @@ def series(rng, x, slopes):
     return lc.BASOFR("y ~ age", family="count"), cohort
 
 
-def gaps(rng, x, slopes):
-    """Adjusted for twelve seasons. Half miss a stretch of 12 weeks, and all miss some others."""
+def gaps(rng, x, slopes, formula="y ~ factor(season) + age"):
+    """With twelve seasons. Half miss a stretch of 12 weeks, and all miss some others."""
     first, second = np.linalg.svd(x, full_matrices=False)[0].T[:2]
     season, age = pd.qcut(np.arctan2(first, second), 12, labels=False), rng.normal(size=len(x))
     since = np.arange(x.shape[1]) - rng.integers(-6, 30, (len(x), 1))
@@ -99,7 +99,7 @@ def gaps(rng, x, slopes):
     seen = np.where(missed | (rng.random(x.shape) < 0.15), np.nan, x)
     columns = {"y": rng.normal(x @ slopes + AGE * age), "season": season, "end": x.shape[1] - 1}
     cohort = cohort_of(seen, age=age, **columns).with_spans(end="end")
-    return lc.BASOFR("y ~ factor(season) + age"), cohort
+    return lc.BASOFR(formula), cohort
 
 
 SETTINGS = {  # with the SDs of the curve's part of the linear predictor
@@ -111,6 +111,7 @@ SETTINGS = {  # with the SDs of the curve's part of the linear predictor
     "series": (series, (0.03, 0.06)),
     "survey ignored": (lambda *given: survey(*given, design={}), (0.25, 0.5)),
     "gaps": (gaps, (0.5, 1.0)),
+    "gaps, no season": (lambda *given: gaps(*given, formula="y ~ age"), (0.5, 1.0)),
 }
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lifecourse.results.decision import Evidence, decide
-from lifecourse.results.estimates import simultaneous_band
+from lifecourse.results.estimates import describe, simultaneous_band
 
 
 def test_closed_forms_match_simulated_predictive_losses():
@@ -47,3 +47,13 @@ def test_a_band_holds_whole_draws_at_its_level():
     draws, fresh = np.exp(rng.normal(size=(2, 20_000, 15)).cumsum(axis=2) / 4)
     lower, upper = simultaneous_band(draws, 0.9)
     assert ((fresh >= lower) & (fresh <= upper)).all(axis=1).mean() == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("mean", "tails"), [(0, [0.025, 0.025]), (9, [0.025, 0.0125]), (-0.6745, [0.01875, 0.025])]
+)
+def test_a_shrunk_effects_tail_away_from_zero_is_cut_as_its_sign_becomes_certain(mean, tails):
+    draws = np.random.default_rng(0).normal(mean, 1, (20_000, 1))
+    row = describe(draws, 0.95, shrunk=True).iloc[0]
+    outside = [np.mean(draws < row["lower"]), np.mean(draws > row["upper"])]
+    assert outside == pytest.approx(tails, abs=3e-4)

@@ -42,6 +42,16 @@ def test_gaps_do_not_weaken_an_effect_that_is_adjusted_for_season(tmp_path):
     assert few["estimate"].tolist() == pytest.approx(fit.predict(cohort)["estimate"][:20].tolist())
 
 
+def test_gaps_follow_a_seasonal_exposure_whose_season_is_not_given():
+    rng = np.random.default_rng(0)
+    x = seasonal(rng, 2000)[1]
+    cohort = cohort_of({"x": with_gaps(rng, x)}, y=rng.normal(size=len(x)))
+    problem = build_problem(lc.BASOFR("y ~ 1"), cohort)
+    ((*_, doses),) = problem.layout.doses(problem.study.table, problem.histories)
+    early = np.linalg.lstsq(doses, x[:, :9].sum(axis=1) - x[:, :9].mean() * 9)[0]
+    assert [early[:9].sum(), early[9:].sum()] == pytest.approx([9, 0], abs=0.4)
+
+
 def test_gaps_in_one_exposure_do_not_credit_its_effect_to_another():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 24)).cumsum(axis=1)[:, ::-1] / 3

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import lifecourse as lc
 from lifecourse.methods.basofr.histories import Histories
+from lifecourse.methods.basofr.persistence import Persistence
 
 GRID = np.linspace(0, 10, 401)
 
@@ -41,15 +42,25 @@ def test_a_gap_is_bridged_and_the_time_after_a_span_is_not():
 @given(st.integers(0, 10_000))
 def test_a_gap_gets_the_exposure_expected_from_all_of_the_subjects_readings(seed):
     rng, grid = np.random.default_rng(seed), np.arange(11.0)
-    lasting, reach, x = rng.uniform(0, 0.9), rng.uniform(0.2, 9), rng.normal(size=11)
+    root, reach, x = rng.normal(size=(8, 8)), rng.uniform(0.2, 9), rng.normal(size=11)
     seen = np.isin(grid, rng.choice(grid, 5, replace=False))
     visits = pd.DataFrame({"id": 1, "time": grid, "x": np.where(seen, x, np.nan), "end": 10})
-    found = histories(visits, end="end").doses(
-        slice(None), 0, grid, 0 * grid, 0.5, (lasting, reach)
-    )
-    covariance = lasting + (1 - lasting) * np.exp(-abs(grid - grid[:, None]) / reach)
+    persistence = Persistence(reach, 1.0, root @ root.T, 11)
+    found = histories(visits, end="end").doses(slice(None), 0, grid, 0 * grid, 0.5, persistence)
+    paths = persistence.waves @ root
+    covariance = paths @ paths.T + np.exp(-abs(grid - grid[:, None]) / reach)
     expected = covariance[:, seen] @ np.linalg.solve(covariance[seen][:, seen], x[seen])
     assert found[0] == pytest.approx(expected)
+
+
+def test_two_readings_at_almost_one_time_do_not_change_what_persists():
+    rng, grid = np.random.default_rng(0), np.arange(11.0)
+    x = (rng.normal(size=(300, 11)) + rng.normal(size=(300, 1))).ravel()
+    visits = pd.DataFrame({"id": np.arange(x.size) // 11, "time": np.arange(x.size) % 11, "x": x})
+    repeated = pd.concat([visits, pd.DataFrame({"id": [0], "time": 3 + 1e-9, "x": 1.0})])
+    for each in (visits, repeated):
+        persistence = histories(each).persistence(0, grid, 0 * grid, 8)
+        assert persistence.covariance[0, 0] == pytest.approx(1, abs=0.25)
 
 
 def test_gaps_in_a_rough_exposure_do_not_weaken_its_effect():

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lifecourse.methods.basofr.histories import AT_ONCE, Histories
+from lifecourse.methods.basofr.persistence import Persistence
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.batches import batches
 from lifecourse.regression.anonymous import anonymous_projection
@@ -21,7 +22,7 @@ class Round(NamedTuple):
     """A regression at each knot. The first round has only the covariates to go on."""
 
     slopes: Floats  # exposures by knots by covariates, and then by exposures as last filled
-    persistence: list[list[float]]  # of what each exposure's regressions leave
+    persistence: list[Persistence]  # of what each exposure's regressions leave
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Filler:
                     slopes[exposure, knot] = _regress(predictors, values[knot], counts[knot])
             left = self._shifted(slopes, nearby)
             persistence = [
-                list(left.persistence(j, self.grid, means, left.spread(j, self.grid, means)))
+                left.persistence(j, self.grid, means, self.knots)
                 for j, means in enumerate(self.means)
             ]
             rounds.append(Round(slopes, persistence))

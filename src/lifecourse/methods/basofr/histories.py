@@ -1,6 +1,5 @@
 """Subjects' exposure histories: their spans, their gaps, and their integrals."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,21 +8,19 @@ import numpy as np
 from lifecourse.data.cohort import Cohort
 from lifecourse.errors import InputError
 from lifecourse.methods.basofr.kernels.integration import (
-    Persistence,
     Visits,
     integrate,
     measure_gaps,
-    measure_persistence,
     total_at_knots,
     total_readings,
 )
+from lifecourse.methods.basofr.persistence import JOINED, Persistence
 from lifecourse.numerics.arrays import Flags, Floats, Integers
 from lifecourse.numerics.splines import b_splines
 
 AT_ONCE = 1_000_000  # numbers in a batch of doses
-ENOUGH = 10_000  # subjects
+ENOUGH = 200, 5_000  # subjects to learn from: if only others' gaps will be filled, and if theirs
 MEAN_SPLINES = 8
-FINE = 8  # lags are counted in so many parts of a step of the grid
 NEAR = 0.02  # of the record: a reading this close speaks for a time, however dense the rest
 NOT_KEPT = np.zeros(0, np.float32)
 
@@ -145,11 +142,6 @@ class Histories:
         total_readings(self._visits(slice(None), exposure, grid, centres), totals, each)
         return totals
 
-    def spread(self, exposure: int, grid: Floats, means: Floats) -> float:
-        """The root mean square of the readings around what is expected."""
-        count, _, squares = self._totals(exposure, grid, means).sum(axis=1)
-        return float(np.sqrt(squares / count))
-
     def at_knots(self, exposure: int, grid: Floats, means: Floats, knots: int) -> Floats:
         """Knots by subjects: how many readings are near, and then their mean departure."""
         counts, sums = np.zeros((2, len(self), knots))
@@ -165,22 +157,10 @@ class Histories:
         beyond = np.maximum(times[0] - grid, grid - times[-1])
         return (distances > 1.01 * usual) | (beyond > 0.5 * usual)
 
-    def persistence(self, exposure: int, grid: Floats, means: Floats, sd: float) -> Persistence:
-        """By the method of moments, if some readings are close enough to show what a gap hides."""
-        counts, step = np.zeros(FINE * grid.size), np.ptp(grid) / (grid.size - 1) / FINE
-        # Without gaps it serves only to predict others, and some of the subjects will do.
-        every = 1 if self.with_gaps.any() else -(-len(self) // ENOUGH)
+    def persistence(self, exposure: int, grid: Floats, means: Floats, knots: int) -> Persistence:
+        every = -(-len(self) // ENOUGH[bool(self.with_gaps.any())])
         some = self.take(np.arange(len(self)) % every == 0)
-        visits = some._visits(slice(None), exposure, grid, means)
-        semivariance, lasting = np.array(measure_persistence(visits, step, counts)) / sd**2
-        lags, shares = np.flatnonzero(counts), counts[counts > 0] / max(counts.sum(), 1)
-        close = lags[shares.cumsum() > 0.1][:1]
-        if not close.size or close[0] > max(1.5 * FINE, lags @ shares / 3):
-            return Persistence()
-        lasting, reaches = np.clip(lasting, 0, 0.99), np.geomspace(1e5 * counts.size, 0.1, 300)
-        implied = (1 - lasting) * -np.expm1(-lags / reaches[:, None]) @ shares
-        reach = np.interp(semivariance, implied, reaches)
-        return Persistence(round(float(lasting), 3), float(f"{reach:.3g}") * float(step))
+        return Persistence.learn(some._visits(slice(None), exposure, grid, means), grid.size, knots)
 
     def doses(
         self,
@@ -189,13 +169,15 @@ class Histories:
         grid: Floats,
         centre: Floats,
         overhang: float = 0.0,
-        persistence: Sequence[float] = (),
+        persistence: Persistence = JOINED,
     ) -> Floats:
         """Subjects by grid: times a curve on the grid, each subject's integral of the two."""
         spans = np.clip(self.spans[rows], grid[0], grid[-1])
         visits = self._visits(rows, exposure, grid, centre)
+        covered = np.searchsorted(grid, spans[:, 1], "right") - np.searchsorted(grid, spans[:, 0])
+        visits = persistence.with_paths(visits, self.counts[exposure, rows] < covered)
         doses = np.zeros((len(spans), grid.size))
-        integrate(visits, Persistence(*persistence), spans, overhang, grid, doses)
+        integrate(visits, persistence.reach, spans, overhang, grid, doses)
         return doses
 
     def _visits(self, rows: slice, exposure: int, grid: Floats, centre: Floats) -> Visits:

@@ -19,7 +19,7 @@ from lifecourse.data.table import Table
 from lifecourse.data.times import Time
 from lifecourse.methods.basofr.filling import Filler, Round
 from lifecourse.methods.basofr.histories import AT_ONCE, Histories
-from lifecourse.methods.basofr.kernels.integration import Persistence
+from lifecourse.methods.basofr.persistence import Persistence
 from lifecourse.methods.basofr.products import Columns
 from lifecourse.methods.basofr.timeline import Timeline
 from lifecourse.numerics.arrays import Flags, Floats, Integers
@@ -77,7 +77,7 @@ class Layout(Storable):
     smooths: list[Smooth]
     timeline: Timeline | None = None
     lagged: bool = False  # whether the times are the lags of a series
-    persistence: list[list[float]] | None = None  # by exposures; without it, gaps are straight
+    persistence: list[Persistence] | None = None  # by exposures; without it, gaps are straight
     filling: list[Round] | None = None  # if there were gaps, and anything else to fill them from
 
     @cached_property
@@ -146,12 +146,8 @@ class Layout(Storable):
     @property
     def joined(self) -> list[str]:
         """The exposures whose readings are too far apart to show what a gap hides."""
-        pairs = zip(self.exposures, self._persistence, strict=False)
-        return [name for name, each in pairs if Persistence(*each) == Persistence()]
-
-    @property
-    def _persistence(self) -> list[list[float]]:
-        return self.filling[-1].persistence if self.filling else self.persistence or []
+        pairs = zip(self.exposures, self.persistence or [], strict=False)
+        return [name for name, each in pairs if not each.knots]
 
     def curve_values(self, coefficients: Floats) -> Floats:
         """Draws by curves by times."""
@@ -192,7 +188,7 @@ class Layout(Storable):
         counted_from = partial(histories.doses, rows, exposure, self.positions)
         if not self.persistence:
             return counted_from(centred * means, self.overhang)
-        doses = counted_from(means, self.overhang, self._persistence[exposure])
+        doses = counted_from(means, self.overhang, self.persistence[exposure])
         if not centred:  # it is the departure from the mean that persists
             doses += counted_from(0 * means, self.overhang) - counted_from(means, self.overhang)
         return doses

@@ -86,7 +86,6 @@ def build_problem(model: BASOFR, data: object) -> Problem:
                 "select(...) (--select)."
             )
     profiles = [np.interp(grid, positions, mean) for mean in means]
-    persistence = (list(histories.persistence(j, grid, profiles[j], sd[j])) for j in range(len(sd)))
     layout = Layout(
         exposures=list(cohort.exposures),
         logged=sorted(cohort.logged & set(cohort.exposures)),
@@ -109,10 +108,13 @@ def build_problem(model: BASOFR, data: object) -> Problem:
         smooths=smooths,
         timeline=timeline,
         lagged=cohort.series is not None,
-        persistence=list(persistence) if model.integration == "auto" else None,
     )
-    if layout.persistence and histories.with_gaps.any() and others + len(sd) > 2:
-        layout = replace(layout, filling=layout.filler(study.table, histories).learn())
+    if model.integration == "auto" and histories.with_gaps.any() and others + len(sd) > 2:
+        filling = layout.filler(study.table, histories).learn()
+        layout = replace(layout, filling=filling, persistence=filling[-1].persistence)
+    elif model.integration == "auto":
+        each = [histories.persistence(j, grid, own, basis_size) for j, own in enumerate(profiles)]
+        layout = replace(layout, persistence=each)
     return Problem(model, layout, study, histories)
 
 

@@ -175,7 +175,7 @@ def _filling(fit: "FunctionalFit") -> str:
     straight = f", or by straight lines for {', '.join(layout.joined)}" * bool(layout.joined)
     return (
         f"A gap was filled from {mean} at that time, and from the subject's own departures from "
-        f"it, under a random intercept and an exponential autocorrelation{straight}."
+        f"it, as a smooth random path plus a part with exponential autocorrelation{straight}."
     )
 
 

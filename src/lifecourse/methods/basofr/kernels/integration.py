@@ -6,8 +6,11 @@ Visits are in order of subject and time; a subject's run from `first[i]` up to `
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper, kernel
+from lifecourse.numerics.linalg import dot
 
 
 class Visits(NamedTuple):
@@ -24,13 +27,6 @@ class Visits(NamedTuple):
     record: tuple[float, float]  # the first and last of those even knots
 
 
-class Persistence(NamedTuple):
-    """How one subject's readings are correlated. By default they are joined by straight lines."""
-
-    lasting: float = 0.0  # the share of their variance that is the subject's own level
-    reach: float = 1e100  # the lag at which the rest's correlation has fallen to 1 / e
-
-
 class Gap(NamedTuple):
     """From one reading to the next. Before the first and after the last, one end is infinite."""
 
@@ -38,7 +34,6 @@ class Gap(NamedTuple):
     first: float
     end: float
     last: float
-    level: float
     reach: float
 
 
@@ -97,42 +92,55 @@ def total_at_knots(visits: Visits, counts: Floats, sums: Floats) -> None:
 
 
 @kernel
-def measure_persistence(visits: Visits, step: float, lags: Floats) -> tuple[float, float]:
-    """Count the `lags` between neighbouring readings, in `step`s.
-
-    Returns half their mean squared difference, and the covariance of subjects' means over the
-    first and last thirds of their visits.
-    """
-    squares, pairs, products, subjects = 0.0, 0, 0.0, 0
+def count_lags(visits: Visits, step: float, lags: Floats) -> None:
+    """Those between neighbouring readings, in `step`s."""
     for i in range(visits.first.size):
-        first, stop = visits.first[i], visits.stop[i]
-        before, value, third = 0.0, math.nan, (stop - first) // 3
-        early, late, early_count, late_count = 0.0, 0.0, 0, 0
-        for visit in range(first, stop):
+        before = math.nan
+        for visit in range(visits.first[i], visits.stop[i]):
+            time, reading = _read(visits, i, visit)
+            if not math.isnan(reading):
+                if not math.isnan(before):
+                    lags[min(int((time - before) / step + 0.5), lags.size - 1)] += 1.0
+                before = time
+
+
+@kernel
+def whitened_products(
+    visits: Visits, reach: float, nearest: float, waves: Floats, products: Floats
+) -> tuple[int, float]:
+    """Each subject's cross-products of the `waves`, which are knots by waves, and the readings.
+
+    An exponential correlation, at lags of at least `nearest`, is taken out of them. Returns the
+    number of readings, and the log determinant of that correlation.
+    """
+    size, readings, log_determinant = waves.shape[1], 0, 0.0
+    rows, previous = np.empty((size + 1, visits.times.size)), np.zeros(size + 1)
+    for i in range(visits.first.size):
+        count, before, lag, kept, scale, log_share = 0, -math.inf, math.inf, 0.0, 1.0, 0.0
+        for visit in range(visits.first[i], visits.stop[i]):
             time, reading = _read(visits, i, visit)
             if math.isnan(reading):
                 continue
-            if not math.isnan(value):
-                squares, pairs = squares + (reading - value) * (reading - value), pairs + 1
-                lags[min(int((time - before) / step + 0.5), lags.size - 1)] += 1.0
-            if visit < first + third:
-                early, early_count = early + reading, early_count + 1
-            elif visit >= stop - third:
-                late, late_count = late + reading, late_count + 1
-            before, value = time, reading
-        if early_count and late_count:
-            products, subjects = products + early * late / (early_count * late_count), subjects + 1
-    return 0.5 * squares / max(pairs, 1), products / max(subjects, 1)
+            if time - before != lag:
+                lag, kept = time - before, math.exp(-max(time - before, nearest) / reach)
+                scale, log_share = 1.0 / math.sqrt(1.0 - kept * kept), math.log(1.0 - kept * kept)
+            knot, upper = _between(visits, waves.shape[0], time)
+            for k in range(size + 1):
+                value = reading
+                if k < size:
+                    value = (1.0 - upper) * waves[knot, k] + upper * waves[knot + 1, k]
+                rows[k, count], previous[k] = scale * (value - kept * previous[k]), value
+            count, before, log_determinant = count + 1, time, log_determinant + log_share
+        for j in range(size + 1):
+            for k in range(j + 1):
+                products[i, j, k] = products[i, k, j] = dot(rows[j][:count], rows[k][:count])
+        readings += count
+    return readings, log_determinant
 
 
 @kernel
 def integrate(
-    visits: Visits,
-    persistence: Persistence,
-    spans: Floats,
-    overhang: float,
-    grid: Floats,
-    doses: Floats,
+    visits: Visits, reach: float, spans: Floats, overhang: float, grid: Floats, doses: Floats
 ) -> None:
     """Add weights to `doses`, so that doses @ f(grid) integrates X f over each span.
 
@@ -141,7 +149,6 @@ def integrate(
     """
     for i in range(visits.first.size):
         start, end, stop = spans[i, 0], spans[i, 1], visits.stop[i]
-        level = _own_level(visits, i, persistence) if persistence.lasting else 0.0
         node, before, value = 0, -math.inf, 0.0
         for visit in range(visits.first[i], stop + 1):
             time, reading = _read(visits, i, visit) if visit < stop else (math.inf, 0.0)
@@ -153,7 +160,7 @@ def integrate(
                 doses[i, node + 1] += half * (reading + _shift(visits, i, time))
                 before, value = time, reading
                 continue
-            gap = Gap(before, value, time, reading, level, persistence.reach)
+            gap = Gap(before, value, time, reading, reach)
             if before < start <= time:
                 _add_point(doses, i, grid, start, overhang * _expected(visits, i, gap, start))
             node = _add_gap(visits, doses, i, grid, node, max(before, start), min(time, end), gap)
@@ -187,38 +194,21 @@ def _between(visits: Visits, knots: int, time: float) -> tuple[int, float]:
 
 
 @helper
-def _own_level(visits: Visits, subject: int, persistence: Persistence) -> float:
-    """The posterior mean of what lasts."""
-    total, precision = 0.0, (1.0 - persistence.lasting) / persistence.lasting
-    before, value, lag, kept = -math.inf, 0.0, math.inf, 0.0
-    for visit in range(visits.first[subject], visits.stop[subject]):
-        time, reading = _read(visits, subject, visit)
-        if math.isnan(reading):
-            continue
-        if time - before != lag:
-            lag, kept = time - before, math.exp((before - time) / persistence.reach)
-        total += (reading - kept * value) / (1.0 + kept)
-        precision += (1.0 - kept) / (1.0 + kept)
-        before, value = time, reading
-    return total / precision
-
-
-@helper
 def _expected(visits: Visits, subject: int, gap: Gap, time: float) -> float:
     return _shift(visits, subject, time) + _bridge(gap, time)
 
 
 @helper
 def _bridge(gap: Gap, time: float) -> float:
-    """The Ornstein-Uhlenbeck bridge: it sags from a straight line towards the subject's level."""
+    """The Ornstein-Uhlenbeck bridge: it sags from a straight line towards the subject's shifts."""
     if time == gap.end:
         return gap.last
     if time == gap.start:
         return gap.first
     since, until = (gap.start - time) / gap.reach, (time - gap.end) / gap.reach
-    pull = (gap.first - gap.level) * math.exp(since) * math.expm1(2.0 * until)
-    pull += (gap.last - gap.level) * math.exp(until) * math.expm1(2.0 * since)
-    return gap.level + pull / math.expm1(2.0 * (since + until))
+    pull = gap.first * math.exp(since) * math.expm1(2.0 * until)
+    pull += gap.last * math.exp(until) * math.expm1(2.0 * since)
+    return pull / math.expm1(2.0 * (since + until))
 
 
 @helper
