@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import lifecourse as lc
-from lifecourse.methods.lowfr.forms import EveryProduct, Form
+from lifecourse.methods.lowfr.forms import Form, Products
 from lifecourse.methods.lowfr.polynomial import Polynomial
 from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.methods.lowfr.small_products import SmallProducts
@@ -28,7 +28,7 @@ def outcomes(rng, kind, linear):
         onset = 3 * rng.exponential(np.exp(-linear))
         return {"y": onset < years, "years": np.minimum(onset, years)}
     if kind == "count":
-        return {"y": rng.poisson(years * np.exp(linear) / 3), "years": years}
+        return {"y": rng.poisson(years * np.exp(linear)), "years": years}
     return {"y": rng.random(SUBJECTS) < expit(linear) if kind == "binary" else rng.normal(linear)}
 
 
@@ -46,7 +46,7 @@ def test_they_make_up_what_a_fit_lacks_and_the_slopes_give_way(kind):
     table = table.assign(site=site, **outcomes(rng, kind, linear))
     problem = build_problem(MODELS[kind], lc.Cohort.from_wide(table, "{exposure}_t{time}"))
     scale, centre = problem.layout.outcome_scale, problem.layout.outcome_centre
-    centre += problem.likelihood.centre + np.log(3) * (kind == "count")
+    centre += problem.likelihood.centre
 
     # A fit with even products, whose slopes have taken what they can of the rest.
     design = np.column_stack([np.ones(SUBJECTS), x])
@@ -65,22 +65,52 @@ def test_they_make_up_what_a_fit_lacks_and_the_slopes_give_way(kind):
 
 
 @pytest.mark.filterwarnings("ignore::lifecourse.ConvergenceWarning")
-def test_a_large_cohort_holds_interactions_of_no_form_in_the_prior(tmp_path):
-    simulation = lc.simulate.lowfr_scenario(3, subjects=30_000, exposures=6, seed=1)
-    fit = lc.LowFR("y ~ 1").fit(simulation.data, seed=1, chains=1, draws=150)
+@pytest.mark.parametrize(
+    ("subjects", "exposures", "standardize"),
+    [(30_000, 6, True), (2000, 6, False), (1200, 14, True)],
+)
+def test_a_large_cohort_holds_interactions_of_no_form_in_the_prior(
+    tmp_path, subjects, exposures, standardize
+):
+    simulation = lc.simulate.lowfr_scenario(3, subjects=subjects, exposures=exposures, seed=1)
+    fit = lc.LowFR("y ~ 1", standardize=standardize).fit(
+        simulation.data, seed=1, chains=1, draws=150
+    )
     table = fit.interactions(per="unit")
-    truth = (simulation.gamma * (2 - np.eye(18)))[np.triu_indices(18)]
+    truth = (simulation.gamma * (2 - np.eye(3 * exposures)))[np.triu_indices(3 * exposures)]
     held = (table["lower"] <= truth) & (truth <= table["upper"])
     assert min(held[truth != 0].mean(), held[truth == 0].mean()) > 0.85
+    assert ("pairs that interacted most" in fit.methods()) == (2 * truth.size > subjects)
     fit.save(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(lc.load(tmp_path / "fit.nc").interactions(per="unit"), table)
+
+
+def test_a_pair_that_the_fit_lacks_gets_more_room_where_many_interact():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 6)), columns=[f"{name}_t1" for name in "abcdef"])
+    cohort = lc.Cohort.from_wide(table.assign(y=rng.normal(size=600)), "{exposure}_t{time}")
+    problem, rooms = build_problem(MODELS["gaussian"], cohort), []
+    for interacting in (2, 4):
+        gamma = np.pad(np.full((interacting, interacting), 0.1), (0, 6 - interacting))
+        form = Form(np.eye(6)[None], gamma[None])
+        fit = Polynomial(np.zeros((1, 1)), np.zeros((1, 1, 6)), [form])
+        units = SmallProducts.given(problem, fit, np.empty(0)).units
+        rooms.append(units[-1] / units[1])
+    assert rooms == pytest.approx([0, 1], abs=0.1)
+
+
+def test_draws_may_hold_different_products():
+    sizes, places = np.array([[1.0, 2], [3, 4]]), np.array([[0.0, 4], [1, 4]])
+    entries = np.zeros((2, 6))
+    Products.of_columns(np.eye(3), sizes, places).add_entries(*np.triu_indices(3), entries)
+    assert entries.tolist() == [[1, 0, 0, 0, 1, 0], [0, 1.5, 0, 0, 2, 0]]
 
 
 @given(st.integers(1, 5), st.integers(1, 7), st.integers(0, 2**32))
 def test_a_coefficient_for_every_product_is_a_quadratic_form(size, cells, seed):
     rng, (first, second) = np.random.default_rng(seed), np.indices((cells, cells)).reshape(2, -1)
     columns, halves = rng.normal(size=(size, cells)), np.triu(rng.normal(size=(3, size, size)))
-    listed = EveryProduct(columns, 2 * halves[:, *np.triu_indices(size)])
+    listed = Products.of_columns(columns, 2 * halves[:, *np.triu_indices(size)])
     form = Form(np.broadcast_to(columns, (3, size, cells)), halves + halves.mT)
     points, entries = rng.normal(size=(4, cells)), np.zeros((2, 3, cells**2))
     for part, out in zip((listed, form), entries, strict=True):

@@ -43,9 +43,9 @@ class Form(NamedTuple):
 
 
 class Products(NamedTuple):
-    """A sum of a few products of two atoms. It has the methods of a `Form`."""
+    """A sum of products of two directions. It has the methods of a `Form`."""
 
-    sizes: sparse.csr_array  # draws by the products that any draw has
+    sizes: sparse.csr_array | Floats  # draws by the products that any draw has
     left: sparse.csr_array  # those products by cells, like the next
     right: sparse.csr_array
 
@@ -63,6 +63,17 @@ class Products(NamedTuple):
         matrix = sparse.csr_array((sizes[draw, slot][each], (draw[each], places)), shape)
         return cls(matrix, directions[pairs // atoms], directions[pairs % atoms])
 
+    @classmethod
+    def of_columns(cls, columns: Floats, sizes: Floats, places: Floats | None = None) -> Self:
+        """From draws by products, which are all those of `np.triu_indices` or at these `places`."""
+        pairs, rows = np.array(np.triu_indices(len(columns))), sparse.csr_array(columns)
+        if places is not None:
+            held = np.bincount(places.astype(int).ravel()) > 0
+            spread = np.zeros((len(sizes), held.sum()))
+            np.put_along_axis(spread, held.cumsum()[places.astype(int)] - 1, sizes, axis=1)
+            pairs, sizes = pairs[:, np.flatnonzero(held)], spread
+        return cls(sizes, rows[pairs[0]], rows[pairs[1]])
+
     def at(self, points: Floats) -> Floats:
         values = np.empty((self.sizes.shape[0], len(points)))
         for chunk in batches(len(points), self.sizes.shape[1]):
@@ -73,40 +84,9 @@ class Products(NamedTuple):
     def add_entries(self, first: Integers, second: Integers, out: Floats) -> None:
         _, left, right = self
         both = left[:, first] * right[:, second] + left[:, second] * right[:, first]
-        entries = (self.sizes @ both).tocoo()
-        out[entries.coords] += entries.data / 2
+        entries = self.sizes @ (both / 2)
+        out += entries.toarray() if sparse.issparse(entries) else entries
 
     def mean(self) -> Floats:
         half = (self.left.T @ (self.right * self.sizes.mean(axis=0)[:, None])).toarray() / 2
         return half + half.T
-
-
-class EveryProduct(NamedTuple):
-    """A coefficient for each product of two fixed columns. It has the methods of a `Form`."""
-
-    columns: Floats  # by cells
-    effects: Floats  # draws by products, in the order of `np.triu_indices`
-
-    def at(self, points: Floats) -> Floats:
-        values = np.empty((len(self.effects), len(points)))
-        for chunk in batches(len(points), self.effects.shape[1]):
-            values[:, chunk] = self.effects @ row_products(points[chunk] @ self.columns.T).T
-        return values
-
-    def add_entries(self, first: Integers, second: Integers, out: Floats) -> None:
-        left, right = (sparse.csr_array(self.columns)[rows] for rows in self._pairs())
-        both = left[:, first] * right[:, second] + left[:, second] * right[:, first]
-        out += self.effects @ both / 2
-
-    def mean(self) -> Floats:
-        left, right = (self.columns[rows] for rows in self._pairs())
-        half = left.T @ (right * self.effects.mean(axis=0)[:, None]) / 2
-        return half + half.T
-
-    def _pairs(self) -> tuple[Integers, ...]:
-        return np.triu_indices(len(self.columns))
-
-
-def row_products(rows: Floats) -> Floats:
-    """Of every two columns, in the order of `np.triu_indices`."""
-    return np.hstack([rows[:, [a]] * rows[:, a:] for a in range(rows.shape[1])])

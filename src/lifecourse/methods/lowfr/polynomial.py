@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lifecourse.methods.lowfr.forms import EveryProduct, Form, Products
+from lifecourse.methods.lowfr.forms import Form, Products
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, each_group, membership
 from lifecourse.methods.lowfr.layout import Layout
 from lifecourse.numerics.arrays import Floats, Integers
@@ -19,7 +19,7 @@ from lifecourse.numerics.batches import batches
 class Polynomial:
     coefficients: Floats  # draws by covariate terms
     slopes: Floats  # draws by (main effects, then modifier columns) by cells
-    parts: list[Form | Products | EveryProduct]
+    parts: list[Form | Products]
     # For the latent likelihood: the factors' slopes, the projection and form of their part, and
     # the two sides of `kronecker_sum` that give their variance given the exposures.
     latent: tuple[Floats, ...] | None = None
@@ -93,12 +93,12 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     coefficients, smoother = draws["coefficients"], layout.smoother
     count = len(coefficients)
     projection = np.broadcast_to(smoother, (count, *smoother.shape))
-    parts: list[Form | Products | EveryProduct] = []
+    parts: list[Form | Products] = []
     if "effects" in draws:
         size = len(smoother)
         slopes, products = draws["effects"][:, None, :size] @ smoother, draws["effects"][:, size:]
         if products.size:
-            parts.append(EveryProduct(smoother, products))
+            parts.append(Products.of_columns(smoother, products))
         return Polynomial(coefficients, slopes, parts)
 
     if "weights" in draws:
@@ -129,7 +129,8 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
     if "products" in draws:
         parts.append(Products.of(layout.dictionary, draws["products"], draws["product_sizes"]))
     if "small_products" in draws:
-        parts.append(EveryProduct(smoother, draws["small_products"]))
+        places = draws.get("small_product_places")
+        parts.append(Products.of_columns(smoother, draws["small_products"], places))
     if "diffuse" in draws:
         parts.append(Form(draws["diffuse"], np.broadcast_to((1 - np.eye(2)) / 2, (count, 2, 2))))
     return Polynomial(coefficients, slopes, parts, latent)

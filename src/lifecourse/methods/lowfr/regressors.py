@@ -8,7 +8,6 @@
   square root of that matrix stand in for the subjects, however many there are.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ import numpy as np
 from scipy.linalg import orth
 
 from lifecourse.methods.lowfr.condensing import square_root
-from lifecourse.methods.lowfr.forms import row_products
 from lifecourse.methods.lowfr.kernels.gaps import membership
 from lifecourse.methods.lowfr.kernels.pooling import Pooling
 from lifecourse.methods.lowfr.problem import Problem
@@ -27,6 +25,7 @@ MAX_MATRIX = 30_000_000  # numbers in the pooling's matrix
 ENTRIES_PER_CELL = 13  # so many of those, for each cell, cost a sweep as much as a subject does
 WORTHWHILE = 100  # the least saving, in subjects
 SHORT = 2.0**-6  # the points' length, so that they hardly count in the scores' own cross-products
+EVERY = slice(None)
 NO_GROUPS = (np.empty(0, np.int64),) * 3
 
 
@@ -63,7 +62,7 @@ def prepare_regressors(
             edges = np.cumsum([1, len(covariates), len(span)])
             response, covariates, own, products = np.split(rows, edges, axis=1)
             response, covariates = response.ravel(), np.ascontiguousarray(covariates.T)
-        points, matrix = _as_points(products - row_products(own), len(span))
+        points, matrix = _as_points(products - _row_products(own), len(span))
         moments, pooling = np.vstack([own, points]) @ span, Pooling(len(own), *NO_GROUPS, matrix)
     cells = np.ascontiguousarray(moments.T)
     atoms = directions @ cells if problem.model.has_single_effects else np.empty((0, 0))
@@ -122,15 +121,21 @@ def weighted_gram(rows: Floats, weights: Floats) -> Floats:
 
 
 def expected_products(
-    problem: Problem, coordinates: Floats, members: Integers
+    problem: Problem, coordinates: Floats, members: Integers, places: Integers | slice = EVERY
 ) -> Iterator[tuple[Integers, Floats]]:
-    """Batches of these subjects, each with its rows of every product of two coordinates."""
-    counts_for, points = membership(problem.gaps), math.comb(coordinates.shape[1] + 1, 2)
+    """Batches of these subjects, each with its rows of products of two coordinates."""
+    counts_for, points = membership(problem.gaps), _row_products(coordinates[:1], places).size
     size = max(AT_ONCE * counts_for.shape[0] // (len(coordinates) * points), MIN_BATCH)
     for batch in np.split(members, range(size, members.size, size)):
         counts = counts_for[batch]
         rows = np.unique(counts.indices)
-        yield batch, counts[:, rows] @ row_products(coordinates[rows])
+        yield batch, counts[:, rows] @ _row_products(coordinates[rows], places)
+
+
+def _row_products(rows: Floats, places: Integers | slice = EVERY) -> Floats:
+    """Of two columns, at these places in the order of `np.triu_indices`."""
+    first, second = np.triu_indices(rows.shape[1])
+    return rows.take(first[places], axis=1) * rows.take(second[places], axis=1)
 
 
 def _as_points(products: Floats, size: int) -> tuple[Floats, Floats]:

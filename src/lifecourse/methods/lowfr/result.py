@@ -84,6 +84,7 @@ class QuadraticFit(PredictingFit):
         "product_sizes": ("product_slot",),
         "diffuse": ("side", "cell"),
         "small_products": ("product",),
+        "small_product_places": ("product",),
     }
 
     @property

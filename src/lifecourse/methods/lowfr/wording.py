@@ -204,8 +204,10 @@ def methods(fit: "QuadraticFit") -> str:
                 "interactions that the data could not tell apart."
             )
         if "small_products" in fit.draws:
+            some = "small_product_places" in fit.draws
+            which = "the products of the pairs that interacted most" if some else "all products"
             parts.append(
-                "Each draw's residuals were then regressed on all products, with normal priors "
+                f"Each draw's residuals were then regressed on {which}, with normal priors "
                 "in proportion to each pair's fitted interaction, and the result added to it."
             )
     elif "direct" in fit.draws:
