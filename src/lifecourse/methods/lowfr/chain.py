@@ -57,7 +57,7 @@ GAPPY, MANY_GAPS = 0.2, Pace(2, 2, 1, 2)
 # A large study's strong signal pins the loadings, which then need every sweep and a long warm-up.
 # Its two sides barely depend on one another, and over-relaxed draws would only keep their size.
 LARGE, LARGE_AND_STRONG = 1_000, Pace(2, 2, 1, relaxations=(-0.3, -0.3))
-LATENT, LATENT_AT_FIRST = Pace(7, 1, 7, 1, (-0.95, -0.95)), 4  # and its sweeps per draw in warm-up
+LATENT, LATENT_AT_FIRST = Pace(7, 1, 14, 1, (-0.95, -0.95)), 4  # and its sweeps in warm-up
 BUSY = 3  # single main effects on at once, past which they need every sweep
 ROUND_COST, MAX_ROUNDS = 12, 8
 DRAWS_AT_ONCE = 10  # in one call of a kernel, unless they are slow or gaps come between them

@@ -20,6 +20,7 @@ from lifecourse.numerics.linalg import (
     diagonalise,
     inner_product,
     invert,
+    reshaped,
     times,
     times_transposed,
     transposed_times,
@@ -178,3 +179,13 @@ def imply(timing: Timing, covariance: Covariance, implied: Implied) -> None:
         if implied.precision.size:
             add_kronecker(implied.precision, 1.0, precision, modes.matrices[m])
         add_kronecker(implied.projection, 1.0, implied.weights[m], implied.maps[m])
+
+
+@helper
+def expected_factors(implied: Implied, cells: Floats) -> Floats:
+    """The projection of `cells`. With one mode and no splines, the map is a multiple of I."""
+    modes, columns, visits = implied.maps.shape
+    if modes > 1 or columns < visits:
+        return times(implied.projection, cells)
+    weights = blend(implied.maps[0, 0, 0], implied.weights[0], 0.0, implied.weights[0])
+    return reshaped(times(weights, reshaped(cells, weights.shape[1])), implied.projection.shape[0])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, imply
+from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, expected_factors, imply
 from lifecourse.methods.lowfr.kernels.direct import Direct, direct_means
 from lifecourse.methods.lowfr.kernels.exposures import (
     ExposureModel,
@@ -84,7 +84,7 @@ def sweep_conditional(
     """
     terms, outcome, scatter = regression.terms, regression.outcome, transposed_times(x, x)
     imply(model.timing, covariance, implied)
-    features = Features(times(implied.projection, cells), atoms)
+    features = Features(expected_factors(implied, cells), atoms)
     for sweep in range(schedule.first, schedule.stop):
         fitted, other = update_regression(rng, schedule, sweep, regression, features)
         if sweep % schedule.loadings_every == 0:
@@ -93,7 +93,7 @@ def sweep_conditional(
                 rng, model, guide, covariance, scatter, schedule.tuning
             )
             imply(model.timing, proposal, implied)
-            trial = Features(times(implied.projection, cells), atoms)
+            trial = Features(expected_factors(implied, cells), atoms)
             side = Side(copy(terms.factor.vectors), copy(terms.factor.matrices))
             if guiding.size == 0:
                 log_ratio += carry_effects(terms, features.scores, trial.scores)
@@ -140,19 +140,19 @@ def sweep_latent(
     features = Features(factors, _atoms(direct, cells))
     for sweep in range(schedule.first, schedule.stop):
         fitted, other = update_regression(rng, schedule, sweep, regression, features)
-        expected = times(implied.projection, cells)
+        expected = expected_factors(implied, cells)
         variance = factor_variance(timing, covariance, implied.projection)
         update_factors(rng, terms, outcome, expected, variance, factors, fitted, other)
         if gaps.cells.size:  # the factors move with the gaps, keeping their own deviation
             redrawn, deviation = copy(x), blend(1.0, factors, -1.0, expected)
             redraw(rng, gaps, implied.precision, redrawn)
             cells = transposed(redrawn)
-            moved = blend(1.0, deviation, 1.0, times(implied.projection, cells))
+            moved = blend(1.0, deviation, 1.0, expected_factors(implied, cells))
             other = other_means(covariates, direct_means(pooling, direct, _atoms(direct, cells)))
             trial_fitted = fitted_means(regression, moved, other)
             accept_gaps(rng, outcome, gaps.incomplete, x, fitted, redrawn, trial_fitted)
             cells = transposed(x)
-            assign(factors, blend(1.0, deviation, 1.0, times(implied.projection, cells)))
+            assign(factors, blend(1.0, deviation, 1.0, expected_factors(implied, cells)))
             features = Features(factors, _atoms(direct, cells))
         write_scatter(factors, cells, sweep == schedule.first or gaps.cells.size > 0, scatter)
         update_covariance(rng, model, covariance, scatter, schedule.tuning)
