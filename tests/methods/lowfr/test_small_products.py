@@ -51,8 +51,9 @@ def test_they_make_up_what_a_fit_lacks_and_the_slopes_give_way(kind):
     # A fit with even products, whose slopes have taken what they can of the rest.
     design = np.column_stack([np.ones(SUBJECTS), x])
     taken = np.linalg.lstsq(design, products @ lacking)[0]
-    form = Form(np.eye(CELLS)[None], 0.02 * (1 + np.eye(CELLS)[None]) / scale)
-    fit = Polynomial((taken[None, :1] - centre) / scale, taken[None, None, 1:] / scale, [form])
+    cells, each = np.tile(np.eye(CELLS), (500, 1, 1)), np.tile(taken / scale, (500, 1))
+    form = Form(cells, 0.02 * (1 + cells) / scale)
+    fit = Polynomial(each[:, :1] - centre / scale, each[:, None, 1:], [form])
     draws = {"coefficients": np.zeros((1, 500, 1)), "direct": np.zeros((1, 500, 1, 9))}
     found = SmallProducts.given(problem, fit, intercepts / scale).added_to(draws, fit, rng)
 

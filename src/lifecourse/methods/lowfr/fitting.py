@@ -16,6 +16,7 @@ from lifecourse.methods.lowfr.problem import Problem, build_problem, sampling_we
 from lifecourse.methods.lowfr.regressors import Regressors, prepare_regressors
 from lifecourse.methods.lowfr.result import QuadraticFit
 from lifecourse.methods.lowfr.risks import baselines
+from lifecourse.methods.lowfr.rough_slopes import RoughSlopes, has_rough_slopes
 from lifecourse.methods.lowfr.small_products import SmallProducts, has_small_products
 from lifecourse.model import Settings
 from lifecourse.numerics.arrays import Floats, Integers
@@ -42,7 +43,7 @@ class QuadraticSampler:
         self.shared = build_predictors(problem) if dense else prepare_regressors(problem)
         self.spreads = measure_spreads(problem)
         self.chains: list[LowRankChain | DenseChain] = []
-        self.small_products: SmallProducts | None = None
+        self.additions: dict[type, RoughSlopes | SmallProducts] = {}
         self._record_prior(0.0)
 
     def run(self, settings: Settings) -> tuple[Draw, Run, Diagnostics]:
@@ -132,21 +133,24 @@ class QuadraticSampler:
     def _complete(self, draws: Draw) -> Draw:
         """By name, with what later needs the subjects' covariates, which a fit does not keep."""
         draws = self.chains[0].unpack(draws)
+        rng = deepcopy(self.chains[0].rng).spawn(1)[0]
+        if has_rough_slopes(self.problem):
+            draws = self._with(RoughSlopes, draws, rng)
         if has_small_products(self.problem):
-            draws = self._with_small_products(draws)
+            draws = self._with(SmallProducts, draws, rng)
         if self.problem.layout.family != "binary":
             return draws
         layout, study = self.problem.layout, self.problem.study
         found = baselines(layout, study.table, sampling_weights(study), draws["coefficients"])
         return draws | {"baseline": found}
 
-    def _with_small_products(self, draws: Draw) -> Draw:
+    def _with(self, kind: type[RoughSlopes | SmallProducts], draws: Draw, rng: Generator) -> Draw:
         """The subjects are read once, for the draws at the first check."""
-        problem, chain = self.problem, self.chains[0]
+        problem, intercepts = self.problem, self.chains[0].outcome.intercepts
         polynomial = Posterior.of(problem.model, problem.facts, draws).polynomial
-        if not self.small_products:
-            self.small_products = SmallProducts.given(problem, polynomial, chain.outcome.intercepts)
-        return self.small_products.added_to(draws, polynomial, deepcopy(chain.rng).spawn(1)[0])
+        if kind not in self.additions:
+            self.additions[kind] = kind.given(problem, polynomial, intercepts)
+        return self.additions[kind].added_to(draws, polynomial, rng)
 
 
 def _settled_products(draws: Draw) -> Integers:

@@ -38,7 +38,8 @@ class QuadraticModel(Designed, SampledModel["QuadraticFit"]):
     )
     time_splines: int | str = option(
         "auto",
-        "how many splines effects follow over time; 0 for none; auto is 6 above 8 times",
+        "how many splines effects follow over time; 0 for none; auto is 6 above 8 times, "
+        "with a rough part beside them",
         words=("auto",),
         least=0,
     )

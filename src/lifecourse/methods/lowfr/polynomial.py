@@ -126,6 +126,8 @@ def from_draws(draws: dict[str, Floats], layout: Layout, over_time: Floats | Non
             coefficients[:, 0] += (left * right).sum(axis=(1, 2))
     if "direct" in draws:
         slopes += draws["direct"] @ layout.dictionary.directions
+    if "rough_slopes" in draws:
+        slopes[:, 0] += draws["rough_slopes"]
     if "products" in draws:
         parts.append(Products.of(layout.dictionary, draws["products"], draws["product_sizes"]))
     if "small_products" in draws:

@@ -80,6 +80,7 @@ class Priors:
     small_products_scale: float = 0.3
     # Every pair's squared size gains so much of the mean one, if few interact and if many do.
     small_products_floors: tuple[float, float] = (0.06, 40.0)
+    rough_slopes_scale: float = 2.0  # half-Cauchy too, times the fitted slope
     large_slab: float = 0.3
     marginal_slab: float = 3.5  # in standard errors
 

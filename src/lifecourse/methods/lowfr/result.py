@@ -83,6 +83,7 @@ class QuadraticFit(PredictingFit):
         "products": ("product_slot",),
         "product_sizes": ("product_slot",),
         "diffuse": ("side", "cell"),
+        "rough_slopes": ("cell",),
         "small_products": ("product",),
         "small_product_places": ("product",),
     }

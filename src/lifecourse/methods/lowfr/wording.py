@@ -83,7 +83,8 @@ def description(fit: "QuadraticFit") -> list[str]:
     if fit.model.cluster:
         lines.append(f"Random intercepts: {facts['clusters']} levels of {fit.model.cluster}.")
     if (splines := layout.basis.shape[1]) < len(layout.times):
-        lines.append(f"Effects are smooth over time ({splines} splines).")
+        rough = ", but for a rough part of each main effect" * ("rough_slopes" in fit.draws)
+        lines.append(f"Effects are smooth over time ({splines} splines){rough}.")
     if isinstance(fit.model, LowFR):
         shared = counted(fit.factors, "factor")
         lines.append(
@@ -202,6 +203,11 @@ def methods(fit: "QuadraticFit") -> str:
             parts.append(
                 "A small product of two random combinations of the exposures allowed for "
                 "interactions that the data could not tell apart."
+            )
+        if "rough_slopes" in fit.draws:
+            parts.append(
+                "Main effects gained a rough part beside their splines, from a regression of the "
+                "residuals on every time, with a normal prior in proportion to the fitted slopes."
             )
         if "small_products" in fit.draws:
             some = "small_product_places" in fit.draws
