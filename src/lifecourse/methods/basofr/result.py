@@ -53,7 +53,13 @@ class FunctionalFit(SampledFit):
         "parameters",
         "proportional_hazards",
     )
-    DERIVED: ClassVar = ("windows", "curve", "acceptable_family", "window_exposures")
+    DERIVED: ClassVar = (
+        "windows",
+        "curve",
+        "curve_differences",
+        "acceptable_family",
+        "window_exposures",
+    )
     PARTS: ClassVar = SampledFit.PARTS | {
         "acceptable_family": "checks",
         "proportional_hazards": "checks",
@@ -82,8 +88,9 @@ class FunctionalFit(SampledFit):
     ) -> pd.DataFrame:
         """The effect of exposure at each time, for one unit of time.
 
-        `probability` is that the effect has the estimate's sign. The band holds a whole curve with
-        probability `level`. `step` is the summary that the windows come from.
+        `probability` is that the effect has the estimate's sign. As it rises, the default prior's
+        interval reaches further from zero. The band holds a whole curve with probability `level`.
+        `step` is the summary that the windows come from.
         """
         found, times = self.posterior.curves(per, differences), len(self.layout.times)
         about = wording.about(self, "Slope for one unit of time", per, differences)
