@@ -86,18 +86,24 @@ def test_a_large_cohort_holds_interactions_of_no_form_in_the_prior(
     pd.testing.assert_frame_equal(lc.load(tmp_path / "fit.nc").interactions(per="unit"), table)
 
 
-def test_a_pair_that_the_fit_lacks_gets_more_room_where_many_interact():
+def prior_sds(interacting, size):
+    """Given a fit in which so many of six exposures all interact."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(600, 6)), columns=[f"{name}_t1" for name in "abcdef"])
     cohort = lc.Cohort.from_wide(table.assign(y=rng.normal(size=600)), "{exposure}_t{time}")
-    problem, rooms = build_problem(MODELS["gaussian"], cohort), []
-    for interacting in (2, 4):
-        gamma = np.pad(np.full((interacting, interacting), 0.1), (0, 6 - interacting))
-        form = Form(np.eye(6)[None], gamma[None])
-        fit = Polynomial(np.zeros((1, 1)), np.zeros((1, 1, 6)), [form])
-        units = SmallProducts.given(problem, fit, np.empty(0)).units
-        rooms.append(units[-1] / units[1])
-    assert rooms == pytest.approx([0, 1], abs=0.1)
+    gamma = np.pad(np.full((interacting, interacting), size), (0, 6 - interacting))
+    fit = Polynomial(np.zeros((1, 1)), np.zeros((1, 1, 6)), [Form(np.eye(6)[None], gamma[None])])
+    return SmallProducts.given(build_problem(MODELS["gaussian"], cohort), fit, np.empty(0)).units
+
+
+def test_a_pair_that_the_fit_lacks_gets_more_room_where_many_interact():
+    few, many = prior_sds(2, 0.1), prior_sds(4, 0.1)
+    assert [few[-1] / few[1], many[-1] / many[1]] == pytest.approx([0, 1], abs=0.1)
+
+
+def test_they_fade_where_the_fitted_interactions_could_be_noise():
+    faint, clear = (prior_sds(4, size).mean() / size for size in (0.005, 0.2))
+    assert faint < 0.1 * clear
 
 
 def test_draws_may_hold_different_products():

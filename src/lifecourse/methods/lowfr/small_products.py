@@ -23,6 +23,7 @@ from lifecourse.regression.augmentation import cluster_means
 from lifecourse.sampling.runner import Draw
 
 MIN_SUBJECTS, MAX_PRODUCTS = 500, 8_000
+CLEAR = 30.0  # the chi-square of the fitted interactions, at which the prior has half its size
 # The share of their size that shows in the residuals, once the sampler has taken the clearest.
 SEEN = 0.5, 0.23  # if few pairs interact, and if many do
 SHARES = 0.2, 0.35  # of the pairs, which count as few and as many
@@ -57,15 +58,18 @@ class SmallProducts:
         # Where many interact, the fit holds only the few sums of them that the data identify.
         share = squares.mean() ** 2 / (squares**2).mean()
         floor = np.interp(share, SHARES, np.sqrt(priors.small_products_floors)) ** 2
-        units = np.sqrt(squares + floor * squares.mean())[places]
+        sizes = np.sqrt(squares + floor * squares.mean())[places]
         # The sampler has already fitted the best informed axes, so they say nothing of the scale.
-        taken = min(priors.products.slots + problem.factors**2, units.size // 3)
+        taken = min(priors.products.slots + problem.factors**2, sizes.size // 3)
         prior = priors.small_products_scale, float(np.interp(share, SHARES, SEEN)), taken
         fitted, columns = mean_fit(problem, polynomial), problem.moments @ layout.smoother.T
 
         def newton_step(added: Floats | float) -> SmallProducts:
             products = expected_products(problem, columns, everyone, places)
             gram, scores, overlaps = regress(problem, products, fitted, intercepts, added)
+            # A fit to noise is spread over many pairs too, and would widen every slope's interval.
+            chi_square = centre[places] @ gram @ centre[places] + 1
+            units = sizes * chi_square / (chi_square + CLEAR)
             ridge = Ridge.of(gram * units * units[:, None], scores * units, *prior)
             return cls(layout, places, centre[places], units, ridge, overlaps)
 
