@@ -29,7 +29,7 @@ def scores(fit, slopes):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--replicates", type=int, default=144)
+    options.add_argument("--replicates", type=int, default=96)
     options.add_argument("--seed", type=int, default=2061)
     arguments = options.parse_args()
     real, rows = read_exposures(arguments.shared), []

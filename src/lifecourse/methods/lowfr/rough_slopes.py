@@ -40,15 +40,12 @@ class RoughSlopes:
         """The sampler's draws, and one draw of any clusters' `intercepts`."""
         layout, squares = problem.layout, polynomial.slopes[:, 0].mean(axis=0) ** 2
         root = square_root(np.exp(-layout.lags / (REACH * layout.lags.max())))
-        root = block_diag(*[root] * len(layout.exposures)) * np.sqrt(
-            squares + FLOOR * squares.mean()
-        )
-        everyone = np.arange(problem.outcome.size)
-        subjects = (everyone[some] for some in batches(everyone.size, squares.size))
+        sizes = np.sqrt(squares + FLOOR * squares.mean())
+        root = block_diag(*[root] * len(layout.exposures)) * sizes
+        everyone, fitted = np.arange(problem.outcome.size), mean_fit(problem, polynomial)
+        subjects = (everyone[some] for some in batches(everyone.size, sizes.size))
         predictors = ((some, problem.moments[some]) for some in subjects)
-        gram, scores, overlaps = regress(
-            problem, predictors, mean_fit(problem, polynomial), intercepts
-        )
+        gram, scores, overlaps = regress(problem, predictors, fitted, intercepts)
         ridge = Ridge.of(root @ gram @ root.T, root @ scores, problem.priors.rough_slopes_scale)
         covariates, smooth = np.split(root @ overlaps.T, [len(problem.covariates)], axis=1)
         return cls(ridge, -covariates, root - smooth @ layout.smoother)
