@@ -63,7 +63,8 @@ class Persistence(NamedTuple):
         """The shifts of those with `gaps` gain the path that is expected, given their readings."""
         if not (self.knots and gaps.any()):
             return visits
-        products = self.products(visits)[0][gaps]
+        own = {name: getattr(visits, name)[gaps] for name in ("first", "stop", "shifts")}
+        products = self.products(visits._replace(**own))[0]
         scores = _given_waves(products, self.covariance)[0][..., -1]
         shifts = visits.shifts.copy() if visits.shifts.size else np.zeros((gaps.size, self.knots))
         shifts[gaps] += scores @ self.covariance @ self.waves.T
