@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import lifecourse as lc
 from lifecourse.methods.lowfr.forms import Form, Products
+from lifecourse.methods.lowfr.limits import check_small_products
 from lifecourse.methods.lowfr.polynomial import Polynomial
 from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.methods.lowfr.small_products import SmallProducts
@@ -125,3 +126,13 @@ def test_a_coefficient_for_every_product_is_a_quadratic_form(size, cells, seed):
     assert entries[0] == pytest.approx(entries[1])
     assert listed.at(points) == pytest.approx(form.at(points))
     assert listed.mean() == pytest.approx(form.mean())
+
+
+def test_a_study_that_needs_more_than_can_be_drawn_is_refused():
+    x = np.random.default_rng(0).normal(size=(16_002, 127))
+    names = [f"x{j}_t{t}" for j in range(42) for t in range(3)]
+    cohort = lc.Cohort.from_wide(pd.DataFrame(x, columns=[*names, "y"]), "{exposure}_t{time}")
+    with pytest.raises(lc.InputError, match="this model has 8,001"):
+        lc.LowFR("y ~ 1").fit(cohort)
+    check_small_products(lc.LowFR("y ~ 1", interaction_rank=0), cohort, 3)
+    check_small_products(lc.LowFR("y ~ 1"), cohort.take(np.arange(16_002) > 0), 3)

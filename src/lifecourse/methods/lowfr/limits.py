@@ -1,5 +1,7 @@
 """What is refused before any work."""
 
+import math
+
 import numpy as np
 
 from lifecourse.data.cohort import Cohort
@@ -15,6 +17,7 @@ MAX_VALUES = 30_000_000  # subjects times cells
 MAX_UNSTRUCTURED_TIMES = 12
 MAX_COEFFICIENTS = 6_000  # drawn in one block
 MAX_PREDICTOR_VALUES = 200_000_000  # subjects times those
+MAX_SMALL_PRODUCTS = 8_000  # whose cross-products are diagonalised
 BY_CHANCE = 1e-6  # that the first subjects to leave all missed one visit
 
 
@@ -108,4 +111,16 @@ def check_blocks(model: QuadraticModel, cohort: Cohort, factors: int, columns: i
             f"This model would draw {widest:,} interaction coefficients at once, and the limit "
             f"for {len(cohort):,} subjects is {limit:,}. Use fewer exposures or factors, "
             "time_splines, or a lower interaction_rank."
+        )
+
+
+def check_small_products(model: QuadraticModel, cohort: Cohort, columns: int) -> None:
+    """Without all that the subjects can inform, interactions' intervals would be too narrow."""
+    products = math.comb(len(cohort.exposures) * columns + 1, 2)
+    wanted = model.has_single_effects and model.interaction_rank
+    if wanted and min(products, len(cohort) // 2) > MAX_SMALL_PRODUCTS:
+        raise InputError(
+            f"With over {2 * MAX_SMALL_PRODUCTS + 1:,} subjects, intervals hold for at most "
+            f"{MAX_SMALL_PRODUCTS:,} interactions, and this model has {products:,}. Use fewer "
+            "exposures, times or time_splines, or interaction_rank=0."
         )

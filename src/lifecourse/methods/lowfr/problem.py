@@ -27,6 +27,7 @@ from lifecourse.methods.lowfr.limits import (
     check_blocks,
     check_model,
     check_size,
+    check_small_products,
 )
 from lifecourse.methods.lowfr.model import LowFR, QuadraticModel
 from lifecourse.methods.lowfr.priors import Priors
@@ -127,6 +128,7 @@ def build_problem(model: QuadraticModel, data: object) -> Problem:
     lags = np.abs(positions - positions[:, None]) / typical_gap
     basis = _time_basis(model, positions)
     check_model(model, study)
+    check_small_products(model, cohort, basis.shape[1])
     _check_groups(model, cohort)
     modifiers = [_modifier(study, name) for name in model.modifiers]
     _check_clusters(study, model.cluster)

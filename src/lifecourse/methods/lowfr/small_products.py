@@ -22,7 +22,7 @@ from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.regression.augmentation import cluster_means
 from lifecourse.sampling.runner import Draw
 
-MIN_SUBJECTS, MAX_PRODUCTS = 500, 8_000
+MIN_SUBJECTS = 500
 CLEAR = 30.0  # the chi-square of the fitted interactions, at which the prior has half its size
 # The share of their size that shows in the residuals, once the sampler has taken the clearest.
 SEEN = 0.5, 0.23  # if few pairs interact, and if many do
@@ -53,8 +53,7 @@ class SmallProducts:
         centre = (inverse.T @ polynomial.mean_gamma @ inverse)[first, second]
         centre *= 1 + (first != second)
         squares = _pair_squares(layout, centre)
-        count = min(MAX_PRODUCTS, everyone.size // 2)
-        places = np.sort(np.argsort(-squares, kind="stable")[:count])
+        places = np.sort(np.argsort(-squares, kind="stable")[: everyone.size // 2])
         # Where many interact, the fit holds only the few sums of them that the data identify.
         share = squares.mean() ** 2 / (squares**2).mean()
         floor = np.interp(share, SHARES, np.sqrt(priors.small_products_floors)) ** 2
