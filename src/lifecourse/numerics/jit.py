@@ -1,4 +1,4 @@
-"""The two decorators that compile code, and the folder where compiled code is kept.
+"""The decorators that compile code, and the folder where compiled code is kept.
 
 There are three ways to run a kernel. Usually `linking.py` and `cache.py` compile and keep it,
 through Numba's internals. If those are not as expected, Numba's public interface does the same,
@@ -21,7 +21,7 @@ from filelock import FileLock
 from numba.extending import overload
 from platformdirs import user_cache_path
 
-from lifecourse.numerics.plain import BORROWED, UNCOMPILED, in_plain_python
+from lifecourse.numerics.plain import BORROWED, INLINED, UNCOMPILED, in_plain_python
 
 CONFIG: Any = numba.config
 Routine = Callable[..., object]
@@ -155,6 +155,12 @@ def helper(function: Function) -> Function:
     else:
         COMPILER.declare(function, function)
     return function
+
+
+def inlined(function: Function) -> Function:
+    """A helper that is copied into its callers, so that `local_rows` can stay in registers."""
+    INLINED.add(function)
+    return helper(function)
 
 
 def borrowed(kind: Kind) -> Kind:

@@ -7,12 +7,13 @@ precision is twice as quick, and makes single whatever it meets.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_cast, models, overload, register_model
 
 from lifecourse.numerics.arrays import Floats
@@ -43,6 +44,41 @@ def new_rows(count: int, like: Floats) -> Floats:
     room = np.empty(count * WIDTH + CACHE_LINE // like.itemsize, like.dtype)
     skipped = (CACHE_LINE - np.int64(room.ctypes.data) % CACHE_LINE) // like.itemsize
     return room[skipped : skipped + count * WIDTH]
+
+
+def _local_rows(_: Any, sized: types.Type, counts: Any, like: Any) -> Any:
+    kind = types.Array(like.dtype, 1, "C")
+
+    def on_heap(context: Any, builder: ir.IRBuilder, count: Any, array: Any) -> ir.Value:
+        function = context.typing_context.resolve_value_type(new_rows)
+        call = function.get_call_type(context.typing_context, (types.intp, like), {})
+        return context.get_function(function, call)(builder, (count, array))
+
+    def on_stack(context: Any, builder: ir.IRBuilder, count: Any, _: Any) -> ir.Value:
+        room, rows = builder.alloca(_row_of(like).vector, count), context.make_array(kind)
+        room.align, size = CACHE_LINE, count.type(like.dtype.bitwidth // 8)
+        rows, length = rows(context, builder), builder.mul(count, count.type(WIDTH))
+        data = builder.bitcast(room, rows.data.type)
+        context.populate_array(
+            rows, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
+        )
+        return rows._getvalue()
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        make = on_stack if isinstance(sized, types.BaseTuple) else on_heap
+        each = cgutils.unpack_tuple(builder, values[1])
+        return cgutils.pack_array(builder, [make(context, builder, n, values[2]) for n in each])
+
+    return types.UniTuple(kind, len(counts))(sized, counts, like), emit
+
+
+@compiled_as(_local_rows)
+def local_rows(sized: Sized, counts: tuple[int, ...], like: Floats) -> tuple[Floats, ...]:
+    """`new_rows` for each count, which the caller must not return.
+
+    If `sized` is a tuple, whose length settles the counts, they can stay in registers.
+    """
+    return tuple(new_rows(count, like) for count in counts)
 
 
 def as_blocks(values: Floats) -> Floats:

@@ -23,7 +23,7 @@ from numba.extending import lower_builtin
 
 import lifecourse.numerics.borrowing  # noqa: F401
 from lifecourse.numerics.lowering import TerseCompiler
-from lifecourse.numerics.plain import CACHE_LINE
+from lifecourse.numerics.plain import CACHE_LINE, INLINED
 
 WRAPPER = "_ZN7cpython"  # how the name of the function that Python calls starts
 FLAGS_HASH = hash(Flags())  # Numba works it out afresh each time, from the names alone
@@ -145,8 +145,11 @@ def link_when_called(
             typing, target, function, arguments, None, flags, {}, library, TerseCompiler
         )
         returned = result.signature.return_type
-        if returned == types.none or _has_array(returned):  # so it has loops, slow to copy
-            library.get_function(result.fndesc.llvm_func_name).add_function_attribute("noinline")
+        translated = library.get_function(result.fndesc.llvm_func_name)
+        if function in INLINED:
+            translated.add_function_attribute("alwaysinline")
+        elif returned == types.none or _has_array(returned):  # so it has loops, slow to copy
+            translated.add_function_attribute("noinline")
         return result.signature, result.fndesc, library  # the rest would only hold memory
 
     class Template(AbstractTemplate):

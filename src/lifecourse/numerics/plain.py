@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 Function = TypeVar("Function", bound=Callable[..., object])
 UNCOMPILED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
 BORROWED: set[type] = set()  # see `jit.borrowed`
+INLINED: set[object] = set()  # see `jit.inlined`
 CACHE_LINE = 64  # bytes; a load that straddles two takes twice as long
 
 # Python's `math` raises where compiled code gives NaN or infinity, which samplers rely on.

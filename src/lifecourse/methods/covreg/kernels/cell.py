@@ -7,8 +7,8 @@ from collections.abc import Sized
 from typing import NamedTuple
 
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.jit import helper
-from lifecourse.numerics.lanes import Lanes, load, new_rows, repeated, store
+from lifecourse.numerics.jit import inlined
+from lifecourse.numerics.lanes import Lanes, load, repeated, store
 
 
 class Sizes(NamedTuple):
@@ -34,23 +34,14 @@ class Rows(NamedTuple):
     spare: Floats
 
 
-@helper
-def make_rows(p: int, rank: int, like: Floats) -> Rows:
-    square, stacked = p * p, rank * p
-    return Rows(
-        new_rows(square, like),
-        new_rows(p, like),
-        new_rows(stacked, like),
-        new_rows(1, like),
-        new_rows(p, like),
-        new_rows(stacked, like),
-        new_rows(square, like),
-        new_rows(square, like),
-        new_rows(square, like),
-    )
+@inlined
+def row_counts(sizes: Sizes) -> tuple[int, ...]:
+    """Of each of the `Rows`."""
+    p, stacked = len(sizes.outcomes), len(sizes.loadings)
+    return p * p, p, stacked, 1, p, stacked, p * p, p * p, p * p
 
 
-@helper
+@inlined
 def evaluate(
     rows: Rows, sizes: Sizes, n: Lanes, seen: Floats, scatter: Floats, several: bool
 ) -> Lanes:
@@ -81,7 +72,7 @@ def evaluate(
     return squares
 
 
-@helper
+@inlined
 def row_dot(a: Floats, start: int, stride: int, b: Floats, b_start: int, length: int) -> Lanes:
     out = repeated(0.0)
     for k in range(length):
@@ -89,7 +80,7 @@ def row_dot(a: Floats, start: int, stride: int, b: Floats, b_start: int, length:
     return out
 
 
-@helper
+@inlined
 def _covariance(out: Floats, baseline: Floats, vectors: Floats, sizes: Sizes, seen: Floats) -> None:
     """A plus each b b', with the identity's row and column in place of a missing outcome's."""
     p = len(sizes.outcomes)
@@ -103,7 +94,7 @@ def _covariance(out: Floats, baseline: Floats, vectors: Floats, sizes: Sizes, se
             store(out, i * p + j, value)
 
 
-@helper
+@inlined
 def invert_rows(matrix: Floats, seen: Floats, outcomes: Sized) -> Lanes:
     """Invert in place from the lower triangle, zero the missing outcomes, and give |matrix|.
 
@@ -128,7 +119,7 @@ def invert_rows(matrix: Floats, seen: Floats, outcomes: Sized) -> Lanes:
     return determinant
 
 
-@helper
+@inlined
 def apply(out: Floats, matrix: Floats, vectors: Floats, stack: Sized, outcomes: Sized) -> None:
     """The matrix times each of a stack of vectors."""
     p = len(outcomes)

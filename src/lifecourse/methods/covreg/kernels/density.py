@@ -8,10 +8,10 @@ Here cells are handled a block at a time, one in each lane.
 
 from typing import NamedTuple
 
-from lifecourse.methods.covreg.kernels.cell import Sizes, evaluate, make_rows
+from lifecourse.methods.covreg.kernels.cell import Rows, Sizes, evaluate, row_counts
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import borrowed, helper, kernel
-from lifecourse.numerics.lanes import WIDTH, load, repeated, store, total
+from lifecourse.numerics.lanes import WIDTH, load, local_rows, repeated, store, total
 from lifecourse.numerics.linalg import (
     add_scaled,
     assign,
@@ -96,7 +96,8 @@ def log_likelihood(target: Target, position: Floats, valued: bool) -> tuple[floa
     baseline = transposed_times(scaled[last:], scaled[last:])
     deviance, gradient, on_baseline = 0.0, zeros(last + p, p), zeros(p, p)
     on_coefficients, on_loadings = gradient[:first], reshaped(gradient[first:last], terms)
-    rows, sizes = make_rows(p, rank, position), Sizes(range(p), range(rank), range(rank * p))
+    sizes = Sizes(range(p), range(rank), range(rank * p))
+    rows = Rows(*local_rows(sizes.outcomes, row_counts(sizes), position))
     for entry in range(p * p):
         store(rows.baseline, entry, baseline[entry // p, entry % p])
     for block in range(target.counts.shape[0]):

@@ -16,9 +16,10 @@ from numpy.random import Generator
 
 from lifecourse.methods.covreg.kernels.cell import Sizes
 from lifecourse.methods.covreg.kernels.density import Target, log_likelihood, log_prior
-from lifecourse.methods.covreg.kernels.rungs import add_priors, log_likelihoods, rough_slopes
+from lifecourse.methods.covreg.kernels.rungs import add_priors, in_single_precision, log_likelihoods
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import borrowed, helper, kernel
+from lifecourse.numerics.lanes import load, store
 from lifecourse.numerics.linalg import assign, blend, column_products, copy, dot, reshaped, zeros
 from lifecourse.numerics.normals import many_normals
 from lifecourse.numerics.variates import accept, uniform
@@ -78,7 +79,7 @@ def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: 
     Gives the values where the rungs end up.
     """
     size, rungs = ladder.positions.shape
-    positions, scales = copy(ladder.positions), ladder.scales
+    positions = copy(ladder.positions)
     momenta = many_normals(rng, size * rungs).reshape((size, rungs))
     steps, usual = np.empty(rungs), math.sqrt(dot(ladder.steps, ladder.steps) / rungs)
     for r in range(rungs):
@@ -88,6 +89,13 @@ def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: 
     reached = slopes
     for leap in range(leaps + 1):
         end = leap == 0 or leap == leaps
+        kick, drift = 0.5 if end else 1.0, 1.0 if leap < leaps else 0.0
+        if rungs > 1 and not end:
+            single = in_single_precision(positions)
+            rough = log_likelihoods(target, ladder.sizes, single, False)
+            _temper_rungs(target, ladder, single, rough, new)
+            _leap(ladder, steps, rough, kick, drift, momenta, positions)
+            continue
         if leap:
             reached = _likelihood(target, ladder.sizes, positions, end)
         gradient = _tempered(target, ladder, positions, reached, new if leap else old)
@@ -95,11 +103,7 @@ def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: 
             for j in range(size):
                 for r in range(rungs):
                     ladder.curvature[j, r] += gradient[j, r] * gradient[j, r]
-        kick, drift = 0.5 if end else 1.0, 1.0 if leap < leaps else 0.0
-        for j in range(size):
-            for r in range(rungs):
-                momenta[j, r] += kick * steps[r] * scales[j, r] * gradient[j, r]
-                positions[j, r] += drift * steps[r] * scales[j, r] * momenta[j, r]
+        _leap(ladder, steps, gradient, kick, drift, momenta, positions)
     after = column_products(momenta, momenta)
     for r in range(rungs):
         probability = _probability(new[DENSITY, r] - old[DENSITY, r] + 0.5 * (before[r] - after[r]))
@@ -116,10 +120,8 @@ def _move(rng: Generator, target: Target, ladder: Ladder, slopes: Floats, gain: 
 def _likelihood(target: Target, sizes: Sizes, positions: Floats, valued: bool) -> Floats:
     """Each rung's slopes of the log likelihood and then, if `valued`, its value."""
     size, rungs = positions.shape
-    if rungs > 1 and valued:
-        return log_likelihoods(target, sizes, positions, True)
     if rungs > 1:
-        return rough_slopes(target, sizes, positions)
+        return log_likelihoods(target, sizes, positions, valued)
     out, position = np.empty((size + 1, 1)), reshaped(positions, size // len(target.root))
     out[size, 0], slope = log_likelihood(target, position, valued)
     assign(out, reshaped(slope, size))
@@ -137,13 +139,10 @@ def _tempered(
     if powers.size == 1:
         found = log_prior(reshaped(positions, size // p), target.degrees, tilts[0])
         values[DENSITY, 0], values[SIZE, 0] = found[0], found[1]
-        gradient = blend(powers[0], gradient, 1.0, reshaped(found[2], size))
+        gradient = blend(1.0, gradient, 1.0, reshaped(found[2], size))
     else:
-        add_priors(target, ladder.sizes.outcomes, positions, powers, tilts, gradient, values)
+        _temper_rungs(target, ladder, positions, gradient, values)
     mean = positions[: target.mean_design.shape[1] * p]
-    for j in range(mean.shape[0]):
-        for r in range(powers.size):
-            gradient[j, r] += (powers[r] - 1.0) * ladder.anchor * mean[j, r]
     squares = column_products(mean, mean)
     for r in range(powers.size):
         anchor = -0.5 * ladder.anchor * squares[r]
@@ -152,6 +151,36 @@ def _tempered(
             anchor + powers[r] * values[HEAT, r] + 0.5 * tilts[r] * values[SIZE, r]
         )
     return gradient
+
+
+@helper
+def _temper_rungs(
+    target: Target, ladder: Ladder, positions: Floats, slopes: Floats, values: Floats
+) -> None:
+    """Turn the likelihood's slopes into those of the rungs' densities."""
+    add_priors(
+        target, ladder.sizes.outcomes, positions, ladder.powers, ladder.tilts, slopes, values
+    )
+    pull = (load(ladder.powers, 0) - 1.0) * ladder.anchor
+    for j in range(target.mean_design.shape[1] * len(target.root)):
+        store(slopes, j, load(slopes, j) + pull * load(positions, j))
+
+
+@helper
+def _leap(
+    ladder: Ladder,
+    steps: Floats,
+    gradient: Floats,
+    kick: float,
+    drift: float,
+    momenta: Floats,
+    positions: Floats,
+) -> None:
+    for j in range(len(positions)):
+        for r in range(steps.size):
+            step = steps[r] * ladder.scales[j, r]
+            momenta[j, r] += kick * step * gradient[j, r]
+            positions[j, r] += drift * step * momenta[j, r]
 
 
 @helper

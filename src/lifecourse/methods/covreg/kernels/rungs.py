@@ -9,18 +9,19 @@ from collections.abc import Sized
 import numpy as np
 
 from lifecourse.methods.covreg.kernels.cell import (
+    Rows,
     Sizes,
     apply,
     evaluate,
     invert_rows,
-    make_rows,
+    row_counts,
     row_dot,
 )
 from lifecourse.methods.covreg.kernels.density import Sparse, Target
 from lifecourse.numerics.arrays import Floats
-from lifecourse.numerics.jit import helper
-from lifecourse.numerics.lanes import WIDTH, load, new_rows, repeated, store
-from lifecourse.numerics.linalg import assign, copy
+from lifecourse.numerics.jit import helper, inlined
+from lifecourse.numerics.lanes import WIDTH, load, local_rows, new_rows, repeated, store
+from lifecourse.numerics.linalg import assign
 from lifecourse.numerics.polynomials import quick_log
 
 
@@ -29,7 +30,7 @@ def log_likelihoods(target: Target, sizes: Sizes, positions: Floats, valued: boo
     """Their slopes, and then a row of their values, all in the precision of `positions`."""
     size, outcomes, p = len(positions), sizes.outcomes, len(sizes.outcomes)
     first, last = target.mean_design.shape[1] * p, size - p * p
-    scaled, raw = _filled(size, 0.0, positions), _filled(size, 0.0, positions)
+    scaled, raw = _matrix(size, positions), _matrix(size, positions)
     on_raw = _filled(size + 1, 0.0, positions)
     _mix_outcomes(scaled, positions, target.root, outcomes, False)
     _mix_terms(raw[:first], target.mean_sparse.basis, scaled[:first], outcomes, False)
@@ -49,11 +50,11 @@ def log_likelihoods(target: Target, sizes: Sizes, positions: Floats, valued: boo
 
 
 @helper
-def rough_slopes(target: Target, sizes: Sizes, positions: Floats) -> Floats:
-    """In single precision. Within a trajectory that can cost acceptance, but never accuracy."""
-    single = _filled(len(positions), 0.0, np.empty(0, np.float32))
+def in_single_precision(positions: Floats) -> Floats:
+    """Within a trajectory that can cost acceptance, but never accuracy."""
+    single = _matrix(len(positions), np.empty(0, np.float32))
     assign(single, positions)
-    return copy(log_likelihoods(target, sizes, single, False))
+    return single
 
 
 @helper
@@ -61,12 +62,13 @@ def _likelihood(
     target: Target, sizes: Sizes, raw: Floats, root: Floats, on_raw: Floats, valued: bool
 ) -> Floats:
     """`raw` has coefficients of the formulas' own terms. Gives twice the slope in the baseline."""
-    p, rank, value = len(sizes.outcomes), len(sizes.ranks), on_raw[len(raw)]
-    first, rows = target.mean_design.shape[1] * p, make_rows(p, rank, raw)
+    outcomes, p, value = sizes.outcomes, len(sizes.outcomes), on_raw[len(raw)]
+    rows = Rows(*local_rows(outcomes, row_counts(sizes), raw))
+    first = target.mean_design.shape[1] * p
     loadings, on_loadings = raw[first:], on_raw[first:]
-    seen, scatter = _filled(p, 0.0, raw), _filled(p * p, 0.0, raw)
+    seen, scatter = local_rows(outcomes, (p, p * p), raw)
     on_baseline = _filled(p * p, 0.0, raw)
-    _gram(rows.baseline, root, p)
+    _gram(rows.baseline, root, outcomes)
     for cell in range(target.mean_sparse.starts.size - 1):
         block, lane = cell // WIDTH, cell % WIDTH
         n, several = target.counts[block, 0, lane], block < len(target.scatter)
@@ -106,11 +108,11 @@ def add_priors(
     last = positions.shape[0] - p * p
     precision, squares = new_rows(p * p, slope), new_rows(p * p, slope)
     half = new_rows(p * p, slope)
-    _gram(precision, positions[last:], p)
+    _gram(precision, positions[last:], outcomes)
     store(values, 2, invert_rows(precision, _filled(p, 1.0, slope), outcomes))
     for rung in range(WIDTH):
         values[2, rung] = quick_log(values[2, rung])
-    _gram(squares, positions[:last], p)
+    _gram(squares, positions[:last], outcomes)
     for i in range(p):
         store(squares, i * p + i, load(squares, i * p + i) + 1.0)
     weight = target.degrees + p + last // p
@@ -130,16 +132,22 @@ def add_priors(
 
 
 @helper
+def _matrix(count: int, like: Floats) -> Floats:
+    return new_rows(count, like).reshape((count, WIDTH))
+
+
+@helper
 def _filled(count: int, number: float, like: Floats) -> Floats:
-    rows = new_rows(count, like).reshape((count, WIDTH))
+    rows = _matrix(count, like)
     for row in range(count):
         store(rows, row, number)
     return rows
 
 
 @helper
-def _gram(out: Floats, matrix: Floats, p: int) -> None:
-    """M'M, for M with p columns."""
+def _gram(out: Floats, matrix: Floats, outcomes: Sized) -> None:
+    """M'M, for M with a column per outcome."""
+    p = len(outcomes)
     for i in range(p):
         for j in range(i + 1):
             value = repeated(0.0)
@@ -165,25 +173,30 @@ def _mix_outcomes(out: Floats, matrix: Floats, root: Floats, outcomes: Sized, ba
 def _mix_terms(out: Floats, basis: Floats, matrix: Floats, columns: Sized, back: bool) -> None:
     """T M, or going back, T'M."""
     terms, width = len(basis), len(columns)
+    (sums,) = local_rows(columns, (width,), matrix)
     for a in range(terms):
         for column in range(width):
-            value = repeated(0.0)
-            for b in range(0 if back else a, a + 1 if back else terms):
-                value += load(matrix, b * width + column) * (basis[b, a] if back else basis[a, b])
-            store(out, a * width + column, value)
+            store(sums, column, 0.0)
+        for b in range(0 if back else a, a + 1 if back else terms):
+            weight = basis[b, a] if back else basis[a, b]
+            for column in range(width):
+                store(sums, column, load(sums, column) + load(matrix, b * width + column) * weight)
+        for column in range(width):
+            store(out, a * width + column, load(sums, column))
 
 
-@helper
+@inlined
 def _predict(out: Floats, design: Sparse, cell: int, coefficients: Floats, columns: Sized) -> None:
     width = len(columns)
     for column in range(width):
-        value = repeated(0.0)
-        for at in range(design.starts[cell], design.starts[cell + 1]):
-            value += load(coefficients, design.terms[at] * width + column) * design.values[at]
-        store(out, column, value)
+        store(out, column, 0.0)
+    for at in range(design.starts[cell], design.starts[cell + 1]):
+        first, weight = design.terms[at] * width, design.values[at]
+        for column in range(width):
+            store(out, column, load(out, column) + load(coefficients, first + column) * weight)
 
 
-@helper
+@inlined
 def _add_back(slope: Floats, design: Sparse, cell: int, pulls: Floats, columns: Sized) -> None:
     """The chain rule for `_predict`."""
     width = len(columns)
