@@ -305,10 +305,10 @@ def invert(a: Floats) -> tuple[Floats, float]:
 
 @helper
 def log_diagonal(a: Floats) -> float:
-    total = 0.0
-    for i in range(a.shape[0]):
-        total += math.log(abs(a[i, i]))
-    return total
+    sizes = np.empty(a.shape[0])
+    for i in range(sizes.size):
+        sizes[i] = abs(a[i, i])
+    return log_product(sizes)
 
 
 @helper

@@ -77,7 +77,7 @@ def start_exposures(problem: Problem, rng: Generator) -> tuple[ExposureModel, Co
     unique = np.maximum(unique, 2 * rate / (math.sqrt(visits) + 2 * shape))
     precision = np.linalg.inv(loadings @ loadings.T + np.diag(unique))
     information = visits * precision + np.eye(len(unique)) / priors.loading_variance
-    unique_spread = np.diag((visits / 2 * (unique * np.diag(precision)) ** 2 + 3 * shape) ** -0.5)
+    unique_spread = (visits / 2 * (unique * np.diag(precision)) ** 2 + 3 * shape) ** -0.5
     spread = np.ascontiguousarray(np.linalg.cholesky(np.linalg.inv(information)))
     loadings = loadings + 2 * spread @ rng.standard_normal(loadings.shape)
     loadings = loadings @ np.linalg.qr(rng.standard_normal((factors, factors)))[0]

@@ -23,6 +23,7 @@ from lifecourse.numerics.linalg import (
     reshaped,
     times,
     times_transposed,
+    transposed,
     transposed_times,
     zeros,
 )
@@ -108,7 +109,7 @@ def exposure_pair(covariance: Covariance) -> Pair:
     noise = zeros(size, size)
     for j in range(size):
         noise[j, j] = math.exp(covariance.log_unique[0, j])
-    return Pair(times_transposed(covariance.loadings, covariance.loadings), noise)
+    return Pair(times(covariance.loadings, transposed(covariance.loadings)), noise)
 
 
 @helper

@@ -7,6 +7,7 @@ number of subjects. When the outcome would reject most of those, a guide steers 
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from lifecourse.methods.lowfr.kernels.covariance import (
@@ -27,13 +28,15 @@ from lifecourse.numerics.linalg import (
     blend,
     copy,
     inner_product,
+    invert,
     times,
-    transposed_times,
+    times_transposed,
     zeros,
 )
 from lifecourse.numerics.variates import accept, normal, normals, uniform
 
 CORRELATION_MOVES = 6  # for each parameter
+RELAXED_SHARE, RELAXATION = 0.9, -0.9
 
 
 @borrowed
@@ -44,7 +47,7 @@ class ExposureModel(NamedTuple):
     unique_shape: float  # each unique variance is inverse-gamma
     unique_rates: Floats
     spread: Floats  # a root of the rough posterior covariance of a column of loadings
-    unique_spread: Floats  # the same for the log unique variances; diagonal
+    unique_spread: Floats  # the rough SDs of the log unique variances
     leapfrog_count: int  # on average
     leapfrog_step: Floats  # one number, tuned
     acceptance: Floats  # one number: the recent share of proposals that the outcome took
@@ -105,92 +108,136 @@ def _trajectory(
     step = model.leapfrog_step[0] * (0.75 + 0.5 * uniform(rng))
     steps = int(model.leapfrog_count * (0.7 + 0.6 * uniform(rng)) + 0.5)
 
-    at = state
-    push, unique_push = normals(rng, size, factors), normals(rng, 1, size)
-    log_ratio = 0.5 * (inner_product(push, push) + inner_product(unique_push, unique_push))
+    at = Covariance(copy(state.loadings), copy(state.log_unique), state.correlations)
+    mobility, spreads = times_transposed(model.spread, model.spread), model.unique_spread
+    speeds, unique_speeds = times(model.spread, normals(rng, size, factors)), np.empty(size)
+    for j in range(size):
+        unique_speeds[j] = spreads[j] * normal(rng)
+    log_ratio = 0.0
     for leap in range(steps + 1):
-        density, slope, unique_slope = _loadings_density(model, at, scatters)
-        if guide.exposures.size:
-            pull, unique_pull = outcome_slopes(guide, at)
-            slope = blend(1.0, slope, 1.0, pull)
-            unique_slope = blend(1.0, unique_slope, 1.0, unique_pull)
-        share = 0.5 if leap == 0 or leap == steps else 1.0
-        push = blend(1.0, push, share * step, transposed_times(model.spread, slope))
-        unique_push = blend(
-            1.0, unique_push, share * step, times(unique_slope, model.unique_spread)
-        )
-        if leap == 0:
-            log_ratio -= density
-        if leap == steps:
-            log_ratio += density
-        else:
-            loadings = blend(1.0, at.loadings, step, times(model.spread, push))
-            log_unique = blend(1.0, at.log_unique, step, times(unique_push, model.unique_spread))
-            at = Covariance(loadings, log_unique, at.correlations)
-    return at, log_ratio - 0.5 * (
-        inner_product(push, push) + inner_product(unique_push, unique_push)
-    )
+        density, slope, unique_slope = _loadings_density(model, guide, at, scatters)
+        log_ratio += density * ((leap == steps) - (leap == 0))
+        kick = 0.5 * step if leap == 0 or leap == steps else step
+        drift, push = step * (leap < steps), times(mobility, slope)
+        for j in range(size):  # each kick's work is what the kinetic energy gains
+            for a in range(factors):
+                log_ratio -= kick * slope[j, a] * (speeds[j, a] + 0.5 * kick * push[j, a])
+                speeds[j, a] += kick * push[j, a]
+                at.loadings[j, a] += drift * speeds[j, a]
+            gain = kick * spreads[j] * spreads[j] * unique_slope[j]
+            log_ratio -= kick * unique_slope[j] * (unique_speeds[j] + 0.5 * gain)
+            unique_speeds[j] += gain
+            at.log_unique[0, j] += drift * unique_speeds[j]
+    return at, log_ratio
 
 
 @helper
 def _loadings_density(
-    model: ExposureModel, at: Covariance, scatters: Modes
+    model: ExposureModel, guide: Guide, at: Covariance, scatters: Modes
 ) -> tuple[float, Floats, Floats]:
-    """The log posterior, and its gradients in the loadings and the log unique variances."""
+    """The log posterior given x, and its gradients in the loadings and the log unique variances.
+
+    The gradients include the guide's pull.
+    """
     pair, size = exposure_pair(at), at.loadings.shape[0]
     density = -0.5 * inner_product(at.loadings, at.loadings) / model.loading_variance
-    in_signal, unique_slope = zeros(size, size), zeros(1, size)
+    in_signal, unique_slope, precision = zeros(size, size), np.empty(size), pair.noise
+    for j in range(size):
+        pull = model.unique_rates[j] / pair.noise[j, j]
+        density -= model.unique_shape * at.log_unique[0, j] + pull
+        unique_slope[j] = pull - model.unique_shape
     for m in range(scatters.shares.size):
         part, precision = mode_density(pair, scatters, m, model.subjects)
         density += part
         observed = times(times(precision, scatters.matrices[m]), precision)
-        excess = blend(1.0, observed, -model.subjects * scatters.counts[m], precision)
-        in_signal = blend(1.0, in_signal, scatters.shares[m], excess)
+        share, vectors = scatters.shares[m], model.subjects * scatters.counts[m]
         for j in range(size):
-            unique_slope[0, j] += 0.5 * (1.0 - scatters.shares[m]) * excess[j, j] * pair.noise[j, j]
+            for i in range(size):
+                in_signal[j, i] += share * (observed[j, i] - vectors * precision[j, i])
+            excess = observed[j, j] - vectors * precision[j, j]
+            unique_slope[j] += 0.5 * (1.0 - share) * excess * pair.noise[j, j]
     for j in range(size):
-        pull = model.unique_rates[j] / pair.noise[j, j]
-        density -= model.unique_shape * at.log_unique[0, j] + pull
-        unique_slope[0, j] += pull - model.unique_shape
-    slope = blend(1.0, times(in_signal, at.loadings), -1.0 / model.loading_variance, at.loadings)
-    return density, slope, unique_slope
+        in_signal[j, j] -= 1.0 / model.loading_variance
+    if guide.exposures.size == 0:
+        return density, times(in_signal, at.loadings), unique_slope
+    if model.timing.kinds.size > 1:  # else the one mode is the average of the pair
+        precision = invert(blend(0.5, pair.signal, 0.5, pair.noise))[0]
+    direct, in_covariance = outcome_slopes(guide, at.loadings, precision)
+    for j in range(size):
+        unique_slope[j] -= in_covariance[j, j] * pair.noise[j, j]
+        for i in range(size):
+            in_signal[j, i] -= in_covariance[j, i] + in_covariance[i, j]
+    return density, blend(1.0, times(in_signal, at.loadings), 1.0, direct), unique_slope
 
 
 @helper
 def move_correlations(
     rng: Generator, model: ExposureModel, state: Covariance, scatters: Modes, tuning: float
 ) -> None:
-    """Random-scan Metropolis on the time correlations' parameters."""
+    """Random-scan Metropolis on the time correlations' parameters.
+
+    Most turns after warm-up are one over-relaxed move of each. Given the gaps' draws and the
+    loadings, a correlation could otherwise only creep.
+    """
     timing, values, steps = model.timing, state.correlations, model.correlation_steps
     density = _correlations_density(model, state, scatters)
-    for _ in range(CORRELATION_MOVES * values.size if timing.lags.shape[0] > 1 else 0):
+    relaxed = not tuning and uniform(rng) < RELAXED_SHARE
+    for _ in range((1 if relaxed else CORRELATION_MOVES) * values.size * (len(timing.lags) > 1)):
         row = int(uniform(rng) * values.shape[0])
-        unstructured = timing.kinds[row] == UNSTRUCTURED
-        column = int(uniform(rng) * values.shape[1]) if unstructured else 0
-        before = values[row, column]
-        values[row, column] += steps[row, column] * normal(rng)
-        proposed = -math.inf
-        if (-1.0 if unstructured else 0.0) < values[row, column] < 1.0:
-            proposed = _correlations_density(model, state, scatters)
-        if accept(rng, proposed - density):
+        column = int(uniform(rng) * values.shape[1]) if timing.kinds[row] == UNSTRUCTURED else 0
+        before, place = values[row, column], (row, column)
+        mean, sd = _proposal(model, state, scatters, place, density, relaxed)
+        jump = normal(rng)
+        values[place] = mean + sd * jump
+        proposed = _correlations_density(model, state, scatters)
+        back, back_sd = _proposal(model, state, scatters, place, proposed, relaxed)
+        correction = 0.5 * (jump * jump - ((before - back) / back_sd) ** 2.0)
+        if accept(rng, proposed - density + correction + math.log(sd / back_sd)):
             density = proposed
-            steps[row, column] *= math.exp(0.56 * tuning)
+            steps[place] *= math.exp(0.56 * tuning)
         else:
-            values[row, column] = before
-            steps[row, column] *= math.exp(-0.44 * tuning)
+            values[place] = before
+            steps[place] *= math.exp(-0.44 * tuning)
+
+
+@helper
+def _proposal(
+    model: ExposureModel,
+    at: Covariance,
+    scatters: Modes,
+    place: tuple[int, int],
+    density: float,
+    relaxed: bool,
+) -> tuple[float, float]:
+    """Its mean and SD. A `relaxed` one crosses the peak of the local parabola, if there is one."""
+    value, step = at.correlations[place], model.correlation_steps[place]
+    slope, curvature, near = 0.0, 0.0, 0.1 * step
+    for side in range(-1, 2 if relaxed else -1, 2):
+        at.correlations[place] = value + side * near
+        rise = (_correlations_density(model, at, scatters) - density) / near
+        slope, curvature = slope + 0.5 * side * rise, curvature - rise / near
+    at.correlations[place] = value
+    if not 0.0 < curvature < math.inf:
+        return value, step
+    kept = 1.0 - RELAXATION * RELAXATION
+    return value + (1.0 - RELAXATION) * slope / curvature, math.sqrt(kept / curvature)
 
 
 @helper
 def _correlations_density(model: ExposureModel, at: Covariance, scatters: Modes) -> float:
     """The log posterior, under a prior that is uniform over each kind's matrices."""
-    pair, visits = time_pair(model.timing, at), model.timing.lags.shape[0]
-    density = 0.0
-    for m in range(scatters.shares.size):
-        density += mode_density(pair, scatters, m, model.subjects)[0]
+    density, visits = 0.0, model.timing.lags.shape[0]
     for row in range(model.timing.kinds.size):
         if model.timing.kinds[row] == UNSTRUCTURED:
             for t in range(visits):
                 for s in range(t):
                     partial = at.correlations[row, t * (t - 1) // 2 + s]
+                    if not -1.0 < partial < 1.0:
+                        return -math.inf
                     density += 0.5 * (visits - 2 - s) * math.log(1.0 - partial * partial)
+        elif not 0.0 < at.correlations[row, 0] < 1.0:
+            return -math.inf
+    pair = time_pair(model.timing, at)
+    for m in range(scatters.shares.size):
+        density += mode_density(pair, scatters, m, model.subjects)[0]
     return density

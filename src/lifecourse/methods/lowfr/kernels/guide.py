@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lifecourse.methods.lowfr.kernels.covariance import Covariance, exposure_pair
 from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled, spread_out
 from lifecourse.methods.lowfr.kernels.regression import Regression
 from lifecourse.methods.lowfr.kernels.terms import assemble
@@ -17,7 +16,6 @@ from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
     blend,
     column_products,
-    invert,
     reshaped,
     times,
     times_transposed,
@@ -48,11 +46,13 @@ def make_guide(regression: Regression, other: Floats, exposures: Floats) -> Guid
 
 
 @helper
-def outcome_slopes(guide: Guide, at: Covariance) -> tuple[Floats, Floats]:
-    """The log likelihood's gradients in the loadings and in the log unique variances."""
-    pair = exposure_pair(at)
-    precision = invert(blend(1.0, pair.signal, 1.0, pair.noise))[0]
-    weights = transposed_times(at.loadings, precision)
+def outcome_slopes(guide: Guide, loadings: Floats, doubled: Floats) -> tuple[Floats, Floats]:
+    """The log likelihood's gradient in the loadings at a fixed covariance, and minus that in it.
+
+    `doubled` is twice the covariance's inverse.
+    """
+    precision = blend(0.5, doubled, 0.0, doubled)
+    weights = transposed_times(loadings, precision)
     scores = reshaped(times(weights, guide.exposures), guide.form.shape[0])
     mixed = times(guide.form, scores)
     pull = column_products(guide.slopes, scores)
@@ -69,10 +69,4 @@ def outcome_slopes(guide: Guide, at: Covariance) -> tuple[Floats, Floats]:
 
     in_weights = times_transposed(guide.exposures, reshaped(mixed, weights.shape[0]))
     direct = times(precision, in_weights)
-    through_covariance = times(direct, weights)
-    unique_slope = np.empty((1, direct.shape[0]))
-    for j in range(direct.shape[0]):
-        unique_slope[0, j] = -through_covariance[j, j] * pair.noise[j, j]
-    indirect = times(through_covariance, at.loadings)
-    indirect = blend(1.0, indirect, 1.0, transposed_times(through_covariance, at.loadings))
-    return blend(1.0, direct, -1.0, indirect), unique_slope
+    return direct, times(direct, weights)

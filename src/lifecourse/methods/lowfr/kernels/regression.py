@@ -189,11 +189,11 @@ def _update_diffuse(
 ) -> Floats:
     """Redraw one side of the diffuse product, and swap the two. Returns the change in `fitted`."""
     sides, outcome = regression.direct.diffuse, regression.outcome
-    values, size = times(regression.direct.diffuse_root, exposures), sides.shape[1]
-    held = times(sides[1:], values)[0]
-    for j in range(size):
-        multiply(values[j], held, values[j])
-    predictors = pooled(regression.pooling, values)
+    root, values, size = regression.direct.diffuse_root, np.empty(exposures.shape), sides.shape[1]
+    held = times(times(sides[1:], root), exposures)[0]
+    for atom in range(len(values)):  # before the root mixes them, as then they are sparse to pool
+        multiply(exposures[atom], held, values[atom])
+    predictors = times(root, pooled(regression.pooling, values))
     rows, precision = zeros(size + 1, fitted.size), np.empty(size)
     assign(rows, predictors)
     add_scaled(rows[size], 1.0, outcome.response)

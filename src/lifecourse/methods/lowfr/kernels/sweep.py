@@ -111,9 +111,9 @@ def sweep_conditional(
             else:
                 assign_side(terms.factor, side)
             rotate_factors(rng, terms, covariance.loadings, features.scores)
+        if _ends_draw(schedule, sweep):
             if model.timing.kinds.size == 1:  # on which the expected factors do not depend
                 update_correlations(rng, model, covariance, scatter, schedule.tuning)
-        if _ends_draw(schedule, sweep):
             imply(model.timing, covariance, implied)
             _keep_draw(schedule, sweep, record)
 
