@@ -229,9 +229,10 @@ class FactorChain(LowRankChain):
         super().adapt(lessons)
         if self.latent is not None:
             self.pace = LATENT
-        elif lessons.acceptance < GUIDE_BELOW:
+        elif lessons.acceptance < GUIDE_BELOW and not self.guided:
             self.guided, layout = True, self.problem.layout
             self.observe(self.regressors)
+            self.exposure_model.leapfrog_step[:] *= 2  # see `LONG_STEP`
             count = 7 + len(layout.exposures) // 5  # fewer steps, as each now costs more
             self.exposure_model = self.exposure_model._replace(leapfrog_count=count)
 

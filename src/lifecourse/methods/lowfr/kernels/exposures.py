@@ -36,6 +36,7 @@ from lifecourse.numerics.linalg import (
 from lifecourse.numerics.variates import accept, normal, normals, uniform
 
 CORRELATION_MOVES = 6  # for each parameter
+LONG_STEP = 0.65  # a longer one is made in two halves, with the costly guide once between them
 RELAXED_SHARE, RELAXATION = 0.9, -0.9
 
 
@@ -106,7 +107,9 @@ def _trajectory(
     scatters = scatter_by_mode(scatter, filters, True)
     size, factors = state.loadings.shape
     step = model.leapfrog_step[0] * (0.75 + 0.5 * uniform(rng))
-    steps = int(model.leapfrog_count * (0.7 + 0.6 * uniform(rng)) + 0.5)
+    parts = 2 if guide.exposures.size and model.leapfrog_step[0] > LONG_STEP else 1
+    steps = parts * int(model.leapfrog_count / parts * (0.7 + 0.6 * uniform(rng)) + 0.5)
+    step /= parts
 
     at = Covariance(copy(state.loadings), copy(state.log_unique), state.correlations)
     mobility, spreads = times_transposed(model.spread, model.spread), model.unique_spread
@@ -115,7 +118,8 @@ def _trajectory(
         unique_speeds[j] = spreads[j] * normal(rng)
     log_ratio = 0.0
     for leap in range(steps + 1):
-        density, slope, unique_slope = _loadings_density(model, guide, at, scatters)
+        pull = float(parts) if guide.exposures.size and (leap + 1) % parts == 0 else 0.0
+        density, slope, unique_slope = _loadings_density(model, at, scatters, guide, pull)
         log_ratio += density * ((leap == steps) - (leap == 0))
         kick = 0.5 * step if leap == 0 or leap == steps else step
         drift, push = step * (leap < steps), times(mobility, slope)
@@ -133,19 +137,19 @@ def _trajectory(
 
 @helper
 def _loadings_density(
-    model: ExposureModel, guide: Guide, at: Covariance, scatters: Modes
+    model: ExposureModel, at: Covariance, scatters: Modes, guide: Guide, pull: float
 ) -> tuple[float, Floats, Floats]:
     """The log posterior given x, and its gradients in the loadings and the log unique variances.
 
-    The gradients include the guide's pull.
+    The gradients include `pull` times the guide's.
     """
     pair, size = exposure_pair(at), at.loadings.shape[0]
     density = -0.5 * inner_product(at.loadings, at.loadings) / model.loading_variance
     in_signal, unique_slope, precision = zeros(size, size), np.empty(size), pair.noise
     for j in range(size):
-        pull = model.unique_rates[j] / pair.noise[j, j]
-        density -= model.unique_shape * at.log_unique[0, j] + pull
-        unique_slope[j] = pull - model.unique_shape
+        rate = model.unique_rates[j] / pair.noise[j, j]
+        density -= model.unique_shape * at.log_unique[0, j] + rate
+        unique_slope[j] = rate - model.unique_shape
     for m in range(scatters.shares.size):
         part, precision = mode_density(pair, scatters, m, model.subjects)
         density += part
@@ -158,16 +162,16 @@ def _loadings_density(
             unique_slope[j] += 0.5 * (1.0 - share) * excess * pair.noise[j, j]
     for j in range(size):
         in_signal[j, j] -= 1.0 / model.loading_variance
-    if guide.exposures.size == 0:
+    if pull == 0.0:
         return density, times(in_signal, at.loadings), unique_slope
     if model.timing.kinds.size > 1:  # else the one mode is the average of the pair
         precision = invert(blend(0.5, pair.signal, 0.5, pair.noise))[0]
     direct, in_covariance = outcome_slopes(guide, at.loadings, precision)
     for j in range(size):
-        unique_slope[j] -= in_covariance[j, j] * pair.noise[j, j]
+        unique_slope[j] -= pull * in_covariance[j, j] * pair.noise[j, j]
         for i in range(size):
-            in_signal[j, i] -= in_covariance[j, i] + in_covariance[i, j]
-    return density, blend(1.0, times(in_signal, at.loadings), 1.0, direct), unique_slope
+            in_signal[j, i] -= pull * (in_covariance[j, i] + in_covariance[i, j])
+    return density, blend(1.0, times(in_signal, at.loadings), pull, direct), unique_slope
 
 
 @helper
