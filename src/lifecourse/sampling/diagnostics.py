@@ -41,9 +41,17 @@ class Diagnostics(NamedTuple):
     @property
     def shortfall(self) -> float:
         """Roughly how many times more draws the worst quantity needs; at most 1 if converged."""
+        return self._shortfall(1.0)
+
+    @property
+    def least_shortfall(self) -> float:
+        """The same, discounted because the largest R-hat is often large by chance."""
+        return self._shortfall(0.5)
+
+    def _shortfall(self, power: float) -> float:
         fewest = np.minimum(self.ess_bulk, self.ess_tail).min()
-        worst = np.max([(self.r_hat.max() - 1) / (MAX_R_HAT - 1), MIN_ESS / fewest])
-        return float(np.nan_to_num(worst, nan=np.inf))
+        excess = np.maximum(self.r_hat.max() - 1, 0) / (MAX_R_HAT - 1)
+        return float(np.nan_to_num(np.max([excess**power, MIN_ESS / fewest]), nan=np.inf))
 
 
 def diagnose(draws: Floats, tails: bool = True) -> Diagnostics:

@@ -99,7 +99,7 @@ def sample(sampler: Sampler, settings: Settings) -> tuple[Draw, Run, Diagnostics
                     diagnostics = sampler.diagnose(chains.stacked())
                 if settings.draws or diagnostics.shortfall <= 1 or chains.target >= DRAWS_CAP:
                     break
-                growth = min(max(1.15 * diagnostics.shortfall, 1.3), 3.0)
+                growth = min(max(1.15 * diagnostics.least_shortfall, 1.3), 3.0)
                 chains.aim(min(math.ceil(chains.target * growth), DRAWS_CAP))
         except KeyboardInterrupt:
             chains.stopped = True

@@ -61,7 +61,8 @@ def start_direct(
     (main_count, product_count), slabs = count_priors(problem), priors.slabs(spreads.error)
     pairs = dictionary.products if product_count.slots else np.empty((0, 4), np.int64)
     of_products = spreads.products[: len(pairs)]
-    guesses = of_products / 4  # too little makes a product look promising, and so gets corrected
+    # Too little makes a product look promising, and so gets corrected.
+    guesses = np.outer([1 / 4, 1 / 8], of_products)
     if regressors.response is not None:
         guesses *= problem.likelihood.response.weights.sum() / regressors.response.size
 

@@ -52,7 +52,7 @@ class Direct(NamedTuple):
     products: Singles
     pairs: Integers  # the rows of `Dictionary.products`
     kinds: Floats  # the Dirichlet prior of the chances of their kinds
-    guesses: Floats  # of each product's information per unit weight, which only steer proposals
+    guesses: Floats  # of each product's information per unit weight: alone, and if its pair is on
     settled: Flags  # the products that warm-up always had on, which seldom need a move
     diffuse: Floats  # the diffuse product's two sides, in standard normal coordinates
     diffuse_root: Floats  # those coordinates by atoms; empty if there is no such product

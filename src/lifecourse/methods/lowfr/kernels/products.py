@@ -130,16 +130,16 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
         add_scaled(left, -sizes[place], residuals[place])
 
     scores, weight = _rough_scores(given, left)
-    guessed = zeros(1, scores.size)[0]
-    add_scaled(guessed, weight, direct.guesses)
-    _favour_sums(direct.pairs, beside, guessed)
+    guessed, crowded = _guess(direct, beside, weight)
     chosen = _most_promising(scores, guessed)
     if tuning:
         chosen = _with_spot_checks(rng, direct.pairs, chosen, beside)
     exact = _weigh(given, residuals, factor, _whitened(given, chosen, 0))
     for place, each in enumerate(chosen):
         scores[each], guessed[each] = exact[0, place], exact[1, place]
-        direct.guesses[each] += tuning * (guessed[each] / weight - direct.guesses[each]) / 3.0
+        if tuning and not _among(each, beside):
+            guesses = direct.guesses[crowded[each]]
+            guesses[each] += (guessed[each] / weight - guesses[each]) / 3.0
     weights = weigh_slabs(_prior_given(direct, beside), guessed)
     odds = odds_on(products, 0, slot) / _chance_of_turn(direct, OFF, beside)
 
@@ -240,27 +240,37 @@ def _prior_given(direct: Direct, others: Integers) -> Atoms:
 
 
 @helper
-def _favour_sums(pairs: Integers, others: Integers, information: Floats) -> None:
-    """Where other slots share a pair of exposures, have its product of sums worked out exactly.
+def _guess(direct: Direct, others: Integers, weight: float) -> tuple[Floats, Integers]:
+    """Each product's information, and 1 if any of the `others` is of its pair of exposures.
 
-    They may be pieces of that one, and then leave it far less information than is guessed. It
-    would never be proposed, and a large cohort's chain would keep the pieces for good.
+    Several of one pair may be pieces of its product of sums, which is then worked out exactly.
+    It would otherwise never be proposed, and a large cohort's chain would keep the pieces for good.
     """
-    sums = np.empty(others.size, np.int64)
-    for place in range(sums.size):
-        sums[place] = _of_sums(pairs, others[place])
-        if _among(sums[place], sums[:place]):
-            information[sums[place]] *= FAVOUR
-            if pairs[others[place], 3] == ONCE:  # likewise, of the product at each time alike
-                information[sums[place] + ALIKE] *= FAVOUR
+    pairs, size = direct.pairs, len(direct.pairs)
+    information, crowded = np.empty(size), np.empty(size, np.int64)
+    for product in range(size):
+        information[product], crowded[product] = weight * direct.guesses[0, product], 0
+    for other in others:
+        first, stop = _of_pair(pairs, other)
+        if crowded[first]:
+            information[first] *= FAVOUR
+            if pairs[other, 3] == ONCE:  # likewise, of the product at each time alike
+                information[first + ALIKE] *= FAVOUR
+        else:
+            for product in range(first, stop):
+                information[product], crowded[product] = weight * direct.guesses[1, product], 1
+    return information, crowded
 
 
 @helper
-def _of_sums(pairs: Integers, product: int) -> int:
-    """The product of the same two exposures' sums over time, which is the first of theirs."""
-    while pairs[product, 3] != SUMS:
-        product -= 1
-    return product
+def _of_pair(pairs: Integers, product: int) -> tuple[int, int]:
+    """The span of the same two exposures' products. The first is that of their sums over time."""
+    first, stop = product, product + 1
+    while pairs[first, 3] != SUMS:
+        first -= 1
+    while stop < len(pairs) and pairs[stop, 3] != SUMS:
+        stop += 1
+    return first, stop
 
 
 @helper
@@ -274,12 +284,10 @@ def _with_spot_checks(rng: Generator, pairs: Integers, chosen: Integers, on: Int
     for place in range(checked.size):
         checked[place] = chosen[place] if place < chosen.size else uniform(rng) * pairs.shape[0]
         if place >= chosen.size and uniform(rng) < 0.5:
-            checked[place] = _of_sums(pairs, checked[place])
+            checked[place] = _of_pair(pairs, checked[place])[0]
     if on.size:
-        first = stop = _of_sums(pairs, on[int(uniform(rng) * on.size)])
-        while stop + 1 < pairs.shape[0] and pairs[stop + 1, 3] != SUMS:
-            stop += 1
-        checked[-1] = first + int(uniform(rng) * (stop + 1 - first))
+        first, stop = _of_pair(pairs, on[int(uniform(rng) * on.size)])
+        checked[-1] = first + int(uniform(rng) * (stop - first))
     return checked
 
 
