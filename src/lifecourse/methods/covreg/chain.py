@@ -17,10 +17,12 @@ from lifecourse.sampling.runner import Draw
 MAX_SWEEPS = 22  # in a draw
 # Of a trajectory, in SDs. A ladder's must cross between modes, but its swaps wait for their end.
 PLAIN_DURATION, TEMPERED_DURATION = 6.0, 3.5
-TILT = 0.6  # per row of coefficients and loadings
+# Per row of coefficients and loadings. The second makes the baseline take over from the loadings;
+# on a ladder, that would fill the hot rungs with poor modes, which block the rest.
+TILT, PUSH = 0.4, 0.6
+LEAST_GAIN = 0.01  # per person: modes can be far apart though none is much above a constant
 PILOT, MAX_WATCHED = 15, 200  # draws in each stage of a pilot chain, and its cells
 AWAY = 3.0  # SDs of a cell's log variance; a chain that is near the mode stays within 2
-HEATED = 0.75  # the share of the path that lowers the power
 MAX_UNROLLED, MIN_WORK = 6, 850  # outcomes, and cells times the sweeps in a draw
 
 
@@ -32,7 +34,6 @@ class Tempering:
     sweeps: int = 2  # in a draw
     power: float = 1.0  # of the likelihood, on the last rung
     tilt: float = 0.0
-    early: float = 0.0  # the share of the tilt that comes with the heat
 
     @classmethod
     def for_modes(cls, problem: Problem, modes: list[Mode]) -> "Tempering":
@@ -43,20 +44,18 @@ class Tempering:
         rows, outcomes = problem.loading_rows, problem.shape[1]
         loadings = max(rows.stop - rows.start, 1) * outcomes
         gain = climb(problem, modes[0].position, FAINT).height - constant_height(problem)
-        power, tilt = loadings / (2 * max(gain, loadings)), TILT * rows.stop
+        power = loadings / (2 * max(gain, loadings, LEAST_GAIN * problem.subjects))
         barrier = -math.log(power) * math.sqrt((loadings + outcomes**2) / (2 * math.pi))
         sweeps = min(math.ceil(barrier / 1.5), MAX_SWEEPS)
-        return cls(WIDTH, sweeps, power, tilt, 1 / max(len(modes), 2))
+        return cls(WIDTH, sweeps, power, TILT * rows.stop)
 
     def at(self, heights: Floats) -> tuple[Floats, Floats]:
         """Powers and tilts, from 0 at the posterior to 1.
 
-        Heat alone shrinks the baseline, and would lose a plateau on the way. But a tilt makes the
-        baseline jump, and among many modes chains do that only at full heat, so it then comes last.
+        Heat alone shrinks the baseline, and would lose a plateau on the way.
         """
-        powers = self.power ** (heights / HEATED).clip(max=1)
-        late = ((heights - HEATED) / (1 - HEATED)).clip(0) ** 2
-        return powers, self.tilt * (self.early * (1 - powers) + (1 - self.early) * late)
+        powers = self.power**heights
+        return powers, self.tilt * (1 - powers)
 
 
 def _sizes(problem: Problem, tempering: Tempering) -> Sizes:
@@ -75,7 +74,7 @@ def strays(problem: Problem, mode: Mode, rng: Generator) -> bool:
     """
     chain = TemperedChain(problem, Tempering(), [mode], rng)
     for done in range(2 * PILOT):
-        chain.ladder.tilts[:] = TILT * problem.loading_rows.stop * (done < PILOT)
+        chain.ladder.tilts[:] = PUSH * problem.loading_rows.stop * (done < PILOT)
         chain.draw(True)
     positions = [mode.position, *(chain.draw(False)["position"] for _ in range(2 * PILOT))]
     cells = np.argsort(-problem.cells.people, kind="stable")[:MAX_WATCHED]
