@@ -11,6 +11,7 @@ import lifecourse as lc
 from lifecourse.methods.lowfr.chain import FactorChain, Lessons, LowRankChain, Pace
 from lifecourse.methods.lowfr.dense import DenseChain
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
+from lifecourse.methods.lowfr.kernels.exposures import LONG_STEP
 from lifecourse.methods.lowfr.kernels.gaps import each_group, find_gaps
 from lifecourse.methods.lowfr.priors import Count, Priors
 from lifecourse.methods.lowfr.problem import build_problem
@@ -55,7 +56,10 @@ CASES = {
         lowfr(cluster="site", modifiers="z"),
         {"missing": True, "guided": True},
     ),
-    "conditional, expanded": (lowfr(), {"missing": True, "guided": True, "form": "expanded"}),
+    "conditional, expanded": (
+        lowfr(),
+        {"missing": True, "guided": True, "form": "expanded", "step": 1.01 * LONG_STEP},
+    ),
     "conditional, modifier and rank 2": (lowfr(modifiers="z", interaction_rank=2), {}),
     "conditional, two time correlations": (
         lowfr(time_correlation="unstructured", noise_correlation="ar1"),
@@ -122,6 +126,7 @@ class World:
         pace=PACE,
         settled=0,
         form="as measured",
+        step=0.3,
     ):
         self.rng, self.limit, self.shape = rng, limit, (SUBJECTS, exposures * times)
         names = [f"x{j}_t{t * (t + 1)}" for j in range(exposures) for t in range(times)]
@@ -137,6 +142,8 @@ class World:
         if isinstance(self.chain, LowRankChain):
             self.chain.adapt(Lessons(0.0, 0.0, 0.0 if guided else 1.0, np.arange(settled)))
             self.chain.pace, self.chain.at_once = pace, 1
+        if guided:
+            self.chain.exposure_model.leapfrog_step[:] = step
         if missing:
             self.chain.outcome.inflation[:6] = 1.6
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from lifecourse.sampling.diagnostics import diagnose
+from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 
 
 @given(st.floats(-0.5, 0.95), st.integers(2, 4), st.integers(150, 400), st.booleans())
@@ -40,3 +40,11 @@ def test_diagnostics_depend_only_on_the_order_and_leave_the_draws_alone(shift, s
     moved = shift + scale * draws
     assert np.array(diagnose(moved)) == pytest.approx(np.array(diagnose(draws)), rel=1e-3)
     assert (moved == shift + scale * draws).all()
+
+
+def test_a_large_r_hat_asks_for_fewer_more_draws_than_a_small_ess():
+    unlucky, short = (
+        Diagnostics(*np.array([[r_hat], [ess], [ess]])) for r_hat, ess in ((1.04, 400), (1.0, 100))
+    )
+    assert [unlucky.shortfall, short.shortfall] == pytest.approx([4, 4])
+    assert [unlucky.least_shortfall, short.least_shortfall] == pytest.approx([2, 4])

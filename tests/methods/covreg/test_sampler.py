@@ -93,15 +93,19 @@ def test_the_test_sees_a_broken_likelihood():
     assert z_scores(1, runs=700, spoil=spoil).abs().max() > 5
 
 
+def two_modes(each):
+    x = np.repeat([-1, 0, 1], [each, 6, each])
+    scores = np.concatenate([stats.norm.ppf((np.arange(n) + 0.5) / n) for n in (each, 6, each)])
+    return pd.DataFrame({"x": x, "y": np.where(x == 0, 1.6, 3.0) * scores})
+
+
 def test_tempering_gives_separate_modes_their_true_weights():
     """Large variances at x = -1 and 1 fit a b that keeps its sign, or one that changes it.
 
     The few people at 0 cannot say which. With one outcome the posterior can be integrated.
     """
-    x = np.repeat([-1, 0, 1], [200, 6, 200])
-    spread = np.where(x == 0, 1.6, 3.0)
-    scores = np.concatenate([stats.norm.ppf((np.arange(n) + 0.5) / n) for n in (200, 6, 200)])
-    table = pd.DataFrame({"x": x, "y": spread * scores})
+    table = two_modes(200)
+    x = table["x"]
     fit = lc.CovarianceRegression(["y"], "1", covariance="x").fit(table, seed=1, progress=False)
     assert fit.converged
 
@@ -122,7 +126,21 @@ def test_tempering_gives_separate_modes_their_true_weights():
     assert float((middle < 5).mean()) == pytest.approx(low, abs=0.06)
 
 
-def test_with_few_modes_the_ladder_keeps_the_baseline_from_shrinking_as_it_heats():
+def test_a_ladder_crosses_between_modes_that_many_people_hold_apart():
+    """Neither mode fits much better than a constant variance, which is no guide to the heat."""
+    model = lc.CovarianceRegression(["y"], "1", covariance="x")
+    problem = build_problem(model, gather_subjects(model, two_modes(3_000)), 1)[1]
+    modes, shares = find_modes(problem, np.random.default_rng(1), 1.0).modes, []
+    tempering, middle = Tempering.for_modes(problem, modes), problem.cells.people.argmin()
+    for mode in modes:
+        chain = TemperedChain(problem, tempering, [mode], np.random.default_rng(1))
+        positions = [chain.draw(done < 100)["position"] for done in range(1_100)][100:]
+        shares.append(np.mean([problem.covariances(each)[middle] < 0.55 for each in positions]))
+    assert len(shares) == 2
+    assert shares == pytest.approx([0.615] * 2, abs=0.12)  # by quadrature, as above
+
+
+def test_the_ladder_keeps_the_baseline_from_shrinking_as_it_heats():
     """Or a plateau, where the baseline is large, would be missing from its middle rungs."""
     model = lc.CovarianceRegression(["log(acr)", "dbp"], "sex + age_group + region")
     subjects = gather_subjects(model, lc.simulate.heterogeneous_groups(seed=1).table)

@@ -33,3 +33,11 @@ def test_terms_change_places_in_a_large_cohort():
     patterns /= np.linalg.norm(patterns, axis=1, keepdims=True)
     cosines = np.abs((patterns[1:] * patterns[:-1]).sum(axis=1))
     assert np.count_nonzero(cosines < 0.8) > 10
+
+
+def test_the_time_correlation_crosses_its_peak_from_draw_to_draw():
+    """Independent draws given the loadings would follow those, and be correlated."""
+    chain = started(lc.LowFR("y ~ 1"), 200)
+    drawn(chain, 100, tuning=True)
+    phi = drawn(chain, 2_000)["correlations"].ravel()
+    assert np.corrcoef(phi[1:], phi[:-1])[0, 1] < 0.1

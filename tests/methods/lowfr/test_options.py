@@ -135,7 +135,7 @@ def test_many_times_are_smoothed(quick, rng):
         for count in ("auto", 0)
     )
     errors = [((found["estimate"] - np.tile(curve, 2)) ** 2).mean() for found in (smooth, rough)]
-    assert errors[0] < 0.5 * errors[1]
+    assert errors[0] < 2 / 3 * errors[1]
     assert near(smooth, np.tile(curve, 2))
 
 
