@@ -5,8 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, Timing
-from lifecourse.methods.lowfr.kernels.exposures import ExposureModel
+from lifecourse.methods.lowfr.kernels.covariance import Covariance, ExposureModel, Implied, Timing
 from lifecourse.methods.lowfr.kernels.terms import Side, Terms
 from lifecourse.methods.lowfr.model import CORRELATIONS
 from lifecourse.methods.lowfr.problem import Problem

@@ -38,6 +38,21 @@ class Timing(NamedTuple):
     basis: Floats  # times by the columns that effects are written in
 
 
+@borrowed
+class ExposureModel(NamedTuple):
+    timing: Timing
+    subjects: int
+    loading_variance: float
+    unique_shape: float  # each unique variance is inverse-gamma
+    unique_rates: Floats
+    spread: Floats  # a root of the rough posterior covariance of a column of loadings
+    unique_spread: Floats  # the rough SDs of the log unique variances
+    leapfrog_count: int  # on average
+    leapfrog_step: Floats  # one number, tuned
+    acceptance: Floats  # one number: the recent share of proposals that the outcome took
+    correlation_steps: Floats  # one per parameter, tuned
+
+
 class Covariance(NamedTuple):
     loadings: Floats  # exposures by factors
     log_unique: Floats  # 1 by exposures

@@ -8,14 +8,15 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from lifecourse.methods.lowfr.kernels.correlations import move_correlations
 from lifecourse.methods.lowfr.kernels.covariance import (
     Covariance,
+    ExposureModel,
     Modes,
     Timing,
     scatter_by_mode,
     time_pair,
 )
-from lifecourse.methods.lowfr.kernels.exposures import ExposureModel, move_correlations
 from lifecourse.methods.lowfr.kernels.terms import Terms, assemble
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper

@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.atoms import ALIKE, ONCE, SUMS
+from lifecourse.methods.lowfr.kernels.candidates import (
+    among,
+    guess_information,
+    most_promising,
+    rough_scores,
+    with_spot_checks,
+)
 from lifecourse.methods.lowfr.kernels.direct import (
     Direct,
     Singles,
@@ -19,7 +25,7 @@ from lifecourse.methods.lowfr.kernels.direct import (
     odds_on,
     slab_variance,
 )
-from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled, spread_out
+from lifecourse.methods.lowfr.kernels.pooling import Pooling, pooled
 from lifecourse.numerics.arrays import Floats, Integers
 from lifecourse.numerics.jit import helper
 from lifecourse.numerics.linalg import (
@@ -32,7 +38,7 @@ from lifecourse.numerics.linalg import (
     transposed,
     zeros,
 )
-from lifecourse.numerics.tiles import add_rows, dot_products
+from lifecourse.numerics.tiles import add_rows
 from lifecourse.numerics.variates import accept, uniform
 from lifecourse.regression.augmentation import Outcome, whiten
 from lifecourse.regression.coefficients import (
@@ -43,10 +49,7 @@ from lifecourse.regression.coefficients import (
 )
 from lifecourse.regression.single_effects import OFF, Atoms, switch_effect, weigh_slabs
 
-PROMISING = 8
-SPOT_CHECKS = 20  # roughly, in each sweep of warm-up
 SETTLED_TURNS = 0.15  # per sweep
-FAVOUR = 1e-3  # a factor on a guess that makes its product promising
 
 
 class Given(NamedTuple):
@@ -109,7 +112,7 @@ def _chance_of_turn(direct: Direct, product: int, others: Integers) -> float:
     """
     if product == OFF:
         return min((0.5 + 0.6 * others.size) / (direct.products.atoms.size - others.size), 1.0)
-    return SETTLED_TURNS if direct.settled[product] and not _among(product, others) else 1.0
+    return SETTLED_TURNS if direct.settled[product] and not among(product, others) else 1.0
 
 
 @helper
@@ -129,15 +132,16 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
     for place in range(others.size):
         add_scaled(left, -sizes[place], residuals[place])
 
-    scores, weight = _rough_scores(given, left)
-    guessed, crowded = _guess(direct, beside, weight)
-    chosen = _most_promising(scores, guessed)
+    study = given.pooling, direct.pairs, given.exposures, given.outcome.weights
+    scores, weight = rough_scores(*study, left)
+    guessed, crowded = guess_information(direct, beside, weight)
+    chosen = most_promising(scores, guessed)
     if tuning:
-        chosen = _with_spot_checks(rng, direct.pairs, chosen, beside)
+        chosen = with_spot_checks(rng, direct.pairs, chosen, beside)
     exact = _weigh(given, residuals, factor, _whitened(given, chosen, 0))
     for place, each in enumerate(chosen):
         scores[each], guessed[each] = exact[0, place], exact[1, place]
-        if tuning and not _among(each, beside):
+        if tuning and not among(each, beside):
             guesses = direct.guesses[crowded[each]]
             guesses[each] += (guessed[each] / weight - guesses[each]) / 3.0
     weights = weigh_slabs(_prior_given(direct, beside), guessed)
@@ -148,7 +152,7 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
     gain = 0.0
     for sign in (-1.0, 1.0):  # the exact log evidence less the proposal's: current, then proposed
         atom, slab = (proposed, proposed_slab) if sign > 0 else (current, current_slab)
-        if atom != OFF and not _among(atom, chosen):
+        if atom != OFF and not among(atom, chosen):
             exact = _weigh(given, residuals, factor, _whitened(given, _only(atom), 0))
             rough = weights.variances[slab, atom]
             variance = 1.0 / (exact[1, 0] + 1.0 / slab_variance(products.prior, atom, slab))
@@ -160,14 +164,6 @@ def _move(rng: Generator, given: Given, slots: Slots, slot: int, tuning: bool) -
         if proposed not in (OFF, current):
             row = _whitened(given, products.atoms[0, slot : slot + 1], 0)
             _keep(slots, slot, row[0], _residuals(given, row)[0], others)
-
-
-@helper
-def _among(product: int, chosen: Integers) -> bool:
-    found = False
-    for place in range(chosen.size):
-        found |= chosen[place] == product
-    return found
 
 
 @helper
@@ -240,74 +236,6 @@ def _prior_given(direct: Direct, others: Integers) -> Atoms:
 
 
 @helper
-def _guess(direct: Direct, others: Integers, weight: float) -> tuple[Floats, Integers]:
-    """Each product's information, and 1 if any of the `others` is of its pair of exposures.
-
-    Several of one pair may be pieces of its product of sums, which is then worked out exactly.
-    It would otherwise never be proposed, and a large cohort's chain would keep the pieces for good.
-    """
-    pairs, size = direct.pairs, len(direct.pairs)
-    information, crowded = np.empty(size), np.empty(size, np.int64)
-    for product in range(size):
-        information[product], crowded[product] = weight * direct.guesses[0, product], 0
-    for other in others:
-        first, stop = _of_pair(pairs, other)
-        if crowded[first]:
-            information[first] *= FAVOUR
-            if pairs[other, 3] == ONCE:  # likewise, of the product at each time alike
-                information[first + ALIKE] *= FAVOUR
-        else:
-            for product in range(first, stop):
-                information[product], crowded[product] = weight * direct.guesses[1, product], 1
-    return information, crowded
-
-
-@helper
-def _of_pair(pairs: Integers, product: int) -> tuple[int, int]:
-    """The span of the same two exposures' products. The first is that of their sums over time."""
-    first, stop = product, product + 1
-    while pairs[first, 3] != SUMS:
-        first -= 1
-    while stop < len(pairs) and pairs[stop, 3] != SUMS:
-        stop += 1
-    return first, stop
-
-
-@helper
-def _with_spot_checks(rng: Generator, pairs: Integers, chosen: Integers, on: Integers) -> Integers:
-    """The `chosen` products, some at random, and one that shares a pair with one that is `on`.
-
-    A product whose guess is too large never looks promising, and once on is slow to go off. Half
-    of those at random are of sums, which are the likeliest.
-    """
-    checked = np.empty(chosen.size + SPOT_CHECKS // (1 + on.size) + 1, np.int64)
-    for place in range(checked.size):
-        checked[place] = chosen[place] if place < chosen.size else uniform(rng) * pairs.shape[0]
-        if place >= chosen.size and uniform(rng) < 0.5:
-            checked[place] = _of_pair(pairs, checked[place])[0]
-    if on.size:
-        first, stop = _of_pair(pairs, on[int(uniform(rng) * on.size)])
-        checked[-1] = first + int(uniform(rng) * (stop - first))
-    return checked
-
-
-@helper
-def _most_promising(scores: Floats, information: Floats) -> Integers:
-    """In one pass: each product that beats the least of those chosen takes its place."""
-    size = min(PROMISING, scores.size)
-    chosen, promises, least = np.empty(size, np.int64), np.empty(size), 0
-    for place in range(size):
-        chosen[place], promises[place] = place, -1.0
-    for product in range(scores.size):
-        square = scores[product] * scores[product]
-        if square > promises[least] * information[product]:
-            chosen[least], promises[least] = product, square / information[product]
-            for place in range(size):
-                least = place if promises[place] < promises[least] else least
-    return chosen
-
-
-@helper
 def _whitened(given: Given, chosen: Integers, spare: int) -> Floats:
     """These products' predictors, and then so many rows of zeros."""
     values = zeros(chosen.size + spare, given.exposures.shape[1])
@@ -357,22 +285,3 @@ def _residuals(given: Given, targets: Floats) -> Floats:
     for place in range(means.shape[0]):
         solve_transposed(given.factor, means[place])
     return blend(1.0, targets, -1.0, times(means, given.rows[:-1]))
-
-
-@helper
-def _rough_scores(given: Given, left: Floats) -> tuple[Floats, float]:
-    """Every product's score, were there no clusters; and the observations' total weight."""
-    exposures, weights, pairs = given.exposures, given.outcome.weights, given.direct.pairs
-    pull, weighted, total = np.empty(left.size), np.empty(exposures.shape), 0.0
-    for i in range(left.size):
-        pull[i] = left[i] * math.sqrt(weights[i])
-        total += weights[i]
-    pull = spread_out(given.pooling, pull, exposures.shape[1])
-    for a in range(exposures.shape[0]):
-        for i in range(pull.size):
-            weighted[a, i] = exposures[a, i] * pull[i]
-    cross, scores = dot_products(exposures, weighted, True), zeros(1, pairs.shape[0])[0]
-    for product in range(scores.size):
-        for t in range(pairs[product, 2]):
-            scores[product] += cross[pairs[product, 0] + t, pairs[product, 1] + t]
-    return scores, total

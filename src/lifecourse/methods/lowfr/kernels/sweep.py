@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.covariance import Covariance, Implied, expected_factors, imply
-from lifecourse.methods.lowfr.kernels.direct import Direct, direct_means
-from lifecourse.methods.lowfr.kernels.exposures import (
+from lifecourse.methods.lowfr.kernels.correlations import update_correlations
+from lifecourse.methods.lowfr.kernels.covariance import (
+    Covariance,
     ExposureModel,
-    propose_covariance,
-    tune_leapfrog,
-    update_correlations,
+    Implied,
+    expected_factors,
+    imply,
 )
+from lifecourse.methods.lowfr.kernels.direct import Direct, direct_means
+from lifecourse.methods.lowfr.kernels.exposures import propose_covariance, tune_leapfrog
 from lifecourse.methods.lowfr.kernels.gaps import Gaps, redraw
 from lifecourse.methods.lowfr.kernels.guide import make_guide
 from lifecourse.methods.lowfr.kernels.latent import (
@@ -111,9 +113,13 @@ def sweep_conditional(
             else:
                 assign_side(terms.factor, side)
             rotate_factors(rng, terms, covariance.loadings, features.scores)
+        # The expected factors do not depend on a single time correlation. A lone parameter moves
+        # once a draw, as two over-relaxed moves would cancel.
+        lone = covariance.correlations.size == 1
+        due = _ends_draw(schedule, sweep) if lone else sweep % schedule.loadings_every == 0
+        if model.timing.kinds.size == 1 and due:
+            update_correlations(rng, model, covariance, scatter, schedule.tuning)
         if _ends_draw(schedule, sweep):
-            if model.timing.kinds.size == 1:  # on which the expected factors do not depend
-                update_correlations(rng, model, covariance, scatter, schedule.tuning)
             imply(model.timing, covariance, implied)
             _keep_draw(schedule, sweep, record)
 
