@@ -1,6 +1,7 @@
 """The CPU time of a converged fit with each option, against the plain fit of the same data."""
 
 import numpy as np
+from analyses import with_gaps
 from timing import cpu_timed, header, row
 
 import lifecourse as lc
@@ -45,6 +46,8 @@ def main(arguments):
     cases["count"] = lc.LowFR(FORMULA.replace("glucose", "visits"), family="count"), cohort
     cases["survival"] = lc.LowFR(FORMULA.replace("glucose", "Surv(exit, ill)")), cohort
     cases["non-detects"] = lc.LowFR(FORMULA), cohort.with_detection_limits(limits)
+    gappy = with_gaps(lambda: table, 0.4)()
+    cases["40% gaps"] = lc.LowFR(FORMULA), lc.Cohort.from_wide(gappy, "{exposure}_t{time}")
     for prior in ("low-rank", "correlated", "horseshoe", "normal"):
         cases[f"QuadraticRegression, {prior}"] = (
             lc.QuadraticRegression(FORMULA, prior=prior),

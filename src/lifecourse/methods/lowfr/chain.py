@@ -53,7 +53,7 @@ class Lessons(NamedTuple):
 WEAK_SIGNAL, STRONG_SIGNAL = Pace(4, 1, 2), Pace(1, 1, 1)
 AT_FIRST = Pace(1)
 # Gaps are redrawn once a draw. Where they are many, that is what mixes slowest.
-GAPPY, MANY_GAPS = 0.2, Pace(2, 1, 2, 2)
+GAPPY, MANY_GAPS = 0.2, Pace(2, 1, 1, 3)
 # A large study's strong signal pins the loadings, which then need every sweep and a long warm-up.
 # Its two sides barely depend on one another, and over-relaxed draws would only keep their size.
 LARGE, LARGE_AND_STRONG = 1_000, Pace(2, 2, 1, relaxations=(-0.3, -0.3))
