@@ -6,7 +6,7 @@ callee is only translated; the kernel at the top optimises everything once.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -15,8 +15,11 @@ from numba import types
 from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Flags, compile_extra
+from numba.core.cpu import CPUContext
+from numba.core.postproc import PostProcessor, VariableLifetime
 from numba.core.registry import cpu_target
 from numba.core.runtime.context import NRTContext
+from numba.core.transforms import canonicalize_cfg
 from numba.core.types.functions import BaseFunction
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -26,6 +29,7 @@ from lifecourse.numerics.lowering import TerseCompiler
 from lifecourse.numerics.plain import CACHE_LINE, INLINED
 
 WRAPPER = "_ZN7cpython"  # how the name of the function that Python calls starts
+_post_process = PostProcessor.run
 FLAGS_HASH = hash(Flags())  # Numba works it out afresh each time, from the names alone
 
 
@@ -90,13 +94,14 @@ class KernelCompiler(TerseCompiler):
         with (
             _remembering(BaseFunction, "get_call_type"),
             _remembering(BaseContext, "get_abi_sizeof"),
+            _remembering(CPUContext, "load_additional_registries"),
+            _replacing(PostProcessor, "run", _tidy_blocks),
         ):
             return super().compile_extra(function)
 
 
-@contextmanager
-def _remembering(kind: type, name: str) -> Iterator[None]:
-    """Numba asks the same questions thousands of times. Its lock keeps other code out meanwhile."""
+def _remembering(kind: type, name: str) -> AbstractContextManager[None]:
+    """Numba asks the same questions thousands of times."""
     ask, answers = getattr(kind, name), {}
 
     def ask_once(*arguments: Any) -> Any:
@@ -105,11 +110,28 @@ def _remembering(kind: type, name: str) -> Iterator[None]:
             answers[key] = ask(*arguments)
         return answers[key]
 
-    setattr(kind, name, ask_once)
+    return _replacing(kind, name, ask_once)
+
+
+@contextmanager
+def _replacing(kind: type, name: str, method: Callable[..., object]) -> Iterator[None]:
+    """Numba's lock keeps other code out meanwhile."""
+    original = getattr(kind, name)
+    setattr(kind, name, method)
     try:
         yield
     finally:
-        setattr(kind, name, ask)
+        setattr(kind, name, original)
+
+
+def _tidy_blocks(processor: Any, emit_dels: bool = False, extend_lifetimes: bool = False) -> None:
+    """Numba works out the variables' lifetimes after most passes, but only the last needs them."""
+    function = processor.func_ir
+    if emit_dels or function.is_generator:
+        _post_process(processor, emit_dels, extend_lifetimes)
+    else:
+        function.blocks, function.generator_info = canonicalize_cfg(function.blocks), None
+        function.variable_lifetime = VariableLifetime(function.blocks)  # which is lazy
 
 
 def _hashable(value: Any) -> Any:

@@ -17,9 +17,11 @@ from lifecourse.numerics.counting import SparingLower, all_are, has_owner, indic
 
 COUNT, DATA, SHAPE, STRIDES = 2, 4, 5, 6  # places in an array's structure
 SIZES = {"size": COUNT, "shape": SHAPE}
-UNUSED = (  # kernels have no array expressions, closures, inlining, literals, `raise` or `with`
+UNUSED = (  # kernels have no array expressions, closures, literals, `raise`, `with` or threads
+    typed_passes.DumpParforDiagnostics,
     typed_passes.InlineOverloads,
     typed_passes.NopythonRewrites,
+    typed_passes.NoPythonSupportedFeatureValidation,
     untyped_passes.FindLiterallyCalls,
     untyped_passes.InlineClosureLikes,
     untyped_passes.InlineInlinables,

@@ -18,11 +18,11 @@ from lifecourse.numerics.linalg import (
     blend,
     clear,
     diagonalise,
+    dot,
     inner_product,
     invert,
     reshaped,
     times,
-    times_transposed,
     transposed,
     transposed_times,
     zeros,
@@ -94,13 +94,15 @@ def _correlation_matrix(kind: int, parameters: Floats, lags: Floats) -> Floats:
     size = lags.shape[0]
     out = zeros(size, size)
     if kind == UNSTRUCTURED:
+        root = zeros(size, size)
         for t in range(size):
             rest = 1.0
             for s in range(t):
-                out[t, s] = parameters[t * (t - 1) // 2 + s] * math.sqrt(rest)
-                rest -= out[t, s] * out[t, s]
-            out[t, t] = math.sqrt(rest)
-        return times_transposed(out, out)
+                root[t, s] = parameters[t * (t - 1) // 2 + s] * math.sqrt(rest)
+                rest -= root[t, s] * root[t, s]
+                out[t, s] = out[s, t] = dot(root[t], root[s])
+            root[t, t], out[t, t] = math.sqrt(rest), 1.0
+        return out
     decay = math.log(parameters[0])
     for t in range(size):
         out[t, t] = 1.0
