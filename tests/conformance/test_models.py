@@ -135,9 +135,10 @@ def test_a_curve_in_a_covariate_far_from_zero_is_adjusted_for_in_full(name):
         for origin in (0, 2010)
     )
     if name == "covreg":  # whose groups are named by their years
-        assert main_table(calendar)["estimate"].mean() == pytest.approx(
-            main_table(centred)["estimate"].mean(), rel=0.05
+        found, expected = (
+            main_table(fit)[["estimate", "sd"]].mean() for fit in (calendar, centred)
         )
+        assert found["estimate"] == pytest.approx(expected["estimate"], abs=0.2 * expected["sd"])
     else:
         assert_alike(centred, calendar)
 

@@ -199,8 +199,8 @@ def test_the_saddlepoint_matches_every_placing_of_the_copies():
     assert np.isinf(deviates[:, 1]).all()
 
 
-def test_rare_variants_with_rare_events_give_no_excess_of_hits():
-    rng, subjects, variants = np.random.default_rng(1), 500, 30_000
+def hits_with_rare_events(rng):
+    subjects, variants = 500, 30_000
     values = rng.normal(size=(subjects, 1)) + rng.normal(size=(subjects, 3))
     table = pd.DataFrame(values > 2.7, columns=list("abc")).assign(id=range(subjects))
     counts = np.zeros((subjects, variants), np.int8)
@@ -209,7 +209,13 @@ def test_rare_variants_with_rare_events_give_no_excess_of_hits():
     counts[:, ::2] = 2 - counts[:, ::2]  # either allele may be the one counted
     genotypes = pd.DataFrame(counts).assign(id=table["id"])
     found = scan(table, genotypes, lc.LatentTrait(binary=list("abc"), subject="id")).variants()
-    assert 15 <= (found["p_value"] < 1e-3).sum() <= 50  # 30 are expected
+    return (found["p_value"] < 1e-3).sum()
+
+
+def test_rare_variants_with_rare_events_give_no_excess_of_hits():
+    """Many variants share a p-value, so one data set's count moves in large steps."""
+    rng = np.random.default_rng(1)
+    assert 15 <= np.mean([hits_with_rare_events(rng) for _ in range(3)]) <= 50  # 30 are expected
 
 
 def test_rare_variants_give_no_excess_of_hits_when_rare_events_run_in_families():
