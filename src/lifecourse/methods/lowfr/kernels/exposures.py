@@ -35,6 +35,8 @@ from lifecourse.numerics.linalg import (
 from lifecourse.numerics.variates import accept, normal, normals, uniform
 
 LONG_STEP = 0.65  # a longer one is made in two halves, with the costly guide once between them
+WHOLE_STEP = 0.7  # a factor on a shorter one, lest tuning end on a step that only halves survive
+SHORT_SHARE = 0.07  # of trajectories, whose short steps leave places where the usual ones fail
 
 
 @helper
@@ -79,10 +81,11 @@ def _trajectory(
     filters = split(model.timing, time_pair(model.timing, state))
     scatters = scatter_by_mode(scatter, filters, True)
     size, factors = state.loadings.shape
-    step = model.leapfrog_step[0] * (0.75 + 0.5 * uniform(rng))
+    jitter = 0.75 + 0.5 * uniform(rng) if uniform(rng) > SHORT_SHARE else 0.3
     parts = 2 if guide.exposures.size and model.leapfrog_step[0] > LONG_STEP else 1
     steps = parts * int(model.leapfrog_count / parts * (0.7 + 0.6 * uniform(rng)) + 0.5)
-    step /= parts
+    shrink = 0.5 if parts == 2 else WHOLE_STEP if guide.exposures.size else 1.0
+    step = model.leapfrog_step[0] * jitter * shrink
 
     at = Covariance(copy(state.loadings), copy(state.log_unique), state.correlations)
     mobility, spreads = times_transposed(model.spread, model.spread), model.unique_spread
