@@ -17,7 +17,8 @@ from lifecourse.numerics.counting import SparingLower, all_are, has_owner, indic
 
 COUNT, DATA, SHAPE, STRIDES = 2, 4, 5, 6  # places in an array's structure
 SIZES = {"size": COUNT, "shape": SHAPE}
-UNUSED = (  # kernels have no array expressions, closures, literals, `raise`, `with` or threads
+# Kernels have no array expressions, closures, literals, `raise`, `with` or threads; LLVM inlines.
+UNUSED = (
     typed_passes.DumpParforDiagnostics,
     typed_passes.InlineOverloads,
     typed_passes.NopythonRewrites,

@@ -179,28 +179,32 @@ def _mix_terms(out: Floats, basis: Floats, matrix: Floats, columns: Sized, back:
             store(sums, column, 0.0)
         for b in range(0 if back else a, a + 1 if back else terms):
             weight = basis[b, a] if back else basis[a, b]
-            for column in range(width):
-                store(sums, column, load(sums, column) + load(matrix, b * width + column) * weight)
+            _add_term(sums, 0, weight, matrix, b, columns)
         for column in range(width):
             store(out, a * width + column, load(sums, column))
 
 
 @inlined
 def _predict(out: Floats, design: Sparse, cell: int, coefficients: Floats, columns: Sized) -> None:
-    width = len(columns)
-    for column in range(width):
+    for column in range(len(columns)):
         store(out, column, 0.0)
     for at in range(design.starts[cell], design.starts[cell + 1]):
-        first, weight = design.terms[at] * width, design.values[at]
-        for column in range(width):
-            store(out, column, load(out, column) + load(coefficients, first + column) * weight)
+        _add_term(out, 0, design.values[at], coefficients, design.terms[at], columns)
 
 
 @inlined
 def _add_back(slope: Floats, design: Sparse, cell: int, pulls: Floats, columns: Sized) -> None:
     """The chain rule for `_predict`."""
-    width = len(columns)
     for at in range(design.starts[cell], design.starts[cell + 1]):
-        first, weight = design.terms[at] * width, design.values[at]
-        for column in range(width):
-            store(slope, first + column, load(slope, first + column) + load(pulls, column) * weight)
+        _add_term(slope, design.terms[at], design.values[at], pulls, 0, columns)
+
+
+@inlined
+def _add_term(
+    out: Floats, into: int, weight: float, matrix: Floats, term: int, columns: Sized
+) -> None:
+    """out[into] += weight matrix[term], for matrices with these columns."""
+    first, start = into * len(columns), term * len(columns)
+    for column in range(len(columns)):
+        added = load(matrix, start + column) * weight
+        store(out, first + column, load(out, first + column) + added)
