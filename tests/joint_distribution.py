@@ -50,6 +50,7 @@ LATENT = {"likelihood": "latent"}
 CASES = {
     "conditional": (lowfr(), {}),
     "conditional, paced": (lowfr(), {"pace": Pace(6, 3, 2, 1), "settled": 25}),
+    "conditional, annealed": (lowfr(modifiers="z"), {"pace": Pace(3, annealing=4)}),
     "conditional, no direct effects": (lowfr(direct_effects=False), {}),
     "conditional, gaps and non-detects": (lowfr(), {"missing": True, "limit": -0.3}),
     "conditional, guided": (
@@ -140,7 +141,7 @@ class World:
         self.problem = replace(build_problem(model, cohort), priors=priors)
         self.chain, self.form = QuadraticSampler(self.problem).start(rng), form
         if isinstance(self.chain, LowRankChain):
-            self.chain.adapt(Lessons(0.0, 0.0, 0.0 if guided else 1.0, np.arange(settled)))
+            self.chain.adapt(Lessons(0.0, 0.0, False, float(not guided), np.arange(settled)))
             self.chain.pace, self.chain.at_once = pace, 1
         if guided:
             self.chain.exposure_model.leapfrog_step[:] = step

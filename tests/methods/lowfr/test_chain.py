@@ -35,6 +35,14 @@ def test_terms_change_places_in_a_large_cohort():
     assert np.count_nonzero(cosines < 0.8) > 10
 
 
+def test_single_effects_and_small_ones_take_turns_under_a_strong_signal():
+    """They change places about 60 times here, and 20 without annealing."""
+    cohort = lc.simulate.lowfr_scenario(3, seed=1).cohort
+    fit = lc.LowFR("y ~ 1").fit(cohort, seed=1, chains=2, draws=200, progress=False)
+    many = np.count_nonzero(fit.draws["single_effects"], axis=2) > 2
+    assert np.count_nonzero(np.diff(many)) > 40
+
+
 def test_the_time_correlation_crosses_its_peak_from_draw_to_draw():
     """Independent draws given the loadings would follow those, and be correlated."""
     chain = started(lc.LowFR("y ~ 1"), 200)

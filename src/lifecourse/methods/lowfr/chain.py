@@ -38,6 +38,7 @@ class Pace(NamedTuple):
     loadings_every: int = 1
     rounds: int = 1
     relaxations: tuple[float, float] = -0.7, -0.9
+    annealing: int = 0
 
 
 class Lessons(NamedTuple):
@@ -45,6 +46,7 @@ class Lessons(NamedTuple):
 
     strength: float  # of the signal
     mains: float  # how many single main effects were on
+    own_effect: bool  # some exposure's direct effect over all times was clear
     acceptance: float  # the share of the loadings' proposals that the outcome took
     settled: Integers  # the products that were beyond doubt
 
@@ -58,6 +60,9 @@ GAPPY, MANY_GAPS = 0.2, Pace(2, 1, 1, 3)
 # Its two sides barely depend on one another, and over-relaxed draws would only keep their size.
 LARGE, LARGE_AND_STRONG = 1_000, Pace(2, 2, 1, relaxations=(-0.3, -0.3))
 LATENT, LATENT_AT_FIRST = Pace(7, 1, 14, 1, (-0.95, -0.95)), 4  # and its sweeps in warm-up
+# Under a strong signal, an exposure's clear effect of its own may be one single effect or part of
+# many small ones. Only annealing passes often between the two, unless the study is large.
+OWN_EFFECTS = WEAK_SIGNAL._replace(annealing=16)
 BUSY = 3  # single main effects on at once, past which they need every sweep
 ROUND_COST, MAX_ROUNDS = 12, 8
 DRAWS_AT_ONCE = 10  # in one call of a kernel, unless they are slow or gaps come between them
@@ -106,8 +111,10 @@ class LowRankChain:
             terms.scale_ranges[chains, 0] = least[: len(chains)]
             np.maximum(terms.scales, terms.scale_ranges[:, 0], out=terms.scales)
         rounds = self._affordable_rounds()
-        busy, self.adapted = self.adapted and lessons.mains > BUSY, True
-        if strength < 0.5 or busy or problem.model.modifiers:
+        adapted, self.adapted = self.adapted, True
+        if adapted and strength >= 0.5 and lessons.own_effect and not self.large:
+            pace = OWN_EFFECTS
+        elif strength < 0.5 or (adapted and lessons.mains > BUSY) or problem.model.modifiers:
             pace = WEAK_SIGNAL
         elif self.large:
             pace = LARGE_AND_STRONG

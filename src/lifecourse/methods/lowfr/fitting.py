@@ -26,6 +26,7 @@ from lifecourse.sampling.diagnostics import Diagnostics, diagnose
 from lifecourse.sampling.runner import Draw, Run, sample
 
 SETTLED_SDS = 6  # from zero; a product's absences would otherwise be rare, but long
+CLEAR_SDS = 4  # from zero; effects of the factors alone leave direct effects within 2
 
 
 def fit_model(model: QuadraticModel, data: object, settings: Settings) -> QuadraticFit:
@@ -66,7 +67,8 @@ class QuadraticSampler:
         if chains := self._low_rank_chains():
             acceptance = sum(chain.acceptance[0] for chain in chains) / len(chains)
             mains = np.count_nonzero(draws.get("single_effects", 0)) / draws["outcome"][..., 0].size
-            lessons = Lessons(self._strength(draws), mains, acceptance, _settled_products(draws))
+            own, settled = self._has_own_effect(draws), _settled_products(draws)
+            lessons = Lessons(self._strength(draws), mains, own, acceptance, settled)
             self._record_prior(lessons.strength)
             for chain in chains:
                 chain.adapt(lessons)
@@ -82,6 +84,14 @@ class QuadraticSampler:
         noise = values[:, keys["parameter"].isin(["sigma", "cluster_sd"])]
         whole = (self.spreads.outcome_sd * problem.layout.outcome_scale) ** 2
         return signal_strength(1 - (noise**2).sum(axis=1).mean() / whole)
+
+    def _has_own_effect(self, draws: Draw) -> bool:
+        if "direct" not in draws:
+            return False
+        dictionary = self.problem.layout.dictionary
+        slopes = np.concatenate(draws["direct"])[:, 0] @ dictionary.directions
+        totals = slopes.reshape(len(slopes), dictionary.exposures, -1).sum(axis=2)
+        return bool(np.any(np.abs(totals.mean(axis=0)) > CLEAR_SDS * totals.std(axis=0)))
 
     def _record_prior(self, strength: float) -> None:
         """`inclusion` shows it. The signal's strength stays fixed after warm-up."""

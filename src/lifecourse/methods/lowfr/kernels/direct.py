@@ -107,7 +107,7 @@ def direct_means(pooling: Pooling, direct: Direct, exposures: Floats) -> Floats:
 
 @helper
 def update_mains(
-    rng: Generator, mains: Singles, group: int, factor: Floats, precision: Floats
+    rng: Generator, mains: Singles, group: int, factor: Floats, precision: Floats, backwards: bool
 ) -> Floats:
     """Redraw a group's single effects, and return the change in each atom's total.
 
@@ -124,7 +124,8 @@ def update_mains(
             sizes[slot] = 0.0
     for slot in range(atoms.size):
         _integrate(mains.prior, atoms[slot], slabs[slot], 1.0, information, scores)
-    for slot in range(atoms.size):
+    for turn in range(atoms.size):
+        slot = atoms.size - 1 - turn if backwards else turn
         _integrate(mains.prior, atoms[slot], slabs[slot], -1.0, information, scores)
         for a in range(own.size):
             own[a] = information[a, a]

@@ -65,6 +65,7 @@ class Schedule(NamedTuple):
     loadings_every: int  # with latent factors, only their rotations wait
     rounds: int  # of moves among the linear effects, at each visit
     relaxations: tuple[float, float]  # of the factor side and of the time side
+    annealing: int  # steps of an annealed move of the small effects' scale, at each visit
     tuning: float  # the rate at which proposals adapt; 0 after warm-up
 
 
@@ -145,7 +146,8 @@ def update_regression(
             moved = copy(factor)
             if size > core:
                 block = Block(gram, precision, moved)
-                change = move_direct(rng, terms, direct, group, block, schedule.rounds, shifts)
+                moves = schedule.rounds, schedule.annealing
+                change = move_direct(rng, terms, direct, group, block, moves, shifts)
                 for atom in range(change.size):
                     if change[atom]:
                         add_scaled(rows[size], -change[atom], rows[core + atom])

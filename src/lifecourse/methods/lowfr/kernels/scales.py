@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lifecourse.methods.lowfr.kernels.direct import Direct, update_mains
+from lifecourse.methods.lowfr.kernels.direct import Direct, Singles, update_mains
 from lifecourse.methods.lowfr.kernels.terms import Terms, chain_entries, chain_stop
 from lifecourse.numerics.arrays import Floats
 from lifecourse.numerics.jit import helper
-from lifecourse.numerics.linalg import add_scaled, assign, lower_gram, rescale, zeros
+from lifecourse.numerics.linalg import add_scaled, assign, copy, lower_gram, rescale, zeros
 from lifecourse.numerics.variates import accept, gamma, normal, uniform
 from lifecourse.regression.coefficients import factorise, log_evidence
+
+LEAPS = 1.0, 3.5  # the least and most that annealing changes a scale's log by
 
 
 class Block(NamedTuple):
@@ -34,11 +36,12 @@ def move_direct(
     direct: Direct,
     group: int,
     block: Block,
-    rounds: int,
+    moves: tuple[int, int],
     shifts: Floats,
 ) -> Floats:
-    """Move the quadratic chain's scale, then a group's scales and single effects `rounds` times.
+    """Move the quadratic chain's scale, then a group's scales and single effects.
 
+    `moves` are how many rounds of those to make, and how many steps of annealing after them.
     Returns the change in each atom's single effects, which the factor's last row does not follow.
     `shifts` gets the ratios for `shift_multiplier`, to be applied once the block is drawn.
     """
@@ -46,22 +49,73 @@ def move_direct(
     first = size - atoms - terms.factor.vectors.size
     if squares:
         _move_chain(rng, terms, direct.chains[-1], block, first - squares, shifts)
-    corner, total = _corner(block, first), zeros(1, atoms)[0]
+    corner, total, (rounds, annealing) = _corner(block, first), zeros(1, atoms)[0], moves
     gram, small, last = corner.gram, size - first - atoms, size - first
     for turn in range(rounds):
         if turn:
             assign(corner.factor, factorise(gram, corner.precision))
         _move_scale(rng, direct.scales[group:], direct.scale_range, corner, (small, last))
         _move_chain(rng, terms, direct.chains[group], corner, -squares, shifts)
-        change = update_mains(rng, direct.mains, group, corner.factor, corner.precision[small:])
-        add_scaled(total, 1.0, change)
-        for atom in range(atoms):
-            if change[atom]:
-                _take_from_response(gram, small + atom, change[atom])
+        _move_mains(rng, direct.mains, group, corner, False, total)
+    if annealing:
+        _anneal_scale(rng, direct, group, corner, annealing, total)
     for a in range(last):
         for b in range(a + 1):
             block.factor[first + a, first + b] = corner.factor[a, b]
     return total
+
+
+@helper
+def _move_mains(
+    rng: Generator, mains: Singles, group: int, block: Block, backwards: bool, total: Floats
+) -> None:
+    """Their change is added to `total` and leaves the response, in the Gram matrix only."""
+    small = block.precision.size - total.size
+    change = update_mains(rng, mains, group, block.factor, block.precision[small:], backwards)
+    add_scaled(total, 1.0, change)
+    for atom in range(total.size):
+        if change[atom]:
+            _take_from_response(block.gram, small + atom, change[atom])
+
+
+@helper
+def _anneal_scale(
+    rng: Generator, direct: Direct, group: int, block: Block, steps: int, total: Floats
+) -> None:
+    """Change the small effects' scale in steps, with the single effects moving between them.
+
+    A few single effects and many small ones can fit alike, but neither gives way to the other in
+    one move. The whole path is accepted or rejected (Nilmeier et al. 2011), so the slots take
+    their turns in either order, as they must on the way back.
+    """
+    leap = LEAPS[0] + uniform(rng) * (LEAPS[1] - LEAPS[0])
+    ratio, mains = math.exp(leap if uniform(rng) < 0.5 else -leap), direct.mains
+    if not direct.scale_range[0] < direct.scales[group] * ratio < direct.scale_range[1]:
+        return
+    atoms, slabs, sizes = mains.atoms[group], mains.slabs[group], mains.sizes[group]
+    before, last = np.empty((3, atoms.size)), block.precision.size
+    for slot in range(atoms.size):
+        before[0, slot], before[1, slot], before[2, slot] = atoms[slot], slabs[slot], sizes[slot]
+    gram, precision, change = copy(block.gram), zeros(1, last)[0], zeros(1, total.size)[0]
+    add_scaled(precision, 1.0, block.precision)
+    factor, small, gain = block.factor, last - total.size, 0.0
+    for step in range(steps):
+        if step:
+            backwards = uniform(rng) < 0.5
+            _move_mains(rng, mains, group, Block(gram, precision, factor), backwards, change)
+        gain -= log_evidence(factorise(gram, precision), precision, small, last)
+        rescale(precision[small:], ratio ** (-2.0 / steps))
+        factor = factorise(gram, precision)
+        gain += log_evidence(factor, precision, small, last)
+    if accept(rng, gain):
+        direct.scales[group] *= ratio
+        rescale(block.precision[small:], ratio**-2.0)
+        assign(block.factor, factor)
+        add_scaled(total, 1.0, change)
+    else:
+        for slot in range(atoms.size):
+            atoms[slot], slabs[slot] = int(before[0, slot]), int(before[1, slot])
+            sizes[slot] = before[2, slot]
 
 
 @helper
