@@ -51,6 +51,7 @@ CASES = {
     "conditional": (lowfr(), {}),
     "conditional, paced": (lowfr(), {"pace": Pace(6, 3, 2, 1), "settled": 25}),
     "conditional, annealed": (lowfr(modifiers="z"), {"pace": Pace(3, annealing=4)}),
+    "conditional, products on either side": (lowfr(factors=1), {"product_sides": 2}),
     "conditional, no direct effects": (lowfr(direct_effects=False), {}),
     "conditional, gaps and non-detects": (lowfr(), {"missing": True, "limit": -0.3}),
     "conditional, guided": (
@@ -126,6 +127,7 @@ class World:
         guided=False,
         pace=PACE,
         settled=0,
+        product_sides=1,
         form="as measured",
         step=0.3,
     ):
@@ -142,7 +144,7 @@ class World:
         self.chain, self.form = QuadraticSampler(self.problem).start(rng), form
         if isinstance(self.chain, LowRankChain):
             self.chain.adapt(Lessons(0.0, 0.0, False, float(not guided), np.arange(settled)))
-            self.chain.pace, self.chain.at_once = pace, 1
+            self.chain.pace, self.chain.product_sides, self.chain.at_once = pace, product_sides, 1
         if guided:
             self.chain.exposure_model.leapfrog_step[:] = step
         if missing:

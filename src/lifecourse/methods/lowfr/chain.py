@@ -84,6 +84,8 @@ class LowRankChain:
         self.direct = start_direct(problem, regressors, spreads, self.terms, rng)
         self.large = problem.outcome.size > LARGE
         self.pace = AT_FIRST if problem.model.has_single_effects and not self.large else Pace()
+        # One factor's side is only a scale, so it is the time side that vies with the products.
+        self.product_sides = 2 if self.large and self.terms.factor.vectors.shape[1] == 1 else 1
         self.acceptance = np.ones(1)
         self.adapted = False  # until then, the weak signal's prior keeps many single effects on
         self.at_once = 1 if self.large or problem.gaps.cells.size else DRAWS_AT_ONCE
@@ -188,7 +190,8 @@ class LowRankChain:
         """By `count` draws, which are returned as rows."""
         first, each, regressors = self.sweeps, self._sweeps_per_draw(tuning), self.regressors
         self.sweeps += count * each
-        schedule = Schedule(first, self.sweeps, each, *self.pace[1:], tuning / math.sqrt(1 + first))
+        rate = tuning / math.sqrt(1 + first)
+        schedule = Schedule(first, self.sweeps, each, *self.pace[1:], self.product_sides, rate)
         variance = self.problem.priors.coefficient_variance
         covariates = Covariates(regressors.covariates, self.coefficients, variance)
         regression = Regression(

@@ -66,6 +66,7 @@ class Schedule(NamedTuple):
     rounds: int  # of moves among the linear effects, at each visit
     relaxations: tuple[float, float]  # of the factor side and of the time side
     annealing: int  # steps of an annealed move of the small effects' scale, at each visit
+    product_sides: int  # 1 if products move with the factor side's block; 2 if with each in turn
     tuning: float  # the rate at which proposals adapt; 0 after warm-up
 
 
@@ -142,7 +143,8 @@ def update_regression(
         factor = factorise(gram, precision)
         if math.isnan(factor[size, size]):  # a vanishing prior precision on aliased predictors
             continue
-        if factor_side and (size > core or direct.pairs.size):
+        products = direct.pairs.size > 0 and which == sweep % schedule.product_sides
+        if size > core or products:
             moved = copy(factor)
             if size > core:
                 block = Block(gram, precision, moved)
@@ -151,9 +153,11 @@ def update_regression(
                 for atom in range(change.size):
                     if change[atom]:
                         add_scaled(rows[size], -change[atom], rows[core + atom])
-            if direct.pairs.size:
+            if products:
                 given = Given(pooling, direct, outcome, features.exposures, rows, moved)
                 update_products(rng, given, schedule.tuning > 0.0)
+                if not factor_side:
+                    held = direct_means(pooling, direct, features.exposures)
             assign(moved[size:], explained(rows, moved, rows[size:]))
             carry_coefficients(factor, moved, values)
             factor = moved
