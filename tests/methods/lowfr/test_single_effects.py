@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import lifecourse as lc
 from lifecourse.methods.lowfr.atoms import ACROSS, ALIKE, ONCE, SUMS, Dictionary
+from lifecourse.methods.lowfr.chain import Pace
 from lifecourse.methods.lowfr.fitting import QuadraticSampler
 from lifecourse.methods.lowfr.forms import Products
 from lifecourse.methods.lowfr.priors import MAINS, Count, Priors
@@ -18,7 +19,7 @@ from lifecourse.methods.lowfr.problem import build_problem
 from lifecourse.regression.augmentation import OutcomePriors
 
 SAVED = Path(__file__).parents[2] / "results/saved"
-PATTERN = "{exposure}_t{time}"
+PATTERN, NOISE = "{exposure}_t{time}", 0.8
 
 
 def mixture(subjects, names="abcde", twins=0.97):
@@ -33,25 +34,28 @@ def mixture(subjects, names="abcde", twins=0.97):
     return table.assign(y=rng.normal(size=subjects), sex=np.arange(subjects) % 2)
 
 
-def test_the_sampler_agrees_with_exact_enumeration():
-    """With the other scales pinned, every setting of the slots has a closed-form evidence."""
-    table, noise, small = mixture(40, "ab", twins=0.7), 0.8, 0.15
-    table["y"] += 0.4 * table["a_t2"] + 0.3 * table["a_t1"] * table["b_t1"]
+def enumerable(table, scales, **options):
+    """A chain whose noise, low-rank terms and diffuse product are pinned."""
     priors = Priors(
-        outcome=OutcomePriors(1e7, 1e7 * noise),
+        outcome=OutcomePriors(1e7, 1e7 * NOISE),
         chain_scales=(1e-9, 1e-9),
-        small_scales=(small, small),
+        small_scales=scales,
         mains=Count(2, (2.0, 2.0), (1.0, 1.0)),
         products=Count(1, (1.0, 1.0), (1.0, 1.0)),
         diffuse=0.0,
     )
     cohort = lc.Cohort.from_wide(table, PATTERN).select(times=[1, 2])
-    problem = replace(build_problem(lc.LowFR("y ~ 1", factors=1), cohort), priors=priors)
+    problem = replace(build_problem(lc.LowFR("y ~ 1", factors=1, **options), cohort), priors=priors)
     chain = QuadraticSampler(problem).start(np.random.default_rng(0))
-    direct, atoms = chain.direct, chain.regressors.atoms
-    direct.scales[:] = small
+    chain.direct.scales[:] = np.sqrt(np.prod(scales))
+    return chain
+
+
+def enumerated(chain, scale):
+    """For each setting of the slots: which atoms are on, its weight, and the squared residuals."""
+    direct, atoms, y = chain.direct, chain.regressors.atoms, chain.problem.outcome
     products = [(atoms[a : a + n] * atoms[b : b + n]).sum(axis=0) for a, b, n, _ in direct.pairs]
-    base = noise * np.eye(40) + 10 + (atoms.T * (small * direct.small_sds) ** 2) @ atoms
+    base = NOISE * np.eye(y.size) + 10 + (atoms.T * (scale * direct.small_sds) ** 2) @ atoms
 
     def options(rows, prior):  # of one slot: its atom, chance if on, and covariance
         return [(-1, 1.0, 0.0)] + [
@@ -60,22 +64,52 @@ def test_the_sampler_agrees_with_exact_enumeration():
             for s in prior.slabs
         ]
 
-    mains, exact = options(atoms, direct.mains.prior), np.zeros(len(atoms) + len(products))
-    total = 0.0
+    mains = options(atoms, direct.mains.prior)
     for slots in itertools.product(mains, mains, options(products, direct.products.prior)):
         (one, two, product), chances, parts = zip(*slots, strict=True)
-        on, covariance = (one >= 0) + (two >= 0), base + sum(parts)
+        on, precision = (one >= 0) + (two >= 0), np.linalg.inv(base + sum(parts))
         weight = np.prod(chances) * (0.3, 0.2, 0.3)[on]  # the moments of a beta(2, 2) rate
-        distance = problem.outcome @ np.linalg.solve(covariance, problem.outcome)
-        weight *= np.exp(-0.5 * (distance + np.linalg.slogdet(covariance)[1]))
-        exact[[a for a in {one, two} if a >= 0] + [len(atoms) + product] * (product >= 0)] += weight
-        total += weight
+        weight *= np.exp(0.5 * (np.linalg.slogdet(precision)[1] - y @ precision @ y))
+        squares = NOISE * y.size + NOISE**2 * (np.sum((precision @ y) ** 2) - np.trace(precision))
+        held = [a in (one, two) for a in range(len(atoms))]
+        yield held + [a == product for a in range(len(products))], weight, squares
+
+
+def test_the_sampler_agrees_with_exact_enumeration():
+    """With the other scales pinned, every setting of the slots has a closed-form evidence."""
+    table = mixture(40, "ab", twins=0.7)
+    table["y"] += 0.4 * table["a_t2"] + 0.3 * table["a_t1"] * table["b_t1"]
+    chain = enumerable(table, (0.15, 0.15))
+    held, weights, _ = zip(*enumerated(chain, 0.15), strict=True)
+    exact = np.average(held, axis=0, weights=weights)
 
     draws = [chain.draw(tuning=step < 50)["state"] for step in range(16_000)][50:]
     kept = chain.unpack({"state": np.array(draws)})
-    found = np.hstack([kept["single_effects"] != 0, np.arange(len(products)) == kept["products"]])
-    assert exact.max() > 0.2 * total
-    assert np.mean(found, axis=0) == pytest.approx(exact / total, abs=0.025)
+    products = np.arange(len(chain.direct.pairs)) == kept["products"]
+    found = np.hstack([kept["single_effects"] != 0, products])
+    assert exact.max() > 0.2
+    assert np.mean(found, axis=0) == pytest.approx(exact, abs=0.025)
+
+
+def test_annealing_agrees_with_enumeration_over_the_small_effects_scale():
+    table, bounds = mixture(40, "ab", twins=0.7), (0.003, 3.0)
+    table["y"] += table["a_t2"] - 0.8 * table["b_t1"]
+    chain = enumerable(table, bounds, interaction_rank=0)
+    grid = np.geomspace(*bounds, 61)[1::2]
+    settings = [(*each, scale) for scale in grid for each in enumerated(chain, scale)]
+    held, weights, squares, scales = zip(*settings, strict=True)
+    exact = np.average(np.column_stack([np.log(scales), squares, held]), axis=0, weights=weights)
+
+    chain.pace, chain.at_once, draws, scales = Pace(1, annealing=4), 1, [], []
+    for _ in range(30_000):
+        draws.append(chain.draw(tuning=False)["state"])
+        scales.append(chain.direct.scales[0])
+    kept = chain.unpack({"state": np.array(draws)})
+    fitted = kept["coefficients"] + kept["direct"][:, 0] @ chain.regressors.atoms
+    squares = ((chain.problem.outcome - fitted) ** 2).sum(axis=1)
+    assert np.log(scales).mean() == pytest.approx(exact[0], abs=0.1)
+    assert squares.mean() == pytest.approx(exact[1], abs=0.2)
+    assert np.mean(kept["single_effects"] != 0, axis=0) == pytest.approx(exact[2:], abs=0.025)
 
 
 def test_a_product_of_sums_takes_the_place_of_its_pieces():
