@@ -35,6 +35,7 @@ def test_terms_change_places_in_a_large_cohort():
     assert np.count_nonzero(cosines < 0.8) > 10
 
 
+@pytest.mark.filterwarnings("ignore::lifecourse.ConvergenceWarning")
 def test_single_effects_and_small_ones_take_turns_under_a_strong_signal():
     """They change places about 60 times here, and 20 without annealing."""
     cohort = lc.simulate.lowfr_scenario(3, seed=1).cohort
