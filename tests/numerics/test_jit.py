@@ -127,6 +127,30 @@ def test_kernels_walk_ranges_as_python_does(monkeypatch, tmp_path):
         compiled(0, 1, 0)
 
 
+@jit.helper
+def room(size):
+    return np.empty(size).size
+
+
+@jit.helper
+def room_if_any(size):
+    return room(size) if size else None
+
+
+def room_or_seven(size):
+    found = room_if_any(size)
+    return 7 if found is None else found
+
+
+def test_a_helpers_error_or_none_reaches_its_caller(monkeypatch, tmp_path):
+    monkeypatch.setattr(jit, "cache_folder", lambda _: tmp_path)
+    compiled = jit.kernel(room_or_seven)
+    assert (compiled(2), compiled(0)) == (2, 7)
+    assert jit.COMPILER.internals
+    with pytest.raises(ValueError, match="negative dimensions"):
+        compiled(-1)
+
+
 BESIDE_A_KERNEL = """
 import numba
 import numpy as np

@@ -13,6 +13,9 @@ from numba.core.lowering import Lower
 class SparingLower(Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
+        assignments = (each for b in self.blocks.values() for each in b.find_insts(ir.Assign))
+        counts = Counter(each.target.name for each in assignments)
+        self.set_once = {name for name, count in counts.items() if count == 1}
         self.uncounted = self._parts_of_arguments() | self._brief_parts()
 
     def lower_inst(self, instruction: Any) -> None:
@@ -22,8 +25,11 @@ class SparingLower(Lower):
         self.context.enable_nrt = True
 
     def delvar(self, name: str) -> None:
-        if name not in self.uncounted and has_owner(self.typeof(name)):
+        if self.is_counted(name):
             super().delvar(name)
+
+    def is_counted(self, name: str) -> bool:
+        return name not in self.uncounted and has_owner(self.typeof(name))
 
     def incref(self, kind: Any, value: Any) -> None:
         if has_owner(kind):
@@ -47,16 +53,15 @@ class SparingLower(Lower):
 
     def _brief_parts(self) -> set[str]:
         """The variables that hold a field or a view within one block, while its whole lives."""
-        blocks, brief = self.blocks.values(), set()
-        counts = Counter(each.target.name for b in blocks for each in b.find_insts(ir.Assign))
-        for block in blocks:
+        brief: set[str] = set()
+        for block in self.blocks.values():
             wholes: dict[str, str] = {}
             for each in block.find_insts((ir.Assign, ir.Del)):
                 name = each.value if isinstance(each, ir.Del) else each.target.name
                 wholes = {part: whole for part, whole in wholes.items() if whole != name}
                 if isinstance(each, ir.Del):
                     brief |= {name} if wholes.pop(name, None) else set()
-                elif counts[name] == 1 and (whole := self._whole_of(each.value)):
+                elif name in self.set_once and (whole := self._whole_of(each.value)):
                     wholes[name] = wholes.get(whole, whole)
         return brief
 

@@ -25,7 +25,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 import lifecourse.numerics.borrowing  # noqa: F401
-from lifecourse.numerics.lowering import TerseCompiler
+from lifecourse.numerics.lowering import TerseCompiler, call_tersely
 from lifecourse.numerics.plain import CACHE_LINE, INLINED
 
 WRAPPER = "_ZN7cpython"  # how the name of the function that Python calls starts
@@ -183,7 +183,7 @@ def link_when_called(
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         _, descriptor, library = translate(tuple(signature.args))
         context.add_linking_libs(library.with_callees())
-        return context.call_internal(builder, descriptor, signature, values)
+        return call_tersely(context, builder, descriptor, signature, values)
 
     infer_global(name, types.Function(Template))
     lower_builtin(name, types.VarArg(types.Any))(lower)

@@ -52,6 +52,8 @@ class _Lower(SparingLower):
     def pre_lower(self) -> None:
         super().pre_lower()
         self.builder.__class__ = _Builder
+        # These need no place on the stack, even if other blocks read them.
+        self._singly_assigned_vars |= {name for name in self.set_once if not self.is_counted(name)}
         self.loop_hints = self.module.add_metadata(
             [self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])]
         )
@@ -148,6 +150,22 @@ class _Lower(SparingLower):
                     place = builder.select(from_end, builder.add(length, place), place)
                 offset = builder.add(offset, place) if offset else place
         return builder.gep(builder.extract_value(whole, DATA), [offset])
+
+
+def call_tersely(context: Any, builder: Any, descriptor: Any, signature: Any, values: Any) -> Any:
+    """Kernels catch nothing, so a callee writes its error where its caller would, and both stop."""
+    if isinstance(signature.return_type, types.Optional):  # whose None is a status too
+        return context.call_internal(builder, descriptor, signature, values)
+    callee = context.declare_function(builder.module, descriptor)
+    result, error = (
+        cgutils.alloca_once(builder, callee.args[0].type.pointee),
+        builder.function.args[1],
+    )
+    arguments = context.get_arg_packer(signature.args).as_arguments(builder, values)
+    status = builder.call(callee, [result, error, *arguments])
+    with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, status)):
+        builder.ret(status)
+    return context.get_returned_value(builder, signature.return_type, builder.load(result))
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
