@@ -128,6 +128,35 @@ def test_workers_end_when_their_parent_is_killed(script):
         assert parent.communicate(timeout=60)[0] == b""  # it ends when no worker holds it open
 
 
+CACHING = """
+import sys
+from functools import cache
+from lifecourse.jobs.runner import run_tasks
+
+@cache
+def power(n):
+    return {} * power(n - 1) if n else 1
+
+options = dict(stage="", cores=2, progress=False, resume=sys.argv[1])
+print(run_tasks(lambda _, n: power(n), None, [2, 3], **options))
+"""
+
+
+def test_a_scripts_cached_function_reaches_workers_and_its_change_is_seen(tmp_path):
+    for base, expected in ((2, b"[4, 8]"), (3, b"[9, 27]")):
+        words = [sys.executable, "-c", CACHING.format(base), tmp_path]
+        assert subprocess.check_output(words).strip() == expected
+
+
+def test_data_that_a_worker_cannot_open_fail_for_their_own_reason():
+    class Unreadable:
+        def __reduce__(self):
+            return int, ("text",)
+
+    with pytest.raises(ValueError, match="invalid literal"):
+        run_tasks(lambda *_: 0, Unreadable(), [1, 2], cores=2, **QUIET)
+
+
 def test_the_default_cores_are_those_of_the_quota(monkeypatch):
     monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda *_: 1)
     assert run_tasks(lambda *_: os.getpid(), None, [1, 2], **QUIET) == [os.getpid()] * 2

@@ -13,11 +13,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from lifecourse.errors import InputError, refusing
 from lifecourse.options import check_value
+from lifecourse.sampling.packing import packed
 from lifecourse.workers import lifeline
 
 DEATHS = 3  # of workers, before a task that they held is given up
@@ -53,7 +53,7 @@ def on_processes(
     """If a worker dies the pool is rebuilt, and the tasks it held are tried again one at a time."""
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
-    job, waiting, deaths = cloudpickle.dumps((work, shared)), deque(tasks), Counter[int]()
+    job, waiting, deaths = packed((work, shared)), deque(tasks), Counter[int]()
     with lifeline() as follow:
         while waiting:
             pool = ProcessPoolExecutor(
@@ -65,7 +65,7 @@ def on_processes(
                     while waiting and len(running) < 2 * cores:
                         if running and any(deaths[p] for p in (waiting[0], *running.values())):
                             break
-                        task = cloudpickle.dumps(tasks[waiting[0]])
+                        task = packed(tasks[waiting[0]])
                         future = pool.submit(_perform, "", None, task)
                         running[future] = waiting.popleft()
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -87,7 +87,7 @@ def on_cluster(
     So those that it gives up are tried again at the end, one at a time.
     """
     with ExitStack() as stack:
-        job = f"lifecourse-{uuid.uuid4().hex}", cloudpickle.dumps((work, shared))
+        job = f"lifecourse-{uuid.uuid4().hex}", packed((work, shared))
         run = partial(_submit, _connect(client, stack), *job)
         if blamed := (yield from run(tasks, QUEUED)):
             guilty = yield from run({place: tasks[place] for place in blamed}, 1)
@@ -106,7 +106,7 @@ def _submit(
         warnings.filterwarnings("ignore", "Sending large graph")
         data = client.submit(bytes, job, key=f"data-{key}")
     futures = (
-        client.submit(_perform, name, data, cloudpickle.dumps(task), key=(key, place))
+        client.submit(_perform, name, data, packed(task), key=(key, place))
         for place, task in tasks.items()
     )
     finishing = as_completed(list(islice(futures, at_once)), loop=client.loop)
@@ -142,7 +142,7 @@ def _lost() -> Failure:
 
 def _receive(follow_parent: Callable[[], None], job: bytes) -> None:
     follow_parent()
-    _received[""] = pickle.loads(job)
+    _received[""] = attempt(lambda *_: pickle.loads(job), None, None)  # an error is not a death
 
 
 def _perform(name: str, job: bytes | None, task: bytes) -> Any:
@@ -150,5 +150,7 @@ def _perform(name: str, job: bytes | None, task: bytes) -> Any:
         threadpool_limits(1, "blas")
         _received.clear()
         opened = _received[name] = pickle.loads(job or b"")
+    if isinstance(opened, Failure):
+        return opened
     work, shared = opened
     return attempt(work, shared, pickle.loads(task))

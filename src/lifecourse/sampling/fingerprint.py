@@ -7,9 +7,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
+
+from lifecourse.sampling.packing import packed
 
 
 def fingerprint(*inputs: Any) -> str:
@@ -48,7 +49,7 @@ def _parts(value: Any) -> Iterator[Any]:
     elif isinstance(value, list | tuple | set | frozenset | np.ndarray):
         members = sorted(value) if isinstance(value, set | frozenset) else list(value)
     else:
-        yield cloudpickle.dumps(value)
+        yield packed(value)
         # An importable function is pickled by its name alone.
         source = Path(getattr(getattr(value, "__code__", None), "co_filename", ""))
         yield source.read_bytes() if value.__module__ != "__main__" and source.is_file() else b""
