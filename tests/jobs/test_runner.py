@@ -199,3 +199,13 @@ def test_a_rerun_does_only_what_is_new_or_changed(tmp_path):
     for path in (tmp_path / "done").iterdir():
         path.write_bytes(path.read_bytes()[:-9])
     assert run([20], [1]) == ([21], "1")
+
+
+def test_a_change_to_an_imported_cached_function_is_seen(tmp_path):
+    script = "import study; from lifecourse.jobs.runner import run_tasks as run; "
+    script += "print(run(study.work, None, [1], stage='', progress=False, resume='kept'))"
+    for factor in (2, 30):
+        source = f"import functools\n@functools.cache\ndef work(_, n): return {factor} * n"
+        (tmp_path / "study.py").write_text(source)
+        printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+        assert printed.strip() == f"[{factor}]"

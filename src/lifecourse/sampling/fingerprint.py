@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
+from inspect import unwrap
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def _parts(value: Any) -> Iterator[Any]:
     else:
         yield packed(value)
         # An importable function is pickled by its name alone.
-        source = Path(getattr(getattr(value, "__code__", None), "co_filename", ""))
+        source = Path(getattr(getattr(unwrap(value), "__code__", None), "co_filename", ""))
         yield source.read_bytes() if value.__module__ != "__main__" and source.is_file() else b""
         return
     yield str(len(members)).encode()
